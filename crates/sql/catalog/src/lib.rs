@@ -1,0 +1,1 @@
+//! Schema objects, as an immutable versioned value

@@ -1,0 +1,1 @@
+//! Built-in functions, operators and casts

@@ -1,0 +1,1 @@
+//! SQL values, and their text, binary, row and key forms

@@ -1,0 +1,158 @@
+//! All waiting goes through [`Scheduler`], so that tests can decide who runs (R12).
+//!
+//! A task is a coroutine on a worker, a plain thread or a simulated task. Code asks for the
+//! functions of this module and does not know which. A thread on which no scheduler is installed
+//! waits in the operating system.
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::task::Wake;
+use std::thread::Thread;
+use std::time::{Duration, Instant};
+
+pub use std::task::Waker;
+
+/// What the running task needs of whoever runs it.
+pub trait Scheduler {
+    /// A waker that ends the running task's current or next [`park`](Self::park).
+    fn waker(&self) -> Waker;
+
+    /// Suspends the running task until it is woken or the deadline passes. May return early.
+    fn park(&self, deadline: Option<Instant>);
+
+    /// Lets the tasks that are ready run first.
+    fn yield_now(&self);
+
+    /// Runs a job that may block, without holding up other tasks, and returns when it is done.
+    fn offload(&self, job: &mut (dyn FnMut() + Send));
+
+    /// True if blocking this thread briefly would delay no other task.
+    fn is_alone(&self) -> bool;
+
+    fn now(&self) -> Instant {
+        Instant::now()
+    }
+
+    /// One turn of a busy wait for a latch. Its holder never parks (R7), but the operating
+    /// system may have descheduled it.
+    fn spin(&self, turn: u32) {
+        if turn < 128 { std::hint::spin_loop() } else { std::thread::yield_now() }
+    }
+
+    /// Starts a background task.
+    fn spawn(&self, name: &str, task: Box<dyn FnOnce() + Send>) -> std::io::Result<()> {
+        std::thread::Builder::new().name(name.to_owned()).spawn(task).map(drop)
+    }
+}
+
+struct Threads;
+
+struct Unpark(Thread);
+
+impl Wake for Unpark {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        self.0.unpark();
+    }
+}
+
+impl Scheduler for Threads {
+    fn waker(&self) -> Waker {
+        thread_local!(static WAKER: Waker = Arc::new(Unpark(std::thread::current())).into());
+        WAKER.with(Waker::clone)
+    }
+
+    fn park(&self, deadline: Option<Instant>) {
+        match deadline {
+            Some(deadline) => std::thread::park_timeout(deadline - self.now()),
+            None => std::thread::park(),
+        }
+    }
+
+    fn yield_now(&self) {}
+
+    fn offload(&self, job: &mut (dyn FnMut() + Send)) {
+        job();
+    }
+
+    fn is_alone(&self) -> bool {
+        true
+    }
+}
+
+thread_local! {
+    static SCHEDULER: Cell<&'static dyn Scheduler> = const { Cell::new(&Threads) };
+    static WORKER: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Makes `scheduler` serve this thread, and returns the one that did.
+pub fn install(scheduler: &'static dyn Scheduler) -> &'static dyn Scheduler {
+    SCHEDULER.replace(scheduler)
+}
+
+/// Names the worker whose private state this thread uses. Threads may share a number; they then
+/// contend, but stay correct.
+pub fn set_worker(index: usize) {
+    WORKER.set(index);
+}
+
+#[inline]
+pub fn worker() -> usize {
+    WORKER.get()
+}
+
+pub fn waker() -> Waker {
+    SCHEDULER.get().waker()
+}
+
+pub fn park(deadline: Option<Instant>) {
+    SCHEDULER.get().park(deadline);
+}
+
+pub fn yield_now() {
+    SCHEDULER.get().yield_now();
+}
+
+pub fn is_alone() -> bool {
+    SCHEDULER.get().is_alone()
+}
+
+pub fn now() -> Instant {
+    SCHEDULER.get().now()
+}
+
+pub fn spawn(name: &str, task: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
+    SCHEDULER.get().spawn(name, Box::new(task))
+}
+
+pub fn sleep(duration: Duration) {
+    let deadline = now() + duration;
+    while now() < deadline {
+        park(Some(deadline));
+    }
+}
+
+/// Runs `job` where it may block.
+pub fn offload<T: Send>(job: impl FnOnce() -> T + Send) -> T {
+    let (mut job, mut result) = (Some(job), None);
+    SCHEDULER.get().offload(&mut || result = job.take().map(|job| job()));
+    result.expect("the scheduler runs an offloaded job once")
+}
+
+/// A busy wait that grows more polite.
+#[derive(Default)]
+pub struct Backoff(u32);
+
+impl Backoff {
+    #[cold]
+    pub fn spin(&mut self) {
+        #[cfg(loom)]
+        loom::thread::yield_now();
+        #[cfg(not(loom))]
+        SCHEDULER.get().spin(self.0);
+        self.0 = self.0.saturating_add(1);
+    }
+}

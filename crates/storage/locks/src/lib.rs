@@ -1,0 +1,1 @@
+//! Locks, their queues and deadlock detection

@@ -1,0 +1,1 @@
+//! Buffer pool, page table and checkpoint images
