@@ -1,0 +1,92 @@
+//! A client's socket, with what its worker knows of its readiness.
+
+use rustix::buffer::spare_capacity;
+use rustix::event::epoll::EventFlags;
+use rustix::io::Errno;
+use rustix::net::{self, RecvFlags, SendFlags};
+use std::cell::Cell;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+
+const ENDED: EventFlags = EventFlags::RDHUP.union(EventFlags::HUP).union(EventFlags::ERR);
+const READABLE: EventFlags = EventFlags::IN.union(ENDED);
+const WRITABLE: EventFlags = EventFlags::OUT.union(EventFlags::HUP).union(EventFlags::ERR);
+
+/// Never blocks. After a call that returns `None`, the task is woken when a retry can succeed.
+pub struct Socket {
+    fd: OwnedFd,
+    /// Events are edge-triggered, so they are remembered until a read uses them up.
+    seen: Cell<EventFlags>,
+    awaited: Cell<EventFlags>,
+}
+
+impl Socket {
+    pub(crate) fn new(fd: OwnedFd) -> Self {
+        Self { fd, seen: Cell::new(EventFlags::IN), awaited: Cell::new(EventFlags::empty()) }
+    }
+
+    /// Fills the buffer's spare capacity, which must not be empty. Zero means end of input.
+    #[inline]
+    pub fn receive(&self, buffer: &mut Vec<u8>) -> io::Result<Option<usize>> {
+        let room = buffer.capacity() - buffer.len();
+        while self.is_readable() {
+            match net::recv(&self.fd, spare_capacity(buffer), RecvFlags::empty()) {
+                Ok((length, _)) => {
+                    // A short read has drained the socket, and more data makes a new edge. The
+                    // end of input may have made its edge already, so `ENDED` is never forgotten.
+                    if length < room {
+                        self.seen.update(|seen| seen.difference(EventFlags::IN));
+                    }
+                    return Ok(Some(length));
+                }
+                Err(Errno::AGAIN) => self.seen.set(EventFlags::empty()),
+                Err(Errno::INTR) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        self.awaited.set(READABLE);
+        Ok(None)
+    }
+
+    /// Sends as many of the bytes as the kernel has room for.
+    #[inline]
+    pub fn send(&self, bytes: &[u8]) -> io::Result<Option<usize>> {
+        match rustix::io::retry_on_intr(|| net::send(&self.fd, bytes, SendFlags::NOSIGNAL)) {
+            Ok(length) => Ok(Some(length)),
+            Err(Errno::AGAIN) => {
+                self.awaited.set(WRITABLE);
+                Ok(None)
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// False if [`receive`](Self::receive) would find nothing. Costs no system call.
+    #[inline]
+    pub fn is_readable(&self) -> bool {
+        self.seen.get().intersects(READABLE)
+    }
+
+    /// Makes input the event that is awaited, and says whether there is some already.
+    pub(crate) fn await_input(&self) -> bool {
+        let is_readable = self.is_readable();
+        self.awaited.set(if is_readable { EventFlags::empty() } else { READABLE });
+        is_readable
+    }
+
+    /// Notes an event, and says whether it was awaited.
+    pub(crate) fn notice(&self, event: EventFlags) -> bool {
+        self.seen.update(|seen| seen | event);
+        let is_awaited = self.awaited.get().intersects(event);
+        if is_awaited {
+            self.awaited.set(EventFlags::empty());
+        }
+        is_awaited
+    }
+}
+
+impl AsFd for Socket {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.fd.as_fd()
+    }
+}

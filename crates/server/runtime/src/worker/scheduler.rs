@@ -1,0 +1,52 @@
+//! Waiting, as a task on a worker does it.
+
+use super::Worker;
+use crate::fiber::{self, Pause};
+use crate::task::Task;
+use crate::timers::Timer;
+use std::time::Instant;
+use unlatch_base::wait::{Scheduler, Waker};
+
+impl Worker {
+    fn running(&self) -> &'static Task {
+        self.running.get().expect("only tasks wait on a worker")
+    }
+}
+
+impl Scheduler for Worker {
+    fn waker(&self) -> Waker {
+        self.running().address.waker()
+    }
+
+    fn park(&self, deadline: Option<Instant>) {
+        let task = self.running();
+        if task.is_notified.take() {
+            return;
+        }
+        let timer = Timer::Wake { task: task.index() };
+        if let Some(deadline) = deadline {
+            self.timers.borrow_mut().add(deadline, timer);
+        }
+        fiber::pause(Pause::Park);
+        // The caller is about to look at what it waits for, which serves later wakes too.
+        task.is_notified.set(false);
+        if let Some(deadline) = deadline {
+            self.timers.borrow_mut().cancel(deadline, timer);
+        }
+    }
+
+    /// A request's first yield goes behind what is ready now. Later ones also wait for a poll.
+    fn yield_now(&self) {
+        fiber::pause(Pause::Yield);
+    }
+
+    fn offload(&self, job: &mut (dyn FnMut() + Send)) {
+        self.shared.offload.run(job);
+    }
+
+    fn is_alone(&self) -> bool {
+        self.parked.get() == 0
+            && !self.has_ready_tasks()
+            && (self.activity.has_lone_task() || self.connections() == 1)
+    }
+}
