@@ -1,0 +1,227 @@
+//! What the server sends. Each function appends one message.
+
+use crate::Version;
+
+/// The messages that have no body.
+#[derive(Clone, Copy)]
+pub enum Signal {
+    ParseComplete = b'1' as isize,
+    BindComplete = b'2' as isize,
+    CloseComplete = b'3' as isize,
+    NoData = b'n' as isize,
+    EmptyQuery = b'I' as isize,
+    PortalSuspended = b's' as isize,
+}
+
+pub enum Authentication<'a> {
+    Done,
+    Sasl { mechanism: &'a str },
+    SaslContinue(&'a str),
+    SaslFinal(&'a str),
+}
+
+#[derive(Clone, Copy)]
+pub enum Status {
+    Idle = b'I' as isize,
+    InBlock = b'T' as isize,
+    Failed = b'E' as isize,
+}
+
+#[derive(Clone, Copy)]
+pub enum Report {
+    Error = b'E' as isize,
+    Notice = b'N' as isize,
+}
+
+/// One column of a RowDescription.
+pub struct Column<'a> {
+    pub name: &'a str,
+    pub table_oid: u32,
+    pub column_number: i16,
+    pub type_oid: u32,
+    pub type_size: i16,
+    pub type_modifier: i32,
+    pub is_binary: bool,
+}
+
+/// Appends a message whose length is known only once `body` has written it.
+#[inline]
+fn message<T>(out: &mut Vec<u8>, tag: u8, body: impl FnOnce(&mut Vec<u8>) -> T) -> T {
+    let start = out.len() + 1;
+    out.extend_from_slice(&[tag, 0, 0, 0, 0]);
+    let result = body(out);
+    let length = (out.len() - start) as u32;
+    out[start..start + 4].copy_from_slice(&length.to_be_bytes());
+    result
+}
+
+#[inline]
+fn put_text(out: &mut Vec<u8>, text: &str) {
+    out.extend_from_slice(text.as_bytes());
+    out.push(0);
+}
+
+#[inline]
+fn put_count(out: &mut Vec<u8>, count: usize) {
+    out.extend_from_slice(&(count as u16).to_be_bytes());
+}
+
+#[inline]
+pub fn signal(out: &mut Vec<u8>, signal: Signal) {
+    out.extend_from_slice(&[signal as u8, 0, 0, 0, 4]);
+}
+
+/// The answer to a request for SSL or GSSAPI: one byte, and no message.
+pub fn decline_encryption(out: &mut Vec<u8>) {
+    out.push(b'N');
+}
+
+pub fn negotiate_version<'a>(
+    out: &mut Vec<u8>,
+    version: Version,
+    unknown_extensions: impl Iterator<Item = &'a str> + Clone,
+) {
+    message(out, b'v', |out| {
+        out.extend([version.major, version.minor].map(u16::to_be_bytes).as_flattened());
+        out.extend((unknown_extensions.clone().count() as u32).to_be_bytes());
+        unknown_extensions.for_each(|name| put_text(out, name));
+    });
+}
+
+pub fn authentication(out: &mut Vec<u8>, step: Authentication<'_>) {
+    let (code, data, end): (u32, _, &[u8]) = match step {
+        Authentication::Done => (0, "", b""),
+        Authentication::Sasl { mechanism } => (10, mechanism, b"\0\0"),
+        Authentication::SaslContinue(data) => (11, data, b""),
+        Authentication::SaslFinal(data) => (12, data, b""),
+    };
+    message(out, b'R', |out| {
+        out.extend(code.to_be_bytes());
+        out.extend(data.as_bytes());
+        out.extend(end);
+    });
+}
+
+pub fn backend_key(out: &mut Vec<u8>, process_id: u32, secret: &[u8]) {
+    message(out, b'K', |out| {
+        out.extend(process_id.to_be_bytes());
+        out.extend(secret);
+    });
+}
+
+pub fn parameter_status(out: &mut Vec<u8>, name: &str, value: &str) {
+    message(out, b'S', |out| {
+        put_text(out, name);
+        put_text(out, value);
+    });
+}
+
+#[inline]
+pub fn ready_for_query(out: &mut Vec<u8>, status: Status) {
+    out.extend_from_slice(&[b'Z', 0, 0, 0, 5, status as u8]);
+}
+
+pub fn parameter_description(out: &mut Vec<u8>, types: impl ExactSizeIterator<Item = u32>) {
+    message(out, b't', |out| {
+        put_count(out, types.len());
+        out.extend(types.flat_map(u32::to_be_bytes));
+    });
+}
+
+#[inline]
+pub fn row_description<'a>(out: &mut Vec<u8>, columns: impl ExactSizeIterator<Item = Column<'a>>) {
+    message(out, b'T', |out| {
+        put_count(out, columns.len());
+        for column in columns {
+            out.extend_from_slice(column.name.as_bytes());
+            // The name's terminator, then the fields of fixed size.
+            let mut rest = [0; 19];
+            rest[1..5].copy_from_slice(&column.table_oid.to_be_bytes());
+            rest[5..7].copy_from_slice(&column.column_number.to_be_bytes());
+            rest[7..11].copy_from_slice(&column.type_oid.to_be_bytes());
+            rest[11..13].copy_from_slice(&column.type_size.to_be_bytes());
+            rest[13..17].copy_from_slice(&column.type_modifier.to_be_bytes());
+            rest[18] = column.is_binary.into();
+            out.extend_from_slice(&rest);
+        }
+    });
+}
+
+/// The longest message that clients can read: they take its length for signed.
+pub const MAX_BYTES: usize = i32::MAX as usize;
+
+/// `values` appends each value after its length. If it fails, nothing is appended.
+#[inline]
+pub fn data_row<E>(
+    out: &mut Vec<u8>,
+    columns: u16,
+    values: impl FnOnce(&mut Vec<u8>) -> Result<(), E>,
+) -> Result<(), E> {
+    let start = out.len();
+    let written = message(out, b'D', |out| {
+        put_count(out, columns.into());
+        values(out)
+    });
+    written.inspect_err(|_| out.truncate(start))
+}
+
+#[inline]
+pub fn command_complete(out: &mut Vec<u8>, command: &str, rows: Option<u64>) {
+    message(out, b'C', |out| {
+        out.extend_from_slice(command.as_bytes());
+        match rows {
+            None => out.push(0),
+            Some(digit @ 0..10) => out.extend_from_slice(&[b' ', b'0' + digit as u8, 0]),
+            Some(rows) => {
+                out.push(b' ');
+                put_text(out, itoa::Buffer::new().format(rows));
+            }
+        }
+    });
+}
+
+/// A CopyInResponse for a textual format.
+pub fn copy_in(out: &mut Vec<u8>, columns: u16) {
+    message(out, b'G', |out| {
+        out.push(0);
+        put_count(out, columns.into());
+        out.resize(out.len() + 2 * usize::from(columns), 0);
+    });
+}
+
+/// An ErrorResponse or a NoticeResponse, from the fields' codes and texts.
+pub fn report<'a>(out: &mut Vec<u8>, kind: Report, fields: impl Iterator<Item = (u8, &'a str)>) {
+    message(out, kind as u8, |out| {
+        for (code, text) in fields {
+            out.push(code);
+            // A message may quote a client's bytes, and a zero among them would end the field.
+            out.extend(text.bytes().filter(|&byte| byte != 0));
+            out.push(0);
+        }
+        out.push(0);
+    });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_row_that_fails_leaves_nothing() {
+        let mut out = Vec::new();
+        command_complete(&mut out, "INSERT 0", Some(12));
+        let failure = data_row(&mut out, 1, |out| {
+            out.push(1);
+            Err("overflow")
+        });
+        assert_eq!(failure, Err("overflow"));
+        assert_eq!(out, b"C\0\0\0\x10INSERT 0 12\0");
+    }
+
+    #[test]
+    fn a_quoted_zero_does_not_end_a_field() {
+        let mut out = Vec::new();
+        report(&mut out, Report::Error, [(b'M', "a\0b")].into_iter());
+        assert_eq!(out, b"E\0\0\0\x09Mab\0\0");
+    }
+}
