@@ -1,11 +1,58 @@
 # `make run` builds and starts the server; `make test` runs every lint and test.
-# Missing tools come from conda-forge into ./.tools, without root.
+# Both first fetch what is missing from conda-forge into ./.tools, without root.
+# To use what you have instead, set PG18 (PostgreSQL 18's prefix) or LIBCLANG_PATH.
 
-TOOLS := $(CURDIR)/.tools
-export PG18 ?= $(TOOLS)/postgresql
+MAKEFLAGS += --no-builtin-rules
+TOOLS := .tools
+MICROMAMBA := $(or $(shell command -v micromamba),$(TOOLS)/micromamba)
+PLATFORM := linux-$(patsubst x86_64,64,$(shell uname -m))
+INSTALL = $(MICROMAMBA) create --yes --quiet --override-channels --channel conda-forge --prefix
+# Where .cargo/config.toml and the test harness look by default.
+LIBCLANG := $(if $(LIBCLANG_PATH),,$(TOOLS)/libclang/lib/libclang.so) $(TOOLS)/include
+POSTGRESQL := $(if $(PG18),,$(TOOLS)/postgresql/bin/pgbench)
 
-.PHONY: record
+.PHONY: build run test lint record tools compilers
+
+build: compilers $(LIBCLANG)
+	cargo build --release --locked
+
+# ARGS="-p 5433 -c shared_buffers=1GB" passes options on.
+run: build
+	exec $(or $(CARGO_TARGET_DIR),target)/release/unlatch serve $(ARGS)
+
+test: lint $(POSTGRESQL)
+	cargo test --workspace --locked
+
+lint: compilers $(LIBCLANG)
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- -D warnings
 
 # Rewrites the expected output of FILES, or of every script in tests/slt, from PostgreSQL 18.
-record:
+record: $(POSTGRESQL)
 	cargo run --quiet --package unlatch-harness --bin record -- $(FILES)
+
+tools: compilers $(LIBCLANG) $(POSTGRESQL)
+
+compilers:
+	@command -v cargo >/dev/null || { echo "Rust is missing: install it from https://rustup.rs"; exit 1; }
+	@command -v $(CC) >/dev/null || { echo "A C compiler is missing: install gcc"; exit 1; }
+
+$(TOOLS)/libclang/lib/libclang.so: | $(MICROMAMBA)
+	@echo "Fetching libclang, which builds the SQL parser's bindings, into $(TOOLS)/libclang"
+	$(INSTALL) "$(CURDIR)/$(TOOLS)/libclang" libclang
+
+# That libclang lacks headers such as stddef.h, and borrows the C compiler's.
+$(TOOLS)/include: | compilers
+	mkdir -p $(TOOLS)
+	ln -sfn "$$($(CC) -print-file-name=include)" $@
+
+$(TOOLS)/postgresql/bin/pgbench: | $(MICROMAMBA)
+	@echo "Fetching PostgreSQL 18, whose programs the tests use, into $(TOOLS)/postgresql"
+	$(INSTALL) "$(CURDIR)/$(TOOLS)/postgresql" postgresql=18
+
+$(TOOLS)/micromamba:
+	@echo "Fetching micromamba, which installs conda-forge's packages, into $(TOOLS)"
+	curl --fail --silent --show-error --location --create-dirs --output $@.part \
+		https://github.com/mamba-org/micromamba-releases/releases/latest/download/micromamba-$(PLATFORM)
+	chmod +x $@.part
+	mv $@.part $@

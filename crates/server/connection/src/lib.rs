@@ -1,1 +1,98 @@
-//! The connection
+//! One client, from its first packet to its last: login, then the protocol's state machine.
+//!
+//! Replies collect in a buffer. They leave in one write when the input is used up, and only after
+//! the session's floor has been awaited (R3).
+//!
+//! It must not know what a statement does, or how a worker runs it.
+
+mod buffers;
+mod channel;
+mod dialogue;
+mod errors;
+mod exchange;
+mod login;
+mod scram;
+
+pub use scram::{generate_password, verifier_for};
+
+use buffers::{Buffers, Input};
+use channel::Channel;
+use dialogue::Dialogue;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use unlatch_base::Interrupt;
+use unlatch_runtime::{Next, Socket};
+use unlatch_session::Database;
+use unlatch_types::{Result, SqlError};
+
+/// What the runtime asks for a [`Connection`] when a client comes.
+pub struct Server {
+    gate: Arc<login::Gate>,
+}
+
+impl Server {
+    pub fn new(database: Arc<Database>) -> Result<Self> {
+        Ok(Self { gate: Arc::new(login::Gate::new(database)?) })
+    }
+
+    pub fn accept(&self, peer: SocketAddr) -> Connection {
+        Connection { stage: Stage::Login(self.gate.clone()), interrupt: Arc::default(), peer }
+    }
+}
+
+pub struct Connection {
+    stage: Stage,
+    interrupt: Arc<Interrupt>,
+    peer: SocketAddr,
+}
+
+#[expect(clippy::large_enum_variant, reason = "nearly every connection becomes the large one")]
+enum Stage {
+    Login(Arc<login::Gate>),
+    Dialogue(Dialogue),
+}
+
+impl unlatch_runtime::Connection for Connection {
+    fn serve(&mut self, socket: &Socket) -> Next {
+        let mut buffers = Buffers::take();
+        let Buffers { input, output } = &mut *buffers;
+        let mut channel = Channel::new(socket, &self.interrupt, output);
+        let next = self.stage.serve(&self.interrupt, &mut channel, input).unwrap_or_else(|error| {
+            self.stage.end_with(error, &mut channel, self.peer);
+            Next::Close
+        });
+        buffers.give_back();
+        next
+    }
+}
+
+impl Stage {
+    /// An error ends the connection.
+    #[inline]
+    fn serve(
+        &mut self,
+        interrupt: &Arc<Interrupt>,
+        channel: &mut Channel<'_>,
+        input: &mut Input,
+    ) -> Result<Next> {
+        loop {
+            match self {
+                Self::Dialogue(dialogue) => return dialogue.serve(channel, input),
+                Self::Login(gate) => match gate.admit(interrupt, channel, input)? {
+                    Some(session) => *self = Self::Dialogue(Dialogue::new(session)),
+                    None => return Ok(Next::Close),
+                },
+            }
+        }
+    }
+
+    /// Tells the client why its connection ends, if it still listens.
+    #[cold]
+    fn end_with(&mut self, error: SqlError, channel: &mut Channel<'_>, peer: SocketAddr) {
+        errors::log_end(&error, peer);
+        if let Self::Dialogue(dialogue) = self {
+            dialogue.abandon();
+        }
+        channel.send_last(error);
+    }
+}

@@ -52,6 +52,12 @@ pub enum Next {
     Close,
 }
 
+/// True on a worker that waits for its connections to close.
+#[inline]
+pub fn is_stopping() -> bool {
+    Worker::current().is_some_and(|worker| worker.is_stopping.get())
+}
+
 type Accept = Box<dyn Fn(SocketAddr) -> Box<dyn Connection> + Send + Sync>;
 
 /// What all workers see. It lives as long as the process, so that nothing counts references to it.
@@ -91,7 +97,7 @@ impl Runtime {
 
     /// Accepts no more clients, rouses every connection, and returns when all have closed.
     ///
-    /// The caller tells its connections to end first. One that goes idle instead is dropped.
+    /// A connection must not wait for its client once [`is_stopping`]. One that goes idle is dropped.
     pub fn stop(self) {
         self.shared.listeners.iter().for_each(Listener::shut_down);
         for peer in &self.shared.workers {

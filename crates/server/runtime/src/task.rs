@@ -71,7 +71,7 @@ impl Task {
         };
         let next = catch_unwind(AssertUnwindSafe(|| connection.serve(socket)));
         match next {
-            Ok(next @ (Next::Stay | Next::Roam)) if !Worker::is_stopping() => {
+            Ok(next @ (Next::Stay | Next::Roam)) if !crate::is_stopping() => {
                 self.connection.set(Some(connection));
                 next
             }

@@ -48,6 +48,19 @@ impl<'a> Frame<'a> {
         }
         Ok(bytes.split_at_checked(length - 4).map(|(body, rest)| (Self { tag, body }, rest)))
     }
+
+    pub fn is_sync(&self) -> bool {
+        self.tag == b'S'
+    }
+
+    pub fn is_terminate(&self) -> bool {
+        self.tag == b'X'
+    }
+
+    /// True if ReadyForQuery must follow, even when the message is malformed.
+    pub fn expects_ready(&self) -> bool {
+        matches!(self.tag, b'Q' | b'S' | b'F')
+    }
 }
 
 #[inline]

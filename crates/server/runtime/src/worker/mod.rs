@@ -54,6 +54,7 @@ impl Peer {
 
 pub struct Worker {
     pub peer: &'static Peer,
+    pub is_stopping: Cell<bool>,
     shared: &'static Shared,
     tasks: RefCell<Vec<&'static Task>>,
     vacant: RefCell<Vec<&'static Task>>,
@@ -69,7 +70,6 @@ pub struct Worker {
     /// Listeners that failed, perhaps for lack of descriptors, and rest until housekeeping.
     resting_listeners: RefCell<Vec<usize>>,
     is_housekeeping_due: Cell<bool>,
-    is_stopping: Cell<bool>,
 }
 
 impl Worker {
@@ -102,11 +102,6 @@ impl Worker {
     #[inline]
     pub fn current() -> Option<&'static Self> {
         CURRENT.get()
-    }
-
-    #[inline]
-    pub fn is_stopping() -> bool {
-        Self::current().is_some_and(|worker| worker.is_stopping.get())
     }
 
     pub fn run(&self) -> io::Result<()> {

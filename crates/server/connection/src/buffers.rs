@@ -1,0 +1,111 @@
+//! A connection's buffers, which it borrows from its worker only while it has a request.
+
+use std::cell::RefCell;
+use unlatch_wire::{self as wire, Frame, Phase};
+
+const FIRST_BYTES: usize = 8 << 10;
+/// How much is read at a time from a client that sends without pause, and the largest buffer that
+/// is kept for reuse.
+const STREAM_BYTES: usize = 64 << 10;
+const POOLED_BUFFERS: usize = 64;
+
+thread_local! {
+    #[expect(clippy::vec_box, reason = "a request takes and returns one pointer")]
+    static POOL: RefCell<Vec<Box<Buffers>>> = const { RefCell::new(Vec::new()) };
+}
+
+#[derive(Default)]
+pub struct Buffers {
+    pub input: Input,
+    pub output: Vec<u8>,
+}
+
+impl Buffers {
+    #[inline]
+    pub fn take() -> Box<Self> {
+        POOL.with_borrow_mut(Vec::pop).unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn give_back(mut self: Box<Self>) {
+        self.input.bytes.clear();
+        self.input.start = 0;
+        self.output.clear();
+        let is_small = self.input.bytes.capacity().max(self.output.capacity()) <= STREAM_BYTES;
+        POOL.with_borrow_mut(|pool| {
+            if is_small && pool.len() < POOLED_BUFFERS {
+                pool.push(self);
+            }
+        });
+    }
+}
+
+/// Bytes that have been received, and how far they have been used.
+#[derive(Default)]
+pub struct Input {
+    bytes: Vec<u8>,
+    start: usize,
+}
+
+impl Input {
+    pub fn holding(bytes: &[u8]) -> Self {
+        Self { bytes: bytes.to_vec(), start: 0 }
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.start == self.bytes.len()
+    }
+
+    /// The next message's tag, if all of the message is there.
+    pub fn peek(&self, phase: Phase) -> wire::Result<Option<u8>> {
+        Ok(Frame::split(&self.bytes[self.start..], phase)?.map(|(frame, _)| frame.tag))
+    }
+
+    /// Uses up the next message, if all of it is there. Also returns the bytes that follow it.
+    #[inline]
+    pub fn next(&mut self, phase: Phase) -> wire::Result<Option<(Frame<'_>, &[u8])>> {
+        let split = Frame::split(&self.bytes[self.start..], phase)?;
+        if let Some((_, following)) = split {
+            self.start = self.bytes.len() - following.len();
+        }
+        Ok(split)
+    }
+
+    /// The buffer, with room to read into. It grows only when bytes have really filled it, never
+    /// because a header announces them.
+    #[inline]
+    pub fn room(&mut self) -> &mut Vec<u8> {
+        if self.start != 0 || self.bytes.len() == self.bytes.capacity() {
+            self.make_room();
+        }
+        &mut self.bytes
+    }
+
+    fn make_room(&mut self) {
+        let capacity = self.bytes.capacity();
+        let is_streaming = self.bytes.len() == capacity && capacity < STREAM_BYTES;
+        self.bytes.drain(..std::mem::take(&mut self.start));
+        if is_streaming || self.bytes.len() == capacity {
+            self.bytes.reserve_exact((2 * capacity).max(FIRST_BYTES) - self.bytes.len());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn memory_follows_the_bytes_that_came() {
+        let mut input = Input::default();
+        input.room().extend(b"Q\x3f\0\0\0");
+        for _ in 0..1000 {
+            assert_eq!(input.peek(Phase::Session), Ok(None));
+            let buffer = input.room();
+            assert!(buffer.len() < buffer.capacity());
+            assert!(buffer.capacity() <= FIRST_BYTES.max(2 * buffer.len()));
+            buffer.resize(buffer.capacity().min(buffer.len() + 1000), b'x');
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! Reading from and writing to a client, parking only this coroutine while it is slow.
+
+use crate::buffers::Input;
+use crate::errors;
+use std::io::ErrorKind;
+use std::time::Instant;
+use unlatch_base::{Error, Interrupt, Reason, wait};
+use unlatch_runtime::Socket;
+use unlatch_types::{Result, Severity, SqlError, SqlState};
+use unlatch_wire::{Frame, Phase};
+
+/// Once so much is buffered, it is sent before more is added.
+const FULL_BYTES: usize = 32 << 10;
+
+pub struct Channel<'a> {
+    socket: &'a Socket,
+    interrupt: &'a Interrupt,
+    /// Replies that have not been sent.
+    pub output: &'a mut Vec<u8>,
+    /// The client may be waiting for some of `output`: a Sync or Flush came after it.
+    pub has_due: bool,
+    /// When the login must be over.
+    pub deadline: Option<Instant>,
+}
+
+impl<'a> Channel<'a> {
+    #[inline]
+    pub fn new(socket: &'a Socket, interrupt: &'a Interrupt, output: &'a mut Vec<u8>) -> Self {
+        Self { socket, interrupt, output, has_due: false, deadline: None }
+    }
+
+    /// Reads once, and says whether anything came.
+    #[inline]
+    pub fn receive(&self, input: &mut Input) -> Result<bool> {
+        match self.socket.receive(input.room()).map_err(errors::lost)? {
+            Some(0) => Err(errors::lost(ErrorKind::UnexpectedEof.into())),
+            length => Ok(length.is_some()),
+        }
+    }
+
+    pub fn is_readable(&self) -> bool {
+        self.socket.is_readable()
+    }
+
+    /// Parks until a whole message is there, and returns its tag.
+    pub fn await_message(&self, input: &mut Input, phase: Phase) -> Result<u8> {
+        loop {
+            if let Some(tag) = input.peek(phase).map_err(errors::from_wire)? {
+                return Ok(tag);
+            }
+            if !self.receive(input)? {
+                self.park()?;
+            } else if self.is_readable() {
+                // A client that sends without pause must not keep the worker to itself.
+                wait::yield_now();
+            }
+        }
+    }
+
+    pub fn next_message<'i>(&self, input: &'i mut Input, phase: Phase) -> Result<Frame<'i>> {
+        self.await_message(input, phase)?;
+        let message = input.next(phase).map_err(errors::from_wire)?;
+        Ok(message.expect("it has been awaited").0)
+    }
+
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.output.len() >= FULL_BYTES
+    }
+
+    /// Sends all output. The caller has awaited the floor (R3). After an error, such as a cancel,
+    /// the output holds exactly what is still to be sent.
+    #[inline]
+    pub fn flush(&mut self) -> Result<()> {
+        if !self.output.is_empty() {
+            let sent = self.socket.send(self.output).map_err(errors::lost)?.unwrap_or(0);
+            if sent < self.output.len() {
+                self.flush_slowly(sent)?;
+            }
+            self.output.clear();
+        }
+        self.has_due = false;
+        Ok(())
+    }
+
+    #[cold]
+    fn flush_slowly(&mut self, mut sent: usize) -> Result<()> {
+        let mut outcome = Ok(());
+        while sent < self.output.len() && outcome.is_ok() {
+            match self.socket.send(&self.output[sent..]) {
+                Ok(Some(length)) => sent += length,
+                Ok(None) => outcome = self.park(),
+                Err(error) => outcome = Err(errors::lost(error)),
+            }
+        }
+        self.output.drain(..sent);
+        outcome
+    }
+
+    /// Sends what the socket takes at once: a client that does not read cannot delay its own end.
+    pub fn send_last(&mut self, error: SqlError) {
+        if error.state != SqlState::CONNECTION_FAILURE {
+            errors::report(self.output, &error.with_severity(Severity::Fatal));
+            let _ = self.socket.send(self.output);
+        }
+    }
+
+    /// Waits for the socket. Fails on an interrupt, and when the deadline has passed.
+    fn park(&self) -> Result<()> {
+        if unlatch_runtime::is_stopping() {
+            return Err(Error::Interrupted(Reason::Terminate).into());
+        }
+        if self.deadline.is_some_and(|deadline| deadline <= wait::now()) {
+            let message = "canceling authentication due to timeout";
+            return Err(SqlError::fatal(SqlState::QUERY_CANCELED, message));
+        }
+        Ok(self.interrupt.park(self.deadline)?)
+    }
+
+    /// Fails if the connection is to end, and forgets a cancel that came between statements.
+    #[inline]
+    pub fn check_termination(&mut self) -> Result<()> {
+        self.despite_cancel(|channel| Ok(channel.interrupt.check()?))
+    }
+
+    /// Runs a step between statements, where there is nothing to cancel, to its end.
+    #[inline]
+    pub fn despite_cancel<T>(&mut self, mut step: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
+        loop {
+            match step(self) {
+                Err(error) if error.severity < Severity::Fatal => self.interrupt.clear_cancel(),
+                outcome => return outcome,
+            }
+        }
+    }
+}

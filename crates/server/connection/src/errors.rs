@@ -1,0 +1,62 @@
+//! Errors as the client and the log get them.
+
+use std::io;
+use std::net::SocketAddr;
+use unlatch_types::{Severity, SqlError, SqlState};
+use unlatch_wire::reply::{self, Report};
+use unlatch_wire::{self as wire};
+
+#[cold]
+pub fn from_wire(error: wire::Error) -> SqlError {
+    let message = error.to_string();
+    match error {
+        wire::Error::Length | wire::Error::UnknownType(_) => violation(message),
+        wire::Error::Version(_) => SqlError::fatal(SqlState::FEATURE_NOT_SUPPORTED, message),
+        wire::Error::Encoding(_) => SqlError::new(SqlState::CHARACTER_NOT_IN_REPERTOIRE, message),
+        wire::Error::UnknownFormat(_) => SqlError::invalid_parameter(message),
+        _ => SqlError::new(SqlState::PROTOCOL_VIOLATION, message),
+    }
+}
+
+/// A breach of the protocol after which the connection cannot go on.
+pub fn violation(message: impl Into<String>) -> SqlError {
+    SqlError::fatal(SqlState::PROTOCOL_VIOLATION, message)
+}
+
+#[cold]
+pub fn lost(cause: io::Error) -> SqlError {
+    SqlError::fatal(SqlState::CONNECTION_FAILURE, format!("connection to client lost: {cause}"))
+}
+
+pub fn log_end(error: &SqlError, peer: SocketAddr) {
+    // Health checks, and clients that ask their user for a password, hang up all the time.
+    if [SqlState::CONNECTION_FAILURE, SqlState::ADMIN_SHUTDOWN].contains(&error.state) {
+        tracing::debug!("{peer}: {error}");
+    } else {
+        // The message may quote the client, who must not be able to forge a line of the log.
+        tracing::warn!("{peer}: {}", error.message.replace(char::is_control, "?"));
+    }
+}
+
+/// Appends an ErrorResponse or a NoticeResponse, as the severity says.
+#[cold]
+pub fn report(output: &mut Vec<u8>, error: &SqlError) {
+    let kind = if error.severity < Severity::Error { Report::Notice } else { Report::Error };
+    let position = error.position.map(|position| position.to_string());
+    let fields = [
+        (b'S', Some(error.severity.as_str())),
+        (b'V', Some(error.severity.as_str())),
+        (b'C', Some(error.state.as_str())),
+        (b'M', Some(error.message.as_str())),
+        (b'D', error.detail.as_deref()),
+        (b'H', error.hint.as_deref()),
+        (b'P', position.as_deref()),
+        (b'W', error.context.as_deref()),
+        (b's', error.schema.as_deref()),
+        (b't', error.table.as_deref()),
+        (b'c', error.column.as_deref()),
+        (b'n', error.constraint.as_deref()),
+        (b'R', error.routine),
+    ];
+    reply::report(output, kind, fields.into_iter().filter_map(|(code, text)| Some((code, text?))));
+}

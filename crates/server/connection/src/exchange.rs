@@ -1,0 +1,129 @@
+//! The client as a session sees it while it handles one message.
+
+use crate::buffers::Input;
+use crate::channel::Channel;
+use crate::errors;
+use unlatch_session::{Client, Field, Format, WriteValues};
+use unlatch_types::{Result, SqlError, SqlState};
+use unlatch_wire::reply::{self, Column, Signal};
+use unlatch_wire::{Phase, Request};
+
+pub struct Exchange<'a, 'c> {
+    pub channel: &'a mut Channel<'c>,
+    /// What had been received after the message.
+    following: &'a [u8],
+    /// COPY reads on while its own message still borrows the input buffer. It does so here, and
+    /// this then replaces that buffer.
+    pub copy_input: Option<Input>,
+}
+
+impl<'a, 'c> Exchange<'a, 'c> {
+    #[inline]
+    pub fn new(channel: &'a mut Channel<'c>, following: &'a [u8]) -> Self {
+        Self { channel, following, copy_input: None }
+    }
+
+    #[inline]
+    pub fn signal(&mut self, signal: Signal) {
+        reply::signal(self.channel.output, signal);
+    }
+}
+
+impl Client for Exchange<'_, '_> {
+    fn parameter_description(&mut self, type_oids: &mut dyn ExactSizeIterator<Item = u32>) {
+        reply::parameter_description(self.channel.output, type_oids);
+    }
+
+    fn row_description(&mut self, fields: &mut dyn ExactSizeIterator<Item = Field<'_>>) {
+        let columns = fields.map(|field| Column {
+            name: field.name,
+            table_oid: field.table_oid,
+            column_number: field.column_number,
+            type_oid: field.type_oid,
+            type_size: field.type_size,
+            type_modifier: field.type_modifier,
+            is_binary: field.format == Format::Binary,
+        });
+        reply::row_description(self.channel.output, columns);
+    }
+
+    fn no_data(&mut self) {
+        self.signal(Signal::NoData);
+    }
+
+    fn data_row(&mut self, columns: u16, write: WriteValues<'_>) -> Result<()> {
+        let start = self.channel.output.len();
+        reply::data_row(self.channel.output, columns, |output| {
+            write(output)?;
+            if output.len() - start > reply::MAX_BYTES {
+                return Err(SqlError::new(
+                    SqlState::PROGRAM_LIMIT_EXCEEDED,
+                    "row is too big to send",
+                ));
+            }
+            Ok(())
+        })
+    }
+
+    fn command_complete(&mut self, command: &str, rows: Option<u64>) {
+        reply::command_complete(self.channel.output, command, rows);
+    }
+
+    fn empty_query(&mut self) {
+        self.signal(Signal::EmptyQuery);
+    }
+
+    fn portal_suspended(&mut self) {
+        self.signal(Signal::PortalSuspended);
+    }
+
+    fn notice(&mut self, notice: &SqlError) {
+        errors::report(self.channel.output, notice);
+    }
+
+    fn parameter_status(&mut self, name: &str, value: &str) {
+        reply::parameter_status(self.channel.output, name, value);
+    }
+
+    fn copy_in(&mut self, columns: u16) {
+        reply::copy_in(self.channel.output, columns);
+        self.channel.has_due = true;
+    }
+
+    fn copy_data(&mut self) -> Result<Option<&[u8]>> {
+        let input = self.copy_input.get_or_insert_with(|| Input::holding(self.following));
+        // A client may have sent Flush or Sync before it learned that its statement is a COPY.
+        while let b'H' | b'S' = self.channel.await_message(input, Phase::Session)? {
+            self.channel.next_message(input, Phase::Session)?;
+        }
+        let frame = self.channel.next_message(input, Phase::Session)?;
+        match Request::decode(frame).map_err(errors::from_wire)? {
+            Request::CopyData(data) => Ok(Some(data)),
+            Request::CopyDone => Ok(None),
+            Request::CopyFail(reason) => {
+                let message = format!("COPY from stdin failed: {reason}");
+                Err(SqlError::new(SqlState::QUERY_CANCELED, message))
+            }
+            _ => Err(errors::violation(format!(
+                "unexpected message type 0x{:02X} during COPY from stdin",
+                frame.tag
+            ))),
+        }
+    }
+
+    fn is_full(&self) -> bool {
+        self.channel.is_full()
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.channel.flush()
+    }
+
+    fn has_due(&self) -> bool {
+        self.channel.has_due
+    }
+
+    fn flush_due(&mut self) -> Result<()> {
+        if self.channel.has_due { self.channel.flush() } else { Ok(()) }
+    }
+}

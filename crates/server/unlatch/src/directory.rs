@@ -1,0 +1,89 @@
+//! Claiming the data directory, and the password that a new one gets.
+
+use anyhow::{Context, Result, bail, ensure};
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use unlatch_base::fs::OsFileSystem;
+
+pub const PASSWORD_VARIABLE: &str = "UNLATCH_PASSWORD";
+/// Written before anything else, so that even a half-made directory is known to be ours.
+const MARKER_FILE: &str = "UNLATCH";
+const PASSWORD_FILE: &str = "password";
+
+pub struct DataDirectory(PathBuf);
+
+impl DataDirectory {
+    /// Creates the directory if it is missing. It stays locked while the file system lives.
+    pub fn open(path: &Path) -> Result<(Self, Arc<OsFileSystem>)> {
+        let name = path.display();
+        let unusable = || format!("could not use \"{name}\" as the data directory");
+        DirBuilder::new().recursive(true).mode(0o700).create(path).with_context(unusable)?;
+        let files = match OsFileSystem::open(path) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                bail!("the data directory \"{name}\" is in use by another server")
+            }
+            files => files.with_context(unusable)?,
+        };
+        let directory = Self(path.canonicalize().with_context(unusable)?);
+        if !path.join(MARKER_FILE).try_exists().with_context(unusable)? {
+            ensure!(
+                directory.is_empty().with_context(unusable)?,
+                "\"{name}\" is not empty, and is not an Unlatch data directory; choose another with -D"
+            );
+            directory.claim().with_context(unusable)?;
+        }
+        Ok((directory, Arc::new(files)))
+    }
+
+    /// The root of a new file system counts as empty.
+    fn is_empty(&self) -> io::Result<bool> {
+        let mut entries = self.0.read_dir()?;
+        Ok(entries.all(|entry| entry.is_ok_and(|entry| entry.file_name() == "lost+found")))
+    }
+
+    fn claim(&self) -> io::Result<()> {
+        // A mounted volume may belong to someone else. The files inside are private all the same.
+        let _ = fs::set_permissions(&self.0, Permissions::from_mode(0o700));
+        self.write_durably(MARKER_FILE, "This is an Unlatch data directory.\n")?;
+        // The directory's own name must survive a crash too.
+        self.0
+            .parent()
+            .and_then(|parent| File::open(parent).ok())
+            .map_or(Ok(()), |it| it.sync_all())
+    }
+
+    /// The superuser's password in a new directory: the one given, or else one generated and stored.
+    pub fn first_password(&self) -> Result<Vec<u8>> {
+        if let Some(given) = std::env::var_os(PASSWORD_VARIABLE) {
+            ensure!(
+                !given.is_empty(),
+                "{PASSWORD_VARIABLE} is empty; unset it to have one generated"
+            );
+            // An earlier start may have generated one, and failed before it took effect.
+            self.password_file().map(fs::remove_file).transpose()?;
+            return Ok(given.into_vec());
+        }
+        let password = unlatch_connection::generate_password()?;
+        let line = format!("{password}\n");
+        self.write_durably(PASSWORD_FILE, &line).context("could not store the password")?;
+        Ok(password.into_bytes())
+    }
+
+    /// Where the generated password is, if there is one.
+    pub fn password_file(&self) -> Option<PathBuf> {
+        Some(self.0.join(PASSWORD_FILE)).filter(|file| file.exists())
+    }
+
+    fn write_durably(&self, name: &str, text: &str) -> io::Result<()> {
+        let mut options = File::options();
+        options.write(true).create(true).truncate(true).mode(0o600);
+        let mut file = options.open(self.0.join(name))?;
+        file.write_all(text.as_bytes())?;
+        file.sync_all()?;
+        File::open(&self.0)?.sync_all()
+    }
+}

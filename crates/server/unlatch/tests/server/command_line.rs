@@ -1,0 +1,103 @@
+//! Starting and stopping.
+
+use crate::process::{Server, serve};
+use rustix::process::Signal;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::Command;
+use tempfile::TempDir;
+use unlatch_harness::{Client, Message, postgres};
+
+#[track_caller]
+fn assert_refused(command: &mut Command, expected: &str) {
+    let output = command.output().unwrap();
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    assert!(!output.status.success() && complaint.contains(expected), "{complaint}");
+}
+
+fn mode(path: &Path) -> u32 {
+    path.metadata().unwrap().permissions().mode() & 0o777
+}
+
+#[test]
+fn the_start_up_message_shows_a_command_that_works() {
+    let mut server = Server::start_with(|command| {
+        command.env_remove("UNLATCH_PASSWORD");
+    });
+    assert_eq!((mode(&server.data()), mode(&server.data().join("password"))), (0o700, 0o600));
+    let psql = postgres::program("psql");
+    let programs = Path::new(psql.get_program()).parent().unwrap().display();
+    for _ in 0..2 {
+        let log = server.log();
+        let line = log.lines().find(|line| line.contains("psql -h")).unwrap();
+        let script = format!("PATH='{programs}':$PATH; {line} -XAtwc 'SELECT 6 * 7'");
+        let output = Command::new("sh").args(["-c", &script]).output().unwrap();
+        assert_eq!(output.stdout, b"42\n", "{output:?}");
+        server.restart(Signal::TERM);
+    }
+}
+
+#[test]
+fn a_given_password_is_not_stored() {
+    assert!(!Server::start(&[]).data().join("password").exists());
+}
+
+#[test]
+fn a_port_or_directory_in_use_is_refused() {
+    let (server, home) = (Server::start(&[]), TempDir::new().unwrap());
+    let port = server.port.to_string();
+    assert_refused(
+        serve(home.path()).args(["-p", &port]),
+        &format!("port {port} is already in use"),
+    );
+    assert!(!home.path().join("data").exists());
+    assert_refused(serve(home.path()).arg("-D").arg(server.data()), "in use by another server");
+    assert_eq!(server.connect().run("SELECT 1"), "1");
+}
+
+#[test]
+fn mistakes_are_named_and_leave_nothing_behind() {
+    let home = TempDir::new().unwrap();
+    std::fs::write(home.path().join("thesis"), "irreplaceable").unwrap();
+    for (arguments, expected) in [
+        (["-D", "."], "is not an Unlatch data directory"),
+        (["-D", "thesis"], "could not use \"thesis\""),
+        (["-c", "shared_bufers=1GB"], "unrecognized configuration parameter \"shared_bufers\""),
+        (["-c", "shared_buffers=lots"], "shared_buffers"),
+        (["-c", "fsync"], "expected NAME=VALUE"),
+        (["-c", "listen_addresses="], "no address"),
+        (["-p", "65536"], "65536"),
+    ] {
+        assert_refused(serve(home.path()).args(arguments), expected);
+        assert_eq!(home.path().read_dir().unwrap().count(), 1);
+    }
+    assert_refused(serve(home.path()).env("UNLATCH_PASSWORD", ""), "UNLATCH_PASSWORD is empty");
+}
+
+#[test]
+fn a_signal_ends_every_connection_and_keeps_what_was_committed() {
+    for signal in [Signal::INT, Signal::TERM] {
+        let mut server = Server::start(&[]);
+        let [mut idle, mut holder, mut waiter, mut sleeper, mut copier] =
+            [(); 5].map(|()| server.connect());
+        idle.run("CREATE TABLE t (n int); INSERT INTO t VALUES (1)");
+        holder.run("BEGIN; UPDATE t SET n = 2");
+        waiter.send(&[Message::query("BEGIN; UPDATE t SET n = 3; SELECT pg_sleep(1000)")]);
+        assert!(waiter.waits(&mut idle));
+        sleeper.send(&[Message::query("SELECT pg_sleep(1000)")]);
+        copier.send(&[Message::query("COPY t FROM STDIN"), Message::copy_data("4\n")]);
+        assert_eq!(copier.replies_until(b'G'), "G");
+        let mut stranger = Client::open(server.port).unwrap();
+        stranger.send(&[Message::startup(3 << 16, &[("user", "postgres")])]);
+        assert_eq!(stranger.replies_until(b'R'), "R");
+
+        assert!(server.stop(signal).success());
+        for mut client in [idle, holder, waiter, sleeper, copier, stranger] {
+            let replies = client.replies_until(b'Z');
+            assert!(replies.ends_with("E(57P01) EOF"), "{replies}");
+        }
+        server.respawn();
+        server.await_ready();
+        assert_eq!(server.connect().run("SELECT n FROM t"), "1");
+    }
+}

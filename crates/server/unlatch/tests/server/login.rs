@@ -1,0 +1,116 @@
+//! From the first packet to the first ReadyForQuery.
+
+use crate::process::{Server, on_either_server};
+use std::io::{Read, Write};
+use unlatch_harness::{Client, Message, PASSWORD, ServerError, eventually};
+
+const USER: (&str, &str) = ("user", "postgres");
+
+fn refusal(port: u16, parameters: &[(&str, &str)], password: &str) -> Option<ServerError> {
+    Client::login(port, parameters, password).unwrap().err()
+}
+
+#[test]
+fn an_unknown_role_looks_like_a_wrong_password() {
+    on_either_server(|port| {
+        for (user, password) in [("postgres", "wrong"), ("postgres", ""), ("nobody", PASSWORD)] {
+            let message = format!("password authentication failed for user \"{user}\"");
+            let expected = ServerError { code: "28P01".to_owned(), message };
+            assert_eq!(refusal(port, &[("user", user)], password), Some(expected));
+        }
+    });
+}
+
+#[test]
+fn start_up_parameters_are_checked() {
+    on_either_server(|port| {
+        for (parameters, code) in [
+            (&[USER, ("database", "absent")][..], "3D000"),
+            (&[USER, ("no_such_setting", "1")], "42704"),
+            (&[("database", "postgres")], "28000"),
+        ] {
+            assert_eq!(refusal(port, parameters, PASSWORD).unwrap().code, code);
+        }
+        let parameters = [USER, ("application_name", "probe"), ("options", "-c lock_timeout=3s")];
+        let mut client = Client::login(port, &parameters, PASSWORD).unwrap().unwrap();
+        assert_eq!(client.run("SHOW application_name"), "probe");
+        assert_eq!(client.run("SHOW lock_timeout"), "3s");
+        assert_eq!(client.run("SELECT pg_backend_pid()"), client.pid.to_string());
+    });
+}
+
+#[test]
+fn encryption_is_declined() {
+    on_either_server(|port| {
+        let mut client = Client::open(port).unwrap();
+        client.send(&[Message::new(0).int16(1234).int16(5679)]);
+        let mut answer = [0];
+        client.socket().read_exact(&mut answer).unwrap();
+        assert_eq!(&answer, b"N");
+        client.send(&[Message::startup(3 << 16, &[USER])]);
+        assert_eq!(client.authenticate(PASSWORD).unwrap(), Ok(()));
+        assert_eq!(client.secret.len(), 4);
+    });
+}
+
+#[test]
+fn the_version_is_negotiated() {
+    on_either_server(|port| {
+        let mut client = Client::open(port).unwrap();
+        client.send(&[Message::startup(3 << 16 | 99, &[USER, ("_pq_.magic", "on")])]);
+        let expected = Message::new(b'v').int32(3 << 16 | 2).int32(1).text("_pq_.magic");
+        assert_eq!(client.receive(), expected);
+        assert_eq!(client.authenticate(PASSWORD).unwrap(), Ok(()));
+        assert_eq!(client.secret.len(), 32);
+
+        let mut client = Client::open(port).unwrap();
+        assert_eq!(client.exchange(&[Message::startup(4 << 16, &[USER])]), "E(0A000) EOF");
+    });
+}
+
+#[test]
+fn nothing_runs_before_login() {
+    let server = Server::start(&[]);
+    let startup = Message::startup(3 << 16, &[USER]).encode();
+    let after_startup = |bytes: &[u8]| [&startup, bytes].concat();
+    let sasl = |mechanism, data: &str| {
+        after_startup(
+            &Message::new(b'p').text(mechanism).int32(data.len() as i32).bytes(data).encode(),
+        )
+    };
+    for bytes in [
+        b"GET / HTTP/1.1\r\n\r\n".to_vec(),
+        b"\0\0\0\x04".to_vec(),
+        Message::new(0).int32(3 << 16).bytes("user").encode(),
+        after_startup(&Message::query("CREATE TABLE t ()").encode()),
+        after_startup(b"p\x10\0\0\0"),
+        sasl("PLAIN", "n,,n=,r=nonce"),
+        sasl("SCRAM-SHA-256", "n,,nonsense"),
+    ] {
+        let mut client = Client::open(server.port).unwrap();
+        client.socket().write_all(&bytes).unwrap();
+        assert_eq!(
+            client.replies_until(b'Z').trim_start_matches("R "),
+            "E(08P01) EOF",
+            "{bytes:?}"
+        );
+    }
+    server.connect().run("CREATE TABLE t ()");
+}
+
+#[test]
+fn a_login_that_stalls_is_ended() {
+    let server = Server::start(&["authentication_timeout=1s"]);
+    let mut client = Client::open(server.port).unwrap();
+    assert_eq!(client.exchange(&[Message::startup(3 << 16, &[USER])]), "R E(57014) EOF");
+}
+
+#[test]
+fn connections_are_limited() {
+    let server = Server::start(&["max_connections=3"]);
+    let mut clients: Vec<_> = (0..3).map(|_| server.connect()).collect();
+    assert_eq!(refusal(server.port, &[USER], PASSWORD).unwrap().code, "53300");
+    clients.pop();
+    eventually("the place is free again", || refusal(server.port, &[USER], PASSWORD).is_none());
+    assert_eq!(Server::start(&[]).connect().run("SHOW max_connections"), "1000");
+}

@@ -1,0 +1,11 @@
+//! End-to-end tests: each starts the real program on a directory and a port of its own.
+
+mod command_line;
+mod concurrency;
+mod kill;
+mod large;
+mod login;
+mod pgbench;
+mod process;
+mod protocol;
+mod scripts;

@@ -1,0 +1,120 @@
+//! The server under test.
+
+use rustix::process::{Pid, Signal, kill_process};
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus};
+use tempfile::TempDir;
+use unlatch_harness::postgres::Postgres;
+use unlatch_harness::{Client, PASSWORD, eventually};
+
+/// `unlatch serve` in `home`, where its data directory is by default.
+pub fn serve(home: &Path) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_unlatch"));
+    command.current_dir(home).env("UNLATCH_PASSWORD", PASSWORD).arg("serve");
+    // Two workers on any machine, and little memory, since many servers run at once.
+    command.args(["-p", "0", "-c", "worker_threads=2", "-c", "shared_buffers=32MB"]);
+    command
+}
+
+pub struct Server {
+    pub port: u16,
+    command: Command,
+    process: Child,
+    home: TempDir,
+}
+
+impl Server {
+    /// Settings are written `name=value`.
+    pub fn start(settings: &[&str]) -> Self {
+        Self::start_with(|command| {
+            command.args(settings.iter().flat_map(|setting| ["-c", setting]));
+        })
+    }
+
+    pub fn start_with(adjust: impl FnOnce(&mut Command)) -> Self {
+        let home = TempDir::new().unwrap();
+        let mut command = serve(home.path());
+        adjust(&mut command);
+        let process = spawn(&mut command, home.path());
+        let mut server = Self { port: 0, command, process, home };
+        server.await_ready();
+        server
+    }
+
+    pub fn connect(&self) -> Client {
+        Client::connect(self.port)
+    }
+
+    pub fn data(&self) -> PathBuf {
+        self.home.path().join("data")
+    }
+
+    /// What the server has printed since it last started.
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(self.home.path().join("log")).unwrap()
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.process), signal).unwrap();
+    }
+
+    pub fn stop(&mut self, signal: Signal) -> ExitStatus {
+        self.signal(signal);
+        self.await_exit()
+    }
+
+    pub fn await_exit(&mut self) -> ExitStatus {
+        eventually("the server exits", || self.process.try_wait().unwrap().is_some());
+        self.process.wait().unwrap()
+    }
+
+    /// Starts a server that has exited again, without waiting for its recovery.
+    pub fn respawn(&mut self) {
+        self.process = spawn(&mut self.command, self.home.path());
+    }
+
+    pub fn restart(&mut self, signal: Signal) {
+        self.stop(signal);
+        self.respawn();
+        self.await_ready();
+    }
+
+    pub fn await_ready(&mut self) {
+        eventually("the server is ready", || {
+            assert_eq!(self.process.try_wait().unwrap(), None, "the server exited");
+            self.log().contains("-U postgres\n")
+        });
+        let log = self.log();
+        let (_, rest) = log.split_once("psql -h 127.0.0.1 -p ").expect("it listens on loopback");
+        self.port = rest.split(' ').next().unwrap().parse().unwrap();
+    }
+}
+
+fn spawn(command: &mut Command, home: &Path) -> Child {
+    command.stderr(File::create(home.join("log")).unwrap()).spawn().unwrap()
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+        let log = self.log();
+        if std::thread::panicking() {
+            eprintln!("the server's log:\n{log}");
+        } else {
+            assert!(!log.contains("panicked"), "{log}");
+        }
+    }
+}
+
+/// Runs a test of behaviour that Unlatch shares with PostgreSQL, given the server's port.
+///
+/// With `TEST_ON_POSTGRES` set it runs on PostgreSQL, which checks the test itself.
+pub fn on_either_server(test: impl FnOnce(u16)) {
+    if std::env::var_os("TEST_ON_POSTGRES").is_some() {
+        test(Postgres::start().port);
+    } else {
+        test(Server::start(&[]).port);
+    }
+}
