@@ -1,1 +1,25 @@
-//! Built-in functions, operators and casts
+//! Built-in functions, operators and casts, each declared once.
+//!
+//! The binder finds candidates with [`functions_named`], [`operators_named`] and [`find_cast`],
+//! and chooses among them. Whatever it chooses is a [`Function`], which the executor runs. To add
+//! one, write it in the file of its topic under `builtin/`; `declare.rs` shows how.
+//!
+//! It must not know syntax, plans or storage. It reaches the session only through [`Context`].
+
+#[macro_use]
+mod declare;
+
+mod builtin;
+mod cast;
+mod context;
+mod function;
+mod registry;
+mod value;
+
+pub use cast::{Cast, CastContext, find_cast, typmod_function};
+pub use context::{Context, LogPosition, Signal};
+pub use function::{
+    Accumulator, Aggregate, Body, Call, Comparison, Function, Generator, Scalar, SetReturning,
+    Volatility,
+};
+pub use registry::{functions_named, operators_named};

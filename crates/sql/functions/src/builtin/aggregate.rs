@@ -1,0 +1,244 @@
+//! `count`, `sum`, `avg`, `min`, `max` and their like. All of them pass over NULLs.
+
+use super::{float, string};
+use crate::declare::{Declaration, Topic, function};
+use crate::value::*;
+use crate::{Accumulator, Function};
+use std::marker::PhantomData;
+use unlatch_types::{self as types, Bump, Datum, OwnedDatum, Result, Type};
+
+macro_rules! aggregates {
+    ($($name:literal ($($argument:ty),*) -> $result:ty = $state:ty;)*) => {
+        &[$(Declaration::Function(
+            &[function($name)],
+            Function::aggregate::<$state>(&[$(<$argument>::TYPE),*], <$result>::TYPE),
+        )),*]
+    };
+}
+
+macro_rules! extremes {
+    ($($ty:ty),*) => {
+        aggregates! {$(
+            "min"($ty) -> $ty = Least<$ty>;
+            "max"($ty) -> $ty = Greatest<$ty>;
+        )*}
+    };
+}
+
+pub(super) const TOPIC: Topic = &[
+    aggregates! {
+        "count"() -> Int8 = Count;
+        "count"(Any) -> Int8 = Count;
+        "sum"(Int2) -> Int8 = NarrowSum;
+        "sum"(Int4) -> Int8 = NarrowSum;
+        "sum"(Int8) -> Numeric = Sum<IntegerTotal>;
+        "sum"(Numeric) -> Numeric = Sum<DecimalTotal>;
+        "sum"(Float4) -> Float4 = Sum<FloatTotal<Float4>>;
+        "sum"(Float8) -> Float8 = Sum<FloatTotal<Float8>>;
+        "avg"(Int2) -> Numeric = Average<IntegerTotal>;
+        "avg"(Int4) -> Numeric = Average<IntegerTotal>;
+        "avg"(Int8) -> Numeric = Average<IntegerTotal>;
+        "avg"(Numeric) -> Numeric = Average<DecimalTotal>;
+        "avg"(Float4) -> Float8 = Average<FloatTotal<Float8>>;
+        "avg"(Float8) -> Float8 = Average<FloatTotal<Float8>>;
+        "bool_and"(Bool) -> Bool = Least<Bool>;
+        "every"(Bool) -> Bool = Least<Bool>;
+        "bool_or"(Bool) -> Bool = Greatest<Bool>;
+        "string_agg"(Text, Text) -> Text = Joined;
+    },
+    extremes!(Int2, Int4, Int8, Float4, Float8, Numeric, Text, Bpchar, Bytea),
+    extremes!(Oid, Tid, PgLsn, Timestamp, TimestampTz),
+];
+
+fn present<'c, 'a>(column: &'c [Datum<'a>]) -> impl Iterator<Item = Datum<'a>> + 'c {
+    column.iter().copied().filter(|value| !value.is_null())
+}
+
+#[derive(Default)]
+struct Count(usize);
+
+impl Accumulator for Count {
+    fn update(&mut self, arguments: &[&[Datum<'_>]], rows: usize) -> Result<()> {
+        self.0 += arguments.first().map_or(rows, |column| present(column).count());
+        Ok(())
+    }
+
+    fn finish<'a>(&self, _: &'a Bump) -> Result<Datum<'a>> {
+        Ok(Datum::Int(self.0 as i64))
+    }
+}
+
+/// A running total in some arithmetic.
+trait Total: Default + Send {
+    /// Adds a column's values, and counts them.
+    fn add(&mut self, column: &[Datum<'_>]) -> Result<u64>;
+
+    /// The total, or given a `divisor`, their quotient.
+    fn result<'a>(&self, divisor: Option<u64>, arena: &'a Bump) -> Result<Datum<'a>>;
+}
+
+/// It would take 2^64 rows to overflow.
+#[derive(Default)]
+struct IntegerTotal(i128);
+
+impl Total for IntegerTotal {
+    fn add(&mut self, column: &[Datum<'_>]) -> Result<u64> {
+        let (mut total, mut count) = (self.0, 0);
+        for value in column {
+            if let Datum::Int(value) = *value {
+                total += i128::from(value);
+                count += 1;
+            }
+        }
+        self.0 = total;
+        Ok(count)
+    }
+
+    fn result<'a>(&self, divisor: Option<u64>, arena: &'a Bump) -> Result<Datum<'a>> {
+        DecimalTotal(self.0.into()).result(divisor, arena)
+    }
+}
+
+struct DecimalTotal(types::Numeric);
+
+impl Default for DecimalTotal {
+    fn default() -> Self {
+        Self(types::Numeric::ZERO)
+    }
+}
+
+impl Total for DecimalTotal {
+    fn add(&mut self, column: &[Datum<'_>]) -> Result<u64> {
+        present(column).try_fold(0, |count, value| {
+            self.0 = self.0.plus(&types::Numeric::from_datum(value))?;
+            Ok(count + 1)
+        })
+    }
+
+    fn result<'a>(&self, divisor: Option<u64>, arena: &'a Bump) -> Result<Datum<'a>> {
+        Ok(match divisor {
+            Some(divisor) => self.0.divided_by(&i128::from(divisor).into())?.to_datum(arena),
+            None => self.0.to_datum(arena),
+        })
+    }
+}
+
+struct FloatTotal<T>(f64, PhantomData<fn(T)>);
+
+impl<T> Default for FloatTotal<T> {
+    /// Negative zero is the one that changes no sum.
+    fn default() -> Self {
+        Self(-0.0, PhantomData)
+    }
+}
+
+impl<T: Value> Total for FloatTotal<T> {
+    fn add(&mut self, column: &[Datum<'_>]) -> Result<u64> {
+        present(column).map(Datum::as_float).try_fold(0, |count, value| {
+            self.0 = float::checked::<T>(self.0 + value, [self.0, value], true)?;
+            Ok(count + 1)
+        })
+    }
+
+    fn result<'a>(&self, divisor: Option<u64>, _: &'a Bump) -> Result<Datum<'a>> {
+        Ok(Datum::Float(divisor.map_or(self.0, |divisor| self.0 / divisor as f64)))
+    }
+}
+
+#[derive(Default)]
+struct Totalling<T, const IS_AVERAGE: bool> {
+    total: T,
+    count: u64,
+}
+
+type Sum<T> = Totalling<T, false>;
+type Average<T> = Totalling<T, true>;
+
+impl<T: Total, const IS_AVERAGE: bool> Accumulator for Totalling<T, IS_AVERAGE> {
+    fn update(&mut self, arguments: &[&[Datum<'_>]], _: usize) -> Result<()> {
+        self.count += self.total.add(arguments[0])?;
+        Ok(())
+    }
+
+    fn finish<'a>(&self, arena: &'a Bump) -> Result<Datum<'a>> {
+        if self.count == 0 {
+            return Ok(Datum::Null);
+        }
+        self.total.result(IS_AVERAGE.then_some(self.count), arena)
+    }
+}
+
+/// A sum of integers that is returned as a `bigint`.
+#[derive(Default)]
+struct NarrowSum(Sum<IntegerTotal>);
+
+impl Accumulator for NarrowSum {
+    fn update(&mut self, arguments: &[&[Datum<'_>]], rows: usize) -> Result<()> {
+        self.0.update(arguments, rows)
+    }
+
+    fn finish<'a>(&self, _: &'a Bump) -> Result<Datum<'a>> {
+        if self.0.count == 0 {
+            return Ok(Datum::Null);
+        }
+        Int8::checked(i64::try_from(self.0.total.0).ok()).map(Datum::Int)
+    }
+}
+
+struct Extreme<T, const IS_GREATEST: bool>(OwnedDatum, PhantomData<fn(T)>);
+
+type Least<T> = Extreme<T, false>;
+type Greatest<T> = Extreme<T, true>;
+
+impl<T, const IS_GREATEST: bool> Default for Extreme<T, IS_GREATEST> {
+    fn default() -> Self {
+        Self(OwnedDatum::Null, PhantomData)
+    }
+}
+
+impl<T: Value, const IS_GREATEST: bool> Extreme<T, IS_GREATEST> {
+    /// Of equal values that look different, PostgreSQL keeps the later, except for `char(n)`.
+    #[inline]
+    fn choose<'a>(earlier: Datum<'a>, later: Datum<'a>) -> Datum<'a> {
+        let order = T::TYPE.compare(later, earlier);
+        let wins =
+            if order.is_eq() { T::TYPE != Type::Bpchar } else { order.is_gt() == IS_GREATEST };
+        if wins { later } else { earlier }
+    }
+}
+
+impl<T: Value, const IS_GREATEST: bool> Accumulator for Extreme<T, IS_GREATEST> {
+    fn update(&mut self, arguments: &[&[Datum<'_>]], _: usize) -> Result<()> {
+        let Some(best) = present(arguments[0]).reduce(Self::choose) else { return Ok(()) };
+        let so_far = self.0.as_datum();
+        if so_far.is_null() || Self::choose(so_far, best) != so_far {
+            self.0 = best.into();
+        }
+        Ok(())
+    }
+
+    fn finish<'a>(&self, arena: &'a Bump) -> Result<Datum<'a>> {
+        Ok(self.0.as_datum().copy_to(arena))
+    }
+}
+
+#[derive(Default)]
+struct Joined(Option<Vec<u8>>);
+
+impl Accumulator for Joined {
+    fn update(&mut self, arguments: &[&[Datum<'_>]], _: usize) -> Result<()> {
+        for (&value, &separator) in arguments[0].iter().zip(arguments[1]) {
+            let Some(value) = Text::from_datum(value) else { continue };
+            let separator = self.0.as_ref().and(Text::from_datum(separator)).unwrap_or_default();
+            let text = self.0.get_or_insert_default();
+            string::check_size(text.len() + separator.len() + value.len())?;
+            text.extend_from_slice(separator);
+            text.extend_from_slice(value);
+        }
+        Ok(())
+    }
+
+    fn finish<'a>(&self, arena: &'a Bump) -> Result<Datum<'a>> {
+        Ok(self.0.as_deref().map_or(Datum::Null, Datum::Bytes).copy_to(arena))
+    }
+}

@@ -1,0 +1,106 @@
+//! `=`, `<>`, `<`, `<=`, `>` and `>=`.
+
+use crate::declare::{Declaration, Role, RowFunction, Topic};
+use crate::value::*;
+use crate::{Call, Comparison, Function, Volatility};
+use std::cmp::Ordering;
+use std::marker::PhantomData;
+use unlatch_types::{self as types, Datum, Result, Type};
+
+/// All six operators for each pair of types, under the rule that orders them.
+macro_rules! comparisons {
+    ($($rule:ty: $(($left:ident, $right:ident))+;)*) => {
+        &[$($(&six::<$rule>(&[Type::$left, Type::$right]),)+)*]
+    };
+}
+
+pub(super) const TOPIC: Topic = comparisons! {
+    Int8: (Int2, Int2) (Int2, Int4) (Int2, Int8) (Int4, Int2) (Int4, Int4) (Int4, Int8)
+        (Int8, Int2) (Int8, Int4) (Int8, Int8)
+        (Char, Char) (Oid, Oid) (Tid, Tid) (Timestamp, Timestamp) (TimestampTz, TimestampTz);
+    Float8: (Float4, Float4) (Float4, Float8) (Float8, Float4) (Float8, Float8);
+    Text: (Text, Text) (Text, Name) (Name, Text) (Name, Name) (Bytea, Bytea);
+    Bpchar: (Bpchar, Bpchar);
+    Numeric: (Numeric, Numeric);
+    Bool: (Bool, Bool);
+    PgLsn: (PgLsn, PgLsn);
+    LocalWithZoned: (Timestamp, TimestampTz);
+    ZonedWithLocal: (TimestampTz, Timestamp);
+};
+
+trait Rule {
+    const VOLATILITY: Volatility = Volatility::Immutable;
+
+    fn compare(call: &Call<'_, '_>, left: Datum<'_>, right: Datum<'_>) -> Ordering;
+}
+
+/// A type's own order serves for all types that are represented and ordered like it.
+impl<T: Value> Rule for T {
+    #[inline(always)]
+    fn compare(_: &Call<'_, '_>, left: Datum<'_>, right: Datum<'_>) -> Ordering {
+        T::TYPE.compare(left, right)
+    }
+}
+
+struct LocalWithZoned;
+
+impl Rule for LocalWithZoned {
+    const VOLATILITY: Volatility = Volatility::Stable;
+
+    fn compare(call: &Call<'_, '_>, local: Datum<'_>, zoned: Datum<'_>) -> Ordering {
+        types::Timestamp(local.as_int()).to_utc(call.context.time_zone()).0.cmp(&zoned.as_int())
+    }
+}
+
+struct ZonedWithLocal;
+
+impl Rule for ZonedWithLocal {
+    const VOLATILITY: Volatility = Volatility::Stable;
+
+    fn compare(call: &Call<'_, '_>, zoned: Datum<'_>, local: Datum<'_>) -> Ordering {
+        LocalWithZoned::compare(call, local, zoned).reverse()
+    }
+}
+
+const COMPARISONS: [Comparison; 6] = [
+    Comparison::Equal,
+    Comparison::NotEqual,
+    Comparison::Less,
+    Comparison::LessOrEqual,
+    Comparison::Greater,
+    Comparison::GreaterOrEqual,
+];
+
+/// The operator at `INDEX` in [`COMPARISONS`].
+struct Operator<R, const INDEX: usize>(PhantomData<R>);
+
+impl<R: Rule, const INDEX: usize> Operator<R, INDEX> {
+    const ROLES: &[Role] = &[Role::Comparison(COMPARISONS[INDEX])];
+
+    const fn declare(arguments: &'static [Type]) -> Declaration {
+        let function = Function::scalar::<Self, 2>(arguments, Type::Bool);
+        Declaration::Function(Self::ROLES, Function { volatility: R::VOLATILITY, ..function })
+    }
+}
+
+impl<R: Rule, const INDEX: usize> RowFunction for Operator<R, INDEX> {
+    #[inline]
+    fn row<'a>(call: &mut Call<'_, 'a>, arguments: &[Datum<'a>]) -> Result<Datum<'a>> {
+        let (left, right) = (arguments[0], arguments[1]);
+        if left.is_null() || right.is_null() {
+            return Ok(Datum::Null);
+        }
+        Ok(Datum::Bool(COMPARISONS[INDEX].holds(R::compare(call, left, right))))
+    }
+}
+
+const fn six<R: Rule>(arguments: &'static [Type]) -> [Declaration; 6] {
+    [
+        Operator::<R, 0>::declare(arguments),
+        Operator::<R, 1>::declare(arguments),
+        Operator::<R, 2>::declare(arguments),
+        Operator::<R, 3>::declare(arguments),
+        Operator::<R, 4>::declare(arguments),
+        Operator::<R, 5>::declare(arguments),
+    ]
+}

@@ -1,0 +1,96 @@
+//! What a connection can ask about itself and its server, or do to them.
+
+use crate::declare::{Topic, function};
+use crate::value::*;
+use crate::{Call, Signal};
+use std::env::consts::{ARCH, OS};
+use std::time::Duration;
+use unlatch_types::{self as types, Result, SqlError, SqlState};
+
+const LONGEST_NAP_SECONDS: f64 = 86_400.0;
+
+pub(super) const TOPIC: Topic = &[declare! {
+    #[function("version")]
+    Stable fn[call]() -> Text {
+        let version = as_str(setting(call, b"server_version")?);
+        Ok(keep(call, &format!("PostgreSQL {version} on {ARCH}-{OS}, {}-bit", usize::BITS)))
+    }
+
+    #[function("current_database")]
+    Stable fn[call]() -> Name { Ok(keep(call, call.context.database_name())) }
+
+    #[function("current_user"), function("session_user")]
+    Stable fn[call]() -> Name { Ok(keep(call, call.context.user_name())) }
+
+    #[function("current_schema")]
+    Stable fn[call]() -> Nullable<Name> {
+        Ok(call.context.current_schema().map(|name| keep(call, &name)))
+    }
+
+    #[function("pg_backend_pid")]
+    Stable fn[call]() -> Int4 { Ok(call.context.backend_pid().into()) }
+
+    #[function("pg_typeof")]
+    Stable fn[call](_value: Nullable<Any>) -> Regtype { Ok(call.argument_types[0].oid().0.into()) }
+
+    #[function("current_setting")]
+    Stable fn[call](name: Text) -> Text { setting(call, name) }
+
+    #[function("current_setting")]
+    Stable fn[call](name: Text, may_be_missing: Bool) -> Nullable<Text> {
+        let value = setting(call, name);
+        if may_be_missing { Ok(value.ok()) } else { value.map(Some) }
+    }
+
+    #[function("set_config")]
+    Volatile fn[call](name: Nullable<Text>, value: Nullable<Text>, local: Nullable<Bool>) -> Text {
+        let unnamed = || SqlError::new(SqlState::NULL_VALUE_NOT_ALLOWED, "SET requires parameter name");
+        let name = name.ok_or_else(unnamed)?;
+        call.context.set_setting(as_str(name), value.map(as_str), local == Some(true))?;
+        setting(call, name)
+    }
+
+    #[function("pg_sleep")]
+    Volatile fn[call](seconds: Float8) -> Void {
+        let mut left = seconds;
+        while left > 0.0 {
+            call.context.sleep(Duration::from_secs_f64(left.min(LONGEST_NAP_SECONDS)))?;
+            left -= LONGEST_NAP_SECONDS;
+        }
+        Ok(())
+    }
+
+    #[function("pg_cancel_backend")]
+    Volatile fn[call](pid: Int4) -> Bool { signal(call, pid, Signal::Cancel) }
+
+    #[function("pg_terminate_backend")]
+    Volatile fn[call](pid: Int4) -> Bool { signal(call, pid, Signal::Terminate) }
+
+    #[function("pg_prewarm")]
+    Volatile fn[call](relation: Nullable<Regclass>) -> Int8 {
+        let oid = relation.ok_or_else(|| SqlError::invalid_parameter("relation cannot be null"))?;
+        Ok(call.context.prewarm(types::Oid(oid as u32))? as i64)
+    }
+}];
+
+fn keep<'a>(call: &Call<'_, 'a>, text: &str) -> &'a [u8] {
+    call.arena.alloc_slice_copy(text.as_bytes())
+}
+
+fn setting<'a>(call: &Call<'_, 'a>, name: &[u8]) -> Result<&'a [u8]> {
+    let name = as_str(name);
+    call.context.setting(name).map(|value| keep(call, &value)).ok_or_else(|| {
+        let message = format!("unrecognized configuration parameter \"{name}\"");
+        SqlError::new(SqlState::UNDEFINED_OBJECT, message)
+    })
+}
+
+fn signal(call: &mut Call<'_, '_>, pid: i64, signal: Signal) -> Result<bool> {
+    if !u32::try_from(pid).is_ok_and(|pid| call.context.signal_backend(pid, signal)) {
+        let message = format!("PID {pid} is not a PostgreSQL backend process");
+        call.context.notice(SqlError::warning(SqlState::WARNING, message));
+        return Ok(false);
+    }
+    // A connection that signals itself must not finish the statement first.
+    call.context.check_interrupts().map(|()| true)
+}

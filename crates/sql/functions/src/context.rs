@@ -1,0 +1,65 @@
+//! The one trait through which functions call back into their session.
+
+use std::time::Duration;
+use unlatch_types::{Environment, Oid, Result, SqlError, Timestamp};
+
+/// How far the log has come, by one of three measures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LogPosition {
+    Inserted,
+    Written,
+    Flushed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Signal {
+    Cancel,
+    Terminate,
+}
+
+pub trait Context: Environment {
+    fn statement_timestamp(&self) -> Timestamp;
+
+    fn backend_pid(&self) -> u32;
+
+    fn database_name(&self) -> &str;
+
+    fn user_name(&self) -> &str;
+
+    /// The first schema of the search path that exists.
+    fn current_schema(&self) -> Option<String>;
+
+    /// What SHOW would print, or `None` if there is no such setting.
+    fn setting(&self, name: &str) -> Option<String>;
+
+    /// Like SET or SET LOCAL; without a value, like RESET.
+    fn set_setting(&mut self, name: &str, value: Option<&str>, local: bool) -> Result<()>;
+
+    /// Sends a notice or a warning to the client.
+    fn notice(&mut self, notice: SqlError);
+
+    /// Lets other work run if it is time, and fails on a cancel or a timeout. Long loops call it.
+    fn check_interrupts(&mut self) -> Result<()>;
+
+    /// Parks until the time is up, or fails on a cancel or a timeout. `duration` is at most a day.
+    fn sleep(&mut self, duration: Duration) -> Result<()>;
+
+    /// False if no connection has this id.
+    fn signal_backend(&mut self, pid: u32, signal: Signal) -> bool;
+
+    fn log_position(&self, which: LogPosition) -> u64;
+
+    /// Returns the position of the message's end.
+    fn log_message(
+        &mut self,
+        transactional: bool,
+        flush: bool,
+        prefix: &[u8],
+        content: &[u8],
+    ) -> Result<u64>;
+
+    fn switch_log(&mut self) -> Result<u64>;
+
+    /// Locks a table or an index as a reader would, reads it into the cache and counts its pages.
+    fn prewarm(&mut self, relation: Oid) -> Result<u64>;
+}

@@ -1,0 +1,178 @@
+//! How a built-in is written down.
+//!
+//! ```text
+//! declare! {
+//!     #[function("abs"), operator("@")]
+//!     Immutable fn(value: Numeric) -> Numeric { Ok(value.abs()) }
+//!
+//!     #[function("pg_backend_pid")]
+//!     Stable fn[call]() -> Int4 { Ok(call.context.backend_pid().into()) }
+//! }
+//! ```
+//!
+//! The attribute lists the ways in which SQL reaches the function. The types are the markers of
+//! `value.rs`, each of which names a SQL type and the Rust type that the body sees. `[call]` binds
+//! the [`Call`]. The body does not run for a NULL, unless the parameter is `Nullable`.
+
+use crate::{
+    Accumulator, Aggregate, Body, Call, CastContext, Comparison, Function, Generator, Scalar,
+    SetReturning, Volatility,
+};
+use unlatch_types::{Datum, Result, Type};
+
+pub(crate) enum Declaration {
+    Function(&'static [Role], Function),
+    /// A cast between types of the same representation.
+    Relabel(CastContext, Type, Type),
+}
+
+/// One way in which SQL reaches a function.
+#[derive(Clone, Copy)]
+pub(crate) enum Role {
+    Function(&'static str),
+    Operator(&'static str),
+    Comparison(Comparison),
+    Cast(CastContext),
+}
+
+pub(crate) const fn function(name: &'static str) -> Role {
+    Role::Function(name)
+}
+
+pub(crate) const fn operator(symbol: &'static str) -> Role {
+    Role::Operator(symbol)
+}
+
+pub(crate) const fn cast(context: CastContext) -> Role {
+    Role::Cast(context)
+}
+
+/// The declarations of one file, in the groups that its macros produce.
+pub(crate) type Topic = &'static [&'static [Declaration]];
+
+macro_rules! declare {
+    ($(
+        #[$($role:expr),+]
+        $volatility:ident fn $([$call:ident])? ($($name:ident: $ty:ty),*) -> $result:ty $body:block
+    )*) => {
+        &[$($crate::declare::Declaration::Function(
+            const { &[$($role),+] },
+            scalar!($volatility fn $([$call])? ($($name: $ty),*) -> $result $body),
+        )),*]
+    };
+}
+
+/// One scalar [`Function`], not yet named.
+macro_rules! scalar {
+    ($volatility:ident fn $([$call:ident])? ($($name:ident: $ty:ty),*) -> $result:ty $body:block) => {{
+        use unlatch_types::{Datum, Result, Type};
+        use $crate::value::Value;
+
+        const ARGUMENTS: &[Type] = &[$(<$ty>::TYPE),*];
+
+        struct Declared;
+
+        impl $crate::declare::RowFunction for Declared {
+            #[inline]
+            fn row<'a>(call: &mut $crate::Call<'_, 'a>, arguments: &[Datum<'a>]) -> Result<Datum<'a>> {
+                #[inline]
+                fn body<'a>(
+                    _call: &mut $crate::Call<'_, 'a>,
+                    $($name: <$ty as Value>::Native<'a>),*
+                ) -> Result<<$result as Value>::Native<'a>> {
+                    $(let $call = _call;)?
+                    $body
+                }
+                let &[$($name),*] = arguments else { unreachable!("the binder counts arguments") };
+                $(let Some($name) = <$ty>::from_datum($name) else { return Ok(Datum::Null) };)*
+                body(call, $($name),*).map(|result| <$result>::to_datum(result, call.arena))
+            }
+        }
+
+        $crate::Function {
+            volatility: $crate::Volatility::$volatility,
+            strict: true $(&& !<$ty>::IS_NULLABLE)*,
+            ..$crate::Function::scalar::<Declared, { ARGUMENTS.len() }>(ARGUMENTS, <$result>::TYPE)
+        }
+    }};
+}
+
+/// A function of one row, as a type, so that its batch loop is compiled with it inside.
+pub(crate) trait RowFunction {
+    fn row<'a>(call: &mut Call<'_, 'a>, arguments: &[Datum<'a>]) -> Result<Datum<'a>>;
+}
+
+#[inline(always)]
+fn value_at<'a>(column: &[Datum<'a>], row: usize) -> Datum<'a> {
+    column[if column.len() == 1 { 0 } else { row }]
+}
+
+fn batch<'a, F: RowFunction, const ARITY: usize>(
+    call: &mut Call<'_, 'a>,
+    columns: &[&[Datum<'a>]],
+    out: &mut [Datum<'a>],
+) -> Result<()> {
+    let columns: [_; ARITY] = columns.try_into().expect("the binder counts arguments");
+    for (row, result) in out.iter_mut().enumerate() {
+        *result = F::row(call, &columns.map(|column| value_at(column, row)))?;
+    }
+    Ok(())
+}
+
+fn variadic_batch<'a, F: RowFunction>(
+    call: &mut Call<'_, 'a>,
+    columns: &[&[Datum<'a>]],
+    out: &mut [Datum<'a>],
+) -> Result<()> {
+    let mut arguments = smallvec::SmallVec::<[Datum<'a>; 8]>::new();
+    for (row, result) in out.iter_mut().enumerate() {
+        arguments.clear();
+        arguments.extend(columns.iter().map(|column| value_at(column, row)));
+        *result = F::row(call, &arguments)?;
+    }
+    Ok(())
+}
+
+impl Function {
+    const fn new(arguments: &'static [Type], result: Type, body: Body) -> Self {
+        Self {
+            name: "",
+            arguments,
+            variadic: false,
+            result,
+            volatility: Volatility::Immutable,
+            strict: true,
+            comparison: None,
+            body,
+        }
+    }
+
+    pub(crate) const fn scalar<F: RowFunction, const ARITY: usize>(
+        arguments: &'static [Type],
+        result: Type,
+    ) -> Self {
+        Self::new(arguments, result, Body::Scalar(Scalar { row: F::row, batch: batch::<F, ARITY> }))
+    }
+
+    /// Its body sees NULLs.
+    pub(crate) const fn variadic<F: RowFunction>(arguments: &'static [Type], result: Type) -> Self {
+        let body = Body::Scalar(Scalar { row: F::row, batch: variadic_batch::<F> });
+        Self { variadic: true, strict: false, ..Self::new(arguments, result, body) }
+    }
+
+    pub(crate) const fn aggregate<A: Accumulator + Default + 'static>(
+        arguments: &'static [Type],
+        result: Type,
+    ) -> Self {
+        let body = Body::Aggregate(Aggregate(|| Box::new(A::default())));
+        Self { strict: false, ..Self::new(arguments, result, body) }
+    }
+
+    pub(crate) const fn set_returning(
+        arguments: &'static [Type],
+        result: Type,
+        start: fn(&[Datum<'_>]) -> Result<Box<dyn Generator>>,
+    ) -> Self {
+        Self::new(arguments, result, Body::SetReturning(SetReturning(start)))
+    }
+}

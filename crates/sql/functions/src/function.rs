@@ -1,0 +1,189 @@
+//! What the binder and the executor see of a function.
+
+use crate::Context;
+use std::cmp::Ordering;
+use std::fmt;
+use unlatch_types::{Bump, Datum, Result, Type};
+
+/// A function, an operator (whose name is its symbol) or the work of a cast. The registry holds
+/// each once, so two are equal if they are at the same address.
+pub struct Function {
+    pub name: &'static str,
+    /// A prefix operator has one. `count(*)` has none. An argument for a
+    /// [polymorphic](Type::is_polymorphic) parameter is passed without a cast.
+    pub arguments: &'static [Type],
+    /// Whether the last parameter takes one or more arguments.
+    pub variadic: bool,
+    /// Polymorphic only for the functions behind casts, whose caller knows the result's type.
+    pub result: Type,
+    pub volatility: Volatility,
+    /// Whether a NULL argument makes the result NULL, or empty. The body sees to that itself.
+    pub strict: bool,
+    /// Set for the six comparison operators. An index can answer one if the argument types
+    /// [share keys](Type::shares_keys_with).
+    pub comparison: Option<Comparison>,
+    pub body: Body,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Volatility {
+    /// Depends on its arguments alone, so a plan may hold its result.
+    Immutable,
+    /// Does not change within a statement.
+    Stable,
+    Volatile,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Comparison {
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+}
+
+impl Comparison {
+    pub const fn symbol(self) -> &'static str {
+        match self {
+            Self::Equal => "=",
+            Self::NotEqual => "<>",
+            Self::Less => "<",
+            Self::LessOrEqual => "<=",
+            Self::Greater => ">",
+            Self::GreaterOrEqual => ">=",
+        }
+    }
+
+    /// The comparison that says the same with its operands exchanged.
+    pub const fn commuted(self) -> Self {
+        match self {
+            Self::Equal | Self::NotEqual => self,
+            Self::Less => Self::Greater,
+            Self::LessOrEqual => Self::GreaterOrEqual,
+            Self::Greater => Self::Less,
+            Self::GreaterOrEqual => Self::LessOrEqual,
+        }
+    }
+
+    #[inline]
+    pub const fn holds(self, ordering: Ordering) -> bool {
+        match self {
+            Self::Equal => ordering.is_eq(),
+            Self::NotEqual => ordering.is_ne(),
+            Self::Less => ordering.is_lt(),
+            Self::LessOrEqual => ordering.is_le(),
+            Self::Greater => ordering.is_gt(),
+            Self::GreaterOrEqual => ordering.is_ge(),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Body {
+    Scalar(Scalar),
+    Aggregate(Aggregate),
+    SetReturning(SetReturning),
+}
+
+/// What a function gets besides its arguments.
+pub struct Call<'c, 'a> {
+    pub context: &'c mut dyn Context,
+    /// Where variable-length results go.
+    pub arena: &'a Bump,
+    /// The actual types at this call. Only polymorphic functions read them.
+    pub argument_types: &'c [Type],
+    pub result_type: Type,
+}
+
+type RowFn = for<'a> fn(&mut Call<'_, 'a>, &[Datum<'a>]) -> Result<Datum<'a>>;
+type BatchFn = for<'a> fn(&mut Call<'_, 'a>, &[&[Datum<'a>]], &mut [Datum<'a>]) -> Result<()>;
+
+#[derive(Clone, Copy)]
+pub struct Scalar {
+    pub(crate) row: RowFn,
+    pub(crate) batch: BatchFn,
+}
+
+impl Scalar {
+    /// The result for one row.
+    #[inline]
+    pub fn call<'a>(&self, call: &mut Call<'_, 'a>, arguments: &[Datum<'a>]) -> Result<Datum<'a>> {
+        (self.row)(call, arguments)
+    }
+
+    /// The results for `out.len()` rows. Each argument is a column of that length, or a single
+    /// value that stands for every row.
+    #[inline]
+    pub fn call_batch<'a>(
+        &self,
+        call: &mut Call<'_, 'a>,
+        arguments: &[&[Datum<'a>]],
+        out: &mut [Datum<'a>],
+    ) -> Result<()> {
+        (self.batch)(call, arguments, out)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Aggregate(pub(crate) fn() -> Box<dyn Accumulator>);
+
+impl Aggregate {
+    /// The state of a group without rows.
+    pub fn start(&self) -> Box<dyn Accumulator> {
+        (self.0)()
+    }
+}
+
+/// The state of one aggregate for one group. It borrows nothing from its input.
+pub trait Accumulator: Send {
+    /// Takes in `rows` rows. Each argument is a column of exactly that length, NULLs included.
+    fn update(&mut self, arguments: &[&[Datum<'_>]], rows: usize) -> Result<()>;
+
+    fn finish<'a>(&self, arena: &'a Bump) -> Result<Datum<'a>>;
+}
+
+type StartFn = fn(&[Datum<'_>]) -> Result<Box<dyn Generator>>;
+
+#[derive(Clone, Copy)]
+pub struct SetReturning(pub(crate) StartFn);
+
+impl SetReturning {
+    pub fn start(&self, arguments: &[Datum<'_>]) -> Result<Box<dyn Generator>> {
+        if arguments.iter().any(|argument| argument.is_null()) {
+            return Ok(Box::new(NoRows));
+        }
+        (self.0)(arguments)
+    }
+}
+
+/// The rows that one call of a set-returning function has left. It borrows nothing.
+pub trait Generator: Send {
+    /// Writes the next values to the start of `out` and counts them. Fewer than `out.len()` means
+    /// that they were the last.
+    fn fill<'a>(&mut self, arena: &'a Bump, out: &mut [Datum<'a>]) -> Result<usize>;
+}
+
+struct NoRows;
+
+impl Generator for NoRows {
+    fn fill<'a>(&mut self, _arena: &'a Bump, _out: &mut [Datum<'a>]) -> Result<usize> {
+        Ok(0)
+    }
+}
+
+impl PartialEq for Function {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for Function {}
+
+impl fmt::Debug for Function {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let arguments: Vec<_> = self.arguments.iter().map(|ty| ty.name()).collect();
+        write!(f, "{}({})", self.name, arguments.join(", "))
+    }
+}

@@ -1,0 +1,71 @@
+//! Finding declarations by name or by types. The indexes are built on first use.
+
+use crate::builtin::TOPICS;
+use crate::declare::{Declaration, Role};
+use crate::{Cast, Function};
+use rustc_hash::FxHashMap;
+use std::sync::LazyLock;
+use unlatch_types::Type;
+
+type Overloads = FxHashMap<&'static str, Vec<&'static Function>>;
+
+#[derive(Default)]
+struct Registry {
+    functions: Overloads,
+    operators: Overloads,
+    casts: FxHashMap<(Type, Type), Cast>,
+}
+
+static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
+    let mut registry = Registry::default();
+    for declaration in TOPICS.iter().copied().flatten().copied().flatten() {
+        match declaration {
+            Declaration::Function(roles, function) => {
+                roles.iter().for_each(|&role| registry.add_function(role, function));
+            }
+            &Declaration::Relabel(context, from, to) => {
+                registry.add_cast(from, to, Cast { context, function: None });
+            }
+        }
+    }
+    registry
+});
+
+impl Registry {
+    fn add_function(&mut self, role: Role, declared: &Function) {
+        let named =
+            |name, comparison| &*Box::leak(Box::new(Function { name, comparison, ..*declared }));
+        let (overloads, function) = match role {
+            Role::Function(name) => (&mut self.functions, named(name, None)),
+            Role::Operator(symbol) => (&mut self.operators, named(symbol, None)),
+            Role::Comparison(which) => (&mut self.operators, named(which.symbol(), Some(which))),
+            Role::Cast(context) => {
+                let cast = Cast { context, function: Some(named(declared.result.name(), None)) };
+                return self.add_cast(declared.arguments[0], declared.result, cast);
+            }
+        };
+        let overloads = overloads.entry(function.name).or_default();
+        let is_new = || overloads.iter().all(|other| other.arguments != function.arguments);
+        debug_assert!(is_new(), "{function:?} is declared twice");
+        overloads.push(function);
+    }
+
+    fn add_cast(&mut self, from: Type, to: Type, cast: Cast) {
+        let earlier = self.casts.insert((from, to), cast);
+        debug_assert!(earlier.is_none(), "the cast from {from} to {to} is declared twice");
+    }
+}
+
+/// Every scalar, aggregate and set-returning function of this name in `pg_catalog`.
+pub fn functions_named(name: &str) -> &'static [&'static Function] {
+    REGISTRY.functions.get(name).map_or(&[], Vec::as_slice)
+}
+
+/// Every prefix and infix operator with this symbol. LIKE is `~~`, as the parser has it.
+pub fn operators_named(symbol: &str) -> &'static [&'static Function] {
+    REGISTRY.operators.get(symbol).map_or(&[], Vec::as_slice)
+}
+
+pub(crate) fn declared_cast(from: Type, to: Type) -> Option<Cast> {
+    REGISTRY.casts.get(&(from, to)).copied()
+}

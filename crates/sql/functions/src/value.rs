@@ -1,0 +1,105 @@
+//! Markers that tie each SQL type to the Rust type in which a function's body handles it.
+
+use std::marker::PhantomData;
+use unlatch_types::{self as types, Bump, Datum, Result, SqlError, Type};
+
+pub(crate) trait Value {
+    const TYPE: Type;
+    const IS_NULLABLE: bool = false;
+    type Native<'a>;
+
+    /// `None` if the body must not run.
+    fn from_datum(datum: Datum<'_>) -> Option<Self::Native<'_>>;
+
+    fn to_datum<'a>(native: Self::Native<'a>, arena: &'a Bump) -> Datum<'a>;
+}
+
+macro_rules! values {
+    ($($($marker:ident)+: $native:ty = |$datum:ident| $from:expr, |$value:pat_param, $arena:pat_param| $to:expr;)*) => {$($(
+        pub(crate) struct $marker;
+
+        impl Value for $marker {
+            const TYPE: Type = Type::$marker;
+            type Native<'a> = $native;
+
+            #[inline(always)]
+            fn from_datum($datum: Datum<'_>) -> Option<Self::Native<'_>> {
+                (!$datum.is_null()).then(|| $from)
+            }
+
+            #[inline(always)]
+            fn to_datum<'a>($value: Self::Native<'a>, $arena: &'a Bump) -> Datum<'a> {
+                $to
+            }
+        }
+    )+)*};
+}
+
+values! {
+    Bool: bool = |datum| datum.as_bool(), |value, _| Datum::Bool(value);
+    Int2 Int4 Int8 Char Oid Regclass Regtype Tid: i64 =
+        |datum| datum.as_int(), |value, _| Datum::Int(value);
+    PgLsn: u64 = |datum| datum.as_int() as u64, |value, _| Datum::Int(value as i64);
+    Float4 Float8: f64 = |datum| datum.as_float(), |value, _| Datum::Float(value);
+    Numeric: types::Numeric =
+        |datum| types::Numeric::from_datum(datum), |value, arena| value.to_datum(arena);
+    Text Varchar Bpchar Name Bytea: &'a [u8] =
+        |datum| datum.as_bytes(), |value, _| Datum::Bytes(value);
+    Timestamp TimestampTz: types::Timestamp =
+        |datum| types::Timestamp(datum.as_int()), |value, _| value.into();
+    Any AnyNonArray: Datum<'a> = |datum| datum, |value, _| value;
+    Void: () = |_datum| (), |(), _| Datum::VOID;
+}
+
+pub(crate) struct Nullable<T>(PhantomData<T>);
+
+impl<T: Value> Value for Nullable<T> {
+    const TYPE: Type = T::TYPE;
+    const IS_NULLABLE: bool = true;
+    type Native<'a> = Option<T::Native<'a>>;
+
+    #[inline]
+    fn from_datum(datum: Datum<'_>) -> Option<Self::Native<'_>> {
+        Some(T::from_datum(datum))
+    }
+
+    #[inline]
+    fn to_datum<'a>(native: Self::Native<'a>, arena: &'a Bump) -> Datum<'a> {
+        native.map_or(Datum::Null, |native| T::to_datum(native, arena))
+    }
+}
+
+/// Integers of every width are computed in 64 bits, and then checked.
+pub(crate) trait Integer: Value {
+    const BITS: u32;
+
+    /// Keeps the low bits.
+    #[inline]
+    fn wrapped(value: i64) -> i64 {
+        value << (64 - Self::BITS) >> (64 - Self::BITS)
+    }
+
+    /// `None` stands for a value that even 64 bits could not hold.
+    #[inline]
+    fn checked(value: impl Into<Option<i64>>) -> Result<i64> {
+        let value = value.into().filter(|&value| Self::wrapped(value) == value);
+        value.ok_or_else(|| SqlError::out_of_range(Self::TYPE))
+    }
+}
+
+impl Integer for Int2 {
+    const BITS: u32 = 16;
+}
+
+impl Integer for Int4 {
+    const BITS: u32 = 32;
+}
+
+impl Integer for Int8 {
+    const BITS: u32 = 64;
+}
+
+/// A string argument as characters.
+pub(crate) fn as_str(text: &[u8]) -> &str {
+    Datum::Bytes(text).as_str()
+}

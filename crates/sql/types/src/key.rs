@@ -1,0 +1,119 @@
+//! Values as bytes that sort as the values do, for indexes and sorts.
+//!
+//! Equal values have equal keys, and no key is a prefix of another, so the keys of several columns
+//! can be joined. Keys are not decoded: they forget a numeric's scale and trailing blanks.
+//!
+//! | Value    | Key                                                                              |
+//! |----------|----------------------------------------------------------------------------------|
+//! | NULL     | `00` if first, `FF` if last; no other key starts with either                     |
+//! | integer  | `80 + n`, or `7F - n` if negative; then its `n` significant bytes, big-endian    |
+//! | float    | the integer that has its rank                                                    |
+//! | bytes    | `80`; the bytes, with `00` as `01 01` and `01` as `01 02`; `00`                  |
+//! | numeric  | its class; then its exponent, digit pairs plus 1, and `00`, inverted if negative |
+//!
+//! A descending key is the ascending one inverted.
+
+use crate::codec::{float_rank, unpadded};
+use crate::ty::Order;
+use crate::{Datum, Numeric, Type};
+
+const NULL_FIRST: u8 = 0x00;
+const NULL_LAST: u8 = 0xFF;
+const MIDDLE: u8 = 0x80;
+const END: u8 = 0;
+const ESCAPE: u8 = 1;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct SortOrder {
+    pub descending: bool,
+    pub nulls_first: bool,
+}
+
+impl SortOrder {
+    pub const ASCENDING: Self = Self { descending: false, nulls_first: false };
+    pub const DESCENDING: Self = Self { descending: true, nulls_first: true };
+
+    /// The order in which a backward scan meets the same keys.
+    pub const fn reversed(self) -> Self {
+        Self { descending: !self.descending, nulls_first: !self.nulls_first }
+    }
+}
+
+/// Appends the key of one value.
+#[inline]
+pub fn encode(ty: Type, value: Datum<'_>, order: SortOrder, out: &mut Vec<u8>) {
+    if value.is_null() {
+        return out.push(if order.nulls_first { NULL_FIRST } else { NULL_LAST });
+    }
+    let start = out.len();
+    match ty.order() {
+        Order::Signed => encode_integer(value.as_int(), out),
+        Order::Unsigned => encode_integer(value.as_int() ^ i64::MIN, out),
+        Order::Bool => out.push(MIDDLE + u8::from(value.as_bool())),
+        Order::Float => encode_integer(float_rank(value.as_float()), out),
+        Order::Bytewise => encode_bytes(value.as_bytes(), out),
+        Order::Padded => encode_bytes(unpadded(value.as_bytes()), out),
+        Order::Decimal => encode_numeric(&Numeric::unpack(value.as_bytes()), out),
+    }
+    if order.descending {
+        invert(&mut out[start..]);
+    }
+}
+
+/// Appended to the keys of the columns before it, these bound a column's values that are not
+/// NULL, in either order: the first is at or below them all, the second above.
+pub const NOT_NULL_BOUNDS: (u8, u8) = (NULL_FIRST + 1, NULL_LAST);
+
+/// Turns `key` into the least byte string above everything that starts with it. False, leaving it
+/// empty, if there is none.
+pub fn advance_past_prefix(key: &mut Vec<u8>) -> bool {
+    while let Some(last) = key.pop() {
+        if last != u8::MAX {
+            key.push(last + 1);
+            return true;
+        }
+    }
+    false
+}
+
+fn invert(bytes: &mut [u8]) {
+    bytes.iter_mut().for_each(|byte| *byte = !*byte);
+}
+
+#[inline]
+fn encode_integer(value: i64, out: &mut Vec<u8>) {
+    let magnitude = if value < 0 { !value } else { value };
+    let length = 8 - magnitude.leading_zeros() as u8 / 8;
+    let mut key = [if value < 0 { MIDDLE - 1 - length } else { MIDDLE + length }; 9];
+    key[1..].copy_from_slice(&value.wrapping_shl(64 - 8 * u32::from(length)).to_be_bytes());
+    // Copying a constant length and cutting it back is cheaper than copying a variable one.
+    let end = out.len() + 1 + usize::from(length);
+    out.extend_from_slice(&key);
+    out.truncate(end);
+}
+
+fn encode_bytes(mut bytes: &[u8], out: &mut Vec<u8>) {
+    out.push(MIDDLE);
+    while let Some(at) = memchr::memchr2(END, ESCAPE, bytes) {
+        out.extend_from_slice(&bytes[..at]);
+        out.extend_from_slice(&[ESCAPE, bytes[at] + 1]);
+        bytes = &bytes[at + 1..];
+    }
+    out.extend_from_slice(bytes);
+    out.push(END);
+}
+
+fn encode_numeric(value: &Numeric, out: &mut Vec<u8>) {
+    out.push(MIDDLE.wrapping_add_signed(value.class()));
+    let Some((digits, exponent)) = value.significant_digits() else { return };
+    let start = out.len();
+    encode_integer(exponent, out);
+    let pairs = digits.as_bytes().chunks(2);
+    out.extend(
+        pairs.map(|pair| 1 + (pair[0] - b'0') * 10 + pair.get(1).map_or(0, |low| low - b'0')),
+    );
+    out.push(END);
+    if value.is_negative() {
+        invert(&mut out[start..]);
+    }
+}

@@ -1,0 +1,323 @@
+//! The table of built-in types.
+
+use crate::codec::{self, Codec};
+use crate::{Bump, Datum, Environment, Result, Typmod, numeric};
+use std::cmp::Ordering;
+use std::fmt;
+
+/// The id of a catalog object.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Oid(pub u32);
+
+impl Oid {
+    pub const INVALID: Self = Self(0);
+    /// Lower ids belong to built-in objects.
+    pub const FIRST_USER: Self = Self(16384);
+}
+
+impl fmt::Display for Oid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl From<Oid> for Datum<'_> {
+    fn from(oid: Oid) -> Self {
+        Datum::Int(oid.0.into())
+    }
+}
+
+/// What overload resolution groups types by. The discriminant is `pg_type.typcategory`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Category {
+    Boolean = b'B',
+    DateTime = b'D',
+    Numeric = b'N',
+    Pseudo = b'P',
+    String = b'S',
+    User = b'U',
+    Unknown = b'X',
+    Internal = b'Z',
+}
+
+/// How a row holds a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Storage {
+    Bool,
+    U8,
+    I16,
+    I32,
+    U32,
+    I64,
+    F32,
+    F64,
+    Variable,
+}
+
+/// How values are ordered, and so how keys hold them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Order {
+    Bool,
+    Signed,
+    Unsigned,
+    Float,
+    Decimal,
+    /// Byte by byte, which for strings is the C collation.
+    Bytewise,
+    /// Likewise, ignoring trailing blanks.
+    Padded,
+}
+
+struct Definition {
+    oid: Oid,
+    name: &'static str,
+    sql_name: &'static str,
+    length: i16,
+    category: Category,
+    storage: Storage,
+    order: Order,
+    codec: &'static dyn Codec,
+}
+
+macro_rules! types {
+    ($($(#[$doc:meta])* $variant:ident = $oid:literal $name:literal $sql_name:literal
+        $length:literal $category:ident $storage:ident $order:ident $codec:ident;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Type {
+            $($(#[$doc])* $variant,)*
+        }
+
+        impl Type {
+            pub const ALL: &[Type] = &[$(Type::$variant,)*];
+
+            #[inline]
+            pub const fn from_oid(oid: Oid) -> Option<Type> {
+                match oid.0 {
+                    $($oid => Some(Type::$variant),)*
+                    _ => None,
+                }
+            }
+        }
+
+        const DEFINITIONS: &[Definition] = &[$(Definition {
+            oid: Oid($oid),
+            name: $name,
+            sql_name: $sql_name,
+            length: $length,
+            category: Category::$category,
+            storage: Storage::$storage,
+            order: Order::$order,
+            codec: &codec::$codec,
+        },)*];
+    };
+}
+
+types! {
+    // variant    OID  typname       name in messages              typlen category storage  order    codec
+    Bool        = 16   "bool"        "boolean"                     1  Boolean  Bool     Bool     Boolean;
+    Bytea       = 17   "bytea"       "bytea"                       -1 User     Variable Bytewise Bytea;
+    /// The one-byte `"char"` of the system catalogs.
+    Char        = 18   "char"        "\"char\""                    1  Internal U8       Signed   SingleByte;
+    Name        = 19   "name"        "name"                        64 String   Variable Bytewise Name;
+    Int8        = 20   "int8"        "bigint"                      8  Numeric  I64      Signed   Int8;
+    Int2        = 21   "int2"        "smallint"                    2  Numeric  I16      Signed   Int2;
+    Int4        = 23   "int4"        "integer"                     4  Numeric  I32      Signed   Int4;
+    Text        = 25   "text"        "text"                        -1 String   Variable Bytewise Text;
+    Oid         = 26   "oid"         "oid"                         4  Numeric  U32      Signed   ObjectId;
+    Tid         = 27   "tid"         "tid"                         6  User     I64      Signed   TupleId;
+    Float4      = 700  "float4"      "real"                        4  Numeric  F32      Float    Float4;
+    Float8      = 701  "float8"      "double precision"            8  Numeric  F64      Float    Float8;
+    /// A string literal or a parameter whose type is not yet decided.
+    Unknown     = 705  "unknown"     "unknown"                     -2 Unknown  Variable Bytewise Text;
+    /// `char(n)`.
+    Bpchar      = 1042 "bpchar"      "character"                   -1 String   Variable Padded   Bpchar;
+    Varchar     = 1043 "varchar"     "character varying"           -1 String   Variable Bytewise Varchar;
+    Timestamp   = 1114 "timestamp"   "timestamp without time zone" 8  DateTime I64      Signed   LocalTimestamp;
+    TimestampTz = 1184 "timestamptz" "timestamp with time zone"    8  DateTime I64      Signed   ZonedTimestamp;
+    Numeric     = 1700 "numeric"     "numeric"                     -1 Numeric  Variable Decimal  Decimal;
+    Regclass    = 2205 "regclass"    "regclass"                    4  Numeric  U32      Signed   Regclass;
+    Regtype     = 2206 "regtype"     "regtype"                     4  Numeric  U32      Signed   Regtype;
+    /// In a signature: takes an argument of any type as it is, even `unknown`.
+    Any         = 2276 "any"         "\"any\""                     4  Pseudo   Variable Bytewise Pseudo;
+    Void        = 2278 "void"        "void"                        4  Pseudo   U8       Signed   Void;
+    /// In a signature: takes an argument of any known type as it is.
+    AnyNonArray = 2776 "anynonarray" "anynonarray"                 4  Pseudo   Variable Bytewise Pseudo;
+    PgLsn       = 3220 "pg_lsn"      "pg_lsn"                      8  User     I64      Unsigned LogPosition;
+}
+
+impl Type {
+    #[inline]
+    const fn definition(self) -> &'static Definition {
+        &DEFINITIONS[self as usize]
+    }
+
+    /// By `pg_type.typname`, which is what the parser turns SQL's spellings into.
+    pub fn from_name(name: &str) -> Option<Type> {
+        Self::ALL.iter().copied().find(|ty| ty.name() == name)
+    }
+
+    #[inline]
+    pub const fn oid(self) -> Oid {
+        self.definition().oid
+    }
+
+    /// `pg_type.typname`, such as `int4`. `Display` gives the name in messages, such as `integer`.
+    pub const fn name(self) -> &'static str {
+        self.definition().name
+    }
+
+    /// `pg_type.typlen`, which a row description carries.
+    #[inline]
+    pub const fn length(self) -> i16 {
+        self.definition().length
+    }
+
+    pub const fn category(self) -> Category {
+        self.definition().category
+    }
+
+    /// Whether overload resolution favours it within its category.
+    pub const fn is_preferred(self) -> bool {
+        matches!(self, Self::Bool | Self::Text | Self::Oid | Self::Float8 | Self::TimestampTz)
+    }
+
+    /// Whether it stands in a signature for the type of whatever argument is given.
+    pub const fn is_polymorphic(self) -> bool {
+        matches!(self, Self::Any | Self::AnyNonArray)
+    }
+
+    /// Whether ORDER BY and indexes accept it.
+    pub const fn is_ordered(self) -> bool {
+        !matches!(self.category(), Category::Pseudo | Category::Unknown)
+    }
+
+    /// Whether its values are [`Datum::Bytes`], and so may be stored out of line.
+    pub const fn is_variable_length(self) -> bool {
+        matches!(self.storage(), Storage::Variable)
+    }
+
+    /// Whether the same text always reads as the same value, whatever the session and the time.
+    /// If not, a plan that holds the value of such a literal is good for one session and moment.
+    pub const fn has_immutable_input(self) -> bool {
+        !matches!(self, Self::Timestamp | Self::TimestampTz | Self::Regclass)
+    }
+
+    /// Whether the same value always gives the same text, whatever the session.
+    pub const fn has_immutable_output(self) -> bool {
+        !matches!(self, Self::Bytea | Self::Float4 | Self::Float8) && self.has_immutable_input()
+    }
+
+    /// Whether equal values of the two types have equal keys, so that an index on one answers a
+    /// comparison with the other.
+    pub fn shares_keys_with(self, other: Type) -> bool {
+        let family = |ty| match ty {
+            Self::Int2 | Self::Int4 => Self::Int8,
+            Self::Float4 => Self::Float8,
+            Self::Name | Self::Varchar => Self::Text,
+            Self::Regclass | Self::Regtype => Self::Oid,
+            other => other,
+        };
+        family(self) == family(other)
+    }
+
+    #[inline]
+    pub(crate) const fn storage(self) -> Storage {
+        self.definition().storage
+    }
+
+    #[inline]
+    pub(crate) const fn order(self) -> Order {
+        self.definition().order
+    }
+
+    /// Orders two values, neither of them NULL, as their keys are ordered.
+    #[inline]
+    pub fn compare(self, left: Datum<'_>, right: Datum<'_>) -> Ordering {
+        match self.order() {
+            Order::Bool => left.as_bool().cmp(&right.as_bool()),
+            Order::Signed => left.as_int().cmp(&right.as_int()),
+            Order::Unsigned => (left.as_int() as u64).cmp(&(right.as_int() as u64)),
+            Order::Float => {
+                codec::float_rank(left.as_float()).cmp(&codec::float_rank(right.as_float()))
+            }
+            Order::Decimal => numeric::compare_packed(left.as_bytes(), right.as_bytes()),
+            Order::Bytewise => left.as_bytes().cmp(right.as_bytes()),
+            Order::Padded => {
+                codec::unpadded(left.as_bytes()).cmp(codec::unpadded(right.as_bytes()))
+            }
+        }
+    }
+
+    /// Reads the text form. Bytes from a client pass [`validate_text`](crate::validate_text) first.
+    /// A column's modifier is applied afterwards, by [`apply_typmod`](Self::apply_typmod).
+    #[inline]
+    pub fn parse_text<'a>(
+        self,
+        text: &'a str,
+        environment: &dyn Environment,
+        arena: &'a Bump,
+    ) -> Result<Datum<'a>> {
+        self.definition().codec.parse_text(text, environment, arena)
+    }
+
+    /// Reads the binary form: 08P01 if `bytes` is too short, 22P03 if it is too long.
+    #[inline]
+    pub fn parse_binary<'a>(self, bytes: &'a [u8], arena: &'a Bump) -> Result<Datum<'a>> {
+        self.definition().codec.parse_binary(bytes, arena)
+    }
+
+    /// Appends the text form of a value that is not NULL.
+    #[inline]
+    pub fn write_text(self, value: Datum<'_>, environment: &dyn Environment, out: &mut Vec<u8>) {
+        self.definition().codec.write_text(value, environment, out);
+    }
+
+    /// Appends the binary form of a value that is not NULL.
+    #[inline]
+    pub fn write_binary(self, value: Datum<'_>, out: &mut Vec<u8>) {
+        self.definition().codec.write_binary(value, out);
+    }
+
+    /// The text form for a message, in which NULL reads `null`.
+    pub fn to_text(self, value: Datum<'_>, environment: &dyn Environment) -> String {
+        if value.is_null() {
+            return "null".to_owned();
+        }
+        let mut text = Vec::new();
+        self.write_text(value, environment, &mut text);
+        String::from_utf8_lossy(&text).into_owned()
+    }
+
+    /// Checks and packs the numbers in parentheses after the type's name.
+    pub fn typmod(self, modifiers: &[i32]) -> Result<Typmod> {
+        Typmod::new(self, modifiers)
+    }
+
+    /// Pads, rounds or rejects a value so that it fits. An `explicit` cast cuts a string that an
+    /// assignment would reject. NULL and [`Typmod::NONE`] change nothing.
+    #[inline]
+    pub fn apply_typmod<'a>(
+        self,
+        value: Datum<'a>,
+        typmod: Typmod,
+        explicit: bool,
+        arena: &'a Bump,
+    ) -> Result<Datum<'a>> {
+        if typmod.is_none() || value.is_null() {
+            return Ok(value);
+        }
+        self.definition().codec.apply_typmod(value, typmod, explicit, arena)
+    }
+
+    /// The name with its modifier, such as `character varying(10)`.
+    pub fn format(self, typmod: Typmod) -> String {
+        typmod.format(self)
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.definition().sql_name)
+    }
+}

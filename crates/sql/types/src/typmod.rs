@@ -1,0 +1,105 @@
+//! Type modifiers, packed as clients expect them in a row description.
+
+use crate::timestamp::MAX_PRECISION;
+use crate::{Result, SqlError, SqlState, Type};
+
+/// PostgreSQL counts the header of a variable-length value into the modifier.
+const HEADER: i32 = 4;
+const MAX_STRING_LENGTH: i32 = 10 << 20;
+const MAX_NUMERIC_PRECISION: i32 = 1000;
+/// A numeric's scale is a signed field of this many bits.
+const SCALE_BITS: u32 = 11;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Typmod(pub i32);
+
+impl Default for Typmod {
+    fn default() -> Self {
+        Self::NONE
+    }
+}
+
+impl Typmod {
+    pub const NONE: Self = Self(-1);
+
+    #[inline]
+    pub const fn is_none(self) -> bool {
+        self.0 < 0
+    }
+
+    pub(crate) fn new(ty: Type, modifiers: &[i32]) -> Result<Self> {
+        match (ty, modifiers) {
+            (_, []) => Ok(Self::NONE),
+            (Type::Bpchar, &[length]) => Self::for_string("char", length),
+            (Type::Varchar, &[length]) => Self::for_string("varchar", length),
+            (Type::Numeric, &[precision]) => Self::for_numeric(precision, 0),
+            (Type::Numeric, &[precision, scale]) => Self::for_numeric(precision, scale),
+            (Type::Numeric, _) => Err(SqlError::invalid_parameter("invalid NUMERIC type modifier")),
+            (Type::Timestamp, &[precision]) => Self::for_timestamp(precision, ""),
+            (Type::TimestampTz, &[precision]) => Self::for_timestamp(precision, " WITH TIME ZONE"),
+            (Type::Bpchar | Type::Varchar | Type::Timestamp | Type::TimestampTz, _) => {
+                Err(SqlError::invalid_parameter("invalid type modifier"))
+            }
+            _ => Err(SqlError::new(
+                SqlState::SYNTAX_ERROR,
+                format!("type modifier is not allowed for type \"{}\"", ty.name()),
+            )),
+        }
+    }
+
+    fn for_string(name: &str, length: i32) -> Result<Self> {
+        let problem = match length {
+            ..1 => "must be at least 1".to_owned(),
+            1..=MAX_STRING_LENGTH => return Ok(Self(length + HEADER)),
+            _ => format!("cannot exceed {MAX_STRING_LENGTH}"),
+        };
+        Err(SqlError::invalid_parameter(format!("length for type {name} {problem}")))
+    }
+
+    fn for_numeric(precision: i32, scale: i32) -> Result<Self> {
+        let limit = MAX_NUMERIC_PRECISION;
+        for (what, value, least) in [("precision", precision, 1), ("scale", scale, -limit)] {
+            if !(least..=limit).contains(&value) {
+                return Err(SqlError::invalid_parameter(format!(
+                    "NUMERIC {what} {value} must be between {least} and {limit}"
+                )));
+            }
+        }
+        Ok(Self((precision << 16 | scale & ((1 << SCALE_BITS) - 1)) + HEADER))
+    }
+
+    fn for_timestamp(precision: i32, suffix: &str) -> Result<Self> {
+        if precision < 0 {
+            return Err(SqlError::invalid_parameter(format!(
+                "TIMESTAMP({precision}){suffix} precision must not be negative"
+            )));
+        }
+        Ok(Self(precision.min(MAX_PRECISION)))
+    }
+
+    /// The `n` of `char(n)` and `varchar(n)`.
+    pub(crate) fn characters(self) -> usize {
+        (self.0 - HEADER).max(0) as usize
+    }
+
+    pub(crate) fn precision_and_scale(self) -> (i32, i32) {
+        let (packed, unused_bits) = (self.0 - HEADER, i32::BITS - SCALE_BITS);
+        (packed >> 16, packed << unused_bits >> unused_bits)
+    }
+
+    pub(crate) fn format(self, ty: Type) -> String {
+        match ty {
+            // Plain `character` would mean `character(1)`.
+            Type::Bpchar if self.is_none() => ty.name().to_owned(),
+            _ if self.is_none() => ty.to_string(),
+            Type::Bpchar | Type::Varchar => format!("{ty}({})", self.characters()),
+            Type::Numeric => {
+                let (precision, scale) = self.precision_and_scale();
+                format!("{ty}({precision},{scale})")
+            }
+            Type::Timestamp => format!("timestamp({}) without time zone", self.0),
+            Type::TimestampTz => format!("timestamp({}) with time zone", self.0),
+            _ => ty.to_string(),
+        }
+    }
+}
