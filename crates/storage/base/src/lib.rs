@@ -3,6 +3,7 @@
 //! It must not know what a page, a log or a transaction is.
 
 mod error;
+pub mod fs;
 mod interrupt;
 pub mod stack;
 pub mod sync;
@@ -10,3 +11,9 @@ pub mod wait;
 
 pub use error::{Cycle, Damage, Error, IoFailure, Result};
 pub use interrupt::{Interrupt, Reason};
+
+/// CRC-32C, the checksum of everything on disk.
+#[inline]
+pub fn checksum(bytes: &[u8]) -> u32 {
+    crc_fast::crc32_iscsi(bytes)
+}

@@ -43,6 +43,12 @@ pub trait Scheduler {
     fn spawn(&self, name: &str, task: Box<dyn FnOnce() + Send>) -> std::io::Result<()> {
         std::thread::Builder::new().name(name.to_owned()).spawn(task).map(drop)
     }
+
+    /// Stops the whole process at once, so that recovery runs (R5).
+    fn halt(&self, reason: &str) -> ! {
+        eprintln!("unlatch: stopping, to recover at the next start: {reason}");
+        std::process::abort()
+    }
 }
 
 struct Threads;
@@ -116,6 +122,11 @@ pub fn yield_now() {
     SCHEDULER.get().yield_now();
 }
 
+/// Offers the core to a thread that this one cannot go on without.
+pub fn give_way() {
+    Backoff(u32::MAX).spin();
+}
+
 pub fn is_alone() -> bool {
     SCHEDULER.get().is_alone()
 }
@@ -126,6 +137,25 @@ pub fn now() -> Instant {
 
 pub fn spawn(name: &str, task: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
     SCHEDULER.get().spawn(name, Box::new(task))
+}
+
+pub fn halt(reason: impl std::fmt::Display) -> ! {
+    SCHEDULER.get().halt(&reason.to_string())
+}
+
+/// Runs storage code, whose shared state a panic would leave half changed (R5).
+#[inline(always)]
+pub fn halt_on_panic<T>(body: impl FnOnce() -> T) -> T {
+    struct Unwinding;
+    impl Drop for Unwinding {
+        fn drop(&mut self) {
+            halt("a panic inside storage");
+        }
+    }
+    let guard = Unwinding;
+    let result = body();
+    std::mem::forget(guard);
+    result
 }
 
 pub fn sleep(duration: Duration) {

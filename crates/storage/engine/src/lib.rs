@@ -1,1 +1,47 @@
-//! Transactions over ordered trees
+//! Transactions over ordered trees from bytes to bytes.
+//!
+//! It must not know SQL: what a key or a value means, or which tree indexes which.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `session`, `read`, `write`, `conflict`, `commit` | what one connection does |
+//! | `lane` | what one worker owns, under the lock that a checkpoint's cut takes |
+//! | `undo`, `snapshot`, `purge` | old versions: keeping, judging and freeing them |
+//! | `redo`, `logging`, `control`, `checkpoint`, `recovery` | surviving a crash |
+
+mod checkpoint;
+mod commit;
+mod conflict;
+mod control;
+mod engine;
+mod forest;
+mod lane;
+mod logging;
+mod purge;
+mod read;
+mod recovery;
+mod redo;
+mod row_id;
+mod session;
+mod snapshot;
+mod undo;
+mod versions;
+mod write;
+
+pub use commit::{Durability, Savepoint};
+pub use conflict::{Blocker, Newest, Unique};
+pub use engine::{Engine, Options};
+pub use forest::TreeId;
+pub use read::{Cursor, Entry};
+pub use row_id::RowId;
+pub use session::Session;
+pub use snapshot::Snapshot;
+pub use undo::Version;
+pub use unlatch_base::{Error, Result};
+pub use unlatch_btree::{Direction, MAX_ENTRY_BYTES, MAX_KEY_BYTES};
+pub use unlatch_locks::{LockInfo, LockMode, Resource, WaitLimits};
+pub use unlatch_pages::Statistics as PoolStatistics;
+pub use unlatch_wal::Lsn;
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,257 @@
+//! A file system in memory that keeps only the promises of [the module above](super).
+
+use super::{File, FileSystem, Open, ends_too_soon};
+use crate::{Error, Result};
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+const SECTOR_BYTES: usize = 512;
+
+#[derive(Clone, Default)]
+pub struct MemoryFileSystem(Arc<Mutex<Disk>>);
+
+type Names = BTreeMap<String, usize>;
+
+#[derive(Default)]
+struct Disk {
+    inodes: Vec<Inode>,
+    names: Names,
+    durable_names: Names,
+    unsynced_names: Vec<NameChange>,
+}
+
+#[derive(Default)]
+struct Inode {
+    cached: Vec<u8>,
+    durable: Vec<u8>,
+    unsynced: Vec<(usize, Vec<u8>)>,
+}
+
+/// A creation, a removal or a rename.
+struct NameChange {
+    inode: usize,
+    from: Option<String>,
+    to: Option<String>,
+}
+
+impl NameChange {
+    fn apply(&self, names: &mut Names) {
+        if let Some(from) = self.from.as_ref().filter(|from| names.get(*from) == Some(&self.inode))
+        {
+            names.remove(from);
+        }
+        if let Some(to) = &self.to {
+            names.insert(to.clone(), self.inode);
+        }
+    }
+
+    fn is_in(&self, directory: &str) -> bool {
+        self.from.iter().chain(&self.to).any(|name| split(name).0 == directory)
+    }
+}
+
+fn split(name: &str) -> (&str, &str) {
+    name.rsplit_once('/').unwrap_or(("", name))
+}
+
+fn overwrite(content: &mut Vec<u8>, offset: usize, bytes: &[u8]) {
+    let end = offset + bytes.len();
+    content.resize(content.len().max(end), 0);
+    content[offset..end].copy_from_slice(bytes);
+}
+
+impl Inode {
+    fn after_power_loss(&self, random: &mut fastrand::Rng) -> Self {
+        let mut content = self.durable.clone();
+        let percent_kept = [0, 50, 90, 100][random.usize(..4)];
+        for (offset, bytes) in &self.unsynced {
+            let first = bytes.len().min(SECTOR_BYTES - offset % SECTOR_BYTES);
+            let mut at = *offset;
+            for sector in [&bytes[..first]].into_iter().chain(bytes[first..].chunks(SECTOR_BYTES)) {
+                if random.u8(..100) < percent_kept {
+                    overwrite(&mut content, at, sector);
+                }
+                at += sector.len();
+            }
+        }
+        Self { cached: content.clone(), durable: content, unsynced: Vec::new() }
+    }
+}
+
+impl Disk {
+    fn find(&self, name: &str) -> Result<usize> {
+        self.names.get(name).copied().ok_or_else(|| Error::io(name, ErrorKind::NotFound.into()))
+    }
+
+    fn add_inode(&mut self) -> usize {
+        self.inodes.push(Inode::default());
+        self.inodes.len() - 1
+    }
+
+    fn change_name(&mut self, inode: usize, from: Option<&str>, to: Option<&str>) {
+        let change = NameChange { inode, from: from.map(Into::into), to: to.map(Into::into) };
+        change.apply(&mut self.names);
+        self.unsynced_names.push(change);
+    }
+}
+
+impl MemoryFileSystem {
+    /// What a machine might find after losing power now. This file system carries on unharmed.
+    pub fn after_power_loss(&self, seed: u64) -> Self {
+        let (disk, mut random) = (self.disk(), fastrand::Rng::with_seed(seed));
+        let mut names = disk.durable_names.clone();
+        for change in disk.unsynced_names.iter().filter(|_| random.bool()) {
+            change.apply(&mut names);
+        }
+        let mut inodes = Vec::new();
+        for inode in names.values_mut() {
+            inodes.push(disk.inodes[*inode].after_power_loss(&mut random));
+            *inode = inodes.len() - 1;
+        }
+        let disk = Disk { inodes, durable_names: names.clone(), names, unsynced_names: Vec::new() };
+        Self(Arc::new(Mutex::new(disk)))
+    }
+
+    fn disk(&self) -> MutexGuard<'_, Disk> {
+        self.0.lock().expect("no operation on the disk panics")
+    }
+
+    fn file(&self, name: &str, inode: usize) -> Box<dyn File> {
+        Box::new(MemoryFile { system: self.clone(), name: name.to_owned(), inode })
+    }
+}
+
+impl FileSystem for MemoryFileSystem {
+    fn open(&self, name: &str, how: Open) -> Result<Box<dyn File>> {
+        let mut disk = self.disk();
+        if how == Open::Create {
+            let inode = disk.add_inode();
+            disk.change_name(inode, None, Some(name));
+        }
+        Ok(self.file(name, disk.find(name)?))
+    }
+
+    fn temporary(&self) -> Result<Box<dyn File>> {
+        Ok(self.file("(temporary)", self.disk().add_inode()))
+    }
+
+    fn create_directory(&self, _: &str) -> Result<()> {
+        Ok(())
+    }
+
+    fn list(&self, directory: &str) -> Result<Vec<String>> {
+        let disk = self.disk();
+        let inside = disk.names.keys().map(|name| split(name)).filter(|name| name.0 == directory);
+        Ok(inside.map(|name| name.1.to_owned()).collect())
+    }
+
+    fn rename(&self, from: &str, to: &str) -> Result<()> {
+        let mut disk = self.disk();
+        let inode = disk.find(from)?;
+        disk.change_name(inode, Some(from), Some(to));
+        Ok(())
+    }
+
+    fn remove(&self, name: &str) -> Result<()> {
+        let mut disk = self.disk();
+        let inode = disk.find(name)?;
+        disk.change_name(inode, Some(name), None);
+        Ok(())
+    }
+
+    fn try_sync_directory(&self, directory: &str) -> Result<()> {
+        let disk = &mut *self.disk();
+        for change in disk.unsynced_names.extract_if(.., |change| change.is_in(directory)) {
+            change.apply(&mut disk.durable_names);
+        }
+        Ok(())
+    }
+}
+
+struct MemoryFile {
+    system: MemoryFileSystem,
+    name: String,
+    inode: usize,
+}
+
+impl MemoryFile {
+    fn with_inode<T>(&self, action: impl FnOnce(&mut Inode) -> T) -> T {
+        action(&mut self.system.disk().inodes[self.inode])
+    }
+}
+
+impl File for MemoryFile {
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<()> {
+        let range = offset as usize..offset as usize + buffer.len();
+        self.with_inode(|inode| inode.cached.get(range).map(|bytes| buffer.copy_from_slice(bytes)))
+            .ok_or_else(|| ends_too_soon(&self.name, offset))
+    }
+
+    fn read_cached_at(&self, _: &mut [u8], _: u64) -> bool {
+        false
+    }
+
+    fn write_at(&self, bytes: &[u8], offset: u64) -> Result<()> {
+        self.with_inode(|inode| {
+            overwrite(&mut inode.cached, offset as usize, bytes);
+            inode.unsynced.push((offset as usize, bytes.to_vec()));
+        });
+        Ok(())
+    }
+
+    fn size(&self) -> Result<u64> {
+        Ok(self.with_inode(|inode| inode.cached.len() as u64))
+    }
+
+    fn allocate(&self, offset: u64, length: u64) -> Result<()> {
+        if self.size()? < offset + length {
+            self.write_at(&[0], offset + length - 1)?;
+        }
+        Ok(())
+    }
+
+    fn deallocate(&self, offset: u64, length: u64) -> Result<()> {
+        self.write_at(&vec![0; length.min(self.size()?.saturating_sub(offset)) as usize], offset)
+    }
+
+    fn try_sync(&self) -> Result<()> {
+        self.with_inode(|inode| {
+            for (offset, bytes) in inode.unsynced.drain(..) {
+                overwrite(&mut inode.durable, offset, &bytes);
+            }
+        });
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn content(system: &MemoryFileSystem) -> Option<Vec<u8>> {
+        let file = system.open("a", Open::Existing).ok()?;
+        let mut bytes = vec![0; file.size().unwrap() as usize];
+        file.read_at(&mut bytes, 0).unwrap();
+        Some(bytes)
+    }
+
+    #[test]
+    fn power_loss_keeps_what_was_synced_and_tears_the_rest() {
+        let system = MemoryFileSystem::default();
+        let outcomes = || (0..64).map(|seed| content(&system.after_power_loss(seed)));
+        let file = system.open("a", Open::Create).unwrap();
+        file.write_at(&[1; 1024], 0).unwrap();
+        file.sync();
+        assert!(outcomes().any(|found| found.is_none()));
+
+        system.sync_directory("");
+        assert!(outcomes().all(|found| found == Some(vec![1; 1024])));
+
+        file.write_at(&[2; 1024], 0).unwrap();
+        let mut sectors: Vec<_> = outcomes().flatten().map(|all| (all[0], all[512])).collect();
+        sectors.sort();
+        sectors.dedup();
+        assert_eq!(sectors, [(1, 1), (1, 2), (2, 1), (2, 2)]);
+    }
+}

@@ -1,0 +1,116 @@
+//! Large zeroed regions that take memory only as they are touched.
+
+#![allow(unsafe_code)]
+
+use super::AtomicU64;
+use rustix::mm::{Advice, MapFlags, ProtFlags};
+use std::io;
+use std::ptr::null_mut;
+
+struct Mapping {
+    start: *mut u8,
+    bytes: usize,
+}
+
+// SAFETY: a mapping is plain memory; the types built on it order the accesses.
+unsafe impl Send for Mapping {}
+// SAFETY: as above.
+unsafe impl Sync for Mapping {}
+
+impl Mapping {
+    fn new(bytes: usize) -> io::Result<Self> {
+        let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE);
+        // SAFETY: the kernel picks an unused address, and the advice concerns only that range.
+        let start = unsafe {
+            let start = rustix::mm::mmap_anonymous(null_mut(), bytes, access, flags)?;
+            // A kernel without huge pages refuses, and is only slower for it.
+            let _ = rustix::mm::madvise(start, bytes, Advice::LinuxHugepage);
+            start
+        };
+        Ok(Self { start: start.cast(), bytes })
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: nothing borrows from `self` any more.
+        let _ = unsafe { rustix::mm::munmap(self.start.cast(), self.bytes) };
+    }
+}
+
+/// Atomic words: memory that may be read while it is written.
+pub struct Words(Mapping);
+
+impl Words {
+    pub fn zeroed(count: usize) -> io::Result<Self> {
+        Mapping::new(count * size_of::<AtomicU64>()).map(Self)
+    }
+}
+
+impl std::ops::Deref for Words {
+    type Target = [AtomicU64];
+
+    #[inline]
+    fn deref(&self) -> &[AtomicU64] {
+        // SAFETY: the mapping is aligned and zeroed, and is reached only as atomics.
+        unsafe {
+            std::slice::from_raw_parts(self.0.start.cast(), self.0.bytes / size_of::<AtomicU64>())
+        }
+    }
+}
+
+/// Bytes addressed by an ever-growing position. The start is aligned for direct I/O.
+pub struct ByteRing(Mapping);
+
+impl ByteRing {
+    pub fn new(bytes: usize) -> io::Result<Self> {
+        assert!(bytes.is_power_of_two());
+        Mapping::new(bytes).map(Self)
+    }
+
+    pub fn capacity(&self) -> u64 {
+        self.0.bytes as u64
+    }
+
+    /// The offset of `position`, and how many of `length` bytes lie before the wrap.
+    fn stretch(&self, position: u64, length: usize) -> (usize, usize) {
+        let offset = position as usize & (self.0.bytes - 1);
+        (offset, length.min(self.0.bytes - offset))
+    }
+
+    /// # Safety
+    /// Nothing else may read or write these positions, or those a multiple of the capacity away.
+    #[inline]
+    pub unsafe fn write(&self, mut position: u64, mut bytes: &[u8]) {
+        while !bytes.is_empty() {
+            let (offset, length) = self.stretch(position, bytes.len());
+            // SAFETY: `stretch` keeps the range inside the mapping, and the caller owns it.
+            unsafe { self.0.start.add(offset).copy_from_nonoverlapping(bytes.as_ptr(), length) };
+            position += length as u64;
+            bytes = &bytes[length..];
+        }
+    }
+
+    /// The bytes from `position`: `length` of them, or as many as lie before the wrap.
+    ///
+    /// # Safety
+    /// Nothing may write them while the result lives.
+    pub unsafe fn read(&self, position: u64, length: usize) -> &[u8] {
+        let (offset, length) = self.stretch(position, length);
+        // SAFETY: `stretch` keeps the range inside the mapping, and the caller keeps it still.
+        unsafe { std::slice::from_raw_parts(self.0.start.add(offset), length) }
+    }
+}
+
+/// Starts to bring a cache line in.
+#[inline(always)]
+pub fn prefetch<T>(value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch has no effect that a program can see.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = value;
+}

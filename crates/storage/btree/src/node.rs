@@ -1,0 +1,345 @@
+//! A node's layout, in words.
+//!
+//! | Word | Field |
+//! |---|---|
+//! | 2 | [`Header`] |
+//! | 3 | the prefix: leading bytes that all keys here share, as a big-endian number |
+//! | 4 | inner node: the last child. Leaf: the index after the latest insertion |
+//! | 5.. | a [`Slot`] for each entry, in key order |
+//! | ..1024 | cells: a tag, the key, the value; the last two padded with zeros to whole words |
+//!
+//! An inner entry's tag is the child that holds the keys below the entry's key.
+//!
+//! The methods that read are safe on a page that is being changed: they end, and stay in bounds.
+
+use crate::{Key, words_for};
+use std::cmp::Ordering;
+use std::ops::Range;
+use unlatch_pages::{FIRST_WORD, PAGE_WORDS, Page, PageId, Scratch};
+
+const HEADER: usize = FIRST_WORD;
+const PREFIX: usize = HEADER + 1;
+const LAST: usize = HEADER + 2;
+const SLOTS: usize = HEADER + 3;
+pub const CAPACITY: usize = PAGE_WORDS - SLOTS;
+
+/// From the low bits up: count (16), start of the cells (16), words of dead cells (16), bits in
+/// the prefix (8), height above the leaves (8).
+#[derive(Clone, Copy)]
+struct Header {
+    count: usize,
+    cells: usize,
+    dead: usize,
+    prefix_bits: u32,
+    level: u8,
+}
+
+/// From the high bits down: the 28 bits of the key that follow the prefix, which decide most
+/// comparisons; the cell's first word (10); the key's bytes (13); the value's bytes (13).
+#[derive(Clone, Copy)]
+pub struct Slot(u64);
+
+const HEAD_MASK: u64 = !0 << 36;
+
+impl Slot {
+    #[inline(always)]
+    fn new(head: u64, cell: usize, key_bytes: usize, value_bytes: usize) -> Self {
+        Self(head | (cell << 26 | key_bytes << 13 | value_bytes) as u64)
+    }
+
+    #[inline(always)]
+    pub fn cell(self) -> usize {
+        (self.0 >> 26) as usize % PAGE_WORDS
+    }
+
+    #[inline(always)]
+    pub fn key_bytes(self) -> usize {
+        (self.0 >> 13) as usize % 8192
+    }
+
+    #[inline(always)]
+    pub fn value_bytes(self) -> usize {
+        self.0 as usize % 8192
+    }
+
+    #[inline(always)]
+    pub fn cell_words(self) -> usize {
+        cell_words(self.key_bytes(), self.value_bytes())
+    }
+}
+
+#[inline(always)]
+pub fn cell_words(key_bytes: usize, value_bytes: usize) -> usize {
+    1 + words_for(key_bytes) + words_for(value_bytes)
+}
+
+#[inline(always)]
+fn head_of(lead: u128, prefix_bits: u32) -> u64 {
+    ((lead << (prefix_bits % 128)) >> 64) as u64 & HEAD_MASK
+}
+
+#[inline(always)]
+fn prefix_of(lead: u128, prefix_bits: u32) -> u64 {
+    (lead >> 64) as u64 & !u64::MAX.unbounded_shr(prefix_bits)
+}
+
+fn shared_bits(a: u64, b: u64) -> u32 {
+    (a ^ b).leading_zeros() / 8 * 8
+}
+
+#[derive(Clone, Copy)]
+pub struct Node<'a>(pub Page<'a>);
+
+impl Node<'_> {
+    #[inline(always)]
+    fn header(self) -> Header {
+        let word = self.0.get(HEADER);
+        let field = |shift: u32| usize::from((word >> shift) as u16);
+        let (prefix_bits, level) = (u32::from((word >> 48) as u8), (word >> 56) as u8);
+        Header {
+            count: field(0) % PAGE_WORDS,
+            cells: field(16),
+            dead: field(32),
+            prefix_bits,
+            level,
+        }
+    }
+
+    #[inline(always)]
+    pub fn count(self) -> usize {
+        self.header().count
+    }
+
+    #[inline(always)]
+    pub fn level(self) -> u8 {
+        self.header().level
+    }
+
+    /// The words that entries take.
+    #[inline]
+    pub fn used(self) -> usize {
+        let header = self.header();
+        (header.count + PAGE_WORDS).saturating_sub(header.cells + header.dead)
+    }
+
+    #[inline(always)]
+    pub fn slot(self, index: usize) -> Slot {
+        Slot(self.0.get(SLOTS + index))
+    }
+
+    #[inline(always)]
+    pub fn tag(self, index: usize) -> u64 {
+        self.0.get(self.slot(index).cell())
+    }
+
+    /// `index` may equal the count.
+    #[inline(always)]
+    pub fn child(self, index: usize) -> PageId {
+        PageId(if index < self.count() { self.tag(index) } else { self.0.get(LAST) } as u32)
+    }
+
+    /// True if an insertion at `index` would follow the latest one.
+    pub fn continues_run(self, index: usize) -> bool {
+        self.0.get(LAST) == index as u64
+    }
+
+    /// Replaces the content of `out` with an entry's key.
+    pub fn copy_key(self, index: usize, out: &mut Vec<u8>) {
+        let slot = self.slot(index);
+        out.clear();
+        for word in 0..words_for(slot.key_bytes()) {
+            out.extend_from_slice(&self.0.get(slot.cell() + 1 + word).to_le_bytes());
+        }
+        out.truncate(slot.key_bytes());
+    }
+
+    pub fn key(self, index: usize) -> Vec<u8> {
+        let mut key = Vec::new();
+        self.copy_key(index, &mut key);
+        key
+    }
+
+    fn lead(self, slot: Slot) -> u128 {
+        let word = |index| {
+            let inside = index < words_for(slot.key_bytes());
+            u128::from(if inside { self.0.get(slot.cell() + 1 + index).swap_bytes() } else { 0 })
+        };
+        word(0) << 64 | word(1)
+    }
+
+    /// How an entry's key compares with `key`.
+    #[inline(always)]
+    pub fn compare(self, index: usize, key: &Key) -> Ordering {
+        let slot = self.slot(index);
+        for word in 0..words_for(slot.key_bytes().min(key.bytes.len())) {
+            let (own, other) = (self.0.get(slot.cell() + 1 + word).swap_bytes(), key.word(word));
+            if own != other {
+                return own.cmp(&other);
+            }
+        }
+        slot.key_bytes().cmp(&key.bytes.len())
+    }
+
+    /// Asks for all slots at once, where a search would miss the cache on one after another.
+    #[inline(always)]
+    pub fn prefetch_slots(self) {
+        self.0.prefetch(8..SLOTS + self.count());
+    }
+
+    /// Where `key` is, or else where it would go.
+    #[inline(always)]
+    pub fn search(self, key: &Key) -> Result<usize, usize> {
+        let Header { count, prefix_bits, .. } = self.header();
+        let (prefix, own_prefix) = (prefix_of(key.lead, prefix_bits), self.0.get(PREFIX));
+        if prefix != own_prefix || count == 0 {
+            return Err(if prefix < own_prefix { 0 } else { count });
+        }
+        let head = head_of(key.lead, prefix_bits);
+        let (mut first, mut length) = (0, count);
+        while length > 1 {
+            let half = length / 2;
+            let below = self.slot(first + half - 1).0 < head;
+            first = std::hint::select_unpredictable(below, first + half, first);
+            length -= half;
+        }
+        first += usize::from(self.slot(first).0 < head);
+        if first == count || self.slot(first).0 & HEAD_MASK != head {
+            return Err(first);
+        }
+        match self.compare(first, key) {
+            Ordering::Equal => Ok(first),
+            Ordering::Greater => Err(first),
+            Ordering::Less => self.search_ties(first + 1..count, head, key),
+        }
+    }
+
+    /// Searches entries whose heads are `head` or more.
+    fn search_ties(self, mut range: Range<usize>, head: u64, key: &Key) -> Result<usize, usize> {
+        let mut probe = range.start;
+        while !range.is_empty() {
+            let tied = self.slot(probe).0 & HEAD_MASK == head;
+            match if tied { self.compare(probe, key) } else { Ordering::Greater } {
+                Ordering::Equal => return Ok(probe),
+                Ordering::Less => range.start = probe + 1,
+                Ordering::Greater => range.end = probe,
+            }
+            probe = range.start.midpoint(range.end);
+        }
+        Err(range.start)
+    }
+}
+
+/// Changes, for the holder of the latch.
+impl Node<'_> {
+    #[inline(always)]
+    fn set_header(self, header: Header) {
+        let Header { count, cells, dead, prefix_bits, level } = header;
+        let high = u64::from(prefix_bits) << 48 | u64::from(level) << 56;
+        self.0.set(HEADER, (count | cells << 16 | dead << 32) as u64 | high);
+    }
+
+    pub fn reset(self, level: u8) {
+        self.set_header(Header { count: 0, cells: PAGE_WORDS, dead: 0, prefix_bits: 64, level });
+        self.0.set(PREFIX, 0);
+        self.0.set(LAST, 0);
+    }
+
+    pub fn set_child(self, index: usize, child: PageId) {
+        let word = if index < self.count() { self.slot(index).cell() } else { LAST };
+        self.0.set(word, u64::from(child.0));
+    }
+
+    /// There must be room.
+    #[inline]
+    pub fn insert(self, index: usize, key: &Key, tag: u64, value: &[u8]) {
+        let cell = self.open_entry(index, key.lead, key.bytes.len(), value.len());
+        self.0.set(cell, tag);
+        self.0.write_bytes(self.0.write_bytes(cell + 1, key.bytes), value);
+        if self.level() == 0 {
+            self.0.set(LAST, index as u64 + 1);
+        }
+    }
+
+    /// There must be room.
+    #[inline]
+    pub fn overwrite(self, index: usize, key: &Key, tag: u64, value: &[u8]) {
+        let slot = self.slot(index);
+        let Some(spare) = words_for(slot.value_bytes()).checked_sub(words_for(value.len())) else {
+            self.remove(index);
+            return self.insert(index, key, tag, value);
+        };
+        self.0.set(slot.cell(), tag);
+        self.0.write_bytes(slot.cell() + 1 + words_for(slot.key_bytes()), value);
+        if slot.value_bytes() != value.len() {
+            let slot = Slot::new(slot.0 & HEAD_MASK, slot.cell(), slot.key_bytes(), value.len());
+            self.0.set(SLOTS + index, slot.0);
+            self.set_header(Header { dead: self.header().dead + spare, ..self.header() });
+        }
+    }
+
+    pub fn remove(self, index: usize) {
+        let header = self.header();
+        let (count, dead) = (header.count - 1, header.dead + self.slot(index).cell_words());
+        self.0.copy_from(SLOTS + index, self.0, SLOTS + index + 1, count - index);
+        self.set_header(Header { count, dead, ..header });
+    }
+
+    /// Adds entries of `source`, which are all greater than those here.
+    pub fn extend_from(self, source: Node, entries: Range<usize>) {
+        for slot in entries.map(|index| source.slot(index)) {
+            let cell = self.open_entry(
+                self.count(),
+                source.lead(slot),
+                slot.key_bytes(),
+                slot.value_bytes(),
+            );
+            self.0.copy_from(cell, source.0, slot.cell(), slot.cell_words());
+        }
+    }
+
+    /// Keeps only the first `count` entries, without dead cells and with the longest prefix.
+    pub fn repack(self, count: usize) {
+        let copy = Scratch::copy_of(self.0);
+        let old = Node(copy.page());
+        self.reset(old.level());
+        self.0.set(LAST, old.0.get(LAST));
+        self.extend_from(old, 0..count);
+    }
+
+    /// Makes a slot at `index`, and returns its cell for the caller to fill.
+    #[inline(always)]
+    fn open_entry(self, index: usize, lead: u128, key_bytes: usize, value_bytes: usize) -> usize {
+        let words = cell_words(key_bytes, value_bytes);
+        let mut header = self.header();
+        if SLOTS + header.count + 1 + words > header.cells {
+            assert!(self.used() + 1 + words <= CAPACITY, "room is checked first");
+            self.repack(header.count);
+            header = self.header();
+        }
+        if header.count == 0 || prefix_of(lead, header.prefix_bits) != self.0.get(PREFIX) {
+            header.prefix_bits = self.shorten_prefix(lead);
+        }
+        header.cells -= words;
+        self.0.shift_up(SLOTS + index..SLOTS + header.count);
+        let slot =
+            Slot::new(head_of(lead, header.prefix_bits), header.cells, key_bytes, value_bytes);
+        self.0.set(SLOTS + index, slot.0);
+        header.count += 1;
+        self.set_header(header);
+        header.cells
+    }
+
+    /// Makes the prefix fit one more key, and returns its length.
+    #[cold]
+    fn shorten_prefix(self, lead: u128) -> u32 {
+        let count = self.count();
+        let bits =
+            if count == 0 { 64 } else { shared_bits((lead >> 64) as u64, self.0.get(PREFIX)) };
+        self.0.set(PREFIX, prefix_of(lead, bits));
+        for index in 0..count {
+            let slot = self.slot(index);
+            self.0.set(SLOTS + index, head_of(self.lead(slot), bits) | slot.0 & !HEAD_MASK);
+        }
+        bits
+    }
+}

@@ -1,0 +1,154 @@
+//! Reading a range of keys, a leaf at a time. A scan holds nothing between steps but the part of
+//! the range that is left.
+
+use crate::node::Node;
+use crate::tree::child_index;
+use crate::{Batch, Key, Tree};
+use std::ops::Range;
+use unlatch_pages::{Attempt, Optimistic};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Direction {
+    #[default]
+    Forward,
+    Backward,
+}
+
+#[derive(Default)]
+pub struct Scan {
+    from: Vec<u8>,
+    below: Vec<u8>,
+    bounded: bool,
+    direction: Direction,
+    active: bool,
+    /// The next bound, until the read that it came from is validated.
+    fence: Vec<u8>,
+    pub value_limit: usize,
+}
+
+fn lower_bound(node: Node, key: &Key) -> usize {
+    node.search(key).unwrap_or_else(|index| index)
+}
+
+impl Scan {
+    #[inline]
+    pub fn seek(&mut self, from: &[u8], below: Option<&[u8]>, direction: Direction) {
+        from.clone_into(&mut self.from);
+        below.unwrap_or_default().clone_into(&mut self.below);
+        (self.bounded, self.direction) = (below.is_some(), direction);
+        (self.active, self.value_limit) = (true, usize::MAX);
+    }
+
+    #[inline]
+    pub fn seek_prefix(&mut self, prefix: &[u8], direction: Direction) {
+        let raisable = prefix.iter().rposition(|&byte| byte < u8::MAX);
+        self.seek(prefix, raisable.map(|last| &prefix[..=last]), direction);
+        if let Some(last) = self.below.last_mut() {
+            *last += 1;
+        }
+    }
+
+    #[inline]
+    pub fn is_finished(&self) -> bool {
+        !self.active
+    }
+
+    /// Makes `batch` hold the next entries, at most `limit` and perhaps none.
+    #[inline]
+    pub fn step(
+        &mut self,
+        tree: Tree,
+        limit: usize,
+        batch: &mut Batch,
+        insist: bool,
+    ) -> Attempt<()> {
+        match self.direction {
+            Direction::Forward => self.step_forward(tree, limit, batch, insist),
+            Direction::Backward => self.step_backward(tree, limit, batch, insist),
+        }
+    }
+
+    #[inline]
+    fn step_forward(
+        &mut self,
+        tree: Tree,
+        limit: usize,
+        batch: &mut Batch,
+        insist: bool,
+    ) -> Attempt<()> {
+        let (from, below) = (Key::new(&self.from), self.bounded.then(|| Key::new(&self.below)));
+        let mut fence = None;
+        let leaf = tree.descend(|inner| {
+            let index = child_index(Node(inner.page), &from);
+            if index < Node(inner.page).count() {
+                fence = Some((inner, index));
+            }
+            index
+        })?;
+        let (node, value_limit) = (Node(leaf.page), self.value_limit);
+        let (count, start) = (node.count(), lower_bound(node, &from));
+        let end = below.map_or(count, |below| range_end(node, start..count, &below));
+        let taken = start..end.min(start.saturating_add(limit));
+        if taken.end < end {
+            fence = Some((leaf, taken.end));
+        } else if end < count {
+            fence = None;
+        }
+        let more = copy_fence(fence, &mut self.fence)?;
+        leaf.read(insist, || batch.fill(node, taken, value_limit))?;
+        self.active = more && !(self.bounded && self.fence >= self.below);
+        std::mem::swap(&mut self.from, &mut self.fence);
+        Ok(())
+    }
+
+    fn step_backward(
+        &mut self,
+        tree: Tree,
+        limit: usize,
+        batch: &mut Batch,
+        insist: bool,
+    ) -> Attempt<()> {
+        let below = self.bounded.then(|| Key::new(&self.below));
+        let end_in = |node: Node| below.map_or(node.count(), |below| lower_bound(node, &below));
+        let mut fence = None;
+        let leaf = tree.descend(|inner| {
+            let index = end_in(Node(inner.page));
+            if index > 0 {
+                fence = Some((inner, index - 1));
+            }
+            index
+        })?;
+        let (node, value_limit) = (Node(leaf.page), self.value_limit);
+        let (start, end) = (lower_bound(node, &Key::new(&self.from)), end_in(node));
+        let taken = start.max(end.saturating_sub(limit))..end;
+        if taken.start > start {
+            fence = Some((leaf, taken.start));
+        } else if start > 0 {
+            fence = None;
+        }
+        let more = copy_fence(fence, &mut self.fence)?;
+        leaf.read(insist, || batch.fill(node, taken.rev(), value_limit))?;
+        self.active = more && self.fence > self.from;
+        self.bounded = true;
+        std::mem::swap(&mut self.below, &mut self.fence);
+        Ok(())
+    }
+}
+
+/// The first of `entries` that is not below `below`. Most ranges hold one entry or none.
+#[inline(always)]
+fn range_end(node: Node, entries: Range<usize>, below: &Key) -> usize {
+    for index in entries.start..entries.start + 2 {
+        if index >= entries.end || node.compare(index, below).is_ge() {
+            return index;
+        }
+    }
+    lower_bound(node, below)
+}
+
+#[inline(always)]
+fn copy_fence(fence: Option<(Optimistic, usize)>, out: &mut Vec<u8>) -> Attempt<bool> {
+    let Some((node, index)) = fence else { return Ok(false) };
+    Node(node.page).copy_key(index, out);
+    node.validate().map(|()| true)
+}

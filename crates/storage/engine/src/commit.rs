@@ -1,0 +1,162 @@
+//! The ends of a transaction: commit, rollback, and rollback to a savepoint.
+
+use crate::lane::Open;
+use crate::session::Writing;
+use crate::undo::Position;
+use crate::{LockMode, Session, redo};
+use std::time::Duration;
+use unlatch_base::{Error, Result, wait};
+use unlatch_locks::Resource;
+use unlatch_pages::Purpose;
+use unlatch_wal::{Draft, Lsn, Urgency};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Durability {
+    Synchronous,
+    /// Visible at once, and lost whole if a crash comes before the next flush.
+    Asynchronous,
+}
+
+/// The default is the transaction's start.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Savepoint {
+    undo: Position,
+    redo: redo::Mark,
+    locks: unlatch_locks::Mark,
+}
+
+impl Session {
+    /// Returns before the commit is durable: see [`await_floor`](Self::await_floor). `publish`
+    /// runs while the table locks are still held (trap 6). On failure it has rolled back.
+    #[inline]
+    pub fn commit(&mut self, durability: Durability, publish: impl FnOnce()) -> Result<()> {
+        if let Some(writing) = self.writing {
+            self.commit_changes(writing, durability).inspect_err(|_| self.rollback())?;
+        }
+        // Such locks leave no version behind to raise the next holder's floor.
+        if self.locker.excludes_others() {
+            self.await_floor();
+        }
+        publish();
+        self.release_all();
+        Ok(())
+    }
+
+    fn commit_changes(&mut self, writing: Writing, durability: Durability) -> Result<()> {
+        let open = if self.redo.is_empty() {
+            self.shared().lanes[writing.lane].lock().open.remove(writing.seat)
+        } else {
+            let (open, end) = self.stamp(writing, durability)?;
+            self.floor = end;
+            open
+        };
+        self.close(open);
+        Ok(())
+    }
+
+    /// Reserves, stamps and copies, under one hold of the lane so that no cut falls between
+    /// (trap 1). All that can fail or wait comes before the reservation (traps 3 and 13).
+    fn stamp(&self, writing: Writing, durability: Durability) -> Result<(Open, Lsn)> {
+        let (shared, head) = (self.shared(), self.redo.head(redo::COMMIT));
+        let draft = Draft::new(bytemuck::bytes_of(&head), &self.redo.buffer);
+        let urgency = match durability {
+            Durability::Synchronous => Urgency::Durable,
+            Durability::Asynchronous => Urgency::Buffered,
+        };
+        let pool = &*shared.versions.pool;
+        loop {
+            let stamped = shared.in_lane(writing.lane, Purpose::Finishing, |lane| {
+                let (read, begin) = shared.versions.undo.read(pool, writing.id)?;
+                let latch = pool.latch(&mut lane.supplies, read)?;
+                if !shared.log.has_room(&mut lane.appender, &draft) {
+                    return Ok(None);
+                }
+                let place = shared.log.reserve(&mut lane.appender, &draft, urgency);
+                lane.last_commit = place.end();
+                begin.stamp(place.end());
+                drop(latch);
+                place.fill();
+                Ok(Some((lane.open.remove(writing.seat), lane.last_commit)))
+            })?;
+            match stamped {
+                Some(stamped) => return Ok(stamped),
+                None => shared.wait_for_log_room()?,
+            }
+        }
+    }
+
+    pub fn rollback(&mut self) {
+        if let Some(writing) = self.writing.filter(|_| !self.shared().is_closed()) {
+            self.undo_to(writing.id);
+            let open = self.shared().lanes[writing.lane].lock().open.remove(writing.seat);
+            self.close(open);
+        }
+        self.release_all();
+    }
+
+    pub fn savepoint(&self) -> Savepoint {
+        Savepoint { undo: self.last_undo(), redo: self.redo.mark(), locks: self.locker.mark() }
+    }
+
+    /// The savepoint stays valid; later ones do not.
+    pub fn rollback_to(&mut self, savepoint: &Savepoint) {
+        if let Some(writing) = self.writing {
+            self.undo_to(savepoint.undo.max(writing.id));
+            self.redo.truncate(savepoint.redo);
+            let mut lane = self.shared().lanes[writing.lane].lock();
+            let open = *lane.open.own(writing.seat);
+            lane.open.own(writing.seat).awaited = false;
+            drop(lane);
+            self.wake_waiters(open);
+        }
+        self.leave_row_queue();
+        self.locker.release_to(savepoint.locks);
+    }
+
+    fn undo_to(&mut self, target: Position) {
+        let shared = &*self.engine.0;
+        let Some(writing) = &mut self.writing else { return };
+        for step in 1u64.. {
+            if writing.last_undo <= target {
+                return;
+            }
+            let outcome = shared.in_lane(writing.lane, Purpose::Finishing, |lane| {
+                let previous = shared.versions.undo_one(&mut lane.supplies, writing.last_undo)?;
+                lane.open.own(writing.seat).last_undo = previous;
+                Ok(previous)
+            });
+            match outcome {
+                Ok(previous) => writing.last_undo = previous,
+                // A checkpoint is on its way, and frees slots.
+                Err(Error::DiskFull) => wait::sleep(Duration::from_millis(10)),
+                Err(error) => wait::halt(format_args!("could not roll back: {error}")),
+            }
+            if step.is_multiple_of(2048) {
+                wait::yield_now();
+            }
+        }
+    }
+
+    fn close(&mut self, open: Open) {
+        self.writing = None;
+        self.redo.reset();
+        self.wake_waiters(open);
+    }
+
+    fn wake_waiters(&self, open: Open) {
+        if open.awaited {
+            self.shared().locks.release(
+                Resource::Transaction(open.id.0),
+                self.id,
+                LockMode::Exclusive,
+            );
+        }
+    }
+
+    #[inline]
+    fn release_all(&mut self) {
+        self.leave_row_queue();
+        self.release_snapshots();
+        self.locker.release_to(unlatch_locks::Mark::default());
+    }
+}

@@ -1,0 +1,237 @@
+//! Opening and closing, and what all connections share.
+
+use crate::checkpoint::Checkpoints;
+use crate::conflict::KeyStripes;
+use crate::control::Control;
+use crate::forest::Forest;
+use crate::lane::Lane;
+use crate::snapshot::Horizon;
+use crate::undo::{Position, Undo};
+use crate::versions::Versions;
+use crate::{Direction, LockInfo, PoolStatistics, TreeId, recovery};
+use std::sync::Arc;
+use std::time::Duration;
+use unlatch_base::fs::{File, FileSystem};
+use unlatch_base::sync::Ordering::SeqCst;
+use unlatch_base::sync::{AtomicBool, Daemon, PerWorker, SpinLock};
+use unlatch_base::{Result, wait};
+use unlatch_btree::{Batch, Scan};
+use unlatch_locks::LockManager;
+use unlatch_pages::{Manifest, Pool};
+use unlatch_wal::{Identity, Log, Lsn};
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub workers: usize,
+    pub cache_bytes: usize,
+    pub log_buffer_bytes: usize,
+    /// Checkpoints aim to keep the log shorter than this.
+    pub max_log_bytes: u64,
+    pub checkpoint_interval: Duration,
+    pub fsync: bool,
+    /// For a new database: a power of two, of 64 KiB or more.
+    pub segment_bytes: u64,
+    /// For a new database: where its counters begin.
+    pub first_count: u64,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            workers: 1,
+            cache_bytes: 128 << 20,
+            log_buffer_bytes: 16 << 20,
+            max_log_bytes: 4 << 30,
+            checkpoint_interval: Duration::from_secs(300),
+            fsync: true,
+            segment_bytes: 16 << 20,
+            first_count: 1,
+        }
+    }
+}
+
+/// A handle on an open database. Its background tasks run until [`close`](Self::close).
+#[derive(Clone)]
+pub struct Engine(pub(crate) Arc<Shared>);
+
+pub struct Shared {
+    pub files: Arc<dyn FileSystem>,
+    pub options: Options,
+    pub versions: Versions,
+    pub log: Arc<Log>,
+    pub lanes: PerWorker<SpinLock<Lane>>,
+    pub horizon: Horizon,
+    pub locks: Arc<LockManager>,
+    pub key_stripes: KeyStripes,
+    pub checkpoints: Checkpoints,
+    pub purge_task: Daemon,
+    closed: AtomicBool,
+}
+
+impl Engine {
+    /// Creates the database if there is none, and recovers it if it must.
+    pub fn open(files: Arc<dyn FileSystem>, options: Options) -> Result<Self> {
+        let control = Control::read(&*files)?.map_or_else(|| create(&*files, &options), Ok)?;
+        let Options { cache_bytes, workers, fsync: sync, .. } = options;
+        let pool = Pool::open(
+            &*files,
+            unlatch_pages::Options { cache_bytes, workers, sync },
+            &control.pages,
+        )?;
+        let shared = Shared::recover(files, options, Arc::clone(&pool), &control)
+            .inspect_err(|_| pool.stop())?;
+        // The new incarnation may be written to only once a durable checkpoint names it. That
+        // also secures whatever of the old one was in the OS cache only (trap 8).
+        let started = shared
+            .checkpoint()
+            .and_then(|()| shared.start_purge())
+            .and_then(|()| shared.start_checkpointer());
+        started.inspect_err(|_| shared.stop_tasks())?;
+        Ok(Self(shared))
+    }
+
+    /// Writes a last checkpoint. No session may be used afterwards.
+    pub fn close(&self) -> Result<()> {
+        if self.0.closed.swap(true, SeqCst) {
+            return Ok(());
+        }
+        self.0.purge_task.stop();
+        let outcome = self.0.checkpoint();
+        self.0.stop_tasks();
+        outcome
+    }
+
+    pub fn checkpoint(&self) -> Result<()> {
+        wait::offload(|| self.0.checkpoint())
+    }
+
+    pub fn log_inserted(&self) -> Lsn {
+        self.0.log.inserted()
+    }
+
+    /// The log is synced as it is written.
+    pub fn log_written(&self) -> Lsn {
+        self.log_flushed()
+    }
+
+    pub fn log_flushed(&self) -> Lsn {
+        self.0.log.durable()
+    }
+
+    pub fn locks(&self) -> Vec<LockInfo> {
+        self.0.locks.list()
+    }
+
+    pub fn pool_statistics(&self) -> PoolStatistics {
+        self.0.versions.pool.statistics()
+    }
+
+    /// Reads a tree into the cache, and returns how many leaves it has.
+    pub fn prewarm(&self, tree: TreeId) -> Result<u64> {
+        let tree = self.0.versions.tree(tree)?;
+        let (mut scan, mut batch, mut leaves) = (Scan::default(), Batch::default(), 0u64);
+        scan.seek(&[], None, Direction::Forward);
+        scan.value_limit = 0;
+        while !scan.is_finished() {
+            tree.pool.retry(|insist| scan.step(tree, usize::MAX, &mut batch, insist))?;
+            leaves += 1;
+            if leaves.is_multiple_of(256) {
+                wait::yield_now();
+            }
+        }
+        Ok(leaves)
+    }
+
+    /// Checks the order of every tree, and that each page in use has exactly one owner. Nothing
+    /// may be changing, not even by purge: call it right after [`open`](Self::open).
+    pub fn verify(&self, mut progress: impl FnMut(u64, u64)) -> Result<Vec<TreeId>> {
+        let Versions { pool, forest, undo, .. } = &self.0.versions;
+        let (allocated, mut owned): (Vec<_>, _) = (pool.allocated_pages().collect(), undo.pages());
+        let trees = forest.trees();
+        for &tree in &trees {
+            self.0.versions.tree(tree)?.verify(&mut |page| {
+                owned.push(page);
+                progress(owned.len() as u64, allocated.len() as u64);
+            })?;
+        }
+        owned.sort_unstable();
+        if let Some(pair) = owned.windows(2).find(|pair| pair[0] == pair[1]) {
+            return Err(pool.damaged(pair[0], "is used twice"));
+        }
+        match allocated.iter().find(|page| owned.binary_search(page).is_err()) {
+            Some(&page) => Err(pool.damaged(page, "belongs to nothing")),
+            None => Ok(trees),
+        }
+    }
+
+    /// For what does not fit in memory.
+    pub fn temporary_file(&self) -> Result<Box<dyn File>> {
+        self.0.files.temporary()
+    }
+}
+
+fn create(files: &dyn FileSystem, options: &Options) -> Result<Control> {
+    let Options { segment_bytes, first_count, .. } = *options;
+    let control = Control {
+        log: Identity { incarnation: first_count, segment_bytes },
+        cut: Lsn(first_count - first_count % segment_bytes),
+        pages: Manifest { epoch: first_count, table: Vec::new() },
+        trees: Vec::new(),
+        first_undo: first_count,
+        undo: Vec::new(),
+        open: Vec::new(),
+    };
+    control.write(files, options.fsync)?;
+    Ok(control)
+}
+
+impl Shared {
+    fn recover(
+        files: Arc<dyn FileSystem>,
+        options: Options,
+        pool: Arc<Pool>,
+        control: &Control,
+    ) -> Result<Arc<Self>> {
+        let versions = Versions {
+            pool,
+            forest: Forest::restore(&control.trees),
+            undo: Undo::restore(control.first_undo, &control.undo),
+            background: Default::default(),
+        };
+        let log_end = recovery::recover(&versions, &files, control)?;
+        let log_options = unlatch_wal::Options {
+            identity: Identity { incarnation: control.log.incarnation + 1, ..control.log },
+            ring_bytes: options.log_buffer_bytes,
+            appenders: options.workers,
+            sync: options.fsync,
+        };
+        let (log, appenders) = Log::start(Arc::clone(&files), log_options, log_end)?;
+        Ok(Arc::new(Self {
+            files,
+            options,
+            horizon: Horizon::new(Position::start_of(versions.undo.numbers().end)),
+            versions,
+            log,
+            lanes: appenders
+                .into_iter()
+                .map(|appender| SpinLock::new(Lane::new(appender)))
+                .collect(),
+            locks: Arc::default(),
+            key_stripes: KeyStripes::default(),
+            checkpoints: Checkpoints::new(),
+            purge_task: Daemon::default(),
+            closed: AtomicBool::new(false),
+        }))
+    }
+
+    fn stop_tasks(&self) {
+        self.purge_task.stop();
+        self.checkpoints.task.stop();
+        self.log.stop();
+        self.versions.pool.stop();
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.closed.load(SeqCst)
+    }
+}

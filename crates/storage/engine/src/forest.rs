@@ -1,0 +1,136 @@
+//! The directory of trees.
+
+use bytemuck::{Pod, Zeroable};
+use unlatch_base::sync::Ordering::{Acquire, Release, SeqCst};
+use unlatch_base::sync::{AtomicU64, CachePadded, GrowingArray, SpinLock};
+use unlatch_pages::PageId;
+
+/// A place in the directory, and which of its tenants is meant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TreeId {
+    index: u32,
+    generation: u32,
+}
+
+impl TreeId {
+    /// Exists from the start, so that there is somewhere to note the others.
+    pub const ROOT: Self = Self { index: 0, generation: 1 };
+
+    #[inline]
+    pub const fn to_bits(self) -> u64 {
+        (self.generation as u64) << 32 | self.index as u64
+    }
+
+    #[inline]
+    pub const fn from_bits(bits: u64) -> Self {
+        Self { index: bits as u32, generation: (bits >> 32) as u32 }
+    }
+}
+
+/// The latest tenant's generation (high half), and its root or, if it is gone, zero.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Tenancy(u64);
+
+impl Tenancy {
+    fn new(generation: u32, root: Option<PageId>) -> Self {
+        Self(u64::from(generation) << 32 | u64::from(root.map_or(0, |root| root.0)))
+    }
+
+    fn generation(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+
+    fn root(self) -> Option<PageId> {
+        Some(PageId(self.0 as u32)).filter(|root| root.0 != 0)
+    }
+
+    /// A place whose generations are used up is retired (R9).
+    fn is_vacant(self) -> bool {
+        self.root().is_none() && self.generation() < u32::MAX
+    }
+}
+
+#[derive(Default)]
+pub struct Forest {
+    tenancies: GrowingArray<AtomicU64>,
+    /// Zero until the tree's greatest key has been looked up.
+    next_row_ids: GrowingArray<CachePadded<AtomicU64>>,
+    places: CachePadded<SpinLock<Places>>,
+}
+
+#[derive(Default)]
+struct Places {
+    /// May hold places that replay has filled since.
+    vacant: Vec<u32>,
+    count: u32,
+}
+
+impl Forest {
+    pub fn restore(saved: &[Tenancy]) -> Self {
+        let forest = Self::default();
+        (0..).zip(saved).for_each(|(index, &tenancy)| forest.set(index, tenancy));
+        forest
+    }
+
+    pub fn save(&self) -> Vec<Tenancy> {
+        (0..self.places.lock().count).map(|index| self.tenancy(index)).collect()
+    }
+
+    #[inline(always)]
+    fn tenancy(&self, index: u32) -> Tenancy {
+        // Acquire pairs with `set`.
+        Tenancy(self.tenancies.get(index).map_or(0, |tenancy| tenancy.load(Acquire)))
+    }
+
+    fn set(&self, index: u32, tenancy: Tenancy) {
+        self.next_row_ids.get_or_grow(index).store(0, SeqCst);
+        self.tenancies.get_or_grow(index).store(tenancy.0, Release);
+        let places = &mut *self.places.lock();
+        places.vacant.extend((places.count..index).chain(tenancy.is_vacant().then_some(index)));
+        places.count = places.count.max(index + 1);
+    }
+
+    #[inline(always)]
+    pub fn root(&self, tree: TreeId) -> Option<PageId> {
+        let tenancy = self.tenancy(tree.index);
+        tenancy.root().filter(|_| tenancy.generation() == tree.generation)
+    }
+
+    pub fn trees(&self) -> Vec<TreeId> {
+        let alive = (0..).zip(self.save()).filter(|(_, tenancy)| tenancy.root().is_some());
+        alive.map(|(index, tenancy)| TreeId { index, generation: tenancy.generation() }).collect()
+    }
+
+    pub fn add(&self, root: PageId) -> TreeId {
+        let mut places = self.places.lock();
+        let vacant =
+            std::iter::from_fn(|| places.vacant.pop()).find(|&it| self.tenancy(it).is_vacant());
+        let index = vacant.unwrap_or(places.count);
+        let tree = TreeId { index, generation: self.tenancy(index).generation() + 1 };
+        places.count = places.count.max(index + 1);
+        // Under the lock, as the place may be listed twice.
+        self.tenancies
+            .get_or_grow(index)
+            .store(Tenancy::new(tree.generation, Some(root)).0, Release);
+        tree
+    }
+
+    /// For replay. Returns false if the place is taken.
+    pub fn add_as(&self, tree: TreeId, root: PageId) -> bool {
+        let free = self.tenancy(tree.index).root().is_none();
+        if free {
+            self.set(tree.index, Tenancy::new(tree.generation, Some(root)));
+        }
+        free
+    }
+
+    pub fn remove(&self, tree: TreeId) {
+        self.set(tree.index, Tenancy::new(tree.generation, None));
+    }
+
+    #[inline]
+    pub fn next_row_id(&self, tree: TreeId) -> &AtomicU64 {
+        self.next_row_ids.get_or_grow(tree.index)
+    }
+}

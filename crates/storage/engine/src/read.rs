@@ -1,0 +1,217 @@
+//! Reading through a snapshot. A reader takes no latch and writes no hint (R1).
+
+use crate::undo::Position;
+use crate::versions::Versions;
+use crate::{Direction, Session, Snapshot, TreeId, Version};
+use unlatch_base::Result;
+use unlatch_btree::{Batch, Item, Key, Scan};
+use unlatch_pages::{Attempt, ScanRing};
+use unlatch_wal::Lsn;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Entry<'a> {
+    pub key: &'a [u8],
+    /// Starts at a multiple of 8.
+    pub value: &'a [u8],
+    pub version: Version,
+}
+
+/// A position in a tree, and the entries read last. Once warm, it allocates nothing.
+pub struct Cursor {
+    tree: TreeId,
+    scan: Scan,
+    ring: ScanRing,
+    pub(crate) batch: Batch,
+}
+
+impl Default for Cursor {
+    fn default() -> Self {
+        Self {
+            tree: TreeId::ROOT,
+            scan: Scan::default(),
+            ring: ScanRing::default(),
+            batch: Batch::default(),
+        }
+    }
+}
+
+impl Cursor {
+    #[inline]
+    pub fn seek(&mut self, tree: TreeId, from: &[u8], below: Option<&[u8]>, direction: Direction) {
+        self.restart(tree).seek(from, below, direction);
+    }
+
+    #[inline]
+    pub fn seek_prefix(&mut self, tree: TreeId, prefix: &[u8], direction: Direction) {
+        self.restart(tree).seek_prefix(prefix, direction);
+    }
+
+    #[inline]
+    fn restart(&mut self, tree: TreeId) -> &mut Scan {
+        self.tree = tree;
+        self.batch.clear();
+        self.ring.clear();
+        &mut self.scan
+    }
+
+    /// Until the next seek, only so many bytes of each value are needed.
+    #[inline]
+    pub fn truncate_values(&mut self, bytes: usize) {
+        self.scan.value_limit = bytes;
+    }
+
+    /// True if no further fetch can return anything.
+    #[inline]
+    pub fn is_finished(&self) -> bool {
+        self.scan.is_finished()
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.batch.items.len()
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.batch.items.is_empty()
+    }
+
+    #[inline]
+    pub fn entry(&self, index: usize) -> Entry<'_> {
+        self.view(&self.batch.items[index])
+    }
+
+    #[inline]
+    pub fn entries(&self) -> impl ExactSizeIterator<Item = Entry<'_>> {
+        self.batch.items.iter().map(|item| self.view(item))
+    }
+
+    #[inline(always)]
+    fn view(&self, item: &Item) -> Entry<'_> {
+        Entry {
+            key: self.batch.key(item),
+            value: self.batch.value(item),
+            version: Version(item.tag),
+        }
+    }
+
+    /// Reads the next entries as they are in the tree, whoever wrote them.
+    #[inline]
+    pub(crate) fn step(&mut self, versions: &Versions, limit: usize) -> Result<()> {
+        let (tree, Self { scan, ring, batch, .. }) = (versions.tree(self.tree)?, self);
+        versions.pool.retry_scanning(Some(ring), |insist| scan.step(tree, limit, batch, insist))
+    }
+}
+
+/// Whether recent snapshots saw recent transactions. An answer never changes.
+#[derive(Default)]
+pub struct Verdicts([(Position, Lsn, bool); 4]);
+
+impl Verdicts {
+    #[inline]
+    fn sees(
+        &mut self,
+        versions: &Versions,
+        snapshot: &Snapshot,
+        transaction: Position,
+    ) -> Attempt<bool> {
+        let known = &mut self.0[transaction.number() as usize % 4];
+        if (known.0, known.1) != (transaction, snapshot.commits_up_to) {
+            // A commit reserves and stamps under this page's latch, so one that the snapshot
+            // includes is never found unstamped (trap 4).
+            let (read, begin) = versions.undo.read(&versions.pool, transaction)?;
+            let commit = read.read(false, || begin.commit())?;
+            let sees = commit.is_some_and(|commit| commit <= snapshot.commits_up_to);
+            *known = (transaction, snapshot.commits_up_to, sees);
+        }
+        Ok(known.2)
+    }
+}
+
+impl Session {
+    /// The cursor only lends its buffer.
+    #[inline]
+    pub fn get<'c>(
+        &mut self,
+        tree: TreeId,
+        key: &[u8],
+        snapshot: &Snapshot,
+        cursor: &'c mut Cursor,
+    ) -> Result<Option<Entry<'c>>> {
+        let versions = &self.shared().versions;
+        let (tree, key) = (versions.tree(tree)?, Key::new(key));
+        versions.pool.retry(|insist| tree.find(&key)?.copy_to(&mut cursor.batch, insist))?;
+        self.keep_visible(&mut cursor.batch, snapshot, usize::MAX)?;
+        Ok(cursor.entries().next())
+    }
+
+    /// Reads the next visible entries: from one leaf, at most `limit`, and perhaps none. Returns
+    /// false at the end.
+    #[inline]
+    pub fn fetch(
+        &mut self,
+        cursor: &mut Cursor,
+        snapshot: &Snapshot,
+        limit: usize,
+    ) -> Result<bool> {
+        if cursor.is_finished() {
+            cursor.batch.clear();
+            return Ok(false);
+        }
+        cursor.step(&self.shared().versions, limit)?;
+        self.keep_visible(&mut cursor.batch, snapshot, cursor.scan.value_limit)?;
+        Ok(!(cursor.is_empty() && cursor.is_finished()))
+    }
+
+    #[inline(always)]
+    fn keep_visible(
+        &mut self,
+        batch: &mut Batch,
+        snapshot: &Snapshot,
+        value_limit: usize,
+    ) -> Result<()> {
+        // A deletion's tag is above every horizon.
+        if batch.greatest_tag < snapshot.horizon.0 {
+            Ok(())
+        } else {
+            self.judge(batch, snapshot, value_limit)
+        }
+    }
+
+    /// Takes each entry back to the version that `snapshot` sees, and drops the deleted.
+    fn judge(&mut self, batch: &mut Batch, snapshot: &Snapshot, value_limit: usize) -> Result<()> {
+        let (versions, verdicts) = (&self.engine.0.versions, &mut self.verdicts);
+        let (own, mut index) = (self.writing.map(|writing| writing.id), 0);
+        versions.pool.retry(|_| {
+            while let Some(&item) = batch.items.get(index) {
+                let position = Version(item.tag).position();
+                if position < snapshot.horizon {
+                    index += 1;
+                    continue;
+                }
+                // A record does not change once an entry names it, so only eviction or the
+                // page's growth can spoil this read.
+                let (read, record) = versions.undo.read(&versions.pool, position)?;
+                let transaction = read.read(false, || record.transaction())?;
+                let visible = match own {
+                    Some(own) if own == transaction => position <= snapshot.own_up_to,
+                    _ => {
+                        transaction < snapshot.horizon
+                            || verdicts.sees(versions, snapshot, transaction)?
+                    }
+                };
+                if visible {
+                    index += 1;
+                    continue;
+                }
+                let (tag, bytes) = (record.replaced().0, record.value_bytes().min(value_limit));
+                batch.items[index] = read.read(false, || {
+                    batch.revise(item, tag, read.page, record.value_word(), bytes)
+                })?;
+            }
+            Ok(())
+        })?;
+        batch.items.retain(|item| !Version(item.tag).is_deleted());
+        Ok(())
+    }
+}

@@ -1,0 +1,125 @@
+//! Row ids: the keys of tables.
+//!
+//! They rise in the order of insertion, until workers keep colliding on one table. Then each takes
+//! long runs of ids, and so has leaves to itself (R2).
+
+use crate::{Session, TreeId};
+use rustc_hash::FxHashMap;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+use unlatch_base::sync::AtomicU64;
+use unlatch_base::sync::Ordering::SeqCst;
+use unlatch_base::{Result, wait};
+use unlatch_btree::{Batch, Direction, Scan};
+
+/// So many collisions within a period earn runs of this length, each good for a period.
+const COLLISIONS: u32 = 64;
+const PERIOD: Duration = Duration::from_secs(1);
+const RUN: u64 = 4096;
+
+const MOST_TREES_REMEMBERED: usize = 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RowId(pub u64);
+
+impl RowId {
+    pub(crate) const LIMIT: u64 = 1 << 48;
+
+    #[inline]
+    pub fn to_key(self) -> [u8; 6] {
+        let [_, _, key @ ..] = self.0.to_be_bytes();
+        key
+    }
+
+    /// From the last six bytes, where an index's keys have it too.
+    #[inline]
+    pub fn from_key(key: &[u8]) -> Self {
+        let [a, b, c, d, e, f] = key.last_chunk().copied().unwrap_or_default();
+        Self(u64::from_be_bytes([0, 0, a, b, c, d, e, f]))
+    }
+}
+
+#[derive(Default)]
+pub struct Batches(FxHashMap<TreeId, History>);
+
+#[derive(Default)]
+struct History {
+    run: Range<u64>,
+    collisions: u32,
+    period_end: Option<Instant>,
+}
+
+impl Batches {
+    #[inline]
+    pub fn take(&mut self, tree: TreeId, counter: &AtomicU64) -> RowId {
+        if self.0.len() > MOST_TREES_REMEMBERED {
+            self.0.clear();
+        }
+        RowId(self.0.entry(tree).or_default().take(counter))
+    }
+}
+
+impl History {
+    fn take(&mut self, counter: &AtomicU64) -> u64 {
+        if self.collisions >= COLLISIONS && !self.period_is_over() {
+            if let Some(id) = self.run.next() {
+                return id;
+            }
+            let start = counter.fetch_add(RUN, SeqCst);
+            (self.run, self.period_end) = (start + 1..start + RUN, Some(wait::now() + PERIOD));
+            return start;
+        }
+        let id = counter.fetch_add(1, SeqCst);
+        if id != self.run.end {
+            self.period_is_over();
+            self.collisions += 1;
+        }
+        self.run = id + 1..id + 1;
+        id
+    }
+
+    /// If it is, another begins.
+    fn period_is_over(&mut self) -> bool {
+        let now = wait::now();
+        let over = self.period_end.is_none_or(|end| now > end);
+        if over {
+            (self.collisions, self.period_end) = (0, Some(now + PERIOD));
+        }
+        over
+    }
+}
+
+impl Session {
+    /// After a start, ids go on above the greatest in the tree (trap 7).
+    #[inline]
+    pub(crate) fn prepare_row_ids(&self, tree: TreeId) -> Result<()> {
+        let counter = self.shared().versions.forest.next_row_id(tree);
+        if self.last_appended == Some(tree) || counter.load(SeqCst) != 0 {
+            return Ok(());
+        }
+        let versions = &self.shared().versions;
+        let (mut scan, mut batch, tree) = (Scan::default(), Batch::default(), versions.tree(tree)?);
+        scan.seek(&[], None, Direction::Backward);
+        while batch.items.is_empty() && !scan.is_finished() {
+            versions.pool.retry(|insist| scan.step(tree, 1, &mut batch, insist))?;
+        }
+        let greatest = batch.items.first().map_or(0, |item| RowId::from_key(batch.key(item)).0);
+        let _ = counter.compare_exchange(0, greatest + 1, SeqCst, SeqCst);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ids_follow_insertion_until_workers_keep_colliding() {
+        let (counter, mut workers) = (AtomicU64::new(1), [Batches::default(), Batches::default()]);
+        let ids: Vec<_> =
+            (0..1000).map(|turn| workers[turn % 2].take(TreeId::ROOT, &counter).0).collect();
+        assert!(ids[..100].iter().copied().eq(1..=100));
+        assert_eq!((ids[998] - ids[996], ids[999] - ids[997]), (1, 1));
+        assert_eq!(ids.iter().collect::<std::collections::BTreeSet<_>>().len(), 1000);
+    }
+}

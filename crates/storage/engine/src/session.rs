@@ -1,0 +1,155 @@
+//! One connection's handle on the engine, and the transaction that it is in.
+
+use crate::engine::Shared;
+use crate::lane::Lane;
+use crate::read::Verdicts;
+use crate::redo::Redo;
+use crate::snapshot::Announcement;
+use crate::undo::Position;
+use crate::{Engine, LockMode, Snapshot, TreeId, WaitLimits};
+use std::sync::Arc;
+use unlatch_base::{Error, Interrupt, Result};
+use unlatch_locks::{Locker, Owner, Resource};
+use unlatch_pages::{Attempt, Purpose};
+use unlatch_wal::Lsn;
+
+/// A transaction begins with the first call, and ends at [`commit`](Self::commit) or
+/// [`rollback`](Self::rollback). Any call may park the task.
+pub struct Session {
+    pub(crate) engine: Engine,
+    pub(crate) id: Owner,
+    pub(crate) interrupt: Arc<Interrupt>,
+    pub(crate) locker: Locker,
+    pub(crate) announcement: Announcement,
+    /// The latest commit that this connection has made or depended on (R3).
+    pub(crate) floor: Lsn,
+    pub(crate) writing: Option<Writing>,
+    pub(crate) redo: Redo,
+    pub(crate) verdicts: Verdicts,
+    /// The row in whose queue it is first.
+    pub(crate) awaited_row: Option<Resource>,
+    /// Saves reading a counter that other workers write.
+    pub(crate) last_appended: Option<TreeId>,
+}
+
+/// A transaction that has written.
+#[derive(Clone, Copy)]
+pub struct Writing {
+    pub id: Position,
+    pub lane: usize,
+    pub seat: usize,
+    pub last_undo: Position,
+}
+
+impl Engine {
+    /// `id` names the connection in locks, and must not be in use.
+    pub fn session(&self, id: u32, interrupt: Arc<Interrupt>) -> Session {
+        Session {
+            engine: self.clone(),
+            id,
+            interrupt,
+            locker: Locker::new(Arc::clone(&self.0.locks), id),
+            announcement: self.0.horizon.join(),
+            floor: Lsn(0),
+            writing: None,
+            redo: Redo::default(),
+            verdicts: Verdicts::default(),
+            awaited_row: None,
+            last_appended: None,
+        }
+    }
+}
+
+impl Session {
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    #[inline(always)]
+    pub(crate) fn shared(&self) -> &Shared {
+        &self.engine.0
+    }
+
+    /// Sees the commits so far, and this transaction's changes so far. It is valid until
+    /// [`release_snapshots`](Self::release_snapshots) or the transaction's end.
+    #[inline]
+    pub fn snapshot(&mut self) -> Snapshot {
+        let horizon = self.engine.0.horizon.pin(&mut self.announcement);
+        let commits_up_to = self.shared().log.visible().max(self.floor);
+        Snapshot { horizon, commits_up_to, own_up_to: self.last_undo() }
+    }
+
+    /// The same commits, with this transaction's changes up to now.
+    #[inline]
+    pub fn renew(&self, snapshot: &Snapshot) -> Snapshot {
+        Snapshot { own_up_to: self.last_undo(), ..*snapshot }
+    }
+
+    #[inline]
+    pub fn release_snapshots(&mut self) {
+        self.announcement.withdraw();
+    }
+
+    #[inline]
+    pub(crate) fn last_undo(&self) -> Position {
+        self.writing.map_or(Position(0), |writing| writing.last_undo)
+    }
+
+    /// Parks until no crash can undo what this connection has done or seen. It must come before
+    /// any output to the client (R3).
+    #[inline]
+    pub fn await_floor(&mut self) {
+        self.shared().log.wait_visible(self.floor);
+    }
+
+    #[inline]
+    pub fn try_lock_table(&mut self, table: u64, mode: LockMode) -> bool {
+        let locked = self.locker.try_lock(table, mode);
+        self.catch_up_with_writers(mode);
+        locked
+    }
+
+    pub fn lock_table(&mut self, table: u64, mode: LockMode, limits: WaitLimits) -> Result<()> {
+        self.locker.lock(table, mode, limits, &self.interrupt)?;
+        self.catch_up_with_writers(mode);
+        Ok(())
+    }
+
+    /// Writers let go of weak locks before their commits are visible. Whoever has shut them out
+    /// must see those commits (trap 6).
+    #[inline]
+    fn catch_up_with_writers(&mut self, mode: LockMode) {
+        if mode >= LockMode::Share {
+            self.floor = self.shared().log.inserted();
+        }
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.rollback();
+    }
+}
+
+impl Shared {
+    /// Runs an attempt that changes pages.
+    #[inline(always)]
+    pub(crate) fn in_lane<T>(
+        &self,
+        lane: usize,
+        purpose: Purpose,
+        mut attempt: impl FnMut(&mut Lane) -> Attempt<T>,
+    ) -> Result<T> {
+        let pool = &self.versions.pool;
+        let outcome = pool.retry(|_| {
+            let lane = &mut *self.lanes[lane].lock();
+            pool.stock(&mut lane.supplies, purpose)?;
+            attempt(lane)
+        });
+        if let Err(Error::DiskFull) = outcome {
+            // It frees the slots of superseded pages.
+            self.checkpoints.request();
+        }
+        outcome
+    }
+}

@@ -1,0 +1,88 @@
+//! Snapshots: two numbers, read from shared memory that readers never write.
+//!
+//! Commit order is log order, so a snapshot is a log position. It also copies the *horizon*: all
+//! undo below that belongs to transactions which it sees or which rolled back, so it accepts
+//! nearly every version at a glance.
+//!
+//! Invariants:
+//! 1. A horizon is published only once the commits below it are visible.
+//! 2. A connection announces a horizon, fences, and only then loads the one that it uses. Purge
+//!    loads the horizon, fences, reads the announcements, and frees what is below them all. So no
+//!    snapshot ever follows a position into freed undo, not even an aborted transaction's (trap 5).
+
+use crate::undo::Position;
+use unlatch_base::sync::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use unlatch_base::sync::{AtomicU64, CachePadded, Member, Registry, fence};
+use unlatch_wal::Lsn;
+
+const NONE: u64 = u64::MAX;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Snapshot {
+    pub(crate) horizon: Position,
+    pub(crate) commits_up_to: Lsn,
+    /// The last of its own transaction's changes that it sees.
+    pub(crate) own_up_to: Position,
+}
+
+pub struct Horizon {
+    published: CachePadded<AtomicU64>,
+    announcements: Registry<AtomicU64>,
+}
+
+/// One connection's hold on undo.
+pub struct Announcement {
+    cell: Member<AtomicU64>,
+    active: bool,
+}
+
+impl Horizon {
+    pub fn new(start: Position) -> Self {
+        Self {
+            published: CachePadded::new(AtomicU64::new(start.0)),
+            announcements: Registry::default(),
+        }
+    }
+
+    pub fn join(&self) -> Announcement {
+        Announcement { cell: self.announcements.join(AtomicU64::new(NONE)), active: false }
+    }
+
+    /// The horizon, which stays safe to use until `announcement` is withdrawn.
+    #[inline]
+    pub fn pin(&self, announcement: &mut Announcement) -> Position {
+        if !announcement.active {
+            announcement.active = true;
+            // Release: as in `withdraw`, for a purge that misses the withdrawal.
+            announcement.cell.store(self.published.load(Relaxed), Release);
+            fence(SeqCst);
+        }
+        // Acquire pairs with `publish`: `visible`, read next, has passed these commits (1).
+        Position(self.published.load(Acquire))
+    }
+
+    pub fn publish(&self, horizon: Position) {
+        if horizon.0 > self.published.load(Relaxed) {
+            self.published.store(horizon.0, Release);
+        }
+    }
+
+    /// No snapshot, present or future, needs the undo below this.
+    pub fn oldest_in_use(&self) -> Position {
+        let mut oldest = self.published.load(Relaxed);
+        fence(SeqCst);
+        // Acquire pairs with `withdraw`.
+        self.announcements.for_each(|announced| oldest = oldest.min(announced.load(Acquire)));
+        Position(oldest)
+    }
+}
+
+impl Announcement {
+    #[inline]
+    pub fn withdraw(&mut self) {
+        if std::mem::take(&mut self.active) {
+            // Release: the reads of undo are over before purge frees it.
+            self.cell.store(NONE, Release);
+        }
+    }
+}

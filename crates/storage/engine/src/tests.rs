@@ -1,0 +1,247 @@
+//! Seeded histories of several transactions, against a model, with power cuts.
+
+use crate::*;
+use fastrand::Rng;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+use unlatch_base::fs::MemoryFileSystem;
+
+type Map = BTreeMap<Vec<u8>, Vec<u8>>;
+/// A transaction's changes, in order.
+type Writes = Vec<(Vec<u8>, Option<Vec<u8>>)>;
+
+const TREE: TreeId = TreeId::ROOT;
+const LIMITS: WaitLimits =
+    WaitLimits { lock_timeout: None, deadlock_timeout: Duration::from_millis(20) };
+
+/// Everything is as small as it can be, so that everything spills and wraps.
+fn open(files: &MemoryFileSystem) -> Engine {
+    let options = Options {
+        workers: 2,
+        cache_bytes: 0,
+        log_buffer_bytes: 0,
+        max_log_bytes: 256 << 10,
+        segment_bytes: 64 << 10,
+        first_count: (1 << 32) - 3,
+        ..Options::default()
+    };
+    let engine = Engine::open(Arc::new(files.clone()), options).unwrap();
+    engine.verify(|_, _| {}).unwrap();
+    engine
+}
+
+fn read(session: &mut Session, tree: TreeId, snapshot: &Snapshot) -> Map {
+    let (mut cursor, mut found) = (Cursor::default(), Map::new());
+    cursor.seek(tree, &[], None, Direction::Forward);
+    while session.fetch(&mut cursor, snapshot, 20).unwrap() {
+        found.extend(cursor.entries().map(|entry| (entry.key.to_vec(), entry.value.to_vec())));
+    }
+    found
+}
+
+fn read_committed(engine: &Engine, tree: TreeId) -> Map {
+    let mut session = engine.session(99, Arc::default());
+    let snapshot = session.snapshot();
+    read(&mut session, tree, &snapshot)
+}
+
+fn commit(session: &mut Session) {
+    session.commit(Durability::Synchronous, || {}).unwrap();
+    session.await_floor();
+}
+
+fn overlay(mut map: Map, writes: &Writes) -> Map {
+    for (key, value) in writes.iter().cloned() {
+        match value {
+            Some(value) => map.insert(key, value),
+            None => map.remove(&key),
+        };
+    }
+    map
+}
+
+struct Client {
+    session: Session,
+    writes: Writes,
+    savepoints: Vec<(Savepoint, usize)>,
+    held: Option<(Snapshot, Map)>,
+}
+
+impl Client {
+    fn new(engine: &Engine, id: u32) -> Self {
+        Self {
+            session: engine.session(id, Arc::default()),
+            writes: vec![],
+            savepoints: vec![],
+            held: None,
+        }
+    }
+
+    fn write(&mut self, random: &mut Rng, committed: &Map, locked: impl Fn(&[u8]) -> bool) {
+        let key = random.u16(..300).to_be_bytes().to_vec();
+        let value = (random.u8(..3) > 0).then(|| vec![random.u8(..); random.usize(..2500)]);
+        let (snapshot, mut cursor) = (self.session.snapshot(), Cursor::default());
+        let own = self.writes.iter().rfind(|write| write.0 == key).map(|write| write.1.as_ref());
+        let expected = own.unwrap_or(committed.get(&key)).map(Vec::as_slice);
+        match self.session.newest(TREE, &key, &snapshot, &mut cursor).unwrap() {
+            Newest::Blocked(_) => return assert!(locked(&key)),
+            Newest::Committed(entry) | Newest::Own(entry) => {
+                assert_eq!(Some(entry.value), expected);
+                assert!(self.session.replace(TREE, &key, entry.version, value.as_deref()).unwrap());
+            }
+            Newest::Deleted { .. } => {
+                assert_eq!(None, expected);
+                let Some(value) = &value else { return };
+                let outcome = self.session.put_unique(TREE, &key, 2, value, &snapshot);
+                assert!(matches!(outcome, Ok(Unique::Inserted)));
+            }
+        }
+        assert!(!locked(&key));
+        self.writes.push((key, value));
+    }
+
+    fn step(&mut self, random: &mut Rng, committed: &mut Map, locked: impl Fn(&[u8]) -> bool) {
+        match random.u8(..100) {
+            0..6 => {
+                if random.u8(..4) == 0 {
+                    self.session.rollback();
+                } else {
+                    commit(&mut self.session);
+                    *committed = overlay(std::mem::take(committed), &self.writes);
+                }
+                (self.writes, self.savepoints, self.held) = Default::default();
+            }
+            6..10 => self.savepoints.push((self.session.savepoint(), self.writes.len())),
+            10..13 if !self.savepoints.is_empty() => {
+                self.savepoints.truncate(random.usize(1..=self.savepoints.len()));
+                let (savepoint, writes) = self.savepoints[self.savepoints.len() - 1];
+                self.session.rollback_to(&savepoint);
+                self.writes.truncate(writes);
+                self.held = None;
+            }
+            13..18 => {
+                let fresh = || (self.session.snapshot(), overlay(committed.clone(), &self.writes));
+                let (snapshot, expected) = self.held.take().unwrap_or_else(fresh);
+                assert!(read(&mut self.session, TREE, &snapshot) == expected);
+                self.held = random.bool().then_some((snapshot, expected));
+            }
+            _ => self.write(random, committed, locked),
+        }
+    }
+}
+
+#[test]
+fn random_histories_match_the_model_through_power_cuts() {
+    for seed in 0..6 {
+        let (random, mut committed) = (&mut Rng::with_seed(seed), Map::new());
+        let mut files = MemoryFileSystem::default();
+        for _life in 0..4 {
+            let engine = open(&files);
+            assert!(read_committed(&engine, TREE) == committed, "seed {seed}");
+            let mut clients: Vec<_> = (0..4).map(|id| Client::new(&engine, id)).collect();
+            for _ in 0..random.usize(..1500) {
+                unlatch_base::wait::set_worker(random.usize(..2));
+                let mut client = clients.swap_remove(random.usize(..clients.len()));
+                let locked =
+                    |key: &[u8]| clients.iter().flat_map(|it| &it.writes).any(|it| it.0 == key);
+                client.step(random, &mut committed, locked);
+                clients.push(client);
+                if random.u8(..200) == 0 {
+                    engine.checkpoint().unwrap();
+                }
+            }
+            files = files.after_power_loss(random.u64(..));
+            drop(clients);
+            engine.close().unwrap();
+        }
+    }
+}
+
+#[test]
+fn trees_come_and_go_with_their_transactions() {
+    let files = MemoryFileSystem::default();
+    let engine = open(&files);
+    let mut session = engine.session(1, Arc::default());
+    let filled = |session: &mut Session| {
+        let tree = session.create_tree().unwrap();
+        (0..200).for_each(|_| _ = session.load_row(tree, &[7; 3000]).unwrap());
+        tree
+    };
+    let (kept, dropped) = (filled(&mut session), filled(&mut session));
+    commit(&mut session);
+
+    let savepoint = session.savepoint();
+    filled(&mut session);
+    session.drop_tree(kept).unwrap();
+    session.rollback_to(&savepoint);
+    session.drop_tree(dropped).unwrap();
+    engine.checkpoint().unwrap();
+    commit(&mut session);
+    filled(&mut session);
+
+    let recovered = open(&files.after_power_loss(1));
+    assert_eq!(recovered.verify(|_, _| {}).unwrap(), [TREE, kept]);
+    assert_eq!(read_committed(&recovered, kept).len(), 200);
+    assert_eq!(recovered.session(1, Arc::default()).append(kept, b"").unwrap(), RowId(201));
+    drop(session);
+    [engine, recovered].iter().for_each(|engine| engine.close().unwrap());
+}
+
+/// Adds to a counter as READ COMMITTED would.
+fn add(session: &mut Session, key: &[u8], amount: i64) -> Result<()> {
+    let (snapshot, mut cursor) = (session.snapshot(), Cursor::default());
+    loop {
+        match session.newest(TREE, key, &snapshot, &mut cursor)? {
+            Newest::Blocked(blocker) => session.wait_for(blocker, LIMITS)?,
+            Newest::Committed(entry) | Newest::Own(entry) => {
+                let sum = i64::from_le_bytes(entry.value.try_into().unwrap()) + amount;
+                if session.replace(TREE, key, entry.version, Some(&sum.to_le_bytes()))? {
+                    session.leave_row_queue();
+                    return Ok(());
+                }
+            }
+            Newest::Deleted { .. } => panic!("counters are never deleted"),
+        }
+    }
+}
+
+#[test]
+fn concurrent_transfers_balance_in_every_snapshot_and_keys_stay_unique() {
+    let engine = open(&MemoryFileSystem::default());
+    let mut session = engine.session(0, Arc::default());
+    (0..8).for_each(|key| session.put(TREE, &[key], &[0; 8]).unwrap());
+    let index = session.create_tree().unwrap();
+    commit(&mut session);
+    let client = |id: u8| {
+        unlatch_base::wait::set_worker(id.into());
+        let (mut session, mut random) =
+            (engine.session(id.into(), Arc::default()), Rng::with_seed(id.into()));
+        for round in 0..200 {
+            let snapshot = session.snapshot();
+            let balances = read(&mut session, TREE, &snapshot).into_values();
+            assert_eq!(
+                balances.map(|it| i64::from_le_bytes(it.try_into().unwrap())).sum::<i64>(),
+                0
+            );
+            while let Unique::Blocked(blocker) =
+                session.put_unique(index, &[round, id], 1, &[], &snapshot).unwrap()
+            {
+                session.wait_for(blocker, LIMITS).unwrap();
+            }
+            commit(&mut session);
+            match [5, -5]
+                .into_iter()
+                .try_for_each(|amount| add(&mut session, &[random.u8(..8)], amount))
+            {
+                Ok(()) => commit(&mut session),
+                Err(Error::Deadlock(_)) => session.rollback(),
+                Err(error) => panic!("{error}"),
+            }
+        }
+    };
+    std::thread::scope(|scope| (1..5).for_each(|id| _ = scope.spawn(move || client(id))));
+    assert!(read_committed(&engine, index).keys().map(|key| key[0]).eq(0..200));
+    assert!(engine.locks().is_empty());
+    engine.close().unwrap();
+}

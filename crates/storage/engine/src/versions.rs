@@ -1,0 +1,159 @@
+//! The trees with their undo, and the steps that rollback, purge and recovery share.
+//!
+//! Every step leaves the trees whole, and may be repeated: a cut can fall between any two.
+
+use crate::forest::Forest;
+use crate::undo::{Kind, Position, Record, Undo};
+use crate::{TreeId, Version};
+use std::sync::Arc;
+use unlatch_base::sync::{CachePadded, SpinLock};
+use unlatch_base::{Error, Result};
+use unlatch_btree::{Key, Tree};
+use unlatch_pages::{Attempt, Pool, Purpose, Scratch, Supplies};
+
+pub struct Versions {
+    pub pool: Arc<Pool>,
+    pub forest: Forest,
+    pub undo: Undo,
+    /// For purge and recovery, which belong to no lane.
+    pub background: CachePadded<SpinLock<Supplies>>,
+}
+
+impl Versions {
+    #[inline(always)]
+    pub fn tree(&self, tree: TreeId) -> Result<Tree<'_>> {
+        let root = self.forest.root(tree).ok_or(Error::NoSuchTree)?;
+        Ok(Tree { pool: &self.pool, root })
+    }
+
+    #[inline]
+    pub fn in_background<T>(
+        &self,
+        mut attempt: impl FnMut(&mut Supplies) -> Attempt<T>,
+    ) -> Result<T> {
+        self.pool.retry(|_| {
+            let supplies = &mut *self.background.lock();
+            self.pool.stock(supplies, Purpose::Finishing)?;
+            attempt(supplies)
+        })
+    }
+
+    /// Takes back the change at `position`, and returns its transaction's previous record, or zero.
+    pub fn undo_one(&self, supplies: &mut Supplies, position: Position) -> Attempt<Position> {
+        let (read, record) = self.undo.read(&self.pool, position)?;
+        let (kind, previous, tree) = (record.kind(), record.previous(), record.tree());
+        let (replaced, key, value) = (record.replaced(), record.key(), record.value());
+        read.validate()?;
+        let undone = match kind {
+            Kind::NewTree => Kind::NewTreeUndone,
+            Kind::DropTree => Kind::DropTreeUndone,
+            Kind::Put | Kind::Delete => {
+                let own = Version::new(position, kind == Kind::Delete);
+                self.restore(self.tree(tree)?, supplies, &Key::new(&key), own, replaced, &value)?;
+                return Ok(previous);
+            }
+            Kind::Begin => return Ok(Position(0)),
+            Kind::NewTreeUndone | Kind::DropTreeUndone => return Ok(previous),
+        };
+        let _latch = self.pool.latch(supplies, read)?;
+        record.set_kind(undone);
+        Ok(previous)
+    }
+
+    fn restore(
+        &self,
+        tree: Tree,
+        supplies: &mut Supplies,
+        key: &Key,
+        own: Version,
+        replaced: Version,
+        value: &[u8],
+    ) -> Attempt<()> {
+        let spot = tree.find(key)?;
+        // Otherwise this step has been here before (trap 2).
+        if spot.tag() == Some(own.0) {
+            tree.make_room(supplies, &spot, key, value.len())?;
+            let spot = tree.latch(supplies, spot)?;
+            // Asked under the latch: purge does not come back for a deletion that it has passed.
+            if !replaced.is_deleted() || replaced.position() >= self.undo.purged_below() {
+                spot.put(key, replaced.0, value);
+                return Ok(());
+            }
+            if !spot.remove() {
+                return Ok(());
+            }
+        } else {
+            spot.leaf.validate()?;
+        }
+        tree.merge_around(supplies, key)
+    }
+
+    /// Removes an entry for good: any, or `only` that version.
+    pub fn erase(&self, tree: Tree, key: &[u8], only: Option<Version>) -> Result<()> {
+        let key = Key::new(key);
+        let sparse = self.in_background(|supplies| {
+            let spot = tree.find(&key)?;
+            if spot.tag().is_some_and(|tag| only.is_none_or(|only| only.0 == tag)) {
+                Ok(tree.latch(supplies, spot)?.remove())
+            } else {
+                spot.leaf.validate().map(|()| false)
+            }
+        })?;
+        if sparse {
+            self.in_background(|supplies| tree.merge_around(supplies, &key))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Frees a tree, if it still exists. Returns how many pages it had.
+    pub fn dismantle(&self, id: TreeId) -> Result<usize> {
+        let Ok(tree) = self.tree(id) else { return Ok(0) };
+        let step = |supplies: &mut Supplies| {
+            let freed = tree.dismantle(supplies)?;
+            if freed.is_none() {
+                self.forest.remove(id);
+            }
+            Ok(freed)
+        };
+        std::iter::from_fn(|| self.in_background(step).transpose()).sum()
+    }
+
+    /// Frees the undo pages below `number`, after what they ask for. No snapshot may need them.
+    /// Returns how many pages of trees were freed.
+    pub fn purge_below(&self, number: u64) -> Result<usize> {
+        let mut freed = 0;
+        for number in self.undo.numbers().start..number {
+            if self.undo.first_needs_purge() {
+                self.undo.begin_purging_below(Position::start_of(number + 1));
+                freed += self.purge_page(number)?;
+            }
+            self.undo.free_first(&self.pool, &mut self.background.lock());
+        }
+        Ok(freed)
+    }
+
+    fn purge_page(&self, number: u64) -> Result<usize> {
+        let (mut position, mut freed) = (Position::first_record_of(number), 0);
+        let copy = self.pool.retry(|_| {
+            let (read, _) = self.undo.read(&self.pool, position)?;
+            read.read(false, || Box::new(Scratch::copy_of(read.page)))
+        })?;
+        loop {
+            let record = Record::at(copy.page(), position);
+            if record.is_past_end() {
+                return Ok(freed);
+            }
+            match record.kind() {
+                Kind::Delete => {
+                    if let Ok(tree) = self.tree(record.tree()) {
+                        self.erase(tree, &record.key(), Some(Version::new(position, true)))?;
+                    }
+                }
+                Kind::DropTree | Kind::NewTreeUndone => freed += self.dismantle(record.tree())?,
+                Kind::Begin | Kind::Put | Kind::NewTree | Kind::DropTreeUndone => {}
+            }
+            position.0 += record.words() as u64;
+        }
+    }
+}

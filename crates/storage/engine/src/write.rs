@@ -1,0 +1,273 @@
+//! Changing entries in place, with undo for readers and redo for the log.
+
+use crate::engine::Shared;
+use crate::lane::Lane;
+use crate::redo::Operation;
+use crate::session::Writing;
+use crate::undo::{self, Change, Kind, Position};
+use crate::{MAX_ENTRY_BYTES, MAX_KEY_BYTES, RowId, Session, TreeId, Version};
+use unlatch_base::sync::Ordering::SeqCst;
+use unlatch_base::{Error, Result};
+use unlatch_btree::{Key, Tree};
+use unlatch_pages::{Attempt, Purpose};
+
+/// What must hold for a write to happen.
+#[derive(Clone, Copy)]
+pub enum Condition {
+    None,
+    NewestIs(Version),
+    /// The key's stripe still has this count. It is raised under the leaf's latch, so whoever
+    /// reads the new count finds the entry.
+    Uncontested {
+        stripe: usize,
+        seen: u64,
+    },
+}
+
+#[inline]
+pub fn check_size(key: &[u8], value: &[u8]) -> Result<()> {
+    for (size, limit) in [(key.len(), MAX_KEY_BYTES), (key.len() + value.len(), MAX_ENTRY_BYTES)] {
+        if size > limit {
+            return Err(Error::TooLarge {
+                size: size.try_into().unwrap_or(u32::MAX),
+                limit: limit as u32,
+            });
+        }
+    }
+    Ok(())
+}
+
+impl Shared {
+    /// Returns the undo record's position, unless the condition failed.
+    #[inline(always)]
+    fn write_entry(
+        &self,
+        lane: &mut Lane,
+        writing: Writing,
+        id: TreeId,
+        key: &[u8],
+        value: Option<&[u8]>,
+        condition: Condition,
+    ) -> Attempt<Option<Position>> {
+        let (pool, undo, tree) =
+            (&*self.versions.pool, &self.versions.undo, self.versions.tree(id)?);
+        let (search_key, bytes) = (Key::new(key), value.unwrap_or_default());
+        let spot = tree.find(&search_key)?;
+        let (replaced, value_bytes) =
+            (spot.tag().map_or(Version::ABSENT, Version), spot.value_bytes());
+        spot.leaf.validate()?;
+        if matches!(condition, Condition::NewestIs(seen) if seen != replaced) {
+            return Ok(None);
+        }
+        tree.make_room(&mut lane.supplies, &spot, &search_key, bytes.len())?;
+        let words = undo::record_words(key.len(), value_bytes);
+        let (tail, page) = undo.tail_with_room(pool, &mut lane.supplies, &mut lane.tail, words)?;
+        let (spot, page) =
+            (tree.latch(&mut lane.supplies, spot)?, pool.latch(&mut lane.supplies, page)?);
+        if let Condition::Uncontested { stripe, seen } = condition
+            && self
+                .key_stripes
+                .get(stripe)
+                .compare_exchange(seen, seen + 1, SeqCst, SeqCst)
+                .is_err()
+        {
+            return Ok(None);
+        }
+        let kind = if value.is_some() { Kind::Put } else { Kind::Delete };
+        let (transaction, previous) = (writing.id, writing.last_undo);
+        let change = Change { kind, transaction, previous, tree: id, replaced, key, value_bytes };
+        let position = tail.push(undo, &page, &change);
+        spot.copy_value_to(page.page, position.word() + undo::record_words(key.len(), 0));
+        drop(page);
+        spot.put(&search_key, Version::new(position, value.is_none()).0, bytes);
+        lane.open.own(writing.seat).last_undo = position;
+        Ok(Some(position))
+    }
+
+    /// Gives the lane's next row id to an attempt, and the same again to its retries.
+    #[inline]
+    fn row_id(&self, lane: &mut Lane, tree: TreeId, taken: &mut Option<RowId>) -> Result<RowId> {
+        self.versions.tree(tree)?;
+        let row = *taken
+            .get_or_insert_with(|| lane.row_ids.take(tree, self.versions.forest.next_row_id(tree)));
+        if row.0 < RowId::LIMIT { Ok(row) } else { Err(Error::DiskFull) }
+    }
+}
+
+impl Session {
+    /// Adds a table's row.
+    pub fn append(&mut self, tree: TreeId, value: &[u8]) -> Result<RowId> {
+        self.add_row(tree, value, |shared, lane, writing, key| {
+            shared.write_entry(lane, writing, tree, key, Some(value), Condition::None)
+        })
+    }
+
+    /// Writes a key that nobody else can be changing, as in an index of a row that one owns.
+    pub fn put(&mut self, tree: TreeId, key: &[u8], value: &[u8]) -> Result<()> {
+        self.write(tree, key, Some(value), Condition::None).map(drop)
+    }
+
+    /// Deletes a key that nobody else can be changing.
+    pub fn remove(&mut self, tree: TreeId, key: &[u8]) -> Result<()> {
+        self.write(tree, key, None, Condition::None).map(drop)
+    }
+
+    /// Updates or deletes an entry if `seen` is still its newest version. If not, ask
+    /// [`newest`](Self::newest).
+    pub fn replace(
+        &mut self,
+        tree: TreeId,
+        key: &[u8],
+        seen: Version,
+        value: Option<&[u8]>,
+    ) -> Result<bool> {
+        self.write(tree, key, value, Condition::NewestIs(seen))
+    }
+
+    pub(crate) fn write(
+        &mut self,
+        tree: TreeId,
+        key: &[u8],
+        value: Option<&[u8]>,
+        condition: Condition,
+    ) -> Result<bool> {
+        check_size(key, value.unwrap_or_default())?;
+        let (writing, shared) = (self.begin_writing()?, self.shared());
+        let written = shared.in_lane(writing.lane, Purpose::NewWork, |lane| {
+            shared.write_entry(lane, writing, tree, key, value, condition)
+        })?;
+        if written.is_some() {
+            let operation =
+                value.map_or(Operation::Delete(tree, key), |it| Operation::Put(tree, key, it));
+            self.note(written, operation);
+        }
+        Ok(written.is_some())
+    }
+
+    /// Writes with no undo, for every snapshot to see. Only for a tree that was created since the
+    /// latest savepoint, so that a rollback drops it whole.
+    pub fn load(&mut self, tree: TreeId, key: &[u8], value: &[u8]) -> Result<()> {
+        check_size(key, value)?;
+        let (writing, shared) = (self.begin_writing()?, self.shared());
+        shared.in_lane(writing.lane, Purpose::NewWork, |lane| {
+            load_entry(shared, lane, tree, key, value)
+        })?;
+        self.note(None, Operation::Put(tree, key, value));
+        Ok(())
+    }
+
+    /// Like [`load`](Self::load), under a new row id.
+    pub fn load_row(&mut self, tree: TreeId, value: &[u8]) -> Result<RowId> {
+        self.add_row(tree, value, |shared, lane, _, key| {
+            load_entry(shared, lane, tree, key, value).map(|()| None)
+        })
+    }
+
+    #[inline(always)]
+    fn add_row(
+        &mut self,
+        tree: TreeId,
+        value: &[u8],
+        write: impl Fn(&Shared, &mut Lane, Writing, &[u8]) -> Attempt<Option<Position>>,
+    ) -> Result<RowId> {
+        check_size(&RowId(0).to_key(), value)?;
+        self.prepare_row_ids(tree)?;
+        let (writing, shared, mut taken) = (self.begin_writing()?, self.shared(), None);
+        let (row, position) = shared.in_lane(writing.lane, Purpose::NewWork, |lane| {
+            let row = shared.row_id(lane, tree, &mut taken)?;
+            Ok((row, write(shared, lane, writing, &row.to_key())?))
+        })?;
+        self.last_appended = Some(tree);
+        self.note(position, Operation::Put(tree, &row.to_key(), value));
+        Ok(row)
+    }
+
+    pub fn create_tree(&mut self) -> Result<TreeId> {
+        self.change_forest(Kind::NewTree, |shared, lane| {
+            let root = Tree::create(&shared.versions.pool, &mut lane.supplies).root;
+            shared.versions.forest.add(root)
+        })
+    }
+
+    /// Nobody may use the tree once this has committed. Its pages are freed later.
+    pub fn drop_tree(&mut self, tree: TreeId) -> Result<()> {
+        self.shared().versions.tree(tree)?;
+        self.change_forest(Kind::DropTree, |_, _| tree).map(drop)
+    }
+
+    fn change_forest(
+        &mut self,
+        kind: Kind,
+        act: impl Fn(&Shared, &mut Lane) -> TreeId,
+    ) -> Result<TreeId> {
+        // Dropping is how a full disk is emptied.
+        let purpose = if kind == Kind::DropTree { Purpose::Finishing } else { Purpose::NewWork };
+        let (writing, shared) = (self.begin_writing()?, self.shared());
+        let (pool, undo) = (&*shared.versions.pool, &shared.versions.undo);
+        let (tree, position) = shared.in_lane(writing.lane, purpose, |lane| {
+            let words = undo::record_words(0, 0);
+            let (_, page) = undo.tail_with_room(pool, &mut lane.supplies, &mut lane.tail, words)?;
+            pool.stock(&mut lane.supplies, purpose)?;
+            let page = pool.latch(&mut lane.supplies, page)?;
+            let (tree, transaction, previous) = (act(shared, lane), writing.id, writing.last_undo);
+            let change = Change {
+                kind,
+                transaction,
+                previous,
+                tree,
+                replaced: Version::ABSENT,
+                key: &[],
+                value_bytes: 0,
+            };
+            let position = lane.tail.as_mut().expect("just made room").push(undo, &page, &change);
+            lane.open.own(writing.seat).last_undo = position;
+            Ok((tree, position))
+        })?;
+        let operation =
+            if kind == Kind::NewTree { Operation::CreateTree } else { Operation::DropTree };
+        self.note(Some(position), operation(tree));
+        Ok(tree)
+    }
+
+    /// The first step of every write. What can fail is done here, before anything has changed.
+    #[inline]
+    pub(crate) fn begin_writing(&mut self) -> Result<Writing> {
+        if self.redo.buffer.len() >= self.shared().log.chunk_bytes() {
+            self.send_buffer()?;
+        }
+        self.writing.map_or_else(|| self.open_transaction(), Ok)
+    }
+
+    fn open_transaction(&mut self) -> Result<Writing> {
+        let shared = self.shared();
+        let (pool, undo, index) =
+            (&*shared.versions.pool, &shared.versions.undo, shared.lanes.own_index());
+        let (id, seat) = shared.in_lane(index, Purpose::Finishing, |lane| {
+            let words = undo::record_words(0, 0);
+            let (tail, page) =
+                undo.tail_with_room(pool, &mut lane.supplies, &mut lane.tail, words)?;
+            let page = pool.latch(&mut lane.supplies, page)?;
+            Ok(lane.open.add(self.id, |seat| tail.push_begin(&page, index, seat)))
+        })?;
+        Ok(*self.writing.insert(Writing { id, lane: index, seat, last_undo: id }))
+    }
+
+    #[inline]
+    fn note(&mut self, undo: Option<Position>, operation: Operation) {
+        if let (Some(writing), Some(position)) = (&mut self.writing, undo) {
+            writing.last_undo = position;
+        }
+        self.redo.push(operation);
+    }
+}
+
+#[inline]
+fn load_entry(
+    shared: &Shared,
+    lane: &mut Lane,
+    tree: TreeId,
+    key: &[u8],
+    value: &[u8],
+) -> Attempt<()> {
+    shared.versions.tree(tree)?.put(&mut lane.supplies, &Key::new(key), Version::FROZEN.0, value)
+}

@@ -1,0 +1,268 @@
+//! The buffer pool: finding a page, and bringing it in.
+
+use crate::cleaner::Backlog;
+use crate::frame::{Frame, FrameId, NO_PAGE};
+use crate::image::{self, Image};
+use crate::slots::Credit;
+use crate::store::Store;
+use crate::supplies::PageIds;
+use crate::sweep::Sweep;
+use crate::table::{PageTable, Place};
+use crate::{Manifest, Optimistic, PAGE_BYTES, PAGE_WORDS, Page, PageId, Purpose, ScanRing};
+use std::sync::Arc;
+use unlatch_base::fs::{File, FileSystem, Open};
+use unlatch_base::sync::Ordering::Relaxed;
+use unlatch_base::sync::{AtomicU64, CachePadded, SpinLock, TaskLock, Words};
+use unlatch_base::wait::{self, Backoff};
+use unlatch_base::{Error, Result};
+
+/// Restarts after which a reader takes the latch.
+const PATIENCE: u32 = 8;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub cache_bytes: usize,
+    pub workers: usize,
+    pub sync: bool,
+}
+
+/// Why an attempt gave up.
+#[derive(Debug)]
+pub enum Stop {
+    /// A page changed under it.
+    Changed,
+    Absent(PageId),
+    /// The cleaner must first make frames free, or write what was set aside.
+    Backlog,
+    /// The file must first grow.
+    NoSlots(Purpose),
+    Failed(Error),
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+pub type Attempt<T> = Result<T, Stop>;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Statistics {
+    pub frames: u64,
+    pub resident: u64,
+    pub dirty: u64,
+    pub reads: u64,
+    pub writes: u64,
+    pub from_free_list: u64,
+    pub from_own_sweep: u64,
+    pub low_mark: u64,
+    pub high_mark: u64,
+}
+
+pub struct Pool {
+    pub(crate) frames: Box<[Frame]>,
+    words: Words,
+    pub(crate) table: PageTable,
+    pub(crate) file: Box<dyn File>,
+    pub(crate) sync: bool,
+    /// Counts cuts. It changes only while no attempt holds supplies, so relaxed loads do.
+    pub(crate) epoch: CachePadded<AtomicU64>,
+    pub(crate) ids: CachePadded<SpinLock<PageIds>>,
+    pub(crate) credit: Credit,
+    pub(crate) sweep: Sweep,
+    pub(crate) backlog: Backlog,
+    pub(crate) store: CachePadded<TaskLock<Store>>,
+}
+
+impl Pool {
+    /// Opens the pages of a checkpoint. The default manifest has none.
+    pub fn open(
+        files: &dyn FileSystem,
+        options: Options,
+        manifest: &Manifest,
+    ) -> Result<Arc<Self>> {
+        let file = files.open(
+            image::FILE,
+            if manifest.table.is_empty() { Open::Create } else { Open::Existing },
+        )?;
+        // Also makes sure of the checkpoint's own name, which a killed process may have left in the
+        // OS cache: its predecessor's slots are about to be reused (trap 8).
+        if options.sync {
+            files.sync_directory("");
+        }
+        let store = Store::open(&*file, manifest)?;
+        let count = (options.cache_bytes / PAGE_BYTES).max(24 + 8 * options.workers);
+        let words = Words::zeroed(count * PAGE_WORDS)
+            .map_err(|error| Error::io("shared_buffers", error))?;
+        let (table, mut ids) = (PageTable::default(), PageIds::default());
+        for (page, location) in store.checkpointed() {
+            ids.claim(page);
+            table.entry(page).set_location(location);
+            table.entry(page).move_to(Place::File);
+        }
+        let pool = Arc::new(Self {
+            frames: (0..count).map(|_| Frame::default()).collect(),
+            words,
+            table,
+            file,
+            sync: options.sync,
+            epoch: CachePadded::new(AtomicU64::new(manifest.epoch + 1)),
+            ids: CachePadded::new(SpinLock::new(ids)),
+            credit: Credit::new(count),
+            sweep: Sweep::new(count, options.workers),
+            backlog: Backlog::default(),
+            store: CachePadded::new(TaskLock::new(store)),
+        });
+        pool.start_cleaner()?;
+        pool.start_sweeper()?;
+        Ok(pool)
+    }
+
+    /// Ends the background tasks. What no checkpoint holds is lost.
+    pub fn stop(&self) {
+        self.sweep.task.stop();
+        self.backlog.task.stop();
+    }
+
+    #[inline(always)]
+    pub(crate) fn frame(&self, frame: FrameId) -> (&Frame, Page<'_>) {
+        (&self.frames[frame as usize], Page(&self.words.as_chunks().0[frame as usize]))
+    }
+
+    /// Starts to read a page. Validate where its id came from, before trusting it or the failure.
+    #[inline(always)]
+    pub fn read(&self, page: PageId) -> Attempt<Optimistic<'_>> {
+        let Place::Frame(frame) = self.table.place(page) else {
+            return Err(Stop::Absent(page));
+        };
+        let (frame, content) = self.frame(frame);
+        content.prefetch(0..1);
+        let version = frame.stable_version();
+        if frame.page.load(Relaxed) != page.0 {
+            return Err(Stop::Changed);
+        }
+        frame.touch();
+        Ok(Optimistic { frame, version, page: content })
+    }
+
+    /// Runs `attempt` until it succeeds or fails for good. Its argument tells a reader to
+    /// [insist](Optimistic::read).
+    #[inline(always)]
+    pub fn retry<T>(&self, attempt: impl FnMut(bool) -> Attempt<T>) -> Result<T> {
+        self.retry_scanning(None, attempt)
+    }
+
+    /// Like [`retry`](Self::retry), but a long scan's pages replace each other.
+    #[inline(always)]
+    pub fn retry_scanning<T>(
+        &self,
+        mut ring: Option<&mut ScanRing>,
+        mut attempt: impl FnMut(bool) -> Attempt<T>,
+    ) -> Result<T> {
+        let mut history = History::default();
+        wait::halt_on_panic(|| {
+            loop {
+                match attempt(history.restarts > PATIENCE) {
+                    Ok(result) => return Ok(result),
+                    Err(stop) => self.overcome(stop, ring.as_deref_mut(), &mut history)?,
+                }
+            }
+        })
+    }
+
+    #[cold]
+    fn overcome(
+        &self,
+        stop: Stop,
+        ring: Option<&mut ScanRing>,
+        history: &mut History,
+    ) -> Result<()> {
+        match stop {
+            Stop::Changed => {
+                history.restarts += 1;
+                history.backoff.spin();
+            }
+            Stop::Absent(page) if self.table.place(page) == Place::Free => {
+                // Freed since its id was read, unless it keeps happening.
+                history.dangling += 1;
+                if history.dangling > 1000 {
+                    return Err(self.damaged(page, "is referred to, but is free"));
+                }
+            }
+            Stop::Absent(page) => self.load(page, ring)?,
+            Stop::Backlog => self.wait_for_cleaner(),
+            Stop::NoSlots(purpose) => wait::offload(|| self.grow_for(purpose))?,
+            Stop::Failed(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    /// Two tasks may read one page at once; the slower one's copy is dropped.
+    fn load(&self, page: PageId, mut ring: Option<&mut ScanRing>) -> Result<()> {
+        let entry = self.table.entry(page);
+        let state = entry.state();
+        if state.place() != Place::File {
+            return Ok(());
+        }
+        let (location, mut image): (_, Image) = (entry.location(), [0; PAGE_WORDS]);
+        let bytes = bytemuck::bytes_of_mut(&mut image);
+        let mut outcome = Ok(());
+        if !self.file.read_cached_at(bytes, location.offset()) {
+            outcome = wait::offload(|| self.file.read_at(bytes, location.offset()));
+        }
+        if let Err(error) = outcome.and_then(|()| image::verify(&image, page, location)) {
+            // If the page has moved on, its slot may rightly hold something else.
+            return if entry.state() == state { Err(error) } else { Ok(()) };
+        }
+        let recycled = ring.as_deref_mut().and_then(|ring| self.recycle(ring));
+        let id = recycled.unwrap_or_else(|| self.wait_for_frame());
+        let (frame, content) = self.frame(id);
+        let latch = frame.latch();
+        content.write(0, &image);
+        if !entry.try_move(state, Place::Frame(id)) {
+            drop(latch);
+            self.sweep.give_back(id);
+            return Ok(());
+        }
+        frame.page.store(page.0, Relaxed);
+        frame.touch();
+        drop(latch);
+        self.sweep.count_read();
+        if let Some(ring) = ring {
+            ring.remember(id, page);
+        }
+        Ok(())
+    }
+
+    /// The error for a page that was read well, but makes no sense.
+    pub fn damaged(&self, page: PageId, problem: &str) -> Error {
+        let offset = self.table.entry(page).location().offset();
+        Error::damaged(image::FILE, offset, format!("page {} {problem}", page.0))
+    }
+
+    pub fn statistics(&self) -> Statistics {
+        let count = |test: fn(&&Frame) -> bool| self.frames.iter().filter(test).count() as u64;
+        Statistics {
+            frames: self.frames.len() as u64,
+            resident: count(|frame| frame.page.load(Relaxed) != NO_PAGE),
+            dirty: count(|frame| frame.is_dirty()),
+            writes: self.backlog.writes.load(Relaxed),
+            ..self.sweep.statistics()
+        }
+    }
+
+    /// Every page in use. Only exact while nothing changes.
+    pub fn allocated_pages(&self) -> impl Iterator<Item = PageId> {
+        let end = self.ids.lock().end();
+        (1..end).map(PageId).filter(|&page| self.table.place(page) != Place::Free)
+    }
+}
+
+/// What one operation has met so far.
+#[derive(Default)]
+struct History {
+    restarts: u32,
+    dangling: u32,
+    backoff: Backoff,
+}

@@ -1,0 +1,316 @@
+//! Appending, group commit, and `visible`.
+//!
+//! `visible` is the end of the longest prefix in which every record is as durable as it asked to
+//! be. There is no timer: a group is whatever arrived during the last sync.
+
+use crate::flusher::{BLOCK_BYTES, Flusher};
+use crate::record::Frame;
+use crate::ring::{Reservation, Ring, Writer};
+use crate::segments::Segments;
+use crate::{Identity, Lsn};
+use std::sync::Arc;
+use std::time::Duration;
+use unlatch_base::fs::FileSystem;
+use unlatch_base::sync::{AtomicU64, CachePadded, Daemon, Ordering, PerWorker, Progress, TaskLock};
+use unlatch_base::{Error, Result, wait};
+
+/// How long a record that nobody waits for may stay in memory.
+const LAZY_FLUSH: Duration = Duration::from_millis(200);
+const LARGEST_CHUNK_BYTES: u64 = 256 << 10;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub identity: Identity,
+    /// Rounded up to a power of two, of 64 KiB or more.
+    pub ring_bytes: usize,
+    pub appenders: usize,
+    pub sync: bool,
+}
+
+/// What a record needs before it counts as visible.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Urgency {
+    Durable,
+    Buffered,
+}
+
+pub struct Log {
+    identity: Identity,
+    ring: Ring,
+    /// Where each appender's latest record of [`Urgency::Durable`] ends.
+    demands: PerWorker<AtomicU64>,
+    visible: Progress,
+    durable: Progress,
+    flusher: TaskLock<Flusher>,
+    flush_task: Daemon,
+    segments: TaskLock<Segments>,
+    /// Where the segment files end.
+    allocated: CachePadded<AtomicU64>,
+    flushes: CachePadded<AtomicU64>,
+    segment_task: Daemon,
+}
+
+/// The right to append, for one worker.
+pub struct Appender(Writer);
+
+/// A record that has no position yet.
+pub struct Draft<'a> {
+    frame: Frame,
+    head: &'a [u8],
+    body: &'a [u8],
+}
+
+impl<'a> Draft<'a> {
+    /// The two parts are stored one after the other. `head` is not empty.
+    pub fn new(head: &'a [u8], body: &'a [u8]) -> Self {
+        Self { frame: Frame::new(head, body), head, body }
+    }
+
+    pub fn record_bytes(&self) -> u64 {
+        self.frame.record_bytes()
+    }
+}
+
+/// A reserved place. Nothing after it becomes visible until it is filled, so never wait with one.
+#[must_use]
+pub struct Place<'a> {
+    reservation: Reservation<'a>,
+    draft: &'a Draft<'a>,
+    durable: u64,
+    incarnation: u64,
+}
+
+impl Place<'_> {
+    pub fn start(&self) -> Lsn {
+        Lsn(self.reservation.start)
+    }
+
+    pub fn end(&self) -> Lsn {
+        Lsn(self.reservation.end)
+    }
+
+    #[inline]
+    pub fn fill(mut self) {
+        let frame = self.draft.frame.placed(self.reservation.start, self.durable, self.incarnation);
+        for part in [bytemuck::bytes_of(&frame), self.draft.head, self.draft.body] {
+            self.reservation.push(part);
+        }
+    }
+}
+
+impl Log {
+    /// Begins a log at the first block boundary from `after`. Earlier records stay as they are.
+    pub fn start(
+        files: Arc<dyn FileSystem>,
+        options: Options,
+        after: Lsn,
+    ) -> Result<(Arc<Self>, Vec<Appender>)> {
+        let Options { identity, appenders, sync, .. } = options;
+        let (start, segment_bytes) =
+            (after.0.next_multiple_of(BLOCK_BYTES), identity.segment_bytes);
+        let ring_bytes = options.ring_bytes.max(64 << 10).next_power_of_two();
+        let (ring, writers, drain) =
+            Ring::new(ring_bytes, appenders, start).map_err(|error| Error::io("log", error))?;
+        let segments = Segments::open(files.clone(), segment_bytes, start / segment_bytes, sync)?;
+        let log = Arc::new(Self {
+            identity,
+            ring,
+            demands: PerWorker::new(appenders, |_| AtomicU64::new(0)),
+            visible: Progress::new(start, appenders),
+            durable: Progress::new(start, 1),
+            flusher: TaskLock::new(Flusher::new(files, segment_bytes, sync, drain, start)),
+            flush_task: Daemon::default(),
+            allocated: CachePadded::new(AtomicU64::new(segments.end())),
+            flushes: CachePadded::default(),
+            segments: TaskLock::new(segments),
+            segment_task: Daemon::default(),
+        });
+        log.start_tasks(sync)?;
+        Ok((log, writers.into_iter().map(Appender).collect()))
+    }
+
+    fn start_tasks(self: &Arc<Self>, sync: bool) -> Result<()> {
+        let log = Arc::clone(self);
+        self.flush_task.start("log flusher", move || {
+            let complete = log.flush(&mut log.flusher.lock());
+            if complete { LAZY_FLUSH } else { Duration::ZERO }
+        })?;
+        let (log, mut last) = (Arc::clone(self), (0, self.inserted().0));
+        self.segment_task.start("log allocator", move || {
+            // Zeros double the writing, which pays only if syncs are small.
+            let now = (log.flushes.load(Ordering::SeqCst), log.inserted().0);
+            let zeroed = sync && now.1 - last.1 <= (now.0 - last.0) * (64 << 10);
+            last = now;
+            if let Err(error) = log.allocate_to(now.1 + log.runway(), zeroed) {
+                tracing::warn!("could not extend the log: {error}");
+            }
+            Duration::from_secs(60)
+        })
+    }
+
+    /// Flushes what is left, and ends the background tasks.
+    pub fn stop(&self) {
+        self.segment_task.stop();
+        self.wait_durable(self.inserted());
+        self.flush_task.stop();
+    }
+
+    pub fn identity(&self) -> Identity {
+        self.identity
+    }
+
+    /// The size for the pieces of something large. No record may be over three times as long.
+    pub fn chunk_bytes(&self) -> usize {
+        (self.ring.capacity() / 8).min(LARGEST_CHUNK_BYTES) as usize
+    }
+
+    /// The end of the last reservation.
+    pub fn inserted(&self) -> Lsn {
+        Lsn(self.ring.reserved())
+    }
+
+    #[inline]
+    pub fn visible(&self) -> Lsn {
+        Lsn(self.visible.get())
+    }
+
+    pub fn durable(&self) -> Lsn {
+        Lsn(self.durable.get())
+    }
+
+    /// How much room to keep in the files beyond the last reservation.
+    fn runway(&self) -> u64 {
+        self.identity.segment_bytes
+    }
+
+    /// True if `appender` can append the record now. Otherwise [wait](Self::wait_for_room).
+    #[inline]
+    pub fn has_room(&self, appender: &mut Appender, draft: &Draft) -> bool {
+        let bytes = draft.frame.record_bytes();
+        appender.0.can_reserve(bytes) || self.buy_credit(appender, bytes)
+    }
+
+    #[cold]
+    fn buy_credit(&self, appender: &mut Appender, bytes: u64) -> bool {
+        let allocated = self.allocated.load(Ordering::SeqCst);
+        let Some(granted) = self.ring.buy_credit(&mut appender.0, bytes, allocated) else {
+            return false;
+        };
+        if self.inserted().0.saturating_sub(self.ring.released()) > self.ring.capacity() / 4 {
+            self.flush_task.wake();
+        }
+        if granted + self.runway() / 2 > allocated {
+            self.segment_task.wake();
+        }
+        true
+    }
+
+    /// Waits until [`has_room`](Self::has_room) is worth asking again. Fails if the disk is full.
+    pub fn wait_for_room(&self) -> Result<()> {
+        let wanted = self.ring.granted() + self.ring.credit_batch() + 4 * self.chunk_bytes() as u64;
+        if self.allocated.load(Ordering::SeqCst) < wanted {
+            return wait::offload(|| self.allocate_to(wanted, false));
+        }
+        self.flush_task.wake();
+        self.durable.wait_for(self.inserted().0.min(self.durable().0 + 1));
+        Ok(())
+    }
+
+    fn allocate_to(&self, position: u64, zeroed: bool) -> Result<()> {
+        let mut segments = self.segments.lock();
+        while segments.end() < position {
+            segments.add(zeroed)?;
+            self.allocated.store(segments.end(), Ordering::SeqCst);
+        }
+        Ok(())
+    }
+
+    /// Takes the record's place in the log. There must be room.
+    #[inline]
+    pub fn reserve<'a>(
+        &'a self,
+        appender: &'a mut Appender,
+        draft: &'a Draft<'a>,
+        urgency: Urgency,
+    ) -> Place<'a> {
+        let demand = &self.demands[appender.0.index()];
+        let durable = self.durable.get();
+        let reservation = self.ring.reserve(&mut appender.0, draft.frame.record_bytes());
+        if urgency == Urgency::Durable {
+            // Published when the reservation is dropped.
+            demand.store(reservation.end, Ordering::Release);
+        }
+        Place { reservation, draft, durable, incarnation: self.identity.incarnation }
+    }
+
+    /// Parks until the log is visible up to `position`.
+    #[inline]
+    pub fn wait_visible(&self, position: Lsn) {
+        if self.visible() < position {
+            self.make_visible(position.0);
+        }
+    }
+
+    fn make_visible(&self, position: u64) {
+        if self.publish_buffered() >= position {
+            return;
+        }
+        if wait::is_alone() {
+            // Nobody to share the sync with, or to delay by it: save two wake-ups.
+            if let Some(mut flusher) = self.flusher.try_lock() {
+                self.flush(&mut flusher);
+            }
+        } else {
+            // The requests that are ready may commit too, and join the group.
+            wait::yield_now();
+        }
+        if self.visible.get() < position {
+            self.flush_task.wake();
+            self.visible.wait_for(position);
+        }
+    }
+
+    /// Moves `visible` over records that need no sync, if none that does is in the way.
+    fn publish_buffered(&self) -> u64 {
+        // Acquire pairs with `reserve`, as does the load of the marks in `filled`.
+        let satisfied = |demand: &AtomicU64| demand.load(Ordering::Acquire) <= self.durable.get();
+        if satisfied(self.demands.own()) {
+            let filled = self.ring.filled();
+            if self.demands.iter().all(satisfied) {
+                self.visible.advance(filled);
+            }
+        }
+        self.visible.get()
+    }
+
+    pub fn wait_durable(&self, position: Lsn) {
+        if self.durable() < position {
+            self.flush_task.wake();
+            self.durable.wait_for(position.0);
+        }
+    }
+
+    /// Returns false if it had to leave a reservation that was made before the call.
+    fn flush(&self, flusher: &mut Flusher) -> bool {
+        let (due, before) = (self.ring.reserved(), self.durable.get());
+        // The transactions are stamped, so a write that fails cannot be taken back either.
+        let durable = flusher.flush(&self.ring).unwrap_or_else(|error| wait::halt(error));
+        if durable > before {
+            self.visible.advance(durable);
+            self.durable.advance(durable);
+            // Relaxed: a statistic, written under the flusher's lock.
+            self.flushes.store(self.flushes.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
+        } else if durable < due {
+            wait::give_way();
+        }
+        durable >= due
+    }
+
+    /// Lets go of the log below `needed`, keeping files for up to `spare_bytes` of future log.
+    pub fn recycle(&self, needed: Lsn, spare_bytes: u64) -> Result<()> {
+        let mut segments = self.segments.lock();
+        let result = segments.recycle(needed.0, self.inserted().0 + spare_bytes);
+        self.allocated.store(segments.end(), Ordering::SeqCst);
+        result
+    }
+}

@@ -1,0 +1,149 @@
+//! Reads the log back, and tells its torn tail from damage in the middle.
+
+use crate::record::{ALIGNMENT, FRAME_BYTES, Frame};
+use crate::{Identity, Lsn, segments};
+use std::sync::Arc;
+use unlatch_base::fs::{File, FileSystem, Open};
+use unlatch_base::{Error, Result};
+
+const READ_AHEAD_BYTES: u64 = 256 << 10;
+
+/// How far past an invalid record every position is searched for a later one.
+const SEARCH_BYTES: u64 = 4 << 20;
+
+pub struct Reader {
+    files: Arc<dyn FileSystem>,
+    identity: Identity,
+    existing: Vec<u64>,
+    open: Option<(u64, Box<dyn File>)>,
+    window: Vec<u8>,
+    window_start: u64,
+}
+
+pub struct Record<'a> {
+    pub head: &'a [u8],
+    pub body: &'a [u8],
+    pub end: Lsn,
+}
+
+impl Reader {
+    pub fn new(files: Arc<dyn FileSystem>, identity: Identity) -> Result<Self> {
+        files.create_directory(segments::DIRECTORY)?;
+        let existing = segments::list(&*files)?;
+        Ok(Self { files, identity, existing, open: None, window: Vec::new(), window_start: 0 })
+    }
+
+    /// The record at `position`, or none if the log ends there.
+    pub fn next(&mut self, position: Lsn) -> Result<Option<Record<'_>>> {
+        match self.valid_frame(position.0)? {
+            Some(frame) => Ok(Some(self.record(position.0, &frame))),
+            None if self.is_end(position.0)? => Ok(None),
+            None => Err(self.damaged(position, "later records show that this one was durable")),
+        }
+    }
+
+    /// A record that another one refers to.
+    pub fn expect(&mut self, position: Lsn) -> Result<Record<'_>> {
+        match self.valid_frame(position.0)? {
+            Some(frame) => Ok(self.record(position.0, &frame)),
+            None => Err(self.damaged(position, "a committed transaction needs this record")),
+        }
+    }
+
+    pub fn damaged(&self, position: Lsn, evidence: &str) -> Error {
+        let size = self.identity.segment_bytes;
+        let problem = format!(
+            "{evidence}. Starting would lose committed transactions: restore the file, or the \
+             whole directory from a backup"
+        );
+        Error::damaged(&segments::name(position.0 / size), position.0 % size, problem)
+    }
+
+    fn record(&self, position: u64, frame: &Frame) -> Record<'_> {
+        let content = &self.window[(position - self.window_start) as usize + FRAME_BYTES..];
+        let (head, rest) = content.split_at(frame.head_bytes as usize);
+        Record {
+            head,
+            body: &rest[..frame.body_bytes as usize],
+            end: Lsn(position + frame.record_bytes()),
+        }
+    }
+
+    fn frame(&mut self, position: u64) -> Result<Option<Frame>> {
+        Ok(self.bytes(position, FRAME_BYTES as u64)?.map(bytemuck::pod_read_unaligned))
+    }
+
+    fn valid_frame(&mut self, position: u64) -> Result<Option<Frame>> {
+        let incarnation = self.identity.incarnation;
+        let Some(frame) = self.frame(position)?.filter(|it| it.belongs_at(position, incarnation))
+        else {
+            return Ok(None);
+        };
+        if self.bytes(position, frame.record_bytes())?.is_none() {
+            return Ok(None);
+        }
+        let record = self.record(position, &frame);
+        Ok(frame.covers(record.head, record.body).then_some(frame))
+    }
+
+    /// True unless a later record was made when the log was durable beyond `position`.
+    fn is_end(&mut self, position: u64) -> Result<bool> {
+        let size = self.identity.segment_bytes;
+        let mut later =
+            self.existing.iter().map(|number| number * size).filter(|&at| at > position);
+        for start in [Some(position + ALIGNMENT), later.next()].into_iter().flatten() {
+            let (mut at, mut limit) = (start, start + SEARCH_BYTES);
+            while at < limit
+                && let Some(frame) = self.frame(at)?
+            {
+                if frame.belongs_at(at, self.identity.incarnation) {
+                    if frame.durable > position {
+                        return Ok(false);
+                    }
+                    at += frame.record_bytes();
+                    limit = at + SEARCH_BYTES;
+                } else {
+                    at += ALIGNMENT;
+                }
+            }
+        }
+        // Files are made ahead of the log and in order, so a gap is never its natural end.
+        let missing = self.existing.binary_search(&(position / size)).is_err();
+        if missing
+            && (!position.is_multiple_of(size) || self.existing.last() > Some(&(position / size)))
+        {
+            return Err(self.damaged(Lsn(position), "the file is missing"));
+        }
+        Ok(true)
+    }
+
+    /// The bytes at `position`, unless the files end first.
+    #[inline]
+    fn bytes(&mut self, position: u64, length: u64) -> Result<Option<&[u8]>> {
+        if position < self.window_start
+            || position + length > self.window_start + self.window.len() as u64
+        {
+            self.move_window(position, length)?;
+        }
+        Ok(self.window[(position - self.window_start) as usize..].get(..length as usize))
+    }
+
+    fn move_window(&mut self, position: u64, length: u64) -> Result<()> {
+        let size = self.identity.segment_bytes;
+        self.window.clear();
+        self.window_start = position;
+        let mut at = position;
+        while at < position + length && self.existing.binary_search(&(at / size)).is_ok() {
+            let file = match self.open.take() {
+                Some((number, file)) if number == at / size => file,
+                _ => self.files.open(&segments::name(at / size), Open::Existing)?,
+            };
+            let (filled, wanted) = (self.window.len(), READ_AHEAD_BYTES.min(size - at % size));
+            self.window.resize(filled + wanted as usize, 0);
+            file.read_at(&mut self.window[filled..], at % size)?;
+            self.open = Some((at / size, file));
+            at += wanted;
+        }
+        Ok(())
+    }
+}
