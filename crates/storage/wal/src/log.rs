@@ -296,8 +296,8 @@ impl Log {
         // The transactions are stamped, so a write that fails cannot be taken back either.
         let durable = flusher.flush(&self.ring).unwrap_or_else(|error| wait::halt(error));
         if durable > before {
-            self.visible.advance(durable);
             self.durable.advance(durable);
+            self.visible.advance(durable);
             // Relaxed: a statistic, written under the flusher's lock.
             self.flushes.store(self.flushes.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
         } else if durable < due {

@@ -1,9 +1,11 @@
 //! Shared-memory primitives. Everything that two workers can both touch is built from these, so
-//! that the model checker can stand in for them.
+//! that the model checker, the census and the simulator can stand in for them.
 
 mod daemon;
 mod growing;
 mod mapping;
+#[cfg(feature = "observed")]
+pub mod observed;
 mod per_worker;
 mod progress;
 mod registry;
@@ -23,5 +25,7 @@ pub use task_lock::{TaskGuard, TaskLock};
 
 #[cfg(loom)]
 pub use loom::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, fence};
-#[cfg(not(loom))]
+#[cfg(all(feature = "observed", not(loom)))]
+pub use observed::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, fence};
+#[cfg(not(any(feature = "observed", loom)))]
 pub use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, fence};
