@@ -1,1 +1,22 @@
-//! From the parser's tree to a typed, bound query
+//! From SQL text to typed, bound statements.
+//!
+//! [`parse`] runs PostgreSQL's grammar, and [`Parsed::bind`] turns one of its statements into the
+//! types of [`tree`]: it resolves names, locks tables, chooses overloads and infers parameters.
+//! Whatever the grammar accepts and this crate does not build is refused by name (R10).
+//!
+//! It must not know how a statement is planned or run. No other crate sees the parser's tree.
+
+mod binder;
+mod environment;
+mod error;
+mod expression;
+mod names;
+mod parser;
+mod query;
+pub mod tree;
+mod utility;
+
+pub use environment::{Environment, Parameters, StatementKind};
+pub use names::{column_position, find_relation, lock_relation};
+pub use parser::{Parsed, parse};
+pub use tree::*;

@@ -81,6 +81,7 @@ impl SqlState {
     pub const INVALID_TABLE_DEFINITION: Self = Self(*b"42P16");
     pub const INVALID_OBJECT_DEFINITION: Self = Self(*b"42P17");
     pub const INDETERMINATE_DATATYPE: Self = Self(*b"42P18");
+    pub const WINDOWING_ERROR: Self = Self(*b"42P20");
     pub const DISK_FULL: Self = Self(*b"53100");
     pub const OUT_OF_MEMORY: Self = Self(*b"53200");
     pub const TOO_MANY_CONNECTIONS: Self = Self(*b"53300");

@@ -1,0 +1,138 @@
+//! The state of binding one statement.
+
+use crate::error::At;
+use crate::query::Scope;
+use crate::{Bound, Dependency, Environment, Expr, ExprKind, Location, Parameters, Statement};
+use pg_raw_parse::Node;
+use std::collections::BTreeMap;
+use unlatch_types::{Result, SqlError, SqlState, Type};
+
+/// Bounds the height of a bound tree, whose `Clone`, `Drop` and walks recurse unchecked.
+const MAX_NESTING: usize = 2000;
+/// Rewrites that repeat an operand could, when nested, double a tree at every level.
+const MAX_REPEATED_NODES: usize = 1 << 20;
+/// The protocol counts them in 16 bits.
+const MAX_PARAMETERS: usize = u16::MAX as usize;
+
+pub(crate) struct Binder<'a> {
+    pub environment: &'a mut dyn Environment,
+    pub text: &'a str,
+    /// One for each query that encloses what is being bound, the innermost last.
+    pub scopes: Vec<Scope>,
+    pub dependencies: Vec<Dependency>,
+    pub depends_on_connection: bool,
+    /// `None` where there can be no parameters.
+    parameters: Option<Vec<Type>>,
+    /// The uses of parameters that have been given no type yet, by location.
+    untyped_uses: BTreeMap<i32, usize>,
+    nesting: usize,
+    repeated_nodes: usize,
+}
+
+impl<'a> Binder<'a> {
+    pub fn new(environment: &'a mut dyn Environment, known: Parameters<'_>, text: &'a str) -> Self {
+        Self {
+            environment,
+            text,
+            scopes: Vec::new(),
+            dependencies: Vec::new(),
+            depends_on_connection: false,
+            parameters: match known {
+                Parameters::None => None,
+                Parameters::Declared(types) => Some(types.to_vec()),
+            },
+            untyped_uses: BTreeMap::new(),
+            nesting: 0,
+            repeated_nodes: 0,
+        }
+    }
+
+    pub fn statement(mut self, node: Node<'_>) -> Result<Bound> {
+        let statement = match node {
+            Node::SelectStmt(select) => Statement::Select(self.select(select)?),
+            Node::InsertStmt(insert) => Statement::Insert(self.insert(insert)?.into()),
+            Node::UpdateStmt(update) => Statement::Update(self.update(update)?.into()),
+            Node::DeleteStmt(delete) => Statement::Delete(self.delete(delete)?.into()),
+            Node::CopyStmt(copy) => Statement::CopyFrom(self.copy(copy)?.into()),
+            _ => Statement::Utility(self.without_parameters(|binder| binder.utility(node))?),
+        };
+        Ok(Bound {
+            statement,
+            parameters: self.parameter_types()?,
+            dependencies: self.dependencies,
+            depends_on_connection: self.depends_on_connection,
+        })
+    }
+
+    fn without_parameters<T>(&mut self, bind: impl FnOnce(&mut Self) -> T) -> T {
+        let parameters = self.parameters.take();
+        let bound = bind(self);
+        self.parameters = parameters;
+        bound
+    }
+
+    /// Every recursion passes through here.
+    pub fn nested<T>(&mut self, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        SqlError::check_stack()?;
+        if self.nesting == MAX_NESTING {
+            return Err(SqlError::stack_depth());
+        }
+        self.nesting += 1;
+        let bound = bind(self);
+        self.nesting -= 1;
+        bound
+    }
+
+    /// Copies an operand for a rewrite that mentions it again.
+    pub fn repeat(&mut self, operand: &Expr) -> Result<Expr> {
+        operand.walk(0, &mut |_, _| self.repeated_nodes += 1);
+        if self.repeated_nodes > MAX_REPEATED_NODES + self.text.len() {
+            return Err(SqlError::new(SqlState::STATEMENT_TOO_COMPLEX, "statement is too complex"));
+        }
+        Ok(operand.clone())
+    }
+
+    pub fn parameter(&mut self, number: i32, location: Location) -> Result<Expr> {
+        let index = usize::try_from(number - 1).ok().filter(|&index| index < MAX_PARAMETERS);
+        let (Some(types), Some(index)) = (&mut self.parameters, index) else {
+            let message = format!("there is no parameter ${number}");
+            return Err(SqlError::new(SqlState::UNDEFINED_PARAMETER, message).at(location));
+        };
+        types.resize(types.len().max(index + 1), Type::Unknown);
+        if types[index] == Type::Unknown {
+            self.untyped_uses.insert(location.0, index);
+        }
+        Ok(Expr::new(ExprKind::Parameter(index), types[index]).located(location))
+    }
+
+    /// Gives a parameter the type that the place of one of its uses asks for.
+    pub fn infer_parameter(&mut self, index: usize, ty: Type, location: Location) -> Result<()> {
+        self.untyped_uses.remove(&location.0);
+        let Some(known) = self.parameters.as_mut().map(|types| &mut types[index]) else {
+            return Ok(());
+        };
+        if *known != Type::Unknown && *known != ty {
+            let message = format!("inconsistent types deduced for parameter ${}", index + 1);
+            let error = SqlError::new(SqlState::AMBIGUOUS_PARAMETER, message);
+            return Err(error.with_detail(format!("{known} versus {ty}")).at(location));
+        }
+        *known = ty;
+        Ok(())
+    }
+
+    fn parameter_types(&mut self) -> Result<Vec<Type>> {
+        let types = self.parameters.take().unwrap_or_default();
+        let undetermined = |state, index: usize| {
+            let number = index + 1;
+            SqlError::new(state, format!("could not determine data type of parameter ${number}"))
+        };
+        let mut uses = self.untyped_uses.iter();
+        if let Some((&at, &index)) = uses.find(|&(_, &index)| types[index] != Type::Unknown) {
+            return Err(undetermined(SqlState::AMBIGUOUS_PARAMETER, index).at(Location(at)));
+        }
+        match types.iter().position(|&ty| ty == Type::Unknown) {
+            Some(index) => Err(undetermined(SqlState::INDETERMINATE_DATATYPE, index)),
+            None => Ok(types),
+        }
+    }
+}

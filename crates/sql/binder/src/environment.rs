@@ -1,0 +1,38 @@
+//! What the binder needs from the connection.
+
+use unlatch_catalog::{Catalog, SearchPath};
+use unlatch_engine::LockMode;
+use unlatch_functions::Context;
+use unlatch_types::{Oid, Result, Type};
+
+pub trait Environment {
+    /// Refreshed since the statement began.
+    fn catalog(&self) -> &Catalog;
+
+    fn search_path(&self) -> &SearchPath;
+
+    /// Takes a table lock until the transaction ends, waiting if it must. Then refreshes the catalog.
+    fn lock_table(&mut self, table: Oid, mode: LockMode) -> Result<()>;
+
+    /// For reading literals, such as a `timestamptz` in the connection's time zone.
+    fn context(&mut self) -> &mut dyn Context;
+}
+
+/// What is known of a statement's parameters before it is bound.
+#[derive(Debug, Clone, Copy)]
+pub enum Parameters<'a> {
+    /// A simple query has none: `$1` is an error.
+    None,
+    /// The leading ones' types. Those that are `unknown` or beyond the list are inferred.
+    Declared(&'a [Type]),
+}
+
+/// What a connection must know of a statement before it binds it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum StatementKind {
+    /// SELECT, INSERT, UPDATE or DELETE.
+    Plannable,
+    /// COMMIT or ROLLBACK, which alone may run in a failed transaction.
+    EndsTransaction,
+    Other,
+}

@@ -1,0 +1,68 @@
+//! Constructors for bound expressions.
+
+use crate::{Expr, ExprKind, Location};
+use unlatch_functions::Function;
+use unlatch_types::{OwnedDatum, Type, Typmod};
+
+impl Expr {
+    pub(crate) fn constant(value: OwnedDatum, ty: Type) -> Self {
+        Self::new(ExprKind::Constant(value), ty)
+    }
+
+    pub(crate) fn null(ty: Type) -> Self {
+        Self::constant(OwnedDatum::Null, ty)
+    }
+
+    pub(crate) fn boolean(value: bool) -> Self {
+        Self::constant(OwnedDatum::Bool(value), Type::Bool)
+    }
+
+    pub(crate) fn integer(value: i32) -> Self {
+        Self::constant(OwnedDatum::Int(value.into()), Type::Int4)
+    }
+
+    pub(crate) fn column(depth: usize, index: usize, ty: Type, typmod: Typmod) -> Self {
+        Self { typmod, ..Self::new(ExprKind::Column { depth, index }, ty) }
+    }
+
+    pub(crate) fn call(function: &'static Function, arguments: Vec<Expr>, ty: Type) -> Self {
+        Self::compound(ExprKind::Call { function, arguments }, ty)
+    }
+
+    pub(crate) fn and(operands: Vec<Expr>) -> Self {
+        Self::compound(ExprKind::And(operands), Type::Bool)
+    }
+
+    pub(crate) fn or(operands: Vec<Expr>) -> Self {
+        Self::compound(ExprKind::Or(operands), Type::Bool)
+    }
+
+    pub(crate) fn negated_if(self, negated: bool) -> Self {
+        if negated { Self::compound(ExprKind::Not(self.into()), Type::Bool) } else { self }
+    }
+
+    pub(crate) fn null_test(self) -> Self {
+        Self::compound(ExprKind::IsNull(self.into()), Type::Bool)
+    }
+
+    /// This value, or the other if this one is null.
+    pub(crate) fn or_else(self, other: Expr) -> Self {
+        let ty = self.ty;
+        Self::compound(ExprKind::Coalesce(vec![self, other]), ty)
+    }
+
+    /// Starts where its first operand does.
+    pub(crate) fn compound(kind: ExprKind, ty: Type) -> Self {
+        let expr = Self::new(kind, ty);
+        let first = expr.operands().first().map_or(Location::NONE, |first| first.location);
+        expr.located(first)
+    }
+
+    /// Extends the expression leftwards to a token of its own, such as an operator.
+    pub(crate) fn located(mut self, location: Location) -> Self {
+        if location.0 >= 0 && (self.location.0 < 0 || location.0 < self.location.0) {
+            self.location = location;
+        }
+        self
+    }
+}

@@ -1,0 +1,181 @@
+//! Calls of scalar, aggregate and set-returning functions.
+
+use super::overload::{NoChoice, choose_function, parameter_type};
+use crate::binder::Binder;
+use crate::error::{At, refuse, required};
+use crate::names::{builtin_name, identifiers};
+use crate::query::Clause;
+use crate::{AggregateCall, Expr, ExprKind, Location, Source};
+use pg_raw_parse::Node;
+use pg_raw_parse::nodes::{FuncCall, SQLValueFunction};
+use pg_raw_parse::raw::SQLValueFunctionOp::*;
+use unlatch_functions::{Body, Function, functions_named};
+use unlatch_types::{Result, SqlError, SqlState, Type, Typmod};
+
+const MAX_ARGUMENTS: usize = 100;
+
+impl Binder<'_> {
+    pub(super) fn function_call(&mut self, call: &FuncCall) -> Result<Expr> {
+        let location = Location(call.location);
+        self.any_call(call).map(|expr| expr.located(location)).at(location)
+    }
+
+    fn any_call(&mut self, call: &FuncCall) -> Result<Expr> {
+        refuse([
+            (call.over().is_some(), "a window function"),
+            (call.agg_within_group, "WITHIN GROUP"),
+            (call.agg_distinct, "DISTINCT in an aggregate"),
+            (!call.agg_order().is_empty(), "ORDER BY in an aggregate"),
+            (!matches!(call.agg_filter(), Node::None), "FILTER"),
+            (call.func_variadic, "VARIADIC"),
+        ])?;
+        let name = identifiers(call.funcname())?;
+        let mut arguments = self.expressions(call.args())?;
+        let function = match choose(&name, &arguments) {
+            Ok(function) => function,
+            // `text(x)` is another spelling of `x::text`.
+            Err(error) => match (builtin_name(&name)?.and_then(Type::from_name), arguments.pop()) {
+                (Some(ty), Some(value)) if arguments.is_empty() && ty.is_ordered() => {
+                    let cast = self.cast_explicitly(value, ty, Typmod::NONE, Location::NONE);
+                    let is_cast = |found: &SqlError| found.state != SqlState::CANNOT_COERCE;
+                    return cast.map_err(|found| if is_cast(&found) { found } else { error });
+                }
+                _ => return Err(error),
+            },
+        };
+        check_star(function, call.agg_star)?;
+        let arguments = self.arguments_for(function, arguments)?;
+        match function.body {
+            Body::Scalar(_) => Ok(Expr::call(function, arguments, function.result)),
+            Body::Aggregate(_) => self.aggregate(AggregateCall { function, arguments }),
+            Body::SetReturning(_) => self.set_call(function, arguments),
+        }
+    }
+
+    pub(super) fn arguments_for(
+        &mut self,
+        function: &Function,
+        arguments: Vec<Expr>,
+    ) -> Result<Vec<Expr>> {
+        let convert = |(position, argument): (usize, Expr)| {
+            let ty = parameter_type(function, position);
+            if (argument.ty, ty) == (Type::Unknown, Type::AnyNonArray) {
+                let message = "could not determine polymorphic type because input has type unknown";
+                return Err(SqlError::new(SqlState::DATATYPE_MISMATCH, message));
+            }
+            self.coerce(argument, ty)
+        };
+        arguments.into_iter().enumerate().map(convert).collect()
+    }
+
+    /// Until the query is grouped, an aggregate's result is a column beyond those of FROM.
+    fn aggregate(&mut self, call: AggregateCall) -> Result<Expr> {
+        let scope = self.scope();
+        let width = scope.columns().len();
+        let (mut nearest, mut inner) = (None, None);
+        for argument in &call.arguments {
+            argument.walk(0, &mut |expr, level| {
+                if let ExprKind::Column { depth, index } = expr.kind
+                    && let Some(outward) = depth.checked_sub(level)
+                {
+                    nearest = Some(outward.min(nearest.unwrap_or(outward)));
+                    inner = inner.or((outward == 0 && index >= width).then_some(expr.location));
+                }
+            });
+        }
+        refuse([
+            (nearest.is_some_and(|depth| depth > 0), "an aggregate of an outer query's columns"),
+            (scope.set_call.is_some(), "an aggregate beside a set-returning function"),
+        ])?;
+        if !scope.clause.allows_aggregates() {
+            let message = format!("aggregate functions are not allowed in {}", scope.clause.name());
+            return Err(SqlError::new(SqlState::GROUPING_ERROR, message));
+        }
+        if let Some(location) = inner {
+            let message = "aggregate function calls cannot be nested";
+            return Err(SqlError::new(SqlState::GROUPING_ERROR, message).at(location));
+        }
+        let ty = call.function.result;
+        let position = scope.aggregates.iter().position(|known| *known == call);
+        let position = position.unwrap_or_else(|| {
+            scope.aggregates.push(call);
+            scope.aggregates.len() - 1
+        });
+        Ok(Expr::column(0, width + position, ty, Typmod::NONE))
+    }
+
+    /// The call becomes the query's source of rows, which must have no other.
+    fn set_call(&mut self, function: &'static Function, arguments: Vec<Expr>) -> Result<Expr> {
+        let scope = self.scope();
+        if !matches!(scope.clause, Clause::SelectList | Clause::FromFunction) {
+            let clause = scope.clause.name();
+            let message = format!("set-returning functions are not allowed in {clause}");
+            return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
+        }
+        refuse([
+            (scope.range.is_some(), "a set-returning function in a select list with FROM"),
+            (scope.set_call.is_some(), "more than one set-returning function"),
+            (!scope.aggregates.is_empty(), "an aggregate beside a set-returning function"),
+        ])?;
+        scope.set_call = Some(Source::Function { function, arguments });
+        Ok(Expr::column(0, 0, function.result, Typmod::NONE))
+    }
+
+    /// CURRENT_TIMESTAMP and the other functions that are written as a keyword.
+    pub(super) fn keyword_function(&mut self, keyword: &SQLValueFunction) -> Result<Expr> {
+        let location = Location(keyword.location);
+        let (name, ty) = match keyword.op {
+            SVFOP_CURRENT_TIMESTAMP | SVFOP_CURRENT_TIMESTAMP_N => ("now", Type::TimestampTz),
+            SVFOP_LOCALTIMESTAMP | SVFOP_LOCALTIMESTAMP_N => ("now", Type::Timestamp),
+            SVFOP_CURRENT_ROLE | SVFOP_CURRENT_USER | SVFOP_USER => ("current_user", Type::Name),
+            SVFOP_SESSION_USER => ("session_user", Type::Name),
+            SVFOP_CURRENT_CATALOG => ("current_database", Type::Name),
+            SVFOP_CURRENT_SCHEMA => ("current_schema", Type::Name),
+            SVFOP_CURRENT_DATE => return Err(SqlError::unsupported("type date").at(location)),
+            _ => return Err(SqlError::unsupported("type time").at(location)),
+        };
+        let typmod = if keyword.typmod < 0 { Typmod::NONE } else { ty.typmod(&[keyword.typmod])? };
+        let function = *required(functions_named(name).first())?;
+        let call = Expr::call(function, Vec::new(), function.result);
+        self.cast_explicitly(call, ty, typmod, location)
+    }
+}
+
+fn choose(name: &[&str], arguments: &[Expr]) -> Result<&'static Function> {
+    if arguments.len() > MAX_ARGUMENTS {
+        let message = format!("cannot pass more than {MAX_ARGUMENTS} arguments to a function");
+        return Err(SqlError::new(SqlState::TOO_MANY_ARGUMENTS, message));
+    }
+    let given: Vec<_> = arguments.iter().map(|argument| argument.ty).collect();
+    let candidates = builtin_name(name)?.map_or(&[][..], functions_named);
+    choose_function(candidates, &given).map_err(|problem| {
+        let types: Vec<_> = given.iter().map(Type::to_string).collect();
+        let (state, verdict, reason) = match problem {
+            NoChoice::Undefined => (
+                SqlState::UNDEFINED_FUNCTION,
+                "does not exist",
+                "No function matches the given name and argument types.",
+            ),
+            NoChoice::Ambiguous => (
+                SqlState::AMBIGUOUS_FUNCTION,
+                "is not unique",
+                "Could not choose a best candidate function.",
+            ),
+        };
+        SqlError::new(state, format!("function {}({}) {verdict}", name.join("."), types.join(", ")))
+            .with_hint(format!("{reason} You might need to add explicit type casts."))
+    })
+}
+
+/// `(*)` is how an aggregate without arguments is called, and nothing else.
+fn check_star(function: &Function, star: bool) -> Result<()> {
+    let name = function.name;
+    let message = match (matches!(function.body, Body::Aggregate(_)), star) {
+        (false, true) => format!("{name}(*) specified, but {name} is not an aggregate function"),
+        (true, false) if function.arguments.is_empty() => {
+            format!("{name}(*) must be used to call a parameterless aggregate function")
+        }
+        _ => return Ok(()),
+    };
+    Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message))
+}

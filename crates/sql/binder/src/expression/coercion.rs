@@ -1,0 +1,169 @@
+//! Giving an expression the type that its place requires.
+
+use super::resolve_type;
+use crate::binder::Binder;
+use crate::error::{At, required};
+use crate::{Expr, ExprKind, Location};
+use pg_raw_parse::nodes::TypeCast;
+use unlatch_catalog::Column;
+use unlatch_functions::{CastContext, find_cast, typmod_function};
+use unlatch_types::{Bump, OwnedDatum, Result, SqlError, SqlState, Type, Typmod};
+
+pub(super) fn can_coerce(from: Type, to: Type, context: CastContext) -> bool {
+    to.is_polymorphic() || find_cast(from, to).is_some_and(|cast| cast.context <= context)
+}
+
+impl Binder<'_> {
+    /// Converts by whichever cast exists. The caller has checked that its place allows that cast.
+    pub(super) fn coerce(&mut self, expr: Expr, to: Type) -> Result<Expr> {
+        if expr.ty == to || to.is_polymorphic() {
+            return Ok(expr);
+        }
+        match (expr.ty, &expr.kind) {
+            (Type::Unknown, ExprKind::Constant(OwnedDatum::Null)) => Ok(Expr { ty: to, ..expr }),
+            (Type::Unknown, ExprKind::Constant(text)) => {
+                let value = self.read_literal(text.as_datum().as_str(), to).at(expr.location)?;
+                if to == Type::Regclass {
+                    // Looked up at each execution: the plan has no lock on the table that it names.
+                    return cast(expr, to);
+                }
+                self.depends_on_connection |= !to.has_immutable_input();
+                Ok(Expr::constant(value, to).located(expr.location))
+            }
+            (Type::Unknown, &ExprKind::Parameter(index)) => {
+                self.infer_parameter(index, to, expr.location)?;
+                Ok(Expr { ty: to, ..expr })
+            }
+            _ => cast(expr, to),
+        }
+    }
+
+    fn read_literal(&mut self, text: &str, ty: Type) -> Result<OwnedDatum> {
+        Ok(ty.parse_text(text, self.environment.context(), &Bump::new())?.into())
+    }
+
+    /// A literal or a parameter that nothing has given a type is text.
+    pub(crate) fn resolve_unknown(&mut self, expr: &mut Expr) -> Result<()> {
+        if expr.ty == Type::Unknown {
+            *expr = self.coerce(expr.clone(), Type::Text)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn type_cast(&mut self, node: &TypeCast) -> Result<Expr> {
+        let (to, typmod) = resolve_type(required(node.type_name())?)?;
+        let expr = self.expression(node.arg())?;
+        self.cast_explicitly(expr, to, typmod, Location(node.location))
+    }
+
+    pub(super) fn cast_explicitly(
+        &mut self,
+        expr: Expr,
+        to: Type,
+        typmod: Typmod,
+        location: Location,
+    ) -> Result<Expr> {
+        if !can_coerce(expr.ty, to, CastContext::Explicit) {
+            let message = format!("cannot cast type {} to {to}", expr.ty);
+            return Err(SqlError::new(SqlState::CANNOT_COERCE, message).at(location));
+        }
+        let expr = fit(self.coerce(expr, to)?, typmod, true);
+        // An untyped parameter is still known by its own location.
+        Ok(if expr.ty == Type::Unknown { expr } else { Expr { typmod, ..expr }.located(location) })
+    }
+
+    /// For a clause, such as WHERE or LIMIT, that takes one type.
+    pub(crate) fn coerce_argument(&mut self, expr: Expr, to: Type, clause: &str) -> Result<Expr> {
+        if !can_coerce(expr.ty, to, CastContext::Assignment) {
+            let message = format!("argument of {clause} must be type {to}, not type {}", expr.ty);
+            return Err(SqlError::new(SqlState::DATATYPE_MISMATCH, message).at(expr.location));
+        }
+        self.coerce(expr, to)
+    }
+
+    /// Converts a value for storing in a column. `what` is its name in the message.
+    pub(crate) fn assign_type(&mut self, expr: Expr, column: &Column, what: &str) -> Result<Expr> {
+        if !can_coerce(expr.ty, column.ty, CastContext::Assignment) {
+            let Column { name, ty, .. } = column;
+            let message =
+                format!("column \"{name}\" is of type {ty} but {what} is of type {}", expr.ty);
+            let error = SqlError::new(SqlState::DATATYPE_MISMATCH, message);
+            let hint = "You will need to rewrite or cast the expression.";
+            return Err(error.with_hint(hint).at(expr.location));
+        }
+        self.coerce(expr, column.ty)
+    }
+
+    /// Converts a value to a column's type, and fits it to the column's length or precision.
+    pub(crate) fn assign(&mut self, expr: Expr, column: &Column) -> Result<Expr> {
+        Ok(fit(self.assign_type(expr, column, "expression")?, column.typmod, false))
+    }
+
+    /// Converts the alternatives of a construct, such as CASE, to one type. Returns that type.
+    pub(crate) fn unify(
+        &mut self,
+        mut values: Vec<&mut Expr>,
+        construct: &str,
+    ) -> Result<(Type, Typmod)> {
+        let ty = common_type(values.iter().map(|value| &**value)).map_err(|(ty, other)| {
+            let message = format!("{construct} types {ty} and {} cannot be matched", other.ty);
+            SqlError::new(SqlState::DATATYPE_MISMATCH, message).at(other.location)
+        })?;
+        for value in &mut values {
+            if !can_coerce(value.ty, ty, CastContext::Implicit) {
+                let message = format!("{construct} could not convert type {} to {ty}", value.ty);
+                return Err(SqlError::new(SqlState::CANNOT_COERCE, message).at(value.location));
+            }
+            let unconverted = std::mem::replace(*value, Expr::null(ty));
+            **value = self.coerce(unconverted, ty)?;
+        }
+        let typmod = required(values.first())?.typmod;
+        let is_shared = values.iter().all(|value| value.typmod == typmod);
+        Ok((ty, if is_shared { typmod } else { Typmod::NONE }))
+    }
+}
+
+/// The type that several values should share. If two are of different categories, the error holds
+/// the choice so far and the value that does not suit it.
+pub(super) fn common_type<'a>(
+    values: impl Iterator<Item = &'a Expr>,
+) -> Result<Type, (Type, &'a Expr)> {
+    let implicit = |from, to| can_coerce(from, to, CastContext::Implicit);
+    let mut typed = values.filter(|value| value.ty != Type::Unknown);
+    let Some(first) = typed.next() else { return Ok(Type::Text) };
+    typed.try_fold(first.ty, |chosen, value| {
+        if chosen.category() != value.ty.category() {
+            return Err((chosen, value));
+        }
+        let is_wider = implicit(chosen, value.ty) && !implicit(value.ty, chosen);
+        Ok(if is_wider && !chosen.is_preferred() { value.ty } else { chosen })
+    })
+}
+
+fn cast(expr: Expr, to: Type) -> Result<Expr> {
+    Ok(match required(find_cast(expr.ty, to))?.function {
+        Some(function) => Expr::call(function, vec![expr], to),
+        None => relabel(expr, to),
+    })
+}
+
+/// Changes the type alone. An expression that must keep its own type gets a wrapper: a call that
+/// is told by that type what to produce, or a value that an index would order differently.
+fn relabel(expr: Expr, to: Type) -> Expr {
+    let reads_own_type =
+        matches!(expr.kind, ExprKind::Call { function, .. } if function.result.is_polymorphic());
+    if reads_own_type || !expr.ty.shares_keys_with(to) {
+        return Expr::compound(ExprKind::Coalesce(vec![expr]), to);
+    }
+    Expr { ty: to, typmod: Typmod::NONE, ..expr }
+}
+
+/// Applies a length or a precision, unless the value is known to have it.
+fn fit(expr: Expr, typmod: Typmod, explicit: bool) -> Expr {
+    if typmod.is_none() || typmod == expr.typmod {
+        return expr;
+    }
+    let ty = expr.ty;
+    let arguments = vec![expr, Expr::integer(typmod.0), Expr::boolean(explicit)];
+    Expr { typmod, ..Expr::call(typmod_function(), arguments, ty) }
+}

@@ -1,0 +1,156 @@
+//! Binding expressions.
+
+mod build;
+mod call;
+mod coercion;
+mod conditional;
+mod operator;
+mod overload;
+mod text;
+mod type_name;
+
+pub(crate) use type_name::resolve_type;
+
+use crate::binder::Binder;
+use crate::error::{At, malformed, required, syntax_error};
+use crate::query::Clause;
+use crate::{Expr, ExprKind, Location};
+use pg_raw_parse::list::NodeList;
+use pg_raw_parse::nodes::{A_Const, BoolExpr, BooleanTest, NullTest, SubLink};
+use pg_raw_parse::raw::{BoolExprType, BoolTestType, NullTestType, SubLinkType};
+use pg_raw_parse::{ConstValue, Node};
+use unlatch_types::{Bump, DefaultEnvironment, OwnedDatum, Result, SqlError, SqlState, Type};
+
+impl Binder<'_> {
+    pub(crate) fn expression(&mut self, node: Node<'_>) -> Result<Expr> {
+        self.nested(|binder| match node {
+            Node::A_Const(constant) => literal(constant).at(Location(constant.location)),
+            Node::ParamRef(used) => binder.parameter(used.number, Location(used.location)),
+            Node::ColumnRef(column) => binder.column(column),
+            Node::TypeCast(cast) => binder.type_cast(cast),
+            Node::A_Expr(operation) => binder.operation(operation),
+            Node::FuncCall(call) => binder.function_call(call),
+            Node::SQLValueFunction(keyword) => binder.keyword_function(keyword),
+            Node::BoolExpr(connective) => binder.connective(connective),
+            Node::NullTest(test) => binder.null_test(test),
+            Node::BooleanTest(test) => binder.boolean_test(test),
+            Node::CaseExpr(case) => binder.case(case),
+            Node::CoalesceExpr(coalesce) => binder.coalesce(coalesce),
+            Node::SubLink(link) => binder.subquery(link).at(Location(link.location)),
+            _ => Err(not_an_expression(node)),
+        })
+    }
+
+    pub(crate) fn expressions(&mut self, nodes: &NodeList) -> Result<Vec<Expr>> {
+        nodes.iter().map(|node| self.expression(node)).collect()
+    }
+
+    /// An expression that `construct` needs to be boolean.
+    pub(crate) fn condition(&mut self, node: Node<'_>, construct: &str) -> Result<Expr> {
+        let expr = self.expression(node)?;
+        self.coerce_argument(expr, Type::Bool, construct)
+    }
+
+    fn connective(&mut self, connective: &BoolExpr) -> Result<Expr> {
+        let mut operands = |construct| -> Result<Vec<Expr>> {
+            connective.args().iter().map(|node| self.condition(node, construct)).collect()
+        };
+        let expr = match connective.boolop {
+            BoolExprType::AND_EXPR => Expr::and(operands("AND")?),
+            BoolExprType::OR_EXPR => Expr::or(operands("OR")?),
+            _ => required(operands("NOT")?.pop())?.negated_if(true),
+        };
+        Ok(expr.located(Location(connective.location)))
+    }
+
+    fn null_test(&mut self, test: &NullTest) -> Result<Expr> {
+        let is_null = self.expression(test.arg())?.null_test();
+        Ok(is_null.negated_if(test.nulltesttype == NullTestType::IS_NOT_NULL))
+    }
+
+    fn boolean_test(&mut self, test: &BooleanTest) -> Result<Expr> {
+        let (construct, sought, negated) = match test.booltesttype {
+            BoolTestType::IS_TRUE => ("IS TRUE", Some(true), false),
+            BoolTestType::IS_NOT_TRUE => ("IS NOT TRUE", Some(true), true),
+            BoolTestType::IS_FALSE => ("IS FALSE", Some(false), false),
+            BoolTestType::IS_NOT_FALSE => ("IS NOT FALSE", Some(false), true),
+            BoolTestType::IS_UNKNOWN => ("IS UNKNOWN", None, false),
+            _ => ("IS NOT UNKNOWN", None, true),
+        };
+        let operand = self.condition(test.arg(), construct)?;
+        let holds = match sought {
+            Some(value) => operand.negated_if(!value).or_else(Expr::boolean(false)),
+            None => operand.null_test(),
+        };
+        Ok(holds.negated_if(negated))
+    }
+
+    fn subquery(&mut self, link: &SubLink) -> Result<Expr> {
+        if self.scope().clause == Clause::Default {
+            let message = "cannot use subquery in DEFAULT expression";
+            return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
+        }
+        let Node::SelectStmt(query) = link.subselect() else { return Err(malformed()) };
+        let expr = match link.sub_link_type {
+            SubLinkType::EXISTS_SUBLINK => {
+                Expr::new(ExprKind::Exists(self.select(query)?), Type::Bool)
+            }
+            SubLinkType::EXPR_SUBLINK => {
+                let query = self.select(query)?;
+                let [column] = &query.output.columns[..] else {
+                    return Err(syntax_error("subquery must return only one column"));
+                };
+                let (ty, typmod) = (column.ty, column.typmod);
+                Expr { typmod, ..Expr::new(ExprKind::Subquery(query), ty) }
+            }
+            SubLinkType::ARRAY_SUBLINK => return Err(SqlError::unsupported("ARRAY (subquery)")),
+            _ => return Err(SqlError::unsupported("IN, ANY or ALL with a subquery")),
+        };
+        Ok(expr.located(Location(link.location)))
+    }
+}
+
+fn literal(constant: &A_Const) -> Result<Expr> {
+    let expr = match constant.val() {
+        None => Expr::null(Type::Unknown),
+        Some(ConstValue::Boolean(value)) => Expr::boolean(value),
+        Some(ConstValue::Integer(value)) => Expr::integer(value),
+        Some(ConstValue::Float(digits)) => number(digits)?,
+        Some(ConstValue::String(text)) => Expr::constant(OwnedDatum::text(text), Type::Unknown),
+        Some(_) => return Err(SqlError::unsupported("a bit string")),
+    };
+    Ok(expr.located(Location(constant.location)))
+}
+
+/// A number has the narrowest of three types that holds it.
+fn number(digits: &str) -> Result<Expr> {
+    let arena = Bump::new();
+    let read = |ty: Type| {
+        let value = ty.parse_text(digits, &DefaultEnvironment, &arena)?;
+        Ok(Expr::constant(value.into(), ty))
+    };
+    read(Type::Int4).or_else(|_: SqlError| read(Type::Int8)).or_else(|_| read(Type::Numeric))
+}
+
+#[cold]
+fn not_an_expression(node: Node<'_>) -> SqlError {
+    SqlError::unsupported(match node {
+        Node::SetToDefault(default) => {
+            let error = syntax_error("DEFAULT is not allowed in this context");
+            return error.at(Location(default.location));
+        }
+        Node::A_ArrayExpr(_) => "ARRAY",
+        Node::A_Indirection(_) => "a subscript or a field selection",
+        Node::CollateClause(_) => "COLLATE",
+        Node::CurrentOfExpr(_) => "WHERE CURRENT OF",
+        Node::GroupingFunc(_) => "GROUPING",
+        Node::GroupingSet(_) => "a grouping set",
+        Node::MergeSupportFunc(_) => "MERGE_ACTION",
+        Node::MinMaxExpr(_) => "GREATEST or LEAST",
+        Node::MultiAssignRef(_) => "assignment to a list of columns",
+        Node::NamedArgExpr(_) => "a named argument",
+        Node::RowExpr(_) => "a row constructor",
+        Node::XmlExpr(_) | Node::XmlSerialize(_) => "XML",
+        _ => "an SQL/JSON expression",
+    })
+}

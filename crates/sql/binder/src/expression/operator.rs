@@ -1,0 +1,166 @@
+//! Operators, and the constructs that are rewritten into them.
+
+use super::coercion::{can_coerce, common_type};
+use super::overload::{NoChoice, choose_operator};
+use crate::binder::Binder;
+use crate::error::{At, malformed, required};
+use crate::names::{builtin_name, identifiers};
+use crate::query::own_columns;
+use crate::{Expr, ExprKind, Location};
+use pg_raw_parse::Node;
+use pg_raw_parse::nodes::A_Expr;
+use pg_raw_parse::raw::A_Expr_Kind::*;
+use unlatch_functions::{CastContext, Volatility, operators_named};
+use unlatch_types::{Result, SqlError, SqlState, Type};
+
+impl Binder<'_> {
+    pub(super) fn operation(&mut self, node: &A_Expr) -> Result<Expr> {
+        let location = Location(node.location);
+        let expr = match node.kind {
+            AEXPR_OP | AEXPR_LIKE | AEXPR_ILIKE | AEXPR_SIMILAR => self.written_operator(node),
+            AEXPR_DISTINCT => self.distinct_from(node),
+            AEXPR_NOT_DISTINCT => self.distinct_from(node).map(|test| test.negated_if(true)),
+            AEXPR_NULLIF => self.null_if(node),
+            AEXPR_IN => self.in_list(node),
+            AEXPR_OP_ANY | AEXPR_OP_ALL => Err(SqlError::unsupported("ANY or ALL with an array")),
+            _ => self.between(node),
+        };
+        expr.map(|expr| expr.located(location)).at(location)
+    }
+
+    fn written_operator(&mut self, node: &A_Expr) -> Result<Expr> {
+        let mut operands = Vec::with_capacity(2);
+        if !matches!(node.lexpr(), Node::None) {
+            operands.push(self.expression(node.lexpr())?);
+        }
+        operands.push(self.expression(node.rexpr())?);
+        self.operator(&identifiers(node.name())?, operands)
+    }
+
+    pub(super) fn operator(&mut self, name: &[&str], operands: Vec<Expr>) -> Result<Expr> {
+        let given: Vec<_> = operands.iter().map(|operand| operand.ty).collect();
+        let candidates = builtin_name(name)?.map_or(&[][..], operators_named);
+        let function = choose_operator(candidates, &given)
+            .map_err(|problem| no_operator(problem, &name.join("."), &given))?;
+        Ok(Expr::call(function, self.arguments_for(function, operands)?, function.result))
+    }
+
+    /// Copies an operand that `construct` evaluates once, and its rewritten form more than once.
+    pub(super) fn repeat_stable(&mut self, operand: &Expr, construct: &str) -> Result<Expr> {
+        let mut is_volatile = false;
+        operand.walk(0, &mut |expr, _| {
+            is_volatile |= matches!(expr.kind, ExprKind::Call { function, .. }
+                if function.volatility == Volatility::Volatile);
+        });
+        if is_volatile {
+            return Err(SqlError::unsupported(format!("a volatile operand of {construct}")));
+        }
+        self.repeat(operand)
+    }
+
+    /// Binds `left = right`, and returns it with copies of its converted operands.
+    fn equality(&mut self, node: &A_Expr, construct: &str) -> Result<[Expr; 3]> {
+        let equal = self.written_operator(node)?;
+        let [left, right] = equal.operands()[..] else { return Err(malformed()) };
+        Ok([self.repeat_stable(left, construct)?, self.repeat_stable(right, construct)?, equal])
+    }
+
+    fn distinct_from(&mut self, node: &A_Expr) -> Result<Expr> {
+        let is_null = |node| matches!(node, Node::A_Const(constant) if constant.isnull);
+        for (one, other) in [(node.lexpr(), node.rexpr()), (node.rexpr(), node.lexpr())] {
+            if is_null(one) {
+                return Ok(self.expression(other)?.null_test().negated_if(true));
+            }
+        }
+        let [left, right, equal] = self.equality(node, "IS DISTINCT FROM")?;
+        let both_null = Expr::and(vec![left.null_test(), right.null_test()]);
+        Ok(equal.or_else(both_null).negated_if(true))
+    }
+
+    fn null_if(&mut self, node: &A_Expr) -> Result<Expr> {
+        let [left, _, equal] = self.equality(node, "NULLIF")?;
+        let (ty, typmod) = (left.ty, left.typmod);
+        let case =
+            ExprKind::Case { branches: vec![(equal, Expr::null(ty))], otherwise: left.into() };
+        Ok(Expr { typmod, ..Expr::compound(case, ty) })
+    }
+
+    fn in_list(&mut self, node: &A_Expr) -> Result<Expr> {
+        let name = identifiers(node.name())?;
+        let mut value = self.expression(node.lexpr())?;
+        let items = self.expressions(required(node.rexpr().as_node_list())?)?;
+        let shared = shared_item_type(&value, &items);
+        if let (Type::Unknown, Some(ty)) = (value.ty, shared) {
+            value = self.coerce(value, ty)?;
+        }
+        let mut tests = Vec::with_capacity(items.len());
+        for item in items {
+            let item = match shared {
+                Some(ty) if own_columns(&item).is_empty() => self.coerce(item, ty)?,
+                _ => item,
+            };
+            let value = self.repeat_stable(&value, "IN")?;
+            tests.push(self.operator(&name, vec![value, item])?);
+        }
+        Ok(match tests.len() {
+            1 => required(tests.pop())?,
+            _ if name == ["<>"] => Expr::and(tests),
+            _ => Expr::or(tests),
+        })
+    }
+
+    /// PostgreSQL too evaluates the operands of BETWEEN more than once.
+    fn between(&mut self, node: &A_Expr) -> Result<Expr> {
+        let value = self.expression(node.lexpr())?;
+        let bounds = self.expressions(required(node.rexpr().as_node_list())?)?;
+        let [low, high] = &bounds[..] else { return Err(malformed()) };
+        let negated = matches!(node.kind, AEXPR_NOT_BETWEEN | AEXPR_NOT_BETWEEN_SYM);
+        let mut range = |low: &Expr, high: &Expr| {
+            let mut compare = |symbol, bound| {
+                let operands = vec![self.repeat(&value)?, self.repeat(bound)?];
+                self.operator(&[symbol], operands)
+            };
+            Ok::<_, SqlError>(match negated {
+                false => Expr::and(vec![compare(">=", low)?, compare("<=", high)?]),
+                true => Expr::or(vec![compare("<", low)?, compare(">", high)?]),
+            })
+        };
+        match node.kind {
+            AEXPR_BETWEEN_SYM => Ok(Expr::or(vec![range(low, high)?, range(high, low)?])),
+            AEXPR_NOT_BETWEEN_SYM => Ok(Expr::and(vec![range(low, high)?, range(high, low)?])),
+            _ => range(low, high),
+        }
+    }
+}
+
+/// Two or more items of an IN list that use no column take one type, if they can.
+fn shared_item_type(value: &Expr, items: &[Expr]) -> Option<Type> {
+    let fixed = items.iter().filter(|item| own_columns(item).is_empty());
+    fixed.clone().nth(1)?;
+    let mut all = [value].into_iter().chain(fixed);
+    let ty = common_type(all.clone()).ok()?;
+    all.all(|each| can_coerce(each.ty, ty, CastContext::Implicit)).then_some(ty)
+}
+
+fn no_operator(problem: NoChoice, name: &str, given: &[Type]) -> SqlError {
+    let (signature, types, casts) = match given {
+        [left, right] => (format!("{left} {name} {right}"), "types", "explicit type casts"),
+        _ => (format!("{name} {}", given[0]), "type", "an explicit type cast"),
+    };
+    match problem {
+        NoChoice::Undefined => {
+            let message = format!("operator does not exist: {signature}");
+            SqlError::new(SqlState::UNDEFINED_FUNCTION, message).with_hint(format!(
+                "No operator matches the given name and argument {types}. \
+                 You might need to add {casts}."
+            ))
+        }
+        NoChoice::Ambiguous => {
+            let message = format!("operator is not unique: {signature}");
+            SqlError::new(SqlState::AMBIGUOUS_FUNCTION, message).with_hint(
+                "Could not choose a best candidate operator. \
+                 You might need to add explicit type casts.",
+            )
+        }
+    }
+}

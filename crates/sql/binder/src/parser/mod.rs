@@ -1,0 +1,81 @@
+//! PostgreSQL's grammar.
+//!
+//! The C parser keeps its state in thread-local variables, so a coroutine must never yield inside
+//! it (trap 16). It cannot: the parser calls none of our code. It is table-driven and does not
+//! recurse, but the tree that it returns may be arbitrarily deep. The binder bounds its own descent,
+//! and no other code walks, copies or prints that tree.
+
+mod failure;
+
+use crate::binder::Binder;
+use crate::error::{in_characters, required};
+use crate::{Bound, Environment, Parameters, StatementKind};
+use pg_raw_parse::nodes::RawStmt;
+use pg_raw_parse::raw::TransactionStmtKind::{TRANS_STMT_COMMIT, TRANS_STMT_ROLLBACK};
+use pg_raw_parse::{Node, Owned, StmtList};
+use unlatch_types::Result;
+
+/// The statements of one query string.
+pub struct Parsed<'a> {
+    text: &'a str,
+    statements: Owned<StmtList>,
+}
+
+pub fn parse(text: &str) -> Result<Parsed<'_>> {
+    match pg_raw_parse::parse(text) {
+        Ok(result) => Ok(Parsed { text, statements: result.into_inner() }),
+        Err(error) => Err(failure::describe(text, &error)),
+    }
+}
+
+impl<'a> Parsed<'a> {
+    pub fn len(&self) -> usize {
+        self.statements.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.statements.is_empty()
+    }
+
+    /// One statement's own part of the query string.
+    pub fn text(&self, index: usize) -> &'a str {
+        let own = |statement: &RawStmt| {
+            let rest = self.text.get(usize::try_from(statement.stmt_location).ok()?..)?;
+            match usize::try_from(statement.stmt_len).ok()? {
+                0 => Some(rest),
+                length => rest.get(..length),
+            }
+        };
+        self.statements.get(index).and_then(own).unwrap_or(self.text)
+    }
+
+    pub fn kind(&self, index: usize) -> StatementKind {
+        use Node::*;
+        match self.node(index) {
+            Ok(SelectStmt(_) | InsertStmt(_) | UpdateStmt(_) | DeleteStmt(_)) => {
+                StatementKind::Plannable
+            }
+            Ok(TransactionStmt(statement))
+                if matches!(statement.kind, TRANS_STMT_COMMIT | TRANS_STMT_ROLLBACK) =>
+            {
+                StatementKind::EndsTransaction
+            }
+            _ => StatementKind::Other,
+        }
+    }
+
+    /// Binds one statement, and locks the tables that a query or COPY uses.
+    pub fn bind(
+        &self,
+        index: usize,
+        parameters: Parameters<'_>,
+        environment: &mut dyn Environment,
+    ) -> Result<Bound> {
+        let binder = Binder::new(environment, parameters, self.text(index));
+        binder.statement(self.node(index)?).map_err(|error| in_characters(error, self.text))
+    }
+
+    pub(crate) fn node(&self, index: usize) -> Result<Node<'_>> {
+        Ok(required(self.statements.get(index))?.stmt())
+    }
+}

@@ -1,0 +1,122 @@
+//! The sources of a query's rows.
+
+use super::output::column_name;
+use super::scope::{Clause, Range};
+use crate::binder::Binder;
+use crate::error::{At, malformed, refuse, required, syntax_error};
+use crate::names::identifiers;
+use crate::{Expr, ExprKind, Location, OutputColumn, Source};
+use pg_raw_parse::Node;
+use pg_raw_parse::list::NodeList;
+use pg_raw_parse::nodes::{Alias, RangeFunction};
+use unlatch_engine::LockMode;
+use unlatch_types::{Result, SqlError, SqlState};
+
+impl Binder<'_> {
+    /// Binds FROM, whose columns then become visible.
+    pub(super) fn sources(&mut self, items: &NodeList) -> Result<Option<Source>> {
+        refuse([(items.len() > 1, "a join")])?;
+        let Some(item) = items.first() else { return Ok(None) };
+        let (source, range, alias) = match item {
+            Node::RangeVar(name) => {
+                let table = self.open_table(name, LockMode::AccessShare)?;
+                let range = Range::of_table(&table);
+                (Source::Table(table), range, name.alias())
+            }
+            Node::RangeSubselect(item) => {
+                let Node::SelectStmt(query) = item.subquery() else { return Err(malformed()) };
+                let query = self.select(query)?;
+                let range =
+                    Range { name: None, columns: query.output.columns.clone(), table: None };
+                (Source::Subquery(query), range, item.alias())
+            }
+            Node::RangeFunction(item) => {
+                let (source, range) = self.function_source(item)?;
+                (source, range, item.alias())
+            }
+            Node::JoinExpr(_) => return Err(SqlError::unsupported("a join")),
+            Node::RangeTableSample(_) => return Err(SqlError::unsupported("TABLESAMPLE")),
+            _ => return Err(SqlError::unsupported("XMLTABLE or JSON_TABLE")),
+        };
+        self.scope().range = Some(range.aliased(alias)?);
+        Ok(Some(source))
+    }
+
+    fn function_source(&mut self, item: &RangeFunction) -> Result<(Source, Range)> {
+        refuse([
+            (item.ordinality, "WITH ORDINALITY"),
+            (item.is_rowsfrom, "ROWS FROM"),
+            (!item.coldeflist().is_empty(), "a column definition list"),
+        ])?;
+        let entry = required(item.functions().first().and_then(|entry| entry.as_node_list()))?;
+        let call = required(entry.first())?;
+        self.scope().clause = Clause::FromFunction;
+        let value = self.expression(call)?;
+        let name = item.alias().and_then(Alias::aliasname).unwrap_or_else(|| column_name(call));
+        let columns = vec![OutputColumn::computed(name, &value)];
+        let source = match self.scope().set_call.take() {
+            None => Source::Values(vec![vec![value]]),
+            Some(source) if matches!(value.kind, ExprKind::Column { .. }) => source,
+            Some(_) => {
+                let message = "set-returning functions must appear at top level of FROM";
+                return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
+            }
+        };
+        Ok((source, Range { name: Some(name.to_owned()), columns, table: None }))
+    }
+
+    /// Binds VALUES as a query, in which each column takes the type that suits all rows.
+    pub(super) fn values_source(&mut self, lists: &NodeList) -> Result<Source> {
+        self.scope().clause = Clause::Values;
+        let rows = value_lists(lists)?.into_iter().map(|list| self.expressions(list));
+        let mut rows = rows.collect::<Result<Vec<Vec<Expr>>>>()?;
+        let mut columns = Vec::new();
+        for index in 0..required(rows.first())?.len() {
+            let values = rows.iter_mut().map(|row| &mut row[index]).collect();
+            let (ty, typmod) = self.unify(values, "VALUES")?;
+            let name = format!("column{}", index + 1);
+            columns.push(OutputColumn { name, ty, typmod, origin: None });
+        }
+        self.scope().range = Some(Range { name: None, columns, table: None });
+        Ok(Source::Values(rows))
+    }
+}
+
+/// The rows of VALUES, which are all of one length.
+pub(super) fn value_lists(lists: &NodeList) -> Result<Vec<&NodeList>> {
+    let rows = lists.iter().map(|row| required(row.as_node_list())).collect::<Result<Vec<_>>>()?;
+    match rows.iter().find(|row| row.len() != rows[0].len()) {
+        Some(row) => Err(syntax_error("VALUES lists must all be the same length")
+            .at(row.first().map_or(Location::NONE, simple_location))),
+        None => Ok(rows),
+    }
+}
+
+/// Where a value starts that has not been bound, if it is a single token.
+pub(super) fn simple_location(node: Node<'_>) -> Location {
+    match node {
+        Node::A_Const(constant) => Location(constant.location),
+        Node::ColumnRef(column) => Location(column.location),
+        Node::ParamRef(parameter) => Location(parameter.location),
+        Node::SetToDefault(default) => Location(default.location),
+        _ => Location::NONE,
+    }
+}
+
+impl Range {
+    pub(super) fn aliased(mut self, alias: Option<&Alias>) -> Result<Self> {
+        let Some(alias) = alias else { return Ok(self) };
+        let (name, columns) = (required(alias.aliasname())?, identifiers(alias.colnames())?);
+        let (available, specified) = (self.columns.len(), columns.len());
+        if specified > available {
+            let message = format!(
+                "table \"{name}\" has {available} columns available but {specified} columns specified"
+            );
+            return Err(SqlError::new(SqlState::INVALID_COLUMN_REFERENCE, message));
+        }
+        for (column, name) in self.columns.iter_mut().zip(columns) {
+            column.name = name.to_owned();
+        }
+        Ok(Self { name: Some(name.to_owned()), ..self })
+    }
+}

@@ -1,0 +1,12 @@
+//! Binding queries, and the statements that change rows.
+
+mod copy;
+mod from;
+mod grouping;
+mod modify;
+mod output;
+mod scope;
+mod select;
+
+pub(crate) use scope::{Clause, Scope};
+pub(crate) use select::{own_columns, sort_order};

@@ -1,0 +1,115 @@
+//! Typed expressions.
+//!
+//! There are few kinds on purpose. Operators and casts are calls; BETWEEN, IN, NULLIF, IS TRUE,
+//! IS DISTINCT FROM and the simple CASE are rewritten with AND, OR, CASE and COALESCE. A cast
+//! that changes no bytes only changes [`Expr::ty`].
+
+use super::Select;
+use unlatch_functions::Function;
+use unlatch_types::{OwnedDatum, Type, Typmod};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Expr {
+    pub kind: ExprKind,
+    pub ty: Type,
+    pub typmod: Typmod,
+    pub location: Location,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum ExprKind {
+    Constant(OwnedDatum),
+    /// Counted from zero: `$1` is `Parameter(0)`.
+    Parameter(usize),
+    /// A column of the input row of this query (depth 0), or of the one `depth` levels out.
+    /// [`Select`] says what its input row is. Every nested [`Select`] is one level.
+    Column {
+        depth: usize,
+        index: usize,
+    },
+    Call {
+        function: &'static Function,
+        arguments: Vec<Expr>,
+    },
+    And(Vec<Expr>),
+    Or(Vec<Expr>),
+    Not(Box<Expr>),
+    IsNull(Box<Expr>),
+    /// The result of the first branch whose condition is true. No other result is evaluated.
+    Case {
+        branches: Vec<(Expr, Expr)>,
+        otherwise: Box<Expr>,
+    },
+    /// The first value that is not null. Later ones are not evaluated.
+    Coalesce(Vec<Expr>),
+    /// The only column of the only row, or null if there is no row.
+    Subquery(Box<Select>),
+    Exists(Box<Select>),
+}
+
+/// Where in the statement's text something starts, in bytes. It is no part of an expression's
+/// meaning, so all locations are equal.
+#[derive(Debug, Clone, Copy)]
+pub struct Location(pub(crate) i32);
+
+impl Location {
+    pub const NONE: Self = Self(-1);
+
+    pub fn offset(self) -> Option<usize> {
+        self.0.try_into().ok()
+    }
+}
+
+impl PartialEq for Location {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Expr {
+    pub fn new(kind: ExprKind, ty: Type) -> Self {
+        Self { kind, ty, typmod: Typmod::NONE, location: Location::NONE }
+    }
+
+    /// The direct operands. A subquery has none: its expressions are a level further in.
+    pub fn operands(&self) -> Vec<&Expr> {
+        use ExprKind::*;
+        match &self.kind {
+            Constant(_) | Parameter(_) | Column { .. } | Subquery(_) | Exists(_) => Vec::new(),
+            Call { arguments: all, .. } | And(all) | Or(all) | Coalesce(all) => {
+                all.iter().collect()
+            }
+            Not(operand) | IsNull(operand) => vec![operand],
+            Case { branches, otherwise } => {
+                let branches = branches.iter().flat_map(|(when, then)| [when, then]);
+                branches.chain([&**otherwise]).collect()
+            }
+        }
+    }
+
+    pub fn operands_mut(&mut self) -> Vec<&mut Expr> {
+        use ExprKind::*;
+        match &mut self.kind {
+            Constant(_) | Parameter(_) | Column { .. } | Subquery(_) | Exists(_) => Vec::new(),
+            Call { arguments: all, .. } | And(all) | Or(all) | Coalesce(all) => {
+                all.iter_mut().collect()
+            }
+            Not(operand) | IsNull(operand) => vec![operand],
+            Case { branches, otherwise } => {
+                let branches = branches.iter_mut().flat_map(|(when, then)| [when, then]);
+                branches.chain([&mut **otherwise]).collect()
+            }
+        }
+    }
+
+    /// Visits this expression and all within it, subqueries included. The second argument is
+    /// `level` plus the number of queries entered, so a column of that depth belongs to the query
+    /// `level` levels out of this one. The binder bounds a tree's height, so this cannot overflow.
+    pub fn walk<'a>(&'a self, level: usize, visit: &mut impl FnMut(&'a Expr, usize)) {
+        visit(self, level);
+        match &self.kind {
+            ExprKind::Subquery(query) | ExprKind::Exists(query) => query.walk(level + 1, visit),
+            _ => self.operands().into_iter().for_each(|operand| operand.walk(level, visit)),
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! What the binder produces. These types own their data and hold no syntax.
+
+mod expression;
+mod query;
+mod schema;
+mod utility;
+
+pub use expression::*;
+pub use query::*;
+pub use schema::*;
+pub use utility::*;
+
+use unlatch_catalog::TableVersion;
+use unlatch_engine::LockMode;
+use unlatch_types::{Oid, Type};
+
+/// One statement, with everything that a plan cache must know about it.
+#[derive(Debug, Clone)]
+pub struct Bound {
+    pub statement: Statement,
+    /// The types of `$1`, `$2` and so on: declared, or else inferred.
+    pub parameters: Vec<Type>,
+    /// In the order in which they were locked.
+    pub dependencies: Vec<Dependency>,
+    /// Whether a constant was read with the connection's help (a time zone, `'now'`, a table's
+    /// name), so that the same text may mean something else later or elsewhere.
+    pub depends_on_connection: bool,
+}
+
+/// A table that a statement uses. The statement is valid while the table has this version.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Dependency {
+    pub table: Oid,
+    pub version: TableVersion,
+    pub lock: LockMode,
+}
+
+#[derive(Debug, Clone)]
+pub enum Statement {
+    Select(Box<Select>),
+    Insert(Box<Insert>),
+    Update(Box<Update>),
+    Delete(Box<Delete>),
+    CopyFrom(Box<CopyFrom>),
+    Utility(Utility),
+}
+
+impl Statement {
+    /// The columns of the rows that a query or a RETURNING clause yields.
+    pub fn columns(&self) -> Option<&[OutputColumn]> {
+        let returning = match self {
+            Self::Select(select) => return Some(&select.output.columns),
+            Self::Insert(insert) => &insert.returning,
+            Self::Update(update) => &update.returning,
+            Self::Delete(delete) => &delete.returning,
+            Self::CopyFrom(_) | Self::Utility(_) => return None,
+        };
+        returning.as_ref().map(|output| &output.columns[..])
+    }
+}

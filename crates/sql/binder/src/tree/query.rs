@@ -1,0 +1,172 @@
+//! Queries, and the statements that change rows.
+
+use super::Expr;
+use std::sync::Arc;
+use unlatch_catalog::Table;
+use unlatch_functions::Function;
+use unlatch_types::{Oid, SortOrder, Type, Typmod};
+
+/// A query. Its steps apply in the order of the fields.
+///
+/// The input row of `filter` and of the grouping's keys and arguments is the row of `from`.
+/// With a grouping, that of `having` and `output` is the group's row: its keys, then its
+/// aggregates. `from`, `limit` and `offset` refer to outer queries only.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Select {
+    /// Without one, the input is one row with no columns.
+    pub from: Option<Source>,
+    pub filter: Option<Expr>,
+    pub grouping: Option<Grouping>,
+    pub output: Output,
+    pub order: Vec<SortKey>,
+    /// Both are int8, and null means that there is none.
+    pub offset: Option<Expr>,
+    pub limit: Option<Expr>,
+}
+
+/// Where rows come from. A join will be one more, whose row is its two sides' rows end to end.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Source {
+    /// A stored table or a system view.
+    Table(Arc<Table>),
+    Subquery(Box<Select>),
+    /// At least one row. The values of a column all have one type.
+    Values(Vec<Vec<Expr>>),
+    /// Rows of one column.
+    Function {
+        function: &'static Function,
+        arguments: Vec<Expr>,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Grouping {
+    /// Without keys there is exactly one group, even if there is no row.
+    pub keys: Vec<Expr>,
+    pub aggregates: Vec<AggregateCall>,
+    pub having: Option<Expr>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct AggregateCall {
+    pub function: &'static Function,
+    /// Empty for `count(*)`.
+    pub arguments: Vec<Expr>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Output {
+    /// One for each column, then any that only ORDER BY needs.
+    pub values: Vec<Expr>,
+    pub columns: Vec<OutputColumn>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct OutputColumn {
+    pub name: String,
+    pub ty: Type,
+    pub typmod: Typmod,
+    /// The table and column number (from 1), if the value comes straight from a table.
+    pub origin: Option<(Oid, i16)>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct SortKey {
+    /// A position in [`Output::values`].
+    pub value: usize,
+    pub order: SortOrder,
+}
+
+#[derive(Debug, Clone)]
+pub struct Insert {
+    pub table: Arc<Table>,
+    /// Yields whole rows of the table: in its column order, with defaults, and in its types.
+    /// A single VALUES row is a query without FROM.
+    pub rows: Select,
+    /// Its input row is the new row.
+    pub returning: Option<Output>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Update {
+    pub table: Arc<Table>,
+    pub filter: Option<Expr>,
+    /// Column positions, ascending, with new values computed from the old row.
+    pub assignments: Vec<(usize, Expr)>,
+    /// Its input row is the new row.
+    pub returning: Option<Output>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Delete {
+    pub table: Arc<Table>,
+    pub filter: Option<Expr>,
+    /// Its input row is the old row.
+    pub returning: Option<Output>,
+}
+
+/// COPY FROM STDIN.
+#[derive(Debug, Clone)]
+pub struct CopyFrom {
+    pub table: Arc<Table>,
+    /// The column position of each field of a line.
+    pub columns: Vec<usize>,
+    /// The other columns that have a default. The rest are null.
+    pub defaults: Vec<(usize, Expr)>,
+    pub options: CopyOptions,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct CopyOptions {
+    pub format: CopyFormat,
+    pub delimiter: u8,
+    /// The unquoted text that stands for null.
+    pub null: String,
+    /// Whether the first line is skipped.
+    pub header: bool,
+    /// The table must have been created or truncated in this transaction: the caller checks.
+    pub freeze: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum CopyFormat {
+    Text,
+    Csv { quote: u8, escape: u8 },
+}
+
+impl Select {
+    /// Visits every expression within, as [`Expr::walk`] does.
+    pub fn walk<'a>(&'a self, level: usize, visit: &mut impl FnMut(&'a Expr, usize)) {
+        let mut own: Vec<&Expr> = Vec::new();
+        match &self.from {
+            None | Some(Source::Table(_)) => {}
+            Some(Source::Subquery(query)) => query.walk(level + 1, visit),
+            Some(Source::Values(rows)) => own.extend(rows.iter().flatten()),
+            Some(Source::Function { arguments, .. }) => own.extend(arguments),
+        }
+        if let Some(Grouping { keys, aggregates, having }) = &self.grouping {
+            own.extend(aggregates.iter().flat_map(|call| &call.arguments));
+            own.extend(keys.iter().chain(having));
+        }
+        own.extend(self.filter.iter().chain(&self.output.values));
+        own.extend(self.offset.iter().chain(&self.limit));
+        own.into_iter().for_each(|expr| expr.walk(level, visit));
+    }
+
+    /// This query's own expressions: not those of a subquery in FROM.
+    pub fn expressions_mut(&mut self) -> Vec<&mut Expr> {
+        let mut own: Vec<&mut Expr> = Vec::new();
+        match &mut self.from {
+            None | Some(Source::Table(_) | Source::Subquery(_)) => {}
+            Some(Source::Values(rows)) => own.extend(rows.iter_mut().flatten()),
+            Some(Source::Function { arguments, .. }) => own.extend(arguments),
+        }
+        if let Some(Grouping { keys, aggregates, having }) = &mut self.grouping {
+            own.extend(aggregates.iter_mut().flat_map(|call| &mut call.arguments));
+            own.extend(keys.iter_mut().chain(having));
+        }
+        own.extend(self.filter.iter_mut().chain(&mut self.output.values));
+        own.extend(self.offset.iter_mut().chain(&mut self.limit));
+        own
+    }
+}

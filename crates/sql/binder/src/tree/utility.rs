@@ -1,0 +1,92 @@
+//! Statements that have no plan. Their names are resolved when they run, not when they are bound.
+
+use super::{RelationName, SchemaChange};
+use unlatch_engine::LockMode;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Utility {
+    /// `start` is for START TRANSACTION, which differs in its command tag alone.
+    Begin {
+        modes: TransactionModes,
+        start: bool,
+    },
+    Commit,
+    Rollback,
+    SetTransaction(TransactionModes),
+    /// SET SESSION CHARACTERISTICS AS TRANSACTION.
+    SetTransactionDefaults(TransactionModes),
+    /// `values` has the text of each item of the list, and is empty for `TO DEFAULT`.
+    Set {
+        name: String,
+        values: Vec<String>,
+        local: bool,
+    },
+    Reset(String),
+    ResetAll,
+    Show(String),
+    ShowAll,
+    Checkpoint,
+    /// One prepared statement, or all of them.
+    Deallocate(Option<String>),
+    DiscardAll,
+    /// Run by `unlatch_ddl::lock_tables`. It needs a transaction block.
+    Lock(Lock),
+    /// Run by `unlatch_ddl::maintain`. VACUUM must not be in a transaction block.
+    Maintenance(Maintenance),
+    /// Run by `unlatch_ddl::execute`. It needs a read-write transaction.
+    Schema(Box<SchemaChange>),
+}
+
+/// Each is `None` where the statement does not say.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct TransactionModes {
+    pub isolation: Option<Isolation>,
+    pub read_only: Option<bool>,
+    pub deferrable: Option<bool>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Isolation {
+    ReadUncommitted,
+    ReadCommitted,
+    RepeatableRead,
+    Serializable,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Lock {
+    pub tables: Vec<RelationName>,
+    pub mode: LockMode,
+    pub nowait: bool,
+}
+
+/// VACUUM, or else ANALYZE.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Maintenance {
+    pub vacuum: bool,
+    /// Each with the columns to analyze, if any are named. Empty for all tables.
+    pub tables: Vec<(RelationName, Vec<String>)>,
+}
+
+impl Utility {
+    /// The tag of the CommandComplete message.
+    pub fn tag(&self) -> &'static str {
+        match self {
+            Self::Begin { start: false, .. } => "BEGIN",
+            Self::Begin { start: true, .. } => "START TRANSACTION",
+            Self::Commit => "COMMIT",
+            Self::Rollback => "ROLLBACK",
+            Self::SetTransaction(_) | Self::SetTransactionDefaults(_) | Self::Set { .. } => "SET",
+            Self::Reset(_) | Self::ResetAll => "RESET",
+            Self::Show(_) | Self::ShowAll => "SHOW",
+            Self::Checkpoint => "CHECKPOINT",
+            Self::Deallocate(Some(_)) => "DEALLOCATE",
+            Self::Deallocate(None) => "DEALLOCATE ALL",
+            Self::DiscardAll => "DISCARD ALL",
+            Self::Lock(_) => "LOCK TABLE",
+            Self::Maintenance(Maintenance { vacuum: true, .. }) => "VACUUM",
+            Self::Maintenance(_) => "ANALYZE",
+            Self::Schema(change) => change.tag(),
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Transaction control and settings.
+
+use super::option::{boolean_option, options, text_option};
+use crate::error::{malformed, refuse, required, syntax_error};
+use crate::{Isolation, TransactionModes, Utility};
+use pg_raw_parse::Node;
+use pg_raw_parse::list::NodeList;
+use pg_raw_parse::nodes::{TransactionStmt, VariableSetStmt};
+use pg_raw_parse::raw::{TransactionStmtKind::*, VariableSetKind::*};
+use unlatch_types::{Result, SqlError};
+
+pub(super) fn transaction(statement: &TransactionStmt) -> Result<Utility> {
+    refuse([(statement.chain, "AND CHAIN")])?;
+    match statement.kind {
+        TRANS_STMT_BEGIN | TRANS_STMT_START => Ok(Utility::Begin {
+            modes: transaction_modes(statement.options())?,
+            start: statement.kind == TRANS_STMT_START,
+        }),
+        TRANS_STMT_COMMIT => Ok(Utility::Commit),
+        TRANS_STMT_ROLLBACK => Ok(Utility::Rollback),
+        TRANS_STMT_SAVEPOINT | TRANS_STMT_RELEASE | TRANS_STMT_ROLLBACK_TO => {
+            Err(SqlError::unsupported("SAVEPOINT"))
+        }
+        _ => Err(SqlError::unsupported("two-phase commit")),
+    }
+}
+
+fn transaction_modes(list: &NodeList) -> Result<TransactionModes> {
+    let mut modes = TransactionModes::default();
+    for option in options(list)? {
+        match required(option.defname())? {
+            "transaction_isolation" => modes.isolation = Some(isolation(&text_option(option)?)?),
+            "transaction_read_only" => modes.read_only = Some(boolean_option(option)?),
+            "transaction_deferrable" => modes.deferrable = Some(boolean_option(option)?),
+            _ => return Err(malformed()),
+        }
+    }
+    Ok(modes)
+}
+
+fn isolation(level: &str) -> Result<Isolation> {
+    match level {
+        "read uncommitted" => Ok(Isolation::ReadUncommitted),
+        "read committed" => Ok(Isolation::ReadCommitted),
+        "repeatable read" => Ok(Isolation::RepeatableRead),
+        "serializable" => Ok(Isolation::Serializable),
+        _ => Err(malformed()),
+    }
+}
+
+pub(super) fn set(statement: &VariableSetStmt) -> Result<Utility> {
+    let name = statement.name().unwrap_or_default();
+    refuse([
+        (name == "role", "SET ROLE"),
+        (name == "session_authorization", "SET SESSION AUTHORIZATION"),
+    ])?;
+    match (statement.kind, name) {
+        (VAR_SET_VALUE | VAR_SET_DEFAULT, _) => {
+            let values = statement.args().iter().map(setting_value).collect::<Result<_>>()?;
+            Ok(Utility::Set { name: name.to_owned(), values, local: statement.is_local })
+        }
+        (VAR_SET_MULTI, "TRANSACTION") => {
+            transaction_modes(statement.args()).map(Utility::SetTransaction)
+        }
+        (VAR_SET_MULTI, "SESSION CHARACTERISTICS") if !statement.is_local => {
+            transaction_modes(statement.args()).map(Utility::SetTransactionDefaults)
+        }
+        (VAR_SET_MULTI, _) => {
+            let scope = if statement.is_local { "LOCAL " } else { "" };
+            Err(SqlError::unsupported(format!("SET {scope}{name}")))
+        }
+        (VAR_RESET, _) => Ok(Utility::Reset(name.to_owned())),
+        (VAR_RESET_ALL, _) => Ok(Utility::ResetAll),
+        _ => Err(SqlError::unsupported("SET FROM CURRENT")),
+    }
+}
+
+fn setting_value(node: Node<'_>) -> Result<String> {
+    match node {
+        Node::A_Const(constant) => Ok(required(constant.val())?.to_string()),
+        Node::ParamRef(parameter) => {
+            Err(syntax_error(format!("syntax error at or near \"${}\"", parameter.number)))
+        }
+        _ => Err(SqlError::unsupported("an interval as a setting's value")),
+    }
+}

@@ -1,0 +1,158 @@
+//! Lowering the statements that have no plan.
+
+mod control;
+mod create_table;
+mod index;
+mod option;
+
+pub(crate) use option::{boolean_option, text_option};
+
+use crate::binder::Binder;
+use crate::error::{At, malformed, refuse, required, syntax_error};
+use crate::names::identifiers;
+use crate::{Location, Lock, Maintenance, RelationName, SchemaChange, Utility};
+use pg_raw_parse::Node;
+use pg_raw_parse::list::NodeList;
+use pg_raw_parse::nodes::{DropStmt, LockStmt, VacuumStmt};
+use pg_raw_parse::raw::{DiscardMode, ObjectType};
+use unlatch_engine::LockMode;
+use unlatch_types::{Result, SqlError, SqlState};
+
+impl Binder<'_> {
+    pub(crate) fn utility(&mut self, node: Node<'_>) -> Result<Utility> {
+        let schema = |change| Utility::Schema(Box::new(change));
+        Ok(match node {
+            Node::TransactionStmt(statement) => control::transaction(statement)?,
+            Node::VariableSetStmt(statement) => control::set(statement)?,
+            Node::VariableShowStmt(statement) => match required(statement.name())? {
+                "all" => Utility::ShowAll,
+                name => Utility::Show(name.to_owned()),
+            },
+            Node::CheckPointStmt(_) => Utility::Checkpoint,
+            Node::DeallocateStmt(statement) => {
+                Utility::Deallocate(statement.name().map(Into::into))
+            }
+            Node::DiscardStmt(statement) if statement.target == DiscardMode::DISCARD_ALL => {
+                Utility::DiscardAll
+            }
+            Node::LockStmt(statement) => Utility::Lock(lock(statement)?),
+            Node::VacuumStmt(statement) => Utility::Maintenance(maintenance(statement)?),
+            Node::CreateStmt(statement) => schema(self.create_table(statement)?),
+            Node::IndexStmt(statement) => schema(index::create_index(statement)?),
+            Node::AlterTableStmt(statement) if statement.objtype == ObjectType::OBJECT_TABLE => {
+                schema(index::alter_table(statement)?)
+            }
+            Node::DropStmt(statement) if is_table_or_index(statement) => schema(drop(statement)?),
+            // No sequence and no foreign key exists, so RESTART IDENTITY and CASCADE have no work.
+            Node::TruncateStmt(statement) => {
+                schema(SchemaChange::Truncate(relation_names(statement.relations())?))
+            }
+            Node::CreateTableAsStmt(statement) if statement.objtype == ObjectType::OBJECT_TABLE => {
+                return Err(SqlError::unsupported("CREATE TABLE AS"));
+            }
+            Node::RenameStmt(_) => return Err(SqlError::unsupported("RENAME")),
+            Node::MergeStmt(_) => return Err(SqlError::unsupported("MERGE")),
+            Node::AlterObjectSchemaStmt(_) => return Err(SqlError::unsupported("SET SCHEMA")),
+            _ => return Err(SqlError::unsupported(command_name(self.text))),
+        })
+    }
+}
+
+/// The keywords that a statement starts with, up to the kind of object that it is about.
+fn command_name(text: &str) -> String {
+    const CONTINUING: &str = "ALTER CREATE DEFAULT DISCARD DROP EVENT FOREIGN MATERIALIZED OR \
+        RECURSIVE REFRESH REPLACE SET TEMP TEMPORARY UNLOGGED";
+    let mut name = Vec::new();
+    for word in text.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty()) {
+        let word = word.to_ascii_uppercase();
+        let continues = CONTINUING.split(' ').any(|known| known == word);
+        name.push(word);
+        if !continues {
+            break;
+        }
+    }
+    name.join(" ")
+}
+
+fn relation_names(list: &NodeList) -> Result<Vec<RelationName>> {
+    let name = |node| match node {
+        Node::RangeVar(range) => RelationName::from_range(range),
+        _ => Err(malformed()),
+    };
+    list.iter().map(name).collect()
+}
+
+fn lock(statement: &LockStmt) -> Result<Lock> {
+    let mode = match statement.mode {
+        1 => LockMode::AccessShare,
+        2 => LockMode::RowShare,
+        3 => LockMode::RowExclusive,
+        4 => LockMode::ShareUpdateExclusive,
+        5 => LockMode::Share,
+        6 => LockMode::ShareRowExclusive,
+        7 => LockMode::Exclusive,
+        _ => LockMode::AccessExclusive,
+    };
+    Ok(Lock { tables: relation_names(statement.relations())?, mode, nowait: statement.nowait })
+}
+
+fn maintenance(statement: &VacuumStmt) -> Result<Maintenance> {
+    let vacuum = statement.is_vacuumcmd;
+    let command = if vacuum { "VACUUM" } else { "ANALYZE" };
+    let mut analyze = !vacuum;
+    for option in statement.options() {
+        match (required(option.defname())?, vacuum) {
+            ("analyze", true) => analyze = boolean_option(option)?,
+            (name @ ("verbose" | "skip_locked"), _) | (name @ "full", true) => {
+                refuse([(boolean_option(option)?, &format!("{command} {}", name.to_uppercase()))])?;
+            }
+            // These tune work that never has to be done here (R9).
+            ("buffer_usage_limit", _)
+            | ("freeze" | "disable_page_skipping" | "index_cleanup" | "truncate", true)
+            | ("parallel" | "process_main" | "process_toast", true)
+            | ("skip_database_stats" | "only_database_stats", true) => {}
+            (name, _) => {
+                let error = syntax_error(format!("unrecognized {command} option \"{name}\""));
+                return Err(error.at(Location(option.location)));
+            }
+        }
+    }
+    let mut tables = Vec::new();
+    for table in statement.rels() {
+        let columns: Vec<_> = identifiers(table.va_cols())?.into_iter().map(Into::into).collect();
+        if !analyze && !columns.is_empty() {
+            let message = "ANALYZE option must be specified when a column list is provided";
+            return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
+        }
+        tables.push((RelationName::from_range(required(table.relation())?)?, columns));
+    }
+    Ok(Maintenance { vacuum, tables })
+}
+
+fn is_table_or_index(statement: &DropStmt) -> bool {
+    matches!(statement.remove_type, ObjectType::OBJECT_TABLE | ObjectType::OBJECT_INDEX)
+}
+
+/// Nothing outside a table can depend on it yet, so CASCADE has no work.
+fn drop(statement: &DropStmt) -> Result<SchemaChange> {
+    refuse([(statement.concurrent, "DROP INDEX CONCURRENTLY")])?;
+    let name =
+        |node: Node<'_>| RelationName::from_parts(&identifiers(required(node.as_node_list())?)?);
+    let names = statement.objects().iter().map(name).collect::<Result<_>>()?;
+    let if_exists = statement.missing_ok;
+    Ok(match statement.remove_type {
+        ObjectType::OBJECT_TABLE => SchemaChange::DropTables { names, if_exists },
+        _ => SchemaChange::DropIndexes { names, if_exists },
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::command_name;
+
+    #[test]
+    fn a_command_is_named_by_its_keywords() {
+        assert_eq!(command_name("create or replace\nview v as select 1"), "CREATE OR REPLACE VIEW");
+        assert_eq!(command_name("listen events"), "LISTEN");
+    }
+}

@@ -1,0 +1,121 @@
+//! Finding and locking the relations that a statement names.
+
+use crate::Host;
+use std::sync::Arc;
+use unlatch_binder::{Lock, Maintenance, RelationName, column_position, lock_relation};
+use unlatch_catalog::{Index, Relation, Rows, Table};
+use unlatch_engine::LockMode;
+use unlatch_types::{Result, SqlError, SqlState};
+
+/// A table that is locked, and its index if that is what was named.
+pub(crate) struct Locked {
+    pub table: Arc<Table>,
+    pub index: Option<Arc<Index>>,
+}
+
+impl From<Relation<'_>> for Locked {
+    fn from(relation: Relation<'_>) -> Self {
+        match relation {
+            Relation::Table(table) => Self { table: table.clone(), index: None },
+            Relation::Index(index, table) => {
+                Self { table: table.clone(), index: Some(index.clone()) }
+            }
+        }
+    }
+}
+
+impl Locked {
+    /// The table, if it is one that a user may change.
+    pub fn user_table(self) -> Result<Arc<Table>> {
+        let name = self.index.as_ref().map_or(&self.table.name, |index| &index.name);
+        let (state, message) = match (&self.index, self.table.rows) {
+            (None, Rows::Stored { .. }) => return Ok(self.table),
+            (None, Rows::Computed { kind: b'r' }) => (
+                SqlState::INSUFFICIENT_PRIVILEGE,
+                format!("permission denied: \"{name}\" is a system catalog"),
+            ),
+            _ => (SqlState::WRONG_OBJECT_TYPE, format!("\"{name}\" is not a table")),
+        };
+        Err(SqlError::new(state, message))
+    }
+}
+
+pub(crate) fn lock_if_exists(
+    host: &mut dyn Host,
+    name: &RelationName,
+    mode: LockMode,
+) -> Result<Option<Locked>> {
+    Ok(lock_relation(host, name, |host, table| host.lock_table(table, mode))?.map(Locked::from))
+}
+
+pub(crate) fn lock(host: &mut dyn Host, name: &RelationName, mode: LockMode) -> Result<Locked> {
+    name.stated_schema()?;
+    lock_if_exists(host, name, mode)?.ok_or_else(|| name.undefined())
+}
+
+/// Locks what a DROP names. `state` and `kind` are for saying that it does not exist.
+pub(crate) fn lock_to_drop(
+    host: &mut dyn Host,
+    name: &RelationName,
+    if_exists: bool,
+    (state, kind): (SqlState, &str),
+) -> Result<Option<Locked>> {
+    let locked = lock_if_exists(host, name, LockMode::AccessExclusive)?;
+    if locked.is_none() {
+        let missing = || SqlError::new(state, format!("{kind} \"{}\" does not exist", name.name));
+        let error = name.stated_schema().err().unwrap_or_else(missing);
+        if !if_exists {
+            return Err(error);
+        }
+        skip(host, SqlState::SUCCESSFUL_COMPLETION, &error);
+    }
+    Ok(locked)
+}
+
+/// Reports what IF EXISTS or IF NOT EXISTS has kept from being an error.
+pub(crate) fn skip(host: &mut dyn Host, state: SqlState, error: &SqlError) {
+    host.notice(SqlError::notice(state, format!("{error}, skipping")));
+}
+
+/// LOCK TABLE.
+pub fn lock_tables(statement: &Lock, host: &mut dyn Host) -> Result<()> {
+    host.transaction().0.refresh();
+    for name in &statement.tables {
+        name.stated_schema()?;
+        let found = lock_relation(host, name, |host, table| {
+            if statement.nowait && !host.storage().try_lock_table(table.0.into(), statement.mode) {
+                let message = format!("could not obtain lock on relation \"{name}\"");
+                return Err(SqlError::new(SqlState::LOCK_NOT_AVAILABLE, message));
+            }
+            host.lock_table(table, statement.mode)
+        })?;
+        if let Relation::Index(index, _) = found.ok_or_else(|| name.undefined())? {
+            let message = format!("cannot lock relation \"{}\"", index.name);
+            let error = SqlError::new(SqlState::WRONG_OBJECT_TYPE, message);
+            return Err(error.with_detail("This operation is not supported for indexes."));
+        }
+    }
+    Ok(())
+}
+
+/// VACUUM and ANALYZE. Old versions are purged as they expire (R9), and the planner keeps no
+/// statistics, so what is left is to lock and check what the statement names.
+pub fn maintain(statement: &Maintenance, host: &mut dyn Host) -> Result<()> {
+    host.transaction().0.refresh();
+    for (name, columns) in &statement.tables {
+        let Locked { table, index } = lock(host, name, LockMode::ShareUpdateExclusive)?;
+        if index.is_some() || table.rows == (Rows::Computed { kind: b'v' }) {
+            let verb = if statement.vacuum { "vacuum" } else { "analyze" };
+            let message = format!(
+                "skipping \"{}\" --- cannot {verb} non-tables or special system tables",
+                name.name
+            );
+            host.notice(SqlError::warning(SqlState::WARNING, message));
+            continue;
+        }
+        for column in columns {
+            column_position(&table, column)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,102 @@
+//! Giving new relations their names.
+
+use crate::Host;
+use crate::lock::skip;
+use unlatch_binder::IndexDefinition;
+use unlatch_catalog::{Claim, IndexKind, Table};
+use unlatch_types::{MAX_NAME_BYTES, Oid, Result, SqlError, SqlState};
+
+fn already_exists(name: &str) -> SqlError {
+    SqlError::new(SqlState::DUPLICATE_TABLE, format!("relation \"{name}\" already exists"))
+}
+
+/// For IF NOT EXISTS: whether the name is in use, in which case the client has been told.
+pub(crate) fn skip_if_exists(host: &mut dyn Host, schema: Oid, name: &str) -> bool {
+    let exists = host.catalog().relation_in(schema, name).is_some();
+    if exists {
+        skip(host, SqlState::DUPLICATE_TABLE, &already_exists(name));
+    }
+    exists
+}
+
+/// Takes a name, waiting for any open transaction that has taken it. If that one commits, the
+/// error is a unique violation, as in PostgreSQL.
+pub(crate) fn claim(host: &mut dyn Host, schema: Oid, name: &str) -> Result<()> {
+    if host.catalog().relation_in(schema, name).is_some() {
+        return Err(already_exists(name));
+    }
+    let granted = loop {
+        let (catalog, storage) = host.transaction();
+        match catalog.claim_name(storage, schema, name)? {
+            Claim::Granted => break true,
+            Claim::Taken => break false,
+            Claim::Blocked(blocker) => host.wait_for(blocker)?,
+        }
+    };
+    host.storage().leave_row_queue();
+    if granted {
+        return Ok(());
+    }
+    let constraint = "pg_class_relname_nsp_index";
+    let message = format!("duplicate key value violates unique constraint \"{constraint}\"");
+    Err(SqlError::new(SqlState::UNIQUE_VIOLATION, message)
+        .with_detail(format!("Key (relname, relnamespace)=({name}, {schema}) already exists."))
+        .with_table("pg_catalog", "pg_class")
+        .with_constraint(constraint))
+}
+
+/// The first free name of the form `table_columns_key`, `table_columns_key1` and so on.
+pub(crate) fn index_name(host: &dyn Host, table: &Table, index: &IndexDefinition) -> String {
+    let (columns, label) = match index.kind {
+        IndexKind::PrimaryKey => (String::new(), "pkey"),
+        IndexKind::UniqueConstraint => (column_part(index), "key"),
+        IndexKind::Plain | IndexKind::Unique => (column_part(index), "idx"),
+    };
+    let is_free = |name: &str| host.catalog().relation_in(table.schema, name).is_none();
+    first_free(|suffix| fit(&table.name, &columns, &format!("{label}{suffix}")), is_free)
+}
+
+fn column_part(index: &IndexDefinition) -> String {
+    let mut names: Vec<String> = Vec::new();
+    for column in &index.columns {
+        let is_free = |name: &str| !names.iter().any(|earlier| earlier == name);
+        names.push(first_free(|suffix| format!("{}{suffix}", column.name), is_free));
+    }
+    names.join("_")
+}
+
+fn first_free(with_suffix: impl Fn(&str) -> String, is_free: impl Fn(&str) -> bool) -> String {
+    let (mut name, mut attempt) = (with_suffix(""), 0u64);
+    while !is_free(&name) {
+        attempt += 1;
+        name = with_suffix(&attempt.to_string());
+    }
+    name
+}
+
+/// Joins the parts, shortening the longer of the first two until the whole is a valid name.
+fn fit(table: &str, columns: &str, label: &str) -> String {
+    let separators = if columns.is_empty() { 1 } else { 2 };
+    let room = MAX_NAME_BYTES - label.len() - separators;
+    let column_bytes = columns.len().min(room.saturating_sub(table.len()).max(room / 2));
+    let table = &table[..table.floor_char_boundary(room - column_bytes)];
+    match &columns[..columns.floor_char_boundary(column_bytes)] {
+        "" => format!("{table}_{label}"),
+        columns => format!("{table}_{columns}_{label}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::fit;
+
+    #[test]
+    fn long_parts_share_the_room() {
+        let (t, c) = (|length| "t".repeat(length), |length| "c".repeat(length));
+        assert_eq!(fit("t", "a_b", "key"), "t_a_b_key");
+        assert_eq!(fit(&t(63), "", "pkey"), format!("{}_pkey", t(58)));
+        assert_eq!(fit(&t(63), &c(5), "key"), format!("{}_{}_key", t(53), c(5)));
+        assert_eq!(fit(&t(5), &c(63), "key"), format!("{}_{}_key", t(5), c(53)));
+        assert_eq!(fit(&t(63), &c(63), "key1"), format!("{}_{}_key1", t(29), c(28)));
+    }
+}

@@ -1,0 +1,71 @@
+//! `pg_locks`.
+
+use crate::view::View;
+use unlatch_catalog::{Catalog, DATABASE, Rows};
+use unlatch_engine::{Engine, LockInfo, LockMode, Resource};
+use unlatch_types::{Datum, Oid, Type};
+
+pub(crate) struct Lock {
+    info: LockInfo,
+    kind: &'static str,
+    relation: Option<Oid>,
+}
+
+impl Lock {
+    fn all(catalog: &Catalog, engine: &Engine) -> Vec<Self> {
+        let describe = |info: LockInfo| {
+            let (kind, relation) = match info.resource {
+                Resource::Table(id) => match id.try_into() {
+                    Ok(oid) => ("relation", Some(Oid(oid))),
+                    Err(_) => ("object", None),
+                },
+                Resource::Row(tree, _) => ("tuple", table_with_tree(catalog, tree)),
+                Resource::Transaction(_) => ("transactionid", None),
+            };
+            Self { info, kind, relation }
+        };
+        engine.locks().into_iter().map(describe).collect()
+    }
+
+    fn mode(&self) -> &'static str {
+        match self.info.mode {
+            LockMode::AccessShare => "AccessShareLock",
+            LockMode::RowShare => "RowShareLock",
+            LockMode::RowExclusive => "RowExclusiveLock",
+            LockMode::ShareUpdateExclusive => "ShareUpdateExclusiveLock",
+            LockMode::Share => "ShareLock",
+            LockMode::ShareRowExclusive => "ShareRowExclusiveLock",
+            LockMode::Exclusive => "ExclusiveLock",
+            LockMode::AccessExclusive => "AccessExclusiveLock",
+        }
+    }
+}
+
+fn table_with_tree(catalog: &Catalog, bits: u64) -> Option<Oid> {
+    let holds = |rows| matches!(rows, Rows::Stored { tree, .. } if tree.to_bits() == bits);
+    catalog.tables().find(|table| holds(table.rows)).map(|table| table.oid)
+}
+
+pub(crate) const PG_LOCKS: View<Lock> = View {
+    oid: Oid(12073),
+    name: "pg_locks",
+    kind: b'v',
+    items: Lock::all,
+    fields: &[
+        ("locktype", Type::Text, |lock| Datum::text(lock.kind)),
+        ("database", Type::Oid, |lock| lock.relation.map_or(Datum::Null, |_| DATABASE.into())),
+        ("relation", Type::Oid, |lock| lock.relation.map_or(Datum::Null, Datum::from)),
+        ("page", Type::Int4, |_| Datum::Null),
+        ("tuple", Type::Int2, |_| Datum::Null),
+        ("virtualxid", Type::Text, |_| Datum::Null),
+        ("classid", Type::Oid, |_| Datum::Null),
+        ("objid", Type::Oid, |_| Datum::Null),
+        ("objsubid", Type::Int2, |_| Datum::Null),
+        ("virtualtransaction", Type::Text, |_| Datum::Null),
+        ("pid", Type::Int4, |lock| Datum::Int(lock.info.session.into())),
+        ("mode", Type::Text, |lock| Datum::text(lock.mode())),
+        ("granted", Type::Bool, |lock| Datum::Bool(lock.info.granted)),
+        ("fastpath", Type::Bool, |lock| Datum::Bool(lock.info.local)),
+        ("waitstart", Type::TimestampTz, |_| Datum::Null),
+    ],
+};
