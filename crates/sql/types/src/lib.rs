@@ -14,6 +14,8 @@ pub mod key;
 mod numeric;
 mod row;
 mod sqlstate;
+#[cfg(test)]
+mod tests;
 pub mod timestamp;
 mod ty;
 mod typmod;

@@ -1,0 +1,62 @@
+//! Properties of the stored and wire forms, on seeded random values. What SQL can show is tested
+//! in `tests/slt/types`.
+
+mod keys;
+mod rows;
+mod wire;
+
+use crate::{Bump, Datum, DefaultEnvironment, Timestamp, Type};
+use fastrand::Rng;
+
+fn column_types() -> Vec<Type> {
+    Type::ALL.iter().copied().filter(|ty| ty.is_ordered()).collect()
+}
+
+fn parse<'a>(ty: Type, text: &str, arena: &'a Bump) -> Datum<'a> {
+    ty.parse_text(arena.alloc_str(text), &DefaultEnvironment, arena).unwrap()
+}
+
+/// Few letters, so that equal values and common prefixes are frequent.
+fn word(rng: &mut Rng, letters: &[char], longest: usize) -> String {
+    (0..rng.usize(..=longest)).map(|_| letters[rng.usize(..letters.len())]).collect()
+}
+
+fn decimal(rng: &mut Rng) -> String {
+    if rng.u8(..20) == 0 {
+        return rng.choice(["nan", "inf", "-inf"]).unwrap().to_owned();
+    }
+    let longest = if rng.u8(..8) == 0 { 60 } else { 2 };
+    let [whole, fraction] = [(); 2].map(|()| word(rng, &['0', '0', '1', '9'], longest));
+    let exponent = if rng.bool() { 0 } else { rng.i32(-300..300) };
+    format!("{}0{whole}.{fraction}e{exponent}", if rng.bool() { "-" } else { "" })
+}
+
+/// A value that is not NULL. Every magnitude is about as likely as any other.
+fn random_value<'a>(rng: &mut Rng, ty: Type, arena: &'a Bump) -> Datum<'a> {
+    let mut signed = |bits: u32| rng.i64(..) >> rng.u32(64 - bits..64);
+    match ty {
+        Type::Bool => Datum::Bool(rng.bool()),
+        Type::Char => Datum::Int(rng.i64(0..256)),
+        Type::Int2 => Datum::Int(signed(16)),
+        Type::Int4 => Datum::Int(signed(32)),
+        Type::Int8 | Type::PgLsn => Datum::Int(signed(64)),
+        Type::Oid | Type::Regclass => Datum::Int((signed(32) as u32).into()),
+        Type::Regtype => rng.choice([Type::Int4, Type::Char, Type::Bpchar]).unwrap().oid().into(),
+        Type::Tid => Datum::Int(signed(48) & ((1 << 48) - 1)),
+        Type::Timestamp | Type::TimestampTz => {
+            Timestamp(signed(64)).checked().unwrap_or(Timestamp::NEGATIVE_INFINITY).into()
+        }
+        Type::Float4 | Type::Float8 if rng.u8(..8) == 0 => {
+            Datum::Float(rng.choice([0.0, -0.0, f64::INFINITY, f64::NAN, -f64::NAN]).unwrap())
+        }
+        Type::Float4 => Datum::Float(f32::from_bits(rng.u32(..)).into()),
+        Type::Float8 => Datum::Float(f64::from_bits(rng.u64(..))),
+        Type::Numeric => parse(ty, &decimal(rng), arena),
+        Type::Bytea => Datum::text(arena.alloc_str(&word(rng, &['\0', '\x01', '\x02', 'ÿ'], 4))),
+        _ => parse(ty, &word(rng, &['\x01', ' ', 'a', 'ä'], 4), arena),
+    }
+}
+
+fn random_or_null<'a>(rng: &mut Rng, ty: Type, arena: &'a Bump) -> Datum<'a> {
+    if rng.u8(..6) == 0 { Datum::Null } else { random_value(rng, ty, arena) }
+}
