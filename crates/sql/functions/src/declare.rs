@@ -64,8 +64,11 @@ macro_rules! declare {
 
 /// One scalar [`Function`], not yet named.
 macro_rules! scalar {
-    ($volatility:ident fn $([$call:ident])? ($($name:ident: $ty:ty),*) -> $result:ty $body:block) => {{
+    (
+        $volatility:ident fn $([$call:ident])? ($($name:ident: $ty:ty),*) -> $result:ty $body:block
+    ) => {{
         use unlatch_types::{Datum, Result, Type};
+        use $crate::Call;
         use $crate::value::Value;
 
         const ARGUMENTS: &[Type] = &[$(<$ty>::TYPE),*];
@@ -74,10 +77,10 @@ macro_rules! scalar {
 
         impl $crate::declare::RowFunction for Declared {
             #[inline]
-            fn row<'a>(call: &mut $crate::Call<'_, 'a>, arguments: &[Datum<'a>]) -> Result<Datum<'a>> {
+            fn row<'a>(call: &mut Call<'_, 'a>, arguments: &[Datum<'a>]) -> Result<Datum<'a>> {
                 #[inline]
                 fn body<'a>(
-                    _call: &mut $crate::Call<'_, 'a>,
+                    _call: &mut Call<'_, 'a>,
                     $($name: <$ty as Value>::Native<'a>),*
                 ) -> Result<<$result as Value>::Native<'a>> {
                     $(let $call = _call;)?

@@ -15,7 +15,10 @@ pub(crate) trait Value {
 }
 
 macro_rules! values {
-    ($($($marker:ident)+: $native:ty = |$datum:ident| $from:expr, |$value:pat_param, $arena:pat_param| $to:expr;)*) => {$($(
+    ($(
+        $($marker:ident)+: $native:ty =
+            |$datum:ident| $from:expr, |$value:pat_param, $arena:pat_param| $to:expr;
+    )*) => {$($(
         pub(crate) struct $marker;
 
         impl Value for $marker {

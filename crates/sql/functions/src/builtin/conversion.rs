@@ -85,7 +85,9 @@ macro_rules! string_casts {
             }
 
             #[cast(Assignment)]
-            Immutable fn[call](text: $string) -> Char { Ok(parse(call, Type::Char, text)?.as_int()) }
+            Immutable fn[call](text: $string) -> Char {
+                Ok(parse(call, Type::Char, text)?.as_int())
+            }
         }
     };
 }
@@ -152,10 +154,14 @@ pub(super) const TOPIC: Topic = &[
         Immutable fn(value: Float8) -> Numeric { float_to_numeric(value, f64::DIGITS) }
 
         #[cast(Implicit)]
-        Immutable fn[call](value: Numeric) -> Float4 { numeric_to_float(call, &value, Type::Float4) }
+        Immutable fn[call](value: Numeric) -> Float4 {
+            numeric_to_float(call, &value, Type::Float4)
+        }
 
         #[cast(Implicit)]
-        Immutable fn[call](value: Numeric) -> Float8 { numeric_to_float(call, &value, Type::Float8) }
+        Immutable fn[call](value: Numeric) -> Float8 {
+            numeric_to_float(call, &value, Type::Float8)
+        }
 
         #[cast(Implicit)]
         Immutable fn(text: Bpchar) -> Text { Ok(unpadded(text)) }
@@ -176,7 +182,9 @@ pub(super) const TOPIC: Topic = &[
         Stable fn[call](name: Text) -> Regclass { Ok(parse(call, Type::Regclass, name)?.as_int()) }
 
         #[cast(Implicit)]
-        Stable fn[call](name: Varchar) -> Regclass { Ok(parse(call, Type::Regclass, name)?.as_int()) }
+        Stable fn[call](name: Varchar) -> Regclass {
+            Ok(parse(call, Type::Regclass, name)?.as_int())
+        }
     },
 ];
 

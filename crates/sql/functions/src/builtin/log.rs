@@ -14,7 +14,9 @@ macro_rules! emit_message {
             }
 
             #[function("pg_logical_emit_message")]
-            Volatile fn[call](transactional: Bool, prefix: Text, content: $content, flush: Bool) -> PgLsn {
+            Volatile fn[call](
+                transactional: Bool, prefix: Text, content: $content, flush: Bool
+            ) -> PgLsn {
                 call.context.log_message(transactional, flush, prefix, content)
             }
         }
@@ -41,10 +43,14 @@ pub(super) const TOPIC: Topic = &[
         Immutable fn(a: PgLsn, b: PgLsn) -> Numeric { Ok((i128::from(a) - i128::from(b)).into()) }
 
         #[operator("+")]
-        Immutable fn(position: PgLsn, bytes: Numeric) -> PgLsn { advance(position, &bytes, "add NaN to") }
+        Immutable fn(position: PgLsn, bytes: Numeric) -> PgLsn {
+            advance(position, &bytes, "add NaN to")
+        }
 
         #[operator("+")]
-        Immutable fn(bytes: Numeric, position: PgLsn) -> PgLsn { advance(position, &bytes, "add NaN to") }
+        Immutable fn(bytes: Numeric, position: PgLsn) -> PgLsn {
+            advance(position, &bytes, "add NaN to")
+        }
 
         #[operator("-")]
         Immutable fn(position: PgLsn, bytes: Numeric) -> PgLsn {

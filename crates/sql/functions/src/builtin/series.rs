@@ -84,7 +84,7 @@ fn finite(argument: Datum<'_>, role: &str) -> Result<Numeric> {
 impl Generator for Decimals {
     fn fill<'a>(&mut self, arena: &'a Bump, out: &mut [Datum<'a>]) -> Result<usize> {
         for (count, place) in out.iter_mut().enumerate() {
-            if if self.step.is_negative() { self.next < self.last } else { self.next > self.last } {
+            if self.next.cmp(&self.last) == self.step.cmp(&Numeric::ZERO) {
                 return Ok(count);
             }
             *place = self.next.to_datum(arena);

@@ -44,8 +44,9 @@ pub(super) const TOPIC: Topic = &[declare! {
 
     #[function("set_config")]
     Volatile fn[call](name: Nullable<Text>, value: Nullable<Text>, local: Nullable<Bool>) -> Text {
-        let unnamed = || SqlError::new(SqlState::NULL_VALUE_NOT_ALLOWED, "SET requires parameter name");
-        let name = name.ok_or_else(unnamed)?;
+        let name = name.ok_or_else(|| {
+            SqlError::new(SqlState::NULL_VALUE_NOT_ALLOWED, "SET requires parameter name")
+        })?;
         call.context.set_setting(as_str(name), value.map(as_str), local == Some(true))?;
         setting(call, name)
     }

@@ -57,7 +57,9 @@ const CUTTING: &[Declaration] = declare! {
     Immutable fn(_text: Text, _pattern: Text) -> Text { Err(no_regular_expressions()) }
 
     #[function("substring")]
-    Immutable fn(_text: Text, _pattern: Text, _escape: Text) -> Text { Err(no_regular_expressions()) }
+    Immutable fn(_text: Text, _pattern: Text, _escape: Text) -> Text {
+        Err(no_regular_expressions())
+    }
 
     #[function("substr"), function("substring")]
     Immutable fn(bytes: Bytea, start: Int4) -> Bytea { Ok(slice(bytes, start - 1..i64::MAX)) }
@@ -96,7 +98,9 @@ const CUTTING: &[Declaration] = declare! {
     Immutable fn(text: Text, set: Text) -> Text { Ok(trim_end(text, set)) }
 
     #[function("split_part")]
-    Immutable fn(text: Text, delimiter: Text, field: Int4) -> Text { split_part(text, delimiter, field) }
+    Immutable fn(text: Text, delimiter: Text, field: Int4) -> Text {
+        split_part(text, delimiter, field)
+    }
 };
 
 const BUILDING: &[Declaration] = declare! {
@@ -153,10 +157,14 @@ const BUILDING: &[Declaration] = declare! {
     Immutable fn[call](a: Bytea, b: Bytea) -> Bytea { append(call.arena, a, b) }
 
     #[operator("||")]
-    Stable fn[call](a: Text, b: AnyNonArray) -> Text { append(call.arena, a, cast_to_text(call, 1, b)) }
+    Stable fn[call](a: Text, b: AnyNonArray) -> Text {
+        append(call.arena, a, cast_to_text(call, 1, b))
+    }
 
     #[operator("||")]
-    Stable fn[call](a: AnyNonArray, b: Text) -> Text { append(call.arena, cast_to_text(call, 0, a), b) }
+    Stable fn[call](a: AnyNonArray, b: Text) -> Text {
+        append(call.arena, cast_to_text(call, 0, a), b)
+    }
 };
 
 const CONCATENATING: &[Declaration] = &[

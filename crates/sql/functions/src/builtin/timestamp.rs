@@ -16,7 +16,9 @@ pub(super) const TOPIC: Topic = &[declare! {
     Volatile fn() -> TimestampTz { Ok(types::Timestamp::now()) }
 
     #[cast(Implicit), function("timezone")]
-    Stable fn[call](local: Timestamp) -> TimestampTz { local.to_utc(call.context.time_zone()).checked() }
+    Stable fn[call](local: Timestamp) -> TimestampTz {
+        local.to_utc(call.context.time_zone()).checked()
+    }
 
     #[cast(Assignment), function("timezone")]
     Stable fn[call](instant: TimestampTz) -> Timestamp {
@@ -24,7 +26,9 @@ pub(super) const TOPIC: Topic = &[declare! {
     }
 
     #[function("timezone")]
-    Immutable fn(name: Text, local: Timestamp) -> TimestampTz { local.to_utc(&zone(name)?).checked() }
+    Immutable fn(name: Text, local: Timestamp) -> TimestampTz {
+        local.to_utc(&zone(name)?).checked()
+    }
 
     #[function("timezone")]
     Immutable fn(name: Text, instant: TimestampTz) -> Timestamp {

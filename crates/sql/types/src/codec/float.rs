@@ -61,8 +61,40 @@ fn parse<T: FromStr + Into<f64>>(text: &str, ty: Type) -> Result<f64> {
     Ok(value)
 }
 
+/// The digits of `1.25e3` and the like, without a sign, and the first one's power of ten.
+fn split_scientific(text: &str) -> (String, i32) {
+    let (mantissa, exponent) = text.split_once('e').expect("the format has an exponent");
+    (mantissa.replace(['-', '.'], ""), exponent.parse().expect("an exponent is a number"))
+}
+
+fn rounded(value: impl LowerExp, digits: usize) -> (String, i32) {
+    split_scientific(&format!("{value:.*e}", digits - 1))
+}
+
+/// The fewest digits that identify `value`. Unlike Rust, PostgreSQL rounds a tie to even, and
+/// avoids a decimal that lies exactly between two floats.
+fn shortest<T: Copy + LowerExp + FromStr + Into<f64>>(value: T) -> (String, i32) {
+    const ALWAYS_ENOUGH: usize = 17;
+    let is_unambiguous = |(digits, exponent): &(String, i32)| {
+        let Ok(whole @ 1..) = digits.parse::<u128>() else { return true };
+        let nudged = [-1, 1].map(|nudge| (whole * 10u128.pow(20)).wrapping_add_signed(nudge));
+        nudged.iter().all(|nudged| {
+            let text = format!("{nudged}e{}", exponent - 19 - digits.len() as i32);
+            text.parse::<T>().is_ok_and(|read| read.into() == value.into().abs())
+        })
+    };
+    let own = split_scientific(&format!("{value:e}"));
+    let length = own.0.len();
+    let longer = (length + 1..ALWAYS_ENOUGH).map(|digits| rounded(value, digits));
+    let mut candidates = [rounded(value, length), own].into_iter().chain(longer);
+    candidates.find(is_unambiguous).unwrap_or_else(|| rounded(value, ALWAYS_ENOUGH))
+}
+
 /// With extra digits, the shortest text that reads back the same; without, rounded like `%g`.
-fn write<T: Copy + LowerExp + Into<f64>>(value: T, digits: i32, extra: i32, out: &mut Vec<u8>) {
+fn write<T>(value: T, digits: i32, extra: i32, out: &mut Vec<u8>)
+where
+    T: Copy + LowerExp + FromStr + Into<f64>,
+{
     let wide: f64 = value.into();
     if wide.is_nan() {
         return out.extend_from_slice(b"NaN");
@@ -74,11 +106,8 @@ fn write<T: Copy + LowerExp + Into<f64>>(value: T, digits: i32, extra: i32, out:
         return out.extend_from_slice(b"Infinity");
     }
     let precision = (digits + extra.min(0)).max(1);
-    let decimals = precision as usize - 1;
-    let text = if extra > 0 { format!("{value:e}") } else { format!("{value:.decimals$e}") };
-    let (mantissa, exponent) = text.split_once('e').expect("the format has an exponent");
-    let exponent: i32 = exponent.parse().expect("an exponent is a number");
-    let mantissa = mantissa.replace(['-', '.'], "");
+    let (mantissa, exponent) =
+        if extra > 0 { shortest(value) } else { rounded(value, precision as usize) };
     let mantissa = &mantissa[..mantissa.trim_end_matches('0').len().max(1)];
 
     let point = |fraction: &str| if fraction.is_empty() { "" } else { "." };

@@ -48,7 +48,7 @@ impl Timestamp {
         Err(SqlError::new(SqlState::DATETIME_FIELD_OVERFLOW, "timestamp out of range"))
     }
 
-    /// What clocks in `zone` show at this instant. The result is not yet [`checked`](Self::checked).
+    /// What clocks in `zone` show at this instant. It is not yet [`checked`](Self::checked).
     #[inline]
     pub fn to_local(self, zone: &TimeZone) -> Self {
         self.shifted(|| zone.offset_at(self))
