@@ -11,7 +11,7 @@ INSTALL = $(MICROMAMBA) create --yes --quiet --override-channels --channel conda
 LIBCLANG := $(if $(LIBCLANG_PATH),,$(TOOLS)/libclang/lib/libclang.so) $(TOOLS)/include
 POSTGRESQL := $(if $(PG18),,$(TOOLS)/postgresql/bin/pgbench)
 
-.PHONY: build run test lint record tools compilers
+.PHONY: build run test mutants lint record tools compilers
 
 build: compilers $(LIBCLANG)
 	cargo build --release --locked
@@ -26,6 +26,10 @@ test: lint $(POSTGRESQL)
 lint: compilers $(LIBCLANG)
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
+
+# Removes each guard, or those whose names contain a word of ONLY, and expects a test to fail.
+mutants: compilers
+	cargo run --quiet --package unlatch-mutants -- $(ONLY)
 
 # Rewrites the expected output of FILES, or of every script in tests/slt, from PostgreSQL 18.
 record: $(POSTGRESQL)

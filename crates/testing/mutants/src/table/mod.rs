@@ -1,0 +1,9 @@
+//! The guards, a file for each kind of test. Traps are numbered as in the design.
+
+mod simulated;
+
+use crate::Mutation;
+
+pub fn all() -> impl Iterator<Item = &'static Mutation> {
+    [simulated::MUTATIONS].into_iter().flatten()
+}
