@@ -1,34 +1,28 @@
 //! A file system in memory that keeps only the promises of [the module above](super).
 
+use super::inode::{BLOCK_BYTES, Inode};
 use super::{File, FileSystem, Open, ends_too_soon};
 use crate::{Error, Result};
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-const SECTOR_BYTES: usize = 512;
-
 #[derive(Clone, Default)]
 pub struct MemoryFileSystem(Arc<Mutex<Disk>>);
 
 type Names = BTreeMap<String, usize>;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Disk {
     inodes: Vec<Inode>,
     names: Names,
     durable_names: Names,
     unsynced_names: Vec<NameChange>,
-}
-
-#[derive(Default)]
-struct Inode {
-    cached: Vec<u8>,
-    durable: Vec<u8>,
-    unsynced: Vec<(usize, Vec<u8>)>,
+    capacity_bytes: Option<u64>,
 }
 
 /// A creation, a removal or a rename.
+#[derive(Clone)]
 struct NameChange {
     inode: usize,
     from: Option<String>,
@@ -55,33 +49,14 @@ fn split(name: &str) -> (&str, &str) {
     name.rsplit_once('/').unwrap_or(("", name))
 }
 
-fn overwrite(content: &mut Vec<u8>, offset: usize, bytes: &[u8]) {
-    let end = offset + bytes.len();
-    content.resize(content.len().max(end), 0);
-    content[offset..end].copy_from_slice(bytes);
-}
-
-impl Inode {
-    fn after_power_loss(&self, random: &mut fastrand::Rng) -> Self {
-        let mut content = self.durable.clone();
-        let percent_kept = [0, 50, 90, 100][random.usize(..4)];
-        for (offset, bytes) in &self.unsynced {
-            let first = bytes.len().min(SECTOR_BYTES - offset % SECTOR_BYTES);
-            let mut at = *offset;
-            for sector in [&bytes[..first]].into_iter().chain(bytes[first..].chunks(SECTOR_BYTES)) {
-                if random.u8(..100) < percent_kept {
-                    overwrite(&mut content, at, sector);
-                }
-                at += sector.len();
-            }
-        }
-        Self { cached: content.clone(), durable: content, unsynced: Vec::new() }
-    }
-}
-
 impl Disk {
     fn find(&self, name: &str) -> Result<usize> {
         self.names.get(name).copied().ok_or_else(|| Error::io(name, ErrorKind::NotFound.into()))
+    }
+
+    fn used_bytes(&self) -> u64 {
+        let blocks: usize = self.names.values().map(|&inode| self.inodes[inode].blocks()).sum();
+        (blocks * BLOCK_BYTES) as u64
     }
 
     fn add_inode(&mut self) -> usize {
@@ -109,8 +84,22 @@ impl MemoryFileSystem {
             inodes.push(disk.inodes[*inode].after_power_loss(&mut random));
             *inode = inodes.len() - 1;
         }
-        let disk = Disk { inodes, durable_names: names.clone(), names, unsynced_names: Vec::new() };
+        let disk = Disk { inodes, durable_names: names.clone(), names, ..Disk::default() };
         Self(Arc::new(Mutex::new(disk)))
+    }
+
+    /// What the next process finds if this one is killed now: what is unsynced is still at risk.
+    pub fn after_kill(&self) -> Self {
+        Self(Arc::new(Mutex::new(Disk { capacity_bytes: None, ..self.disk().clone() })))
+    }
+
+    /// The space that named files take. Holes take none.
+    pub fn used_bytes(&self) -> u64 {
+        self.disk().used_bytes()
+    }
+
+    pub fn set_capacity(&self, bytes: Option<u64>) {
+        self.disk().capacity_bytes = bytes;
     }
 
     fn disk(&self) -> MutexGuard<'_, Disk> {
@@ -179,12 +168,24 @@ impl MemoryFile {
     fn with_inode<T>(&self, action: impl FnOnce(&mut Inode) -> T) -> T {
         action(&mut self.system.disk().inodes[self.inode])
     }
+
+    /// Runs an action that fills a range's holes, if the disk has room for them.
+    fn with_space(&self, offset: u64, length: u64, action: impl FnOnce(&mut Inode)) -> Result<()> {
+        let mut disk = self.system.disk();
+        if let Some(capacity) = disk.capacity_bytes {
+            let holes = disk.inodes[self.inode].holes(offset as usize, length as usize);
+            if (holes * BLOCK_BYTES) as u64 > capacity.saturating_sub(disk.used_bytes()) {
+                return Err(Error::DiskFull);
+            }
+        }
+        action(&mut disk.inodes[self.inode]);
+        Ok(())
+    }
 }
 
 impl File for MemoryFile {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<()> {
-        let range = offset as usize..offset as usize + buffer.len();
-        self.with_inode(|inode| inode.cached.get(range).map(|bytes| buffer.copy_from_slice(bytes)))
+        self.with_inode(|inode| inode.read(buffer, offset as usize))
             .ok_or_else(|| ends_too_soon(&self.name, offset))
     }
 
@@ -193,34 +194,24 @@ impl File for MemoryFile {
     }
 
     fn write_at(&self, bytes: &[u8], offset: u64) -> Result<()> {
-        self.with_inode(|inode| {
-            overwrite(&mut inode.cached, offset as usize, bytes);
-            inode.unsynced.push((offset as usize, bytes.to_vec()));
-        });
-        Ok(())
+        self.with_space(offset, bytes.len() as u64, |inode| inode.write(bytes, offset as usize))
     }
 
     fn size(&self) -> Result<u64> {
-        Ok(self.with_inode(|inode| inode.cached.len() as u64))
+        Ok(self.with_inode(|inode| inode.size() as u64))
     }
 
     fn allocate(&self, offset: u64, length: u64) -> Result<()> {
-        if self.size()? < offset + length {
-            self.write_at(&[0], offset + length - 1)?;
-        }
-        Ok(())
+        self.with_space(offset, length, |inode| inode.allocate(offset as usize, length as usize))
     }
 
     fn deallocate(&self, offset: u64, length: u64) -> Result<()> {
-        self.write_at(&vec![0; length.min(self.size()?.saturating_sub(offset)) as usize], offset)
+        self.with_inode(|inode| inode.deallocate(offset as usize, length as usize));
+        Ok(())
     }
 
     fn try_sync(&self) -> Result<()> {
-        self.with_inode(|inode| {
-            for (offset, bytes) in inode.unsynced.drain(..) {
-                overwrite(&mut inode.durable, offset, &bytes);
-            }
-        });
+        self.with_inode(Inode::sync);
         Ok(())
     }
 }

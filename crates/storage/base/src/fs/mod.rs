@@ -5,6 +5,7 @@
 //! 2. Until then a crash may keep or lose each 512-byte sector of it, whole and independently.
 //! 3. A rename replaces its target atomically.
 
+mod inode;
 mod memory;
 mod os;
 
