@@ -179,9 +179,6 @@ pub struct Backoff(u32);
 impl Backoff {
     #[cold]
     pub fn spin(&mut self) {
-        #[cfg(loom)]
-        loom::thread::yield_now();
-        #[cfg(not(loom))]
         SCHEDULER.get().spin(self.0);
         self.0 = self.0.saturating_add(1);
     }

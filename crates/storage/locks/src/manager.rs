@@ -9,8 +9,8 @@ use unlatch_base::sync::{AtomicU32, CachePadded, Registry, SpinLock};
 use unlatch_base::wait::{self, Waker};
 use unlatch_base::{Error, Interrupt, Result};
 
-const SHARDS: usize = if cfg!(loom) { 1 } else { 256 };
-const STRONG_COUNTS: usize = if cfg!(loom) { 1 } else { 1024 };
+const SHARDS: usize = 256;
+const STRONG_COUNTS: usize = 1024;
 
 pub(crate) type Shard = FxHashMap<Resource, Queue>;
 

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-const FIRST_BUCKET_BITS: u32 = if cfg!(loom) { 4 } else { 10 };
+const FIRST_BUCKET_BITS: u32 = 10;
 const BUCKETS: usize = (u32::BITS + 1 - FIRST_BUCKET_BITS) as usize;
 
 /// Each bucket is twice as long as the one before, and is made when first needed.

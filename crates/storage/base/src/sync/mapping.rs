@@ -3,6 +3,8 @@
 #![allow(unsafe_code)]
 
 use super::AtomicU64;
+#[cfg(feature = "observed")]
+use super::observed::{Access, report_bytes};
 use rustix::mm::{Advice, MapFlags, ProtFlags};
 use std::io;
 use std::ptr::null_mut;
@@ -84,6 +86,8 @@ impl ByteRing {
     pub unsafe fn write(&self, mut position: u64, mut bytes: &[u8]) {
         while !bytes.is_empty() {
             let (offset, length) = self.stretch(position, bytes.len());
+            #[cfg(feature = "observed")]
+            report_bytes(Access::Store, self.0.start.wrapping_add(offset), length);
             // SAFETY: `stretch` keeps the range inside the mapping, and the caller owns it.
             unsafe { self.0.start.add(offset).copy_from_nonoverlapping(bytes.as_ptr(), length) };
             position += length as u64;
@@ -97,6 +101,8 @@ impl ByteRing {
     /// Nothing may write them while the result lives.
     pub unsafe fn read(&self, position: u64, length: usize) -> &[u8] {
         let (offset, length) = self.stretch(position, length);
+        #[cfg(feature = "observed")]
+        report_bytes(Access::Load, self.0.start.wrapping_add(offset), length);
         // SAFETY: `stretch` keeps the range inside the mapping, and the caller keeps it still.
         unsafe { std::slice::from_raw_parts(self.0.start.add(offset), length) }
     }

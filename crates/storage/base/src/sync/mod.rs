@@ -23,9 +23,7 @@ pub use spin::{SpinGuard, SpinLock};
 pub use std::sync::atomic::Ordering;
 pub use task_lock::{TaskGuard, TaskLock};
 
-#[cfg(loom)]
-pub use loom::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, fence};
-#[cfg(all(feature = "observed", not(loom)))]
+#[cfg(feature = "observed")]
 pub use observed::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, fence};
-#[cfg(not(any(feature = "observed", loom)))]
+#[cfg(not(feature = "observed"))]
 pub use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, fence};
