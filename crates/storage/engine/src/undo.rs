@@ -22,7 +22,7 @@ use bytemuck::{Pod, Zeroable};
 use std::collections::VecDeque;
 use std::sync::OnceLock;
 use unlatch_base::sync::Ordering::{Acquire, Release, SeqCst};
-use unlatch_base::sync::{AtomicU32, AtomicU64, CachePadded, SpinLock};
+use unlatch_base::sync::{AtomicU32, AtomicU64, CachePadded, SpinLock, fence};
 use unlatch_btree::words_for;
 use unlatch_pages::{
     Attempt, FIRST_WORD, Latched, Optimistic, PAGE_WORDS, Page, PageId, Pool, Supplies,
@@ -360,12 +360,16 @@ impl Undo {
         pool.free(supplies, PageId(kept.page));
     }
 
+    /// For a rollback that holds a leaf's latch. The fence pairs with the one below: either it
+    /// learns that purge has passed, or purge finds the latch taken.
     pub fn purged_below(&self) -> Position {
+        fence(SeqCst);
         Position(self.purged_below.load(SeqCst))
     }
 
     pub fn begin_purging_below(&self, limit: Position) {
         self.purged_below.store(limit.0, SeqCst);
+        fence(SeqCst);
     }
 
     /// The record must not be freed: it is at or above the horizon of an announced snapshot, or
