@@ -2,7 +2,6 @@
 
 use unlatch_catalog::{Catalog, SearchPath};
 use unlatch_engine::LockMode;
-use unlatch_functions::Context;
 use unlatch_types::{Oid, Result, Type};
 
 pub trait Environment {
@@ -15,7 +14,7 @@ pub trait Environment {
     fn lock_table(&mut self, table: Oid, mode: LockMode) -> Result<()>;
 
     /// For reading literals, such as a `timestamptz` in the connection's time zone.
-    fn context(&mut self) -> &mut dyn Context;
+    fn context(&self) -> &dyn unlatch_types::Environment;
 }
 
 /// What is known of a statement's parameters before it is bound.

@@ -13,6 +13,8 @@ mod expression;
 mod names;
 mod parser;
 mod query;
+#[cfg(test)]
+mod tests;
 pub mod tree;
 mod utility;
 

@@ -70,7 +70,8 @@ impl Catalog {
         self.roles.get(name)
     }
 
-    pub(crate) fn apply(&mut self, change: &Change) {
+    /// Changes this value alone. [`crate::CatalogView::change`] also stores the change.
+    pub fn apply(&mut self, change: &Change) {
         match change {
             Change::PutTable(table) => {
                 let indexes = self.table(table.oid).map(|old| old.indexes.clone());
