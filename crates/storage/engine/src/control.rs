@@ -1,6 +1,7 @@
 //! The file `checkpoint`: all that recovery needs to find everything else.
 //!
-//! It is a series of little-endian 64-bit words, replaced by a rename.
+//! It is a series of little-endian 64-bit words, written to `checkpoint.next`, which then
+//! changes names with it. Words after the content mean nothing.
 //!
 //! | Words | Field |
 //! |---|---|
@@ -113,20 +114,24 @@ impl Control {
 
     pub fn write(&self, files: &dyn FileSystem, sync: bool) -> Result<()> {
         let words = self.encode();
-        let file = files
-            .open(NEXT_FILE, Open::Existing)
-            .or_else(|_| files.open(NEXT_FILE, Open::Create))?;
+        let room = (2 * size_of_val(&*words) as u64).max(16 << 10);
+        // Without the room, a later checkpoint looks for space itself.
+        let open_next = || {
+            let exists = files.list("")?.iter().any(|name| name == NEXT_FILE);
+            let file = files.open(NEXT_FILE, if exists { Open::Existing } else { Open::Create });
+            file.inspect(|file| _ = file.allocate(0, room))
+        };
+        let file = open_next()?;
         file.write_at(cast_slice(&words), 0)?;
         if sync {
             file.sync();
         }
-        files.rename(NEXT_FILE, FILE)?;
+        // Space that a rename freed could be taken by another writer before it was claimed again.
+        files.exchange(NEXT_FILE, FILE)?;
         if sync {
             files.sync_directory("");
         }
-        // If this fails, the next checkpoint looks for space itself.
-        let room = (2 * size_of_val(&*words) as u64).max(16 << 10);
-        let _ = files.open(NEXT_FILE, Open::Create).and_then(|next| next.allocate(0, room));
+        let _ = open_next();
         Ok(())
     }
 }

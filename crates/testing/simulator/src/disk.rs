@@ -57,6 +57,11 @@ impl FileSystem for Disk {
         self.0.rename(from, to)
     }
 
+    fn exchange(&self, from: &str, to: &str) -> Result<()> {
+        begin(Operation::Change, from)?;
+        self.0.exchange(from, to)
+    }
+
     fn remove(&self, name: &str) -> Result<()> {
         begin(Operation::Change, name)?;
         self.0.remove(name)

@@ -16,6 +16,8 @@ mod life;
 mod model;
 pub mod scheduler;
 
+pub use model::{Rows, scan};
+
 use life::{Remains, Work};
 use std::rc::Rc;
 

@@ -21,12 +21,14 @@ struct Disk {
     capacity_bytes: Option<u64>,
 }
 
-/// A creation, a removal or a rename.
+/// A creation, a removal, a rename or an exchange.
 #[derive(Clone)]
 struct NameChange {
     inode: usize,
     from: Option<String>,
     to: Option<String>,
+    /// The inode that takes the name `from`.
+    successor: Option<usize>,
 }
 
 impl NameChange {
@@ -38,6 +40,7 @@ impl NameChange {
         if let Some(to) = &self.to {
             names.insert(to.clone(), self.inode);
         }
+        names.extend(self.from.clone().zip(self.successor));
     }
 
     fn is_in(&self, directory: &str) -> bool {
@@ -65,7 +68,11 @@ impl Disk {
     }
 
     fn change_name(&mut self, inode: usize, from: Option<&str>, to: Option<&str>) {
-        let change = NameChange { inode, from: from.map(Into::into), to: to.map(Into::into) };
+        let (from, to) = (from.map(Into::into), to.map(Into::into));
+        self.record(NameChange { inode, from, to, successor: None });
+    }
+
+    fn record(&mut self, change: NameChange) {
         change.apply(&mut self.names);
         self.unsynced_names.push(change);
     }
@@ -139,6 +146,13 @@ impl FileSystem for MemoryFileSystem {
         let mut disk = self.disk();
         let inode = disk.find(from)?;
         disk.change_name(inode, Some(from), Some(to));
+        Ok(())
+    }
+
+    fn exchange(&self, from: &str, to: &str) -> Result<()> {
+        let mut disk = self.disk();
+        let (inode, successor) = (disk.find(from)?, disk.find(to).ok());
+        disk.record(NameChange { inode, from: Some(from.into()), to: Some(to.into()), successor });
         Ok(())
     }
 

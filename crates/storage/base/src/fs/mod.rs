@@ -3,7 +3,7 @@
 //! What is assumed of the disk:
 //! 1. A write is durable once a later sync of its file returns; a name, once its directory's does.
 //! 2. Until then a crash may keep or lose each 512-byte sector of it, whole and independently.
-//! 3. A rename replaces its target atomically.
+//! 3. A rename replaces its target atomically, and an exchange is atomic too.
 
 mod inode;
 mod memory;
@@ -34,6 +34,11 @@ pub trait FileSystem: Send + Sync {
     fn create_directory(&self, name: &str) -> Result<()>;
     fn list(&self, directory: &str) -> Result<Vec<String>>;
     fn rename(&self, from: &str, to: &str) -> Result<()>;
+    /// Like a rename, but the file that it replaces takes the name `from`, and so keeps its space,
+    /// where the file system allows it.
+    fn exchange(&self, from: &str, to: &str) -> Result<()> {
+        self.rename(from, to)
+    }
     fn remove(&self, name: &str) -> Result<()>;
     fn try_sync_directory(&self, directory: &str) -> Result<()>;
 

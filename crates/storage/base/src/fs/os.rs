@@ -2,7 +2,7 @@
 
 use super::{File, FileSystem, Open, ends_too_soon};
 use crate::{Error, Result};
-use rustix::fs::{FallocateFlags, OFlags};
+use rustix::fs::{CWD, FallocateFlags, OFlags, RenameFlags};
 use rustix::io::{Errno, ReadWriteFlags};
 use std::fs::{DirBuilder, OpenOptions};
 use std::io::{self, ErrorKind, IoSliceMut};
@@ -57,6 +57,14 @@ impl FileSystem for OsFileSystem {
 
     fn rename(&self, from: &str, to: &str) -> Result<()> {
         self.at(from, |path| std::fs::rename(path, self.root.join(to)))
+    }
+
+    fn exchange(&self, from: &str, to: &str) -> Result<()> {
+        let (first, second) = (self.root.join(from), self.root.join(to));
+        match rustix::fs::renameat_with(CWD, first, CWD, second, RenameFlags::EXCHANGE) {
+            Err(Errno::NOENT | Errno::INVAL | Errno::NOSYS) => self.rename(from, to),
+            result => result.map_err(|error| Error::io(from, error.into())),
+        }
     }
 
     fn remove(&self, name: &str) -> Result<()> {

@@ -36,13 +36,7 @@ impl Client {
                 (0, _) => self.change(tree, &chosen_key(number), value.as_deref(), true)?,
                 (_, Some(value)) if one_in(2) => {
                     let key = self.session.append(tree, value)?.to_key();
-                    let (model, own) = (self.life.model.borrow(), &self.writes);
-                    let fresh = model.versions(tree, &key).all(|(_, value)| value.is_none());
-                    assert!(
-                        fresh && model::last_write(own, tree, &key).is_none(),
-                        "a row id recurs"
-                    );
-                    drop(model);
+                    self.check_newest(tree, &key, None);
                     self.note(tree, &key, Some(value));
                 }
                 _ => self.change(tree, &RowId(number).to_key(), value.as_deref(), false)?,
