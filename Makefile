@@ -11,7 +11,7 @@ INSTALL = $(MICROMAMBA) create --yes --quiet --override-channels --channel conda
 LIBCLANG := $(if $(LIBCLANG_PATH),,$(TOOLS)/libclang/lib/libclang.so) $(TOOLS)/include
 POSTGRESQL := $(if $(PG18),,$(TOOLS)/postgresql/bin/pgbench)
 
-.PHONY: build run test mutants lint record tools compilers
+.PHONY: build run test soak mutants lint record tools compilers
 
 build: compilers $(LIBCLANG)
 	cargo build --release --locked
@@ -20,8 +20,19 @@ build: compilers $(LIBCLANG)
 run: build
 	exec $(or $(CARGO_TARGET_DIR),target)/release/unlatch serve $(ARGS)
 
+# These turn on observed atomics, so they are built apart from the server.
+OBSERVERS := unlatch-simulator unlatch-models
+
 test: lint $(POSTGRESQL)
-	cargo test --workspace --locked
+	cargo test --workspace --locked $(addprefix --exclude ,$(OBSERVERS))
+	cargo test --locked $(addprefix --package ,$(OBSERVERS))
+
+# The fuzzers at length, then 100,000 simulated crashes in five processes, with seeds from SEED.
+SEED ?= 0
+soak: compilers
+	SOAK=50 cargo test --profile quick --package unlatch-simulator fuzz
+	for slice in 0 1 2 3 4; do cargo run --quiet --profile quick --package unlatch-simulator \
+		-- $$(($(SEED) + 1000 * slice)) 20000 || exit; done
 
 lint: compilers $(LIBCLANG)
 	cargo fmt --all --check

@@ -53,6 +53,7 @@ impl Error {
     pub fn io(file: &str, source: io::Error) -> Self {
         match source.kind() {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Self::DiskFull,
+            io::ErrorKind::NotFound => Self::damaged(file, 0, "the file is missing"),
             _ => Self::Io(Box::new(IoFailure { file: file.to_owned(), source })),
         }
     }

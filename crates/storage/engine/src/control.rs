@@ -38,6 +38,11 @@ pub struct Control {
     pub open: Vec<Position>,
 }
 
+/// For content that passes its checksum, but makes no sense.
+pub fn malformed() -> Error {
+    Error::damaged(FILE, 0, "its content is malformed")
+}
+
 fn take_list<T: Pod>(words: &mut &[u64]) -> Option<Vec<T>> {
     let length = usize::try_from(*words.split_off_first()?).ok()?;
     Some(cast_slice(words.split_off(..length)?).to_vec())
@@ -74,17 +79,24 @@ impl Control {
         if u64::from(checksum(cast_slice(content))) != seal >> 32 {
             return Err(damaged("it fails its checksum"));
         }
-        Self::decode_content(content).ok_or_else(|| damaged("its content is malformed"))
+        Self::decode_content(content).filter(Self::is_in_range).ok_or_else(malformed)
+    }
+
+    /// No arithmetic on such numbers overflows.
+    fn is_in_range(&self) -> bool {
+        let Self { log, cut, pages, first_undo, .. } = self;
+        log.segment_bytes.is_power_of_two()
+            && (64 << 10..=1 << 40).contains(&log.segment_bytes)
+            && *cut < Lsn::LIMIT
+            && log.incarnation.max(pages.epoch) < 1 << 63
+            && *first_undo < 1 << 52
     }
 
     fn decode_content(content: &[u64]) -> Option<Self> {
         let (&[incarnation, segment_bytes, cut, epoch, first_undo], mut lists) =
             content.split_first_chunk()?;
         Some(Self {
-            log: Identity {
-                incarnation,
-                segment_bytes: Some(segment_bytes).filter(|it| it.is_power_of_two())?,
-            },
+            log: Identity { incarnation, segment_bytes },
             cut: Lsn(cut),
             pages: Manifest { epoch, table: take_list(&mut lists)? },
             trees: take_list(&mut lists)?,

@@ -5,6 +5,9 @@ use unlatch_base::sync::Ordering::{Acquire, Release, SeqCst};
 use unlatch_base::sync::{AtomicU64, CachePadded, GrowingArray, SpinLock};
 use unlatch_pages::PageId;
 
+/// Bounds the directory's memory, whatever a log asks for.
+const MOST_TREES: u32 = 1 << 22;
+
 /// A place in the directory, and which of its tenants is meant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TreeId {
@@ -84,7 +87,9 @@ impl Forest {
     }
 
     fn set(&self, index: u32, tenancy: Tenancy) {
-        self.next_row_ids.get_or_grow(index).store(0, SeqCst);
+        if let Some(next_row_id) = self.next_row_ids.get(index) {
+            next_row_id.store(0, SeqCst);
+        }
         self.tenancies.get_or_grow(index).store(tenancy.0, Release);
         let places = &mut *self.places.lock();
         places.vacant.extend((places.count..index).chain(tenancy.is_vacant().then_some(index)));
@@ -100,6 +105,11 @@ impl Forest {
     pub fn trees(&self) -> Vec<TreeId> {
         let alive = (0..).zip(self.save()).filter(|(_, tenancy)| tenancy.root().is_some());
         alive.map(|(index, tenancy)| TreeId { index, generation: tenancy.generation() }).collect()
+    }
+
+    pub fn is_full(&self) -> bool {
+        let places = self.places.lock();
+        places.count >= MOST_TREES && !places.vacant.iter().any(|&it| self.tenancy(it).is_vacant())
     }
 
     pub fn add(&self, root: PageId) -> TreeId {
@@ -118,7 +128,8 @@ impl Forest {
 
     /// For replay. Returns false if the place is taken.
     pub fn add_as(&self, tree: TreeId, root: PageId) -> bool {
-        let free = self.tenancy(tree.index).root().is_none();
+        // Creations that raced past `is_full` may be a little beyond the limit.
+        let free = tree.index < 2 * MOST_TREES && self.tenancy(tree.index).root().is_none();
         if free {
             self.set(tree.index, Tenancy::new(tree.generation, Some(root)));
         }

@@ -6,7 +6,7 @@
 //!
 //! Nothing that the checkpoint refers to is overwritten, so a crash here only means starting again.
 
-use crate::control::Control;
+use crate::control::{self, Control};
 use crate::redo::{self, Chunk, Head, Operation};
 use crate::undo::Position;
 use crate::versions::Versions;
@@ -22,17 +22,39 @@ const REPORT_EVERY: Duration = Duration::from_secs(1);
 
 /// Returns where the log ends.
 pub fn recover(versions: &Versions, files: &Arc<dyn FileSystem>, control: &Control) -> Result<Lsn> {
-    for &last in &control.open {
-        let mut position = last;
-        while position != Position(0) {
-            position = versions.in_background(|supplies| versions.undo_one(supplies, position))?;
-        }
-    }
+    check_pages(versions)?;
+    control.open.iter().try_for_each(|&last| roll_back(versions, last))?;
     versions.purge_below(versions.undo.numbers().end)?;
     if control.trees.is_empty() {
-        apply(versions, Operation::CreateTree(TreeId::ROOT))?;
+        // A new database, which has no log yet.
+        return apply(versions, Operation::CreateTree(TreeId::ROOT)).map(|()| control.cut);
     }
     replay(versions, files, control)
+}
+
+/// The pages that the checkpoint names must exist, and differ.
+fn check_pages(Versions { pool, forest, undo, .. }: &Versions) -> Result<()> {
+    let mut named = undo.pages();
+    named.extend(forest.trees().into_iter().filter_map(|tree| forest.root(tree)));
+    named.sort_unstable();
+    let mut allocated = pool.allocated_pages();
+    let sound = named.iter().all(|&page| allocated.any(|it| it == page));
+    sound.then_some(()).ok_or_else(control::malformed)
+}
+
+fn roll_back(versions: &Versions, mut position: Position) -> Result<()> {
+    let mut above = Position::start_of(versions.undo.numbers().end);
+    while position != Position(0) {
+        if !(Position::start_of(versions.undo.numbers().start)..above).contains(&position) {
+            return Err(control::malformed());
+        }
+        above = position;
+        position = match versions.in_background(|supplies| versions.undo_one(supplies, position)) {
+            Err(Error::NoSuchTree) => return Err(control::malformed()),
+            previous => previous?,
+        };
+    }
+    Ok(())
 }
 
 fn replay(versions: &Versions, files: &Arc<dyn FileSystem>, control: &Control) -> Result<Lsn> {
@@ -42,7 +64,7 @@ fn replay(versions: &Versions, files: &Arc<dyn FileSystem>, control: &Control) -
     let mut next_report = started + REPORT_EVERY;
     let megabytes = |end: Lsn| (end.0 - control.cut.0) >> 20;
     while let Some(record) = commits.next(position)? {
-        let head = head_of(&record).ok_or_else(|| chunks.damaged(position, MALFORMED))?;
+        let head = head_of(&record, position).ok_or_else(|| chunks.damaged(position, MALFORMED))?;
         if head.kind == redo::COMMIT {
             replay_chunks(versions, &mut chunks, head)?;
             if !apply_all(versions, record.body)? {
@@ -71,15 +93,16 @@ fn replay(versions: &Versions, files: &Arc<dyn FileSystem>, control: &Control) -
 
 const MALFORMED: &str = "the record is malformed";
 
-fn head_of(record: &Record) -> Option<Head> {
-    bytemuck::try_pod_read_unaligned(record.head).ok()
+/// A chain leads only backwards, so it ends.
+fn head_of(record: &Record, position: Lsn) -> Option<Head> {
+    let head: Head = bytemuck::try_pod_read_unaligned(record.head).ok()?;
+    head.previous().is_none_or(|previous| previous.start < position).then_some(head)
 }
 
 fn replay_chunks(versions: &Versions, reader: &mut Reader, commit: Head) -> Result<()> {
     let (mut chain, mut next) = (Vec::<Chunk>::new(), commit.previous());
     while let Some(chunk) = next {
-        let head = head_of(&reader.expect(chunk.start)?)
-            .filter(|head| head.previous().is_none_or(|previous| previous.start < chunk.start))
+        let head = head_of(&reader.expect(chunk.start)?, chunk.start)
             .ok_or_else(|| reader.damaged(chunk.start, MALFORMED))?;
         chain.extend((head.kind == redo::CHUNK).then_some(chunk));
         next = head.previous();

@@ -154,6 +154,9 @@ impl Versions {
                 Kind::Begin | Kind::Put | Kind::NewTree | Kind::DropTreeUndone => {}
             }
             position.0 += record.words() as u64;
+            if position.number() != number {
+                return Err(self.pool.damaged(self.undo.pages()[0], "does not hold undo"));
+            }
         }
     }
 }

@@ -183,6 +183,9 @@ impl Session {
     }
 
     pub fn create_tree(&mut self) -> Result<TreeId> {
+        if self.shared().versions.forest.is_full() {
+            return Err(Error::DiskFull);
+        }
         self.change_forest(Kind::NewTree, |shared, lane| {
             let root = Tree::create(&shared.versions.pool, &mut lane.supplies).root;
             shared.versions.forest.add(root)

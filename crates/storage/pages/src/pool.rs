@@ -237,7 +237,7 @@ impl Pool {
 
     /// The error for a page that was read well, but makes no sense.
     pub fn damaged(&self, page: PageId, problem: &str) -> Error {
-        let offset = self.table.entry(page).location().offset();
+        let offset = self.table.location(page).offset();
         Error::damaged(image::FILE, offset, format!("page {} {problem}", page.0))
     }
 

@@ -53,6 +53,11 @@ impl PageTable {
         self.0.get(page.0).map_or(Place::Free, |entry| entry.state().place())
     }
 
+    /// Safe with any id too.
+    pub fn location(&self, page: PageId) -> Location {
+        self.0.get(page.0).map_or(Location::NONE, Entry::location)
+    }
+
     pub fn entry(&self, page: PageId) -> &Entry {
         self.0.get_or_grow(page.0)
     }

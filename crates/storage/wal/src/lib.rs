@@ -16,6 +16,11 @@ pub use reader::{Reader, Record};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Lsn(pub u64);
 
+impl Lsn {
+    /// Centuries of writing away. A stored position beyond it is damage.
+    pub const LIMIT: Self = Self(1 << 63);
+}
+
 /// Which log is meant: each start of the server begins a new one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Identity {

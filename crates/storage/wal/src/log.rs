@@ -125,6 +125,7 @@ impl Log {
             segments: TaskLock::new(segments),
             segment_task: Daemon::default(),
         });
+        log.allocate_to(start + BLOCK_BYTES, false)?;
         log.start_tasks(sync)?;
         Ok((log, writers.into_iter().map(Appender).collect()))
     }
@@ -192,7 +193,8 @@ impl Log {
 
     #[cold]
     fn buy_credit(&self, appender: &mut Appender, bytes: u64) -> bool {
-        let allocated = self.allocated.load(Ordering::SeqCst);
+        // The last block stays empty, so that the log always ends inside a file.
+        let allocated = self.allocated.load(Ordering::SeqCst) - BLOCK_BYTES;
         let Some(granted) = self.ring.buy_credit(&mut appender.0, bytes, allocated) else {
             return false;
         };

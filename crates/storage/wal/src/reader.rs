@@ -74,14 +74,11 @@ impl Reader {
     }
 
     fn valid_frame(&mut self, position: u64) -> Result<Option<Frame>> {
-        let incarnation = self.identity.incarnation;
-        let Some(frame) = self.frame(position)?.filter(|it| it.belongs_at(position, incarnation))
-        else {
-            return Ok(None);
-        };
-        if self.bytes(position, frame.record_bytes())?.is_none() {
+        let frame: Frame = bytemuck::pod_read_unaligned(self.needed(position, FRAME_BYTES as u64)?);
+        if !frame.belongs_at(position, self.identity.incarnation) {
             return Ok(None);
         }
+        self.needed(position, frame.record_bytes())?;
         let record = self.record(position, &frame);
         Ok(frame.covers(record.head, record.body).then_some(frame))
     }
@@ -89,8 +86,8 @@ impl Reader {
     /// True unless a later record was made when the log was durable beyond `position`.
     fn is_end(&mut self, position: u64) -> Result<bool> {
         let size = self.identity.segment_bytes;
-        let mut later =
-            self.existing.iter().map(|number| number * size).filter(|&at| at > position);
+        let starts = self.existing.iter().map(|number| number.saturating_mul(size));
+        let mut later = starts.filter(|&at| position < at && at < Lsn::LIMIT.0);
         for start in [Some(position + ALIGNMENT), later.next()].into_iter().flatten() {
             let (mut at, mut limit) = (start, start + SEARCH_BYTES);
             while at < limit
@@ -107,14 +104,17 @@ impl Reader {
                 }
             }
         }
-        // Files are made ahead of the log and in order, so a gap is never its natural end.
-        let missing = self.existing.binary_search(&(position / size)).is_err();
-        if missing
-            && (!position.is_multiple_of(size) || self.existing.last() > Some(&(position / size)))
-        {
-            return Err(self.damaged(Lsn(position), "the file is missing"));
-        }
         Ok(true)
+    }
+
+    /// Files are made ahead of the log, so their end is never its own.
+    #[inline]
+    fn needed(&mut self, position: u64, length: u64) -> Result<&[u8]> {
+        if self.bytes(position, length)?.is_none() {
+            let end = self.window_start + self.window.len() as u64;
+            return Err(self.damaged(Lsn(end), "the file is missing"));
+        }
+        Ok(&self.window[(position - self.window_start) as usize..][..length as usize])
     }
 
     /// The bytes at `position`, unless the files end first.

@@ -80,6 +80,8 @@ pub fn live(remains: Remains, work: Work, random: &mut Rng, tally: &mut Tally) -
         tally.crashes_in_recovery += u64::from(in_recovery);
     }
     let serves = work == Work::Serve;
+    // What a kill left in the OS cache is at risk until the next recovery has synced it.
+    let was_killed = matches!(remains.past.end, End::Crash { kill: true, .. });
     let fails = serves && random.u8(..8) == 0;
     let life = Rc::new(Life {
         files: remains.files,
@@ -90,7 +92,7 @@ pub fn live(remains: Remains, work: Work, random: &mut Rng, tally: &mut Tally) -
         is_unreliable: Cell::new(fails),
         is_full: Cell::new(false),
         recovered: Cell::new(false),
-        crash_odds: if serves { [15, 25] } else { [200, u64::MAX] },
+        crash_odds: if serves { [15, 25] } else { [if was_killed { 12 } else { 200 }, u64::MAX] },
         crashes: RefCell::default(),
         failure_in: Cell::new(fails.then(|| random.u64(..300))),
         failed: Cell::new(None),

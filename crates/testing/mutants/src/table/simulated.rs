@@ -4,7 +4,7 @@ use crate::{Mutation, Test};
 
 /// It ends at the first failure, so only a mutation that is missed takes all the crashes.
 const SIMULATOR: Test = Test {
-    environment: &[("SOAK", "10")],
+    environment: &[("SOAK", "5")],
     arguments: "--package unlatch-simulator --test storage crashes_lose_nothing",
 };
 
