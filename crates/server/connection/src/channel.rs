@@ -13,7 +13,7 @@ use unlatch_wire::{Frame, Phase};
 const FULL_BYTES: usize = 32 << 10;
 
 pub struct Channel<'a> {
-    socket: &'a Socket,
+    pub socket: &'a Socket,
     interrupt: &'a Interrupt,
     /// Replies that have not been sent.
     pub output: &'a mut Vec<u8>,
@@ -33,8 +33,17 @@ impl<'a> Channel<'a> {
     #[inline]
     pub fn receive(&self, input: &mut Input) -> Result<bool> {
         match self.socket.receive(input.room()).map_err(errors::lost)? {
-            Some(0) => Err(errors::lost(ErrorKind::UnexpectedEof.into())),
+            Some(0) => Err(self.end_of_input()),
             length => Ok(length.is_some()),
+        }
+    }
+
+    /// Termination ends the input too, and is then the better explanation.
+    #[cold]
+    fn end_of_input(&self) -> SqlError {
+        match self.interrupt.check() {
+            Err(error @ Error::Interrupted(Reason::Terminate)) => error.into(),
+            _ => errors::lost(ErrorKind::UnexpectedEof.into()),
         }
     }
 

@@ -143,7 +143,7 @@ impl Dialogue {
                 exchange.signal(Signal::CloseComplete);
             }
             Request::Flush => exchange.channel.has_due = !exchange.channel.output.is_empty(),
-            Request::Sync => session.sync(exchange)?,
+            Request::Sync => session.sync()?,
             Request::FunctionCall => {
                 self.refuse(SqlError::unsupported("the FunctionCall message"))?
             }

@@ -87,7 +87,6 @@ impl Client for Exchange<'_, '_> {
 
     fn copy_in(&mut self, columns: u16) {
         reply::copy_in(self.channel.output, columns);
-        self.channel.has_due = true;
     }
 
     fn copy_data(&mut self) -> Result<Option<&[u8]>> {

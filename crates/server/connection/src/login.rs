@@ -114,6 +114,7 @@ impl Gate {
         channel: &mut Channel<'_>,
     ) -> Result<Session> {
         let secret = &scram::random::<32>()?[..version.cancel_secret_bytes()];
+        interrupt.on_terminate(channel.socket.input_ender());
         let (settings, interrupt) = (parameters.settings(), interrupt.clone());
         let exchange = &mut Exchange::new(channel, &[]);
         let mut session = Session::connect(&self.database, settings, interrupt, secret, exchange)?;

@@ -3,10 +3,12 @@
 use rustix::buffer::spare_capacity;
 use rustix::event::epoll::EventFlags;
 use rustix::io::Errno;
-use rustix::net::{self, RecvFlags, SendFlags};
+use rustix::net::{self, RecvFlags, SendFlags, Shutdown};
 use std::cell::Cell;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::{Arc, Weak};
+use std::task::{Wake, Waker};
 
 const ENDED: EventFlags = EventFlags::RDHUP.union(EventFlags::HUP).union(EventFlags::ERR);
 const READABLE: EventFlags = EventFlags::IN.union(ENDED);
@@ -14,7 +16,7 @@ const WRITABLE: EventFlags = EventFlags::OUT.union(EventFlags::HUP).union(EventF
 
 /// Never blocks. After a call that returns `None`, the task is woken when a retry can succeed.
 pub struct Socket {
-    fd: OwnedFd,
+    fd: Arc<OwnedFd>,
     /// Events are edge-triggered, so they are remembered until a read uses them up.
     seen: Cell<EventFlags>,
     awaited: Cell<EventFlags>,
@@ -22,7 +24,11 @@ pub struct Socket {
 
 impl Socket {
     pub(crate) fn new(fd: OwnedFd) -> Self {
-        Self { fd, seen: Cell::new(EventFlags::IN), awaited: Cell::new(EventFlags::empty()) }
+        Self {
+            fd: Arc::new(fd),
+            seen: Cell::new(EventFlags::IN),
+            awaited: Cell::new(EventFlags::empty()),
+        }
     }
 
     /// Fills the buffer's spare capacity, which must not be empty. Zero means end of input.
@@ -67,6 +73,12 @@ impl Socket {
         self.seen.get().intersects(READABLE)
     }
 
+    /// A waker that ends the socket's input. That rouses its connection even if it is idle, on
+    /// whichever worker it is by then.
+    pub fn input_ender(&self) -> Waker {
+        Arc::new(InputEnder(Arc::downgrade(&self.fd))).into()
+    }
+
     /// Makes input the event that is awaited, and says whether there is some already.
     pub(crate) fn await_input(&self) -> bool {
         let is_readable = self.is_readable();
@@ -82,6 +94,16 @@ impl Socket {
             self.awaited.set(EventFlags::empty());
         }
         is_awaited
+    }
+}
+
+struct InputEnder(Weak<OwnedFd>);
+
+impl Wake for InputEnder {
+    fn wake(self: Arc<Self>) {
+        if let Some(fd) = self.0.upgrade() {
+            let _ = net::shutdown(fd, Shutdown::Read);
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use crate::sync::{AtomicU8, Ordering, SpinLock};
 use crate::wait::{self, Waker};
 use crate::{Error, Result};
+use std::sync::OnceLock;
 use std::time::Instant;
 
 /// Why a connection is asked to stop. A later reason outranks an earlier one.
@@ -18,6 +19,7 @@ pub enum Reason {
 pub struct Interrupt {
     reason: AtomicU8,
     sleeper: SpinLock<Option<Waker>>,
+    on_terminate: OnceLock<Waker>,
 }
 
 impl Interrupt {
@@ -27,6 +29,16 @@ impl Interrupt {
         if let Some(sleeper) = sleeper {
             sleeper.wake();
         }
+        if reason == Reason::Terminate
+            && let Some(waker) = self.on_terminate.get()
+        {
+            waker.wake_by_ref();
+        }
+    }
+
+    /// Says how termination reaches the connection while it is idle, and so not parked here.
+    pub fn on_terminate(&self, waker: Waker) {
+        self.on_terminate.get_or_init(|| waker);
     }
 
     /// Fails while an interrupt is pending. Costs one load.

@@ -7,7 +7,7 @@ use super::Worker;
 use crate::mailbox::Letter;
 use crate::task::{Client, State, Task};
 use crate::{Next, Socket};
-use rustix::net::Shutdown;
+use rustix::event::epoll::EventFlags;
 use std::io;
 
 impl Worker {
@@ -57,8 +57,8 @@ impl Worker {
         if let Err(error) = self.peer.poller.watch(&socket, task.index()) {
             tracing::warn!("could not watch a connection: {error}");
             // The connection then reads the end of its input, and closes in the usual way.
-            let _ = rustix::net::shutdown(&socket, Shutdown::Both);
-            socket.notice(rustix::event::epoll::EventFlags::HUP);
+            socket.input_ender().wake();
+            socket.notice(EventFlags::HUP);
         }
         task.socket.replace(Some(socket));
         task.connection.set(Some(connection));

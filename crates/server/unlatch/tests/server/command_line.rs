@@ -2,17 +2,20 @@
 
 use crate::process::{Server, serve};
 use rustix::process::Signal;
+use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use tempfile::TempDir;
 use unlatch_harness::{Client, Message, postgres};
 
 #[track_caller]
 fn assert_refused(command: &mut Command, expected: &str) {
-    let output = command.output().unwrap();
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    assert!(!output.status.success() && complaint.contains(expected), "{complaint}");
+    let mut process = command.stderr(Stdio::piped()).spawn().unwrap();
+    let lines = BufReader::new(process.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let complaint: String = lines.take_while(|line| !line.contains("is ready")).collect();
+    process.kill().unwrap();
+    assert!(!process.wait().unwrap().success() && complaint.contains(expected), "{complaint}");
 }
 
 fn mode(path: &Path) -> u32 {

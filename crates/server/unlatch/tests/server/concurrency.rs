@@ -104,6 +104,18 @@ fn a_client_that_vanishes_is_rolled_back() {
 }
 
 #[test]
+fn an_idle_connection_can_be_terminated() {
+    on_either_server(|port| {
+        let [mut victim, mut other] = [port; 2].map(Client::connect);
+        other.run("CREATE TABLE t (n int)");
+        victim.run("BEGIN; LOCK t");
+        assert_eq!(other.run(&format!("SELECT pg_terminate_backend({})", victim.pid)), "t");
+        assert_eq!(victim.replies_until(b'Z'), "E(57P01) EOF");
+        assert_eq!(other.run("SELECT count(*) FROM t"), "0");
+    });
+}
+
+#[test]
 fn neither_a_slow_reader_nor_long_work_holds_up_its_worker() {
     let server = Server::start(&["worker_threads=1"]);
     let [mut slow, mut busy, mut other] = [(); 3].map(|()| server.connect());
