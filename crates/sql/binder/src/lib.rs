@@ -20,5 +20,5 @@ mod utility;
 
 pub use environment::{Environment, Parameters, StatementKind};
 pub use names::{column_position, find_relation, lock_relation};
-pub use parser::{Parsed, parse};
+pub use parser::{Parsed, parse, quote_identifier};
 pub use tree::*;

@@ -1,1 +1,25 @@
-//! The executor
+//! Runs plans, and keeps tables and their indexes in step.
+//!
+//! An [`Execution`] pulls [`Batch`]es of columns from the plan's nodes. A point query is a batch
+//! of one, and allocates nothing: values live in an arena that is reset after each batch, and
+//! arenas, cursors and buffers come from the worker's pools. No node yields more rows than it is
+//! asked for, so a LIMIT or a suspended portal never evaluates a row too many.
+//!
+//! It must not know syntax, the protocol or the state of a transaction block.
+
+mod batch;
+mod change;
+mod copy;
+mod evaluate;
+mod execution;
+mod host;
+mod node;
+mod pool;
+mod sorter;
+mod table;
+
+pub use batch::Batch;
+pub use execution::{Execution, Progress};
+pub use host::Host;
+pub use pool::{Pooled, Reusable};
+pub use table::build_index;

@@ -1,1 +1,29 @@
-//! The session
+//! Statements, transaction blocks, portals, settings and the plan cache.
+//!
+//! A [`Database`] is what all connections share, and a [`Session`] is one of them. Every statement
+//! takes the same steps, whichever protocol brought it: find or make its plan, lock its tables,
+//! check that the plan still holds, take a snapshot, run (trap 6).
+//!
+//! It must not know sockets or the bytes of a message: it answers through [`Client`].
+
+mod backend;
+mod client;
+mod database;
+mod extended;
+mod handles;
+mod hosts;
+mod literals;
+mod plan_cache;
+mod prepared;
+mod results;
+mod session;
+mod settings;
+mod simple;
+mod transaction;
+mod utility;
+mod waiting;
+
+pub use client::{Client, Field, Format, TransactionStatus, WriteValues};
+pub use database::Database;
+pub use session::Session;
+pub use settings::Config;

@@ -79,3 +79,15 @@ impl<'a> Parsed<'a> {
         Ok(required(self.statements.get(index))?.stmt())
     }
 }
+
+/// A name as SQL must spell it: bare if that reads back as the same name anywhere.
+pub fn quote_identifier(name: &str) -> String {
+    let is_plain = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_');
+    // Between them, these two places reject every keyword that is reserved in some way.
+    let is_free =
+        || pg_raw_parse::parse(&format!("SAVEPOINT {name}; SELECT f({name} => 1)")).is_ok();
+    if name.bytes().all(is_plain) && is_free() {
+        return name.to_owned();
+    }
+    format!("\"{}\"", name.replace('"', "\"\""))
+}

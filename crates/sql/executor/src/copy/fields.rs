@@ -1,0 +1,124 @@
+//! Splits one line of COPY's text or CSV format into fields.
+
+use bumpalo::Bump;
+use bumpalo::collections::Vec as ArenaVec;
+use unlatch_binder::{CopyFormat, CopyOptions};
+use unlatch_types::{Result, SqlError, SqlState, validate_text};
+
+/// A field borrows from the line unless it has escapes or quotes. `None` is null.
+pub fn split<'a>(
+    line: &'a str,
+    options: &CopyOptions,
+    arena: &'a Bump,
+    fields: &mut ArenaVec<'a, Option<&'a str>>,
+) -> Result<()> {
+    let special = match options.format {
+        CopyFormat::Text => b'\\',
+        CopyFormat::Csv { quote, .. } => quote,
+    };
+    let mut rest = line;
+    loop {
+        let bytes = rest.as_bytes();
+        let plain = bytes.iter().position(|&byte| byte == options.delimiter || byte == special);
+        let mut length = plain.unwrap_or(bytes.len());
+        let mut decoded = None;
+        if bytes.get(length) == Some(&special) {
+            let mut value = ArenaVec::new_in(arena);
+            length = match options.format {
+                CopyFormat::Text => unescape(bytes, options.delimiter, &mut value)?,
+                CopyFormat::Csv { quote, escape } => {
+                    unquote(bytes, [options.delimiter, quote, escape], &mut value)?
+                }
+            };
+            decoded = Some(value.into_bump_slice());
+        }
+        // The null marker is compared before decoding, so that an escaped or quoted one is text.
+        fields.push(match decoded {
+            _ if rest[..length] == options.null => None,
+            Some(value) => Some(validate_text(value)?),
+            None => Some(&rest[..length]),
+        });
+        match rest.get(length + 1..) {
+            Some(after) => rest = after,
+            None => return Ok(()),
+        }
+    }
+}
+
+/// Decodes the first field of `bytes`, and gives its length there.
+fn unescape(bytes: &[u8], delimiter: u8, value: &mut ArenaVec<u8>) -> Result<usize> {
+    let mut at = 0;
+    while let Some(&byte) = bytes.get(at).filter(|&&byte| byte != delimiter) {
+        let (decoded, length) = match bytes[at..] {
+            [b'\\'] => return Ok(at + 1),
+            [b'\\', b'.', ..] => return Err(bad("end-of-copy marker is not alone on its line")),
+            [b'\\', b'0'..=b'7', ..] => number(&bytes[at..], 1, 8),
+            [b'\\', b'x', digit, ..] if digit.is_ascii_hexdigit() => number(&bytes[at..], 2, 16),
+            [b'\\', letter, ..] => {
+                let control = b"btnvfr".iter().position(|&known| known == letter);
+                (control.map_or(letter, |index| 8 + index as u8), 2)
+            }
+            _ => (byte, 1),
+        };
+        value.push(decoded);
+        at += length;
+    }
+    Ok(at)
+}
+
+/// A byte given by digits from `first` on, and the length of its escape: at most four.
+fn number(escape: &[u8], first: usize, radix: u32) -> (u8, usize) {
+    let digits = escape.iter().take(4).skip(first);
+    let digits = digits.map_while(|&digit| char::from(digit).to_digit(radix));
+    let (value, length) =
+        digits.fold((0, first), |(value, length), digit| (value * radix + digit, length + 1));
+    (value as u8, length)
+}
+
+/// Decodes the first field of `bytes`, and gives its length there.
+fn unquote(bytes: &[u8], marks: [u8; 3], value: &mut ArenaVec<u8>) -> Result<usize> {
+    let [delimiter, quote, escape] = marks;
+    let (mut at, mut in_quotes) = (0, false);
+    while let Some(&byte) = bytes.get(at).filter(|&&byte| in_quotes || byte != delimiter) {
+        at += 1;
+        match bytes.get(at) {
+            Some(&next) if in_quotes && byte == escape && (next == quote || next == escape) => {
+                value.push(next);
+                at += 1;
+            }
+            _ if byte == quote => in_quotes = !in_quotes,
+            _ => value.push(byte),
+        }
+    }
+    if in_quotes { Err(bad("unterminated CSV quoted field")) } else { Ok(at) }
+}
+
+pub fn bad(message: impl Into<String>) -> SqlError {
+    SqlError::new(SqlState::BAD_COPY_FILE_FORMAT, message.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(format: CopyFormat, null: &str, line: &str, expected: &[Option<&str>]) {
+        let null = null.to_owned();
+        let options = CopyOptions { format, delimiter: b',', null, header: false, freeze: false };
+        let arena = Bump::new();
+        let mut fields = ArenaVec::new_in(&arena);
+        split(line, &options, &arena, &mut fields).unwrap();
+        assert_eq!(fields[..], *expected);
+    }
+
+    #[test]
+    fn text_escapes() {
+        let expected = [None, Some("\\N"), Some("a,\tA1Bé"), Some("")];
+        check(CopyFormat::Text, "\\N", r"\N,\\N,a\,\t\1011\x42\é,", &expected);
+    }
+
+    #[test]
+    fn a_quoted_empty_field_is_not_null() {
+        let format = CopyFormat::Csv { quote: b'"', escape: b'"' };
+        check(format, "", r#","",a"b,""c"d"#, &[None, Some(""), Some("ab,\"cd")]);
+    }
+}

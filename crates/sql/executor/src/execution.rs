@@ -1,0 +1,175 @@
+//! One run of a plan, which may be suspended between rows.
+
+use crate::node::{self, State};
+use crate::sorter::{Sorted, Sorter};
+use crate::{Host, Pooled, change, reusable};
+use std::cell::OnceCell;
+use std::ops::Range;
+use unlatch_engine::Snapshot;
+use unlatch_planner::{Body, Change, Plan};
+use unlatch_types::{Bump, Datum, OwnedDatum, Result, RowLayout, SqlError};
+
+/// Borrows nothing, so that a portal can keep it. Every call must be given the same plan.
+#[derive(Default)]
+pub struct Execution {
+    inputs: Inputs,
+    state: State,
+    /// The result of a change, while it is fetched in parts.
+    returned: Option<Box<Sorted>>,
+    /// For evaluating outside any batch.
+    arena: Bump,
+}
+
+reusable!(Execution, |execution| {
+    execution.inputs.parameters.clear();
+    execution.inputs.bytes.scrub();
+    execution.inputs.subqueries.clear();
+    execution.inputs.snapshot = None;
+    execution.state = State::default();
+    execution.returned = None;
+    execution.arena.scrub();
+});
+
+/// What stays the same throughout an execution.
+#[derive(Default)]
+pub(crate) struct Inputs {
+    parameters: Vec<Parameter>,
+    bytes: Vec<u8>,
+    pub subqueries: Vec<OnceCell<OwnedDatum>>,
+    snapshot: Option<Snapshot>,
+}
+
+enum Parameter {
+    Fixed(Datum<'static>),
+    /// A part of [`Inputs::bytes`].
+    Bytes(Range<usize>),
+}
+
+/// What expressions are evaluated in.
+#[derive(Clone, Copy)]
+pub(crate) struct Scope<'a> {
+    pub inputs: &'a Inputs,
+    /// The arguments of the current subquery.
+    pub outer: &'a [Datum<'a>],
+    /// Lasts as long as the current batch.
+    pub arena: &'a Bump,
+}
+
+pub struct Progress {
+    /// How many rows this call sent, or changed if the plan returns none.
+    pub rows: u64,
+    pub is_finished: bool,
+}
+
+impl Inputs {
+    #[inline]
+    pub fn parameter(&self, number: usize) -> Datum<'_> {
+        match &self.parameters[number] {
+            Parameter::Fixed(value) => *value,
+            Parameter::Bytes(range) => Datum::Bytes(&self.bytes[range.clone()]),
+        }
+    }
+
+    #[inline]
+    pub fn snapshot(&self) -> Result<&Snapshot> {
+        self.snapshot.as_ref().ok_or_else(|| SqlError::internal("the statement has no snapshot"))
+    }
+
+    #[inline]
+    fn push(&mut self, value: Datum<'_>) {
+        self.parameters.push(match value {
+            Datum::Null => Parameter::Fixed(Datum::Null),
+            Datum::Bool(value) => Parameter::Fixed(Datum::Bool(value)),
+            Datum::Int(value) => Parameter::Fixed(Datum::Int(value)),
+            Datum::Float(value) => Parameter::Fixed(Datum::Float(value)),
+            Datum::Bytes(bytes) | Datum::OutOfLine(bytes) => {
+                self.bytes.extend_from_slice(bytes);
+                Parameter::Bytes(self.bytes.len() - bytes.len()..self.bytes.len())
+            }
+        });
+    }
+}
+
+impl Execution {
+    /// Gives the next parameter its value.
+    #[inline]
+    pub fn push_parameter(&mut self, value: Datum<'_>) {
+        self.inputs.push(value);
+    }
+
+    /// Computes what follows from the parameters, once they all have values.
+    #[inline]
+    pub fn prepare(&mut self, plan: &Plan, host: &mut dyn Host) -> Result<()> {
+        self.inputs.subqueries.resize_with(plan.cached_subqueries, OnceCell::new);
+        for expr in &plan.derived {
+            let scope = Scope { inputs: &self.inputs, outer: &[], arena: &self.arena };
+            let value = scope.value(expr, host)?.copy_to(&self.arena);
+            self.inputs.push(value);
+        }
+        Ok(())
+    }
+
+    /// Takes the snapshot that it will read, unless it has one.
+    #[inline]
+    pub fn ensure_snapshot(&mut self, take: impl FnOnce() -> Snapshot) {
+        self.inputs.snapshot.get_or_insert_with(take);
+    }
+
+    /// Sends the next rows, at most `max_rows`. A change is made in full by the first call.
+    pub fn run(&mut self, plan: &Plan, max_rows: u64, host: &mut dyn Host) -> Result<Progress> {
+        let scope = Scope { inputs: &self.inputs, outer: &[], arena: &self.arena };
+        let rows = match &plan.body {
+            Body::Query(node) => {
+                let state = &mut self.state;
+                node::drain(node, state, max_rows, &scope, host, |rows, _, host| host.send(rows))?
+            }
+            Body::Change(change) => match &change.returning {
+                Some(returning) if max_rows != u64::MAX || self.returned.is_some() => {
+                    let layout = &returning.layout;
+                    let returned = match &mut self.returned {
+                        Some(returned) => returned,
+                        none => none.insert(Box::new(spool(change, layout, &scope, host)?)),
+                    };
+                    send_spooled(returned, layout, max_rows, host)?
+                }
+                _ => {
+                    let rows = change::run(change, &scope, host, &mut |row, host| host.send(row))?;
+                    return Ok(Progress { rows, is_finished: true });
+                }
+            },
+        };
+        Ok(Progress { rows, is_finished: rows < max_rows })
+    }
+}
+
+/// Makes the change, and keeps the rows that it returns.
+fn spool(
+    change: &Change,
+    layout: &RowLayout,
+    scope: &Scope,
+    host: &mut dyn Host,
+) -> Result<Sorted> {
+    let (mut spool, mut bytes) = (Sorter::new(host.work_bytes()), Vec::new());
+    change::run(change, scope, host, &mut |row, host| {
+        bytes.clear();
+        layout.encode_with(|column| row.value(0, column), &mut bytes)?;
+        Ok(spool.push(host.storage().engine(), &[], &bytes)?)
+    })?;
+    Ok(spool.finish(host.storage().engine())?)
+}
+
+fn send_spooled(
+    spool: &mut Sorted,
+    layout: &RowLayout,
+    max_rows: u64,
+    host: &mut dyn Host,
+) -> Result<u64> {
+    let mut arena = Pooled::<Bump>::default();
+    for sent in 0..max_rows {
+        let Some(row) = node::next_sorted(spool, layout, 1, &arena)? else { return Ok(sent) };
+        host.send(row)?;
+        host.check_interrupts()?;
+        arena.reset();
+    }
+    Ok(max_rows)
+}

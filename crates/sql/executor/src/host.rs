@@ -1,0 +1,33 @@
+//! What the executor needs from the connection.
+
+use crate::Batch;
+use unlatch_engine::{Blocker, Session, TreeId};
+use unlatch_functions::Context;
+use unlatch_types::{Oid, OwnedDatum, Result};
+
+pub trait Host: Context {
+    fn storage(&mut self) -> &mut Session;
+
+    /// Waits for another transaction, within the connection's timeouts.
+    fn wait_for(&mut self, blocker: Blocker) -> Result<()>;
+
+    /// True at REPEATABLE READ, where a row that changed since the snapshot cannot be rechecked.
+    fn keeps_snapshot(&self) -> bool;
+
+    /// What one sort or hash table may hold before it spills.
+    fn work_bytes(&self) -> usize;
+
+    fn system_view(&mut self, view: Oid) -> Vec<Vec<OwnedDatum>>;
+
+    /// Sends rows of the statement's result.
+    fn send(&mut self, rows: Batch<'_>) -> Result<()>;
+
+    /// Asks the client for the data of a COPY.
+    fn start_copy(&mut self, columns: usize) -> Result<()>;
+
+    /// The next piece of that data, or `None` at its end.
+    fn copy_data(&mut self) -> Result<Option<&[u8]>>;
+
+    /// Fails unless COPY FREEZE may load into this tree.
+    fn check_freeze(&self, tree: TreeId) -> Result<()>;
+}

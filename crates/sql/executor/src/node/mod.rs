@@ -1,0 +1,192 @@
+//! Pulls batches from a plan's nodes.
+//!
+//! The plan is shared, so what a node remembers between batches is in a [`State`]. A node that
+//! remembers nothing hands its state on to its input.
+
+mod aggregate;
+mod limit;
+mod sort;
+
+pub use sort::next_sorted;
+
+use crate::batch::collect;
+use crate::execution::Scope;
+use crate::sorter::Sorted;
+use crate::table::{self, Reader};
+use crate::{Batch, Host, Pooled};
+use unlatch_functions::Generator;
+use unlatch_planner::{Expr, Node};
+use unlatch_types::{Bump, Datum, OwnedDatum, Result, SqlError};
+
+const MAX_BATCH_ROWS: usize = 1024;
+const BATCH_BYTES: usize = 128 << 10;
+
+#[derive(Default)]
+pub enum State {
+    #[default]
+    Unopened,
+    Scan(Pooled<Reader>),
+    SystemView(Box<std::vec::IntoIter<Vec<OwnedDatum>>>),
+    Values {
+        next_row: usize,
+    },
+    Function(Box<dyn Generator>),
+    Append(Vec<State>),
+    Groups(Box<aggregate::Groups>),
+    Sorted(Box<Sorted>),
+    Limit(Pooled<limit::Window>),
+    Finished,
+}
+
+/// Paces a loop over batches: it sizes them so that their values fit the processor's cache,
+/// however large each is, and lets other work run between them.
+pub struct Pace {
+    pub arena: Pooled<Bump>,
+    pub rows: usize,
+}
+
+impl Pace {
+    #[inline]
+    pub fn start() -> Self {
+        Self { arena: Pooled::default(), rows: 4 }
+    }
+
+    #[inline]
+    pub fn end_batch(&mut self, host: &mut dyn Host) -> Result<()> {
+        let used = self.arena.allocated_bytes() - self.arena.chunk_capacity();
+        if used < BATCH_BYTES / 2 {
+            self.rows = MAX_BATCH_ROWS.min(self.rows * 2);
+        } else if used > BATCH_BYTES * 2 {
+            self.rows = self.rows.div_ceil(2);
+        }
+        self.arena.reset();
+        host.check_interrupts()
+    }
+}
+
+/// Passes a node's next rows to `consume`, and counts them. Fewer than `max_rows` were the last.
+pub fn drain(
+    node: &Node,
+    state: &mut State,
+    max_rows: u64,
+    scope: &Scope,
+    host: &mut dyn Host,
+    mut consume: impl for<'b> FnMut(Batch<'b>, &Scope<'b>, &mut dyn Host) -> Result<()>,
+) -> Result<u64> {
+    let (mut pace, mut rows) = (Pace::start(), 0);
+    while rows < max_rows {
+        let scope = Scope { arena: &pace.arena, ..*scope };
+        let wanted = (max_rows - rows).min(pace.rows as u64) as usize;
+        let Some(batch) = next(node, state, wanted, &scope, host)? else { break };
+        if batch.rows > 0 {
+            rows += batch.rows as u64;
+            consume(batch, &scope, host)?;
+        }
+        pace.end_batch(host)?;
+    }
+    Ok(rows)
+}
+
+/// Passes all of a node's rows to `consume`.
+pub fn drain_all(
+    node: &Node,
+    scope: &Scope,
+    host: &mut dyn Host,
+    consume: impl for<'b> FnMut(Batch<'b>, &Scope<'b>, &mut dyn Host) -> Result<()>,
+) -> Result<u64> {
+    drain(node, &mut State::Unopened, u64::MAX, scope, host, consume)
+}
+
+/// At most `wanted` rows and maybe none, or `None` at the end.
+fn next<'a>(
+    node: &'a Node,
+    state: &'a mut State,
+    wanted: usize,
+    scope: &Scope<'a>,
+    host: &mut dyn Host,
+) -> Result<Option<Batch<'a>>> {
+    SqlError::check_stack()?;
+    if let State::Unopened = state {
+        *state = open(node, scope, host)?;
+    }
+    let arena = scope.arena;
+    Ok(match (node, state) {
+        (Node::Filter { input, conditions }, state) => {
+            let Some(batch) = next(input, state, wanted, scope, host)? else { return Ok(None) };
+            Some(batch.select(scope.matching(conditions, batch, host)?, arena))
+        }
+        (Node::Project { input, values, is_volatile }, state) => {
+            let batch = next(input, state, if *is_volatile { 1 } else { wanted }, scope, host)?;
+            batch.map(|batch| scope.project(values, batch, host)).transpose()?
+        }
+        (Node::Scan { scan, columns }, State::Scan(reader)) => {
+            let Some(found) = reader.next(scan, wanted, scope, host)? else { return Ok(None) };
+            let snapshot = scope.inputs.snapshot()?;
+            Some(table::decode(&scan.table, columns, found.rows, snapshot, arena, host)?)
+        }
+        (_, State::SystemView(rows)) => next_of_view(rows, wanted, arena)?,
+        (Node::Values(rows), State::Values { next_row }) => {
+            next_values(rows, next_row, wanted, scope, host)?
+        }
+        (_, State::Function(generator)) => {
+            let values = arena.alloc_slice_fill_copy(wanted, Datum::Null);
+            let rows = generator.fill(arena, values)?;
+            (rows > 0).then(|| Batch { columns: arena.alloc([&values[..rows]]), rows })
+        }
+        (Node::Append(inputs), State::Append(states)) => {
+            for (input, state) in inputs.iter().zip(states) {
+                if let Some(batch) = next(input, state, wanted, scope, host)? {
+                    return Ok(Some(batch));
+                }
+            }
+            None
+        }
+        (Node::Aggregate(plan), State::Groups(groups)) => groups.next(plan, wanted, arena, host)?,
+        (Node::Sort(plan), State::Sorted(rows)) => next_sorted(rows, &plan.layout, wanted, arena)?,
+        (Node::Limit(plan), State::Limit(window)) => window.next(plan, wanted, scope, host)?,
+        (_, State::Finished) => None,
+        _ => return Err(SqlError::internal("a plan node has another node's state")),
+    })
+}
+
+fn open<'a>(node: &'a Node, scope: &Scope<'a>, host: &mut dyn Host) -> Result<State> {
+    Ok(match node {
+        Node::Filter { .. } | Node::Project { .. } => State::Unopened,
+        Node::Scan { scan, .. } => State::Scan(Reader::open(scan, scope, host)?),
+        Node::SystemView(view) => State::SystemView(Box::new(host.system_view(*view).into_iter())),
+        Node::Values(_) => State::Values { next_row: 0 },
+        Node::Function { function, arguments } => {
+            let values = |index: usize| scope.value(&arguments[index], host);
+            State::Function(function.start(collect(scope.arena, arguments.len(), values)?)?)
+        }
+        Node::Append(inputs) => State::Append(inputs.iter().map(|_| State::Unopened).collect()),
+        Node::Aggregate(plan) => State::Groups(aggregate::Groups::gather(plan, scope, host)?),
+        Node::Sort(plan) => State::Sorted(sort::sort(plan, u64::MAX, scope, host)?),
+        Node::Limit(plan) => limit::open(plan, scope, host)?,
+    })
+}
+
+fn next_values<'a>(
+    rows: &'a [Vec<Expr>],
+    next_row: &mut usize,
+    wanted: usize,
+    scope: &Scope<'a>,
+    host: &mut dyn Host,
+) -> Result<Option<Batch<'a>>> {
+    let rows = &rows[*next_row..rows.len().min(*next_row + wanted)];
+    let Some(first) = rows.first() else { return Ok(None) };
+    *next_row += rows.len();
+    let value = |row: usize, column: usize| scope.value(&rows[row][column], host);
+    Batch::from_fn(scope.arena, rows.len(), first.len(), value).map(Some)
+}
+
+fn next_of_view<'a>(
+    rows: &mut std::vec::IntoIter<Vec<OwnedDatum>>,
+    wanted: usize,
+    arena: &'a Bump,
+) -> Result<Option<Batch<'a>>> {
+    let rows: Vec<_> = rows.take(wanted).collect();
+    let Some(first) = rows.first() else { return Ok(None) };
+    let value = |row: usize, column: usize| Ok(rows[row][column].as_datum().copy_to(arena));
+    Batch::from_fn(arena, rows.len(), first.len(), value).map(Some)
+}

@@ -1,0 +1,131 @@
+//! Index entries, and filling a new index.
+
+use super::{overflow, violation};
+use crate::node::Pace;
+use crate::sorter::{Sorted, Sorter};
+use crate::{Host, Pooled};
+use std::sync::Arc;
+use unlatch_catalog::{Index, IndexKind, Table};
+use unlatch_engine::{Cursor, Direction, MAX_KEY_BYTES, RowId, Snapshot};
+use unlatch_planner::StoredTable;
+use unlatch_types::{Bump, Datum, Result, SqlError, key};
+
+pub const ROW_ID_BYTES: usize = 6;
+
+/// A stored row, with what it takes to read its values.
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    pub table: &'a StoredTable,
+    pub id: RowId,
+    pub bytes: &'a [u8],
+    /// One that sees the row's out-of-line values.
+    pub snapshot: &'a Snapshot,
+    pub arena: &'a Bump,
+}
+
+impl<'a> Row<'a> {
+    #[inline]
+    pub fn value(&self, column: usize, host: &mut dyn Host) -> Result<Datum<'a>> {
+        let stored = self.table.layout.decode(self.bytes, column)?;
+        overflow::resolve(self.table, stored, self.snapshot, self.arena, host)
+    }
+
+    /// Sets `key` to that of the row's entry. True if no other row may have the same values.
+    pub fn index_key(&self, index: &Index, key: &mut Vec<u8>, host: &mut dyn Host) -> Result<bool> {
+        key.clear();
+        let mut is_unique = index.is_unique();
+        for part in &index.columns {
+            let value = self.value(part.column, host)?;
+            key::encode(self.table.definition.columns[part.column].ty, value, part.order, key);
+            is_unique &= !value.is_null();
+        }
+        key.extend_from_slice(&self.id.to_key());
+        if key.len() > MAX_KEY_BYTES {
+            return Err(violation::key_too_long(&self.table.definition, index, key.len()));
+        }
+        Ok(is_unique)
+    }
+}
+
+/// Fills a new, empty index with the rows that a fresh snapshot sees, sorting in `budget_bytes`.
+/// The caller's lock must keep writers out.
+pub fn build_index(
+    table: &Table,
+    index: &Index,
+    budget_bytes: usize,
+    host: &mut dyn Host,
+) -> Result<()> {
+    let table = StoredTable::new(Arc::new(table.clone()))?;
+    let snapshot = host.storage().snapshot();
+    let mut entries = sort_entries(&table, index, &snapshot, budget_bytes, host)?;
+    let (mut previous, mut loaded) = (Vec::new(), 0u32);
+    while let Some(entry) = entries.next_record()? {
+        let values = &entry.key[..entry.key.len() - ROW_ID_BYTES];
+        if entry.payload == UNIQUE {
+            if values == previous {
+                return Err(duplicated(
+                    &table,
+                    index,
+                    RowId::from_key(entry.key),
+                    &snapshot,
+                    host,
+                )?);
+            }
+            values.clone_into(&mut previous);
+        }
+        host.storage().load(index.tree, entry.key, &[])?;
+        loaded = loaded.wrapping_add(1);
+        if loaded.is_multiple_of(256) {
+            host.check_interrupts()?;
+        }
+    }
+    Ok(())
+}
+
+/// The payload of a sorted entry whose values must differ from all others'.
+const UNIQUE: &[u8] = &[1];
+
+fn sort_entries(
+    table: &StoredTable,
+    index: &Index,
+    snapshot: &Snapshot,
+    budget_bytes: usize,
+    host: &mut dyn Host,
+) -> Result<Sorted> {
+    let mut cursor = Pooled::<Cursor>::default();
+    cursor.seek(table.tree, &[], None, Direction::Forward);
+    if let Some(bytes) = table.layout.prefix_bytes(index.columns.iter().map(|part| part.column)) {
+        cursor.truncate_values(bytes);
+    }
+    let (mut sorter, mut pace, mut key) = (Sorter::new(budget_bytes), Pace::start(), Vec::new());
+    while host.storage().fetch(&mut cursor, snapshot, pace.rows)? {
+        for entry in cursor.entries() {
+            let id = RowId::from_key(entry.key);
+            let row = Row { table, id, bytes: entry.value, snapshot, arena: &pace.arena };
+            let is_unique = row.index_key(index, &mut key, host)?;
+            if !is_unique && index.kind == IndexKind::PrimaryKey {
+                return Err(violation::null_in_primary_key(row, index, host)?);
+            }
+            sorter.push(host.storage().engine(), &key, if is_unique { UNIQUE } else { &[] })?;
+        }
+        pace.end_batch(host)?;
+    }
+    Ok(sorter.finish(host.storage().engine())?)
+}
+
+fn duplicated(
+    table: &StoredTable,
+    index: &Index,
+    id: RowId,
+    snapshot: &Snapshot,
+    host: &mut dyn Host,
+) -> Result<SqlError> {
+    let mut cursor = Cursor::default();
+    let entry = host.storage().get(table.tree, &id.to_key(), snapshot, &mut cursor)?;
+    let bytes = entry.ok_or_else(|| SqlError::internal("a row vanished from a snapshot"))?.value;
+    violation::duplicated_in_build(
+        Row { table, id, bytes, snapshot, arena: &Bump::new() },
+        index,
+        host,
+    )
+}

@@ -1,0 +1,44 @@
+//! Table access: rows in a tree, their large values in a second, and a tree for each index.
+//!
+//! An index entry's key is the keys of the row's indexed values and then the row's id. Its value
+//! is empty.
+
+mod index;
+mod overflow;
+mod reader;
+mod violation;
+mod writer;
+
+pub use index::build_index;
+pub use overflow::has_values_out_of_line;
+pub use reader::{Reader, RowVersion};
+pub use writer::{OldRow, Writer};
+
+use crate::batch::collect;
+use crate::{Batch, Host};
+use unlatch_engine::Snapshot;
+use unlatch_planner::StoredTable;
+use unlatch_types::{Bump, Datum, Result};
+
+/// These columns of stored rows. `snapshot` must see the rows' out-of-line values.
+pub fn decode<'a>(
+    table: &StoredTable,
+    columns: &[usize],
+    rows: &[&'a [u8]],
+    snapshot: &Snapshot,
+    arena: &'a Bump,
+    host: &mut dyn Host,
+) -> Result<Batch<'a>> {
+    let columns = collect(arena, columns.len(), |position| {
+        let column = columns[position];
+        let values = arena.alloc_slice_fill_copy(rows.len(), Datum::Null);
+        table.layout.decode_column(column, rows.iter().copied(), values)?;
+        if table.definition.columns[column].ty.is_variable_length() {
+            for value in values.iter_mut() {
+                *value = overflow::resolve(table, *value, snapshot, arena, host)?;
+            }
+        }
+        Ok(&*values)
+    })?;
+    Ok(Batch { columns, rows: rows.len() })
+}

@@ -1,0 +1,234 @@
+//! Finds a scan's rows, in the table itself or through an index.
+
+use crate::execution::Scope;
+use crate::{Host, Pooled, reusable};
+use bumpalo::collections::Vec as ArenaVec;
+use std::ops::Range;
+use unlatch_engine::{Cursor, Direction, RowId, Version};
+use unlatch_planner::{Expr, IndexScan, KeyBound, KeyRange, Scan};
+use unlatch_types::{Result, key};
+
+const MAX_FETCH_ENTRIES: usize = 1024;
+
+#[derive(Default)]
+pub struct Reader {
+    cursor: Cursor,
+    /// The cursor's entries that are yet to be looked at.
+    unread: Range<usize>,
+    has_more: bool,
+    /// Doubles with each fetch, so that reading a row at a time does not fetch a row at a time.
+    fetch_entries: usize,
+    /// For the rows that an index leads to.
+    row_cursor: Cursor,
+    from: Vec<u8>,
+    below: Vec<u8>,
+    /// The keys that are yet to be sought, the next one last.
+    prefixes: Vec<Vec<u8>>,
+    keeps_versions: bool,
+}
+
+reusable!(Reader, |reader| {
+    (reader.unread, reader.has_more, reader.fetch_entries) = (0..0, false, 0);
+    reader.from.scrub();
+    reader.below.scrub();
+    reader.prefixes.clear();
+    reader.keeps_versions = false;
+});
+
+#[derive(Clone, Copy)]
+pub struct RowVersion {
+    pub id: RowId,
+    pub version: Version,
+}
+
+#[derive(Clone, Copy)]
+pub struct Found<'a> {
+    pub rows: &'a [&'a [u8]],
+    /// Empty unless they were asked for.
+    pub versions: &'a [RowVersion],
+}
+
+fn direction(index: &IndexScan) -> Direction {
+    if index.backward { Direction::Backward } else { Direction::Forward }
+}
+
+impl Reader {
+    pub fn open<'a>(
+        scan: &'a Scan,
+        scope: &Scope<'a>,
+        host: &mut dyn Host,
+    ) -> Result<Pooled<Self>> {
+        let mut reader = Pooled::<Self>::default();
+        for guard in &scan.guards {
+            if !scope.value(guard, host)?.is_true() {
+                return Ok(reader);
+            }
+        }
+        reader.has_more = match &scan.index {
+            Some(index) => reader.seek(index, scope, host)?,
+            None => {
+                reader.cursor.seek(scan.table.tree, &[], None, Direction::Forward);
+                if let Some(bytes) = scan.prefix_bytes {
+                    reader.cursor.truncate_values(bytes);
+                }
+                true
+            }
+        };
+        Ok(reader)
+    }
+
+    /// Makes it tell which version of which row each is, as a statement that changes them needs.
+    pub fn keep_versions(&mut self) {
+        self.keeps_versions = true;
+    }
+
+    /// False if the cursor was given no range.
+    fn seek<'a>(
+        &mut self,
+        index: &'a IndexScan,
+        scope: &Scope<'a>,
+        host: &mut dyn Host,
+    ) -> Result<bool> {
+        // False for NULL, which equals and bounds nothing.
+        let mut append = |value: &'a Expr, column: usize, key: &mut Vec<u8>| -> Result<bool> {
+            let (value, (ty, order)) = (scope.value(value, host)?, index.columns[column]);
+            key::encode(ty, value, order, key);
+            Ok(!value.is_null())
+        };
+        for (column, value) in index.equal.iter().enumerate() {
+            if !append(value, column, &mut self.from)? {
+                return Ok(false);
+            }
+        }
+        let column = index.equal.len();
+        match &index.next_column {
+            KeyRange::All => self.cursor.seek_prefix(index.tree, &self.from, direction(index)),
+            KeyRange::AnyOf(values) => {
+                for value in values {
+                    let mut prefix = self.from.clone();
+                    if append(value, column, &mut prefix)? {
+                        self.prefixes.push(prefix);
+                    }
+                }
+                self.prefixes
+                    .sort_unstable_by(|a, b| if index.backward { a.cmp(b) } else { b.cmp(a) });
+                self.prefixes.dedup();
+                return Ok(false);
+            }
+            KeyRange::Between { start, end } => {
+                self.below.extend_from_slice(&self.from);
+                let (least, above_all) = key::NOT_NULL_BOUNDS;
+                let edges = [(start, &mut self.from, false), (end, &mut self.below, true)];
+                for (bound, edge, is_end) in edges {
+                    let Some(KeyBound { value, inclusive }) = bound else {
+                        edge.push(if is_end { above_all } else { least });
+                        continue;
+                    };
+                    if !append(value, column, edge)? {
+                        return Ok(false);
+                    }
+                    if *inclusive == is_end {
+                        key::advance_past_prefix(edge);
+                    }
+                }
+                if self.from >= self.below {
+                    return Ok(false);
+                }
+                self.cursor.seek(index.tree, &self.from, Some(&self.below), direction(index));
+            }
+        }
+        Ok(true)
+    }
+
+    /// Those of the next `wanted` rows that pass the filter, or `None` at the end.
+    pub fn next<'a>(
+        &'a mut self,
+        scan: &'a Scan,
+        wanted: usize,
+        scope: &Scope<'a>,
+        host: &mut dyn Host,
+    ) -> Result<Option<Found<'a>>> {
+        if self.unread.is_empty() && !self.fetch(scan, wanted, scope, host)? {
+            return Ok(None);
+        }
+        let entries = self.unread.start..self.unread.end.min(self.unread.start + wanted);
+        self.unread.start = entries.end;
+        let found = match scan.index {
+            Some(_) => self.follow(entries, scan, scope, host)?,
+            None => self.take(entries, scope),
+        };
+        if scan.filter.values.is_empty() {
+            return Ok(Some(found));
+        }
+        let (arena, snapshot) = (scope.arena, scope.inputs.snapshot()?);
+        let columns = &scan.filter.columns;
+        let batch = super::decode(&scan.table, columns, found.rows, snapshot, arena, host)?;
+        let passed = scope.matching(&scan.filter.values, batch, host)?;
+        let versions = if found.versions.is_empty() { &[] } else { passed };
+        Ok(Some(Found {
+            rows: arena.alloc_slice_fill_iter(passed.iter().map(|&at| found.rows[at as usize])),
+            versions: arena
+                .alloc_slice_fill_iter(versions.iter().map(|&at| found.versions[at as usize])),
+        }))
+    }
+
+    fn fetch(
+        &mut self,
+        scan: &Scan,
+        wanted: usize,
+        scope: &Scope,
+        host: &mut dyn Host,
+    ) -> Result<bool> {
+        if !self.has_more {
+            let (Some(index), Some(prefix)) = (&scan.index, self.prefixes.pop()) else {
+                return Ok(false);
+            };
+            self.cursor.seek_prefix(index.tree, &prefix, direction(index));
+        }
+        self.fetch_entries = (self.fetch_entries * 2).clamp(wanted, MAX_FETCH_ENTRIES);
+        let snapshot = scope.inputs.snapshot()?;
+        let fetched = host.storage().fetch(&mut self.cursor, snapshot, self.fetch_entries)?;
+        self.unread = 0..if fetched { self.cursor.len() } else { 0 };
+        self.has_more = fetched && !self.cursor.is_finished();
+        Ok(true)
+    }
+
+    /// The entries are the rows.
+    #[inline]
+    fn take<'a>(&'a self, entries: Range<usize>, scope: &Scope<'a>) -> Found<'a> {
+        let versioned = if self.keeps_versions { entries.clone() } else { 0..0 };
+        let versions = versioned.map(|at| self.cursor.entry(at));
+        let versions =
+            versions.map(|row| RowVersion { id: RowId::from_key(row.key), version: row.version });
+        Found {
+            rows: scope.arena.alloc_slice_fill_iter(entries.map(|at| self.cursor.entry(at).value)),
+            versions: scope.arena.alloc_slice_fill_iter(versions),
+        }
+    }
+
+    /// The entries are an index's, and name the rows.
+    #[inline]
+    fn follow<'a>(
+        &mut self,
+        entries: Range<usize>,
+        scan: &Scan,
+        scope: &Scope<'a>,
+        host: &mut dyn Host,
+    ) -> Result<Found<'a>> {
+        let (arena, snapshot, storage) = (scope.arena, scope.inputs.snapshot()?, host.storage());
+        let mut rows = ArenaVec::with_capacity_in(entries.len(), arena);
+        let mut versions = ArenaVec::new_in(arena);
+        for at in entries {
+            let id = RowId::from_key(self.cursor.entry(at).key);
+            let row = storage.get(scan.table.tree, &id.to_key(), snapshot, &mut self.row_cursor)?;
+            // A new index's entries are visible to every snapshot, even where their rows are not.
+            let Some(row) = row else { continue };
+            let used = scan.prefix_bytes.and_then(|bytes| row.value.get(..bytes));
+            rows.push(&*arena.alloc_slice_copy(used.unwrap_or(row.value)));
+            if self.keeps_versions {
+                versions.push(RowVersion { id, version: row.version });
+            }
+        }
+        Ok(Found { rows: rows.into_bump_slice(), versions: versions.into_bump_slice() })
+    }
+}

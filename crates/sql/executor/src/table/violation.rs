@@ -1,0 +1,89 @@
+//! The errors for rows that a table does not accept.
+
+use super::index::Row;
+use crate::Host;
+use unlatch_catalog::{Index, Schema, Table};
+use unlatch_engine::MAX_KEY_BYTES;
+use unlatch_types::{Result, SqlError, SqlState};
+
+/// A failing row's values are cut to this.
+const SHOWN_BYTES: usize = 64;
+
+fn about(table: &Table, state: SqlState, message: String) -> SqlError {
+    let schema = Schema::with_oid(table.schema).map_or("", |schema| schema.name);
+    SqlError::new(state, message).with_table(schema, &table.name)
+}
+
+fn text(row: Row, column: usize, host: &mut dyn Host) -> Result<String> {
+    let value = row.value(column, host)?;
+    Ok(row.table.definition.columns[column].ty.to_text(value, host))
+}
+
+/// Such as `(a, b)=(1, 2)`.
+fn describe_key(row: Row, index: &Index, host: &mut dyn Host) -> Result<String> {
+    let (mut names, mut values) = (Vec::new(), Vec::new());
+    for part in &index.columns {
+        let name = &row.table.definition.columns[part.column].name;
+        names.push(unlatch_binder::quote_identifier(name));
+        values.push(text(row, part.column, host)?);
+    }
+    Ok(format!("({})=({})", names.join(", "), values.join(", ")))
+}
+
+#[cold]
+pub fn null_value(row: Row, column: usize, host: &mut dyn Host) -> Result<SqlError> {
+    let table = &*row.table.definition;
+    let mut values = Vec::new();
+    for column in 0..table.columns.len() {
+        let mut value = text(row, column, host)?;
+        if value.len() > SHOWN_BYTES {
+            value.replace_range(value.floor_char_boundary(SHOWN_BYTES).., "...");
+        }
+        values.push(value);
+    }
+    let (column, relation) = (&table.columns[column].name, &table.name);
+    let message = format!(
+        "null value in column \"{column}\" of relation \"{relation}\" violates not-null constraint"
+    );
+    Ok(about(table, SqlState::NOT_NULL_VIOLATION, message)
+        .with_detail(format!("Failing row contains ({}).", values.join(", ")))
+        .with_column(column))
+}
+
+#[cold]
+pub fn duplicate_key(row: Row, index: &Index, host: &mut dyn Host) -> Result<SqlError> {
+    let message = format!("duplicate key value violates unique constraint \"{}\"", index.name);
+    Ok(about(&row.table.definition, SqlState::UNIQUE_VIOLATION, message)
+        .with_detail(format!("Key {} already exists.", describe_key(row, index, host)?))
+        .with_constraint(&index.name))
+}
+
+#[cold]
+pub fn duplicated_in_build(row: Row, index: &Index, host: &mut dyn Host) -> Result<SqlError> {
+    let message = format!("could not create unique index \"{}\"", index.name);
+    Ok(about(&row.table.definition, SqlState::UNIQUE_VIOLATION, message)
+        .with_detail(format!("Key {} is duplicated.", describe_key(row, index, host)?))
+        .with_constraint(&index.name))
+}
+
+#[cold]
+pub fn null_in_primary_key(row: Row, index: &Index, host: &mut dyn Host) -> Result<SqlError> {
+    let table = &*row.table.definition;
+    let mut first_null = table.columns.len() - 1;
+    for part in &index.columns {
+        if row.value(part.column, host)?.is_null() {
+            first_null = first_null.min(part.column);
+        }
+    }
+    let (column, relation) = (&table.columns[first_null].name, &table.name);
+    let message = format!("column \"{column}\" of relation \"{relation}\" contains null values");
+    Ok(about(table, SqlState::NOT_NULL_VIOLATION, message).with_column(column))
+}
+
+#[cold]
+pub fn key_too_long(table: &Table, index: &Index, bytes: usize) -> SqlError {
+    let name = &index.name;
+    let message =
+        format!("index row size {bytes} exceeds maximum {MAX_KEY_BYTES} for index \"{name}\"");
+    about(table, SqlState::PROGRAM_LIMIT_EXCEEDED, message).with_constraint(name)
+}

@@ -1,0 +1,140 @@
+//! Expressions as the executor evaluates them.
+
+use crate::Node;
+use unlatch_functions::{Function, Scalar, Volatility};
+use unlatch_types::{OwnedDatum, Type};
+
+#[derive(Clone)]
+pub enum Expr {
+    Constant(OwnedDatum),
+    Parameter(usize),
+    /// A column of the node's input.
+    Column(usize),
+    /// One of the [`Subquery::arguments`] of the subquery that this is in.
+    Outer(usize),
+    Call(Box<Call>),
+    And(Vec<Expr>),
+    Or(Vec<Expr>),
+    Not(Box<Expr>),
+    IsNull(Box<Expr>),
+    /// Conditions with their results. If none holds, the result is NULL.
+    Case(Vec<(Expr, Expr)>),
+    Coalesce(Vec<Expr>),
+    Subquery(Box<Subquery>),
+}
+
+#[derive(Clone)]
+pub struct Call {
+    pub function: &'static Function,
+    pub body: Scalar,
+    pub arguments: Vec<Expr>,
+    pub argument_types: Vec<Type>,
+    pub result_type: Type,
+}
+
+#[derive(Clone)]
+pub struct Subquery {
+    pub kind: SubqueryKind,
+    pub node: Node,
+    /// The values that it takes from the queries around it.
+    pub arguments: Vec<Expr>,
+    /// Without arguments it runs once, and this is where its result is kept.
+    pub cache_slot: Option<usize>,
+    pub is_volatile: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SubqueryKind {
+    Scalar,
+    Exists,
+}
+
+/// Expressions over a stored row, of which only the columns in use are decoded.
+#[derive(Clone, Default)]
+pub struct RowExprs {
+    /// The table's column for each column of the input.
+    pub columns: Vec<usize>,
+    pub values: Vec<Expr>,
+}
+
+impl RowExprs {
+    /// Takes expressions that number columns as the table does.
+    pub fn new(mut values: Vec<Expr>) -> Self {
+        let mut columns = Vec::new();
+        let mut unvisited: Vec<&mut Expr> = values.iter_mut().rev().collect();
+        while let Some(expr) = unvisited.pop() {
+            match expr {
+                Expr::Column(column) => *column = position_or_push(&mut columns, *column),
+                _ => unvisited.extend(expr.operands_mut().into_iter().rev()),
+            }
+        }
+        Self { columns, values }
+    }
+}
+
+pub(crate) fn position_or_push<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
+    list.iter().position(|listed| *listed == item).unwrap_or_else(|| {
+        list.push(item);
+        list.len() - 1
+    })
+}
+
+impl Expr {
+    pub(crate) const NULL: Self = Self::Constant(OwnedDatum::Null);
+
+    pub(crate) const fn boolean(value: bool) -> Self {
+        Self::Constant(OwnedDatum::Bool(value))
+    }
+
+    fn operands(&self) -> Vec<&Self> {
+        match self {
+            Self::Constant(_) | Self::Parameter(_) | Self::Column(_) | Self::Outer(_) => Vec::new(),
+            Self::Call(call) => call.arguments.iter().collect(),
+            Self::Subquery(subquery) => subquery.arguments.iter().collect(),
+            Self::And(all) | Self::Or(all) | Self::Coalesce(all) => all.iter().collect(),
+            Self::Not(operand) | Self::IsNull(operand) => vec![operand],
+            Self::Case(branches) => branches.iter().flat_map(|(when, then)| [when, then]).collect(),
+        }
+    }
+
+    fn operands_mut(&mut self) -> Vec<&mut Self> {
+        match self {
+            Self::Constant(_) | Self::Parameter(_) | Self::Column(_) | Self::Outer(_) => Vec::new(),
+            Self::Call(call) => call.arguments.iter_mut().collect(),
+            Self::Subquery(subquery) => subquery.arguments.iter_mut().collect(),
+            Self::And(all) | Self::Or(all) | Self::Coalesce(all) => all.iter_mut().collect(),
+            Self::Not(operand) | Self::IsNull(operand) => vec![operand],
+            Self::Case(branches) => {
+                branches.iter_mut().flat_map(|(when, then)| [when, then]).collect()
+            }
+        }
+    }
+
+    fn contains(&self, wanted: impl Fn(&Self) -> bool) -> bool {
+        let mut unvisited = vec![self];
+        while let Some(expr) = unvisited.pop() {
+            if wanted(expr) {
+                return true;
+            }
+            unvisited.extend(expr.operands());
+        }
+        false
+    }
+
+    pub(crate) fn is_volatile(&self) -> bool {
+        self.contains(|expr| match expr {
+            Self::Call(call) => call.function.volatility == Volatility::Volatile,
+            Self::Subquery(subquery) => subquery.is_volatile && subquery.cache_slot.is_none(),
+            _ => false,
+        })
+    }
+
+    pub(crate) fn reads_input(&self) -> bool {
+        self.contains(|expr| matches!(expr, Self::Column(_)))
+    }
+
+    /// Whether it has one value for a whole scan.
+    pub(crate) fn is_invariant(&self) -> bool {
+        !self.reads_input() && !self.is_volatile()
+    }
+}

@@ -1,0 +1,235 @@
+//! From bound expressions to executable ones, folding what is constant on the way.
+//!
+//! As in PostgreSQL, an error in a constant is raised even if no row would have reached it, but
+//! not if another constant rules its branch out. So an operand is lowered only once it is known to
+//! be reachable. Calls on parameters are folded at each execution instead, which makes a statement
+//! fail alike whether its values are literals or parameters.
+
+use crate::expression::position_or_push;
+use crate::{Call, Expr, Planner, Subquery, SubqueryKind};
+use unlatch_binder::{self as bound, ExprKind, Select};
+use unlatch_functions::{self as functions, Body, Function, Volatility};
+use unlatch_types::{Bump, Datum, OwnedDatum, Result, SqlError, Type};
+
+/// A column of the query at some level, counted from the outermost.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct OuterColumn {
+    level: usize,
+    index: usize,
+}
+
+impl Planner<'_> {
+    pub(crate) fn lower(&mut self, expr: &bound::Expr) -> Result<Expr> {
+        SqlError::check_stack()?;
+        Ok(match &expr.kind {
+            ExprKind::Constant(value) => Expr::Constant(value.clone()),
+            ExprKind::Parameter(number) => Expr::Parameter(*number),
+            ExprKind::Column { depth, index } => {
+                self.column(OuterColumn { level: self.level - depth, index: *index })
+            }
+            ExprKind::Call { function, arguments } => self.call(function, arguments, expr.ty)?,
+            ExprKind::And(operands) => self.junction(operands, false, Expr::And)?,
+            ExprKind::Or(operands) => self.junction(operands, true, Expr::Or)?,
+            ExprKind::Not(operand) => match self.lower(operand)? {
+                Expr::Constant(OwnedDatum::Bool(value)) => Expr::boolean(!value),
+                operand => Expr::Not(Box::new(operand)),
+            },
+            ExprKind::IsNull(operand) => match self.lower(operand)? {
+                Expr::Constant(value) => Expr::boolean(value.as_datum().is_null()),
+                operand => Expr::IsNull(Box::new(operand)),
+            },
+            ExprKind::Case { branches, otherwise } => {
+                self.in_sequence(|planner| planner.case(branches, otherwise))?
+            }
+            ExprKind::Coalesce(operands) => {
+                self.in_sequence(|planner| planner.coalesce(operands))?
+            }
+            ExprKind::Subquery(query) => self.subquery(query, SubqueryKind::Scalar)?,
+            ExprKind::Exists(query) => self.subquery(query, SubqueryKind::Exists)?,
+        })
+    }
+
+    pub(crate) fn lower_all<'e>(
+        &mut self,
+        exprs: impl IntoIterator<Item = &'e bound::Expr>,
+    ) -> Result<Vec<Expr>> {
+        exprs.into_iter().map(|expr| self.lower(expr)).collect()
+    }
+
+    /// The conditions that a row must all meet.
+    pub(crate) fn conditions(&mut self, filter: Option<&bound::Expr>) -> Result<Vec<Expr>> {
+        let mut unsplit = self.lower_all(filter)?;
+        let mut conditions = Vec::new();
+        while let Some(condition) = unsplit.pop() {
+            match condition {
+                Expr::And(operands) => unsplit.extend(operands.into_iter().rev()),
+                Expr::Constant(OwnedDatum::Bool(true)) => {}
+                other => conditions.push(other),
+            }
+        }
+        Ok(conditions)
+    }
+
+    fn column(&mut self, column: OuterColumn) -> Expr {
+        match self.captures.last_mut() {
+            Some(captured) if column.level != self.level => {
+                Expr::Outer(position_or_push(captured, column))
+            }
+            _ => Expr::Column(column.index),
+        }
+    }
+
+    fn call(
+        &mut self,
+        function: &'static Function,
+        arguments: &[bound::Expr],
+        result_type: Type,
+    ) -> Result<Expr> {
+        let Body::Scalar(body) = function.body else {
+            return Err(SqlError::unsupported("a set-returning function outside FROM"));
+        };
+        let argument_types = arguments.iter().map(|argument| argument.ty).collect();
+        let arguments = self.lower_all(arguments)?;
+        let is_null = |argument: &Expr| matches!(argument, Expr::Constant(OwnedDatum::Null));
+        if function.strict && arguments.iter().any(is_null) {
+            return Ok(Expr::NULL);
+        }
+        let call = Call { function, body, arguments, argument_types, result_type };
+        if function.volatility == Volatility::Immutable {
+            if let Some(value) = self.fold(&call)? {
+                return Ok(Expr::Constant(value));
+            }
+            let is_known = |expr: &Expr| matches!(expr, Expr::Constant(_) | Expr::Parameter(_));
+            if !self.is_conditional && call.arguments.iter().all(is_known) {
+                self.derived.push(Expr::Call(Box::new(call)));
+                return Ok(Expr::Parameter(self.parameters + self.derived.len() - 1));
+            }
+        }
+        Ok(Expr::Call(Box::new(call)))
+    }
+
+    fn fold(&mut self, call: &Call) -> Result<Option<OwnedDatum>> {
+        let constants = call.arguments.iter().map(|argument| match argument {
+            Expr::Constant(value) => Some(value.as_datum()),
+            _ => None,
+        });
+        let Some(arguments) = constants.collect::<Option<Vec<Datum>>>() else { return Ok(None) };
+        let arena = Bump::new();
+        let mut site = functions::Call {
+            context: self.host,
+            arena: &arena,
+            argument_types: &call.argument_types,
+            result_type: call.result_type,
+        };
+        Ok(Some(call.body.call(&mut site, &arguments)?.into()))
+    }
+
+    /// Lowers operands of which each may decide that the later ones are not evaluated.
+    fn in_sequence(&mut self, lower: impl FnOnce(&mut Self) -> Result<Expr>) -> Result<Expr> {
+        let was_conditional = self.is_conditional;
+        let lowered = lower(self);
+        self.is_conditional = was_conditional;
+        lowered
+    }
+
+    /// Lowers one such deciding operand.
+    fn decider(&mut self, operand: &bound::Expr) -> Result<Expr> {
+        let lowered = self.lower(operand)?;
+        self.is_conditional |= match &lowered {
+            Expr::Constant(_) => false,
+            Expr::And(_) | Expr::Or(_) | Expr::Not(_) | Expr::Case(_) | Expr::Coalesce(_) => true,
+            other => !other.reads_input(),
+        };
+        Ok(lowered)
+    }
+
+    /// AND or OR, whose result is `decisive` as soon as an operand is.
+    fn junction(
+        &mut self,
+        operands: &[bound::Expr],
+        decisive: bool,
+        join: fn(Vec<Expr>) -> Expr,
+    ) -> Result<Expr> {
+        self.in_sequence(|planner| {
+            let mut kept = Vec::new();
+            for operand in operands {
+                match planner.decider(operand)? {
+                    Expr::Constant(OwnedDatum::Bool(value)) if value == decisive => {
+                        return Ok(Expr::boolean(decisive));
+                    }
+                    Expr::Constant(OwnedDatum::Bool(_)) => {}
+                    other => kept.push(other),
+                }
+            }
+            Ok(join_unless_single(kept, Expr::boolean(!decisive), join))
+        })
+    }
+
+    fn case(
+        &mut self,
+        branches: &[(bound::Expr, bound::Expr)],
+        otherwise: &bound::Expr,
+    ) -> Result<Expr> {
+        let (mut kept, mut last) = (Vec::new(), otherwise);
+        for (when, then) in branches {
+            match self.decider(when)? {
+                Expr::Constant(OwnedDatum::Bool(true)) => {
+                    last = then;
+                    break;
+                }
+                Expr::Constant(_) => {}
+                when => kept.push((when, self.lower(then)?)),
+            }
+        }
+        let last = self.lower(last)?;
+        if kept.is_empty() {
+            return Ok(last);
+        }
+        kept.push((Expr::boolean(true), last));
+        Ok(Expr::Case(kept))
+    }
+
+    fn coalesce(&mut self, operands: &[bound::Expr]) -> Result<Expr> {
+        let mut kept = Vec::new();
+        for operand in operands {
+            match self.decider(operand)? {
+                Expr::Constant(OwnedDatum::Null) => {}
+                last @ Expr::Constant(_) => {
+                    kept.push(last);
+                    break;
+                }
+                other => kept.push(other),
+            }
+        }
+        Ok(join_unless_single(kept, Expr::NULL, Expr::Coalesce))
+    }
+
+    fn subquery(&mut self, query: &Select, kind: SubqueryKind) -> Result<Expr> {
+        self.captures.push(Vec::new());
+        let node = match kind {
+            SubqueryKind::Scalar => self.nested(query)?,
+            SubqueryKind::Exists => self.nested(&without_output(query))?,
+        };
+        let captured = self.captures.pop().unwrap_or_default();
+        let arguments: Vec<Expr> = captured.into_iter().map(|column| self.column(column)).collect();
+        let cache_slot = arguments.is_empty().then_some(self.cached_subqueries);
+        self.cached_subqueries += usize::from(cache_slot.is_some());
+        let mut is_volatile = false;
+        query.walk(0, &mut |expr, _| {
+            if let ExprKind::Call { function, .. } = expr.kind {
+                is_volatile |= function.volatility == Volatility::Volatile;
+            }
+        });
+        Ok(Expr::Subquery(Box::new(Subquery { kind, node, arguments, cache_slot, is_volatile })))
+    }
+}
+
+fn join_unless_single(mut operands: Vec<Expr>, none: Expr, join: fn(Vec<Expr>) -> Expr) -> Expr {
+    if operands.len() > 1 { join(operands) } else { operands.pop().unwrap_or(none) }
+}
+
+/// EXISTS does not evaluate the values or their order.
+fn without_output(query: &Select) -> Select {
+    let output = bound::Output { values: Vec::new(), columns: Vec::new() };
+    Select { output, order: Vec::new(), ..query.clone() }
+}

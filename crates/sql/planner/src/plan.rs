@@ -1,0 +1,205 @@
+//! What the executor runs. A plan is immutable, and shared by the executions that use it.
+
+use crate::{Expr, RowExprs};
+use std::sync::Arc;
+use unlatch_binder::CopyOptions;
+use unlatch_catalog::{Index, Rows, Table};
+use unlatch_engine::TreeId;
+use unlatch_functions::{self as functions, SetReturning};
+use unlatch_types::{Oid, Result, RowLayout, SortOrder, SqlError, Type};
+
+pub struct Plan {
+    pub body: Body,
+    /// Computed from the parameters before the body runs, and numbered after them.
+    pub derived: Vec<Expr>,
+    /// How many subqueries run at most once.
+    pub cached_subqueries: usize,
+    /// The indexes that rows are found through.
+    pub indexes: Vec<Arc<Index>>,
+}
+
+pub enum Body {
+    Query(Node),
+    Change(Box<Change>),
+}
+
+/// A source of rows.
+#[derive(Clone)]
+pub enum Node {
+    /// Yields the columns at these positions of the table.
+    Scan {
+        scan: Box<Scan>,
+        columns: Vec<usize>,
+    },
+    SystemView(Oid),
+    Values(Vec<Vec<Expr>>),
+    Function {
+        function: SetReturning,
+        arguments: Vec<Expr>,
+    },
+    /// The rows of each input in turn.
+    Append(Vec<Node>),
+    Filter {
+        input: Box<Node>,
+        conditions: Vec<Expr>,
+    },
+    /// Volatile values must be computed row by row, or their effects would come in another order.
+    Project {
+        input: Box<Node>,
+        values: Vec<Expr>,
+        is_volatile: bool,
+    },
+    Aggregate(Box<Aggregate>),
+    Sort(Box<Sort>),
+    Limit(Box<Limit>),
+}
+
+/// A table, with what is needed to read and write its rows.
+#[derive(Clone)]
+pub struct StoredTable {
+    pub definition: Arc<Table>,
+    pub tree: TreeId,
+    pub overflow: TreeId,
+    pub layout: RowLayout,
+}
+
+impl StoredTable {
+    pub fn new(definition: Arc<Table>) -> Result<Self> {
+        let Rows::Stored { tree, overflow } = definition.rows else {
+            return Err(SqlError::unsupported("changing a system catalog"));
+        };
+        let layout = RowLayout::new(definition.columns.iter().map(|column| column.ty));
+        Ok(Self { definition, tree, overflow, layout })
+    }
+}
+
+/// Finds the rows of a table that meet some conditions.
+#[derive(Clone)]
+pub struct Scan {
+    pub table: StoredTable,
+    /// The conditions that do not depend on the row. They are checked once.
+    pub guards: Vec<Expr>,
+    /// Without one, the whole table is read.
+    pub index: Option<IndexScan>,
+    /// The conditions that the index does not ensure.
+    pub filter: RowExprs,
+    /// How much of each row is read, if not all of it.
+    pub prefix_bytes: Option<usize>,
+}
+
+/// No row matches a key that is NULL.
+#[derive(Clone)]
+pub struct IndexScan {
+    pub tree: TreeId,
+    /// The type and order of each of the index's columns.
+    pub columns: Vec<(Type, SortOrder)>,
+    /// The values of the leading columns.
+    pub equal: Vec<Expr>,
+    pub next_column: KeyRange,
+    pub backward: bool,
+}
+
+#[derive(Clone)]
+pub enum KeyRange {
+    All,
+    AnyOf(Vec<Expr>),
+    /// In the index's order. It excludes NULL, even without bounds.
+    Between {
+        start: Option<KeyBound>,
+        end: Option<KeyBound>,
+    },
+}
+
+#[derive(Clone)]
+pub struct KeyBound {
+    pub value: Expr,
+    pub inclusive: bool,
+}
+
+/// Takes rows of keys and then arguments. Yields rows of keys and then results.
+#[derive(Clone)]
+pub struct Aggregate {
+    pub input: Node,
+    pub input_layout: RowLayout,
+    pub key_types: Vec<Type>,
+    pub calls: Vec<AggregateCall>,
+}
+
+#[derive(Clone)]
+pub struct AggregateCall {
+    pub function: functions::Aggregate,
+    /// Positions in the input.
+    pub arguments: std::ops::Range<usize>,
+}
+
+#[derive(Clone)]
+pub struct Sort {
+    pub input: Node,
+    pub keys: Vec<SortKey>,
+    /// Of the input's leading columns, which are the ones yielded.
+    pub layout: RowLayout,
+}
+
+#[derive(Clone, Copy)]
+pub struct SortKey {
+    pub column: usize,
+    pub ty: Type,
+    pub order: SortOrder,
+}
+
+#[derive(Clone)]
+pub struct Limit {
+    pub input: Node,
+    pub offset: Option<Expr>,
+    pub count: Option<Expr>,
+}
+
+/// A statement that writes to a table.
+pub struct Change {
+    pub table: StoredTable,
+    pub action: Action,
+    pub returning: Option<Returning>,
+}
+
+pub struct Returning {
+    pub values: RowExprs,
+    pub layout: RowLayout,
+}
+
+pub enum Action {
+    /// The node yields whole rows of the table.
+    Insert(Node),
+    Copy(CopyIn),
+    Update(Target, Assignments),
+    Delete(Target),
+}
+
+/// The rows that a statement updates or deletes.
+pub struct Target {
+    pub scan: Scan,
+    /// All the conditions, for a row that another transaction changed after it was found.
+    pub recheck: RowExprs,
+}
+
+pub struct Assignments {
+    pub columns: Vec<usize>,
+    pub values: RowExprs,
+    /// The indexes that have one of the columns.
+    pub indexes: Vec<Arc<Index>>,
+}
+
+pub struct CopyIn {
+    /// The column of each field of a line.
+    pub columns: Vec<usize>,
+    pub defaults: Vec<(usize, Expr)>,
+    pub options: CopyOptions,
+}
+
+impl Plan {
+    pub fn change(&self) -> Option<&Change> {
+        match &self.body {
+            Body::Query(_) => None,
+            Body::Change(change) => Some(change),
+        }
+    }
+}

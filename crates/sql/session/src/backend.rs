@@ -1,0 +1,149 @@
+//! A connection's state, and running one statement in it.
+
+use crate::handles::Handles;
+use crate::prepared::{Command, Prepared};
+use crate::results::Shape;
+use crate::settings::Settings;
+use crate::transaction::{Block, Transaction};
+use crate::waiting::Timer;
+use crate::{Client, Database, Format};
+use std::sync::Arc;
+use unlatch_base::Interrupt;
+use unlatch_catalog::CatalogView;
+use unlatch_executor::Execution;
+use unlatch_planner::{Action, Plan};
+use unlatch_types::{Result, Timestamp};
+
+/// The part of a session that a running statement may change.
+pub struct Core {
+    pub database: Arc<Database>,
+    pub process_id: u32,
+    pub user: String,
+    pub interrupt: Arc<Interrupt>,
+    pub storage: unlatch_engine::Session,
+    pub catalog: CatalogView,
+    pub settings: Settings,
+    pub transaction: Transaction,
+    pub statement_started: Timestamp,
+    pub timer: Timer,
+}
+
+impl Core {
+    /// Starts a statement's clocks, and a transaction if none is open.
+    #[inline]
+    pub fn begin_statement(&mut self) {
+        self.statement_started = Timestamp::now();
+        self.resume_statement();
+    }
+
+    #[inline]
+    pub fn resume_statement(&mut self) {
+        self.timer = Timer::start(self.settings.statement_timeout);
+        if self.transaction.block == Block::Idle {
+            self.transaction =
+                Transaction::new(Block::Single, self.statement_started, &self.settings);
+        }
+    }
+}
+
+impl Drop for Core {
+    fn drop(&mut self) {
+        self.database.leave(self.process_id);
+    }
+}
+
+/// A session while it answers a message. The crates below see it through their `Host` traits.
+pub struct Backend<'a> {
+    pub core: &'a mut Core,
+    pub client: &'a mut dyn Client,
+    /// Without the portal that is running.
+    pub handles: &'a Handles,
+    /// Of the rows that are being sent.
+    pub shape: Shape<'a>,
+}
+
+/// How a statement's run ended. It is reported only after any commit that it implies.
+pub enum Outcome {
+    Empty,
+    Suspended,
+    Complete { tag: &'static str, rows: Option<u64> },
+}
+
+impl Outcome {
+    #[inline]
+    pub fn report(self, client: &mut dyn Client) {
+        match self {
+            Self::Empty => client.empty_query(),
+            Self::Suspended => client.portal_suspended(),
+            Self::Complete { tag, rows } => client.command_complete(tag, rows),
+        }
+    }
+}
+
+impl<'a> Backend<'a> {
+    /// Does what precedes the first row, once the parameters have their values. A query sees the
+    /// data as of now, however much later its rows are fetched.
+    #[inline]
+    pub fn open(&mut self, prepared: &Prepared, execution: &mut Execution) -> Result<()> {
+        if let Command::Plan(plan) = &prepared.command {
+            execution.prepare(plan, self)?;
+            if plan.change().is_none() {
+                execution.ensure_snapshot(|| self.core.snapshot());
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn run(
+        &mut self,
+        prepared: &'a Prepared,
+        execution: &mut Execution,
+        formats: &'a [Format],
+        max_rows: u64,
+    ) -> Result<Outcome> {
+        self.shape = Shape::of(prepared, formats);
+        match &prepared.command {
+            Command::Empty => Ok(Outcome::Empty),
+            Command::Plan(plan) => self.run_plan(plan, execution, max_rows),
+            Command::Utility(utility) => {
+                Ok(Outcome::Complete { tag: self.run_utility(utility)?, rows: None })
+            }
+        }
+    }
+
+    fn run_plan(
+        &mut self,
+        plan: &Plan,
+        execution: &mut Execution,
+        max_rows: u64,
+    ) -> Result<Outcome> {
+        let tag = tag(plan);
+        if let Some(change) = plan.change() {
+            let command = match change.action {
+                Action::Insert(_) => "INSERT",
+                Action::Copy(_) => "COPY FROM",
+                Action::Update(..) | Action::Delete(_) => tag,
+            };
+            self.core.transaction.check_writable(command)?;
+            execution.ensure_snapshot(|| self.core.snapshot());
+        }
+        let progress = execution.run(plan, max_rows, self)?;
+        Ok(match progress.is_finished {
+            true => Outcome::Complete { tag, rows: Some(progress.rows) },
+            false => Outcome::Suspended,
+        })
+    }
+}
+
+/// What precedes the count of rows in CommandComplete.
+#[inline]
+pub fn tag(plan: &Plan) -> &'static str {
+    match plan.change().map(|change| &change.action) {
+        None => "SELECT",
+        Some(Action::Insert(_)) => "INSERT 0",
+        Some(Action::Update(..)) => "UPDATE",
+        Some(Action::Delete(_)) => "DELETE",
+        Some(Action::Copy(_)) => "COPY",
+    }
+}

@@ -1,0 +1,67 @@
+//! The session's view of its client. `connection` implements it over a socket.
+
+use unlatch_types::SqlError;
+
+/// How a value travels.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Format {
+    #[default]
+    Text,
+    Binary,
+}
+
+/// One column of a RowDescription.
+#[derive(Clone, Copy, Debug)]
+pub struct Field<'a> {
+    pub name: &'a str,
+    pub table_oid: u32,
+    pub column_number: i16,
+    pub type_oid: u32,
+    pub type_size: i16,
+    pub type_modifier: i32,
+    pub format: Format,
+}
+
+/// What ReadyForQuery reports.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TransactionStatus {
+    Idle,
+    InBlock,
+    Failed,
+}
+
+/// Appends the values of one row: for each its length as a big-endian `i32`, or -1 for NULL,
+/// and then its bytes.
+pub type WriteValues<'a> = &'a mut dyn FnMut(&mut Vec<u8>) -> Result<(), SqlError>;
+
+/// Replies are only buffered. Nothing may reach the socket except in [`flush`](Self::flush) and
+/// [`flush_due`](Self::flush_due), or after [`Session::await_floor`](crate::Session::await_floor),
+/// because a reply may depend on a commit that is not durable yet (R3).
+pub trait Client {
+    fn parameter_description(&mut self, type_oids: &mut dyn ExactSizeIterator<Item = u32>);
+    fn row_description(&mut self, fields: &mut dyn ExactSizeIterator<Item = Field<'_>>);
+    fn no_data(&mut self);
+    /// Buffers a DataRow, or nothing at all if `write` fails.
+    fn data_row(&mut self, columns: u16, write: WriteValues<'_>) -> Result<(), SqlError>;
+    /// The tag is `command`, then a space and `rows` if there are any.
+    fn command_complete(&mut self, command: &str, rows: Option<u64>);
+    fn empty_query(&mut self);
+    fn portal_suspended(&mut self);
+    fn notice(&mut self, notice: &SqlError);
+    fn parameter_status(&mut self, name: &str, value: &str);
+
+    /// Buffers a CopyInResponse for a textual format.
+    fn copy_in(&mut self, columns: u16);
+    /// Parks until the next CopyData, or `None` at CopyDone. CopyFail is an error (57014).
+    fn copy_data(&mut self) -> Result<Option<&[u8]>, SqlError>;
+
+    /// True if so much is buffered that it should be sent before more is added.
+    fn is_full(&self) -> bool;
+    /// Sends all that is buffered, parking while the client is slow.
+    fn flush(&mut self) -> Result<(), SqlError>;
+    /// True if the client may be waiting for something buffered: a Sync or Flush came after it.
+    fn has_due(&self) -> bool;
+    /// Sends at least what is due. Called before a long wait, or a pipeline could deadlock with
+    /// its own client.
+    fn flush_due(&mut self) -> Result<(), SqlError>;
+}

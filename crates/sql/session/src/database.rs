@@ -1,0 +1,125 @@
+//! What all connections share.
+
+use crate::Config;
+use crate::plan_cache::PlanCache;
+use rustc_hash::FxHashMap;
+use std::sync::Arc;
+use unlatch_base::fs::FileSystem;
+use unlatch_base::sync::SpinLock;
+use unlatch_base::{Interrupt, Reason};
+use unlatch_catalog::SharedCatalog;
+use unlatch_engine::Engine;
+use unlatch_types::{Result, SqlError, SqlState};
+
+pub struct Database {
+    config: Config,
+    pub(crate) engine: Engine,
+    pub(crate) catalog: Arc<SharedCatalog>,
+    pub(crate) plans: PlanCache,
+    connections: SpinLock<Connections>,
+}
+
+#[derive(Default)]
+struct Connections {
+    by_process_id: FxHashMap<u32, Connection>,
+    last_process_id: u32,
+    is_closing: bool,
+}
+
+struct Connection {
+    interrupt: Arc<Interrupt>,
+    secret: Box<[u8]>,
+}
+
+impl Database {
+    /// Creates or recovers. Only for a new directory, it asks for the superuser's SCRAM verifier.
+    pub fn open(
+        fs: Arc<dyn FileSystem>,
+        config: Config,
+        verifier: impl FnOnce() -> Result<String>,
+    ) -> Result<Arc<Self>> {
+        let engine = Engine::open(fs, config.engine_options())?;
+        let catalog = SharedCatalog::open(&engine, unlatch_sysviews::definitions(), verifier)?;
+        Ok(Arc::new(Self {
+            plans: PlanCache::new(config.workers()),
+            config,
+            engine,
+            catalog: Arc::new(catalog),
+            connections: SpinLock::new(Connections::default()),
+        }))
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// The role's SCRAM verifier, if the role exists.
+    pub fn verifier(&self, role: &str) -> Option<String> {
+        self.catalog.committed().role(role).map(|role| role.verifier.clone())
+    }
+
+    /// A CancelRequest. Does nothing unless the secret is right.
+    pub fn cancel(&self, process_id: u32, secret: &[u8]) {
+        // Every byte is compared, so that the time taken tells nothing about the secret.
+        let is_right = |known: &[u8]| {
+            known.len() == secret.len()
+                && known.iter().zip(secret).fold(0, |differences, (a, b)| differences | a ^ b) == 0
+        };
+        self.interrupt_if(process_id, Reason::Cancel, is_right);
+    }
+
+    /// Asks every session to end, and refuses new ones.
+    pub fn terminate_sessions(&self) {
+        let interrupts: Vec<_> = {
+            let mut connections = self.connections.lock();
+            connections.is_closing = true;
+            connections.by_process_id.values().map(|it| it.interrupt.clone()).collect()
+        };
+        interrupts.iter().for_each(|interrupt| interrupt.raise(Reason::Terminate));
+    }
+
+    /// Writes the final checkpoint. All sessions must have been dropped.
+    pub fn close(&self) -> Result<()> {
+        Ok(self.engine.close()?)
+    }
+
+    /// False if no connection has this id and a secret that passes.
+    pub(crate) fn interrupt_if(
+        &self,
+        process_id: u32,
+        reason: Reason,
+        passes: impl FnOnce(&[u8]) -> bool,
+    ) -> bool {
+        let interrupt = (self.connections.lock().by_process_id.get(&process_id))
+            .filter(|connection| passes(&connection.secret))
+            .map(|connection| connection.interrupt.clone());
+        interrupt.inspect(|interrupt| interrupt.raise(reason)).is_some()
+    }
+
+    /// Admits a connection, and gives it its process id.
+    pub(crate) fn enter(&self, interrupt: Arc<Interrupt>, secret: &[u8]) -> Result<u32> {
+        let connection = Connection { interrupt, secret: secret.into() };
+        let connections = &mut *self.connections.lock();
+        if connections.is_closing {
+            let message = "the database system is shutting down";
+            return Err(SqlError::fatal(SqlState::CANNOT_CONNECT_NOW, message));
+        }
+        if connections.by_process_id.len() >= self.config.max_connections() {
+            let message = "sorry, too many clients already";
+            return Err(SqlError::fatal(SqlState::TOO_MANY_CONNECTIONS, message));
+        }
+        let id = &mut connections.last_process_id;
+        loop {
+            // Clients read the id as a signed number.
+            *id = *id % i32::MAX as u32 + 1;
+            if !connections.by_process_id.contains_key(id) {
+                connections.by_process_id.insert(*id, connection);
+                return Ok(*id);
+            }
+        }
+    }
+
+    pub(crate) fn leave(&self, process_id: u32) {
+        self.connections.lock().by_process_id.remove(&process_id);
+    }
+}

@@ -1,0 +1,238 @@
+//! The extended protocol: Parse, Bind, Describe, Execute, Close and Sync.
+
+use crate::backend::{Backend, Outcome};
+use crate::handles::{Portal, Source};
+use crate::prepared::{Command, Prepared};
+use crate::results::{self, Shape, format_at};
+use crate::session::Deallocation;
+use crate::{Client, Format, Session};
+use smallvec::SmallVec;
+use unlatch_executor::{Execution, Pooled};
+use unlatch_types::{Bump, Datum, Oid, Result, SqlError, SqlState, Type, validate_text};
+
+impl Session {
+    /// A type OID of zero asks for inference.
+    pub fn parse(
+        &mut self,
+        name: &str,
+        text: &str,
+        type_oids: impl Iterator<Item = u32>,
+        client: &mut dyn Client,
+    ) -> Result<()> {
+        self.answer(|session| {
+            session.core.begin_statement();
+            if name.is_empty() {
+                session.handles.close_statement(name);
+            }
+            let declared: SmallVec<[Type; 16]> =
+                type_oids.map(declared_type).collect::<Result<_>>()?;
+            let prepared = session.backend(client).prepare(text, &declared)?;
+            session.handles.add_statement(name, prepared)
+        })
+    }
+
+    /// Both lists of formats are as sent: empty, one for all, or one for each.
+    pub fn bind<'a>(
+        &mut self,
+        portal: &str,
+        statement: &str,
+        formats: impl ExactSizeIterator<Item = Format>,
+        values: impl ExactSizeIterator<Item = Option<&'a [u8]>>,
+        result_formats: impl ExactSizeIterator<Item = Format>,
+        client: &mut dyn Client,
+    ) -> Result<()> {
+        self.answer(|session| {
+            session.core.begin_statement();
+            let slot = session.handles.slot(statement)?;
+            let prepared = session.handles.statement(slot);
+            check_counts(prepared, statement, formats.len(), values.len(), result_formats.len())?;
+            session.revalidate(slot, client)?;
+            session.handles.claim_portal_name(portal)?;
+
+            let mut backend = session.backend(client);
+            let prepared = backend.handles.statement(slot);
+            let (mut execution, arena) =
+                (Pooled::<Execution>::default(), Pooled::<Bump>::default());
+            let formats: SmallVec<[Format; 16]> = formats.collect();
+            for (position, (value, &ty)) in values.zip(&prepared.parameters).enumerate() {
+                let format = format_at(&formats, position);
+                let value = value.map(|bytes| backend.read_parameter(ty, format, bytes, &arena));
+                let value =
+                    value.transpose().map_err(|it| in_parameter(it, portal, position, format));
+                execution.push_parameter(value?.unwrap_or_default());
+            }
+            backend.open(prepared, &mut execution)?;
+            session.handles.add_portal(Portal {
+                name: portal.into(),
+                source: Source::Slot(slot),
+                formats: result_formats.collect(),
+                execution: Some(execution),
+            });
+            Ok(())
+        })
+    }
+
+    /// Locks a prepared statement's tables, and plans it again if they have changed.
+    #[inline]
+    fn revalidate(&mut self, slot: usize, client: &mut dyn Client) -> Result<()> {
+        let mut backend = self.backend(client);
+        let prepared = backend.handles.statement(slot);
+        if !backend.acquire(prepared)? {
+            let fresh = backend.replan(prepared)?;
+            self.handles.replace_statement(slot, fresh);
+        }
+        Ok(())
+    }
+
+    pub fn describe_statement(&mut self, name: &str, client: &mut dyn Client) -> Result<()> {
+        self.answer(|session| {
+            session.core.begin_statement();
+            let slot = session.handles.slot(name)?;
+            if session.handles.statement(slot).columns.is_some() {
+                session.revalidate(slot, client)?;
+            }
+            let prepared = session.handles.statement(slot);
+            client.parameter_description(&mut prepared.parameters.iter().map(|ty| ty.oid().0));
+            results::describe(prepared, &[], client);
+            Ok(())
+        })
+    }
+
+    pub fn describe_portal(&mut self, name: &str, client: &mut dyn Client) -> Result<()> {
+        self.answer(|session| {
+            let portal = session.handles.portal(name)?;
+            let prepared = session.handles.statement_of(&portal.source);
+            session.core.transaction.admit(prepared.columns.is_none())?;
+            results::describe(prepared, &portal.formats, client);
+            Ok(())
+        })
+    }
+
+    /// Sends at most `max_rows` rows, or all if that is zero.
+    pub fn execute(&mut self, portal: &str, max_rows: u32, client: &mut dyn Client) -> Result<()> {
+        self.answer(|session| {
+            let mut portal = session.handles.take_portal(portal)?;
+            session.core.resume_statement();
+            let max_rows = if max_rows == 0 { u64::MAX } else { max_rows.into() };
+            let outcome = session.run_portal(&mut portal, max_rows, client);
+            let deallocation = Deallocation::by(session.handles.statement_of(&portal.source));
+            session.handles.add_portal(portal);
+            let outcome = outcome?;
+            session.core.transaction.continue_implicitly();
+            session.end_statement(deallocation);
+            outcome.report(client);
+            Ok(())
+        })
+    }
+
+    #[inline]
+    fn run_portal(
+        &mut self,
+        portal: &mut Portal,
+        max_rows: u64,
+        client: &mut dyn Client,
+    ) -> Result<Outcome> {
+        let Self { core, handles } = self;
+        let prepared = handles.statement_of(&portal.source);
+        core.transaction.admit(prepared.may_run_after_failure())?;
+        let Some(execution) = &mut portal.execution else {
+            return run_again(prepared, &portal.name);
+        };
+        let mut backend = Backend { core, client, handles, shape: Shape::default() };
+        let outcome = backend.run(prepared, execution, &portal.formats, max_rows)?;
+        if !matches!(outcome, Outcome::Suspended) {
+            portal.execution = None;
+        }
+        Ok(outcome)
+    }
+
+    pub fn close_statement(&mut self, name: &str) {
+        self.handles.close_statement(name);
+    }
+
+    pub fn close_portal(&mut self, name: &str) {
+        self.handles.close_portal(name);
+    }
+
+    /// A Sync message. Follow it with [`ready`](Self::ready), even if it fails.
+    pub fn sync(&mut self) -> Result<()> {
+        self.answer(Self::commit_implicit)
+    }
+}
+
+impl Backend<'_> {
+    #[inline]
+    fn read_parameter<'v>(
+        &self,
+        ty: Type,
+        format: Format,
+        bytes: &'v [u8],
+        arena: &'v Bump,
+    ) -> Result<Datum<'v>> {
+        match format {
+            Format::Text => ty.parse_text(validate_text(bytes)?, self.core, arena),
+            Format::Binary => ty.parse_binary(bytes, arena),
+        }
+    }
+}
+
+fn declared_type(oid: u32) -> Result<Type> {
+    match Oid(oid) {
+        Oid::INVALID => Ok(Type::Unknown),
+        oid => Type::from_oid(oid)
+            .ok_or_else(|| SqlError::unsupported(format_args!("the type with OID {oid}"))),
+    }
+}
+
+#[inline]
+fn check_counts(
+    prepared: &Prepared,
+    name: &str,
+    formats: usize,
+    values: usize,
+    result_formats: usize,
+) -> Result<()> {
+    let needed = prepared.parameters.len();
+    let columns = prepared.columns.as_ref().map_or(result_formats, Vec::len);
+    let problem = if formats > 1 && formats != values {
+        format!("has {formats} parameter formats but {values} parameters")
+    } else if values != needed {
+        format!("supplies {values} parameters, but prepared statement \"{name}\" requires {needed}")
+    } else if result_formats > 1 && result_formats != columns {
+        format!("has {result_formats} result formats but query has {columns} columns")
+    } else {
+        return Ok(());
+    };
+    Err(SqlError::new(SqlState::PROTOCOL_VIOLATION, format!("bind message {problem}")))
+}
+
+#[cold]
+fn in_parameter(mut error: SqlError, portal: &str, position: usize, format: Format) -> SqlError {
+    let number = position + 1;
+    if error.state == SqlState::INVALID_BINARY_REPRESENTATION {
+        error.message = format!("incorrect binary data format in bind parameter {number}");
+    }
+    let value = if format == Format::Text { " = '...'" } else { "" };
+    match portal {
+        "" => error.with_context(format_args!("unnamed portal parameter ${number}{value}")),
+        _ => error.with_context(format_args!("portal \"{portal}\" parameter ${number}{value}")),
+    }
+}
+
+/// A portal that has ended yields no more rows, and never repeats an effect.
+#[cold]
+fn run_again(prepared: &Prepared, portal: &str) -> Result<Outcome> {
+    match &prepared.command {
+        Command::Empty => Ok(Outcome::Empty),
+        Command::Plan(plan) if prepared.columns.is_some() => {
+            Ok(Outcome::Complete { tag: crate::backend::tag(plan), rows: Some(0) })
+        }
+        Command::Utility(utility) if prepared.columns.is_some() => {
+            Ok(Outcome::Complete { tag: utility.tag(), rows: None })
+        }
+        _ => {
+            let message = format!("portal \"{portal}\" cannot be run");
+            Err(SqlError::new(SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, message))
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! What a client refers to by name: its prepared statements and its portals.
+//!
+//! A portal points at its statement's slot, and takes a reference of its own only if the slot is
+//! about to change. So binding and running a statement touch no reference count (R1).
+
+use crate::Format;
+use crate::prepared::Prepared;
+use rustc_hash::FxHashMap;
+use slab::Slab;
+use smallvec::SmallVec;
+use std::sync::Arc;
+use unlatch_executor::{Execution, Pooled};
+use unlatch_types::{Result, SqlError, SqlState};
+
+#[derive(Default)]
+pub struct Handles {
+    slots: FxHashMap<Box<str>, usize>,
+    statements: Slab<Arc<Prepared>>,
+    portals: Vec<Portal>,
+}
+
+/// A statement with its parameters. It lasts until it is closed or its transaction ends.
+pub struct Portal {
+    pub name: Box<str>,
+    pub source: Source,
+    /// As the client sent them: none, one for all columns, or one for each.
+    pub formats: SmallVec<[Format; 16]>,
+    /// `None` once it has run to its end.
+    pub execution: Option<Pooled<Execution>>,
+}
+
+pub enum Source {
+    Slot(usize),
+    Detached(Arc<Prepared>),
+}
+
+impl Handles {
+    #[inline]
+    pub fn slot(&self, name: &str) -> Result<usize> {
+        self.slots.get(name).copied().ok_or_else(|| {
+            let message = match name {
+                "" => "unnamed prepared statement does not exist".to_owned(),
+                _ => format!("prepared statement \"{name}\" does not exist"),
+            };
+            SqlError::new(SqlState::INVALID_SQL_STATEMENT_NAME, message)
+        })
+    }
+
+    #[inline]
+    pub fn statement(&self, slot: usize) -> &Prepared {
+        &self.statements[slot]
+    }
+
+    pub fn add_statement(&mut self, name: &str, prepared: Arc<Prepared>) -> Result<()> {
+        if self.slots.contains_key(name) {
+            let message = format!("prepared statement \"{name}\" already exists");
+            return Err(SqlError::new(SqlState::DUPLICATE_PREPARED_STATEMENT, message));
+        }
+        self.slots.insert(name.into(), self.statements.insert(prepared));
+        Ok(())
+    }
+
+    pub fn replace_statement(&mut self, slot: usize, prepared: Arc<Prepared>) {
+        self.detach_portals(slot);
+        self.statements[slot] = prepared;
+    }
+
+    #[inline]
+    pub fn close_statement(&mut self, name: &str) {
+        if !self.slots.is_empty()
+            && let Some(slot) = self.slots.remove(name)
+        {
+            self.detach_portals(slot);
+            self.statements.remove(slot);
+        }
+    }
+
+    pub fn close_named_statements(&mut self) {
+        let names: Vec<_> = self.slots.keys().filter(|name| !name.is_empty()).cloned().collect();
+        names.iter().for_each(|name| self.close_statement(name));
+    }
+
+    fn detach_portals(&mut self, slot: usize) {
+        for portal in &mut self.portals {
+            if matches!(portal.source, Source::Slot(its) if its == slot) {
+                portal.source = Source::Detached(self.statements[slot].clone());
+            }
+        }
+    }
+
+    #[inline]
+    pub fn statement_of<'a>(&'a self, source: &'a Source) -> &'a Prepared {
+        match source {
+            Source::Slot(slot) => &self.statements[*slot],
+            Source::Detached(prepared) => prepared,
+        }
+    }
+
+    #[inline]
+    fn position(&self, name: &str) -> Option<usize> {
+        self.portals.iter().rposition(|portal| &*portal.name == name)
+    }
+
+    #[inline]
+    pub fn portal(&self, name: &str) -> Result<&Portal> {
+        self.position(name).map(|at| &self.portals[at]).ok_or_else(|| no_portal(name))
+    }
+
+    /// Takes a portal out, to run it.
+    #[inline]
+    pub fn take_portal(&mut self, name: &str) -> Result<Portal> {
+        self.position(name).map(|at| self.portals.swap_remove(at)).ok_or_else(|| no_portal(name))
+    }
+
+    /// Frees the name for a new portal. Only the unnamed portal is ever replaced.
+    #[inline]
+    pub fn claim_portal_name(&mut self, name: &str) -> Result<()> {
+        if !name.is_empty() && self.position(name).is_some() {
+            let message = format!("cursor \"{name}\" already exists");
+            return Err(SqlError::new(SqlState::DUPLICATE_CURSOR, message));
+        }
+        self.close_portal(name);
+        Ok(())
+    }
+
+    #[inline]
+    pub fn add_portal(&mut self, portal: Portal) {
+        self.portals.push(portal);
+    }
+
+    #[inline]
+    pub fn close_portal(&mut self, name: &str) {
+        if let Some(at) = self.position(name) {
+            self.portals.swap_remove(at);
+        }
+    }
+
+    #[inline]
+    pub fn close_portals(&mut self) {
+        self.portals.clear();
+    }
+
+    /// Frees what the portals hold, but keeps their names until the failed block ends.
+    pub fn stop_portals(&mut self) {
+        self.portals.iter_mut().for_each(|portal| portal.execution = None);
+    }
+
+    /// The statements of the portals that have yet to run to their end.
+    #[inline]
+    pub fn unfinished(&self) -> impl Iterator<Item = &Prepared> {
+        let portals = self.portals.iter().filter(|portal| portal.execution.is_some());
+        portals.map(|portal| self.statement_of(&portal.source))
+    }
+}
+
+#[cold]
+fn no_portal(name: &str) -> SqlError {
+    SqlError::new(SqlState::INVALID_CURSOR_NAME, format!("portal \"{name}\" does not exist"))
+}

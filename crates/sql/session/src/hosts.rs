@@ -1,0 +1,280 @@
+//! What the crates below ask of the connection.
+
+use crate::backend::{Backend, Core};
+use std::time::Duration;
+use unlatch_base::Reason;
+use unlatch_binder::quote_identifier;
+use unlatch_catalog::{Catalog, CatalogView, DATABASE_NAME, Index, Relation, Rows, Schema};
+use unlatch_catalog::{SearchPath, Table};
+use unlatch_engine::{Blocker, LockMode, Session, TreeId};
+use unlatch_executor::Batch;
+use unlatch_functions::{Context, LogPosition, Signal};
+use unlatch_types::{ByteaOutput, Environment, Oid, OwnedDatum, Result, SqlError, SqlState};
+use unlatch_types::{TimeZone, Timestamp};
+
+impl Environment for Core {
+    fn time_zone(&self) -> &TimeZone {
+        &self.settings.time_zone
+    }
+
+    fn transaction_timestamp(&self) -> Timestamp {
+        self.transaction.started
+    }
+
+    fn relation_oid(&self, qualifiers: &[String], name: &str) -> Result<Oid> {
+        let found = match qualifiers {
+            [] => self.catalog.search(&self.settings.search_path.0, name),
+            [database, schema] if database != DATABASE_NAME => {
+                let name = format!("\"{database}.{schema}.{name}\"");
+                let message = format!("cross-database references are not implemented: {name}");
+                return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
+            }
+            [.., schema] => {
+                Schema::named(schema).and_then(|schema| self.catalog.relation_in(schema.oid, name))
+            }
+        };
+        found.map(Relation::oid).ok_or_else(|| {
+            let prefix: String = qualifiers.iter().map(|part| format!("{part}.")).collect();
+            let message = format!("relation \"{prefix}{name}\" does not exist");
+            SqlError::new(SqlState::UNDEFINED_TABLE, message)
+        })
+    }
+
+    fn relation_name(&self, oid: Oid) -> Option<String> {
+        let relation = self.catalog.relation(oid)?;
+        let name = quote_identifier(relation.name());
+        let visible = self.catalog.search(&self.settings.search_path.0, relation.name());
+        if visible.is_some_and(|visible| visible.oid() == oid) {
+            return Some(name);
+        }
+        Some(format!("{}.{name}", Schema::with_oid(relation.table().schema)?.name))
+    }
+
+    fn bytea_output(&self) -> ByteaOutput {
+        if self.settings.bytea_output == "hex" { ByteaOutput::Hex } else { ByteaOutput::Escape }
+    }
+
+    fn extra_float_digits(&self) -> i32 {
+        self.settings.extra_float_digits as i32
+    }
+}
+
+impl Environment for Backend<'_> {
+    fn time_zone(&self) -> &TimeZone {
+        self.core.time_zone()
+    }
+
+    fn transaction_timestamp(&self) -> Timestamp {
+        self.core.transaction_timestamp()
+    }
+
+    fn relation_oid(&self, qualifiers: &[String], name: &str) -> Result<Oid> {
+        self.core.relation_oid(qualifiers, name)
+    }
+
+    fn relation_name(&self, oid: Oid) -> Option<String> {
+        self.core.relation_name(oid)
+    }
+
+    fn bytea_output(&self) -> ByteaOutput {
+        self.core.bytea_output()
+    }
+
+    fn extra_float_digits(&self) -> i32 {
+        self.core.extra_float_digits()
+    }
+}
+
+impl Context for Backend<'_> {
+    fn statement_timestamp(&self) -> Timestamp {
+        self.core.statement_started
+    }
+
+    fn backend_pid(&self) -> u32 {
+        self.core.process_id
+    }
+
+    fn database_name(&self) -> &str {
+        DATABASE_NAME
+    }
+
+    fn user_name(&self) -> &str {
+        &self.core.user
+    }
+
+    fn current_schema(&self) -> Option<String> {
+        let schema = Schema::with_oid(self.core.settings.search_path.0.creation_schema()?)?;
+        Some(schema.name.to_owned())
+    }
+
+    fn setting(&self, name: &str) -> Option<String> {
+        self.core.show(name)
+    }
+
+    fn set_setting(&mut self, name: &str, value: Option<&str>, local: bool) -> Result<()> {
+        self.core.set(name, value, local)
+    }
+
+    fn notice(&mut self, notice: SqlError) {
+        if self.core.settings.admits(notice.severity) {
+            self.client.notice(&notice);
+        }
+    }
+
+    fn check_interrupts(&mut self) -> Result<()> {
+        self.poll_interrupts()
+    }
+
+    fn sleep(&mut self, duration: Duration) -> Result<()> {
+        self.sleep_for(duration)
+    }
+
+    fn signal_backend(&mut self, pid: u32, signal: Signal) -> bool {
+        let reason = match signal {
+            Signal::Cancel => Reason::Cancel,
+            Signal::Terminate => Reason::Terminate,
+        };
+        self.core.database.interrupt_if(pid, reason, |_| true)
+    }
+
+    fn log_position(&self, which: LogPosition) -> u64 {
+        let engine = &self.core.database.engine;
+        match which {
+            LogPosition::Inserted => engine.log_inserted().0,
+            LogPosition::Written => engine.log_written().0,
+            LogPosition::Flushed => engine.log_flushed().0,
+        }
+    }
+
+    fn log_message(
+        &mut self,
+        transactional: bool,
+        flush: bool,
+        prefix: &[u8],
+        content: &[u8],
+    ) -> Result<u64> {
+        Ok(self.core.storage.log_message(transactional, flush, prefix, content)?.0)
+    }
+
+    fn switch_log(&mut self) -> Result<u64> {
+        Ok(self.core.database.engine.switch_log()?.0)
+    }
+
+    fn prewarm(&mut self, relation: Oid) -> Result<u64> {
+        let missing = || SqlError::internal(format!("could not open relation with OID {relation}"));
+        let table = self.core.catalog.relation(relation).ok_or_else(missing)?.table().oid;
+        self.lock(table, LockMode::AccessShare)?;
+        let tree = match self.core.catalog.relation(relation).ok_or_else(missing)? {
+            Relation::Index(index, _) => index.tree,
+            Relation::Table(table) => match table.rows {
+                Rows::Stored { tree, .. } => tree,
+                Rows::Computed { .. } => {
+                    let message = format!("relation \"{}\" does not have storage", table.name);
+                    return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message));
+                }
+            },
+        };
+        Ok(self.core.database.engine.prewarm(tree)?)
+    }
+}
+
+impl unlatch_binder::Environment for Backend<'_> {
+    fn catalog(&self) -> &Catalog {
+        &self.core.catalog
+    }
+
+    fn search_path(&self) -> &SearchPath {
+        &self.core.settings.search_path.0
+    }
+
+    fn lock_table(&mut self, table: Oid, mode: LockMode) -> Result<()> {
+        self.lock(table, mode)
+    }
+
+    fn context(&self) -> &dyn Environment {
+        self
+    }
+}
+
+impl unlatch_planner::Host for Backend<'_> {
+    fn can_read(&self, index: &Index) -> bool {
+        self.core.catalog.can_read(index)
+    }
+}
+
+impl unlatch_executor::Host for Backend<'_> {
+    fn storage(&mut self) -> &mut Session {
+        &mut self.core.storage
+    }
+
+    fn wait_for(&mut self, blocker: Blocker) -> Result<()> {
+        self.wait_for_lock(|storage, limits| storage.wait_for(blocker, limits))
+    }
+
+    fn keeps_snapshot(&self) -> bool {
+        self.core.transaction.keeps_snapshot()
+    }
+
+    fn work_bytes(&self) -> usize {
+        self.core.settings.work_mem as usize
+    }
+
+    fn system_view(&mut self, view: Oid) -> Vec<Vec<OwnedDatum>> {
+        unlatch_sysviews::rows(view, &self.core.catalog, &self.core.database.engine)
+    }
+
+    fn send(&mut self, rows: Batch<'_>) -> Result<()> {
+        (0..rows.rows()).try_for_each(|row| self.send_row(|column| rows.value(row, column)))
+    }
+
+    fn start_copy(&mut self, columns: usize) -> Result<()> {
+        self.client.copy_in(columns as u16);
+        self.flush()
+    }
+
+    fn copy_data(&mut self) -> Result<Option<&[u8]>> {
+        self.client.copy_data()
+    }
+
+    fn check_freeze(&self, tree: TreeId) -> Result<()> {
+        let (state, reason) = if self.handles.unfinished().next().is_some() {
+            (SqlState::INVALID_TRANSACTION_STATE, "of prior transaction activity")
+        } else if !self.core.catalog.created_tree(tree) {
+            let reason = "the table was not created or truncated in the current subtransaction";
+            (SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, reason)
+        } else {
+            return Ok(());
+        };
+        Err(SqlError::new(state, format!("cannot perform COPY FREEZE because {reason}")))
+    }
+}
+
+impl unlatch_ddl::Host for Backend<'_> {
+    fn transaction(&mut self) -> (&mut CatalogView, &mut Session) {
+        (&mut self.core.catalog, &mut self.core.storage)
+    }
+
+    fn wait_for(&mut self, blocker: Blocker) -> Result<()> {
+        unlatch_executor::Host::wait_for(self, blocker)
+    }
+
+    fn build_index(&mut self, table: &Table, index: &Index) -> Result<()> {
+        let budget_bytes = self.core.settings.maintenance_work_mem as usize;
+        unlatch_executor::build_index(table, index, budget_bytes, self)
+    }
+
+    fn check_not_in_use(&self, table: &Table, command: &str) -> Result<()> {
+        let mut used = self.handles.unfinished().flat_map(|prepared| &prepared.dependencies);
+        if used.any(|dependency| dependency.table == table.oid) {
+            let name = &table.name;
+            let reason = "it is being used by active queries in this session";
+            let message = format!("cannot {command} \"{name}\" because {reason}");
+            return Err(SqlError::new(SqlState::OBJECT_IN_USE, message));
+        }
+        Ok(())
+    }
+
+    fn notice(&mut self, notice: SqlError) {
+        Context::notice(self, notice);
+    }
+}

@@ -1,0 +1,66 @@
+//! Describes and sends a statement's rows.
+
+use crate::backend::Backend;
+use crate::prepared::Prepared;
+use crate::{Client, Field, Format};
+use unlatch_binder::OutputColumn;
+use unlatch_types::{Datum, Oid, Result};
+
+/// The format at a position, of a list as Bind has it: none, one for all, or one for each.
+#[inline]
+pub fn format_at(formats: &[Format], position: usize) -> Format {
+    formats.get(position).or(formats.first()).copied().unwrap_or_default()
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Shape<'a> {
+    columns: &'a [OutputColumn],
+    formats: &'a [Format],
+}
+
+impl<'a> Shape<'a> {
+    #[inline]
+    pub fn of(prepared: &'a Prepared, formats: &'a [Format]) -> Self {
+        Self { columns: prepared.columns.as_deref().unwrap_or_default(), formats }
+    }
+}
+
+#[inline]
+pub fn describe(prepared: &Prepared, formats: &[Format], client: &mut dyn Client) {
+    let Some(columns) = &prepared.columns else { return client.no_data() };
+    client.row_description(&mut columns.iter().enumerate().map(|(position, column)| {
+        let (table, column_number) = column.origin.unwrap_or((Oid::INVALID, 0));
+        Field {
+            name: &column.name,
+            table_oid: table.0,
+            column_number,
+            type_oid: column.ty.oid().0,
+            type_size: column.ty.length(),
+            type_modifier: column.typmod.0,
+            format: format_at(formats, position),
+        }
+    }));
+}
+
+impl Backend<'_> {
+    /// Encodes a row straight into the client's buffer.
+    #[inline]
+    pub fn send_row<'v>(&mut self, value: impl Fn(usize) -> Datum<'v>) -> Result<()> {
+        let (Shape { columns, formats }, core) = (self.shape, &*self.core);
+        self.client.data_row(columns.len() as u16, &mut |out| {
+            for (position, column) in columns.iter().enumerate() {
+                out.extend_from_slice(&(-1i32).to_be_bytes());
+                let start = out.len();
+                match (value(position), format_at(formats, position)) {
+                    (Datum::Null, _) => continue,
+                    (value, Format::Text) => column.ty.write_text(value, core, out),
+                    (value, Format::Binary) => column.ty.write_binary(value, out),
+                }
+                let length = (out.len() - start) as u32;
+                out[start - 4..start].copy_from_slice(&length.to_be_bytes());
+            }
+            Ok(())
+        })?;
+        if self.client.is_full() { self.flush() } else { Ok(()) }
+    }
+}

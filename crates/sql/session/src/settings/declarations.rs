@@ -1,0 +1,192 @@
+//! Every setting, declared once. Each has PostgreSQL's name and unit, except `worker_threads`.
+
+use super::kinds::*;
+use std::borrow::Cow;
+use unlatch_catalog::SearchPath;
+use unlatch_types::{Result, TimeZone};
+
+/// Who may change a setting.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    Nobody,
+    /// Whoever starts the server.
+    Server,
+    Session,
+}
+
+pub struct Setting {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub scope: Scope,
+    pub set: fn(&mut Values, &str) -> Result<()>,
+    pub show: fn(&Values) -> String,
+}
+
+macro_rules! settings {
+    ($($scope:ident { $(#[doc = $description:literal]
+        $field:ident $(as $name:literal)?: $ty:ty = $kind:expr, $initial:literal;)* })*) => {
+        #[derive(Clone)]
+        pub struct Values {
+            $($(pub $field: $ty,)*)*
+            /// Those that an application made up, which have a dot in their names.
+            pub custom: Vec<(String, String)>,
+        }
+
+        impl Default for Values {
+            fn default() -> Self {
+                Self {
+                    $($($field: $kind.parse("", $initial).expect("a valid initial value"),)*)*
+                    custom: Vec::new(),
+                }
+            }
+        }
+
+        pub static SETTINGS: &[Setting] = &[$($({
+            const NAME: &str = [$($name,)? stringify!($field)][0];
+            Setting {
+                name: NAME,
+                description: $description.trim_ascii(),
+                scope: Scope::$scope,
+                set: |values, text| $kind.parse(NAME, text).map(|value| values.$field = value),
+                show: |values| $kind.show(&values.$field),
+            }
+        },)*)*];
+    };
+}
+
+type Word = &'static str;
+type Chars = Cow<'static, str>;
+
+const MAX: i32 = i32::MAX;
+const TIMEOUT: Integer = Integer(MILLISECONDS, 0, MAX);
+const NO_TIMEOUT: Only<Integer> = Only(TIMEOUT, &["0"]);
+pub const ISOLATION: Choice =
+    Choice(&["serializable", "repeatable read", "read committed", "read uncommitted"]);
+/// From the most talkative.
+pub const MESSAGE_LEVELS: Choice = Choice(&[
+    "debug5", "debug4", "debug3", "debug2", "debug1", "log", "notice", "warning", "error",
+]);
+
+settings! {
+    Nobody {
+        /// Whether the server is a standby.
+        in_hot_standby: bool = Flag, "off";
+        /// Timestamps are stored as integers.
+        integer_datetimes: bool = Flag, "on";
+        /// Whether the current role is a superuser.
+        is_superuser: bool = Flag, "on";
+        /// The most bytes that a name may have.
+        max_identifier_length: i64 = Integer(COUNT, 0, MAX), "63";
+        /// The encoding of stored text.
+        server_encoding: Chars = ENCODING, "UTF8";
+        /// The version of PostgreSQL that the server behaves like.
+        server_version: Word = Choice(&["18.0"]), "18.0";
+        /// That version as a number.
+        server_version_num: i64 = Integer(COUNT, 0, MAX), "180000";
+        /// The role that logged in.
+        session_authorization: Word = Choice(&["postgres"]), "postgres";
+    }
+    Server {
+        /// How long a client may take to log in.
+        authentication_timeout: i64 = Integer(SECONDS, 1, 600), "1min";
+        /// The longest time between checkpoints.
+        checkpoint_timeout: i64 = Integer(SECONDS, 1, 86_400), "5min";
+        /// Whether writes are forced to the disk.
+        fsync: bool = Flag, "on";
+        /// The addresses to listen on.
+        listen_addresses: Chars = ANY_TEXT, "localhost";
+        /// How many clients may be connected at once.
+        max_connections: i64 = Integer(COUNT, 1, 262_143), "1000";
+        /// How many transactions may be prepared for two-phase commit.
+        max_prepared_transactions: i64 = Integer(COUNT, 0, 262_143), "0";
+        /// The size of the log that starts a checkpoint.
+        max_wal_size: i64 = Integer(MEGABYTES, 2, MAX), "4GB";
+        /// The TCP port to listen on.
+        port: i64 = Integer(COUNT, 0, 65_535), "5432";
+        /// The memory for cached pages.
+        shared_buffers: i64 = Integer(PAGES, 16, MAX / 2), "128MB";
+        /// The memory for log records that are not written yet.
+        wal_buffers: i64 = Integer(PAGES, 4, 262_143), "16MB";
+        /// How many threads run statements.
+        worker_threads: i64 = Integer(COUNT, 1, 1024), "1";
+    }
+    Session {
+        /// What the client calls itself.
+        application_name: Chars = LABEL, "";
+        /// The text form of bytea.
+        bytea_output: Word = Choice(&["escape", "hex"]), "hex";
+        /// Whether a new function's body is checked.
+        check_function_bodies: bool = Flag, "on";
+        /// The encoding of the client's text.
+        client_encoding: Chars = Only(ENCODING, &["UTF8", "SQL_ASCII"]), "UTF8";
+        /// The least severe messages that the client gets.
+        client_min_messages: Word = MESSAGE_LEVELS, "notice";
+        /// The text form of dates.
+        date_style as "DateStyle": Chars = Only(DATE_STYLE, &["ISO, MDY"]), "ISO, MDY";
+        /// How long a lock is waited for before deadlocks are sought.
+        deadlock_timeout: i64 = Integer(MILLISECONDS, 1, MAX), "1s";
+        /// How new tables are stored.
+        default_table_access_method: Word = Choice(&["heap"]), "heap";
+        /// Where new tables are stored.
+        default_tablespace: Word = Choice(&["", "pg_default"]), "";
+        /// Whether new transactions are deferrable.
+        default_transaction_deferrable: bool = Flag, "off";
+        /// The isolation level of new transactions.
+        default_transaction_isolation: Word =
+            Only(ISOLATION, ISOLATION.0.split_at(1).1), "read committed";
+        /// Whether new transactions are read-only.
+        default_transaction_read_only: bool = Flag, "off";
+        /// Above zero, floats are printed exactly; otherwise with so many digits fewer.
+        extra_float_digits: i64 = Integer(COUNT, -15, 3), "1";
+        /// How long a client may be idle within a transaction.
+        idle_in_transaction_session_timeout: i64 = NO_TIMEOUT, "0";
+        /// How long a client may be idle outside a transaction.
+        idle_session_timeout: i64 = NO_TIMEOUT, "0";
+        /// The text form of intervals.
+        interval_style as "IntervalStyle": Word =
+            Choice(&["postgres", "postgres_verbose", "sql_standard", "iso_8601"]), "postgres";
+        /// Whether plans may be compiled to machine code. They never are.
+        jit: bool = Flag, "off";
+        /// How long a lock may be waited for.
+        lock_timeout: i64 = TIMEOUT, "0";
+        /// The memory that building an index may sort in.
+        maintenance_work_mem: i64 = Integer(KILOBYTES, 64, MAX), "64MB";
+        /// Whether row security policies apply.
+        row_security: bool = Flag, "on";
+        /// The schemas in which names are sought.
+        search_path: (SearchPath, String) = Path, "\"$user\", public";
+        /// Whether a backslash in a plain string is an ordinary character.
+        standard_conforming_strings: bool = Only(Flag, &["on"]), "on";
+        /// How long a statement may run.
+        statement_timeout: i64 = TIMEOUT, "0";
+        /// Whether a commit is acknowledged only once it is durable.
+        synchronous_commit: Word =
+            Choice(&["local", "remote_write", "remote_apply", "on", "off"]), "on";
+        /// The zone in which times are read and shown.
+        time_zone as "TimeZone": TimeZone = Zone, "UTC";
+        /// How long a transaction may last.
+        transaction_timeout: i64 = NO_TIMEOUT, "0";
+        /// The memory that one sort or hash table may use before it spills.
+        work_mem: i64 = Integer(KILOBYTES, 64, MAX), "4MB";
+        /// What XML is taken to be.
+        xmloption: Word = Choice(&["content", "document"]), "content";
+    }
+}
+
+/// The settings that a client is told of, when it connects and whenever they change.
+pub const REPORTED: [&str; 14] = [
+    "application_name",
+    "client_encoding",
+    "DateStyle",
+    "default_transaction_read_only",
+    "in_hot_standby",
+    "integer_datetimes",
+    "IntervalStyle",
+    "is_superuser",
+    "search_path",
+    "server_encoding",
+    "server_version",
+    "session_authorization",
+    "standard_conforming_strings",
+    "TimeZone",
+];

@@ -1,0 +1,222 @@
+//! The kinds of value that a setting can have, and their text forms.
+
+use std::borrow::Cow;
+use unlatch_catalog::SearchPath;
+use unlatch_types::{Result, SqlError, SqlState, TimeZone, parse_bool, truncate_name};
+
+pub trait Kind {
+    type Value;
+
+    fn parse(&self, name: &str, text: &str) -> Result<Self::Value>;
+
+    fn show(&self, value: &Self::Value) -> String;
+}
+
+fn invalid(name: &str, text: &str) -> SqlError {
+    SqlError::invalid_parameter(format!("invalid value for parameter \"{name}\": \"{text}\""))
+}
+
+pub struct Flag;
+
+impl Kind for Flag {
+    type Value = bool;
+
+    fn parse(&self, name: &str, text: &str) -> Result<bool> {
+        let message = || format!("parameter \"{name}\" requires a Boolean value");
+        parse_bool(text).ok_or_else(|| SqlError::invalid_parameter(message()))
+    }
+
+    fn show(&self, value: &bool) -> String {
+        if *value { "on" } else { "off" }.to_owned()
+    }
+}
+
+/// Suffixes with their sizes, from the least.
+type Scale = &'static [(&'static str, i64)];
+
+const MEMORY: Scale =
+    &[("B", 1), ("kB", 1 << 10), ("MB", 1 << 20), ("GB", 1 << 30), ("TB", 1 << 40)];
+const SECOND: i64 = 1_000_000;
+const TIME: Scale = &[
+    ("us", 1),
+    ("ms", 1000),
+    ("s", SECOND),
+    ("min", 60 * SECOND),
+    ("h", 3600 * SECOND),
+    ("d", 86_400 * SECOND),
+];
+
+/// What a number without a suffix counts.
+#[derive(Clone, Copy)]
+pub struct Unit {
+    name: &'static str,
+    size: i64,
+    scale: Scale,
+}
+
+pub const COUNT: Unit = Unit { name: "", size: 1, scale: &[] };
+pub const KILOBYTES: Unit = Unit { name: " kB", size: 1 << 10, scale: MEMORY };
+pub const PAGES: Unit = Unit { name: " 8kB", size: 8 << 10, scale: MEMORY };
+pub const MEGABYTES: Unit = Unit { name: " MB", size: 1 << 20, scale: MEMORY };
+pub const MILLISECONDS: Unit = Unit { name: " ms", size: 1000, scale: TIME };
+pub const SECONDS: Unit = Unit { name: " s", size: SECOND, scale: TIME };
+
+/// A unit, and the least and the greatest number of it. The value is a plain count, or is in
+/// bytes or microseconds.
+pub struct Integer(pub Unit, pub i32, pub i32);
+
+impl Kind for Integer {
+    type Value = i64;
+
+    fn parse(&self, name: &str, text: &str) -> Result<i64> {
+        let &Self(unit, least, greatest) = self;
+        let digits = text.trim().trim_end_matches(|letter: char| letter.is_ascii_alphabetic());
+        let number: f64 = digits.trim_end().parse().map_err(|_| invalid(name, text))?;
+        let size = match &text.trim()[digits.len()..] {
+            "" => unit.size,
+            suffix => unit.size_of(suffix).ok_or_else(|| unit.explain(invalid(name, text)))?,
+        };
+        let count = (number * size as f64 / unit.size as f64).round_ties_even();
+        if !(f64::from(i32::MIN)..=f64::from(i32::MAX)).contains(&count) {
+            return Err(invalid(name, text).with_hint("Value exceeds integer range."));
+        }
+        let (count, unit_name) = (count as i32, unit.name);
+        if !(least..=greatest).contains(&count) {
+            return Err(SqlError::invalid_parameter(format!(
+                "{count}{unit_name} is outside the valid range for parameter \"{name}\" \
+                 ({least}{unit_name} .. {greatest}{unit_name})"
+            )));
+        }
+        Ok(i64::from(count) * unit.size)
+    }
+
+    fn show(&self, &value: &i64) -> String {
+        match self.0.scale.iter().rfind(|(_, size)| value > 0 && value % size == 0) {
+            Some((suffix, size)) => format!("{}{suffix}", value / size),
+            None => (value / self.0.size).to_string(),
+        }
+    }
+}
+
+impl Unit {
+    fn size_of(self, suffix: &str) -> Option<i64> {
+        self.scale.iter().find(|(known, _)| *known == suffix).map(|&(_, size)| size)
+    }
+
+    fn explain(self, error: SqlError) -> SqlError {
+        let Some(((last, _), others)) = self.scale.split_last() else { return error };
+        let others: String = others.iter().map(|(suffix, _)| format!("\"{suffix}\", ")).collect();
+        error.with_hint(format!("Valid units for this parameter are {others}and \"{last}\"."))
+    }
+}
+
+/// One of some words. If `on` and `off` are among them, so are their other spellings.
+pub struct Choice(pub &'static [&'static str]);
+
+impl Kind for Choice {
+    type Value = &'static str;
+
+    fn parse(&self, name: &str, text: &str) -> Result<&'static str> {
+        let find = |word: &str| self.0.iter().copied().find(|it| it.eq_ignore_ascii_case(word));
+        find(text).or_else(|| find(&Flag.show(&parse_bool(text)?))).ok_or_else(|| {
+            invalid(name, text).with_hint(format!("Available values: {}.", self.0.join(", ")))
+        })
+    }
+
+    fn show(&self, value: &&'static str) -> String {
+        (*value).to_owned()
+    }
+}
+
+/// A kind of which only the values that are shown like one of these can be honoured (R10).
+pub struct Only<K>(pub K, pub &'static [&'static str]);
+
+impl<K: Kind> Kind for Only<K> {
+    type Value = K::Value;
+
+    fn parse(&self, name: &str, text: &str) -> Result<K::Value> {
+        let value = self.0.parse(name, text)?;
+        if !self.1.contains(&&*self.0.show(&value)) {
+            return Err(SqlError::unsupported(format_args!("setting \"{name}\" to \"{text}\"")));
+        }
+        Ok(value)
+    }
+
+    fn show(&self, value: &K::Value) -> String {
+        self.0.show(value)
+    }
+}
+
+/// Text, in the canonical spelling that the function gives it.
+pub struct Text(pub fn(&str) -> Cow<'static, str>);
+
+impl Kind for Text {
+    type Value = Cow<'static, str>;
+
+    fn parse(&self, _: &str, text: &str) -> Result<Self::Value> {
+        Ok(self.0(text))
+    }
+
+    fn show(&self, value: &Self::Value) -> String {
+        value.to_string()
+    }
+}
+
+pub const ANY_TEXT: Text = Text(|text| text.to_owned().into());
+
+/// Cut like a name, with all but printable ASCII escaped.
+pub const LABEL: Text = Text(|text| {
+    let escape = |byte: u8| match byte {
+        b' '..=b'~' => char::from(byte).to_string(),
+        _ => format!("\\x{byte:02x}"),
+    };
+    truncate_name(text).bytes().map(escape).collect()
+});
+
+pub const ENCODING: Text = Text(|text| {
+    let letters: String = text.chars().filter(char::is_ascii_alphanumeric).collect();
+    match &*letters.to_ascii_uppercase() {
+        "UTF8" | "UNICODE" => "UTF8".into(),
+        "SQLASCII" => "SQL_ASCII".into(),
+        _ => text.to_owned().into(),
+    }
+});
+
+pub const DATE_STYLE: Text = Text(|text| {
+    let usual = ["iso", "mdy", "us", "noneuro", "noneuropean", "default"];
+    let is_usual = |word: &str| usual.iter().any(|it| it.eq_ignore_ascii_case(word.trim()));
+    if text.split(',').all(is_usual) { "ISO, MDY".into() } else { text.to_owned().into() }
+});
+
+pub struct Zone;
+
+impl Kind for Zone {
+    type Value = TimeZone;
+
+    fn parse(&self, name: &str, text: &str) -> Result<TimeZone> {
+        TimeZone::parse(text).ok_or_else(|| invalid(name, text))
+    }
+
+    fn show(&self, value: &TimeZone) -> String {
+        value.name().to_owned()
+    }
+}
+
+pub struct Path;
+
+impl Kind for Path {
+    type Value = (SearchPath, String);
+
+    fn parse(&self, _: &str, text: &str) -> Result<Self::Value> {
+        Ok((SearchPath::parse(text), text.to_owned()))
+    }
+
+    fn show(&self, (_, text): &Self::Value) -> String {
+        text.clone()
+    }
+}
+
+pub fn cannot_change(name: &str, why: &str) -> SqlError {
+    let message = format!("parameter \"{name}\" cannot be changed{why}");
+    SqlError::new(SqlState::CANT_CHANGE_RUNTIME_PARAM, message)
+}

@@ -1,0 +1,167 @@
+//! A connection's settings, which change with its transactions.
+//!
+//! A state of all settings is shared until it is changed, so remembering one for a rollback, or
+//! for telling the client what changed, is keeping a pointer.
+
+mod config;
+mod declarations;
+mod kinds;
+mod startup;
+
+pub use config::Config;
+pub use declarations::{ISOLATION, SETTINGS, Scope, Values};
+pub use kinds::{Flag, Kind};
+pub use startup::apply_options;
+
+use crate::Client;
+use declarations::{MESSAGE_LEVELS, REPORTED, Setting};
+use std::sync::{Arc, LazyLock};
+use unlatch_types::{Result, Severity, SqlError, SqlState};
+
+pub fn find(name: &str) -> Option<&'static Setting> {
+    SETTINGS.iter().find(|setting| setting.name.eq_ignore_ascii_case(name))
+}
+
+pub fn unrecognized(name: &str) -> SqlError {
+    let message = format!("unrecognized configuration parameter \"{name}\"");
+    SqlError::new(SqlState::UNDEFINED_OBJECT, message)
+}
+
+impl Values {
+    pub fn show(&self, name: &str) -> Option<String> {
+        match find(name) {
+            Some(setting) => Some((setting.show)(self)),
+            None => self.custom_position(name).map(|at| self.custom[at].1.clone()),
+        }
+    }
+
+    /// Changes a setting on behalf of whoever has this scope.
+    pub fn set(&mut self, name: &str, text: &str, changer: Scope) -> Result<()> {
+        match (find(name), self.custom_position(name)) {
+            (Some(setting), _) => match (setting.scope, changer) {
+                (Scope::Nobody, _) => return Err(kinds::cannot_change(setting.name, "")),
+                (Scope::Server, Scope::Session) => {
+                    return Err(kinds::cannot_change(
+                        setting.name,
+                        " without restarting the server",
+                    ));
+                }
+                _ => (setting.set)(self, text)?,
+            },
+            (None, Some(at)) => text.clone_into(&mut self.custom[at].1),
+            (None, None) if name.contains('.') => self.custom.push((name.into(), text.into())),
+            (None, None) => return Err(unrecognized(name)),
+        }
+        Ok(())
+    }
+
+    fn custom_position(&self, name: &str) -> Option<usize> {
+        self.custom.iter().position(|(known, _)| known.eq_ignore_ascii_case(name))
+    }
+
+    /// Whether the client wants messages of this severity.
+    pub fn admits(&self, severity: Severity) -> bool {
+        let level = match severity {
+            Severity::Debug => "debug1",
+            Severity::Log => "log",
+            Severity::Notice => "notice",
+            Severity::Warning => "warning",
+            Severity::Info | Severity::Error | Severity::Fatal => return true,
+        };
+        let rank = |level| MESSAGE_LEVELS.0.iter().position(|&known| known == level);
+        rank(level) >= rank(self.client_min_messages)
+    }
+}
+
+pub struct Settings {
+    current: Arc<Values>,
+    /// What RESET goes back to: the server's, and then the start-up packet's.
+    initial: Arc<Values>,
+    /// What a rollback restores, if the transaction changed anything.
+    on_rollback: Option<Arc<Values>>,
+    /// What a commit leaves, if the transaction used SET LOCAL.
+    on_commit: Option<Arc<Values>>,
+    /// What the client knows.
+    reported: Option<Arc<Values>>,
+}
+
+impl Settings {
+    pub fn new(initial: Arc<Values>) -> Self {
+        Self {
+            current: initial.clone(),
+            initial,
+            on_rollback: None,
+            on_commit: None,
+            reported: None,
+        }
+    }
+
+    /// Without a value, resets the setting.
+    pub fn change(&mut self, name: &str, text: Option<&str>, is_local: bool) -> Result<()> {
+        let text = text.map_or_else(|| self.initial.show(name).unwrap_or_default(), str::to_owned);
+        self.on_rollback.get_or_insert_with(|| self.current.clone());
+        if is_local {
+            self.on_commit.get_or_insert_with(|| self.current.clone());
+        }
+        Arc::make_mut(&mut self.current).set(name, &text, Scope::Session)?;
+        match &mut self.on_commit {
+            Some(lasting) if !is_local => Arc::make_mut(lasting).set(name, &text, Scope::Session),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn reset_all(&mut self) {
+        self.on_rollback.get_or_insert_with(|| self.current.clone());
+        self.on_commit = None;
+        self.restore(self.initial.clone());
+    }
+
+    #[inline]
+    pub fn end_transaction(&mut self, is_committed: bool) {
+        if let Some(before) = self.on_rollback.take() {
+            let lasting = self.on_commit.take();
+            if let Some(values) = if is_committed { lasting } else { Some(before) } {
+                self.restore(values);
+            }
+        }
+    }
+
+    /// A made-up setting stays known, though empty, when the change that made it is undone.
+    fn restore(&mut self, values: Arc<Values>) {
+        let undone = std::mem::replace(&mut self.current, values);
+        for (name, _) in &undone.custom {
+            if self.current.custom_position(name).is_none() {
+                Arc::make_mut(&mut self.current).custom.push((name.clone(), String::new()));
+            }
+        }
+    }
+
+    /// Tells the client of the reported settings that changed since it was last told.
+    #[inline]
+    pub fn report(&mut self, client: &mut dyn Client) {
+        if !self.reported.as_ref().is_some_and(|known| Arc::ptr_eq(known, &self.current)) {
+            self.report_changes(client);
+        }
+    }
+
+    fn report_changes(&mut self, client: &mut dyn Client) {
+        static TO_REPORT: LazyLock<Vec<&Setting>> =
+            LazyLock::new(|| REPORTED.into_iter().filter_map(find).collect());
+        let known = self.reported.replace(self.current.clone());
+        for setting in &*TO_REPORT {
+            let text = (setting.show)(&self.current);
+            if known.as_ref().is_none_or(|known| (setting.show)(known) != text) {
+                client.parameter_status(setting.name, &text);
+            }
+        }
+    }
+}
+
+impl std::ops::Deref for Settings {
+    type Target = Values;
+
+    #[inline]
+    fn deref(&self) -> &Values {
+        &self.current
+    }
+}

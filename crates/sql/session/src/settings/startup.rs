@@ -1,0 +1,52 @@
+//! The settings in a client's start-up packet.
+
+use super::{Scope, Values};
+use unlatch_types::{Result, SqlError, SqlState};
+
+/// Applies `options`, which is a command line such as `-c work_mem=8MB --search-path=public`.
+pub fn apply_options(values: &mut Values, options: &str) -> Result<()> {
+    let mut words = words(options).into_iter();
+    while let Some(word) = words.next() {
+        let assignment = match word.split_at_checked(2) {
+            Some(("-c", "")) => words.next(),
+            Some(("-c" | "--", rest)) => Some(rest.to_owned()),
+            _ => None,
+        };
+        let Some((name, value)) = assignment.as_deref().and_then(|text| text.split_once('='))
+        else {
+            let message = format!("invalid command-line argument for server process: {word}");
+            return Err(SqlError::new(SqlState::SYNTAX_ERROR, message));
+        };
+        values.set(&name.replace('-', "_"), value, Scope::Session)?;
+    }
+    Ok(())
+}
+
+/// Splits at white space that no backslash escapes.
+fn words(line: &str) -> Vec<String> {
+    let (mut words, mut letters) = (vec![String::new()], line.chars());
+    while let Some(letter) = letters.next() {
+        match (letter, words.last_mut()) {
+            ('\\', Some(word)) => word.extend(letters.next()),
+            (_, Some(word)) if !letter.is_ascii_whitespace() => word.push(letter),
+            _ => words.push(String::new()),
+        }
+    }
+    words.retain(|word| !word.is_empty());
+    words
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn options_take_each_form() {
+        let mut values = Values::default();
+        apply_options(&mut values, r" -c work_mem=1.5MB  --application-name=a\ b -cmy.x=1")
+            .unwrap();
+        let shown = ["work_mem", "application_name", "my.x"].map(|name| values.show(name).unwrap());
+        assert_eq!(shown, ["1536kB", "a b", "1"]);
+        assert_eq!(apply_options(&mut values, "-F").unwrap_err().state, SqlState::SYNTAX_ERROR);
+    }
+}

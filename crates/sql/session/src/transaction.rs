@@ -1,0 +1,227 @@
+//! Transactions, and the blocks that group statements into them.
+
+use crate::backend::Core;
+use crate::settings::{Flag, ISOLATION, Kind, Values};
+use unlatch_binder::{Isolation, TransactionModes};
+use unlatch_engine::{Durability, Snapshot};
+use unlatch_types::{Result, SqlError, SqlState, Timestamp};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Block {
+    /// No transaction is open.
+    Idle,
+    /// A transaction of one statement so far, which ends with its query string or at Sync.
+    Single,
+    /// Likewise, of several statements.
+    Implicit,
+    /// After BEGIN.
+    Explicit,
+    /// After an error within BEGIN. The transaction is rolled back already.
+    Failed,
+}
+
+pub struct Transaction {
+    pub block: Block,
+    pub started: Timestamp,
+    isolation: Isolation,
+    is_read_only: bool,
+    is_deferrable: bool,
+    /// The first statement's, which REPEATABLE READ keeps.
+    first_snapshot: Option<Snapshot>,
+}
+
+/// In the order of [`ISOLATION`]'s names.
+const LEVELS: [Isolation; 4] = [
+    Isolation::Serializable,
+    Isolation::RepeatableRead,
+    Isolation::ReadCommitted,
+    Isolation::ReadUncommitted,
+];
+
+/// The settings that show and set the open transaction's modes.
+pub const MODE_SETTINGS: [&str; 3] =
+    ["transaction_isolation", "transaction_read_only", "transaction_deferrable"];
+
+#[inline]
+fn isolation_named(name: &str) -> Isolation {
+    let level = ISOLATION.0.iter().zip(LEVELS).find(|&(&known, _)| known == name);
+    level.map_or(Isolation::ReadCommitted, |(_, level)| level)
+}
+
+/// The modes that are given, as texts for [`MODE_SETTINGS`].
+pub fn mode_texts(modes: TransactionModes) -> [Option<String>; 3] {
+    let name = |level| ISOLATION.0.iter().zip(LEVELS).find(|&(_, known)| known == level);
+    let flag = |mode: Option<bool>| mode.map(|mode| Flag.show(&mode));
+    let isolation = modes.isolation.and_then(name).map(|(name, _)| name.to_string());
+    [isolation, flag(modes.read_only), flag(modes.deferrable)]
+}
+
+impl Transaction {
+    #[inline]
+    pub fn new(block: Block, started: Timestamp, settings: &Values) -> Self {
+        Self {
+            block,
+            started,
+            isolation: isolation_named(settings.default_transaction_isolation),
+            is_read_only: settings.default_transaction_read_only,
+            is_deferrable: settings.default_transaction_deferrable,
+            first_snapshot: None,
+        }
+    }
+
+    #[inline]
+    pub fn keeps_snapshot(&self) -> bool {
+        self.isolation == Isolation::RepeatableRead
+    }
+
+    pub fn is_in_block(&self) -> bool {
+        !matches!(self.block, Block::Idle | Block::Single)
+    }
+
+    /// Notes that further statements share the transaction.
+    #[inline]
+    pub fn continue_implicitly(&mut self) {
+        if self.block == Block::Single {
+            self.block = Block::Implicit;
+        }
+    }
+
+    /// A failed block admits only the statements that end it.
+    #[inline]
+    pub fn admit(&self, ends_block: bool) -> Result<()> {
+        if self.block == Block::Failed && !ends_block {
+            return Err(SqlError::new(
+                SqlState::IN_FAILED_SQL_TRANSACTION,
+                "current transaction is aborted, commands ignored until end of transaction block",
+            ));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn check_writable(&self, command: &str) -> Result<()> {
+        if self.is_read_only {
+            let message = format!("cannot execute {command} in a read-only transaction");
+            return Err(SqlError::new(SqlState::READ_ONLY_SQL_TRANSACTION, message));
+        }
+        Ok(())
+    }
+
+    pub fn forbid_block(&self, command: &str) -> Result<()> {
+        if self.is_in_block() {
+            let message = format!("{command} cannot run inside a transaction block");
+            return Err(SqlError::new(SqlState::ACTIVE_SQL_TRANSACTION, message));
+        }
+        Ok(())
+    }
+
+    pub fn set_modes(&mut self, modes: TransactionModes) -> Result<()> {
+        let isolation = modes.isolation.unwrap_or(self.isolation);
+        if isolation == Isolation::Serializable {
+            return Err(SqlError::unsupported("the SERIALIZABLE isolation level"));
+        }
+        let too_late = match modes {
+            _ if self.first_snapshot.is_none() => None,
+            _ if isolation != self.isolation => {
+                Some("SET TRANSACTION ISOLATION LEVEL must be called")
+            }
+            TransactionModes { read_only: Some(false), .. } if self.is_read_only => {
+                Some("transaction read-write mode must be set")
+            }
+            TransactionModes { deferrable: Some(_), .. } => {
+                Some("SET TRANSACTION [NOT] DEFERRABLE must be called")
+            }
+            _ => None,
+        };
+        if let Some(what) = too_late {
+            let message = format!("{what} before any query");
+            return Err(SqlError::new(SqlState::ACTIVE_SQL_TRANSACTION, message));
+        }
+        self.isolation = isolation;
+        self.is_read_only = modes.read_only.unwrap_or(self.is_read_only);
+        self.is_deferrable = modes.deferrable.unwrap_or(self.is_deferrable);
+        Ok(())
+    }
+
+    fn mode_position(name: &str) -> Option<usize> {
+        MODE_SETTINGS.iter().position(|known| known.eq_ignore_ascii_case(name))
+    }
+}
+
+impl Core {
+    /// What SHOW prints.
+    pub fn show(&self, name: &str) -> Option<String> {
+        let Some(mode) = Transaction::mode_position(name) else { return self.settings.show(name) };
+        let Transaction { isolation, is_read_only, is_deferrable, .. } = self.transaction;
+        let (read_only, deferrable) = (Some(is_read_only), Some(is_deferrable));
+        mode_texts(TransactionModes { isolation: Some(isolation), read_only, deferrable })[mode]
+            .take()
+    }
+
+    /// SET or SET LOCAL; without a value, RESET.
+    pub fn set(&mut self, name: &str, text: Option<&str>, is_local: bool) -> Result<()> {
+        let Some(mode) = Transaction::mode_position(name) else {
+            return self.settings.change(name, text, is_local);
+        };
+        let name = MODE_SETTINGS[mode];
+        let Some(text) = text else {
+            let message = format!("parameter \"{name}\" cannot be reset");
+            return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
+        };
+        let mut modes = TransactionModes::default();
+        match mode {
+            0 => modes.isolation = Some(isolation_named(ISOLATION.parse(name, text)?)),
+            1 => modes.read_only = Some(Flag.parse(name, text)?),
+            _ => modes.deferrable = Some(Flag.parse(name, text)?),
+        }
+        self.transaction.set_modes(modes)
+    }
+
+    /// The snapshot for a statement whose tables are locked and whose plan is checked.
+    #[inline]
+    pub fn snapshot(&mut self) -> Snapshot {
+        match &self.transaction.first_snapshot {
+            Some(first) if self.transaction.keeps_snapshot() => self.storage.renew(first),
+            Some(_) => self.storage.snapshot(),
+            None => {
+                if self.transaction.keeps_snapshot() {
+                    self.catalog.keep_snapshot();
+                }
+                *self.transaction.first_snapshot.insert(self.storage.snapshot())
+            }
+        }
+    }
+
+    /// Does not wait for the log: the client's reply does (R3).
+    #[inline]
+    pub fn commit(&mut self) -> Result<()> {
+        let durability = match self.settings.synchronous_commit {
+            "off" => Durability::Asynchronous,
+            _ => Durability::Synchronous,
+        };
+        let outcome = self.storage.commit(durability, || self.catalog.publish());
+        self.end_transaction(outcome.is_ok());
+        Ok(outcome?)
+    }
+
+    pub fn rollback(&mut self) {
+        self.storage.rollback();
+        self.end_transaction(false);
+    }
+
+    /// Rolls back after an error. An explicit block then waits for the client to end it.
+    pub fn abort(&mut self) {
+        let block = self.transaction.block;
+        self.rollback();
+        if let Block::Explicit | Block::Failed = block {
+            self.transaction.block = Block::Failed;
+        }
+    }
+
+    #[inline]
+    fn end_transaction(&mut self, is_committed: bool) {
+        self.catalog.end_transaction();
+        self.settings.end_transaction(is_committed);
+        self.transaction.block = Block::Idle;
+    }
+}

@@ -1,0 +1,151 @@
+//! The statements that have no plan.
+
+use crate::backend::Backend;
+use crate::settings::{self, SETTINGS};
+use crate::transaction::{Block, MODE_SETTINGS, mode_texts};
+use unlatch_binder::{OutputColumn, TransactionModes, Utility, quote_identifier};
+use unlatch_functions::Context;
+use unlatch_types::{Datum, Result, SqlError, SqlState, Type, Typmod};
+
+/// The columns of the rows that a utility statement yields.
+pub fn columns(utility: &Utility) -> Option<Vec<OutputColumn>> {
+    let names = match utility {
+        Utility::Show(name) => vec![settings::find(name).map_or(&name[..], |it| it.name)],
+        Utility::ShowAll => vec!["name", "setting", "description"],
+        _ => return None,
+    };
+    let column = |name: &str| OutputColumn {
+        name: name.to_owned(),
+        ty: Type::Text,
+        typmod: Typmod::NONE,
+        origin: None,
+    };
+    Some(names.into_iter().map(column).collect())
+}
+
+impl Backend<'_> {
+    /// Gives the command's tag. The session itself closes what DEALLOCATE and DISCARD name.
+    pub fn run_utility(&mut self, utility: &Utility) -> Result<&'static str> {
+        match utility {
+            Utility::Begin { modes, .. } => self.begin(*modes)?,
+            Utility::Commit if self.core.transaction.block != Block::Failed => {
+                self.warn_unless_begun();
+                self.core.commit()?;
+            }
+            Utility::Commit | Utility::Rollback => {
+                self.warn_unless_begun();
+                self.core.rollback();
+                return Ok(Utility::Rollback.tag());
+            }
+            Utility::SetTransaction(modes) => {
+                self.warn_unless_in_block("SET TRANSACTION");
+                self.core.transaction.set_modes(*modes)?;
+            }
+            Utility::SetTransactionDefaults(modes) => self.set_default_modes(*modes)?,
+            Utility::Set { name, values, local } => self.set(name, values, *local)?,
+            Utility::Reset(name) => self.core.set(name, None, false)?,
+            Utility::ResetAll => self.core.settings.reset_all(),
+            Utility::Show(name) => {
+                let text = self.core.show(name).ok_or_else(|| settings::unrecognized(name))?;
+                self.send_row(|_| Datum::text(&text))?;
+            }
+            Utility::ShowAll => self.show_all()?,
+            Utility::Checkpoint => {
+                self.send_due_replies()?;
+                self.core.database.engine.checkpoint()?;
+            }
+            Utility::Deallocate(Some(name)) => self.handles.slot(name).map(drop)?,
+            Utility::Deallocate(None) => {}
+            Utility::DiscardAll => {
+                self.core.transaction.forbid_block(utility.tag())?;
+                self.core.settings.reset_all();
+                self.core.commit()?;
+            }
+            Utility::Lock(_) if !self.core.transaction.is_in_block() => {
+                return Err(only_in_blocks(utility.tag()));
+            }
+            Utility::Lock(lock) => unlatch_ddl::lock_tables(lock, self)?,
+            Utility::Maintenance(vacuum) if vacuum.vacuum => {
+                self.core.transaction.forbid_block(utility.tag())?;
+                unlatch_ddl::maintain(vacuum, self)?;
+                self.core.commit()?;
+            }
+            Utility::Maintenance(analyze) => unlatch_ddl::maintain(analyze, self)?,
+            Utility::Schema(change) => {
+                self.core.transaction.check_writable(utility.tag())?;
+                // It counts as the transaction's first query.
+                self.core.catalog.refresh();
+                self.core.snapshot();
+                unlatch_ddl::execute(change, self)?;
+            }
+        }
+        Ok(utility.tag())
+    }
+
+    fn begin(&mut self, modes: TransactionModes) -> Result<()> {
+        if self.core.transaction.block == Block::Explicit {
+            let message = "there is already a transaction in progress";
+            self.notice(SqlError::warning(SqlState::ACTIVE_SQL_TRANSACTION, message));
+        }
+        self.core.transaction.set_modes(modes)?;
+        self.core.transaction.block = Block::Explicit;
+        Ok(())
+    }
+
+    fn warn_unless_begun(&mut self) {
+        if !matches!(self.core.transaction.block, Block::Explicit | Block::Failed) {
+            let message = "there is no transaction in progress";
+            self.notice(SqlError::warning(SqlState::NO_ACTIVE_SQL_TRANSACTION, message));
+        }
+    }
+
+    fn warn_unless_in_block(&mut self, command: &str) {
+        if !self.core.transaction.is_in_block() {
+            self.notice(only_in_blocks(command).with_severity(unlatch_types::Severity::Warning));
+        }
+    }
+
+    fn set_default_modes(&mut self, modes: TransactionModes) -> Result<()> {
+        for (name, text) in MODE_SETTINGS.into_iter().zip(mode_texts(modes)) {
+            if let Some(text) = text {
+                self.core.set(&format!("default_{name}"), Some(&text), false)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn set(&mut self, name: &str, values: &[String], is_local: bool) -> Result<()> {
+        if is_local {
+            self.warn_unless_in_block("SET LOCAL");
+        }
+        let text = match (settings::find(name).map(|setting| setting.name), values) {
+            (_, []) => return self.core.set(name, None, is_local),
+            (Some("search_path"), _) => {
+                values.iter().map(|name| quote_identifier(name)).collect::<Vec<_>>().join(", ")
+            }
+            (Some("DateStyle"), _) | (_, [_]) => values.join(", "),
+            _ => {
+                let message = format!("SET {name} takes only one argument");
+                return Err(SqlError::invalid_parameter(message));
+            }
+        };
+        self.core.set(name, Some(&text), is_local)
+    }
+
+    fn show_all(&mut self) -> Result<()> {
+        let modes = MODE_SETTINGS.map(|name| (name, "A mode of the current transaction."));
+        let mut all: Vec<_> = SETTINGS.iter().map(|it| (it.name, it.description)).collect();
+        all.extend(modes);
+        all.sort_by_key(|(name, _)| name.to_ascii_lowercase());
+        for (name, description) in all {
+            let text = self.core.show(name).unwrap_or_default();
+            self.send_row(|column| Datum::text([name, &text, description][column]))?;
+        }
+        Ok(())
+    }
+}
+
+fn only_in_blocks(command: &str) -> SqlError {
+    let message = format!("{command} can only be used in transaction blocks");
+    SqlError::new(SqlState::NO_ACTIVE_SQL_TRANSACTION, message)
+}

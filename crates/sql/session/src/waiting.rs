@@ -1,0 +1,119 @@
+//! Where a statement waits or lets others run, and notices cancels and timeouts.
+
+use crate::backend::Backend;
+use std::time::{Duration, Instant};
+use unlatch_base::{Error, wait};
+use unlatch_engine::{LockMode, Session, WaitLimits};
+use unlatch_types::{Oid, Result, SqlError, SqlState};
+
+/// How long a statement runs before its worker's other connections get a turn.
+const TIME_SLICE: Duration = Duration::from_millis(1);
+/// A short statement never reads the clock.
+const CHECKS_PER_CLOCK_READING: u32 = 8;
+
+#[derive(Default)]
+pub struct Timer {
+    /// By `statement_timeout`.
+    deadline: Option<Instant>,
+    checks: u32,
+    slice_end: Option<Instant>,
+}
+
+/// A setting in microseconds, where zero means none.
+#[inline]
+fn timeout(setting: i64) -> Option<Duration> {
+    (setting > 0).then(|| Duration::from_micros(setting as u64))
+}
+
+impl Timer {
+    #[inline]
+    pub fn start(statement_timeout: i64) -> Self {
+        let deadline = timeout(statement_timeout).map(|timeout| wait::now() + timeout);
+        Self { deadline, checks: 0, slice_end: None }
+    }
+
+    fn check_deadline(&self) -> Result<()> {
+        if self.deadline.is_some_and(|deadline| wait::now() >= deadline) {
+            let message = "canceling statement due to statement timeout";
+            return Err(SqlError::new(SqlState::QUERY_CANCELED, message));
+        }
+        Ok(())
+    }
+}
+
+impl Backend<'_> {
+    #[inline]
+    pub fn poll_interrupts(&mut self) -> Result<()> {
+        self.core.interrupt.check()?;
+        self.core.timer.checks = self.core.timer.checks.wrapping_add(1);
+        if self.core.timer.checks.is_multiple_of(CHECKS_PER_CLOCK_READING) {
+            return self.share_worker();
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn share_worker(&mut self) -> Result<()> {
+        let now = wait::now();
+        if now >= *self.core.timer.slice_end.get_or_insert(now + TIME_SLICE) {
+            self.core.timer.check_deadline()?;
+            self.send_due_replies()?;
+            wait::yield_now();
+            self.core.timer.slice_end = Some(wait::now() + TIME_SLICE);
+        }
+        Ok(())
+    }
+
+    /// The client may need these replies before it does what this statement waits for (trap 12).
+    pub fn send_due_replies(&mut self) -> Result<()> {
+        if self.client.has_due() {
+            self.core.storage.await_floor();
+            self.client.flush_due()?;
+        }
+        Ok(())
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        self.core.storage.await_floor();
+        self.client.flush()
+    }
+
+    /// Locks a table until the transaction ends.
+    pub fn lock(&mut self, table: Oid, mode: LockMode) -> Result<()> {
+        if !self.core.storage.try_lock_table(table.0.into(), mode) {
+            self.wait_for_lock(|storage, limits| storage.lock_table(table.0.into(), mode, limits))?;
+        }
+        self.core.catalog.refresh();
+        Ok(())
+    }
+
+    pub fn wait_for_lock(
+        &mut self,
+        wait: impl FnOnce(&mut Session, WaitLimits) -> Result<(), Error>,
+    ) -> Result<()> {
+        self.send_due_replies()?;
+        let core = &mut *self.core;
+        let left = core.timer.deadline.map(|it| it.saturating_duration_since(wait::now()));
+        let limits = WaitLimits {
+            lock_timeout: timeout(core.settings.lock_timeout).into_iter().chain(left).min(),
+            deadlock_timeout: timeout(core.settings.deadlock_timeout).unwrap_or_default(),
+        };
+        let outcome = wait(&mut core.storage, limits);
+        if let Err(Error::LockTimeout) = outcome {
+            core.timer.check_deadline()?;
+        }
+        Ok(outcome?)
+    }
+
+    pub fn sleep_for(&mut self, duration: Duration) -> Result<()> {
+        self.send_due_replies()?;
+        let end = wait::now() + duration;
+        while wait::now() < end {
+            self.core
+                .interrupt
+                .park(Some(self.core.timer.deadline.map_or(end, |it| it.min(end))))?;
+            self.core.timer.check_deadline()?;
+        }
+        Ok(())
+    }
+}
