@@ -5,7 +5,7 @@ use crate::redo::{self, Chunk, Head, Operation};
 use crate::session::Writing;
 use crate::{Engine, Session};
 use std::ops::Range;
-use unlatch_base::{Result, wait};
+use unlatch_base::{Error, Result, wait};
 use unlatch_wal::{Draft, Lsn, Urgency};
 
 impl Shared {
@@ -40,8 +40,13 @@ impl Shared {
     }
 
     pub(crate) fn wait_for_log_room(&self) -> Result<()> {
-        // A checkpoint makes old segments free for reuse.
-        self.log.wait_for_room().inspect_err(|_| self.checkpoints.request())
+        match self.log.wait_for_room() {
+            // A checkpoint frees old segments. Without it, not even a drop could commit.
+            Err(Error::DiskFull) => {
+                wait::offload(|| self.checkpoint()).and_then(|()| self.log.wait_for_room())
+            }
+            outcome => outcome,
+        }
     }
 }
 

@@ -82,13 +82,14 @@ impl Pool {
         options: Options,
         manifest: &Manifest,
     ) -> Result<Arc<Self>> {
-        let file = files.open(
-            image::FILE,
-            if manifest.table.is_empty() { Open::Create } else { Open::Existing },
-        )?;
-        // Also makes sure of the checkpoint's own name, which a killed process may have left in the
-        // OS cache: its predecessor's slots are about to be reused (trap 8).
+        // A killed process may have left the checkpoint's name in the OS cache only. Its
+        // predecessor's slots are about to be reused, or a file made that needs it (trap 8).
         if options.sync {
+            files.sync_directory("");
+        }
+        let is_new = manifest.table.is_empty();
+        let file = files.open(image::FILE, if is_new { Open::Create } else { Open::Existing })?;
+        if options.sync && is_new {
             files.sync_directory("");
         }
         let store = Store::open(&*file, manifest)?;

@@ -92,7 +92,7 @@ pub fn live(remains: Remains, work: Work, random: &mut Rng, tally: &mut Tally) -
         is_unreliable: Cell::new(fails),
         is_full: Cell::new(false),
         recovered: Cell::new(false),
-        crash_odds: if serves { [15, 25] } else { [if was_killed { 12 } else { 200 }, u64::MAX] },
+        crash_odds: if serves { [15, 25] } else { [if was_killed { 50 } else { 400 }, u64::MAX] },
         crashes: RefCell::default(),
         failure_in: Cell::new(fails.then(|| random.u64(..300))),
         failed: Cell::new(None),
@@ -173,6 +173,8 @@ impl Life {
     }
 
     fn run(self: Rc<Self>, options: Options, work: Work) {
+        // It may then refuse to start, but must lose nothing by trying.
+        self.set_room(one_in(16).then_some(0));
         let engine = match Engine::open(Arc::new(Disk(self.files.clone())), options) {
             Ok(engine) => engine,
             Err(error) => {
@@ -181,6 +183,7 @@ impl Life {
             }
         };
         let checked = self.check_recovery(&engine);
+        self.set_room(None);
         if checked.is_ok() && work == Work::Serve {
             if one_in(5) {
                 self.serve_on_a_full_disk(&engine);
@@ -218,15 +221,18 @@ impl Life {
         Ok(())
     }
 
+    fn set_room(&self, bytes: Option<u64>) {
+        self.files.set_capacity(bytes.map(|bytes| self.files.used_bytes() + bytes));
+        self.is_full.set(bytes.is_some());
+    }
+
     /// The clients must all finish, and so roll back, before space returns.
     fn serve_on_a_full_disk(self: &Rc<Self>, engine: &Engine) {
         let was_unreliable = self.is_unreliable.replace(true);
-        self.files.set_capacity(Some(self.files.used_bytes() + draw(..100_000)));
-        self.is_full.set(true);
+        self.set_room(Some(draw(..100_000)));
         self.serve(engine);
         self.excuse_only_failure(engine.checkpoint());
-        self.files.set_capacity(None);
-        self.is_full.set(false);
+        self.set_room(None);
         self.is_unreliable.set(was_unreliable);
     }
 

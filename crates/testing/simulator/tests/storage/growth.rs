@@ -4,7 +4,7 @@ use crate::database::{commit, open, options, recover, simulated};
 use std::time::Duration;
 use unlatch_base::fs::MemoryFileSystem;
 use unlatch_base::wait;
-use unlatch_engine::{Options, RowId, Session, TreeId};
+use unlatch_engine::{Error, Options, RowId, Session, TreeId};
 
 /// Checks that the last half of the rounds needs hardly more space than the first half did, and
 /// far less than was written.
@@ -76,6 +76,33 @@ fn a_large_drop_returns_its_space_unasked() {
         commit(&mut session);
         wait::sleep(Duration::from_secs(5));
         assert!(files.used_bytes() < 8 << 20, "{}", files.used_bytes());
+        engine.close().unwrap();
+    });
+}
+
+#[test]
+fn a_full_disk_can_be_left_by_a_large_rollback_and_a_drop() {
+    simulated(|| {
+        let files = MemoryFileSystem::default();
+        let (engine, mut session) = open(&files, options());
+        let tree = session.create_tree().unwrap();
+        (0..600).for_each(|_| _ = session.load_row(tree, &[1; 4200]).unwrap());
+        commit(&mut session);
+        (1..=500).for_each(|row| session.put(tree, &RowId(row).to_key(), &[2; 4200]).unwrap());
+        engine.checkpoint().unwrap();
+        files.set_capacity(Some(files.used_bytes()));
+        let refusal =
+            std::iter::repeat_with(|| session.append(tree, &[3; 4200])).find(Result::is_err);
+        assert!(matches!(refusal, Some(Err(Error::DiskFull))));
+        session.rollback();
+        let rows = recover(&files.after_kill()).unwrap().remove(&tree).unwrap();
+        assert!(rows.len() == 600 && rows.values().all(|value| **value == [1; 4200]));
+
+        session.drop_tree(tree).unwrap();
+        commit(&mut session);
+        wait::sleep(Duration::from_secs(1));
+        (0..100).for_each(|_| _ = session.append(TreeId::ROOT, &[4; 4200]).unwrap());
+        commit(&mut session);
         engine.close().unwrap();
     });
 }
