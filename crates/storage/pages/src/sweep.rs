@@ -71,6 +71,8 @@ impl ScanRing {
     }
 
     pub(crate) fn remember(&mut self, frame: FrameId, page: PageId) {
+        // A ring full of one frame would evict a leaf's parent to read the leaf, and back again.
+        self.0.retain(|&(known, _)| known != frame);
         self.0.push_back((frame, page));
     }
 }
