@@ -7,7 +7,7 @@ use unlatch_harness::{PASSWORD, postgres};
 fn pgbench(server: &Server, options: &str) -> String {
     let mut command = postgres::program("pgbench");
     command.env_clear().env("PGPASSWORD", PASSWORD).args(options.split(' '));
-    command.args(["-h", "127.0.0.1", "-p", &server.port.to_string(), "-U", "postgres"]);
+    command.args(["-h", "127.0.0.1", "-p", &server.port.to_string(), "-U", "postgres", "postgres"]);
     let output = command.output().unwrap();
     assert!(output.status.success(), "{options}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()

@@ -12,8 +12,8 @@ pub struct Config(pub(crate) Arc<Values>);
 
 impl Default for Config {
     fn default() -> Self {
-        let mut values = Values::default();
-        values.worker_threads = std::thread::available_parallelism().map_or(1, usize::from) as i64;
+        let worker_threads = std::thread::available_parallelism().map_or(1, usize::from) as i64;
+        let mut values = Values { worker_threads, ..Values::default() };
         if let Some(bytes) = memory_bytes() {
             values.shared_buffers = (bytes >> 22).max(16) << 20;
         }
