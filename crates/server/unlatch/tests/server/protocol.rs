@@ -141,6 +141,41 @@ fn several_portals_can_be_suspended() {
 }
 
 #[test]
+fn a_suspended_change_is_made_in_full_and_outlives_its_statement() {
+    with_client(|client| {
+        client.run("BEGIN");
+        let replies = client.exchange(&[
+            Message::parse("", "INSERT INTO t VALUES (1), (2), (3) RETURNING id", &[]),
+            Message::bind("a", "", 0, &[]),
+            Message::execute("a", 1),
+            Message::sync(),
+        ]);
+        assert_eq!(replies, "1 2 D(1) s Z(T)");
+        assert_eq!(client.run("SELECT count(*) FROM t"), "3");
+        let replies = client.exchange(&[Message::execute("a", 0), Message::sync()]);
+        assert_eq!(replies, "D(2) D(3) C(INSERT 0 2) Z(T)");
+    });
+}
+
+#[test]
+fn a_prepared_statement_follows_the_schema() {
+    with_client(|client| {
+        client.exchange(&[Message::parse("all", "SELECT * FROM t", &[]), Message::sync()]);
+        let run = [Message::bind("", "all", 0, &[]), Message::execute("", 0), Message::sync()];
+        client.run("DROP TABLE t; CREATE TABLE t (id int, name text); INSERT INTO t VALUES (7)");
+        assert_eq!(client.exchange(&run), "2 D(7,NULL) C(SELECT 1) Z(I)");
+
+        client.run("BEGIN");
+        client.exchange(&[Message::bind("open", "all", 0, &[]), Message::sync()]);
+        assert_eq!(simple(client, "TRUNCATE t"), "E(55006) Z(E)");
+        client.run("ROLLBACK; DROP TABLE t");
+        assert_eq!(client.exchange(&run), "E(42P01) Z(I)");
+        client.run("CREATE TABLE t (id bigint, name text)");
+        assert_eq!(client.exchange(&run), "E(0A000) Z(I)");
+    });
+}
+
+#[test]
 fn an_error_in_a_pipeline_skips_to_the_next_sync() {
     with_client(|client| {
         let failing = batch(&["INSERT INTO t VALUES (1)", "SELEC", "INSERT INTO t VALUES (2)"]);
