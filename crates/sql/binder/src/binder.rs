@@ -21,6 +21,7 @@ pub(crate) struct Binder<'a> {
     pub scopes: Vec<Scope>,
     pub dependencies: Vec<Dependency>,
     pub depends_on_connection: bool,
+    pub reads_literals_differently: bool,
     /// `None` where there can be no parameters.
     parameters: Option<Vec<Type>>,
     /// The uses of parameters that have been given no type yet, by location.
@@ -37,6 +38,7 @@ impl<'a> Binder<'a> {
             scopes: Vec::new(),
             dependencies: Vec::new(),
             depends_on_connection: false,
+            reads_literals_differently: false,
             parameters: match known {
                 Parameters::None => None,
                 Parameters::Declared(types) => Some(types.to_vec()),
@@ -61,6 +63,7 @@ impl<'a> Binder<'a> {
             parameters: self.parameter_types()?,
             dependencies: self.dependencies,
             depends_on_connection: self.depends_on_connection,
+            reads_literals_differently: self.reads_literals_differently,
         })
     }
 

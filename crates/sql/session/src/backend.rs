@@ -7,6 +7,7 @@ use crate::settings::Settings;
 use crate::transaction::{Block, Transaction};
 use crate::waiting::Timer;
 use crate::{Client, Database, Format};
+use std::cell::Cell;
 use std::sync::Arc;
 use unlatch_base::Interrupt;
 use unlatch_catalog::CatalogView;
@@ -25,6 +26,9 @@ pub struct Core {
     pub settings: Settings,
     pub transaction: Transaction,
     pub statement_started: Timestamp,
+    /// Whether the time, the zone or a style of dates was read since this was cleared. A plan that
+    /// was made meanwhile may hold a constant that depends on them, and so is not shared.
+    pub was_asked_about_time: Cell<bool>,
     pub timer: Timer,
 }
 

@@ -10,14 +10,26 @@ use unlatch_engine::{Blocker, LockMode, Session, TreeId};
 use unlatch_executor::Batch;
 use unlatch_functions::{Context, LogPosition, Signal};
 use unlatch_types::{ByteaOutput, Environment, Oid, OwnedDatum, Result, SqlError, SqlState};
-use unlatch_types::{TimeZone, Timestamp};
+use unlatch_types::{DateStyle, IntervalStyle, TimeZone, Timestamp};
 
 impl Environment for Core {
     fn time_zone(&self) -> &TimeZone {
+        self.was_asked_about_time.set(true);
         &self.settings.time_zone
     }
 
+    fn date_style(&self) -> DateStyle {
+        self.was_asked_about_time.set(true);
+        self.settings.date_style
+    }
+
+    fn interval_style(&self) -> IntervalStyle {
+        self.was_asked_about_time.set(true);
+        self.settings.interval_style
+    }
+
     fn transaction_timestamp(&self) -> Timestamp {
+        self.was_asked_about_time.set(true);
         self.transaction.started
     }
 
@@ -62,6 +74,14 @@ impl Environment for Core {
 impl Environment for Backend<'_> {
     fn time_zone(&self) -> &TimeZone {
         self.core.time_zone()
+    }
+
+    fn date_style(&self) -> DateStyle {
+        self.core.date_style()
+    }
+
+    fn interval_style(&self) -> IntervalStyle {
+        self.core.interval_style()
     }
 
     fn transaction_timestamp(&self) -> Timestamp {

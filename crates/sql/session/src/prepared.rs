@@ -22,6 +22,8 @@ pub struct Prepared {
     pub command: Command,
     /// Planned without the indexes that its transaction's snapshot could not use.
     is_makeshift: bool,
+    /// Whether it cannot stand for statements that have literals in place of its parameters.
+    pub reads_literals_differently: bool,
 }
 
 pub enum Command {
@@ -96,6 +98,7 @@ impl Backend<'_> {
             dependencies: Vec::new(),
             command: Command::Empty,
             is_makeshift: false,
+            reads_literals_differently: false,
         };
         if parsed.is_empty() {
             prepared.parameters = prepared.declared.to_vec();
@@ -103,6 +106,7 @@ impl Backend<'_> {
         }
         self.core.transaction.admit(parsed.kind(index) == StatementKind::EndsTransaction)?;
         self.core.catalog.refresh();
+        self.core.was_asked_about_time.set(false);
         let bound = parsed.bind(index, parameters, self)?;
         (prepared.columns, prepared.command) = match bound.statement {
             Statement::Utility(it) => (utility::columns(&it), Command::Utility(it)),
@@ -113,8 +117,10 @@ impl Backend<'_> {
             }
         };
         (prepared.parameters, prepared.dependencies) = (bound.parameters, bound.dependencies);
+        prepared.reads_literals_differently = bound.reads_literals_differently;
         let prepared = Arc::new(prepared);
-        if is_alone && !bound.depends_on_connection && self.can_share(&prepared) {
+        let is_private = bound.depends_on_connection || self.core.was_asked_about_time.get();
+        if is_alone && !is_private && self.can_share(&prepared) {
             self.core.database.plans.insert(&prepared);
         }
         Ok(prepared)

@@ -67,6 +67,7 @@ impl Session {
             transaction: Transaction::new(Block::Idle, now, &settings),
             settings,
             statement_started: now,
+            was_asked_about_time: Default::default(),
             timer: Timer::default(),
         };
         Ok(Self { core, handles: Handles::default() })

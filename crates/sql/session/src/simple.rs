@@ -79,6 +79,9 @@ impl Backend<'_> {
             Ok(Some(cached)) => Ok(cached),
             Err(error) => Err(error),
         };
+        if prepared.as_ref().is_ok_and(|prepared| prepared.reads_literals_differently) {
+            return self.recall_verbatim(text);
+        }
         match prepared.and_then(|prepared| self.fill(prepared, &template.literals, text)) {
             Err(error) if is_about_the_text(&error) => Ok(None),
             other => other.map(Some),

@@ -14,12 +14,12 @@ pub enum Datum<'a> {
     #[default]
     Null,
     Bool(bool),
-    /// Integers of every width, `oid`, `regclass`, `"char"` (0 to 255), timestamps (microseconds
-    /// since 2000), `pg_lsn` (its bits), `tid` (block << 16 | offset) and `void` (0).
+    /// Integers of every width, `oid`, `regclass`, `"char"` (0 to 255), dates, times and
+    /// timestamps, `pg_lsn` (its bits), `tid` (block << 16 | offset) and `void` (0).
     Int(i64),
     /// Both widths: a `real` is widened.
     Float(f64),
-    /// Strings (valid UTF-8), `bytea` and packed [`Numeric`](crate::Numeric)s.
+    /// Strings (valid UTF-8), `bytea`, intervals and packed [`Numeric`](crate::Numeric)s.
     Bytes(&'a [u8]),
     /// Table access's reference to a value that is stored outside its row. Only rows hold it:
     /// it is replaced by the value before any function, key or client sees it.

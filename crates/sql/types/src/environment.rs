@@ -1,6 +1,6 @@
 //! What the text forms of values need to know of a session.
 
-use crate::{Oid, Result, SqlError, TimeZone, Timestamp};
+use crate::{DateStyle, IntervalStyle, Oid, Result, SqlError, TimeZone, Timestamp};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum ByteaOutput {
@@ -23,6 +23,14 @@ pub trait Environment {
 
     /// A relation's name as SQL would write it: quoted if needed, qualified unless it is visible.
     fn relation_name(&self, oid: Oid) -> Option<String>;
+
+    fn date_style(&self) -> DateStyle {
+        DateStyle::default()
+    }
+
+    fn interval_style(&self) -> IntervalStyle {
+        IntervalStyle::default()
+    }
 
     fn bytea_output(&self) -> ByteaOutput {
         ByteaOutput::Hex

@@ -8,12 +8,14 @@
 //! | NULL     | `00` if first, `FF` if last; no other key starts with either                     |
 //! | integer  | `80 + n`, or `7F - n` if negative; then its `n` significant bytes, big-endian    |
 //! | float    | the integer that has its rank                                                    |
+//! | interval | two integers: its span in days, and the microseconds that are left               |
 //! | bytes    | `80`; the bytes, with `00` as `01 01` and `01` as `01 02`; `00`                  |
 //! | numeric  | its class; then its exponent, digit pairs plus 1, and `00`, inverted if negative |
 //!
 //! A descending key is the ascending one inverted.
 
 use crate::codec::{float_rank, unpadded};
+use crate::datetime::{DAY, Interval};
 use crate::ty::Order;
 use crate::{Datum, Numeric, Type};
 
@@ -53,6 +55,7 @@ pub fn encode(ty: Type, value: Datum<'_>, order: SortOrder, out: &mut Vec<u8>) {
         Order::Float => encode_integer(float_rank(value.as_float()), out),
         Order::Bytewise => encode_bytes(value.as_bytes(), out),
         Order::Padded => encode_bytes(unpadded(value.as_bytes()), out),
+        Order::Span => encode_span(Interval::from_datum(value).span(), out),
         Order::Decimal => encode_numeric(&Numeric::unpack(value.as_bytes()), out),
     }
     if order.descending {
@@ -90,6 +93,11 @@ fn encode_integer(value: i64, out: &mut Vec<u8>) {
     let end = out.len() + 1 + usize::from(length);
     out.extend_from_slice(&key);
     out.truncate(end);
+}
+
+fn encode_span(micros: i128, out: &mut Vec<u8>) {
+    encode_integer(micros.div_euclid(DAY.into()) as i64, out);
+    encode_integer(micros.rem_euclid(DAY.into()) as i64, out);
 }
 
 fn encode_bytes(mut bytes: &[u8], out: &mut Vec<u8>) {

@@ -7,6 +7,7 @@
 //! follow from the representation that the line names.
 
 mod codec;
+pub mod datetime;
 mod datum;
 mod environment;
 mod error;
@@ -16,7 +17,6 @@ mod row;
 mod sqlstate;
 #[cfg(test)]
 mod tests;
-pub mod timestamp;
 mod ty;
 mod typmod;
 
@@ -25,6 +25,7 @@ pub use codec::{
     MAX_NAME_BYTES, character_count, character_offset, parse_bool, truncate_name, unpadded,
     validate_text,
 };
+pub use datetime::{DateStyle, IntervalStyle, TimeZone, Timestamp};
 pub use datum::{Datum, MAX_VALUE_BYTES, OwnedDatum};
 pub use environment::{ByteaOutput, DefaultEnvironment, Environment};
 pub use error::{ErrorFields, Result, Severity, SqlError};
@@ -32,6 +33,5 @@ pub use key::SortOrder;
 pub use numeric::Numeric;
 pub use row::RowLayout;
 pub use sqlstate::SqlState;
-pub use timestamp::{TimeZone, Timestamp};
 pub use ty::{Category, Oid, Type};
 pub use typmod::Typmod;

@@ -21,6 +21,7 @@ impl SqlState {
     pub const INVALID_TIME_ZONE_DISPLACEMENT_VALUE: Self = Self(*b"22009");
     pub const SUBSTRING_ERROR: Self = Self(*b"22011");
     pub const DIVISION_BY_ZERO: Self = Self(*b"22012");
+    pub const INTERVAL_FIELD_OVERFLOW: Self = Self(*b"22015");
     pub const INVALID_ARGUMENT_FOR_POWER_FUNCTION: Self = Self(*b"2201F");
     pub const INVALID_ROW_COUNT_IN_LIMIT_CLAUSE: Self = Self(*b"2201W");
     pub const INVALID_ROW_COUNT_IN_RESULT_OFFSET_CLAUSE: Self = Self(*b"2201X");

@@ -1,6 +1,7 @@
 //! The table of built-in types.
 
 use crate::codec::{self, Codec};
+use crate::datetime::Interval;
 use crate::{Bump, Datum, Environment, Result, Typmod, numeric};
 use std::cmp::Ordering;
 use std::fmt;
@@ -36,6 +37,7 @@ pub enum Category {
     Numeric = b'N',
     Pseudo = b'P',
     String = b'S',
+    Timespan = b'T',
     User = b'U',
     Unknown = b'X',
     Internal = b'Z',
@@ -63,6 +65,8 @@ pub(crate) enum Order {
     Unsigned,
     Float,
     Decimal,
+    /// By [`Interval::span`].
+    Span,
     /// Byte by byte, which for strings is the C collation.
     Bytewise,
     /// Likewise, ignoring trailing blanks.
@@ -133,8 +137,12 @@ types! {
     /// `char(n)`.
     Bpchar      = 1042 "bpchar"      "character"                   -1 String   Variable Padded   Bpchar;
     Varchar     = 1043 "varchar"     "character varying"           -1 String   Variable Bytewise Varchar;
+    Date        = 1082 "date"        "date"                        4  DateTime I32      Signed   Day;
+    Time        = 1083 "time"        "time without time zone"      8  DateTime I64      Signed   LocalTime;
     Timestamp   = 1114 "timestamp"   "timestamp without time zone" 8  DateTime I64      Signed   LocalTimestamp;
     TimestampTz = 1184 "timestamptz" "timestamp with time zone"    8  DateTime I64      Signed   ZonedTimestamp;
+    Interval    = 1186 "interval"    "interval"                    16 Timespan Variable Span     Duration;
+    TimeTz      = 1266 "timetz"      "time with time zone"         12 DateTime I64      Signed   ZonedTime;
     Numeric     = 1700 "numeric"     "numeric"                     -1 Numeric  Variable Decimal  Decimal;
     Regclass    = 2205 "regclass"    "regclass"                    4  Numeric  U32      Signed   Regclass;
     Regtype     = 2206 "regtype"     "regtype"                     4  Numeric  U32      Signed   Regtype;
@@ -179,7 +187,10 @@ impl Type {
 
     /// Whether overload resolution favours it within its category.
     pub const fn is_preferred(self) -> bool {
-        matches!(self, Self::Bool | Self::Text | Self::Oid | Self::Float8 | Self::TimestampTz)
+        matches!(
+            self,
+            Self::Bool | Self::Text | Self::Oid | Self::Float8 | Self::TimestampTz | Self::Interval
+        )
     }
 
     /// Whether it stands in a signature for the type of whatever argument is given.
@@ -197,15 +208,22 @@ impl Type {
         matches!(self.storage(), Storage::Variable)
     }
 
+    /// Whether it is a date, a time, a timestamp or an interval.
+    pub const fn is_temporal(self) -> bool {
+        matches!(self.category(), Category::DateTime | Category::Timespan)
+    }
+
     /// Whether the same text always reads as the same value, whatever the session and the time.
     /// If not, a plan that holds the value of such a literal is good for one session and moment.
     pub const fn has_immutable_input(self) -> bool {
-        !matches!(self, Self::Timestamp | Self::TimestampTz | Self::Regclass)
+        !matches!(self, Self::Regclass) && !self.is_temporal()
     }
 
     /// Whether the same value always gives the same text, whatever the session.
     pub const fn has_immutable_output(self) -> bool {
-        !matches!(self, Self::Bytea | Self::Float4 | Self::Float8) && self.has_immutable_input()
+        matches!(self, Self::Time | Self::TimeTz)
+            || !matches!(self, Self::Bytea | Self::Float4 | Self::Float8)
+                && self.has_immutable_input()
     }
 
     /// Whether equal values of the two types have equal keys, so that an index on one answers a
@@ -242,6 +260,9 @@ impl Type {
                 codec::float_rank(left.as_float()).cmp(&codec::float_rank(right.as_float()))
             }
             Order::Decimal => numeric::compare_packed(left.as_bytes(), right.as_bytes()),
+            Order::Span => {
+                Interval::from_datum(left).span().cmp(&Interval::from_datum(right).span())
+            }
             Order::Bytewise => left.as_bytes().cmp(right.as_bytes()),
             Order::Padded => {
                 codec::unpadded(left.as_bytes()).cmp(codec::unpadded(right.as_bytes()))
@@ -259,6 +280,22 @@ impl Type {
         arena: &'a Bump,
     ) -> Result<Datum<'a>> {
         self.definition().codec.parse_text(text, environment, arena)
+    }
+
+    /// Like [`parse_text`](Self::parse_text), for text that is meant for this modifier: in an
+    /// `interval year`, `'1'` is a year. The modifier must still be applied.
+    #[inline]
+    pub fn parse_text_for<'a>(
+        self,
+        typmod: Typmod,
+        text: &'a str,
+        environment: &dyn Environment,
+        arena: &'a Bump,
+    ) -> Result<Datum<'a>> {
+        match self {
+            Self::Interval => Ok(Interval::parse(text, typmod, environment)?.to_datum(arena)),
+            _ => self.parse_text(text, environment, arena),
+        }
     }
 
     /// Reads the binary form: 08P01 if `bytes` is too short, 22P03 if it is too long.

@@ -1,6 +1,6 @@
 //! Type modifiers, packed as clients expect them in a row description.
 
-use crate::timestamp::MAX_PRECISION;
+use crate::datetime::{IntervalFields, MAX_PRECISION};
 use crate::{Result, SqlError, SqlState, Type};
 
 /// PostgreSQL counts the header of a variable-length value into the modifier.
@@ -9,6 +9,8 @@ const MAX_STRING_LENGTH: i32 = 10 << 20;
 const MAX_NUMERIC_PRECISION: i32 = 1000;
 /// A numeric's scale is a signed field of this many bits.
 const SCALE_BITS: u32 = 11;
+/// In the low half of an interval's modifier. The high half holds its fields.
+const ANY_PRECISION: i32 = 0xFFFF;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Typmod(pub i32);
@@ -35,11 +37,22 @@ impl Typmod {
             (Type::Numeric, &[precision]) => Self::for_numeric(precision, 0),
             (Type::Numeric, &[precision, scale]) => Self::for_numeric(precision, scale),
             (Type::Numeric, _) => Err(SqlError::invalid_parameter("invalid NUMERIC type modifier")),
-            (Type::Timestamp, &[precision]) => Self::for_timestamp(precision, ""),
-            (Type::TimestampTz, &[precision]) => Self::for_timestamp(precision, " WITH TIME ZONE"),
-            (Type::Bpchar | Type::Varchar | Type::Timestamp | Type::TimestampTz, _) => {
-                Err(SqlError::invalid_parameter("invalid type modifier"))
+            (Type::Timestamp, &[precision]) => Self::for_time("TIMESTAMP", precision, ""),
+            (Type::Time, &[precision]) => Self::for_time("TIME", precision, ""),
+            (Type::TimeTz, &[precision]) => Self::for_time("TIME", precision, " WITH TIME ZONE"),
+            (Type::Interval, _) => Self::for_interval(modifiers),
+            (Type::TimestampTz, &[precision]) => {
+                Self::for_time("TIMESTAMP", precision, " WITH TIME ZONE")
             }
+            (
+                Type::Bpchar
+                | Type::Varchar
+                | Type::Time
+                | Type::TimeTz
+                | Type::Timestamp
+                | Type::TimestampTz,
+                _,
+            ) => Err(SqlError::invalid_parameter("invalid type modifier")),
             _ => Err(SqlError::new(
                 SqlState::SYNTAX_ERROR,
                 format!("type modifier is not allowed for type \"{}\"", ty.name()),
@@ -68,13 +81,29 @@ impl Typmod {
         Ok(Self((precision << 16 | scale & ((1 << SCALE_BITS) - 1)) + HEADER))
     }
 
-    fn for_timestamp(precision: i32, suffix: &str) -> Result<Self> {
+    fn for_time(name: &str, precision: i32, suffix: &str) -> Result<Self> {
         if precision < 0 {
             return Err(SqlError::invalid_parameter(format!(
-                "TIMESTAMP({precision}){suffix} precision must not be negative"
+                "{name}({precision}){suffix} precision must not be negative"
             )));
         }
         Ok(Self(precision.min(MAX_PRECISION)))
+    }
+
+    fn for_interval(modifiers: &[i32]) -> Result<Self> {
+        let is_valid = |fields| IntervalFields::from_mask(fields).is_some();
+        match *modifiers {
+            [IntervalFields::ALL_MASK] => Ok(Self::NONE),
+            [fields] if is_valid(fields) => Ok(Self(fields << 16 | ANY_PRECISION)),
+            [fields, precision] if is_valid(fields) => {
+                Ok(Self(fields << 16 | Self::for_time("INTERVAL", precision, "")?.0))
+            }
+            _ => Err(SqlError::invalid_parameter("invalid INTERVAL type modifier")),
+        }
+    }
+
+    pub(crate) fn interval_precision(self) -> Option<i32> {
+        Some(self.0 & ANY_PRECISION).filter(|&precision| precision != ANY_PRECISION)
     }
 
     /// The `n` of `char(n)` and `varchar(n)`.
@@ -96,6 +125,16 @@ impl Typmod {
             Type::Numeric => {
                 let (precision, scale) = self.precision_and_scale();
                 format!("{ty}({precision},{scale})")
+            }
+            Type::Time => format!("time({}) without time zone", self.0),
+            Type::TimeTz => format!("time({}) with time zone", self.0),
+            Type::Interval => {
+                let precision = self.interval_precision().map(|digits| format!("({digits})"));
+                format!(
+                    "{ty}{}{}",
+                    IntervalFields::of(self).suffix(),
+                    precision.unwrap_or_default()
+                )
             }
             Type::Timestamp => format!("timestamp({}) without time zone", self.0),
             Type::TimestampTz => format!("timestamp({}) with time zone", self.0),

@@ -131,8 +131,9 @@ impl Binder<'_> {
             SVFOP_SESSION_USER => ("session_user", Type::Name),
             SVFOP_CURRENT_CATALOG => ("current_database", Type::Name),
             SVFOP_CURRENT_SCHEMA => ("current_schema", Type::Name),
-            SVFOP_CURRENT_DATE => return Err(SqlError::unsupported("type date").at(location)),
-            _ => return Err(SqlError::unsupported("type time").at(location)),
+            SVFOP_CURRENT_DATE => ("now", Type::Date),
+            SVFOP_CURRENT_TIME | SVFOP_CURRENT_TIME_N => ("now", Type::TimeTz),
+            _ => ("now", Type::Time),
         };
         let typmod = if keyword.typmod < 0 { Typmod::NONE } else { ty.typmod(&[keyword.typmod])? };
         let function = *required(functions_named(name).first())?;

@@ -22,12 +22,15 @@ impl Binder<'_> {
         match (expr.ty, &expr.kind) {
             (Type::Unknown, ExprKind::Constant(OwnedDatum::Null)) => Ok(Expr { ty: to, ..expr }),
             (Type::Unknown, ExprKind::Constant(text)) => {
-                let value = self.read_literal(text.as_datum().as_str(), to).at(expr.location)?;
+                let value = self
+                    .read_literal(text.as_datum().as_str(), to, Typmod::NONE)
+                    .at(expr.location)?;
                 if to == Type::Regclass {
                     // Looked up at each execution: the plan has no lock on the table that it names.
                     return cast(expr, to);
                 }
-                self.depends_on_connection |= !to.has_immutable_input();
+                // A date or a time asks the environment only if it must, and that is noticed there.
+                self.depends_on_connection |= !to.has_immutable_input() && !to.is_temporal();
                 Ok(Expr::constant(value, to).located(expr.location))
             }
             (Type::Unknown, &ExprKind::Parameter(index)) => {
@@ -38,8 +41,21 @@ impl Binder<'_> {
         }
     }
 
-    fn read_literal(&mut self, text: &str, ty: Type) -> Result<OwnedDatum> {
-        Ok(ty.parse_text(text, self.environment.context(), &Bump::new())?.into())
+    fn read_literal(&mut self, text: &str, ty: Type, typmod: Typmod) -> Result<OwnedDatum> {
+        Ok(ty.parse_text_for(typmod, text, self.environment.context(), &Bump::new())?.into())
+    }
+
+    /// Like [`coerce`](Self::coerce), for a value that will get this modifier. An interval's
+    /// fields say what the numbers of a literal count, but not those of a parameter.
+    fn coerce_for(&mut self, expr: Expr, to: Type, typmod: Typmod) -> Result<Expr> {
+        if (expr.ty, to) == (Type::Unknown, Type::Interval) && !typmod.is_none() {
+            if let ExprKind::Constant(text @ OwnedDatum::Bytes(_)) = &expr.kind {
+                let value = self.read_literal(text.as_datum().as_str(), to, typmod);
+                return Ok(Expr::constant(value.at(expr.location)?, to).located(expr.location));
+            }
+            self.reads_literals_differently = true;
+        }
+        self.coerce(expr, to)
     }
 
     /// A literal or a parameter that nothing has given a type is text.
@@ -67,7 +83,7 @@ impl Binder<'_> {
             let message = format!("cannot cast type {} to {to}", expr.ty);
             return Err(SqlError::new(SqlState::CANNOT_COERCE, message).at(location));
         }
-        let expr = fit(self.coerce(expr, to)?, typmod, true);
+        let expr = fit(self.coerce_for(expr, to, typmod)?, typmod, true);
         // An untyped parameter is still known by its own location.
         Ok(if expr.ty == Type::Unknown { expr } else { Expr { typmod, ..expr }.located(location) })
     }
@@ -91,7 +107,7 @@ impl Binder<'_> {
             let hint = "You will need to rewrite or cast the expression.";
             return Err(error.with_hint(hint).at(expr.location));
         }
-        self.coerce(expr, column.ty)
+        self.coerce_for(expr, column.ty, column.typmod)
     }
 
     /// Converts a value to a column's type, and fits it to the column's length or precision.

@@ -8,11 +8,11 @@ use pg_raw_parse::nodes::TypeName;
 use unlatch_types::{Result, SqlError, SqlState, Type, Typmod};
 
 /// PostgreSQL's other types, which are refused rather than said not to exist.
-const NOT_BUILT: &str = "aclitem bigserial bit box cid cidr circle date datemultirange daterange \
-    inet int2vector int4multirange int4range int8multirange int8range interval json jsonb jsonpath \
+const NOT_BUILT: &str = "aclitem bigserial bit box cid cidr circle datemultirange daterange \
+    inet int2vector int4multirange int4range int8multirange int8range json jsonb jsonpath \
     line lseg macaddr macaddr8 money nummultirange numrange oidvector path pg_snapshot point \
     polygon record refcursor regcollation regconfig regdictionary regnamespace regoper regoperator \
-    regproc regprocedure regrole serial serial2 serial4 serial8 smallserial time timetz \
+    regproc regprocedure regrole serial serial2 serial4 serial8 smallserial \
     tsmultirange tsquery tsrange tstzmultirange tstzrange tsvector txid_snapshot uuid varbit xid \
     xid8 xml";
 

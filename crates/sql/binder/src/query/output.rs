@@ -123,6 +123,9 @@ fn own_name(node: Node<'_>) -> Option<&str> {
         Node::SQLValueFunction(keyword) => Some(match keyword.op {
             SVFOP_CURRENT_TIMESTAMP | SVFOP_CURRENT_TIMESTAMP_N => "current_timestamp",
             SVFOP_LOCALTIMESTAMP | SVFOP_LOCALTIMESTAMP_N => "localtimestamp",
+            SVFOP_CURRENT_DATE => "current_date",
+            SVFOP_CURRENT_TIME | SVFOP_CURRENT_TIME_N => "current_time",
+            SVFOP_LOCALTIME | SVFOP_LOCALTIME_N => "localtime",
             SVFOP_CURRENT_ROLE => "current_role",
             SVFOP_CURRENT_USER => "current_user",
             SVFOP_USER => "user",

@@ -22,9 +22,11 @@ pub struct Bound {
     pub parameters: Vec<Type>,
     /// In the order in which they were locked.
     pub dependencies: Vec<Dependency>,
-    /// Whether a constant was read with the connection's help (a time zone, `'now'`, a table's
-    /// name), so that the same text may mean something else later or elsewhere.
+    /// Whether a constant was read with the connection's help, so that the same text may mean
+    /// something else later or elsewhere. For dates and times, the connection itself notices.
     pub depends_on_connection: bool,
+    /// Whether a literal in the place of some parameter would be read as another value.
+    pub reads_literals_differently: bool,
 }
 
 /// A table that a statement uses. The statement is valid while the table has this version.

@@ -2,12 +2,13 @@
 
 use super::option::{boolean_option, options, text_option};
 use crate::error::{malformed, refuse, required, syntax_error};
+use crate::expression::resolve_type;
 use crate::{Isolation, TransactionModes, Utility};
 use pg_raw_parse::Node;
 use pg_raw_parse::list::NodeList;
 use pg_raw_parse::nodes::{TransactionStmt, VariableSetStmt};
 use pg_raw_parse::raw::{TransactionStmtKind::*, VariableSetKind::*};
-use unlatch_types::{Result, SqlError};
+use unlatch_types::{Bump, DefaultEnvironment, Result, SqlError};
 
 pub(super) fn transaction(statement: &TransactionStmt) -> Result<Utility> {
     refuse([(statement.chain, "AND CHAIN")])?;
@@ -81,6 +82,14 @@ fn setting_value(node: Node<'_>) -> Result<String> {
         Node::ParamRef(parameter) => {
             Err(syntax_error(format!("syntax error at or near \"${}\"", parameter.number)))
         }
-        _ => Err(SqlError::unsupported("an interval as a setting's value")),
+        // Only `SET TIME ZONE INTERVAL '…'` has a cast.
+        Node::TypeCast(cast) => {
+            let (ty, typmod) = resolve_type(required(cast.type_name())?)?;
+            let (text, arena) = (setting_value(cast.arg())?, Bump::new());
+            let value = ty.parse_text_for(typmod, &text, &DefaultEnvironment, &arena)?;
+            let value = ty.apply_typmod(value, typmod, true, &arena)?;
+            Ok(format!("INTERVAL '{}'", ty.to_text(value, &DefaultEnvironment)))
+        }
+        _ => Err(malformed()),
     }
 }

@@ -129,7 +129,12 @@ fn convert<'a>(
     arena: &'a Bump,
     host: &dyn Host,
 ) -> Result<Datum<'a>, SqlError> {
-    column.ty.apply_typmod(column.ty.parse_text(text, host, arena)?, column.typmod, false, arena)
+    column.ty.apply_typmod(
+        column.ty.parse_text_for(column.typmod, text, host, arena)?,
+        column.typmod,
+        false,
+        arena,
+    )
 }
 
 fn quoted(text: &str) -> String {

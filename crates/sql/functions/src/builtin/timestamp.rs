@@ -44,5 +44,5 @@ pub(super) const TOPIC: Topic = &[declare! {
 
 fn zone(name: &[u8]) -> Result<TimeZone> {
     let name = as_str(name);
-    TimeZone::in_expression(name).ok_or_else(|| TimeZone::not_recognized(name))
+    Ok(types::datetime::ZoneName::resolve(name, &types::DefaultEnvironment)?.into_zone())
 }

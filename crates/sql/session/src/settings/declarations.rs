@@ -3,7 +3,7 @@
 use super::kinds::*;
 use std::borrow::Cow;
 use unlatch_catalog::SearchPath;
-use unlatch_types::{Result, TimeZone};
+use unlatch_types::{DateStyle, IntervalStyle, Result, TimeZone};
 
 /// Who may change a setting.
 #[derive(Clone, Copy, PartialEq)]
@@ -47,7 +47,9 @@ macro_rules! settings {
                 name: NAME,
                 description: $description.trim_ascii(),
                 scope: Scope::$scope,
-                set: |values, text| $kind.parse(NAME, text).map(|value| values.$field = value),
+                set: |values, text| {
+                    $kind.change(NAME, text, &values.$field).map(|value| values.$field = value)
+                },
                 show: |values| $kind.show(&values.$field),
             }
         },)*)*];
@@ -122,7 +124,7 @@ settings! {
         /// The least severe messages that the client gets.
         client_min_messages: Word = MESSAGE_LEVELS, "notice";
         /// The text form of dates.
-        date_style as "DateStyle": Chars = Only(DATE_STYLE, &["ISO, MDY"]), "ISO, MDY";
+        date_style as "DateStyle": DateStyle = Dates, "ISO, MDY";
         /// How long a lock is waited for before deadlocks are sought.
         deadlock_timeout: i64 = Integer(MILLISECONDS, 1, MAX), "1s";
         /// How new tables are stored.
@@ -143,8 +145,7 @@ settings! {
         /// How long a client may be idle outside a transaction.
         idle_session_timeout: i64 = NO_TIMEOUT, "0";
         /// The text form of intervals.
-        interval_style as "IntervalStyle": Word =
-            Choice(&["postgres", "postgres_verbose", "sql_standard", "iso_8601"]), "postgres";
+        interval_style as "IntervalStyle": IntervalStyle = Intervals, "postgres";
         /// Whether plans may be compiled to machine code. They never are.
         jit: bool = Flag, "off";
         /// How long a lock may be waited for.

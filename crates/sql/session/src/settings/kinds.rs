@@ -2,12 +2,18 @@
 
 use std::borrow::Cow;
 use unlatch_catalog::SearchPath;
-use unlatch_types::{Result, SqlError, SqlState, TimeZone, parse_bool, truncate_name};
+use unlatch_types::{DateStyle, IntervalStyle, TimeZone};
+use unlatch_types::{Result, SqlError, SqlState, parse_bool, truncate_name};
 
 pub trait Kind {
     type Value;
 
     fn parse(&self, name: &str, text: &str) -> Result<Self::Value>;
+
+    /// For a kind whose text may give only a part of the value.
+    fn change(&self, name: &str, text: &str, _current: &Self::Value) -> Result<Self::Value> {
+        self.parse(name, text)
+    }
 
     fn show(&self, value: &Self::Value) -> String;
 }
@@ -182,11 +188,38 @@ pub const ENCODING: Text = Text(|text| {
     }
 });
 
-pub const DATE_STYLE: Text = Text(|text| {
-    let usual = ["iso", "mdy", "us", "noneuro", "noneuropean", "default"];
-    let is_usual = |word: &str| usual.iter().any(|it| it.eq_ignore_ascii_case(word.trim()));
-    if text.split(',').all(is_usual) { "ISO, MDY".into() } else { text.to_owned().into() }
-});
+pub struct Dates;
+
+impl Kind for Dates {
+    type Value = DateStyle;
+
+    fn parse(&self, name: &str, text: &str) -> Result<DateStyle> {
+        self.change(name, text, &DateStyle::default())
+    }
+
+    fn change(&self, name: &str, text: &str, current: &DateStyle) -> Result<DateStyle> {
+        current.changed_by(text).map_err(|detail| invalid(name, text).with_detail(detail))
+    }
+
+    fn show(&self, value: &DateStyle) -> String {
+        value.to_string()
+    }
+}
+
+pub struct Intervals;
+
+impl Kind for Intervals {
+    type Value = IntervalStyle;
+
+    fn parse(&self, name: &str, text: &str) -> Result<IntervalStyle> {
+        Ok(IntervalStyle::named(Choice(IntervalStyle::NAMES).parse(name, text)?)
+            .unwrap_or_default())
+    }
+
+    fn show(&self, value: &IntervalStyle) -> String {
+        IntervalStyle::NAMES[*value as usize].to_owned()
+    }
+}
 
 pub struct Zone;
 

@@ -5,6 +5,7 @@ mod keys;
 mod rows;
 mod wire;
 
+use crate::datetime::{DAY, Date, Interval, Time, TimeTz};
 use crate::{Bump, Datum, DefaultEnvironment, Timestamp, Type};
 use fastrand::Rng;
 
@@ -43,6 +44,15 @@ fn random_value<'a>(rng: &mut Rng, ty: Type, arena: &'a Bump) -> Datum<'a> {
         Type::Oid | Type::Regclass => Datum::Int((signed(32) as u32).into()),
         Type::Regtype => rng.choice([Type::Int4, Type::Char, Type::Bpchar]).unwrap().oid().into(),
         Type::Tid => Datum::Int(signed(48) & ((1 << 48) - 1)),
+        Type::Date => Date::from_days(signed(32)).unwrap_or(Date::INFINITY).into(),
+        Type::Time => Time(0).plus(signed(64)).into(),
+        Type::TimeTz => {
+            TimeTz { time: Time(signed(64).rem_euclid(DAY)), offset: signed(16) as i32 }.into()
+        }
+        Type::Interval => {
+            let (months, days) = (signed(32) as i32, signed(32) as i32);
+            Interval { months, days, micros: signed(63) }.to_datum(arena)
+        }
         Type::Timestamp | Type::TimestampTz => {
             Timestamp(signed(64)).checked().unwrap_or(Timestamp::NEGATIVE_INFINITY).into()
         }
