@@ -9,8 +9,8 @@ use crate::node::{self, State};
 use crate::{Batch, Host};
 use bumpalo::collections::Vec as ArenaVec;
 use unlatch_functions::{self as functions, Volatility};
-use unlatch_planner::{Call, Expr, Subquery, SubqueryKind};
-use unlatch_types::{Bump, Datum, OwnedDatum, Result, SqlError, SqlState};
+use unlatch_planner::{Apply, Call, Expr, Subquery, SubqueryKind};
+use unlatch_types::{Array, ArrayBuilder, Bump, Datum, OwnedDatum, Result, SqlError, SqlState};
 
 /// The rows of a batch that an expression is evaluated for. There is at least one.
 #[derive(Clone, Copy)]
@@ -148,6 +148,7 @@ impl<'a> Scope<'a> {
             }
             Expr::Case(branches) => self.case(branches, input, host),
             Expr::Coalesce(operands) => self.coalesce(operands, input, host),
+            Expr::Apply(apply) => self.apply(apply, input, host),
             Expr::Subquery(subquery) => self.subquery(subquery, input, host),
         }
     }
@@ -166,6 +167,25 @@ impl<'a> Scope<'a> {
         };
         call.body.call_batch(&mut site, arguments, results)?;
         Ok(results)
+    }
+
+    fn apply(&self, apply: &'a Apply, input: Input<'a>, host: &mut dyn Host) -> Result<Column<'a>> {
+        let values = self.column(&apply.value, input, host)?;
+        let mut body = |subjects: Column<'a>| {
+            let columns = self.arena.alloc([subjects]);
+            self.column(&apply.body, Input { columns, selection: None, rows: subjects.len() }, host)
+        };
+        let Some((array_type, element)) = apply.per_element else { return body(values) };
+        collect(self.arena, values.len(), |row| {
+            let array = (!values[row].is_null()).then(|| Array::read(array_type, values[row]));
+            let Some(array) = array.filter(|array| !array.is_empty()) else {
+                return Ok(values[row]);
+            };
+            let results = body(self.arena.alloc_slice_fill_iter(array.iter()))?;
+            let mut built = ArrayBuilder::new(element);
+            built.extend((0..array.len()).map(|index| value_at(results, index)))?;
+            built.finish_as(&array.dimensions(), self.arena)
+        })
     }
 
     fn map(

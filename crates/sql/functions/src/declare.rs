@@ -13,12 +13,18 @@
 //! The attribute lists the ways in which SQL reaches the function. The types are the markers of
 //! `value.rs`, each of which names a SQL type and the Rust type that the body sees. `[call]` binds
 //! the [`Call`]. The body does not run for a NULL, unless the parameter is `Nullable`.
+//!
+//! `named(&["a", "b"])` in the attribute lets a call name the parameters, and `defaults(&["0"])`
+//! lets it leave out the last ones. A polymorphic function finds its actual types in the [`Call`];
+//! `Array`, `ArrayBuilder`, `Record` and `Shape` read and build its values.
 
+use crate::function::StartFn;
 use crate::{
-    Accumulator, Aggregate, Body, Call, CastContext, Comparison, Function, Generator, Scalar,
-    SetReturning, Volatility,
+    Accumulator, Aggregate, Body, Call, CastContext, Comparison, Function, Scalar, SetReturning,
+    Volatility,
 };
-use unlatch_types::{Datum, Result, Type};
+use std::marker::PhantomData;
+use unlatch_types::{Array, Datum, Result, Type};
 
 pub(crate) enum Declaration {
     Function(&'static [Role], Function),
@@ -33,6 +39,10 @@ pub(crate) enum Role {
     Operator(&'static str),
     Comparison(Comparison),
     Cast(CastContext),
+    /// Not a way of its own: it applies to the others.
+    Named(&'static [&'static str]),
+    /// Likewise.
+    Defaults(&'static [&'static str]),
 }
 
 pub(crate) const fn function(name: &'static str) -> Role {
@@ -45,6 +55,14 @@ pub(crate) const fn operator(symbol: &'static str) -> Role {
 
 pub(crate) const fn cast(context: CastContext) -> Role {
     Role::Cast(context)
+}
+
+pub(crate) const fn named(parameters: &'static [&'static str]) -> Role {
+    Role::Named(parameters)
+}
+
+pub(crate) const fn defaults(texts: &'static [&'static str]) -> Role {
+    Role::Defaults(texts)
 }
 
 /// The declarations of one file, in the groups that its macros produce.
@@ -136,12 +154,33 @@ fn variadic_batch<'a, F: RowFunction>(
     Ok(())
 }
 
+/// A variadic function whose last arguments come as one array.
+struct Spread<F>(PhantomData<F>);
+
+impl<F: RowFunction> RowFunction for Spread<F> {
+    fn row<'a>(call: &mut Call<'_, 'a>, arguments: &[Datum<'a>]) -> Result<Datum<'a>> {
+        let last = arguments.len() - 1;
+        if arguments[last].is_null() {
+            return Ok(Datum::Null);
+        }
+        let array = Array::read(call.argument_types[last], arguments[last]);
+        let values: Vec<_> = arguments[..last].iter().copied().chain(array.iter()).collect();
+        let mut types = call.argument_types[..last].to_vec();
+        types.resize(values.len(), array.element_type().base());
+        F::row(&mut Call { argument_types: &types, context: call.context, ..*call }, &values)
+    }
+}
+
 impl Function {
     const fn new(arguments: &'static [Type], result: Type, body: Body) -> Self {
         Self {
             name: "",
             arguments,
+            parameter_names: &[],
+            defaults: &[],
             variadic: false,
+            spread: None,
+            template: None,
             result,
             volatility: Volatility::Immutable,
             strict: true,
@@ -160,22 +199,36 @@ impl Function {
     /// Its body sees NULLs.
     pub(crate) const fn variadic<F: RowFunction>(arguments: &'static [Type], result: Type) -> Self {
         let body = Body::Scalar(Scalar { row: F::row, batch: variadic_batch::<F> });
-        Self { variadic: true, strict: false, ..Self::new(arguments, result, body) }
+        let spread = Some(Scalar { row: Spread::<F>::row, batch: variadic_batch::<Spread<F>> });
+        Self { variadic: true, spread, strict: false, ..Self::new(arguments, result, body) }
     }
 
     pub(crate) const fn aggregate<A: Accumulator + Default + 'static>(
         arguments: &'static [Type],
         result: Type,
     ) -> Self {
-        let body = Body::Aggregate(Aggregate(|| Box::new(A::default())));
+        Self::typed_aggregate(arguments, result, |_| Box::new(A::default()))
+    }
+
+    /// `start` is told the actual types of the arguments.
+    pub(crate) const fn typed_aggregate(
+        arguments: &'static [Type],
+        result: Type,
+        start: fn(&'static [Type]) -> Box<dyn Accumulator>,
+    ) -> Self {
+        let body = Body::Aggregate(Aggregate { start, argument_types: arguments });
         Self { strict: false, ..Self::new(arguments, result, body) }
     }
 
     pub(crate) const fn set_returning(
         arguments: &'static [Type],
         result: Type,
-        start: fn(&[Datum<'_>]) -> Result<Box<dyn Generator>>,
+        start: StartFn,
     ) -> Self {
-        Self::new(arguments, result, Body::SetReturning(SetReturning(start)))
+        Self::new(
+            arguments,
+            result,
+            Body::SetReturning(SetReturning { start, argument_types: arguments }),
+        )
     }
 }

@@ -7,14 +7,21 @@ use unlatch_types::{Bump, Datum, Result, Type};
 
 /// A function, an operator (whose name is its symbol) or the work of a cast. The registry holds
 /// each once, so two are equal if they are at the same address.
+#[derive(Clone, Copy)]
 pub struct Function {
     pub name: &'static str,
-    /// A prefix operator has one. `count(*)` has none. An argument for a
-    /// [polymorphic](Type::is_polymorphic) parameter is passed without a cast.
+    /// A prefix operator has one. `count(*)` has none. The binder calls an
+    /// [instance](Self::instance) of a function that has polymorphic ones.
     pub arguments: &'static [Type],
+    /// What a call may name the parameters. Empty if it may not.
+    pub parameter_names: &'static [&'static str],
+    /// The values of the last parameters, in text form, for a call that leaves them out.
+    pub defaults: &'static [&'static str],
     /// Whether the last parameter takes one or more arguments.
     pub variadic: bool,
-    /// Polymorphic only for the functions behind casts, whose caller knows the result's type.
+    /// For a variadic function: what `VARIADIC array` calls, with that array as the last argument.
+    pub spread: Option<Scalar>,
+    /// `"any"` for the functions behind casts and other syntax, whose caller knows the type.
     pub result: Type,
     pub volatility: Volatility,
     /// Whether a NULL argument makes the result NULL, or empty. The body sees to that itself.
@@ -23,6 +30,15 @@ pub struct Function {
     /// [share keys](Type::shares_keys_with).
     pub comparison: Option<Comparison>,
     pub body: Body,
+    /// What an instance was made from.
+    pub template: Option<&'static Function>,
+}
+
+impl Function {
+    /// The function as the registry has it.
+    pub fn declared(&self) -> &Function {
+        self.template.unwrap_or(self)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -127,12 +143,15 @@ impl Scalar {
 }
 
 #[derive(Clone, Copy)]
-pub struct Aggregate(pub(crate) fn() -> Box<dyn Accumulator>);
+pub struct Aggregate {
+    pub(crate) start: fn(&'static [Type]) -> Box<dyn Accumulator>,
+    pub(crate) argument_types: &'static [Type],
+}
 
 impl Aggregate {
     /// The state of a group without rows.
     pub fn start(&self) -> Box<dyn Accumulator> {
-        (self.0)()
+        (self.start)(self.argument_types)
     }
 }
 
@@ -144,17 +163,20 @@ pub trait Accumulator: Send {
     fn finish<'a>(&self, arena: &'a Bump) -> Result<Datum<'a>>;
 }
 
-type StartFn = fn(&[Datum<'_>]) -> Result<Box<dyn Generator>>;
+pub(crate) type StartFn = fn(&'static [Type], &[Datum<'_>]) -> Result<Box<dyn Generator>>;
 
 #[derive(Clone, Copy)]
-pub struct SetReturning(pub(crate) StartFn);
+pub struct SetReturning {
+    pub(crate) start: StartFn,
+    pub(crate) argument_types: &'static [Type],
+}
 
 impl SetReturning {
     pub fn start(&self, arguments: &[Datum<'_>]) -> Result<Box<dyn Generator>> {
         if arguments.iter().any(|argument| argument.is_null()) {
             return Ok(Box::new(NoRows));
         }
-        (self.0)(arguments)
+        (self.start)(self.argument_types, arguments)
     }
 }
 

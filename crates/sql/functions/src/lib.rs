@@ -13,6 +13,7 @@ mod builtin;
 mod cast;
 mod context;
 mod function;
+mod instance;
 mod registry;
 mod value;
 

@@ -21,7 +21,12 @@ static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
     for declaration in TOPICS.iter().copied().flatten().copied().flatten() {
         match declaration {
             Declaration::Function(roles, function) => {
-                roles.iter().for_each(|&role| registry.add_function(role, function));
+                let function = roles.iter().fold(*function, |function, role| match *role {
+                    Role::Named(parameter_names) => Function { parameter_names, ..function },
+                    Role::Defaults(defaults) => Function { defaults, ..function },
+                    _ => function,
+                });
+                roles.iter().for_each(|&role| registry.add_function(role, &function));
             }
             &Declaration::Relabel(context, from, to) => {
                 registry.add_cast(from, to, Cast { context, function: None });
@@ -39,6 +44,7 @@ impl Registry {
             Role::Function(name) => (&mut self.functions, named(name, None)),
             Role::Operator(symbol) => (&mut self.operators, named(symbol, None)),
             Role::Comparison(which) => (&mut self.operators, named(which.symbol(), Some(which))),
+            Role::Named(_) | Role::Defaults(_) => return,
             Role::Cast(context) => {
                 let cast = Cast { context, function: Some(named(declared.result.name(), None)) };
                 return self.add_cast(declared.arguments[0], declared.result, cast);

@@ -50,8 +50,24 @@ values! {
         |datum| datum.as_bytes(), |value, _| Datum::Bytes(value);
     Timestamp TimestampTz: types::Timestamp =
         |datum| types::Timestamp(datum.as_int()), |value, _| value.into();
-    Any AnyNonArray: Datum<'a> = |datum| datum, |value, _| value;
+    Any AnyNonArray AnyElement AnyArray AnyEnum AnyRange AnyCompatible AnyCompatibleArray Record: Datum<'a> = |datum| datum, |value, _| value;
     Void: () = |_datum| (), |(), _| Datum::VOID;
+}
+
+/// An array of a built-in type. `Array::read` and `ArrayBuilder` work on the value.
+pub(crate) struct ArrayOf<T>(PhantomData<T>);
+
+impl<T: Value> Value for ArrayOf<T> {
+    const TYPE: Type = T::TYPE.array_or_self();
+    type Native<'a> = Datum<'a>;
+
+    fn from_datum(datum: Datum<'_>) -> Option<Datum<'_>> {
+        Any::from_datum(datum)
+    }
+
+    fn to_datum<'a>(array: Self::Native<'a>, _: &'a Bump) -> Datum<'a> {
+        array
+    }
 }
 
 pub(crate) struct Nullable<T>(PhantomData<T>);

@@ -20,7 +20,17 @@ pub enum Expr {
     /// Conditions with their results. If none holds, the result is NULL.
     Case(Vec<(Expr, Expr)>),
     Coalesce(Vec<Expr>),
+    Apply(Box<Apply>),
     Subquery(Box<Subquery>),
+}
+
+/// `body`, whose input is one column: `value`, or the elements of that array.
+#[derive(Clone)]
+pub struct Apply {
+    pub value: Expr,
+    pub body: Expr,
+    /// For an array: its type, and that of `body`.
+    pub per_element: Option<(Type, Type)>,
 }
 
 #[derive(Clone)]
@@ -90,6 +100,7 @@ impl Expr {
         match self {
             Self::Constant(_) | Self::Parameter(_) | Self::Column(_) | Self::Outer(_) => Vec::new(),
             Self::Call(call) => call.arguments.iter().collect(),
+            Self::Apply(apply) => vec![&apply.value],
             Self::Subquery(subquery) => subquery.arguments.iter().collect(),
             Self::And(all) | Self::Or(all) | Self::Coalesce(all) => all.iter().collect(),
             Self::Not(operand) | Self::IsNull(operand) => vec![operand],
@@ -101,6 +112,7 @@ impl Expr {
         match self {
             Self::Constant(_) | Self::Parameter(_) | Self::Column(_) | Self::Outer(_) => Vec::new(),
             Self::Call(call) => call.arguments.iter_mut().collect(),
+            Self::Apply(apply) => vec![&mut apply.value],
             Self::Subquery(subquery) => subquery.arguments.iter_mut().collect(),
             Self::And(all) | Self::Or(all) | Self::Coalesce(all) => all.iter_mut().collect(),
             Self::Not(operand) | Self::IsNull(operand) => vec![operand],

@@ -13,7 +13,7 @@ mod lower;
 mod plan;
 mod query;
 
-pub use expression::{Call, Expr, RowExprs, Subquery, SubqueryKind};
+pub use expression::{Apply, Call, Expr, RowExprs, Subquery, SubqueryKind};
 pub use plan::*;
 
 use std::sync::Arc;

@@ -6,7 +6,7 @@
 //! fail alike whether its values are literals or parameters.
 
 use crate::expression::position_or_push;
-use crate::{Call, Expr, Planner, Subquery, SubqueryKind};
+use crate::{Apply, Call, Expr, Planner, Subquery, SubqueryKind};
 use unlatch_binder::{self as bound, ExprKind, Select};
 use unlatch_functions::{self as functions, Body, Function, Volatility};
 use unlatch_types::{Bump, Datum, OwnedDatum, Result, SqlError, Type};
@@ -44,6 +44,12 @@ impl Planner<'_> {
             ExprKind::Coalesce(operands) => {
                 self.in_sequence(|planner| planner.coalesce(operands))?
             }
+            ExprKind::Apply { value, body, per_element } => Expr::Apply(Box::new(Apply {
+                value: self.lower(value)?,
+                body: self.lower(body)?,
+                per_element: per_element.then_some((value.ty, body.ty)),
+            })),
+            ExprKind::Subject => Expr::Column(0),
             ExprKind::Subquery(query) => self.subquery(query, SubqueryKind::Scalar)?,
             ExprKind::Exists(query) => self.subquery(query, SubqueryKind::Exists)?,
         })

@@ -11,6 +11,9 @@
 //! | interval | two integers: its span in days, and the microseconds that are left               |
 //! | bytes    | `80`; the bytes, with `00` as `01 01` and `01` as `01 02`; `00`                  |
 //! | numeric  | its class; then its exponent, digit pairs plus 1, and `00`, inverted if negative |
+//! | array    | `80`; each element's key; `00`; its rank, lengths and lower bounds as integers   |
+//! | record   | `80`; each field's key, or `FE` for NULL, up to the last that is not NULL; `FF`  |
+//! | range    | `80`; `00` if empty, or else `01` and each bound's key with a byte for its side  |
 //!
 //! A descending key is the ascending one inverted.
 
@@ -21,7 +24,7 @@ use crate::{Datum, Numeric, Type};
 
 const NULL_FIRST: u8 = 0x00;
 const NULL_LAST: u8 = 0xFF;
-const MIDDLE: u8 = 0x80;
+pub(crate) const MIDDLE: u8 = 0x80;
 const END: u8 = 0;
 const ESCAPE: u8 = 1;
 
@@ -57,6 +60,7 @@ pub fn encode(ty: Type, value: Datum<'_>, order: SortOrder, out: &mut Vec<u8>) {
         Order::Padded => encode_bytes(unpadded(value.as_bytes()), out),
         Order::Span => encode_span(Interval::from_datum(value).span(), out),
         Order::Decimal => encode_numeric(&Numeric::unpack(value.as_bytes()), out),
+        Order::Derived => ty.encode_derived_key(value, out),
     }
     if order.descending {
         invert(&mut out[start..]);
@@ -84,7 +88,7 @@ fn invert(bytes: &mut [u8]) {
 }
 
 #[inline]
-fn encode_integer(value: i64, out: &mut Vec<u8>) {
+pub(crate) fn encode_integer(value: i64, out: &mut Vec<u8>) {
     let magnitude = if value < 0 { !value } else { value };
     let length = 8 - magnitude.leading_zeros() as u8 / 8;
     let mut key = [if value < 0 { MIDDLE - 1 - length } else { MIDDLE + length }; 9];
@@ -100,7 +104,7 @@ fn encode_span(micros: i128, out: &mut Vec<u8>) {
     encode_integer(micros.rem_euclid(DAY.into()) as i64, out);
 }
 
-fn encode_bytes(mut bytes: &[u8], out: &mut Vec<u8>) {
+pub(crate) fn encode_bytes(mut bytes: &[u8], out: &mut Vec<u8>) {
     out.push(MIDDLE);
     while let Some(at) = memchr::memchr2(END, ESCAPE, bytes) {
         out.extend_from_slice(&bytes[..at]);

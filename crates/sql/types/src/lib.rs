@@ -4,15 +4,22 @@
 //! (a time zone, a table's name) comes through [`Environment`].
 //!
 //! To add a type, give it a line in `ty.rs` and a `Codec`. Rows, keys and comparisons
-//! follow from the representation that the line names.
+//! follow from the representation that the line names, and so does its array type.
 
+mod array;
 mod codec;
 pub mod datetime;
+mod collation;
 mod datum;
+mod defined;
+mod derived;
+mod enumeration;
 mod environment;
 mod error;
 pub mod key;
 mod numeric;
+mod range;
+mod record;
 mod row;
 mod sqlstate;
 #[cfg(test)]
@@ -20,18 +27,27 @@ mod tests;
 mod ty;
 mod typmod;
 
+pub use array::{
+    Array, ArrayBuilder, Dimension, Dimensions, MAX_DIMENSIONS, too_many_dimensions,
+    too_many_elements,
+};
 pub use bumpalo::Bump;
 pub use codec::{
     MAX_NAME_BYTES, character_count, character_offset, parse_bool, truncate_name, unpadded,
     validate_text,
 };
 pub use datetime::{DateStyle, IntervalStyle, TimeZone, Timestamp};
+pub use collation::Collation;
 pub use datum::{Datum, MAX_VALUE_BYTES, OwnedDatum};
+pub use defined::{DefinedType, Domain, DomainCheck, Handle, Kind};
+pub use enumeration::{Label, Labels};
 pub use environment::{ByteaOutput, DefaultEnvironment, Environment};
 pub use error::{ErrorFields, Result, Severity, SqlError};
 pub use key::SortOrder;
 pub use numeric::Numeric;
+pub use range::{Range, RangeBound};
+pub use record::{Field, Fields, Record, Shape};
 pub use row::RowLayout;
 pub use sqlstate::SqlState;
-pub use ty::{Category, Oid, Type};
+pub use ty::{Category, Element, Oid, Type};
 pub use typmod::Typmod;

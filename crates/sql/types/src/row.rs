@@ -34,7 +34,7 @@ struct Extent {
 
 impl Storage {
     #[inline]
-    const fn width(self) -> usize {
+    pub(crate) const fn width(self) -> usize {
         match self {
             Self::Variable => 0,
             Self::Bool | Self::U8 => 1,
@@ -45,7 +45,7 @@ impl Storage {
     }
 
     #[inline(always)]
-    fn read(self, row: &[u8], at: usize) -> Option<Datum<'static>> {
+    pub(crate) fn read(self, row: &[u8], at: usize) -> Option<Datum<'static>> {
         #[inline(always)]
         fn take<const N: usize>(row: &[u8], at: usize) -> Option<[u8; N]> {
             row.get(at..at + N)?.try_into().ok()
@@ -61,6 +61,14 @@ impl Storage {
             Self::F64 => Datum::Float(f64::from_le_bytes(take(row, at)?)),
             Self::Variable => return None,
         })
+    }
+
+    /// Appends a value of fixed width.
+    #[inline]
+    pub(crate) fn append(self, value: Datum<'_>, out: &mut Vec<u8>) {
+        let start = out.len();
+        out.resize(start + self.width(), 0);
+        self.write(value, &mut out[start..]);
     }
 
     #[inline]

@@ -23,6 +23,7 @@ impl SqlState {
     pub const DIVISION_BY_ZERO: Self = Self(*b"22012");
     pub const INTERVAL_FIELD_OVERFLOW: Self = Self(*b"22015");
     pub const INVALID_ARGUMENT_FOR_POWER_FUNCTION: Self = Self(*b"2201F");
+    pub const ARRAY_SUBSCRIPT_ERROR: Self = Self(*b"2202E");
     pub const INVALID_ROW_COUNT_IN_LIMIT_CLAUSE: Self = Self(*b"2201W");
     pub const INVALID_ROW_COUNT_IN_RESULT_OFFSET_CLAUSE: Self = Self(*b"2201X");
     pub const CHARACTER_NOT_IN_REPERTOIRE: Self = Self(*b"22021");
@@ -82,6 +83,7 @@ impl SqlState {
     pub const INVALID_TABLE_DEFINITION: Self = Self(*b"42P16");
     pub const INVALID_OBJECT_DEFINITION: Self = Self(*b"42P17");
     pub const INDETERMINATE_DATATYPE: Self = Self(*b"42P18");
+    pub const COLLATION_MISMATCH: Self = Self(*b"42P21");
     pub const WINDOWING_ERROR: Self = Self(*b"42P20");
     pub const DISK_FULL: Self = Self(*b"53100");
     pub const OUT_OF_MEMORY: Self = Self(*b"53200");

@@ -1,8 +1,9 @@
-//! The table of built-in types.
+//! Types, and the table of the built-in ones.
 
 use crate::codec::{self, Codec};
 use crate::datetime::Interval;
-use crate::{Bump, Datum, Environment, Result, Typmod, numeric};
+use crate::defined::Handle;
+use crate::{Bump, Datum, Environment, Kind, Result, Typmod, numeric};
 use std::cmp::Ordering;
 use std::fmt;
 
@@ -32,10 +33,14 @@ impl From<Oid> for Datum<'_> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Category {
+    Array = b'A',
     Boolean = b'B',
+    Composite = b'C',
     DateTime = b'D',
+    Enum = b'E',
     Numeric = b'N',
     Pseudo = b'P',
+    Range = b'R',
     String = b'S',
     Timespan = b'T',
     User = b'U',
@@ -71,11 +76,14 @@ pub(crate) enum Order {
     Bytewise,
     /// Likewise, ignoring trailing blanks.
     Padded,
+    /// By the parts of the value, or by the type's definition: see `derived.rs`.
+    Derived,
 }
 
 struct Definition {
     oid: Oid,
     name: &'static str,
+    array_name: &'static str,
     sql_name: &'static str,
     length: i16,
     category: Category,
@@ -90,31 +98,87 @@ macro_rules! types {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum Type {
             $($(#[$doc])* $variant,)*
+            /// Made by [`Type::array`], and taken apart by [`Type::element`].
+            Array(Element),
+            /// An enum, a domain, a composite or a range of the catalog: see [`Type::kind`].
+            Defined(Handle),
+        }
+
+        enum Line {
+            $($variant,)*
+            Array,
+            Defined,
         }
 
         impl Type {
+            /// The built-in types, without their arrays.
             pub const ALL: &[Type] = &[$(Type::$variant,)*];
 
+            /// A built-in type, or an array of one.
             #[inline]
-            pub const fn from_oid(oid: Oid) -> Option<Type> {
+            pub fn from_oid(oid: Oid) -> Option<Type> {
                 match oid.0 {
                     $($oid => Some(Type::$variant),)*
-                    _ => None,
+                    _ => crate::derived::array_with_oid(oid),
                 }
+            }
+
+            /// Its place in [`DEFINITIONS`].
+            #[inline(always)]
+            const fn line(self) -> usize {
+                (match self {
+                    $(Type::$variant => Line::$variant,)*
+                    Type::Array(_) => Line::Array,
+                    Type::Defined(_) => Line::Defined,
+                }) as usize
             }
         }
 
         const DEFINITIONS: &[Definition] = &[$(Definition {
             oid: Oid($oid),
             name: $name,
+            array_name: concat!("_", $name),
             sql_name: $sql_name,
             length: $length,
             category: Category::$category,
             storage: Storage::$storage,
             order: Order::$order,
             codec: &codec::$codec,
-        },)*];
+        },)* DERIVED, DERIVED];
     };
+}
+
+/// What arrays and defined types have in common.
+const DERIVED: Definition = Definition {
+    oid: Oid::INVALID,
+    name: "",
+    array_name: "",
+    sql_name: "",
+    length: -1,
+    category: Category::Array,
+    storage: Storage::Variable,
+    order: Order::Derived,
+    codec: &codec::Pseudo,
+};
+
+/// A type that is not an array: its line in the table, or its handle counted from the table's end.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Element(u32);
+
+impl Element {
+    #[inline]
+    pub const fn get(self) -> Type {
+        match self.0.checked_sub(Type::ALL.len() as u32) {
+            Some(handle) => Type::Defined(Handle(handle)),
+            None => Type::ALL[self.0 as usize],
+        }
+    }
+}
+
+impl fmt::Debug for Element {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.get(), f)
+    }
 }
 
 types! {
@@ -152,37 +216,100 @@ types! {
     /// In a signature: takes an argument of any known type as it is.
     AnyNonArray = 2776 "anynonarray" "anynonarray"                 4  Pseudo   Variable Bytewise Pseudo;
     PgLsn       = 3220 "pg_lsn"      "pg_lsn"                      8  User     I64      Unsigned LogPosition;
+
+    Int4Range   = 3904 "int4range"   "int4range"                   -1 Range    Variable Derived  Int4Range;
+    NumRange    = 3906 "numrange"    "numrange"                    -1 Range    Variable Derived  NumRange;
+    TsRange     = 3908 "tsrange"     "tsrange"                     -1 Range    Variable Derived  TsRange;
+    TsTzRange   = 3910 "tstzrange"   "tstzrange"                   -1 Range    Variable Derived  TsTzRange;
+    DateRange   = 3912 "daterange"   "daterange"                   -1 Range    Variable Derived  DateRange;
+    Int8Range   = 3926 "int8range"   "int8range"                   -1 Range    Variable Derived  Int8Range;
+    /// A composite value that says what its fields are. In a signature it takes any composite.
+    Record      = 2249 "record"      "record"                      -1 Pseudo   Variable Derived  AnonymousRecord;
+
+    // In a signature, these stand for one type, which the arguments must have exactly.
+    AnyElement  = 2283 "anyelement"  "anyelement"                  4  Pseudo   Variable Bytewise Pseudo;
+    AnyArray    = 2277 "anyarray"    "anyarray"                    -1 Pseudo   Variable Bytewise Pseudo;
+    AnyEnum     = 3500 "anyenum"     "anyenum"                     4  Pseudo   Variable Bytewise Pseudo;
+    AnyRange    = 3831 "anyrange"    "anyrange"                    -1 Pseudo   Variable Bytewise Pseudo;
+    // And these for another, to which the arguments are converted.
+    AnyCompatible         = 5077 "anycompatible"         "anycompatible"         4  Pseudo Variable Bytewise Pseudo;
+    AnyCompatibleArray    = 5078 "anycompatiblearray"    "anycompatiblearray"    -1 Pseudo Variable Bytewise Pseudo;
+    AnyCompatibleNonArray = 5079 "anycompatiblenonarray" "anycompatiblenonarray" 4  Pseudo Variable Bytewise Pseudo;
+    AnyCompatibleRange    = 5080 "anycompatiblerange"    "anycompatiblerange"    -1 Pseudo Variable Bytewise Pseudo;
 }
 
 impl Type {
     #[inline]
     const fn definition(self) -> &'static Definition {
-        &DEFINITIONS[self as usize]
+        &DEFINITIONS[self.line()]
+    }
+
+    /// The type of the arrays of this one. Those of an array type are of that type too, with more
+    /// dimensions. [`array`](Self::array) checks that SQL has such a type.
+    pub const fn array_or_self(self) -> Type {
+        match self {
+            Self::Array(_) => self,
+            Self::Defined(handle) => Self::Array(Element(Self::ALL.len() as u32 + handle.0)),
+            _ => Self::Array(Element(self.line() as u32)),
+        }
+    }
+
+    /// The type of the elements of an array, or of a domain over one.
+    #[inline]
+    pub fn element(self) -> Option<Type> {
+        let Self::Array(element) = self.base() else { return None };
+        Some(element.get())
+    }
+
+    /// Calls `work` with the type's codec.
+    #[inline(always)]
+    fn with_codec<T>(self, work: impl FnOnce(&dyn Codec) -> T) -> T {
+        match self {
+            Self::Array(_) | Self::Defined(_) => work(self.derived_codec().get()),
+            _ => work(self.definition().codec),
+        }
     }
 
     /// By `pg_type.typname`, which is what the parser turns SQL's spellings into.
     pub fn from_name(name: &str) -> Option<Type> {
-        Self::ALL.iter().copied().find(|ty| ty.name() == name)
+        let find = |name| Self::ALL.iter().copied().find(|ty| ty.definition().name == name);
+        find(name).or_else(|| find(name.strip_prefix('_')?)?.array().ok())
     }
 
     #[inline]
-    pub const fn oid(self) -> Oid {
-        self.definition().oid
+    pub fn oid(self) -> Oid {
+        match self {
+            Self::Array(_) | Self::Defined(_) => self.derived_oid(),
+            _ => self.definition().oid,
+        }
     }
 
     /// `pg_type.typname`, such as `int4`. `Display` gives the name in messages, such as `integer`.
-    pub const fn name(self) -> &'static str {
-        self.definition().name
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Array(element) => match element.get() {
+                Self::Defined(handle) => &handle.get().array_name,
+                built_in => built_in.definition().array_name,
+            },
+            Self::Defined(handle) => &handle.get().definition.name,
+            _ => self.definition().name,
+        }
     }
 
     /// `pg_type.typlen`, which a row description carries.
     #[inline]
-    pub const fn length(self) -> i16 {
-        self.definition().length
+    pub fn length(self) -> i16 {
+        if self.base().labels().is_some() { 4 } else { self.base().definition().length }
     }
 
-    pub const fn category(self) -> Category {
-        self.definition().category
+    #[inline]
+    pub fn category(self) -> Category {
+        match self.base().kind() {
+            None => self.base().definition().category,
+            Some(Kind::Enum(_)) => Category::Enum,
+            Some(Kind::Range(_)) => Category::Range,
+            Some(_) => Category::Composite,
+        }
     }
 
     /// Whether overload resolution favours it within its category.
@@ -195,53 +322,67 @@ impl Type {
 
     /// Whether it stands in a signature for the type of whatever argument is given.
     pub const fn is_polymorphic(self) -> bool {
-        matches!(self, Self::Any | Self::AnyNonArray)
+        matches!(self.definition().category, Category::Pseudo)
+            && !matches!(self, Self::Void | Self::Record)
     }
 
     /// Whether ORDER BY and indexes accept it.
-    pub const fn is_ordered(self) -> bool {
-        !matches!(self.category(), Category::Pseudo | Category::Unknown)
+    pub fn is_ordered(self) -> bool {
+        !self.contains(Self::lacks_order)
+    }
+
+    const fn lacks_order(self) -> bool {
+        self.is_polymorphic() || matches!(self, Self::Void | Self::Unknown)
     }
 
     /// Whether its values are [`Datum::Bytes`], and so may be stored out of line.
-    pub const fn is_variable_length(self) -> bool {
+    pub fn is_variable_length(self) -> bool {
         matches!(self.storage(), Storage::Variable)
     }
 
     /// Whether it is a date, a time, a timestamp or an interval.
-    pub const fn is_temporal(self) -> bool {
+    pub fn is_temporal(self) -> bool {
         matches!(self.category(), Category::DateTime | Category::Timespan)
     }
 
     /// Whether the same text always reads as the same value, whatever the session and the time.
     /// If not, a plan that holds the value of such a literal is good for one session and moment.
-    pub const fn has_immutable_input(self) -> bool {
-        !matches!(self, Self::Regclass) && !self.is_temporal()
+    pub fn has_immutable_input(self) -> bool {
+        !self.contains(Self::reads_with_session)
+    }
+
+    fn reads_with_session(self) -> bool {
+        self == Self::Regclass || self.subtype().unwrap_or(self).is_temporal()
     }
 
     /// Whether the same value always gives the same text, whatever the session.
-    pub const fn has_immutable_output(self) -> bool {
-        matches!(self, Self::Time | Self::TimeTz)
-            || !matches!(self, Self::Bytea | Self::Float4 | Self::Float8)
-                && self.has_immutable_input()
+    pub fn has_immutable_output(self) -> bool {
+        !self.contains(|ty| match ty {
+            Self::Time | Self::TimeTz => false,
+            Self::Bytea | Self::Float4 | Self::Float8 | Self::Record => true,
+            _ => ty.reads_with_session(),
+        })
     }
 
     /// Whether equal values of the two types have equal keys, so that an index on one answers a
     /// comparison with the other.
     pub fn shares_keys_with(self, other: Type) -> bool {
-        let family = |ty| match ty {
+        if let (Some(element), Some(other)) = (self.element(), other.element()) {
+            return element.shares_keys_with(other);
+        }
+        let family = |ty: Type| match ty.base() {
             Self::Int2 | Self::Int4 => Self::Int8,
             Self::Float4 => Self::Float8,
             Self::Name | Self::Varchar => Self::Text,
             Self::Regclass | Self::Regtype => Self::Oid,
             other => other,
         };
-        family(self) == family(other)
+        family(self) == family(other) && self.ordering_collation() == other.ordering_collation()
     }
 
     #[inline]
-    pub(crate) const fn storage(self) -> Storage {
-        self.definition().storage
+    pub(crate) fn storage(self) -> Storage {
+        self.base().definition().storage
     }
 
     #[inline]
@@ -267,6 +408,7 @@ impl Type {
             Order::Padded => {
                 codec::unpadded(left.as_bytes()).cmp(codec::unpadded(right.as_bytes()))
             }
+            Order::Derived => self.compare_derived(left, right),
         }
     }
 
@@ -279,7 +421,7 @@ impl Type {
         environment: &dyn Environment,
         arena: &'a Bump,
     ) -> Result<Datum<'a>> {
-        self.definition().codec.parse_text(text, environment, arena)
+        self.with_codec(|codec| codec.parse_text(text, environment, arena))
     }
 
     /// Like [`parse_text`](Self::parse_text), for text that is meant for this modifier: in an
@@ -301,19 +443,19 @@ impl Type {
     /// Reads the binary form: 08P01 if `bytes` is too short, 22P03 if it is too long.
     #[inline]
     pub fn parse_binary<'a>(self, bytes: &'a [u8], arena: &'a Bump) -> Result<Datum<'a>> {
-        self.definition().codec.parse_binary(bytes, arena)
+        self.with_codec(|codec| codec.parse_binary(bytes, arena))
     }
 
     /// Appends the text form of a value that is not NULL.
     #[inline]
     pub fn write_text(self, value: Datum<'_>, environment: &dyn Environment, out: &mut Vec<u8>) {
-        self.definition().codec.write_text(value, environment, out);
+        self.with_codec(|codec| codec.write_text(value, environment, out));
     }
 
     /// Appends the binary form of a value that is not NULL.
     #[inline]
     pub fn write_binary(self, value: Datum<'_>, out: &mut Vec<u8>) {
-        self.definition().codec.write_binary(value, out);
+        self.with_codec(|codec| codec.write_binary(value, out));
     }
 
     /// The text form for a message, in which NULL reads `null`.
@@ -328,7 +470,7 @@ impl Type {
 
     /// Checks and packs the numbers in parentheses after the type's name.
     pub fn typmod(self, modifiers: &[i32]) -> Result<Typmod> {
-        Typmod::new(self, modifiers)
+        Typmod::new(if let Self::Array(element) = self { element.get() } else { self }, modifiers)
     }
 
     /// Pads, rounds or rejects a value so that it fits. An `explicit` cast cuts a string that an
@@ -344,17 +486,24 @@ impl Type {
         if typmod.is_none() || value.is_null() {
             return Ok(value);
         }
-        self.definition().codec.apply_typmod(value, typmod, explicit, arena)
+        self.with_codec(|codec| codec.apply_typmod(value, typmod, explicit, arena))
     }
 
     /// The name with its modifier, such as `character varying(10)`.
     pub fn format(self, typmod: Typmod) -> String {
-        typmod.format(self)
+        match self.uncollated() {
+            Self::Array(element) => format!("{}[]", element.get().format(typmod)),
+            ty => typmod.format(ty),
+        }
     }
 }
 
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.definition().sql_name)
+        match self.uncollated() {
+            Self::Array(element) => write!(f, "{}[]", element.get()),
+            ty @ Self::Defined(_) => f.write_str(ty.name()),
+            ty => f.write_str(ty.definition().sql_name),
+        }
     }
 }

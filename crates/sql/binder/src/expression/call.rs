@@ -1,16 +1,17 @@
 //! Calls of scalar, aggregate and set-returning functions.
 
-use super::overload::{NoChoice, choose_function, parameter_type};
+use super::overload::{NoChoice, Notation, choose_function, parameter_type};
 use crate::binder::Binder;
-use crate::error::{At, refuse, required};
+use crate::error::{At, refuse, required, syntax_error};
 use crate::names::{builtin_name, identifiers};
 use crate::query::Clause;
 use crate::{AggregateCall, Expr, ExprKind, Location, Source};
 use pg_raw_parse::Node;
+use pg_raw_parse::list::NodeList;
 use pg_raw_parse::nodes::{FuncCall, SQLValueFunction};
 use pg_raw_parse::raw::SQLValueFunctionOp::*;
 use unlatch_functions::{Body, Function, functions_named};
-use unlatch_types::{Result, SqlError, SqlState, Type, Typmod};
+use unlatch_types::{OwnedDatum, Result, SqlError, SqlState, Type, Typmod};
 
 const MAX_ARGUMENTS: usize = 100;
 
@@ -27,11 +28,11 @@ impl Binder<'_> {
             (call.agg_distinct, "DISTINCT in an aggregate"),
             (!call.agg_order().is_empty(), "ORDER BY in an aggregate"),
             (!matches!(call.agg_filter(), Node::None), "FILTER"),
-            (call.func_variadic, "VARIADIC"),
         ])?;
         let name = identifiers(call.funcname())?;
-        let mut arguments = self.expressions(call.args())?;
-        let function = match choose(&name, &arguments) {
+        let (mut arguments, names) = self.named_arguments(call.args())?;
+        let notation = Notation { names: &names, is_spread: call.func_variadic };
+        let function = match choose(&name, &arguments, notation) {
             Ok(function) => function,
             // `text(x)` is another spelling of `x::text`.
             Err(error) => match (builtin_name(&name)?.and_then(Type::from_name), arguments.pop()) {
@@ -44,12 +45,36 @@ impl Binder<'_> {
             },
         };
         check_star(function, call.agg_star)?;
-        let arguments = self.arguments_for(function, arguments)?;
+        let arguments = self.arguments_for(function, in_order(function, arguments, notation)?)?;
         match function.body {
             Body::Scalar(_) => Ok(Expr::call(function, arguments, function.result)),
             Body::Aggregate(_) => self.aggregate(AggregateCall { function, arguments }),
             Body::SetReturning(_) => self.set_call(function, arguments),
         }
+    }
+
+    /// The arguments of a call, and the names of the last ones.
+    fn named_arguments<'n>(&mut self, nodes: &'n NodeList) -> Result<(Vec<Expr>, Vec<&'n str>)> {
+        let (mut arguments, mut names) = (Vec::new(), Vec::new());
+        for node in nodes.iter() {
+            let Node::NamedArgExpr(named) = node else {
+                let argument = self.expression(node)?;
+                if !names.is_empty() {
+                    let error = syntax_error("positional argument cannot follow named argument");
+                    return Err(error.at(argument.location));
+                }
+                arguments.push(argument);
+                continue;
+            };
+            let name = required(named.name())?;
+            if names.contains(&name) {
+                let error = syntax_error(format!("argument name \"{name}\" used more than once"));
+                return Err(error.at(Location(named.location)));
+            }
+            names.push(name);
+            arguments.push(self.expression(named.arg())?);
+        }
+        Ok((arguments, names))
     }
 
     pub(super) fn arguments_for(
@@ -58,11 +83,11 @@ impl Binder<'_> {
         arguments: Vec<Expr>,
     ) -> Result<Vec<Expr>> {
         let convert = |(position, argument): (usize, Expr)| {
-            let ty = parameter_type(function, position);
-            if (argument.ty, ty) == (Type::Unknown, Type::AnyNonArray) {
-                let message = "could not determine polymorphic type because input has type unknown";
-                return Err(SqlError::new(SqlState::DATATYPE_MISMATCH, message));
-            }
+            let ty = match parameter_type(function, position) {
+                // A domain matters only to the function that names a value's type.
+                Type::Any if function.name != "pg_typeof" => argument.ty.base(),
+                ty => ty,
+            };
             self.coerce(argument, ty)
         };
         arguments.into_iter().enumerate().map(convert).collect()
@@ -142,16 +167,37 @@ impl Binder<'_> {
     }
 }
 
-fn choose(name: &[&str], arguments: &[Expr]) -> Result<&'static Function> {
+/// Puts named arguments in their places, and adds the defaults.
+fn in_order(
+    function: &Function,
+    arguments: Vec<Expr>,
+    notation: Notation<'_>,
+) -> Result<Vec<Expr>> {
+    if notation.names.is_empty() && arguments.len() >= function.arguments.len() {
+        return Ok(arguments);
+    }
+    let mut all =
+        vec![Expr::null(Type::Unknown); function.arguments.len() - function.defaults.len()];
+    let default = |text: &&str| Expr::constant(OwnedDatum::text(text), Type::Unknown);
+    all.extend(function.defaults.iter().map(default));
+    let positions = required(notation.positions(function, arguments.len()))?;
+    for (position, argument) in positions.into_iter().zip(arguments) {
+        all[position] = argument;
+    }
+    Ok(all)
+}
+
+fn choose(name: &[&str], arguments: &[Expr], notation: Notation<'_>) -> Result<&'static Function> {
     if arguments.len() > MAX_ARGUMENTS {
         let message = format!("cannot pass more than {MAX_ARGUMENTS} arguments to a function");
         return Err(SqlError::new(SqlState::TOO_MANY_ARGUMENTS, message));
     }
     let given: Vec<_> = arguments.iter().map(|argument| argument.ty).collect();
     let candidates = builtin_name(name)?.map_or(&[][..], functions_named);
-    choose_function(candidates, &given).map_err(|problem| {
+    choose_function(candidates, &given, notation).map_err(|problem| {
         let types: Vec<_> = given.iter().map(Type::to_string).collect();
         let (state, verdict, reason) = match problem {
+            NoChoice::Unusable(error) => return error,
             NoChoice::Undefined => (
                 SqlState::UNDEFINED_FUNCTION,
                 "does not exist",

@@ -144,15 +144,27 @@ impl Binder<'_> {
 pub(super) fn common_type<'a>(
     values: impl Iterator<Item = &'a Expr>,
 ) -> Result<Type, (Type, &'a Expr)> {
+    let values: Vec<_> = values.collect();
+    common_of(values.iter().map(|value| value.ty)).map_err(|(ty, position)| (ty, values[position]))
+}
+
+/// Likewise for types; the error holds a position. A domain is kept only if all are of it.
+pub(super) fn common_of(types: impl Iterator<Item = Type> + Clone) -> Result<Type, (Type, usize)> {
+    let types = types.map(Type::uncollated);
+    if let Some(first) = types.clone().next().filter(|&first| first != Type::Unknown)
+        && types.clone().all(|ty| ty == first)
+    {
+        return Ok(first);
+    }
     let implicit = |from, to| can_coerce(from, to, CastContext::Implicit);
-    let mut typed = values.filter(|value| value.ty != Type::Unknown);
-    let Some(first) = typed.next() else { return Ok(Type::Text) };
-    typed.try_fold(first.ty, |chosen, value| {
-        if chosen.category() != value.ty.category() {
-            return Err((chosen, value));
+    let mut typed = types.map(Type::base).enumerate().filter(|&(_, ty)| ty != Type::Unknown);
+    let Some((_, first)) = typed.next() else { return Ok(Type::Text) };
+    typed.try_fold(first, |chosen, (position, ty)| {
+        if chosen.category() != ty.category() {
+            return Err((chosen, position));
         }
-        let is_wider = implicit(chosen, value.ty) && !implicit(value.ty, chosen);
-        Ok(if is_wider && !chosen.is_preferred() { value.ty } else { chosen })
+        let is_wider = implicit(chosen, ty) && !implicit(ty, chosen);
+        Ok(if is_wider && !chosen.is_preferred() { ty } else { chosen })
     })
 }
 

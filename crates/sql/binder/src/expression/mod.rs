@@ -6,6 +6,7 @@ mod coercion;
 mod conditional;
 mod operator;
 mod overload;
+mod polymorphism;
 mod text;
 mod type_name;
 
@@ -148,7 +149,6 @@ fn not_an_expression(node: Node<'_>) -> SqlError {
         Node::MergeSupportFunc(_) => "MERGE_ACTION",
         Node::MinMaxExpr(_) => "GREATEST or LEAST",
         Node::MultiAssignRef(_) => "assignment to a list of columns",
-        Node::NamedArgExpr(_) => "a named argument",
         Node::RowExpr(_) => "a row constructor",
         Node::XmlExpr(_) | Node::XmlSerialize(_) => "XML",
         _ => "an SQL/JSON expression",

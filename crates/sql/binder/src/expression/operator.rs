@@ -148,6 +148,7 @@ fn no_operator(problem: NoChoice, name: &str, given: &[Type]) -> SqlError {
         _ => (format!("{name} {}", given[0]), "type", "an explicit type cast"),
     };
     match problem {
+        NoChoice::Unusable(error) => error,
         NoChoice::Undefined => {
             let message = format!("operator does not exist: {signature}");
             SqlError::new(SqlState::UNDEFINED_FUNCTION, message).with_hint(format!(

@@ -2,39 +2,77 @@
 //! Conversion" of PostgreSQL's manual.
 
 use super::coercion::can_coerce;
-use unlatch_functions::{CastContext, Function};
-use unlatch_types::{Category, Type};
+use super::polymorphism::Substitution;
+use crate::error::required;
+use unlatch_functions::{Body, CastContext, Function};
+use unlatch_types::{Category, SqlError, SqlState, Type};
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub(super) enum NoChoice {
     Undefined,
     Ambiguous,
+    /// There is one, but it cannot be called so.
+    Unusable(SqlError),
 }
 
-type Candidate = &'static Function;
+/// How a call passes its arguments.
+#[derive(Default, Clone, Copy)]
+pub(super) struct Notation<'a> {
+    /// Those of the last arguments.
+    pub names: &'a [&'a str],
+    /// Whether the last is marked VARIADIC.
+    pub is_spread: bool,
+}
+
+/// A function that takes as many arguments as the call has, under the same names.
+#[derive(Clone)]
+struct Candidate {
+    function: &'static Function,
+    /// The type that it takes for each argument.
+    taken: Vec<Type>,
+}
 
 pub(super) fn parameter_type(function: &Function, position: usize) -> Type {
     function.arguments[position.min(function.arguments.len() - 1)]
 }
 
 /// An untyped operand is first taken to have the other's type.
-pub(super) fn choose_operator(all: &[Candidate], given: &[Type]) -> Result<Candidate, NoChoice> {
+pub(super) fn choose_operator(
+    all: &[&'static Function],
+    given: &[Type],
+) -> Result<&'static Function, NoChoice> {
     if let [Type::Unknown, known] | [known, Type::Unknown] = *given
-        && let Some(exact) = all.iter().find(|operator| operator.arguments == [known, known])
+        && let Some(exact) = all.iter().find(|operator| operator.arguments == [known.base(); 2])
     {
         return Ok(exact);
     }
-    choose_function(all, given)
+    choose_function(all, given, Notation::default())
 }
 
-pub(super) fn choose_function(all: &[Candidate], given: &[Type]) -> Result<Candidate, NoChoice> {
-    if let Some(exact) = all.iter().find(|function| function.arguments == given) {
+/// Of a polymorphic function, it returns the instance for these arguments.
+pub(super) fn choose_function(
+    all: &[&'static Function],
+    given: &[Type],
+    notation: Notation<'_>,
+) -> Result<&'static Function, NoChoice> {
+    let given: Vec<_> = given.iter().map(|ty| ty.uncollated()).collect();
+    let is_exact = |function: &&&Function| {
+        function.arguments == given && !function.variadic && !given.contains(&Type::Record)
+    };
+    if let Some(exact) = all.iter().find(is_exact).filter(|_| notation.names.is_empty()) {
         return Ok(exact);
     }
-    let mut left: Vec<_> = all.iter().copied().filter(|&each| accepts(each, given)).collect();
+    let candidates = all.iter().filter_map(|function| notation.candidate(function, given.len()));
+    let chosen = choose(candidates.collect(), &given)?;
+    instantiate(&chosen, &given, notation).map_err(NoChoice::Unusable)
+}
+
+fn choose(mut left: Vec<Candidate>, given: &[Type]) -> Result<Candidate, NoChoice> {
+    left.retain(|each| each.accepts(given));
     if left.is_empty() {
         return Err(NoChoice::Undefined);
     }
+    let given = &given.iter().map(|ty| ty.base()).collect::<Vec<_>>()[..];
     keep_best(&mut left, given, |given, taken| given == taken);
     keep_best(&mut left, given, |given, taken| {
         given == taken || (taken.is_preferred() && taken.category() == given.category())
@@ -43,30 +81,99 @@ pub(super) fn choose_function(all: &[Candidate], given: &[Type]) -> Result<Candi
     if left.len() > 1
         && let Some(ty) = only_known_type(given)
     {
-        left.retain(|&each| accepts(each, &vec![ty; given.len()]));
+        left.retain(|each| each.accepts(&vec![ty; given.len()]));
     }
-    match left[..] {
-        [only] => Ok(only),
-        _ => Err(NoChoice::Ambiguous),
+    // Of two that take the same types, the one that is not variadic wins.
+    if left.len() == 2 && left[0].taken == left[1].taken {
+        left.retain(|each| !each.function.variadic);
+    }
+    left.pop().filter(|_| left.is_empty()).ok_or(NoChoice::Ambiguous)
+}
+
+impl Notation<'_> {
+    /// The position of the parameter that each of `count` arguments is for.
+    pub fn positions(self, function: &Function, count: usize) -> Option<Vec<usize>> {
+        let mut positions: Vec<_> = (0..count - self.names.len()).collect();
+        for name in self.names {
+            let position = function.parameter_names.iter().position(|known| known == name)?;
+            positions.push(Some(position).filter(|position| !positions.contains(position))?);
+        }
+        Some(positions)
+    }
+
+    fn candidate(self, function: &'static Function, count: usize) -> Option<Candidate> {
+        let declared = function.arguments.len();
+        let expands = function.variadic && !self.is_spread;
+        let required = declared - function.defaults.len();
+        if count < required || (count > declared && !expands) {
+            return None;
+        }
+        let positions = self.positions(function, count)?;
+        (0..required).all(|position| positions.contains(&position)).then_some(())?;
+        let mut taken: Vec<_> = positions.iter().map(|&at| parameter_type(function, at)).collect();
+        if let Some(last) = taken.last_mut().filter(|_| function.variadic && self.is_spread) {
+            *last = match *last {
+                Type::Any => Type::Any,
+                Type::AnyElement => Type::AnyArray,
+                Type::AnyCompatible => Type::AnyCompatibleArray,
+                element => element.array_or_self(),
+            };
+        }
+        Some(Candidate { function, taken })
     }
 }
 
-fn accepts(function: &Function, given: &[Type]) -> bool {
-    let declared = function.arguments.len();
-    let count_fits = given.len() == declared || (function.variadic && given.len() > declared);
-    let converts =
-        |(position, &ty)| can_coerce(ty, parameter_type(function, position), CastContext::Implicit);
-    count_fits && given.iter().enumerate().all(converts)
+impl Candidate {
+    fn accepts(&self, given: &[Type]) -> bool {
+        let converts = |(&from, &to)| can_coerce(from, to, CastContext::Implicit);
+        given.iter().zip(&self.taken).all(converts)
+            && (!self.taken.iter().any(|ty| ty.is_polymorphic())
+                || Substitution::infer(&self.taken, given).is_some())
+    }
+}
+
+fn instantiate(
+    chosen: &Candidate,
+    given: &[Type],
+    notation: Notation<'_>,
+) -> Result<&'static Function, SqlError> {
+    let function = chosen.function;
+    let is_spread = notation.is_spread && function.variadic;
+    // A scalar function is told its types at each call, and `"any"` has too many combinations.
+    let keeps_any = matches!(function.body, Body::Scalar(_)) && !is_spread;
+    let is_open =
+        |&ty: &Type| ty == Type::Record || ty.is_polymorphic() && !(keeps_any && ty == Type::Any);
+    if !is_spread && !function.arguments.iter().any(is_open) {
+        return Ok(function);
+    }
+    let substitution = required(Substitution::infer(&chosen.taken, given))?;
+    let mut arguments = function.arguments.to_vec();
+    arguments.resize(arguments.len().max(given.len()), Type::Unknown);
+    let positions = required(notation.positions(function, given.len()))?;
+    for ((position, &taken), &ty) in positions.into_iter().zip(&chosen.taken).zip(given) {
+        arguments[position] = match taken {
+            Type::Any if !keeps_any => ty.base(),
+            Type::Record if ty != Type::Unknown => ty.base(),
+            _ => substitution.apply(taken)?,
+        };
+    }
+    let result = substitution.apply(function.result)?;
+    match arguments.last().and_then(|last| last.element()) {
+        _ if !is_spread => Ok(function.instance(&arguments, result)),
+        Some(_) => Ok(function.spread_instance(&arguments, result)),
+        None => {
+            Err(SqlError::new(SqlState::DATATYPE_MISMATCH, "VARIADIC argument must be an array"))
+        }
+    }
 }
 
 /// Keeps the candidates for which `suits(given, taken)` holds at the most positions.
 fn keep_best(left: &mut Vec<Candidate>, given: &[Type], suits: impl Fn(Type, Type) -> bool) {
-    let score = |function: Candidate| {
-        let positions = given.iter().enumerate();
-        positions.filter(|&(position, &ty)| suits(ty, parameter_type(function, position))).count()
+    let score = |each: &Candidate| {
+        given.iter().zip(&each.taken).filter(|&(&given, &taken)| suits(given, taken)).count()
     };
-    let best = left.iter().map(|&function| score(function)).max();
-    left.retain(|&function| Some(score(function)) == best);
+    let best = left.iter().map(score).max();
+    left.retain(|each| Some(score(each)) == best);
 }
 
 /// Guesses a category for each untyped argument: string if any candidate takes one there, or else
@@ -74,8 +181,8 @@ fn keep_best(left: &mut Vec<Candidate>, given: &[Type], suits: impl Fn(Type, Typ
 fn keep_likely_categories(left: &mut Vec<Candidate>, given: &[Type]) {
     let mut kept = left.clone();
     for position in (0..given.len()).filter(|&position| given[position] == Type::Unknown) {
-        let taken = || left.iter().map(|function| parameter_type(function, position));
-        let first = parameter_type(left[0], position).category();
+        let taken = || left.iter().map(|each| each.taken[position]);
+        let first = left[0].taken[position].category();
         let category = if taken().any(|ty| ty.category() == Category::String) {
             Category::String
         } else if taken().all(|ty| ty.category() == first) {
@@ -84,8 +191,8 @@ fn keep_likely_categories(left: &mut Vec<Candidate>, given: &[Type]) {
             return;
         };
         let has_preferred = taken().any(|ty| ty.category() == category && ty.is_preferred());
-        kept.retain(|function| {
-            let ty = parameter_type(function, position);
+        kept.retain(|each| {
+            let ty = each.taken[position];
             ty.category() == category && (ty.is_preferred() || !has_preferred)
         });
     }
@@ -122,6 +229,7 @@ mod tests {
         assert_eq!(operator("=", [Varchar, Varchar]), Ok(&[Text, Text][..]));
         assert_eq!(operator("=", [Bpchar, Varchar]), Ok(&[Bpchar, Bpchar][..]));
         assert_eq!(operator("=", [Int4, Text]), Err(NoChoice::Undefined));
-        assert_eq!(choose_function(functions_named("max"), &[Varchar]).unwrap().result, Text);
+        let chosen = choose_function(functions_named("max"), &[Varchar], Notation::default());
+        assert_eq!(chosen.unwrap().result, Text);
     }
 }

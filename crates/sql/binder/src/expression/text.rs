@@ -82,8 +82,12 @@ fn write_call(
     call: &Expr,
     out: &mut String,
 ) -> Result<()> {
-    let name = function.name;
-    if functions_named(name).contains(&function) {
+    let (name, is_spread, function) = (function.name, function.is_spread(), function.declared());
+    if let Some((array, others)) = arguments.split_last().filter(|_| is_spread) {
+        let comma = if others.is_empty() { "" } else { ", " };
+        write_list(&format!("pg_catalog.\"{name}\"("), others, ", ", comma, out)?;
+        write_list("VARIADIC ", [array], "", ")", out)
+    } else if functions_named(name).contains(&function) {
         write_list(&format!("pg_catalog.\"{name}\"("), arguments, ", ", ")", out)
     } else if operators_named(name).contains(&function) {
         let prefix = if arguments.len() == 1 { name } else { "" };

@@ -42,6 +42,16 @@ pub enum ExprKind {
     },
     /// The first value that is not null. Later ones are not evaluated.
     Coalesce(Vec<Expr>),
+    /// `body`, in which [`Subject`](Self::Subject) is `value`, evaluated once. With `per_element`,
+    /// `value` is an array, and the result is the array of `body` for each of its elements.
+    /// `body` refers to nothing else of the statement, so it is not among the operands.
+    Apply {
+        value: Box<Expr>,
+        body: Box<Expr>,
+        per_element: bool,
+    },
+    /// The value of the nearest [`Apply`](Self::Apply).
+    Subject,
     /// The only column of the only row, or null if there is no row.
     Subquery(Box<Select>),
     Exists(Box<Select>),
@@ -79,6 +89,8 @@ impl Expr {
             Call { arguments: all, .. } | And(all) | Or(all) | Coalesce(all) => {
                 all.iter().collect()
             }
+            Subject => Vec::new(),
+            Apply { value, .. } => vec![value],
             Not(operand) | IsNull(operand) => vec![operand],
             Case { branches, otherwise } => {
                 let branches = branches.iter().flat_map(|(when, then)| [when, then]);
@@ -94,6 +106,8 @@ impl Expr {
             Call { arguments: all, .. } | And(all) | Or(all) | Coalesce(all) => {
                 all.iter_mut().collect()
             }
+            Subject => Vec::new(),
+            Apply { value, .. } => vec![value],
             Not(operand) | IsNull(operand) => vec![operand],
             Case { branches, otherwise } => {
                 let branches = branches.iter_mut().flat_map(|(when, then)| [when, then]);

@@ -24,6 +24,7 @@ pub(super) const TOPIC: Topic = comparisons! {
     Numeric: (Numeric, Numeric);
     Bool: (Bool, Bool);
     PgLsn: (PgLsn, PgLsn);
+    Actual: (AnyArray, AnyArray) (AnyEnum, AnyEnum) (AnyRange, AnyRange);
     LocalWithZoned: (Timestamp, TimestampTz);
     ZonedWithLocal: (TimestampTz, Timestamp);
 };
@@ -39,6 +40,15 @@ impl<T: Value> Rule for T {
     #[inline(always)]
     fn compare(_: &Call<'_, '_>, left: Datum<'_>, right: Datum<'_>) -> Ordering {
         T::TYPE.compare(left, right)
+    }
+}
+
+/// The order of the type that a polymorphic operator is called with.
+struct Actual;
+
+impl Rule for Actual {
+    fn compare(call: &Call<'_, '_>, left: Datum<'_>, right: Datum<'_>) -> Ordering {
+        call.argument_types[0].compare(left, right)
     }
 }
 

@@ -14,7 +14,7 @@ macro_rules! series {
     (@one $start:expr, $result:ident, $($argument:ident),+) => {
         Declaration::Function(
             &[function("generate_series")],
-            Function::set_returning(&[$(Type::$argument),+], Type::$result, $start),
+            Function::set_returning(&[$(Type::$argument),+], Type::$result, |_, values| $start(values)),
         )
     };
 }

@@ -1,25 +1,36 @@
 //! The text and binary forms in which values cross the wire: one [`Codec`] for each type.
 
+mod array;
 mod boolean;
 mod bytea;
 mod datetime;
 mod decimal;
+mod domain;
+mod enumeration;
 mod float;
 mod integer;
+mod nested;
 mod object_id;
 mod position;
 mod pseudo;
+mod range;
+mod record;
 mod string;
 
+pub(crate) use array::*;
 pub use boolean::*;
 pub(crate) use bytea::*;
 pub(crate) use datetime::*;
 pub(crate) use decimal::*;
+pub(crate) use domain::*;
+pub(crate) use enumeration::*;
 pub(crate) use float::*;
 pub(crate) use integer::*;
 pub(crate) use object_id::*;
 pub(crate) use position::*;
 pub(crate) use pseudo::*;
+pub(crate) use range::*;
+pub(crate) use record::*;
 pub use string::*;
 
 use crate::{Bump, Datum, Environment, Result, SqlError, SqlState, Typmod};

@@ -6,11 +6,18 @@ mod rows;
 mod wire;
 
 use crate::datetime::{DAY, Date, Interval, Time, TimeTz};
-use crate::{Bump, Datum, DefaultEnvironment, Timestamp, Type};
+use crate::{ArrayBuilder, Bump, Datum, DefaultEnvironment, DefinedType, Dimension, Field, Fields};
+use crate::{Kind, Oid, Range, RangeBound, Shape, Timestamp, Type, Typmod};
 use fastrand::Rng;
 
 fn column_types() -> Vec<Type> {
-    Type::ALL.iter().copied().filter(|ty| ty.is_ordered()).collect()
+    let scalars = Type::ALL.iter().copied().filter(|&ty| ty.is_ordered() && ty != Type::Record);
+    let arrays = [Type::Int2, Type::Text, Type::Numeric, Type::NumRange].map(Type::array_or_self);
+    let fields = [Type::Int4, Type::Text, arrays[1]].map(|ty| Field::new("f", ty, Typmod::NONE));
+    let kind = Kind::Composite(Fields::new(fields.into()));
+    let composite =
+        DefinedType { oid: Oid(20000), schema: Oid::INVALID, name: "c".into(), kind }.intern();
+    scalars.chain(arrays).chain([composite, composite.array_or_self()]).collect()
 }
 
 fn parse<'a>(ty: Type, text: &str, arena: &'a Bump) -> Datum<'a> {
@@ -63,8 +70,30 @@ fn random_value<'a>(rng: &mut Rng, ty: Type, arena: &'a Bump) -> Datum<'a> {
         Type::Float8 => Datum::Float(f64::from_bits(rng.u64(..))),
         Type::Numeric => parse(ty, &decimal(rng), arena),
         Type::Bytea => Datum::text(arena.alloc_str(&word(rng, &['\0', '\x01', '\x02', 'ÿ'], 4))),
-        _ => parse(ty, &word(rng, &['\x01', ' ', 'a', 'ä'], 4), arena),
+        _ if let Some(value) = random_nested(rng, ty, arena) => value,
+        _ => parse(ty, &word(rng, &['\x01', ' ', 'a', 'ä', '"', '\\', ','], 4), arena),
     }
+}
+
+/// A value of an array, composite or range type.
+fn random_nested<'a>(rng: &mut Rng, ty: Type, arena: &'a Bump) -> Option<Datum<'a>> {
+    if let Some(element) = ty.element() {
+        let dimension = |_| Dimension { length: rng.i32(1..3), lower: rng.i32(0..2) };
+        let dimensions: Vec<_> = (0..2).map(dimension).collect();
+        let dimensions = &dimensions[rng.usize(..3)..];
+        let mut built = ArrayBuilder::new(element);
+        let count = Dimension::count(dimensions).unwrap();
+        built.extend((0..count).map(|_| random_or_null(rng, element, arena))).unwrap();
+        return Some(built.finish_as(dimensions, arena).unwrap());
+    }
+    if let Some(shape) = Shape::named(ty) {
+        let values = shape.fields().iter().map(|(_, field)| random_or_null(rng, field.ty, arena));
+        return Some(shape.build(&values.collect::<Vec<_>>(), arena).unwrap());
+    }
+    let subtype = ty.subtype()?;
+    let [lower, upper] = [(); 2].map(|()| random_or_null(rng, subtype, arena));
+    let bounds = [RangeBound::lower(lower, rng.bool()), RangeBound::upper(upper, rng.bool())];
+    Some(Range::new(ty, bounds).map_or(Range::EMPTY, |range| range.to_datum(arena)))
 }
 
 fn random_or_null<'a>(rng: &mut Rng, ty: Type, arena: &'a Bump) -> Datum<'a> {
