@@ -210,9 +210,8 @@ impl Life {
         assert!(view.includes(model.promised), "a commit that a client was told of is lost");
         model.check_view(view);
         found.iter().for_each(|(&tree, rows)| model.check_rows(tree, view, &[], rows));
-        let tables = root
-            .range::<[u8], _>((std::ops::Bound::Included(&b"t"[..]), std::ops::Bound::Unbounded));
-        let mut named: Vec<_> = tables.map(|it| TreeId::from_bits(model::number(it.1))).collect();
+        let tables = (0..model::TABLES).filter_map(|table| root.get(&model::table_key(table)[..]));
+        let mut named: Vec<_> = tables.map(|it| TreeId::from_bits(model::number(it))).collect();
         named.push(TreeId::ROOT);
         named.sort_unstable();
         assert!(found.keys().eq(&named), "a tree is lost or leaked");

@@ -10,6 +10,9 @@ use unlatch_engine::{Cursor, Direction, Durability, Result, Session, Snapshot, T
 
 pub const MOST_CLIENTS: usize = 6;
 
+/// Even tables have keys that clients choose, and odd ones have row ids.
+pub const TABLES: u64 = 3;
+
 pub type Bytes = Rc<[u8]>;
 pub type Rows = BTreeMap<Bytes, Bytes>;
 

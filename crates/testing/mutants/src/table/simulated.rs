@@ -8,6 +8,15 @@ const SIMULATOR: Test = Test {
     arguments: "--package unlatch-simulator --test storage crashes_lose_nothing",
 };
 
+macro_rules! scenario {
+    ($name:literal) => {
+        Test {
+            environment: &[],
+            arguments: concat!("--package unlatch-simulator --test storage ", $name),
+        }
+    };
+}
+
 pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         name: "sync-log",
@@ -98,14 +107,7 @@ pub const MUTATIONS: &[Mutation] = &[
         file: "crates/storage/engine/src/versions.rs",
         old: "if spot.tag() == Some(own.0) {",
         new: "if spot.tag().is_some() {",
-        caught_by: SIMULATOR,
-    },
-    Mutation {
-        name: "trap-3-lower-bound",
-        file: "crates/storage/wal/src/ring.rs",
-        old: "mark.store(writer.last_end, Ordering::Release);",
-        new: "",
-        caught_by: SIMULATOR,
+        caught_by: scenario!("a_repeated_undo"),
     },
     Mutation {
         name: "trap-3-ring-space-first",
@@ -161,7 +163,7 @@ pub const MUTATIONS: &[Mutation] = &[
         file: "crates/storage/engine/src/engine.rs",
         old: "control.log.incarnation + 1",
         new: "control.log.incarnation",
-        caught_by: SIMULATOR,
+        caught_by: scenario!("what_follows_a_torn_record"),
     },
     Mutation {
         name: "trap-8-first-checkpoint",
@@ -182,13 +184,41 @@ pub const MUTATIONS: &[Mutation] = &[
         file: "crates/storage/engine/src/write.rs",
         old: "compare_exchange(seen, seen + 1,",
         new: "compare_exchange(seen, seen,",
-        caught_by: SIMULATOR,
+        caught_by: scenario!("two_inserts_of_one"),
     },
     Mutation {
         name: "trap-13-slot-reserve",
         file: "crates/storage/pages/src/slots.rs",
         old: "self.for_table.load(SeqCst) + for_finishing",
         new: "0",
+        caught_by: SIMULATOR,
+    },
+    Mutation {
+        name: "r4-slots-freed-early",
+        file: "crates/storage/engine/src/checkpoint.rs",
+        old: "self.log.wait_durable(control.cut);",
+        new: "pool.finish_checkpoint();\n        self.log.wait_durable(control.cut);",
+        caught_by: SIMULATOR,
+    },
+    Mutation {
+        name: "r4-log-durable-to-cut",
+        file: "crates/storage/engine/src/checkpoint.rs",
+        old: "self.log.wait_durable(control.cut);",
+        new: "",
+        caught_by: SIMULATOR,
+    },
+    Mutation {
+        name: "pool-evicts-unwritten-page",
+        file: "crates/storage/pages/src/sweep.rs",
+        old: "frame.is_dirty() || frame.writing.load(Acquire)",
+        new: "frame.is_dirty()",
+        caught_by: SIMULATOR,
+    },
+    Mutation {
+        name: "trap-13-checkpoint-file-space",
+        file: "crates/storage/engine/src/control.rs",
+        old: "files.exchange(NEXT_FILE, FILE)?;\n        if sync {\n            files.sync_directory(\"\");\n        }\n        let _ = open_next();",
+        new: "files.rename(NEXT_FILE, FILE)?;\n        files.sync_directory(\"\");",
         caught_by: SIMULATOR,
     },
 ];

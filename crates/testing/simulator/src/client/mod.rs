@@ -4,7 +4,7 @@ mod reads;
 mod writes;
 
 use crate::life::Life;
-use crate::model::{self, Commit, View, Write};
+use crate::model::{self, Commit, TABLES, View, Write};
 use crate::scheduler::{dawdle, draw, one_in};
 use reads::Reading;
 use std::rc::Rc;
@@ -14,9 +14,6 @@ use unlatch_base::wait;
 use unlatch_engine::{
     Cursor, Durability, Engine, Error, LockMode, Result, Savepoint, Session, TreeId, WaitLimits,
 };
-
-/// Even tables have keys that clients choose, and odd ones have row ids.
-const TABLES: u64 = 3;
 
 pub struct Client {
     life: Rc<Life>,
@@ -98,6 +95,7 @@ impl Client {
             78..85 => self.roll_back_some(),
             85..87 => self.replace_table(table)?,
             87..89 => self.life.excuse_only_failure(self.session.engine().checkpoint()),
+            89 if one_in(4) => _ = self.session.engine().switch_log()?,
             89 => {
                 let content = vec![1; draw(..20_000) as usize];
                 self.session.log_message(one_in(2), one_in(2), b"prefix", &content)?;
@@ -125,10 +123,10 @@ impl Client {
         if self.writes.is_empty() {
             return self.session.commit(durability, || {});
         }
-        // Rises for each client, with gaps that make a failed commit's number unlikely to recur.
         let (client, life) = (self.id, Rc::clone(&self.life));
         self.known.add(client, life.model.borrow().shown.0[client]);
         let last = life.model.borrow().commits.iter().rfind(|it| it.client == client).cloned();
+        // Gaps make a failed commit's number unlikely to recur.
         let number = last.map_or(self.known.0[client], |last| last.number) + draw(1..1000);
         let (key, value) = (model::marker_key(client), number.to_le_bytes());
         self.session.put(TreeId::ROOT, &key, &value)?;

@@ -1,9 +1,11 @@
 //! Damage is reported with its file and position, and never served (R6).
 
-use crate::database::{SEGMENT_BYTES, Sample, edit, in_log, read, recover, simulated};
+use crate::database::{
+    SEGMENT_BYTES, Sample, commit, edit, in_log, open, options, read, recover, simulated,
+};
 use unlatch_base::fs::{FileSystem, MemoryFileSystem};
 use unlatch_base::{Damage, Error};
-use unlatch_engine::TreeId;
+use unlatch_engine::{Durability, TreeId};
 
 const PAGE_BYTES: usize = 8192;
 
@@ -79,9 +81,9 @@ fn truncated_and_missing_files_are_named() {
 fn the_log_of_a_young_database_is_missed() {
     simulated(|| {
         let files = MemoryFileSystem::default();
-        let (engine, mut session) = crate::database::open(&files, crate::database::options());
+        let (engine, mut session) = open(&files, options());
         session.put(TreeId::ROOT, b"key", b"value").unwrap();
-        crate::database::commit(&mut session);
+        commit(&mut session);
         let files = files.after_kill();
         engine.close().unwrap();
         for name in files.list("log").unwrap() {
@@ -101,6 +103,32 @@ fn a_torn_tail_loses_only_its_own_commit() {
         expected.get_mut(&TreeId::ROOT).unwrap().pop_last();
         assert!(recover(&files).unwrap() == expected);
         assert!(recover(&files).unwrap() == expected);
+    });
+}
+
+/// The next log begins at a block's boundary, just where the old one has a whole record.
+#[test]
+fn what_follows_a_torn_record_never_returns() {
+    simulated(|| {
+        let files = MemoryFileSystem::default();
+        let (engine, mut session) = open(&files, options());
+        let mut commit_at = |key: u8, bytes: usize, durability| {
+            let start = engine.log_inserted().0;
+            session.put(TreeId::ROOT, &[key], &vec![key; bytes]).unwrap();
+            session.commit(durability, || {}).unwrap();
+            session.await_floor();
+            start
+        };
+        // A record is 54 bytes longer than such a value.
+        commit_at(1, 10, Durability::Synchronous);
+        let torn = commit_at(2, 4096 - 64 - 54, Durability::Asynchronous);
+        assert_eq!(commit_at(3, 10, Durability::Synchronous), 4096);
+        let files = files.after_kill();
+        engine.close().unwrap();
+        edit(&files, &in_log(torn).0, |bytes| bytes[512..1024].fill(0));
+        for _ in 0..2 {
+            assert_eq!(recover(&files).unwrap()[&TreeId::ROOT].len(), 1, "a lost commit returned");
+        }
     });
 }
 

@@ -65,6 +65,11 @@ fn word(bytes: &[u8], index: usize) -> u64 {
     u64::from_le_bytes(bytes[index * 8..][..8].try_into().unwrap())
 }
 
+fn seal_checkpoint(bytes: &mut [u8]) {
+    let sum = checksum(&bytes[24..][..word(bytes, 2) as usize * 8]);
+    bytes[12..16].copy_from_slice(&sum.to_le_bytes());
+}
+
 #[test]
 fn noise_in_any_file_is_reported_or_harmless() {
     fuzz(300, |sample, files, random| {
@@ -106,8 +111,7 @@ fn a_hostile_checkpoint_with_a_valid_checksum_does_no_harm() {
                     word(bytes, if random.u8(..4) > 0 { index } else { random.usize(3..end) });
                 bytes[index * 8..][..8].copy_from_slice(&awkward(random, usual).to_le_bytes());
             }
-            let sum = checksum(&bytes[24..end * 8]);
-            bytes[12..16].copy_from_slice(&sum.to_le_bytes());
+            seal_checkpoint(bytes);
         });
         false
     });
@@ -136,14 +140,13 @@ fn hostile_log_records_with_valid_checksums_do_no_harm() {
         };
         let options =
             unlatch_wal::Options { identity, ring_bytes: 1 << 18, appenders: 1, sync: true };
-        // The log restarts at a block's boundary, and the cut must be there to meet it.
+        // The log restarts at a block's boundary, so the cut is moved there.
         let (log, mut appenders) =
             Log::start(Arc::new(files.clone()), options, Lsn(sample.commits[80])).unwrap();
         let mut previous = (log.inserted().0, 0);
         edit(files, "checkpoint", |bytes| {
             bytes[40..48].copy_from_slice(&previous.0.to_le_bytes());
-            let sum = checksum(&bytes[24..][..word(bytes, 2) as usize * 8]);
-            bytes[12..16].copy_from_slice(&sum.to_le_bytes());
+            seal_checkpoint(bytes);
         });
         for _ in 0..random.u8(1..5) {
             if random.u8(..4) == 0 {

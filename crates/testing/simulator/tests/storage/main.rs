@@ -5,6 +5,7 @@ mod damage;
 mod database;
 mod fuzz;
 mod growth;
+mod races;
 
 fn rounds(usual: u64) -> u64 {
     usual * std::env::var("SOAK").map_or(1, |factor| factor.parse().unwrap())
