@@ -2,7 +2,9 @@
 
 use crate::tasks::{Bounds, explore, pretend_busy, race, run_rounds, spawn, with_background};
 use std::sync::Arc;
+use std::time::Duration;
 use unlatch_base::fs::MemoryFileSystem;
+use unlatch_base::sync::{AtomicU64, Daemon, Ordering::Relaxed, Progress};
 use unlatch_wal::{Appender, Draft, Identity, Log, Lsn, Options, Reader, Urgency};
 
 const IDENTITY: Identity = Identity { incarnation: 1, segment_bytes: 16 << 10 };
@@ -77,6 +79,29 @@ fn nothing_becomes_visible_past_a_commit_that_awaits_its_sync() {
                 let durable = log.durable();
                 let synchronous = other.join();
                 assert!(synchronous > end || durable >= synchronous);
+            });
+        });
+    });
+}
+
+#[test]
+fn a_wake_that_finds_another_pending_is_not_lost() {
+    explore(Bounds { preemptions: 2, stale_loads: 2 }, || {
+        let (daemon, shared) =
+            (Daemon::default(), Arc::new((AtomicU64::new(1), Progress::new(1, 1))));
+        let ((wanted, done), own) = (&*shared, Arc::clone(&shared));
+        let round = move || {
+            own.1.advance(own.0.load(Relaxed));
+            Duration::from_secs(1)
+        };
+        daemon.start("follower", round).unwrap();
+        race(16, || {
+            with_background("follower", || {
+                for value in [2, 3] {
+                    wanted.store(value, Relaxed);
+                    daemon.wake();
+                }
+                done.wait_for(3);
             });
         });
     });

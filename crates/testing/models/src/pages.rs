@@ -51,7 +51,7 @@ fn a_reader_finds_an_entry_that_a_split_moves() {
         race(96, || {
             let reader = Arc::clone(&pool);
             let reader = spawn(1, move || tag(&reader, root, 40));
-            put(&pool, &mut supplies, root, 25, 25);
+            put(&pool, &mut supplies, root, 35, 35);
             assert_eq!(reader.join(), Some(40));
         });
         assert_eq!(pool.allocated_pages().count(), 4);

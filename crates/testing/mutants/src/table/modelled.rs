@@ -24,11 +24,11 @@ pub const MUTATIONS: &[Mutation] = &[
         caught_by: model!("a_flush_passes_only_whole_records"),
     },
     Mutation {
-        name: "model-fence-before-waking-flusher",
+        name: "model-fence-before-waking",
         file: "crates/storage/base/src/sync/daemon.rs",
         old: "pub fn wake(&self) {\n        fence(SeqCst);",
         new: "pub fn wake(&self) {",
-        caught_by: model!("a_commit_always_wakes_the_flusher"),
+        caught_by: model!("a_wake_that_finds_another_pending"),
     },
     Mutation {
         name: "model-fence-before-parking",
