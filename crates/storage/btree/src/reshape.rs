@@ -73,17 +73,22 @@ impl<'a> Tree<'a> {
         Ok((path, leaf))
     }
 
+    /// Takes a step towards halving the leaf of an entry, so that fewer writers meet there.
+    pub fn spread(&self, supplies: &mut Supplies, key: &Key) -> Attempt<()> {
+        self.split_if(supplies, key, |spot| spot.index.is_ok() && Node(spot.leaf.page).count() > 1)
+    }
+
     /// Splits the key's leaf or, if its parent is full, the nearest ancestor that can be split.
     #[cold]
-    pub(crate) fn split_for(
+    pub(crate) fn split_if(
         &self,
         supplies: &mut Supplies,
         key: &Key,
-        value_bytes: usize,
+        wanted: impl FnOnce(&Spot) -> bool,
     ) -> Attempt<()> {
         let (mut path, mut node) = self.path_to(key)?;
         let spot = Spot { leaf: node, index: Node(node.page).search(key) };
-        if spot.has_room(key, value_bytes) {
+        if !wanted(&spot) {
             return Ok(());
         }
         let mut split = plan_leaf_split(Node(node.page), spot.index, key);
@@ -150,7 +155,7 @@ impl<'a> Tree<'a> {
         let (root, child) = (self.pool.latch(supplies, node)?, self.pool.latch(supplies, child)?);
         root.page.copy_whole(child.page);
         self.pool.free_latched(supplies, child);
-        Err(Stop::Changed)
+        Err(Stop::Reshaped)
     }
 
     /// Stops if it merged the children `index` and `index + 1`.
@@ -182,7 +187,7 @@ impl<'a> Tree<'a> {
         above.remove(index);
         above.set_child(index, kept.id());
         self.pool.free_latched(supplies, gone);
-        Err(Stop::Changed)
+        Err(Stop::Reshaped)
     }
 
     /// Frees some pages of a tree that nobody uses any more, and says how many. After the root,

@@ -97,7 +97,8 @@ fn behaves_like_an_ordered_map() {
                         read(tree, &key, below.as_deref(), direction, random.usize(1..50)) == due
                     );
                 }
-                2..30 => {
+                2 => change(&pool, supplies, |supplies| tree.spread(supplies, &Key::new(&key))),
+                3..30 => {
                     remove(tree, supplies, &key);
                     model.remove(&key);
                 }

@@ -78,8 +78,8 @@ impl<'a> Tree<'a> {
         if spot.has_room(key, value_bytes) {
             return Ok(());
         }
-        self.split_for(supplies, key, value_bytes)?;
-        Err(Stop::Changed)
+        self.split_if(supplies, key, |spot| !spot.has_room(key, value_bytes))?;
+        Err(Stop::Reshaped)
     }
 
     #[inline]

@@ -17,6 +17,10 @@ const COLLISIONS: u32 = 64;
 const PERIOD: Duration = Duration::from_secs(1);
 const RUN: u64 = 4096;
 
+/// A worker that this many others overtake within one insertion earns runs at once: a crowd on
+/// one leaf does little but restart.
+const CROWD: u64 = 4;
+
 const MOST_TREES_REMEMBERED: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -56,6 +60,17 @@ impl Batches {
             self.0.clear();
         }
         RowId(self.0.entry(tree).or_default().take(counter))
+    }
+
+    /// The id with which to try again an insertion that could not use `taken`.
+    #[cold]
+    pub fn retake(&mut self, tree: TreeId, counter: &AtomicU64, taken: RowId) -> RowId {
+        let history = self.0.entry(tree).or_default();
+        if history.collisions >= COLLISIONS || counter.load(SeqCst) <= taken.0 + CROWD {
+            return taken;
+        }
+        (history.collisions, history.period_end) = (COLLISIONS, Some(wait::now() + PERIOD));
+        RowId(history.take(counter))
     }
 }
 
@@ -121,5 +136,15 @@ mod tests {
         assert!(ids[..100].iter().copied().eq(1..=100));
         assert_eq!((ids[998] - ids[996], ids[999] - ids[997]), (1, 1));
         assert_eq!(ids.iter().collect::<std::collections::BTreeSet<_>>().len(), 1000);
+    }
+
+    #[test]
+    fn a_retry_keeps_its_id_unless_a_crowd_has_overtaken_it() {
+        let (counter, mut worker) = (AtomicU64::new(1), Batches::default());
+        let first = worker.take(TreeId::ROOT, &counter);
+        assert_eq!(worker.retake(TreeId::ROOT, &counter, first), RowId(1));
+        counter.fetch_add(CROWD, SeqCst);
+        assert_eq!(worker.retake(TreeId::ROOT, &counter, first), RowId(2 + CROWD));
+        assert_eq!(counter.load(SeqCst), 2 + CROWD + RUN);
     }
 }

@@ -9,7 +9,11 @@ use crate::{MAX_ENTRY_BYTES, MAX_KEY_BYTES, RowId, Session, TreeId, Version};
 use unlatch_base::sync::Ordering::SeqCst;
 use unlatch_base::{Error, Result};
 use unlatch_btree::{Key, Tree};
-use unlatch_pages::{Attempt, Purpose};
+use unlatch_pages::{Attempt, Purpose, Stop};
+
+/// A change that restarts so often splits its leaf. Otherwise the rows of a small, busy table
+/// would share one latch.
+const CONTENDED_RESTARTS: u32 = 2;
 
 /// What must hold for a write to happen.
 #[derive(Clone, Copy)]
@@ -84,12 +88,15 @@ impl Shared {
         Ok(Some(position))
     }
 
-    /// Gives the lane's next row id to an attempt, and the same again to its retries.
+    /// Gives the lane's next row id to an attempt, and as a rule the same again to its retries.
     #[inline]
     fn row_id(&self, lane: &mut Lane, tree: TreeId, taken: &mut Option<RowId>) -> Result<RowId> {
         self.versions.tree(tree)?;
-        let row = *taken
-            .get_or_insert_with(|| lane.row_ids.take(tree, self.versions.forest.next_row_id(tree)));
+        let counter = self.versions.forest.next_row_id(tree);
+        let row = *taken.insert(match *taken {
+            None => lane.row_ids.take(tree, counter),
+            Some(row) => lane.row_ids.retake(tree, counter, row),
+        });
         if row.0 < RowId::LIMIT { Ok(row) } else { Err(Error::DiskFull) }
     }
 }
@@ -133,8 +140,15 @@ impl Session {
     ) -> Result<bool> {
         check_size(key, value.unwrap_or_default())?;
         let (writing, shared) = (self.begin_writing()?, self.shared());
+        let mut restarts = 0;
         let written = shared.in_lane(writing.lane, Purpose::NewWork, |lane| {
-            shared.write_entry(lane, writing, tree, key, value, condition)
+            if restarts == CONTENDED_RESTARTS {
+                shared.versions.tree(tree)?.spread(&mut lane.supplies, &Key::new(key))?;
+                restarts = 0;
+                return Err(Stop::Reshaped);
+            }
+            (shared.write_entry(lane, writing, tree, key, value, condition))
+                .inspect_err(|stop| restarts += u32::from(matches!(stop, Stop::Changed)))
         })?;
         if written.is_some() {
             let operation =

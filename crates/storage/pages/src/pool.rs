@@ -19,6 +19,8 @@ use unlatch_base::{Error, Result};
 /// Restarts after which a reader takes the latch.
 const PATIENCE: u32 = 8;
 
+const LONGEST_PAUSE_BITS: u32 = 7;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
     pub cache_bytes: usize,
@@ -31,6 +33,8 @@ pub struct Options {
 pub enum Stop {
     /// A page changed under it.
     Changed,
+    /// It changed pages itself, and starts over at once.
+    Reshaped,
     Absent(PageId),
     /// The cleaner must first make frames free, or write what was set aside.
     Backlog,
@@ -181,9 +185,12 @@ impl Pool {
     ) -> Result<()> {
         match stop {
             Stop::Changed => {
+                // Longer each time, or a crowd on one page would spoil every member's attempt.
+                let mut backoff = Backoff::default();
+                (0..1 << history.restarts.min(LONGEST_PAUSE_BITS)).for_each(|_| backoff.spin());
                 history.restarts += 1;
-                history.backoff.spin();
             }
+            Stop::Reshaped => {}
             Stop::Absent(page) if self.table.place(page) == Place::Free => {
                 // Freed since its id was read, unless it keeps happening.
                 history.dangling += 1;
@@ -265,5 +272,4 @@ impl Pool {
 struct History {
     restarts: u32,
     dangling: u32,
-    backoff: Backoff,
 }
