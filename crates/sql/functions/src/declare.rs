@@ -228,7 +228,12 @@ impl Function {
         Self::new(
             arguments,
             result,
-            Body::SetReturning(SetReturning { start, argument_types: arguments }),
+            Body::SetReturning(SetReturning {
+                start,
+                argument_types: arguments,
+                result_type: result,
+                strict: true,
+            }),
         )
     }
 }

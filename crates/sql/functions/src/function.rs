@@ -163,20 +163,28 @@ pub trait Accumulator: Send {
     fn finish<'a>(&self, arena: &'a Bump) -> Result<Datum<'a>>;
 }
 
-pub(crate) type StartFn = fn(&'static [Type], &[Datum<'_>]) -> Result<Box<dyn Generator>>;
+pub(crate) type StartFn = for<'a> fn(&mut Call<'_, 'a>, &[Datum<'a>]) -> Result<Box<dyn Generator>>;
 
 #[derive(Clone, Copy)]
 pub struct SetReturning {
     pub(crate) start: StartFn,
     pub(crate) argument_types: &'static [Type],
+    pub(crate) result_type: Type,
+    pub(crate) strict: bool,
 }
 
 impl SetReturning {
-    pub fn start(&self, arguments: &[Datum<'_>]) -> Result<Box<dyn Generator>> {
-        if arguments.iter().any(|argument| argument.is_null()) {
+    pub fn start<'a>(
+        &self,
+        context: &mut dyn Context,
+        arena: &'a Bump,
+        arguments: &[Datum<'a>],
+    ) -> Result<Box<dyn Generator>> {
+        if self.strict && arguments.iter().any(|argument| argument.is_null()) {
             return Ok(Box::new(NoRows));
         }
-        (self.start)(self.argument_types, arguments)
+        let &Self { argument_types, result_type, .. } = self;
+        (self.start)(&mut Call { context, arena, argument_types, result_type }, arguments)
     }
 }
 

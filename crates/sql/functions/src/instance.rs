@@ -40,7 +40,7 @@ impl Function {
                 (_, Some(spread)) if is_spread => Body::Scalar(spread),
                 (Body::Aggregate(body), _) => Body::Aggregate(Aggregate { argument_types, ..body }),
                 (Body::SetReturning(body), _) => {
-                    Body::SetReturning(SetReturning { argument_types, ..body })
+                    Body::SetReturning(SetReturning { argument_types, result_type: result, ..body })
                 }
                 (body, _) => body,
             };

@@ -17,6 +17,7 @@ mod instance;
 mod registry;
 mod value;
 
+pub use builtin::Widening;
 pub use cast::{Cast, CastContext, find_cast, typmod_function};
 pub use context::{Context, LogPosition, Signal};
 pub use function::{

@@ -1,7 +1,7 @@
 //! Markers that tie each SQL type to the Rust type in which a function's body handles it.
 
 use std::marker::PhantomData;
-use unlatch_types::{self as types, Bump, Datum, Result, SqlError, Type};
+use unlatch_types::{self as types, Bump, Datum, Result, SqlError, Type, datetime};
 
 pub(crate) trait Value {
     const TYPE: Type;
@@ -50,6 +50,11 @@ values! {
         |datum| datum.as_bytes(), |value, _| Datum::Bytes(value);
     Timestamp TimestampTz: types::Timestamp =
         |datum| types::Timestamp(datum.as_int()), |value, _| value.into();
+    Date: datetime::Date = |datum| datetime::Date(datum.as_int() as i32), |value, _| value.into();
+    Time: datetime::Time = |datum| datetime::Time(datum.as_int()), |value, _| value.into();
+    TimeTz: datetime::TimeTz = |datum| datetime::TimeTz::from_datum(datum), |value, _| value.into();
+    Interval: datetime::Interval =
+        |datum| datetime::Interval::from_datum(datum), |value, arena| value.to_datum(arena);
     Any AnyNonArray AnyElement AnyArray AnyEnum AnyRange AnyCompatible AnyCompatibleArray Record: Datum<'a> = |datum| datum, |value, _| value;
     Void: () = |_datum| (), |(), _| Datum::VOID;
 }

@@ -8,7 +8,7 @@
 use crate::expression::position_or_push;
 use crate::{Apply, Call, Expr, Planner, Subquery, SubqueryKind};
 use unlatch_binder::{self as bound, ExprKind, Select};
-use unlatch_functions::{self as functions, Body, Function, Volatility};
+use unlatch_functions::{self as functions, Body, Function, Volatility, Widening};
 use unlatch_types::{Bump, Datum, OwnedDatum, Result, SqlError, Type};
 
 /// A column of the query at some level, counted from the outermost.
@@ -91,6 +91,11 @@ impl Planner<'_> {
         arguments: &[bound::Expr],
         result_type: Type,
     ) -> Result<Expr> {
+        if let Some(Widening { operand, widen, comparison }) = function.widening() {
+            let (mut arguments, wider) = (arguments.to_vec(), comparison.arguments[0]);
+            arguments[operand] = bound::Expr::call(widen, vec![arguments[operand].clone()], wider);
+            return self.call(comparison, &arguments, result_type);
+        }
         let Body::Scalar(body) = function.body else {
             return Err(SqlError::unsupported("a set-returning function outside FROM"));
         };

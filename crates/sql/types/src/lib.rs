@@ -8,8 +8,8 @@
 
 mod array;
 mod codec;
-pub mod datetime;
 mod collation;
+pub mod datetime;
 mod datum;
 mod defined;
 mod derived;
@@ -36,8 +36,8 @@ pub use codec::{
     MAX_NAME_BYTES, character_count, character_offset, parse_bool, truncate_name, unpadded,
     validate_text,
 };
-pub use datetime::{DateStyle, IntervalStyle, TimeZone, Timestamp};
 pub use collation::Collation;
+pub use datetime::{DateStyle, IntervalStyle, TimeZone, Timestamp};
 pub use datum::{Datum, MAX_VALUE_BYTES, OwnedDatum};
 pub use defined::{DefinedType, Domain, DomainCheck, Handle, Kind};
 pub use enumeration::{Label, Labels};

@@ -25,7 +25,7 @@ impl Expr {
         Self { typmod, ..Self::new(ExprKind::Column { depth, index }, ty) }
     }
 
-    pub(crate) fn call(function: &'static Function, arguments: Vec<Expr>, ty: Type) -> Self {
+    pub fn call(function: &'static Function, arguments: Vec<Expr>, ty: Type) -> Self {
         Self::compound(ExprKind::Call { function, arguments }, ty)
     }
 

@@ -157,7 +157,8 @@ fn open<'a>(node: &'a Node, scope: &Scope<'a>, host: &mut dyn Host) -> Result<St
         Node::Values(_) => State::Values { next_row: 0 },
         Node::Function { function, arguments } => {
             let values = |index: usize| scope.value(&arguments[index], host);
-            State::Function(function.start(collect(scope.arena, arguments.len(), values)?)?)
+            let arguments = collect(scope.arena, arguments.len(), values)?;
+            State::Function(function.start(host, scope.arena, arguments)?)
         }
         Node::Append(inputs) => State::Append(inputs.iter().map(|_| State::Unopened).collect()),
         Node::Aggregate(plan) => State::Groups(aggregate::Groups::gather(plan, scope, host)?),

@@ -41,13 +41,15 @@ pub(super) const TOPIC: Topic = &[
         "avg"(Numeric) -> Numeric = Average<DecimalTotal>;
         "avg"(Float4) -> Float8 = Average<FloatTotal<Float8>>;
         "avg"(Float8) -> Float8 = Average<FloatTotal<Float8>>;
+        "sum"(Interval) -> Interval = Sum<IntervalTotal>;
+        "avg"(Interval) -> Interval = Average<IntervalTotal>;
         "bool_and"(Bool) -> Bool = Least<Bool>;
         "every"(Bool) -> Bool = Least<Bool>;
         "bool_or"(Bool) -> Bool = Greatest<Bool>;
         "string_agg"(Text, Text) -> Text = Joined;
     },
     extremes!(Int2, Int4, Int8, Float4, Float8, Numeric, Text, Bpchar, Bytea),
-    extremes!(Oid, Tid, PgLsn, Timestamp, TimestampTz),
+    extremes!(Oid, Tid, PgLsn, Date, Time, TimeTz, Timestamp, TimestampTz, Interval),
 ];
 
 fn present<'c, 'a>(column: &'c [Datum<'a>]) -> impl Iterator<Item = Datum<'a>> + 'c {
@@ -120,6 +122,26 @@ impl Total for DecimalTotal {
             Some(divisor) => self.0.divided_by(&i128::from(divisor).into())?.to_datum(arena),
             None => self.0.to_datum(arena),
         })
+    }
+}
+
+#[derive(Default)]
+struct IntervalTotal(types::datetime::Interval);
+
+impl Total for IntervalTotal {
+    fn add(&mut self, column: &[Datum<'_>]) -> Result<u64> {
+        column.iter().filter_map(|&value| Interval::from_datum(value)).try_fold(
+            0,
+            |count, value| {
+                self.0 = self.0.plus(value)?;
+                Ok(count + 1)
+            },
+        )
+    }
+
+    fn result<'a>(&self, divisor: Option<u64>, arena: &'a Bump) -> Result<Datum<'a>> {
+        let result = divisor.map_or(Ok(self.0), |divisor| self.0.divided_by(divisor as f64));
+        Ok(result?.to_datum(arena))
     }
 }
 

@@ -1,11 +1,12 @@
 //! `=`, `<>`, `<`, `<=`, `>` and `>=`.
 
+use super::datetime::widening::widen;
 use crate::declare::{Declaration, Role, RowFunction, Topic};
 use crate::value::*;
 use crate::{Call, Comparison, Function, Volatility};
 use std::cmp::Ordering;
 use std::marker::PhantomData;
-use unlatch_types::{self as types, Datum, Result, Type};
+use unlatch_types::{Datum, Result, Type};
 
 /// All six operators for each pair of types, under the rule that orders them.
 macro_rules! comparisons {
@@ -17,7 +18,8 @@ macro_rules! comparisons {
 pub(super) const TOPIC: Topic = comparisons! {
     Int8: (Int2, Int2) (Int2, Int4) (Int2, Int8) (Int4, Int2) (Int4, Int4) (Int4, Int8)
         (Int8, Int2) (Int8, Int4) (Int8, Int8)
-        (Char, Char) (Oid, Oid) (Tid, Tid) (Timestamp, Timestamp) (TimestampTz, TimestampTz);
+        (Char, Char) (Oid, Oid) (Tid, Tid) (Timestamp, Timestamp) (TimestampTz, TimestampTz)
+        (Date, Date) (Time, Time) (TimeTz, TimeTz);
     Float8: (Float4, Float4) (Float4, Float8) (Float8, Float4) (Float8, Float8);
     Text: (Text, Text) (Text, Name) (Name, Text) (Name, Name) (Bytea, Bytea);
     Bpchar: (Bpchar, Bpchar);
@@ -25,8 +27,10 @@ pub(super) const TOPIC: Topic = comparisons! {
     Bool: (Bool, Bool);
     PgLsn: (PgLsn, PgLsn);
     Actual: (AnyArray, AnyArray) (AnyEnum, AnyEnum) (AnyRange, AnyRange);
-    LocalWithZoned: (Timestamp, TimestampTz);
-    ZonedWithLocal: (TimestampTz, Timestamp);
+    Interval: (Interval, Interval);
+    Widened<false>: (Date, Timestamp) (Timestamp, Date);
+    Widened<true>: (Date, TimestampTz) (TimestampTz, Date)
+        (Timestamp, TimestampTz) (TimestampTz, Timestamp);
 };
 
 trait Rule {
@@ -52,23 +56,16 @@ impl Rule for Actual {
     }
 }
 
-struct LocalWithZoned;
+/// Dates and timestamps of different types.
+struct Widened<const IS_ZONED: bool>;
 
-impl Rule for LocalWithZoned {
-    const VOLATILITY: Volatility = Volatility::Stable;
+impl<const IS_ZONED: bool> Rule for Widened<IS_ZONED> {
+    const VOLATILITY: Volatility =
+        if IS_ZONED { Volatility::Stable } else { Volatility::Immutable };
 
-    fn compare(call: &Call<'_, '_>, local: Datum<'_>, zoned: Datum<'_>) -> Ordering {
-        types::Timestamp(local.as_int()).to_utc(call.context.time_zone()).0.cmp(&zoned.as_int())
-    }
-}
-
-struct ZonedWithLocal;
-
-impl Rule for ZonedWithLocal {
-    const VOLATILITY: Volatility = Volatility::Stable;
-
-    fn compare(call: &Call<'_, '_>, zoned: Datum<'_>, local: Datum<'_>) -> Ordering {
-        LocalWithZoned::compare(call, local, zoned).reverse()
+    fn compare(call: &Call<'_, '_>, left: Datum<'_>, right: Datum<'_>) -> Ordering {
+        let (first, second) = (call.argument_types[0], call.argument_types[1]);
+        widen(call, left, first, second).cmp(&widen(call, right, second, first))
     }
 }
 

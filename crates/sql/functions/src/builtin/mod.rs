@@ -3,6 +3,7 @@
 mod aggregate;
 mod comparison;
 mod conversion;
+mod datetime;
 mod float;
 mod integer;
 mod like;
@@ -11,14 +12,21 @@ mod numeric;
 mod series;
 mod session;
 mod string;
-mod timestamp;
 
 pub(crate) use conversion::convert_through_text;
+pub use datetime::widening::Widening;
 
 pub(crate) static TOPICS: &[crate::declare::Topic] = &[
     aggregate::TOPIC,
     comparison::TOPIC,
     conversion::TOPIC,
+    datetime::arithmetic::TOPIC,
+    datetime::construction::TOPIC,
+    datetime::conversion::TOPIC,
+    datetime::field::TOPIC,
+    datetime::series::TOPIC,
+    datetime::template::TOPIC,
+    datetime::truncation::TOPIC,
     float::TOPIC,
     integer::TOPIC,
     like::TOPIC,
@@ -27,5 +35,4 @@ pub(crate) static TOPICS: &[crate::declare::Topic] = &[
     series::TOPIC,
     session::TOPIC,
     string::TOPIC,
-    timestamp::TOPIC,
 ];

@@ -25,7 +25,7 @@ pub(super) const TOPIC: Topic = &[series! {
     Numeric: Decimals::start;
 }];
 
-fn zero_step() -> SqlError {
+pub(super) fn zero_step() -> SqlError {
     SqlError::invalid_parameter("step size cannot equal zero")
 }
 

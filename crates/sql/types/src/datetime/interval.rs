@@ -56,8 +56,12 @@ impl Interval {
     }
 
     pub fn to_datum(self, arena: &Bump) -> Datum<'_> {
+        Datum::Bytes(arena.alloc(self.to_bytes()))
+    }
+
+    pub fn to_bytes(self) -> [u8; 16] {
         let low = u64::from(self.days as u32) << 32 | u64::from(self.months as u32);
-        Datum::Bytes(arena.alloc(((self.micros as u128) << 64 | u128::from(low)).to_be_bytes()))
+        ((self.micros as u128) << 64 | u128::from(low)).to_be_bytes()
     }
 
     pub fn is_finite(self) -> bool {

@@ -2,6 +2,7 @@
 
 use super::{DAY, HOUR, MINUTE, SECOND, round_micros};
 use crate::Datum;
+use std::cmp::Ordering;
 
 /// A length of time as a clock shows it. All fields have the same sign.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -89,6 +90,18 @@ impl TimeTz {
     /// The same moment on a clock with another offset.
     pub fn at_offset(self, offset: i32) -> Self {
         Self { time: self.time.plus(i64::from(offset - self.offset) * SECOND), offset }
+    }
+}
+
+impl Ord for TimeTz {
+    fn cmp(&self, other: &Self) -> Ordering {
+        Datum::from(*self).as_int().cmp(&Datum::from(*other).as_int())
+    }
+}
+
+impl PartialOrd for TimeTz {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 

@@ -94,6 +94,11 @@ impl Numeric {
         Ok(Self::Finite(value))
     }
 
+    /// With `scale` of the digits after the point.
+    pub fn scaled(digits: i128, scale: u32) -> Self {
+        Self::Finite(Finite { coefficient: digits.into(), scale })
+    }
+
     fn infinity(negative: bool) -> Self {
         if negative { Self::NegativeInfinity } else { Self::Infinity }
     }
