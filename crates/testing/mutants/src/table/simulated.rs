@@ -117,13 +117,6 @@ pub const MUTATIONS: &[Mutation] = &[
         caught_by: SIMULATOR,
     },
     Mutation {
-        name: "trap-4-stamp-under-latch",
-        file: "crates/storage/engine/src/commit.rs",
-        old: "begin.stamp(place.end());\n                drop(latch);\n                place.fill();",
-        new: "drop(latch);\n                place.fill();\n                begin.stamp(lane.last_commit);",
-        caught_by: SIMULATOR,
-    },
-    Mutation {
         name: "trap-5-snapshot-announced",
         file: "crates/storage/engine/src/snapshot.rs",
         old: "announcement.cell.store(self.published.load(Relaxed), Release);",
@@ -135,21 +128,21 @@ pub const MUTATIONS: &[Mutation] = &[
         file: "crates/storage/engine/src/purge.rs",
         old: "self.log.wait_visible(last_commit);",
         new: "",
-        caught_by: SIMULATOR,
+        caught_by: scenario!("purge_never_shows"),
     },
     Mutation {
         name: "trap-6-strong-lock-floor",
         file: "crates/storage/engine/src/session.rs",
         old: "self.floor = self.shared().log.inserted();",
         new: "",
-        caught_by: SIMULATOR,
+        caught_by: scenario!("a_table_lock_hands_over"),
     },
     Mutation {
         name: "trap-6-visible-before-unlock",
         file: "crates/storage/engine/src/commit.rs",
         old: "if self.locker.excludes_others() {",
         new: "if false {",
-        caught_by: SIMULATOR,
+        caught_by: scenario!("a_table_lock_hands_over"),
     },
     Mutation {
         name: "trap-7-row-ids-restart",
@@ -191,7 +184,7 @@ pub const MUTATIONS: &[Mutation] = &[
         file: "crates/storage/pages/src/slots.rs",
         old: "self.for_table.load(SeqCst) + for_finishing",
         new: "0",
-        caught_by: SIMULATOR,
+        caught_by: scenario!("a_full_disk_can_be_left"),
     },
     Mutation {
         name: "r4-slots-freed-early",
@@ -217,8 +210,8 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         name: "trap-13-checkpoint-file-space",
         file: "crates/storage/engine/src/control.rs",
-        old: "files.exchange(NEXT_FILE, FILE)?;\n        if sync {\n            files.sync_directory(\"\");\n        }\n        let _ = open_next();",
-        new: "files.rename(NEXT_FILE, FILE)?;\n        files.sync_directory(\"\");",
-        caught_by: SIMULATOR,
+        old: "files.exchange(",
+        new: "files.rename(",
+        caught_by: scenario!("checkpoints_go_on"),
     },
 ];

@@ -108,6 +108,19 @@ fn a_full_disk_can_be_left_by_a_large_rollback_and_a_drop() {
 }
 
 #[test]
+fn checkpoints_go_on_when_others_take_all_space_that_is_freed() {
+    simulated(|| {
+        let files = MemoryFileSystem::default();
+        let (engine, mut session) = open(&files, options());
+        session.put(TreeId::ROOT, b"key", b"value").unwrap();
+        commit(&mut session);
+        files.set_capacity(Some(0));
+        (0..3).for_each(|_| engine.checkpoint().unwrap());
+        engine.close().unwrap();
+    });
+}
+
+#[test]
 fn counters_pass_32_bits_unnoticed() {
     simulated(|| {
         let mut files = MemoryFileSystem::default();

@@ -6,6 +6,7 @@ mod database;
 mod fuzz;
 mod growth;
 mod races;
+mod visibility;
 
 fn rounds(usual: u64) -> u64 {
     usual * std::env::var("SOAK").map_or(1, |factor| factor.parse().unwrap())
