@@ -13,7 +13,7 @@ fn open(files: &MemoryFileSystem) -> Engine {
         workers: 2,
         cache_bytes: 0,
         log_buffer_bytes: 0,
-        segment_bytes: 16 << 10,
+        segment_bytes: 64 << 10,
         fsync: false,
         ..Options::default()
     };
