@@ -11,7 +11,7 @@ INSTALL = $(MICROMAMBA) create --yes --quiet --override-channels --channel conda
 LIBCLANG := $(if $(LIBCLANG_PATH),,$(TOOLS)/libclang/lib/libclang.so) $(TOOLS)/include
 POSTGRESQL := $(if $(PG18),,$(TOOLS)/postgresql/bin/pgbench)
 
-.PHONY: build run test soak mutants lint record tools compilers
+.PHONY: build run test soak mutants census lint record tools compilers
 
 build: compilers $(LIBCLANG)
 	cargo build --release --locked
@@ -21,7 +21,7 @@ run: build
 	exec $(or $(CARGO_TARGET_DIR),target)/release/unlatch serve $(ARGS)
 
 # These turn on observed atomics, so they are built apart from the server.
-OBSERVERS := unlatch-simulator unlatch-models
+OBSERVERS := unlatch-simulator unlatch-models unlatch-census
 
 test: lint $(POSTGRESQL)
 	cargo test --workspace --locked $(addprefix --exclude ,$(OBSERVERS))
@@ -41,6 +41,10 @@ lint: compilers $(LIBCLANG)
 # Removes each guard, or those whose names contain a word of ONLY, and expects a test to fail.
 mutants: compilers
 	cargo run --quiet --package unlatch-mutants -- $(ONLY)
+
+# Counts cache-line transfers on a modelled machine of 2 to 128 cores, or of each of WORKERS.
+census: compilers $(LIBCLANG)
+	cargo run --quiet --profile quick --package unlatch-census -- $(WORKERS)
 
 # Rewrites the expected output of FILES, or of every script in tests/slt, from PostgreSQL 18.
 record: $(POSTGRESQL)

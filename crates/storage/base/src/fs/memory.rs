@@ -2,10 +2,11 @@
 
 use super::inode::{BLOCK_BYTES, Inode};
 use super::{File, FileSystem, Open, ends_too_soon};
-use crate::{Error, Result};
+use crate::{Error, Result, wait};
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
 #[derive(Clone, Default)]
 pub struct MemoryFileSystem(Arc<Mutex<Disk>>);
@@ -18,6 +19,7 @@ struct Disk {
     names: Names,
     durable_names: Names,
     unsynced_names: Vec<NameChange>,
+    sync_time: Duration,
     capacity_bytes: Option<u64>,
 }
 
@@ -79,6 +81,11 @@ impl Disk {
 }
 
 impl MemoryFileSystem {
+    /// One on which the sync of a file parks for so long.
+    pub fn with_sync_time(sync_time: Duration) -> Self {
+        Self(Arc::new(Mutex::new(Disk { sync_time, ..Disk::default() })))
+    }
+
     /// What a machine might find after losing power now. This file system carries on unharmed.
     pub fn after_power_loss(&self, seed: u64) -> Self {
         let (disk, mut random) = (self.disk(), fastrand::Rng::with_seed(seed));
@@ -225,6 +232,8 @@ impl File for MemoryFile {
     }
 
     fn try_sync(&self) -> Result<()> {
+        let sync_time = self.system.disk().sync_time;
+        wait::sleep(sync_time);
         self.with_inode(Inode::sync);
         Ok(())
     }
