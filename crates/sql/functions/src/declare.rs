@@ -124,7 +124,7 @@ pub(crate) trait RowFunction {
 }
 
 #[inline(always)]
-fn value_at<'a>(column: &[Datum<'a>], row: usize) -> Datum<'a> {
+pub(crate) fn value_at<'a>(column: &[Datum<'a>], row: usize) -> Datum<'a> {
     column[if column.len() == 1 { 0 } else { row }]
 }
 
@@ -172,7 +172,7 @@ impl<F: RowFunction> RowFunction for Spread<F> {
 }
 
 impl Function {
-    const fn new(arguments: &'static [Type], result: Type, body: Body) -> Self {
+    pub(crate) const fn new(arguments: &'static [Type], result: Type, body: Body) -> Self {
         Self {
             name: "",
             arguments,
@@ -218,6 +218,16 @@ impl Function {
     ) -> Self {
         let body = Body::Aggregate(Aggregate { start, argument_types: arguments });
         Self { strict: false, ..Self::new(arguments, result, body) }
+    }
+
+    /// Makes a set-returning function see NULLs.
+    pub(crate) const fn nullable(self) -> Self {
+        let Body::SetReturning(body) = self.body else { return self };
+        Self {
+            strict: false,
+            body: Body::SetReturning(SetReturning { strict: false, ..body }),
+            ..self
+        }
     }
 
     pub(crate) const fn set_returning(

@@ -11,14 +11,17 @@ mod declare;
 
 mod builtin;
 mod cast;
+mod construct;
 mod context;
 mod function;
 mod instance;
 mod registry;
 mod value;
 
+pub use builtin::RANGE_CONSTRUCTOR;
 pub use builtin::Widening;
 pub use cast::{Cast, CastContext, find_cast, typmod_function};
+pub use construct::Construct;
 pub use context::{Context, LogPosition, Signal};
 pub use function::{
     Accumulator, Aggregate, Body, Call, Comparison, Function, Generator, Scalar, SetReturning,

@@ -30,13 +30,14 @@ pub fn describe(prepared: &Prepared, formats: &[Format], client: &mut dyn Client
     let Some(columns) = &prepared.columns else { return client.no_data() };
     client.row_description(&mut columns.iter().enumerate().map(|(position, column)| {
         let (table, column_number) = column.origin.unwrap_or((Oid::INVALID, 0));
+        let (ty, typmod) = column.ty.described(column.typmod);
         Field {
             name: &column.name,
             table_oid: table.0,
             column_number,
-            type_oid: column.ty.oid().0,
-            type_size: column.ty.length(),
-            type_modifier: column.typmod.0,
+            type_oid: ty.oid().0,
+            type_size: ty.length(),
+            type_modifier: typmod.0,
             format: format_at(formats, position),
         }
     }));

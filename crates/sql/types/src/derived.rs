@@ -3,7 +3,8 @@
 use crate::codec::{Arrayed, Based, Codec, Composite, Enumerated, Ranged, unpadded};
 use crate::key::{self, SortOrder};
 use crate::{
-    Array, Collation, Datum, Kind, Oid, Range, Record, Result, SqlError, SqlState, Type, Typmod,
+    Array, Category, Collation, Datum, Kind, Oid, Range, Record, Result, SqlError, SqlState, Type,
+    Typmod,
 };
 use std::cmp::Ordering;
 
@@ -64,6 +65,11 @@ impl Type {
             return Err(SqlError::new(SqlState::UNDEFINED_OBJECT, message));
         }
         Ok(self.array_or_self())
+    }
+
+    /// Whether no column can have it.
+    pub fn is_pseudo(self) -> bool {
+        matches!(self.element().unwrap_or(self).category(), Category::Pseudo | Category::Unknown)
     }
 
     /// Whether its values are [`Record`]s.

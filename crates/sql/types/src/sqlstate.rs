@@ -84,6 +84,7 @@ impl SqlState {
     pub const INVALID_OBJECT_DEFINITION: Self = Self(*b"42P17");
     pub const INDETERMINATE_DATATYPE: Self = Self(*b"42P18");
     pub const COLLATION_MISMATCH: Self = Self(*b"42P21");
+    pub const INDETERMINATE_COLLATION: Self = Self(*b"42P22");
     pub const WINDOWING_ERROR: Self = Self(*b"42P20");
     pub const DISK_FULL: Self = Self(*b"53100");
     pub const OUT_OF_MEMORY: Self = Self(*b"53200");

@@ -1,7 +1,7 @@
 //! Constructors for bound expressions.
 
 use crate::{Expr, ExprKind, Location};
-use unlatch_functions::Function;
+use unlatch_functions::{Construct, Function};
 use unlatch_types::{OwnedDatum, Type, Typmod};
 
 impl Expr {
@@ -19,6 +19,14 @@ impl Expr {
 
     pub(crate) fn integer(value: i32) -> Self {
         Self::constant(OwnedDatum::Int(value.into()), Type::Int4)
+    }
+
+    pub(crate) fn text(text: &str) -> Self {
+        Self::constant(OwnedDatum::text(text), Type::Text)
+    }
+
+    pub(crate) fn construct(construct: Construct, arguments: Vec<Expr>, ty: Type) -> Self {
+        Self::call(construct.function(), arguments, ty)
     }
 
     pub(crate) fn column(depth: usize, index: usize, ty: Type, typmod: Typmod) -> Self {

@@ -10,7 +10,7 @@ use pg_raw_parse::Node;
 use pg_raw_parse::list::NodeList;
 use pg_raw_parse::nodes::{FuncCall, SQLValueFunction};
 use pg_raw_parse::raw::SQLValueFunctionOp::*;
-use unlatch_functions::{Body, Function, functions_named};
+use unlatch_functions::{Body, Function, RANGE_CONSTRUCTOR, functions_named};
 use unlatch_types::{OwnedDatum, Result, SqlError, SqlState, Type, Typmod};
 
 const MAX_ARGUMENTS: usize = 100;
@@ -32,8 +32,24 @@ impl Binder<'_> {
         let name = identifiers(call.funcname())?;
         let (mut arguments, names) = self.named_arguments(call.args())?;
         let notation = Notation { names: &names, is_spread: call.func_variadic };
-        let function = match choose(&name, &arguments, notation) {
+        let function = match choose(
+            &name,
+            builtin_name(&name)?.map_or(&[], functions_named),
+            &arguments,
+            notation,
+        ) {
             Ok(function) => function,
+            Err(_)
+                if let Some(range) = builtin_name(&name)?
+                    .and_then(Type::from_name)
+                    .filter(|ty| ty.subtype().is_some())
+                    && matches!(arguments.len(), 2 | 3) =>
+            {
+                let subtype = required(range.subtype())?;
+                let constructor =
+                    RANGE_CONSTRUCTOR.instance(&[subtype, subtype, Type::Text], range);
+                choose(&name, &[constructor], &arguments, notation)?
+            }
             // `text(x)` is another spelling of `x::text`.
             Err(error) => match (builtin_name(&name)?.and_then(Type::from_name), arguments.pop()) {
                 (Some(ty), Some(value)) if arguments.is_empty() && ty.is_ordered() => {
@@ -187,13 +203,17 @@ fn in_order(
     Ok(all)
 }
 
-fn choose(name: &[&str], arguments: &[Expr], notation: Notation<'_>) -> Result<&'static Function> {
+fn choose(
+    name: &[&str],
+    candidates: &[&'static Function],
+    arguments: &[Expr],
+    notation: Notation<'_>,
+) -> Result<&'static Function> {
     if arguments.len() > MAX_ARGUMENTS {
         let message = format!("cannot pass more than {MAX_ARGUMENTS} arguments to a function");
         return Err(SqlError::new(SqlState::TOO_MANY_ARGUMENTS, message));
     }
     let given: Vec<_> = arguments.iter().map(|argument| argument.ty).collect();
-    let candidates = builtin_name(name)?.map_or(&[][..], functions_named);
     choose_function(candidates, &given, notation).map_err(|problem| {
         let types: Vec<_> = given.iter().map(Type::to_string).collect();
         let (state, verdict, reason) = match problem {

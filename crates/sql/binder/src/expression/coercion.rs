@@ -1,25 +1,49 @@
 //! Giving an expression the type that its place requires.
 
-use super::resolve_type;
+use super::{collation, resolve_type};
 use crate::binder::Binder;
 use crate::error::{At, required};
 use crate::{Expr, ExprKind, Location};
+use pg_raw_parse::Node;
 use pg_raw_parse::nodes::TypeCast;
 use unlatch_catalog::Column;
 use unlatch_functions::{CastContext, find_cast, typmod_function};
 use unlatch_types::{Bump, OwnedDatum, Result, SqlError, SqlState, Type, Typmod};
 
 pub(super) fn can_coerce(from: Type, to: Type, context: CastContext) -> bool {
-    to.is_polymorphic() || find_cast(from, to).is_some_and(|cast| cast.context <= context)
+    match (from.base(), to.base()) {
+        _ if to.is_polymorphic() => true,
+        (Type::Array(from), Type::Array(to)) => can_coerce(from.get(), to.get(), context),
+        (Type::Record, other) | (other, Type::Record) if other.is_composite() => true,
+        (from, to) => find_cast(from, to).is_some_and(|cast| cast.context <= context),
+    }
 }
 
 impl Binder<'_> {
     /// Converts by whichever cast exists. The caller has checked that its place allows that cast.
     pub(super) fn coerce(&mut self, expr: Expr, to: Type) -> Result<Expr> {
+        self.coerce_as(expr, to, false)
+    }
+
+    /// Converts, and applies a modifier. An `explicit` cast cuts a string that is too long.
+    pub(super) fn convert(
+        &mut self,
+        expr: Expr,
+        to: Type,
+        typmod: Typmod,
+        explicit: bool,
+    ) -> Result<Expr> {
+        Ok(fit(self.coerce_for(expr, to, typmod, explicit)?, typmod, explicit))
+    }
+
+    fn coerce_as(&mut self, expr: Expr, to: Type, explicit: bool) -> Result<Expr> {
         if expr.ty == to || to.is_polymorphic() {
             return Ok(expr);
         }
         match (expr.ty, &expr.kind) {
+            (Type::Unknown, ExprKind::Constant(_)) if to.base() != to => {
+                self.convert_typed(expr, to, explicit)
+            }
             (Type::Unknown, ExprKind::Constant(OwnedDatum::Null)) => Ok(Expr { ty: to, ..expr }),
             (Type::Unknown, ExprKind::Constant(text)) => {
                 let value = self
@@ -37,7 +61,7 @@ impl Binder<'_> {
                 self.infer_parameter(index, to, expr.location)?;
                 Ok(Expr { ty: to, ..expr })
             }
-            _ => cast(expr, to),
+            _ => self.convert_typed(expr, to, explicit),
         }
     }
 
@@ -47,7 +71,7 @@ impl Binder<'_> {
 
     /// Like [`coerce`](Self::coerce), for a value that will get this modifier. An interval's
     /// fields say what the numbers of a literal count, but not those of a parameter.
-    fn coerce_for(&mut self, expr: Expr, to: Type, typmod: Typmod) -> Result<Expr> {
+    fn coerce_for(&mut self, expr: Expr, to: Type, typmod: Typmod, explicit: bool) -> Result<Expr> {
         if (expr.ty, to) == (Type::Unknown, Type::Interval) && !typmod.is_none() {
             if let ExprKind::Constant(text @ OwnedDatum::Bytes(_)) = &expr.kind {
                 let value = self.read_literal(text.as_datum().as_str(), to, typmod);
@@ -55,7 +79,7 @@ impl Binder<'_> {
             }
             self.reads_literals_differently = true;
         }
-        self.coerce(expr, to)
+        self.coerce_as(expr, to, explicit)
     }
 
     /// A literal or a parameter that nothing has given a type is text.
@@ -68,7 +92,12 @@ impl Binder<'_> {
 
     pub(super) fn type_cast(&mut self, node: &TypeCast) -> Result<Expr> {
         let (to, typmod) = resolve_type(required(node.type_name())?)?;
-        let expr = self.expression(node.arg())?;
+        let expr = match (node.arg(), to.base_with_typmod(typmod)) {
+            (Node::A_ArrayExpr(array), target @ (Type::Array(_), _)) => {
+                self.array(array, Some(target))?
+            }
+            (other, _) => self.expression(other)?,
+        };
         self.cast_explicitly(expr, to, typmod, Location(node.location))
     }
 
@@ -83,7 +112,11 @@ impl Binder<'_> {
             let message = format!("cannot cast type {} to {to}", expr.ty);
             return Err(SqlError::new(SqlState::CANNOT_COERCE, message).at(location));
         }
-        let expr = fit(self.coerce_for(expr, to, typmod)?, typmod, true);
+        // A cast keeps the collation, and the fields of a `record`.
+        let to =
+            collation::derive([expr.ty].into_iter(), false)?.map_or(to, |collated| collated(to));
+        let expr = self.convert(expr, to, typmod, true)?;
+        let typmod = if to == Type::Record { expr.typmod } else { typmod };
         // An untyped parameter is still known by its own location.
         Ok(if expr.ty == Type::Unknown { expr } else { Expr { typmod, ..expr }.located(location) })
     }
@@ -107,7 +140,7 @@ impl Binder<'_> {
             let hint = "You will need to rewrite or cast the expression.";
             return Err(error.with_hint(hint).at(expr.location));
         }
-        self.coerce_for(expr, column.ty, column.typmod)
+        self.coerce_for(expr, column.ty, column.typmod, false)
     }
 
     /// Converts a value to a column's type, and fits it to the column's length or precision.
@@ -125,6 +158,8 @@ impl Binder<'_> {
             let message = format!("{construct} types {ty} and {} cannot be matched", other.ty);
             SqlError::new(SqlState::DATATYPE_MISMATCH, message).at(other.location)
         })?;
+        let collated = collation::derive(values.iter().map(|value| value.ty), false)?;
+        let ty = collated.map_or(ty, |collated| collated(ty));
         for value in &mut values {
             if !can_coerce(value.ty, ty, CastContext::Implicit) {
                 let message = format!("{construct} could not convert type {} to {ty}", value.ty);
@@ -133,8 +168,12 @@ impl Binder<'_> {
             let unconverted = std::mem::replace(*value, Expr::null(ty));
             **value = self.coerce(unconverted, ty)?;
         }
-        let typmod = required(values.first())?.typmod;
-        let is_shared = values.iter().all(|value| value.typmod == typmod);
+        // A NULL has no fields to differ in.
+        let is_void =
+            |value: &Expr| ty == Type::Record && value.kind == ExprKind::Constant(OwnedDatum::Null);
+        let typmod =
+            values.iter().find(|value| !is_void(value)).map_or(Typmod::NONE, |first| first.typmod);
+        let is_shared = values.iter().all(|value| value.typmod == typmod || is_void(value));
         Ok((ty, if is_shared { typmod } else { Typmod::NONE }))
     }
 }
@@ -168,7 +207,7 @@ pub(super) fn common_of(types: impl Iterator<Item = Type> + Clone) -> Result<Typ
     })
 }
 
-fn cast(expr: Expr, to: Type) -> Result<Expr> {
+pub(super) fn cast(expr: Expr, to: Type) -> Result<Expr> {
     Ok(match required(find_cast(expr.ty, to))?.function {
         Some(function) => Expr::call(function, vec![expr], to),
         None => relabel(expr, to),
@@ -177,7 +216,7 @@ fn cast(expr: Expr, to: Type) -> Result<Expr> {
 
 /// Changes the type alone. An expression that must keep its own type gets a wrapper: a call that
 /// is told by that type what to produce, or a value that an index would order differently.
-fn relabel(expr: Expr, to: Type) -> Expr {
+pub(super) fn relabel(expr: Expr, to: Type) -> Expr {
     let reads_own_type =
         matches!(expr.kind, ExprKind::Call { function, .. } if function.result.is_polymorphic());
     if reads_own_type || !expr.ty.shares_keys_with(to) {

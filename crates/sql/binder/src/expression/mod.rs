@@ -1,12 +1,17 @@
 //! Binding expressions.
 
+mod array;
 mod build;
 mod call;
 mod coercion;
+mod collation;
 mod conditional;
+mod derived;
+mod indirection;
 mod operator;
 mod overload;
 mod polymorphism;
+mod row;
 mod text;
 mod type_name;
 
@@ -37,6 +42,10 @@ impl Binder<'_> {
             Node::BooleanTest(test) => binder.boolean_test(test),
             Node::CaseExpr(case) => binder.case(case),
             Node::CoalesceExpr(coalesce) => binder.coalesce(coalesce),
+            Node::A_ArrayExpr(array) => binder.array(array, None),
+            Node::A_Indirection(path) => binder.indirection(path),
+            Node::RowExpr(row) => binder.row(row),
+            Node::CollateClause(clause) => binder.collate_clause(clause),
             Node::SubLink(link) => binder.subquery(link).at(Location(link.location)),
             _ => Err(not_an_expression(node)),
         })
@@ -65,8 +74,9 @@ impl Binder<'_> {
     }
 
     fn null_test(&mut self, test: &NullTest) -> Result<Expr> {
-        let is_null = self.expression(test.arg())?.null_test();
-        Ok(is_null.negated_if(test.nulltesttype == NullTestType::IS_NOT_NULL))
+        Ok(self
+            .expression(test.arg())?
+            .sql_null_test(test.nulltesttype == NullTestType::IS_NOT_NULL))
     }
 
     fn boolean_test(&mut self, test: &BooleanTest) -> Result<Expr> {
@@ -140,16 +150,12 @@ fn not_an_expression(node: Node<'_>) -> SqlError {
             let error = syntax_error("DEFAULT is not allowed in this context");
             return error.at(Location(default.location));
         }
-        Node::A_ArrayExpr(_) => "ARRAY",
-        Node::A_Indirection(_) => "a subscript or a field selection",
-        Node::CollateClause(_) => "COLLATE",
         Node::CurrentOfExpr(_) => "WHERE CURRENT OF",
         Node::GroupingFunc(_) => "GROUPING",
         Node::GroupingSet(_) => "a grouping set",
         Node::MergeSupportFunc(_) => "MERGE_ACTION",
         Node::MinMaxExpr(_) => "GREATEST or LEAST",
         Node::MultiAssignRef(_) => "assignment to a list of columns",
-        Node::RowExpr(_) => "a row constructor",
         Node::XmlExpr(_) | Node::XmlSerialize(_) => "XML",
         _ => "an SQL/JSON expression",
     })

@@ -2,6 +2,7 @@
 
 use super::coercion::{can_coerce, common_type};
 use super::overload::{NoChoice, choose_operator};
+use super::row::{pair_up, written_row};
 use crate::binder::Binder;
 use crate::error::{At, malformed, required};
 use crate::names::{builtin_name, identifiers};
@@ -22,7 +23,7 @@ impl Binder<'_> {
             AEXPR_NOT_DISTINCT => self.distinct_from(node).map(|test| test.negated_if(true)),
             AEXPR_NULLIF => self.null_if(node),
             AEXPR_IN => self.in_list(node),
-            AEXPR_OP_ANY | AEXPR_OP_ALL => Err(SqlError::unsupported("ANY or ALL with an array")),
+            AEXPR_OP_ANY | AEXPR_OP_ALL => self.over_array(node, node.kind == AEXPR_OP_ALL),
             _ => self.between(node),
         };
         expr.map(|expr| expr.located(location)).at(location)
@@ -38,6 +39,15 @@ impl Binder<'_> {
     }
 
     pub(super) fn operator(&mut self, name: &[&str], operands: Vec<Expr>) -> Result<Expr> {
+        if let [left, right] = &operands[..]
+            && let (Some(left), Some(right)) = (written_row(left), written_row(right))
+        {
+            return self.nested(|binder| binder.compare_pairs(name, pair_up(left, right)?));
+        }
+        self.call_operator(name, operands)
+    }
+
+    fn call_operator(&mut self, name: &[&str], operands: Vec<Expr>) -> Result<Expr> {
         let given: Vec<_> = operands.iter().map(|operand| operand.ty).collect();
         let candidates = builtin_name(name)?.map_or(&[][..], operators_named);
         let function = choose_operator(candidates, &given)
@@ -59,8 +69,8 @@ impl Binder<'_> {
     }
 
     /// Binds `left = right`, and returns it with copies of its converted operands.
-    fn equality(&mut self, node: &A_Expr, construct: &str) -> Result<[Expr; 3]> {
-        let equal = self.written_operator(node)?;
+    fn equality(&mut self, operands: [Expr; 2], construct: &str) -> Result<[Expr; 3]> {
+        let equal = self.call_operator(&["="], operands.into())?;
         let [left, right] = equal.operands()[..] else { return Err(malformed()) };
         Ok([self.repeat_stable(left, construct)?, self.repeat_stable(right, construct)?, equal])
     }
@@ -72,13 +82,24 @@ impl Binder<'_> {
                 return Ok(self.expression(other)?.null_test().negated_if(true));
             }
         }
-        let [left, right, equal] = self.equality(node, "IS DISTINCT FROM")?;
+        let operands = [self.expression(node.lexpr())?, self.expression(node.rexpr())?];
+        let (Some(left), Some(right)) = (written_row(&operands[0]), written_row(&operands[1]))
+        else {
+            return self.differs(operands);
+        };
+        let tests = pair_up(left, right)?.into_iter().map(|pair| self.differs(pair));
+        Ok(Expr::or(tests.collect::<Result<_>>()?))
+    }
+
+    fn differs(&mut self, operands: [Expr; 2]) -> Result<Expr> {
+        let [left, right, equal] = self.equality(operands, "IS DISTINCT FROM")?;
         let both_null = Expr::and(vec![left.null_test(), right.null_test()]);
         Ok(equal.or_else(both_null).negated_if(true))
     }
 
     fn null_if(&mut self, node: &A_Expr) -> Result<Expr> {
-        let [left, _, equal] = self.equality(node, "NULLIF")?;
+        let operands = [self.expression(node.lexpr())?, self.expression(node.rexpr())?];
+        let [left, _, equal] = self.equality(operands, "NULLIF")?;
         let (ty, typmod) = (left.ty, left.typmod);
         let case =
             ExprKind::Case { branches: vec![(equal, Expr::null(ty))], otherwise: left.into() };
@@ -142,7 +163,7 @@ fn shared_item_type(value: &Expr, items: &[Expr]) -> Option<Type> {
     all.all(|each| can_coerce(each.ty, ty, CastContext::Implicit)).then_some(ty)
 }
 
-fn no_operator(problem: NoChoice, name: &str, given: &[Type]) -> SqlError {
+pub(super) fn no_operator(problem: NoChoice, name: &str, given: &[Type]) -> SqlError {
     let (signature, types, casts) = match given {
         [left, right] => (format!("{left} {name} {right}"), "types", "explicit type casts"),
         _ => (format!("{name} {}", given[0]), "type", "an explicit type cast"),

@@ -2,6 +2,7 @@
 //! Conversion" of PostgreSQL's manual.
 
 use super::coercion::can_coerce;
+use super::collation::collated_function;
 use super::polymorphism::Substitution;
 use crate::error::required;
 use unlatch_functions::{Body, CastContext, Function};
@@ -44,7 +45,7 @@ pub(super) fn choose_operator(
     if let [Type::Unknown, known] | [known, Type::Unknown] = *given
         && let Some(exact) = all.iter().find(|operator| operator.arguments == [known.base(); 2])
     {
-        return Ok(exact);
+        return collated_function(exact, all, given).map_err(NoChoice::Unusable);
     }
     choose_function(all, given, Notation::default())
 }
@@ -55,7 +56,20 @@ pub(super) fn choose_function(
     given: &[Type],
     notation: Notation<'_>,
 ) -> Result<&'static Function, NoChoice> {
-    let given: Vec<_> = given.iter().map(|ty| ty.uncollated()).collect();
+    let plain: Vec<_> = given.iter().map(|ty| ty.uncollated()).collect();
+    let function = choose_uncollated(all, plain, notation)?;
+    if function.comparison.is_some() && !function.arguments[0].is_ordered() {
+        let message = format!("could not identify a comparison function for type {}", given[0]);
+        return Err(NoChoice::Unusable(SqlError::new(SqlState::UNDEFINED_FUNCTION, message)));
+    }
+    collated_function(function, all, given).map_err(NoChoice::Unusable)
+}
+
+fn choose_uncollated(
+    all: &[&'static Function],
+    given: Vec<Type>,
+    notation: Notation<'_>,
+) -> Result<&'static Function, NoChoice> {
     let is_exact = |function: &&&Function| {
         function.arguments == given && !function.variadic && !given.contains(&Type::Record)
     };

@@ -18,9 +18,10 @@ const NOT_BUILT: &str = "aclitem bigserial bit box cid cidr circle datemultirang
 
 pub(crate) fn resolve_type(name: &TypeName) -> Result<(Type, Typmod)> {
     let resolve = || {
-        refuse([(!name.array_bounds().is_empty(), "an array type"), (name.setof, "SETOF")])?;
+        refuse([(name.setof, "SETOF")])?;
         let parts = name.names().iter().map(|part| required(part.sval()));
         let ty = type_named(&parts.collect::<Result<Vec<_>>>()?)?;
+        let ty = if name.array_bounds().is_empty() { ty } else { ty.array()? };
         let modifiers = name.typmods().iter().map(modifier).collect::<Result<Vec<_>>>()?;
         Ok((ty, ty.typmod(&modifiers)?))
     };

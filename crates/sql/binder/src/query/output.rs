@@ -56,6 +56,16 @@ impl Binder<'_> {
                 }
                 self.described_column(reference).map(|(value, column)| (value, column.origin))?
             }
+            node if let Some(fields) = self.expanded_row(node)? => {
+                let columns = fields
+                    .iter()
+                    .map(|(name, value)| OutputColumn::computed(name, value))
+                    .collect();
+                return Ok(Output {
+                    values: fields.into_iter().map(|(_, value)| value).collect(),
+                    columns,
+                });
+            }
             node => (self.expression(node)?, None),
         };
         let name = target.name().unwrap_or_else(|| column_name(target.val()));
@@ -105,6 +115,8 @@ pub(super) fn column_name(mut node: Node<'_>) -> &str {
                 let type_name = cast.type_name().and_then(|name| name.names().iter().next_back());
                 (type_name.and_then(|name| name.sval()), cast.arg())
             }
+            Node::CollateClause(clause) => (None, clause.arg()),
+            Node::A_Indirection(path) if own_name(node).is_none() => (None, path.arg()),
             Node::CaseExpr(case) => (Some("case"), case.defresult()),
             _ => return own_name(node).or(outermost).unwrap_or(NO_NAME),
         };
@@ -118,6 +130,9 @@ fn own_name(node: Node<'_>) -> Option<&str> {
         Node::ColumnRef(column) => column.fields().iter().rev().find_map(Node::as_str),
         Node::FuncCall(call) => call.funcname().iter().rev().find_map(Node::as_str),
         Node::A_Expr(operation) if operation.kind == A_Expr_Kind::AEXPR_NULLIF => Some("nullif"),
+        Node::A_ArrayExpr(_) => Some("array"),
+        Node::RowExpr(_) => Some("row"),
+        Node::A_Indirection(path) => path.indirection().iter().rev().find_map(Node::as_str),
         Node::CoalesceExpr(_) => Some("coalesce"),
         Node::SubLink(link) => subquery_name(link),
         Node::SQLValueFunction(keyword) => Some(match keyword.op {

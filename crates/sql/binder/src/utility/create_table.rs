@@ -105,7 +105,7 @@ fn check_new_column(Column { name, ty, .. }: &Column, earlier: &[Column]) -> Res
     } else if is_system_column(name) {
         let message = format!("column name \"{name}\" conflicts with a system column name");
         (SqlState::DUPLICATE_COLUMN, message)
-    } else if !ty.is_ordered() {
+    } else if ty.is_pseudo() {
         (SqlState::INVALID_TABLE_DEFINITION, format!("column \"{name}\" has pseudo-type {ty}"))
     } else {
         return Ok(());

@@ -1,23 +1,30 @@
 //! The built-ins, one topic a file.
 
 mod aggregate;
+mod array;
 mod comparison;
 mod conversion;
 mod datetime;
+mod enumeration;
 mod float;
 mod integer;
 mod like;
 mod log;
 mod numeric;
+mod range;
+mod record;
 mod series;
 mod session;
 mod string;
 
+pub(crate) use array::stack_arrays;
 pub(crate) use conversion::convert_through_text;
 pub use datetime::widening::Widening;
+pub use range::RANGE_CONSTRUCTOR;
 
 pub(crate) static TOPICS: &[crate::declare::Topic] = &[
     aggregate::TOPIC,
+    array::TOPIC,
     comparison::TOPIC,
     conversion::TOPIC,
     datetime::arithmetic::TOPIC,
@@ -27,11 +34,14 @@ pub(crate) static TOPICS: &[crate::declare::Topic] = &[
     datetime::series::TOPIC,
     datetime::template::TOPIC,
     datetime::truncation::TOPIC,
+    enumeration::TOPIC,
     float::TOPIC,
     integer::TOPIC,
     like::TOPIC,
     log::TOPIC,
     numeric::TOPIC,
+    range::TOPIC,
+    record::TOPIC,
     series::TOPIC,
     session::TOPIC,
     string::TOPIC,

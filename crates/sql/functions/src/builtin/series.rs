@@ -29,14 +29,14 @@ pub(super) fn zero_step() -> SqlError {
     SqlError::invalid_parameter("step size cannot equal zero")
 }
 
-struct Integers {
+pub(super) struct Integers {
     next: i64,
     step: i64,
     remaining: u128,
 }
 
 impl Integers {
-    fn start(arguments: &[Datum<'_>]) -> Result<Box<dyn Generator>> {
+    pub(super) fn start(arguments: &[Datum<'_>]) -> Result<Box<dyn Generator>> {
         let (next, last) = (arguments[0].as_int(), arguments[1].as_int());
         let step = arguments.get(2).map_or(1, |step| step.as_int());
         let span = i128::from(last) - i128::from(next) + i128::from(step);

@@ -1,0 +1,92 @@
+//! Which collation applies. A string's collation is a part of its [`Type`].
+
+use super::coercion::relabel;
+use crate::binder::Binder;
+use crate::error::{At, required};
+use crate::names::{builtin_name, identifiers};
+use crate::{Expr, Location};
+use pg_raw_parse::list::NodeList;
+use pg_raw_parse::nodes::CollateClause;
+use unlatch_functions::{Body, Function};
+use unlatch_types::{Collation, Result, SqlError, SqlState, Type};
+
+/// A type with the collation that a COLLATE clause names.
+pub(crate) fn collate(ty: Type, name: &NodeList, explicit: bool) -> Result<Type> {
+    if !ty.is_collatable() {
+        let message = format!("collations are not supported by type {ty}");
+        return Err(SqlError::new(SqlState::DATATYPE_MISMATCH, message));
+    }
+    let name = identifiers(name)?;
+    let collation = builtin_name(&name)?.and_then(Collation::named).ok_or_else(|| {
+        let message =
+            format!("collation \"{}\" for encoding \"UTF8\" does not exist", name.join("."));
+        SqlError::new(SqlState::UNDEFINED_OBJECT, message)
+    })?;
+    Ok(ty.collated(collation, explicit))
+}
+
+impl Binder<'_> {
+    pub(super) fn collate_clause(&mut self, clause: &CollateClause) -> Result<Expr> {
+        let mut value = self.expression(clause.arg())?;
+        self.resolve_unknown(&mut value)?;
+        let ty = collate(value.ty, clause.collname(), true).at(Location(clause.location))?;
+        Ok(Expr { typmod: value.typmod, ..relabel(value, ty) })
+    }
+}
+
+/// The collation that values of these types give to what is computed from them, as a function that
+/// gives it to a type. An explicit one beats the others. Two implicit ones that differ leave the
+/// default, unless the values are to be compared.
+pub(super) fn derive(
+    types: impl Iterator<Item = Type>,
+    is_needed: bool,
+) -> Result<Option<impl Fn(Type) -> Type>> {
+    let mut all: Vec<_> = types.filter_map(Type::collation).collect();
+    let explicit = all.iter().any(|&(_, explicit)| explicit);
+    all.retain(|each| each.1 == explicit && (explicit || each.0 != Collation::DEFAULT));
+    all.dedup();
+    match all[..] {
+        [(one, true), (other, _), ..] => Err(SqlError::new(
+            SqlState::COLLATION_MISMATCH,
+            format!(
+                "collation mismatch between explicit collations \"{}\" and \"{}\"",
+                one.name(),
+                other.name()
+            ),
+        )),
+        [_, _, ..] if is_needed => Err(SqlError::new(
+            SqlState::INDETERMINATE_COLLATION,
+            "could not determine which collation to use for string comparison",
+        )
+        .with_hint("Use the COLLATE clause to set the collation explicitly.")),
+        [(collation, _)] => {
+            Ok(Some(
+                move |ty: Type| {
+                    if ty.is_collatable() { ty.collated(collation, explicit) } else { ty }
+                },
+            ))
+        }
+        _ => Ok(None),
+    }
+}
+
+/// The instance of `function`, which is one of `all`, for the collation of its arguments.
+pub(super) fn collated_function(
+    function: &'static Function,
+    all: &[&'static Function],
+    given: &[Type],
+) -> Result<&'static Function> {
+    let Some(collated) = derive(given.iter().copied(), function.comparison.is_some())? else {
+        return Ok(function);
+    };
+    let arguments: Vec<_> = function.arguments.iter().copied().map(&collated).collect();
+    let is_extreme = matches!((function.name, function.body), ("min" | "max", Body::Aggregate(_)));
+    let is_ordering = is_extreme || function.comparison.is_some();
+    // Those for enums follow the order of whichever type they are given.
+    let function = match is_ordering && arguments[0].ordering_collation().is_some() {
+        true => required(all.iter().find(|each| each.arguments[0] == Type::AnyEnum))?
+            .instance(&arguments, function.result),
+        false => function,
+    };
+    Ok(function.instance(&arguments, collated(function.result)))
+}

@@ -1,0 +1,86 @@
+//! `value operator ANY (array)` and `ALL (array)`.
+
+use crate::declare::value_at;
+use crate::{Body, Call, Comparison, Function, Scalar, operators_named};
+use unlatch_types::{Array, Datum, Result, Type};
+
+pub(super) const FUNCTION: Function = Function {
+    strict: false,
+    ..Function::new(&[Type::Any; 5], Type::Bool, Body::Scalar(Scalar { row, batch }))
+};
+
+/// From this many rows and elements on, sorting the elements pays.
+const WORTH_SORTING: usize = 16;
+
+fn row<'a>(call: &mut Call<'_, 'a>, arguments: &[Datum<'a>]) -> Result<Datum<'a>> {
+    let (columns, mut out) = (arguments.chunks(1).collect::<Vec<_>>(), [Datum::Null]);
+    batch(call, &columns, &mut out).map(|()| out[0])
+}
+
+fn batch<'a>(
+    call: &mut Call<'_, 'a>,
+    columns: &[&[Datum<'a>]],
+    out: &mut [Datum<'a>],
+) -> Result<()> {
+    let &[values, arrays, is_all, symbol, position] = columns else {
+        unreachable!("the binder counts arguments")
+    };
+    let operator = operators_named(symbol[0].as_str())[position[0].as_int() as usize];
+    let Body::Scalar(body) = operator.body else { unreachable!("an operator is scalar") };
+    let array_type = call.argument_types[1];
+    let types = [call.argument_types[0], super::element_of(array_type)];
+    // The result of one element that settles the whole.
+    let decisive = !is_all[0].as_bool();
+    let seeks_equal = operator.comparison
+        == Some(if decisive { Comparison::Equal } else { Comparison::NotEqual });
+    let read = |array: Datum<'a>| (!array.is_null()).then(|| Array::read(array_type, array));
+    if let [array] = *arrays
+        && let Some(array) = read(array)
+        && array.len().min(out.len()) >= WORTH_SORTING
+        && seeks_equal
+        && types[0].shares_keys_with(types[1])
+        && types[0] != Type::Record
+    {
+        return search(array, values, decisive, out);
+    }
+    let (mut elements, mut results) = (Vec::new(), Vec::new());
+    for (row, result) in out.iter_mut().enumerate() {
+        let Some(array) = read(value_at(arrays, row)) else {
+            *result = Datum::Null;
+            continue;
+        };
+        if arrays.len() > 1 || elements.is_empty() {
+            elements.clear();
+            elements.extend(array.iter());
+            results.resize(elements.len(), Datum::Null);
+        }
+        let site = &mut Call { argument_types: &types, context: call.context, ..*call };
+        body.call_batch(site, &[&[value_at(values, row)], &elements], &mut results)?;
+        let found =
+            [Datum::Bool(decisive), Datum::Null].into_iter().find(|it| results.contains(it));
+        *result = found.unwrap_or(Datum::Bool(!decisive));
+    }
+    Ok(())
+}
+
+fn search<'a>(
+    array: Array<'a>,
+    values: &[Datum<'a>],
+    if_found: bool,
+    out: &mut [Datum<'a>],
+) -> Result<()> {
+    let ty = array.element_type();
+    let mut sorted: Vec<_> = array.iter().filter(|element| !element.is_null()).collect();
+    sorted.sort_unstable_by(|&left, &right| ty.compare(left, right));
+    let if_missing = if array.has_nulls() { Datum::Null } else { Datum::Bool(!if_found) };
+    for (row, result) in out.iter_mut().enumerate() {
+        *result = match value_at(values, row) {
+            Datum::Null => Datum::Null,
+            value if sorted.binary_search_by(|&each| ty.compare(each, value)).is_ok() => {
+                Datum::Bool(if_found)
+            }
+            _ => if_missing,
+        };
+    }
+    Ok(())
+}
