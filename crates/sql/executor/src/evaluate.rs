@@ -6,11 +6,12 @@
 use crate::batch::{Column, collect, gather, single, value_at};
 use crate::execution::Scope;
 use crate::node::{self, State};
+use crate::quantified::too_many_rows;
 use crate::{Batch, Host};
 use bumpalo::collections::Vec as ArenaVec;
 use unlatch_functions::{self as functions, Volatility};
 use unlatch_planner::{Apply, Call, Expr, Subquery, SubqueryKind};
-use unlatch_types::{Array, ArrayBuilder, Bump, Datum, OwnedDatum, Result, SqlError, SqlState};
+use unlatch_types::{Array, ArrayBuilder, Bump, Datum, OwnedDatum, Result, SqlError};
 
 /// The rows of a batch that an expression is evaluated for. There is at least one.
 #[derive(Clone, Copy)]
@@ -150,6 +151,12 @@ impl<'a> Scope<'a> {
             Expr::Coalesce(operands) => self.coalesce(operands, input, host),
             Expr::Apply(apply) => self.apply(apply, input, host),
             Expr::Subquery(subquery) => self.subquery(subquery, input, host),
+            Expr::Quantified(test) => {
+                let batch = |columns| Batch { columns, rows: input.rows };
+                let values = batch(self.columns(&test.values, input, host)?);
+                let arguments = batch(self.columns(&test.subquery.arguments, input, host)?);
+                self.quantified(test, values, arguments, host)
+            }
         }
     }
 
@@ -300,8 +307,7 @@ impl<'a> Scope<'a> {
             Ok(())
         })?;
         if rows > 1 {
-            let message = "more than one row returned by a subquery used as an expression";
-            return Err(SqlError::new(SqlState::CARDINALITY_VIOLATION, message));
+            return Err(too_many_rows());
         }
         Ok(if is_scalar { value } else { OwnedDatum::Bool(rows > 0) })
     }

@@ -1,6 +1,7 @@
 //! One run of a plan, which may be suspended between rows.
 
 use crate::node::{self, State};
+use crate::quantified::Members;
 use crate::sorter::{Sorted, Sorter};
 use crate::{Host, Pooled, change, reusable};
 use std::cell::OnceCell;
@@ -24,6 +25,7 @@ reusable!(Execution, |execution| {
     execution.inputs.parameters.clear();
     execution.inputs.bytes.scrub();
     execution.inputs.subqueries.clear();
+    execution.inputs.members.clear();
     execution.inputs.snapshot = None;
     execution.state = State::default();
     execution.returned = None;
@@ -36,6 +38,7 @@ pub(crate) struct Inputs {
     parameters: Vec<Parameter>,
     bytes: Vec<u8>,
     pub subqueries: Vec<OnceCell<OwnedDatum>>,
+    pub members: Vec<OnceCell<Box<Members>>>,
     snapshot: Option<Snapshot>,
 }
 
@@ -100,7 +103,10 @@ impl Execution {
     /// Computes what follows from the parameters, once they all have values.
     #[inline]
     pub fn prepare(&mut self, plan: &Plan, host: &mut dyn Host) -> Result<()> {
-        self.inputs.subqueries.resize_with(plan.cached_subqueries, OnceCell::new);
+        if plan.cached_subqueries > 0 {
+            self.inputs.subqueries.resize_with(plan.cached_subqueries, OnceCell::new);
+            self.inputs.members.resize_with(plan.cached_subqueries, OnceCell::new);
+        }
         for expr in &plan.derived {
             let scope = Scope { inputs: &self.inputs, outer: &[], arena: &self.arena };
             let value = scope.value(expr, host)?.copy_to(&self.arena);

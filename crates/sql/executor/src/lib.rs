@@ -13,8 +13,11 @@ mod copy;
 mod evaluate;
 mod execution;
 mod host;
+mod key_index;
 mod node;
 mod pool;
+mod quantified;
+mod rows;
 mod sorter;
 mod table;
 

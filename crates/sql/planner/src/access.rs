@@ -3,28 +3,46 @@
 //! Each usable index makes a [`Path`], and the one with the highest [`Merit`] wins. There are no
 //! statistics yet, so any index that narrows the scan is taken to beat reading the whole table.
 
-use crate::{Expr, IndexScan, KeyBound, KeyRange, Planner, RowExprs, Scan, StoredTable};
+use crate::{Expr, IndexScan, KeyBound, KeyRange, Planner, RowExprs, Scan, StoredTable, cost};
 use unlatch_catalog::{Index, Table};
 use unlatch_functions::Comparison::{self, Equal, Greater, GreaterOrEqual, Less, LessOrEqual};
 use unlatch_types::{SortOrder, Type};
 
-/// What the query would like of the rows' order.
-pub(crate) enum Need {
-    Rows,
-    Order {
-        columns: Vec<Ordering>,
-        is_limited: bool,
-    },
-    /// Only the first row in this order whose value is not NULL will be read.
-    FirstValue(Ordering),
+/// What the query would like of its rows.
+#[derive(Clone)]
+pub(crate) struct Need {
+    pub order: Vec<Ordering>,
+    /// About how many of them it will read, if not all.
+    pub wanted: Option<f64>,
+    /// Rows in which the order's value is NULL are of no use.
+    pub skips_nulls: bool,
 }
 
-/// A column of the table, ordered as a value of this type.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) struct Ordering {
-    pub column: usize,
+    pub value: Expr,
     pub ty: Type,
     pub order: SortOrder,
+}
+
+impl Need {
+    pub const ROWS: Self = Self { order: Vec::new(), wanted: None, skips_nulls: false };
+
+    /// What the query costs in the end, given rows at this cost.
+    pub fn total_cost(&self, rows: f64, startup: f64, cost: f64, has_order: bool) -> f64 {
+        let wanted = self.wanted.unwrap_or(f64::MAX);
+        match has_order || self.order.is_empty() {
+            true => cost::of_first(wanted, rows, startup, cost),
+            false => cost + cost::of_sort(rows, wanted),
+        }
+    }
+}
+
+pub(crate) struct Estimate {
+    pub rows: f64,
+    pub startup: f64,
+    pub cost: f64,
+    pub has_order: bool,
 }
 
 /// A condition that an index could ensure: the column compares so with one of the values.
@@ -52,6 +70,36 @@ struct Merit {
 }
 
 impl Planner<'_> {
+    pub(crate) fn estimate_scan(
+        &mut self,
+        table: &Table,
+        conditions: &[Expr],
+        need: &Need,
+    ) -> Estimate {
+        let best = self.best_path(table, conditions, need).map(|(_, path)| path);
+        let rows = (1000.0 * 0.1_f64.powi(conditions.len() as i32)).max(1.0);
+        let cost = if best.is_some() { cost::SEEK + rows * cost::FETCH } else { 1000.0 };
+        Estimate { rows, startup: 0.0, cost, has_order: best.is_some_and(|it| it.merit.has_order) }
+    }
+
+    fn best_path<'t>(
+        &self,
+        table: &'t Table,
+        conditions: &[Expr],
+        need: &Need,
+    ) -> Option<(&'t std::sync::Arc<Index>, Path)> {
+        let restrictions = conditions.iter().enumerate();
+        let restrictions: Vec<_> =
+            restrictions.filter_map(|(at, expr)| restriction(table, at, expr)).collect();
+        (table.indexes.iter().rev())
+            .filter(|index| self.host.can_read(index))
+            .map(|index| (index, path(table, index, &restrictions, need)))
+            .filter(|(_, path)| {
+                !path.ensured.is_empty() || path.merit.has_order && need.wanted.is_some()
+            })
+            .max_by_key(|(_, path)| path.merit)
+    }
+
     /// The scan for the rows that meet the conditions, and whether it has the order asked for.
     pub(crate) fn scan(
         &mut self,
@@ -61,16 +109,7 @@ impl Planner<'_> {
     ) -> (Scan, bool) {
         let (guards, conditions): (Vec<_>, Vec<_>) =
             conditions.into_iter().partition(Expr::is_invariant);
-        let definition = &*table.definition;
-        let restrictions = conditions.iter().enumerate();
-        let restrictions: Vec<_> =
-            restrictions.filter_map(|(at, expr)| restriction(definition, at, expr)).collect();
-        let is_limited = matches!(need, Need::Order { is_limited: true, .. } | Need::FirstValue(_));
-        let best = (definition.indexes.iter().rev())
-            .filter(|index| self.host.can_read(index))
-            .map(|index| (index, path(definition, index, &restrictions, need)))
-            .filter(|(_, path)| !path.ensured.is_empty() || path.merit.has_order && is_limited)
-            .max_by_key(|(_, path)| path.merit);
+        let best = self.best_path(&table.definition, &conditions, need);
 
         let (mut index, mut ensured, mut has_order) = (None, Vec::new(), false);
         if let Some((chosen, path)) = best {
@@ -79,7 +118,7 @@ impl Planner<'_> {
         }
         let rest = conditions.into_iter().enumerate().filter(|(at, _)| !ensured.contains(at));
         let filter = RowExprs::new(rest.map(|(_, condition)| condition).collect());
-        (Scan { table, guards, index, filter, prefix_bytes: None }, has_order)
+        (Scan { table, guards, index, filter, prefix_bytes: None, rows: 1000.0 }, has_order)
     }
 }
 
@@ -127,7 +166,7 @@ fn path(table: &Table, index: &Index, restrictions: &[Restriction], need: &Need)
     if let Some(backward) = path.direction_for(table, index, need) {
         path.scan.backward = backward;
         path.merit.has_order = true;
-        if let (Need::FirstValue(_), KeyRange::All) = (need, &path.scan.next_column) {
+        if let (true, KeyRange::All) = (need.skips_nulls, &path.scan.next_column) {
             path.scan.next_column = KeyRange::Between { start: None, end: None };
         }
     }
@@ -165,15 +204,13 @@ impl Path {
 
     /// Whether to scan backward, if either direction gives the order.
     fn direction_for(&self, table: &Table, index: &Index, need: &Need) -> Option<bool> {
-        let (wanted, skips_nulls) = match need {
-            Need::Rows => return None,
-            Need::Order { columns, .. } => (&columns[..], false),
-            Need::FirstValue(column) => (std::slice::from_ref(column), true),
-        };
+        let (wanted, skips_nulls) =
+            (Some(&need.order).filter(|it| !it.is_empty())?, need.skips_nulls);
         let (fixed, varying) = index.columns.split_at(self.scan.equal.len());
         let mut varying = varying.iter();
         let mut backward = None;
-        for &Ordering { column, ty, order } in wanted {
+        for &Ordering { ref value, ty, order } in wanted {
+            let &Expr::Column(column) = value else { return None };
             let definition = &table.columns[column];
             if !ty.shares_keys_with(definition.ty) {
                 return None;

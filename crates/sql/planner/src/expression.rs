@@ -1,7 +1,7 @@
 //! Expressions as the executor evaluates them.
 
 use crate::Node;
-use unlatch_functions::{Function, Scalar, Volatility};
+use unlatch_functions::{Comparison, Function, Scalar, Volatility};
 use unlatch_types::{OwnedDatum, Type};
 
 #[derive(Clone)]
@@ -10,7 +10,8 @@ pub enum Expr {
     Parameter(usize),
     /// A column of the node's input.
     Column(usize),
-    /// One of the [`Subquery::arguments`] of the subquery that this is in.
+    /// One of the [`Subquery::arguments`] of the subquery that this is in, or a slot that a loop
+    /// join fills.
     Outer(usize),
     Call(Box<Call>),
     And(Vec<Expr>),
@@ -22,6 +23,7 @@ pub enum Expr {
     Coalesce(Vec<Expr>),
     Apply(Box<Apply>),
     Subquery(Box<Subquery>),
+    Quantified(Box<Quantified>),
 }
 
 /// `body`, whose input is one column: `value`, or the elements of that array.
@@ -53,6 +55,26 @@ pub struct Subquery {
     pub is_volatile: bool,
 }
 
+/// The OR of a test over the rows of a subquery, or if that is scalar, the test of its one row.
+#[derive(Clone)]
+pub struct Quantified {
+    pub values: Vec<Expr>,
+    pub subquery: Subquery,
+    /// Its input is `values`, followed by as many columns of the subquery.
+    pub test: Expr,
+    /// Unless there are none, the test is that all these are equal.
+    pub keys: Vec<TestKey>,
+}
+
+#[derive(Clone)]
+pub struct TestKey {
+    /// Computed from the values.
+    pub value: Expr,
+    /// Computed from a row of the subquery.
+    pub row: Expr,
+    pub ty: Type,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SubqueryKind {
     Scalar,
@@ -71,12 +93,8 @@ impl RowExprs {
     /// Takes expressions that number columns as the table does.
     pub fn new(mut values: Vec<Expr>) -> Self {
         let mut columns = Vec::new();
-        let mut unvisited: Vec<&mut Expr> = values.iter_mut().rev().collect();
-        while let Some(expr) = unvisited.pop() {
-            match expr {
-                Expr::Column(column) => *column = position_or_push(&mut columns, *column),
-                _ => unvisited.extend(expr.operands_mut().into_iter().rev()),
-            }
+        for value in &mut values {
+            value.replace_columns(|column| Expr::Column(position_or_push(&mut columns, column)));
         }
         Self { columns, values }
     }
@@ -102,6 +120,7 @@ impl Expr {
             Self::Call(call) => call.arguments.iter().collect(),
             Self::Apply(apply) => vec![&apply.value],
             Self::Subquery(subquery) => subquery.arguments.iter().collect(),
+            Self::Quantified(test) => test.values.iter().chain(&test.subquery.arguments).collect(),
             Self::And(all) | Self::Or(all) | Self::Coalesce(all) => all.iter().collect(),
             Self::Not(operand) | Self::IsNull(operand) => vec![operand],
             Self::Case(branches) => branches.iter().flat_map(|(when, then)| [when, then]).collect(),
@@ -114,6 +133,9 @@ impl Expr {
             Self::Call(call) => call.arguments.iter_mut().collect(),
             Self::Apply(apply) => vec![&mut apply.value],
             Self::Subquery(subquery) => subquery.arguments.iter_mut().collect(),
+            Self::Quantified(test) => {
+                test.values.iter_mut().chain(&mut test.subquery.arguments).collect()
+            }
             Self::And(all) | Self::Or(all) | Self::Coalesce(all) => all.iter_mut().collect(),
             Self::Not(operand) | Self::IsNull(operand) => vec![operand],
             Self::Case(branches) => {
@@ -122,7 +144,43 @@ impl Expr {
         }
     }
 
-    fn contains(&self, wanted: impl Fn(&Self) -> bool) -> bool {
+    pub(crate) fn replace_columns(&mut self, mut replace: impl FnMut(usize) -> Self) {
+        let mut unvisited = vec![self];
+        while let Some(expr) = unvisited.pop() {
+            match expr {
+                Self::Column(column) => *expr = replace(*column),
+                _ => unvisited.extend(expr.operands_mut().into_iter().rev()),
+            }
+        }
+    }
+
+    /// The columns that it reads, some perhaps twice.
+    pub(crate) fn columns(&self) -> Vec<usize> {
+        let mut columns = Vec::new();
+        self.contains(|expr| {
+            if let Self::Column(column) = expr {
+                columns.push(*column);
+            }
+            false
+        });
+        columns
+    }
+
+    /// Reads `a < b` and the like, if keys of the returned type compare as the operator does.
+    pub(crate) fn as_comparison(&self) -> Option<(Comparison, [&Self; 2], Type)> {
+        let Self::Call(call) = self else { return None };
+        let ([left, right], &[ty, other]) = (&call.arguments[..], &call.argument_types[..]) else {
+            return None;
+        };
+        Some((call.function.comparison.filter(|_| ty.shares_keys_with(other))?, [left, right], ty))
+    }
+
+    pub(crate) fn as_equality(&self) -> Option<([&Self; 2], Type)> {
+        let (comparison, operands, ty) = self.as_comparison()?;
+        (comparison == Comparison::Equal).then_some((operands, ty))
+    }
+
+    fn contains(&self, mut wanted: impl FnMut(&Self) -> bool) -> bool {
         let mut unvisited = vec![self];
         while let Some(expr) = unvisited.pop() {
             if wanted(expr) {
@@ -137,6 +195,9 @@ impl Expr {
         self.contains(|expr| match expr {
             Self::Call(call) => call.function.volatility == Volatility::Volatile,
             Self::Subquery(subquery) => subquery.is_volatile && subquery.cache_slot.is_none(),
+            Self::Quantified(test) => {
+                test.subquery.is_volatile && test.subquery.cache_slot.is_none()
+            }
             _ => false,
         })
     }

@@ -1,19 +1,25 @@
 //! From a bound statement to a [`Plan`].
 //!
 //! Expressions are lowered and folded first (`lower`). Then each query's steps become a stack of
-//! nodes (`query`), on top of the best way to reach its table's rows (`access`). A plan does not
+//! nodes (`query`), on top of the best way to join its tables (`join`) and to reach their rows
+//! (`access`). A plan does not
 //! depend on its parameters' values, so one plan serves every execution.
 //!
 //! It must not know syntax, and it reads no table.
 
 mod access;
 mod change;
+mod columns;
+mod cost;
 mod expression;
+mod join;
 mod lower;
 mod plan;
 mod query;
+mod selectivity;
+mod subquery;
 
-pub use expression::{Apply, Call, Expr, RowExprs, Subquery, SubqueryKind};
+pub use expression::{Apply, Call, Expr, Quantified, RowExprs, Subquery, SubqueryKind, TestKey};
 pub use plan::*;
 
 use std::sync::Arc;
@@ -36,8 +42,13 @@ struct Planner<'a> {
     indexes: Vec<Arc<Index>>,
     /// How many queries enclose the one being planned.
     level: usize,
-    /// For each enclosing subquery in an expression, the columns that it takes from outside.
-    captures: Vec<Vec<lower::OuterColumn>>,
+    /// The level of the query that the node being planned is for. Deeper ones are merged into it.
+    node_level: usize,
+    /// Of the innermost subquery in an expression.
+    captures: columns::Captures,
+    frames: Vec<columns::Frame>,
+    /// Those that are being gathered, the innermost last.
+    graphs: Vec<join::Graph>,
     /// Whether a parameter's value might keep the current expression from being evaluated.
     is_conditional: bool,
 }
@@ -51,7 +62,10 @@ pub fn plan(statement: &Statement, parameters: usize, host: &mut dyn Host) -> Re
         cached_subqueries: 0,
         indexes: Vec::new(),
         level: 0,
-        captures: Vec::new(),
+        node_level: 0,
+        captures: columns::Captures::default(),
+        frames: Vec::new(),
+        graphs: Vec::new(),
         is_conditional: false,
     };
     let body = match statement {

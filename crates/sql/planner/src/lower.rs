@@ -5,18 +5,11 @@
 //! be reachable. Calls on parameters are folded at each execution instead, which makes a statement
 //! fail alike whether its values are literals or parameters.
 
-use crate::expression::position_or_push;
-use crate::{Apply, Call, Expr, Planner, Subquery, SubqueryKind};
-use unlatch_binder::{self as bound, ExprKind, Select};
+use crate::columns::OuterColumn;
+use crate::{Apply, Call, Expr, Planner, SubqueryKind};
+use unlatch_binder::{self as bound, ExprKind};
 use unlatch_functions::{self as functions, Body, Function, Volatility, Widening};
 use unlatch_types::{Bump, Datum, OwnedDatum, Result, SqlError, Type};
-
-/// A column of the query at some level, counted from the outermost.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) struct OuterColumn {
-    level: usize,
-    index: usize,
-}
 
 impl Planner<'_> {
     pub(crate) fn lower(&mut self, expr: &bound::Expr) -> Result<Expr> {
@@ -52,6 +45,7 @@ impl Planner<'_> {
             ExprKind::Subject => Expr::Column(0),
             ExprKind::Subquery(query) => self.subquery(query, SubqueryKind::Scalar)?,
             ExprKind::Exists(query) => self.subquery(query, SubqueryKind::Exists)?,
+            ExprKind::Quantified(test) => self.quantified(test)?,
         })
     }
 
@@ -64,7 +58,15 @@ impl Planner<'_> {
 
     /// The conditions that a row must all meet.
     pub(crate) fn conditions(&mut self, filter: Option<&bound::Expr>) -> Result<Vec<Expr>> {
-        let mut unsplit = self.lower_all(filter)?;
+        self.conjunction(filter)
+    }
+
+    /// Likewise, for the AND of several.
+    pub(crate) fn conjunction<'e>(
+        &mut self,
+        operands: impl IntoIterator<Item = &'e bound::Expr>,
+    ) -> Result<Vec<Expr>> {
+        let mut unsplit = vec![self.junction(operands, false, Expr::And)?];
         let mut conditions = Vec::new();
         while let Some(condition) = unsplit.pop() {
             match condition {
@@ -74,15 +76,6 @@ impl Planner<'_> {
             }
         }
         Ok(conditions)
-    }
-
-    fn column(&mut self, column: OuterColumn) -> Expr {
-        match self.captures.last_mut() {
-            Some(captured) if column.level != self.level => {
-                Expr::Outer(position_or_push(captured, column))
-            }
-            _ => Expr::Column(column.index),
-        }
     }
 
     fn call(
@@ -155,9 +148,9 @@ impl Planner<'_> {
     }
 
     /// AND or OR, whose result is `decisive` as soon as an operand is.
-    fn junction(
+    fn junction<'e>(
         &mut self,
-        operands: &[bound::Expr],
+        operands: impl IntoIterator<Item = &'e bound::Expr>,
         decisive: bool,
         join: fn(Vec<Expr>) -> Expr,
     ) -> Result<Expr> {
@@ -214,33 +207,8 @@ impl Planner<'_> {
         }
         Ok(join_unless_single(kept, Expr::NULL, Expr::Coalesce))
     }
-
-    fn subquery(&mut self, query: &Select, kind: SubqueryKind) -> Result<Expr> {
-        self.captures.push(Vec::new());
-        let node = match kind {
-            SubqueryKind::Scalar => self.nested(query)?,
-            SubqueryKind::Exists => self.nested(&without_output(query))?,
-        };
-        let captured = self.captures.pop().unwrap_or_default();
-        let arguments: Vec<Expr> = captured.into_iter().map(|column| self.column(column)).collect();
-        let cache_slot = arguments.is_empty().then_some(self.cached_subqueries);
-        self.cached_subqueries += usize::from(cache_slot.is_some());
-        let mut is_volatile = false;
-        query.walk(0, &mut |expr, _| {
-            if let ExprKind::Call { function, .. } = expr.kind {
-                is_volatile |= function.volatility == Volatility::Volatile;
-            }
-        });
-        Ok(Expr::Subquery(Box::new(Subquery { kind, node, arguments, cache_slot, is_volatile })))
-    }
 }
 
 fn join_unless_single(mut operands: Vec<Expr>, none: Expr, join: fn(Vec<Expr>) -> Expr) -> Expr {
     if operands.len() > 1 { join(operands) } else { operands.pop().unwrap_or(none) }
-}
-
-/// EXISTS does not evaluate the values or their order.
-fn without_output(query: &Select) -> Select {
-    let output = bound::Output { values: Vec::new(), columns: Vec::new() };
-    Select { output, order: Vec::new(), ..query.clone() }
 }

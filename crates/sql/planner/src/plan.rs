@@ -23,7 +23,7 @@ pub enum Body {
     Change(Box<Change>),
 }
 
-/// A source of rows.
+/// A source of rows. It may yield further columns after those that its user reads.
 #[derive(Clone)]
 pub enum Node {
     /// Yields the columns at these positions of the table.
@@ -52,6 +52,65 @@ pub enum Node {
     Aggregate(Box<Aggregate>),
     Sort(Box<Sort>),
     Limit(Box<Limit>),
+    HashJoin(Box<HashJoin>),
+    LoopJoin(Box<LoopJoin>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JoinKind {
+    Inner,
+    Left,
+    Full,
+    /// The left rows that have a match, each once.
+    Semi,
+    /// The left rows that have none.
+    Anti,
+}
+
+/// Looks up each row of one side among the rows of the other. Without keys it tries every pair.
+#[derive(Clone)]
+pub struct HashJoin {
+    /// Either side may be the left one.
+    pub kind: JoinKind,
+    pub probe: HashSide,
+    pub build: HashSide,
+    pub key_types: Vec<Type>,
+    /// What a match needs besides equal keys. Its row is the probe side's, then the build side's.
+    pub conditions: RowExprs,
+    /// The columns of that row to yield.
+    pub columns: Vec<usize>,
+    pub rows: f64,
+}
+
+#[derive(Clone)]
+pub struct HashSide {
+    pub input: Node,
+    /// How many of the input's leading columns are in use.
+    pub width: usize,
+    pub keys: Vec<Expr>,
+    pub keep: Keep,
+}
+
+/// The rows of one side that a join yields by themselves, with NULLs for the other side.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Keep {
+    None,
+    Matched,
+    Unmatched,
+}
+
+/// Runs the inner side for each outer row. Every row that it yields is a match.
+#[derive(Clone)]
+pub struct LoopJoin {
+    pub kind: JoinKind,
+    pub outer: Node,
+    pub outer_width: usize,
+    pub inner: Node,
+    /// Each [`Expr::Outer`] that it fills for the inner side, with the outer column to fill it from.
+    pub slots: Vec<(usize, usize)>,
+    /// Positions in the outer row followed by the inner.
+    pub columns: Vec<usize>,
+    pub rows: f64,
 }
 
 /// A table, with what is needed to read and write its rows.
@@ -85,6 +144,8 @@ pub struct Scan {
     pub filter: RowExprs,
     /// How much of each row is read, if not all of it.
     pub prefix_bytes: Option<usize>,
+    /// How many rows it is expected to find.
+    pub rows: f64,
 }
 
 /// No row matches a key that is NULL.

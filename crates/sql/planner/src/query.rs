@@ -1,77 +1,53 @@
 //! A query's steps as a stack of nodes.
 
 use crate::access::{Need, Ordering};
+use crate::join::Input;
+use crate::subquery::is_volatile_call;
 use crate::{Aggregate, AggregateCall, Expr, Limit, Node, Planner, RowExprs, Sort, SortKey};
-use crate::{Scan, StoredTable};
-use unlatch_binder::{Grouping, Select, Source};
+use crate::{Scan, StoredTable, cost};
+use unlatch_binder::{self as bound, ExprKind, Grouping, Select, Source};
 use unlatch_catalog::Rows;
 use unlatch_functions::Body;
-use unlatch_types::{OwnedDatum, Result, RowLayout, SortOrder, SqlError};
+use unlatch_types::{OwnedDatum, Result, RowLayout, SortOrder, SqlError, Type};
 
 impl Planner<'_> {
     pub(crate) fn nested(&mut self, query: &Select) -> Result<Node> {
         self.level += 1;
+        let around = std::mem::replace(&mut self.node_level, self.level);
         let node = self.select(query);
+        self.node_level = around;
         self.level -= 1;
         node
     }
 
     pub(crate) fn select(&mut self, query: &Select) -> Result<Node> {
         SqlError::check_stack()?;
-        let mut values = self.lower_all(&query.output.values)?;
         let keys = sort_keys(query);
-        let conditions = self.conditions(query.filter.as_ref())?;
-        let mut is_ordered = keys.is_empty();
-        let mut node = match (&query.grouping, stored_table(query)?) {
-            (Some(grouping), _) => project(self.aggregate(query, grouping, conditions)?, values),
-            (None, None) => project(self.computed(query, conditions)?, values),
-            (None, Some(table)) => {
-                let need = order_need(&keys, &values, query.limit.is_some());
-                let (scan, has_order) = self.scan(table, conditions, &need);
-                if has_order {
-                    is_ordered = true;
-                    values.truncate(query.output.columns.len());
-                }
-                read(scan, values)
+        let offset = self.lower_all(&query.offset)?.pop();
+        let count = self.lower_all(&query.limit)?.pop();
+        let (mut node, is_ordered) = match &query.grouping {
+            Some(grouping) => {
+                let values = self.lower_all(&query.output.values)?;
+                (project(self.aggregate(query, grouping)?, values), keys.is_empty())
+            }
+            None => {
+                let wanted =
+                    count.as_ref().map(|_| count.iter().chain(&offset).map(cost::row_count).sum());
+                let values: Vec<_> = query.output.values.iter().collect();
+                self.rows(Input::of(query), &values, &keys, wanted)?
             }
         };
         if !is_ordered {
             let layout = RowLayout::new(query.output.columns.iter().map(|column| column.ty));
             node = Node::Sort(Box::new(Sort { input: node, keys, layout }));
         }
-        let offset = self.lower_all(&query.offset)?.pop();
-        let count = self.lower_all(&query.limit)?.pop();
         if offset.is_some() || count.is_some() {
             node = Node::Limit(Box::new(Limit { input: node, offset, count }));
         }
         Ok(node)
     }
 
-    /// The rows of a source that is not a stored table.
-    fn computed(&mut self, query: &Select, conditions: Vec<Expr>) -> Result<Node> {
-        let source = match &query.from {
-            None => Node::Values(vec![Vec::new()]),
-            Some(Source::Table(view)) => Node::SystemView(view.oid),
-            Some(Source::Subquery(query)) => self.nested(query)?,
-            Some(Source::Values(rows)) => {
-                Node::Values(rows.iter().map(|row| self.lower_all(row)).collect::<Result<_>>()?)
-            }
-            Some(Source::Function { function, arguments }) => {
-                let Body::SetReturning(function) = function.body else {
-                    return Err(SqlError::unsupported("a scalar function in FROM"));
-                };
-                Node::Function { function, arguments: self.lower_all(arguments)? }
-            }
-        };
-        Ok(filter(source, conditions))
-    }
-
-    fn aggregate(
-        &mut self,
-        query: &Select,
-        grouping: &Grouping,
-        conditions: Vec<Expr>,
-    ) -> Result<Node> {
+    fn aggregate(&mut self, query: &Select, grouping: &Grouping) -> Result<Node> {
         let mut inputs: Vec<_> = grouping.keys.iter().collect();
         let mut calls = Vec::new();
         for call in &grouping.aggregates {
@@ -83,13 +59,9 @@ impl Planner<'_> {
             calls.push(AggregateCall { function, arguments: first..inputs.len() });
         }
         let input_layout = RowLayout::new(inputs.iter().map(|input| input.ty));
-        let values = self.lower_all(inputs)?;
-        let input = match stored_table(query)? {
-            Some(table) => match self.extremes(&table, grouping, &conditions, &values) {
-                Some(extremes) => extremes,
-                None => read(self.scan(table, conditions, &Need::Rows).0, values),
-            },
-            None => project(self.computed(query, conditions)?, values),
+        let input = match self.extremes(query, grouping, &inputs)? {
+            Some(extremes) => extremes,
+            None => self.rows(Input::of(query), &inputs, &[], None)?.0,
         };
         let key_types = grouping.keys.iter().map(|key| key.ty).collect();
         let node = Node::Aggregate(Box::new(Aggregate { input, input_layout, key_types, calls }));
@@ -100,40 +72,47 @@ impl Planner<'_> {
     /// values. The aggregates of these few rows are the aggregates of all.
     fn extremes(
         &mut self,
-        table: &StoredTable,
+        query: &Select,
         grouping: &Grouping,
-        conditions: &[Expr],
-        values: &[Expr],
-    ) -> Option<Node> {
-        let is_plain = grouping.keys.is_empty() && !grouping.aggregates.is_empty();
-        if !is_plain || conditions.iter().any(Expr::is_volatile) {
-            return None;
+        inputs: &[&bound::Expr],
+    ) -> Result<Option<Node>> {
+        let orders = grouping.aggregates.iter().map(|call| match call.function.name {
+            "min" => Some(SortOrder::ASCENDING),
+            "max" => Some(SortOrder::DESCENDING),
+            _ => None,
+        });
+        let is_column =
+            |input: &&bound::Expr| matches!(input.kind, ExprKind::Column { depth: 0, .. });
+        let is_plain =
+            grouping.keys.is_empty() && !inputs.is_empty() && inputs.iter().all(is_column);
+        let (Some(Source::Table(table)), Some(orders), true) =
+            (&query.from, orders.collect::<Option<Vec<_>>>(), is_plain)
+        else {
+            return Ok(None);
+        };
+        // Giving up means lowering the filter again, which nested subqueries would multiply.
+        let mut is_simple = matches!(table.rows, Rows::Stored { .. });
+        query.filter.iter().for_each(|it| {
+            it.walk(0, &mut |expr, _| {
+                is_simple &= expr.subquery().is_none() && !is_volatile_call(expr);
+            })
+        });
+        if !is_simple {
+            return Ok(None);
         }
-        let mut firsts = Vec::new();
-        for (position, call) in grouping.aggregates.iter().enumerate() {
-            let order = match call.function.name {
-                "min" => SortOrder::ASCENDING,
-                "max" => SortOrder::DESCENDING,
-                _ => return None,
+        let (table, conditions) =
+            (StoredTable::new(table.clone())?, self.conditions(query.filter.as_ref())?);
+        let (values, mut firsts) = (self.lower_all(inputs.iter().copied())?, Vec::new());
+        for ((value, input), order) in values.iter().zip(inputs).zip(orders) {
+            let order = vec![Ordering { value: value.clone(), ty: input.ty, order }];
+            let need = Need { order, wanted: Some(1.0), skips_nulls: true };
+            let (scan, true) = self.scan(table.clone(), conditions.clone(), &need) else {
+                return Ok(None);
             };
-            let &Expr::Column(column) = values.get(position)? else { return None };
-            let need = Need::FirstValue(Ordering { column, ty: call.arguments[0].ty, order });
-            let (scan, true) = self.scan(table.clone(), conditions.to_vec(), &need) else {
-                return None;
-            };
-            let (input, count) = (read(scan, values.to_vec()), Expr::Constant(OwnedDatum::Int(1)));
+            let (input, count) = (read(scan, values.clone()), Expr::Constant(OwnedDatum::Int(1)));
             firsts.push(Node::Limit(Box::new(Limit { input, offset: None, count: Some(count) })));
         }
-        Some(Node::Append(firsts))
-    }
-}
-
-fn stored_table(query: &Select) -> Result<Option<StoredTable>> {
-    match &query.from {
-        Some(Source::Table(table)) if matches!(table.rows, Rows::Stored { .. }) => {
-            StoredTable::new(table.clone()).map(Some)
-        }
-        _ => Ok(None),
+        Ok(Some(Node::Append(firsts)))
     }
 }
 
@@ -146,26 +125,24 @@ fn sort_keys(query: &Select) -> Vec<SortKey> {
     keys.collect()
 }
 
-/// Asks for the query's order if it is one of plain columns, which an index might have.
-fn order_need(keys: &[SortKey], values: &[Expr], is_limited: bool) -> Need {
-    let columns = keys.iter().map(|&SortKey { column, ty, order }| match values[column] {
-        Expr::Column(column) => Some(Ordering { column, ty, order }),
-        _ => None,
-    });
-    match columns.collect::<Option<Vec<_>>>() {
-        Some(columns) if !columns.is_empty() => Need::Order { columns, is_limited },
-        _ => Need::Rows,
-    }
-}
-
 /// Computes `values` from the scan's rows, decoding only the columns that they use.
-fn read(mut scan: Scan, values: Vec<Expr>) -> Node {
+pub(crate) fn read(mut scan: Scan, values: Vec<Expr>) -> Node {
     let RowExprs { columns, values } = RowExprs::new(values);
     let used = columns.iter().chain(&scan.filter.columns).copied();
     scan.prefix_bytes = scan.table.layout.prefix_bytes(used);
+    compute(Node::Scan { scan: Box::new(scan), columns }, values)
+}
+
+/// A node whose first columns are these values of the input's.
+pub(crate) fn compute(input: Node, values: Vec<Expr>) -> Node {
     let is_in_place = |(at, value): (usize, &Expr)| matches!(value, Expr::Column(c) if *c == at);
-    let node = Node::Scan { scan: Box::new(scan), columns };
-    if values.iter().enumerate().all(is_in_place) { node } else { project(node, values) }
+    if values.iter().enumerate().all(is_in_place) { input } else { project(input, values) }
+}
+
+/// One row for each value of the input's first columns, which have these types.
+pub(crate) fn distinct(input: Node, key_types: Vec<Type>) -> Node {
+    let input_layout = RowLayout::new(key_types.iter().copied());
+    Node::Aggregate(Box::new(Aggregate { input, input_layout, key_types, calls: Vec::new() }))
 }
 
 fn project(input: Node, values: Vec<Expr>) -> Node {
@@ -180,6 +157,6 @@ fn project(input: Node, values: Vec<Expr>) -> Node {
     }
 }
 
-fn filter(input: Node, conditions: Vec<Expr>) -> Node {
+pub(crate) fn filter(input: Node, conditions: Vec<Expr>) -> Node {
     if conditions.is_empty() { input } else { Node::Filter { input: Box::new(input), conditions } }
 }

@@ -154,7 +154,10 @@ impl Binder<'_> {
             return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
         }
         refuse([
-            (scope.range.is_some(), "a set-returning function in a select list with FROM"),
+            (
+                scope.clause == Clause::SelectList && !scope.ranges.is_empty(),
+                "a set-returning function in a select list with FROM",
+            ),
             (scope.set_call.is_some(), "more than one set-returning function"),
             (!scope.aggregates.is_empty(), "an aggregate beside a set-returning function"),
         ])?;

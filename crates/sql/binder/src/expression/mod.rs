@@ -11,6 +11,7 @@ mod indirection;
 mod operator;
 mod overload;
 mod polymorphism;
+mod quantified;
 mod row;
 mod text;
 mod type_name;
@@ -115,7 +116,7 @@ impl Binder<'_> {
                 Expr { typmod, ..Expr::new(ExprKind::Subquery(query), ty) }
             }
             SubLinkType::ARRAY_SUBLINK => return Err(SqlError::unsupported("ARRAY (subquery)")),
-            _ => return Err(SqlError::unsupported("IN, ANY or ALL with a subquery")),
+            _ => self.quantified(link, query)?,
         };
         Ok(expr.located(Location(link.location)))
     }

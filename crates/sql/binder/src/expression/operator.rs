@@ -38,7 +38,7 @@ impl Binder<'_> {
         self.operator(&identifiers(node.name())?, operands)
     }
 
-    pub(super) fn operator(&mut self, name: &[&str], operands: Vec<Expr>) -> Result<Expr> {
+    pub(crate) fn operator(&mut self, name: &[&str], operands: Vec<Expr>) -> Result<Expr> {
         if let [left, right] = &operands[..]
             && let (Some(left), Some(right)) = (written_row(left), written_row(right))
         {

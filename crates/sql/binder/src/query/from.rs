@@ -1,22 +1,43 @@
 //! The sources of a query's rows.
 
 use super::output::column_name;
-use super::scope::{Clause, Range};
+use super::range::Range;
+use super::scope::Clause;
 use crate::binder::Binder;
 use crate::error::{At, malformed, refuse, required, syntax_error};
-use crate::names::identifiers;
-use crate::{Expr, ExprKind, Location, OutputColumn, Source};
+use crate::{Expr, ExprKind, Join, JoinKind, Location, OutputColumn, Source};
 use pg_raw_parse::Node;
 use pg_raw_parse::list::NodeList;
 use pg_raw_parse::nodes::{Alias, RangeFunction};
 use unlatch_engine::LockMode;
 use unlatch_types::{Result, SqlError, SqlState};
 
+/// Each item makes the tree of joins one level higher.
+const MAX_FROM_ITEMS: usize = 1000;
+
 impl Binder<'_> {
-    /// Binds FROM, whose columns then become visible.
+    /// Binds FROM, whose columns then become visible, after any that the scope has already.
     pub(super) fn sources(&mut self, items: &NodeList) -> Result<Option<Source>> {
-        refuse([(items.len() > 1, "a join")])?;
-        let Some(item) = items.first() else { return Ok(None) };
+        let mut all = None;
+        for item in items {
+            let first = self.scope().ranges.len();
+            let right = self.source(item)?;
+            self.scope().check_names(0, first)?;
+            all = Some(match all {
+                None => right,
+                Some(left) => Source::Join(
+                    Join { kind: JoinKind::Inner, left, right, condition: None }.into(),
+                ),
+            });
+        }
+        Ok(all)
+    }
+
+    /// Binds one item. The scope's last range is then the one that has all its columns.
+    pub(super) fn source(&mut self, item: Node<'_>) -> Result<Source> {
+        if self.scope().ranges.len() > MAX_FROM_ITEMS {
+            return Err(SqlError::new(SqlState::STATEMENT_TOO_COMPLEX, "too many items in FROM"));
+        }
         let (source, range, alias) = match item {
             Node::RangeVar(name) => {
                 let table = self.open_table(name, LockMode::AccessShare)?;
@@ -25,21 +46,22 @@ impl Binder<'_> {
             }
             Node::RangeSubselect(item) => {
                 let Node::SelectStmt(query) = item.subquery() else { return Err(malformed()) };
-                let query = self.select(query)?;
-                let range =
-                    Range { name: None, columns: query.output.columns.clone(), table: None };
+                self.scope().clause = Clause::FromSubquery;
+                let first = if item.lateral { 0 } else { usize::MAX };
+                let query = self.seeing_from(first, |binder| binder.select(query))?;
+                let range = Range::new(None, query.output.columns.clone());
                 (Source::Subquery(query), range, item.alias())
             }
             Node::RangeFunction(item) => {
                 let (source, range) = self.function_source(item)?;
                 (source, range, item.alias())
             }
-            Node::JoinExpr(_) => return Err(SqlError::unsupported("a join")),
+            Node::JoinExpr(join) => return self.nested(|binder| binder.join(join)),
             Node::RangeTableSample(_) => return Err(SqlError::unsupported("TABLESAMPLE")),
             _ => return Err(SqlError::unsupported("XMLTABLE or JSON_TABLE")),
         };
-        self.scope().range = Some(range.aliased(alias)?);
-        Ok(Some(source))
+        self.scope().add(range.aliased(alias)?);
+        Ok(source)
     }
 
     fn function_source(&mut self, item: &RangeFunction) -> Result<(Source, Range)> {
@@ -62,7 +84,7 @@ impl Binder<'_> {
                 return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
             }
         };
-        Ok((source, Range { name: Some(name.to_owned()), columns, table: None }))
+        Ok((source, Range::new(Some(name), columns)))
     }
 
     /// Binds VALUES as a query, in which each column takes the type that suits all rows.
@@ -77,7 +99,7 @@ impl Binder<'_> {
             let name = format!("column{}", index + 1);
             columns.push(OutputColumn { name, ty, typmod, origin: None });
         }
-        self.scope().range = Some(Range { name: None, columns, table: None });
+        self.scope().add(Range::new(None, columns));
         Ok(Source::Values(rows))
     }
 }
@@ -100,23 +122,5 @@ pub(super) fn simple_location(node: Node<'_>) -> Location {
         Node::ParamRef(parameter) => Location(parameter.location),
         Node::SetToDefault(default) => Location(default.location),
         _ => Location::NONE,
-    }
-}
-
-impl Range {
-    pub(super) fn aliased(mut self, alias: Option<&Alias>) -> Result<Self> {
-        let Some(alias) = alias else { return Ok(self) };
-        let (name, columns) = (required(alias.aliasname())?, identifiers(alias.colnames())?);
-        let (available, specified) = (self.columns.len(), columns.len());
-        if specified > available {
-            let message = format!(
-                "table \"{name}\" has {available} columns available but {specified} columns specified"
-            );
-            return Err(SqlError::new(SqlState::INVALID_COLUMN_REFERENCE, message));
-        }
-        for (column, name) in self.columns.iter_mut().zip(columns) {
-            column.name = name.to_owned();
-        }
-        Ok(Self { name: Some(name.to_owned()), ..self })
     }
 }

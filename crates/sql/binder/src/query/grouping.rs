@@ -3,11 +3,12 @@
 //! The select list and HAVING are first bound against the row of FROM, with the aggregates as
 //! further columns. [`Regrouper`] then rewrites them to read the group's row.
 
-use super::scope::{Clause, Range};
+use super::range::Range;
+use super::scope::{Clause, Scope};
 use super::select::own_columns;
 use crate::binder::Binder;
 use crate::error::{At, refuse};
-use crate::{Expr, ExprKind, Grouping, Output, Select, Source};
+use crate::{Expr, ExprKind, Grouping, Output, Select};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::SelectStmt;
 use unlatch_types::{Result, SqlError, SqlState};
@@ -35,11 +36,11 @@ impl Binder<'_> {
             return Ok(None);
         }
 
-        let range = self.scope().range.as_ref();
-        if let Some(range) = range {
+        let scope = &*self.scope();
+        for range in &scope.ranges {
             add_determined_columns(&mut keys, range, output.values.iter().chain(&having));
         }
-        let regrouper = Regrouper { keys: &keys, range };
+        let regrouper = Regrouper { keys: &keys, scope };
         for expr in output.values.iter_mut().chain(&mut having) {
             regrouper.expression(expr, 0)?;
         }
@@ -89,19 +90,20 @@ fn add_determined_columns<'a>(
         keys.iter().any(|key| key.kind == ExprKind::Column { depth: 0, index })
     };
     let primary_key = range.table.as_ref().and_then(|table| table.primary_key());
-    if !primary_key.is_some_and(|key| key.columns.iter().all(|part| has(keys, part.column))) {
+    let Some((key, start)) = primary_key.zip(range.start()) else { return };
+    if !key.columns.iter().all(|part| has(keys, start + part.column)) {
         return;
     }
-    for (index, _) in users.flat_map(own_columns) {
-        if let Some(column) = range.columns.get(index).filter(|_| !has(keys, index)) {
-            keys.push(Expr::column(0, index, column.ty, column.typmod));
+    for (index, location) in users.flat_map(own_columns) {
+        if (start..start + range.columns.len()).contains(&index) && !has(keys, index) {
+            keys.push(range.value(0, index - start, location));
         }
     }
 }
 
 struct Regrouper<'a> {
     keys: &'a [Expr],
-    range: Option<&'a Range>,
+    scope: &'a Scope,
 }
 
 impl Regrouper<'_> {
@@ -112,25 +114,22 @@ impl Regrouper<'_> {
             expr.kind = ExprKind::Column { depth: level, index };
             return Ok(());
         }
-        match &mut expr.kind {
-            ExprKind::Column { depth, index } if *depth == level => {
-                let width = self.range.map_or(0, |range| range.columns.len());
-                match self.range.filter(|_| *index < width) {
-                    Some(range) => return Err(ungrouped(range, *index, level).at(expr.location)),
-                    None => *index = self.keys.len() + *index - width,
-                }
-                Ok(())
-            }
-            ExprKind::Subquery(query) | ExprKind::Exists(query) => self.query(query, level + 1),
-            _ => expr.operands_mut().into_iter().try_for_each(|each| self.expression(each, level)),
+        if let ExprKind::Column { depth, index } = &mut expr.kind
+            && *depth == level
+        {
+            let Some(aggregate) = index.checked_sub(self.scope.columns().len()) else {
+                return Err(ungrouped(self.scope, *index, level).at(expr.location));
+            };
+            *index = self.keys.len() + aggregate;
         }
+        expr.operands_mut().into_iter().try_for_each(|each| self.expression(each, level))?;
+        expr.subquery_mut().map_or(Ok(()), |query| self.query(query, level + 1))
     }
 
     fn query(&self, query: &mut Select, level: usize) -> Result<()> {
-        if let Some(Source::Subquery(inner)) = &mut query.from {
-            self.query(inner, level + 1)?;
-        }
-        query.expressions_mut().into_iter().try_for_each(|expr| self.expression(expr, level))
+        let (own, queries) = query.parts_mut();
+        queries.into_iter().try_for_each(|inner| self.query(inner, level + 1))?;
+        own.into_iter().try_for_each(|expr| self.expression(expr, level))
     }
 
     /// Types are left out of the comparison where a cast may have changed nothing else.
@@ -153,9 +152,10 @@ fn is_same_type(expr: &Expr, key: &Expr) -> bool {
     }
 }
 
-fn ungrouped(range: &Range, index: usize, level: usize) -> SqlError {
-    let table = range.name.as_deref().unwrap_or("unnamed_subquery");
-    let column = format!("\"{table}.{}\"", range.columns[index].name);
+fn ungrouped(scope: &Scope, index: usize, level: usize) -> SqlError {
+    let table = scope.range_at(index).and_then(|range| range.name.as_deref());
+    let column = &scope.columns()[index].name;
+    let column = format!("\"{}.{column}\"", table.unwrap_or("unnamed_subquery"));
     let message = match level {
         0 => format!(
             "column {column} must appear in the GROUP BY clause or be used in an aggregate function"

@@ -3,8 +3,10 @@
 mod copy;
 mod from;
 mod grouping;
+mod join;
 mod modify;
 mod output;
+mod range;
 mod scope;
 mod select;
 

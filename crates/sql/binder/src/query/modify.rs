@@ -1,7 +1,8 @@
 //! INSERT, UPDATE and DELETE.
 
 use super::from::{simple_location, value_lists};
-use super::scope::{Clause, Range};
+use super::range::Range;
+use super::scope::Clause;
 use super::select::refuse_unbuilt_clauses;
 use crate::binder::Binder;
 use crate::error::{At, malformed, refuse, required, syntax_error};

@@ -18,16 +18,6 @@ impl OutputColumn {
     }
 }
 
-impl Output {
-    /// All the columns of the input row of the query `depth` levels out.
-    pub(super) fn star(depth: usize, columns: &[OutputColumn], location: Location) -> Self {
-        let value = |(index, column): (usize, &OutputColumn)| {
-            Expr::column(depth, index, column.ty, column.typmod).located(location)
-        };
-        Self { values: columns.iter().enumerate().map(value).collect(), columns: columns.to_vec() }
-    }
-}
-
 impl Binder<'_> {
     /// Untyped literals and parameters stay so: see [`Self::resolve_output`].
     pub(super) fn output<'n>(
@@ -74,15 +64,18 @@ impl Binder<'_> {
         Ok(Output { values: vec![value], columns: vec![column] })
     }
 
-    fn star(&mut self, qualifiers: &[&str], location: Location) -> Result<Output> {
+    pub(super) fn star(&mut self, qualifiers: &[&str], location: Location) -> Result<Output> {
         if !qualifiers.is_empty() {
             let (depth, range) = self.find_range(qualifiers)?;
-            return Ok(Output::star(depth, &range.columns, location));
+            return Ok(range.star(depth, location));
         }
-        match &self.scope().range {
-            Some(range) => Ok(Output::star(0, &range.columns, location)),
-            None => Err(syntax_error("SELECT * with no tables specified is not valid")),
-        }
+        let ranges = self.scope().visible().iter().filter(|range| range.shows_columns);
+        let all = ranges.map(|range| range.star(0, location)).reduce(|mut all, more| {
+            all.values.extend(more.values);
+            all.columns.extend(more.columns);
+            all
+        });
+        all.ok_or_else(|| syntax_error("SELECT * with no tables specified is not valid"))
     }
 
     /// Makes text of the values that are still untyped.

@@ -1,30 +1,27 @@
 //! Which columns an expression can see.
 
+use super::range::{Range, Values, ambiguous_column, invalid_reference};
 use crate::binder::Binder;
 use crate::error::{At, required};
-use crate::names::{is_system_column, split_qualified};
+use crate::names::split_qualified;
 use crate::{AggregateCall, Expr, Location, OutputColumn, Source};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::ColumnRef;
-use std::sync::Arc;
-use unlatch_catalog::{Schema, Table};
 use unlatch_types::{Result, SqlError, SqlState};
 
 /// One level of query.
 pub(crate) struct Scope {
-    pub range: Option<Range>,
+    /// All that FROM has named so far. A join comes after its sides.
+    pub ranges: Vec<Range>,
+    /// Earlier ranges are out of sight, as those outside a join are for its condition.
+    first_visible: usize,
+    /// The row of FROM.
+    row: Vec<OutputColumn>,
     /// The clause that is being bound.
     pub clause: Clause,
     pub aggregates: Vec<AggregateCall>,
     /// A set-returning call that is to be the query's source.
     pub set_call: Option<Source>,
-}
-
-/// An item of FROM, or the table that a statement changes.
-pub(crate) struct Range {
-    pub name: Option<String>,
-    pub columns: Vec<OutputColumn>,
-    pub table: Option<Arc<Table>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -33,6 +30,8 @@ pub(crate) enum Clause {
     Having,
     OrderBy,
     FromFunction,
+    FromSubquery,
+    JoinOn,
     Where,
     GroupBy,
     Limit,
@@ -54,6 +53,8 @@ impl Clause {
             Self::Having => "HAVING",
             Self::OrderBy => "ORDER BY",
             Self::FromFunction => "functions in FROM",
+            Self::FromSubquery => "FROM clause of their own query level",
+            Self::JoinOn => "JOIN conditions",
             Self::Where => "WHERE",
             Self::GroupBy => "GROUP BY",
             Self::Limit => "LIMIT",
@@ -67,43 +68,47 @@ impl Clause {
 }
 
 impl Scope {
+    /// The row of FROM.
     pub fn columns(&self) -> &[OutputColumn] {
-        self.range.as_ref().map_or(&[], |range| &range.columns)
-    }
-}
-
-impl Range {
-    pub fn of_table(table: &Arc<Table>) -> Self {
-        let columns = table.columns.iter().zip(1..).map(|(column, number)| OutputColumn {
-            name: column.name.clone(),
-            ty: column.ty,
-            typmod: column.typmod,
-            origin: Some((table.oid, number)),
-        });
-        let name = Some(table.name.clone());
-        Self { name, columns: columns.collect(), table: Some(table.clone()) }
+        &self.row
     }
 
-    fn is_called(&self, schema: Option<&str>, name: &str) -> bool {
-        let is_in = |schema| {
-            let stated = Schema::named(schema).map(|schema| schema.oid);
-            self.table.as_ref().is_some_and(|it| Some(it.schema) == stated && it.name == name)
-        };
-        self.name.as_deref() == Some(name) && schema.is_none_or(is_in)
+    /// Appends a range's columns to the row of FROM.
+    pub fn add(&mut self, range: Range) {
+        let values = Values::At(self.row.len());
+        self.row.extend_from_slice(&range.columns);
+        self.ranges.push(Range { values, ..range });
     }
 
-    fn find(&self, name: &str) -> Result<Option<usize>> {
-        let mut found = (0..self.columns.len()).filter(|&index| self.columns[index].name == name);
-        match (found.next(), found.next()) {
-            (None, _) if self.table.is_some() && is_system_column(name) => {
-                Err(SqlError::unsupported(format!("the system column \"{name}\"")))
+    /// The range that a column of the row of FROM comes from.
+    pub fn range_at(&self, column: usize) -> Option<&Range> {
+        self.ranges.iter().rfind(|range| range.start().is_some_and(|start| start <= column))
+    }
+
+    pub fn visible(&self) -> &[Range] {
+        self.ranges.get(self.first_visible..).unwrap_or_default()
+    }
+
+    /// The column that an unqualified name means here.
+    pub fn find(&self, name: &str) -> Result<Option<(&Range, usize)>> {
+        let mut found = None;
+        for range in self.visible().iter().filter(|range| range.shows_columns) {
+            let Some(index) = range.find(name)? else { continue };
+            if found.replace((range, index)).is_some() {
+                return Err(ambiguous_column(name));
             }
-            (first, None) => Ok(first),
-            _ => {
-                let message = format!("column reference \"{name}\" is ambiguous");
-                Err(SqlError::new(SqlState::AMBIGUOUS_COLUMN, message))
-            }
+            range.check_not_barred()?;
         }
+        Ok(found)
+    }
+
+    /// No range from `middle` on may share its name with one between `first` and `middle`.
+    pub(super) fn check_names(&self, first: usize, middle: usize) -> Result<()> {
+        let (earlier, later) = (&self.ranges[first..middle], &self.ranges[middle..]);
+        let clash = later.iter().find(|range| earlier.iter().any(|it| it.clashes_with(range)));
+        let Some(name) = clash.and_then(|range| range.name.as_ref()) else { return Ok(()) };
+        let message = format!("table name \"{name}\" specified more than once");
+        Err(SqlError::new(SqlState::DUPLICATE_ALIAS, message))
     }
 }
 
@@ -121,7 +126,10 @@ impl Binder<'_> {
         clause: Clause,
         bind: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        self.scopes.push(Scope { range, clause, aggregates: Vec::new(), set_call: None });
+        let (ranges, row, aggregates) = Default::default();
+        let mut scope = Scope { ranges, first_visible: 0, row, clause, aggregates, set_call: None };
+        range.into_iter().for_each(|range| scope.add(range));
+        self.scopes.push(scope);
         let bound = self.nested(bind);
         self.scopes.pop();
         bound
@@ -132,10 +140,23 @@ impl Binder<'_> {
         self.scopes.last_mut().expect("expressions are bound inside `in_scope`")
     }
 
+    /// Binds with the innermost scope's ranges before `first` out of sight.
+    pub(super) fn seeing_from<T>(&mut self, first: usize, bind: impl FnOnce(&mut Self) -> T) -> T {
+        let before = std::mem::replace(&mut self.scope().first_visible, first);
+        let bound = bind(self);
+        self.scope().first_visible = before;
+        bound
+    }
+
     /// Every visible range with its depth, the innermost first.
     fn ranges(&self) -> impl Iterator<Item = (usize, &Range)> {
         let scopes = self.scopes.iter().rev().enumerate();
-        scopes.filter_map(|(depth, scope)| Some((depth, scope.range.as_ref()?)))
+        scopes.flat_map(|(depth, scope)| scope.visible().iter().map(move |range| (depth, range)))
+    }
+
+    /// Those out of sight too.
+    fn all_ranges(&self) -> impl Iterator<Item = &Range> {
+        self.scopes.iter().rev().flat_map(|scope| &scope.ranges)
     }
 
     pub(crate) fn column(&mut self, reference: &ColumnRef) -> Result<Expr> {
@@ -152,8 +173,7 @@ impl Binder<'_> {
             return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message).at(location));
         }
         let (depth, range, index) = self.find_column(reference).at(location)?;
-        let column = &range.columns[index];
-        Ok((Expr::column(depth, index, column.ty, column.typmod).located(location), column))
+        Ok((range.value(depth, index, location), &range.columns[index]))
     }
 
     fn find_column(&self, reference: &ColumnRef) -> Result<(usize, &Range, usize)> {
@@ -169,8 +189,8 @@ impl Binder<'_> {
                 range.find(name)?.ok_or_else(|| undefined(format!("{qualifier}.{name}")))?;
             return Ok((depth, range, index));
         }
-        for (depth, range) in self.ranges() {
-            if let Some(index) = range.find(name)? {
+        for (depth, scope) in self.scopes.iter().rev().enumerate() {
+            if let Some((range, index)) = scope.find(name)? {
                 return Ok((depth, range, index));
             }
         }
@@ -182,25 +202,47 @@ impl Binder<'_> {
 
     pub(super) fn find_range(&self, qualifiers: &[&str]) -> Result<(usize, &Range)> {
         let (schema, name) = split_qualified(qualifiers)?;
-        if let Some(found) = self.ranges().find(|(_, range)| range.is_called(schema, name)) {
-            return Ok(found);
+        let mut called = self.ranges().filter(|(_, range)| range.is_called(schema, name));
+        if let Some((depth, range)) = called.next() {
+            if called.next().is_some_and(|(other, _)| other == depth) {
+                let message = format!("table reference \"{name}\" is ambiguous");
+                return Err(SqlError::new(SqlState::AMBIGUOUS_ALIAS, message));
+            }
+            return range.check_not_barred().map(|()| (depth, range));
         }
         let is_returning = self.scopes.iter().any(|scope| scope.clause == Clause::Returning);
         if is_returning && matches!(name, "old" | "new") {
             return Err(SqlError::unsupported("OLD or NEW in RETURNING"));
         }
-        let hides = |range: &&Range| range.table.as_ref().is_some_and(|table| table.name == name);
-        let alias = self.ranges().map(|(_, range)| range).find(hides);
-        Err(match alias.and_then(|range| range.name.as_ref()) {
-            Some(alias) => SqlError::new(
-                SqlState::UNDEFINED_TABLE,
-                format!("invalid reference to FROM-clause entry for table \"{name}\""),
-            )
-            .with_hint(format!("Perhaps you meant to reference the table alias \"{alias}\".")),
-            None => SqlError::new(
-                SqlState::UNDEFINED_TABLE,
-                format!("missing FROM-clause entry for table \"{name}\""),
-            ),
-        })
+        Err(self.missing_range(name))
+    }
+
+    fn missing_range(&self, name: &str) -> SqlError {
+        let is_meant = |range: &&Range| {
+            range.name.as_deref() == Some(name)
+                || range.table.as_ref().is_some_and(|table| table.name == name)
+        };
+        let Some(alias) = self.all_ranges().find(is_meant).and_then(|it| it.name.as_ref()) else {
+            let message = format!("missing FROM-clause entry for table \"{name}\"");
+            return SqlError::new(SqlState::UNDEFINED_TABLE, message);
+        };
+        let error = invalid_reference(SqlState::UNDEFINED_TABLE, name);
+        if alias != name && self.ranges().any(|(_, range)| range.is_called(None, alias)) {
+            let hint = format!("Perhaps you meant to reference the table alias \"{alias}\".");
+            return error.with_hint(hint);
+        }
+        let error = error.with_detail(format!(
+            "There is an entry for table \"{alias}\", but it cannot be referenced from this part \
+             of the query."
+        ));
+        let needs_lateral = |scope: &Scope| {
+            scope.first_visible == usize::MAX
+                && scope.ranges.iter().any(|range| range.is_called(None, alias) && !range.is_barred)
+        };
+        match self.scopes.iter().any(needs_lateral) {
+            true => error
+                .with_hint("To reference that table, you must mark this subquery with LATERAL."),
+            false => error,
+        }
     }
 }

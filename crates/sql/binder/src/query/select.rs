@@ -30,7 +30,7 @@ impl Binder<'_> {
             (from, self.output(query.target_list().iter())?)
         } else {
             let from = self.values_source(query.values_lists())?;
-            (Some(from), Output::star(0, self.scope().columns(), Location::NONE))
+            (Some(from), self.star(&[], Location::NONE)?)
         };
         let filter = self.filter(query.where_clause(), Clause::Where)?;
         let having = self.filter(query.having_clause(), Clause::Having)?;
@@ -48,7 +48,8 @@ impl Binder<'_> {
             return Ok(None);
         }
         self.scope().clause = clause;
-        self.condition(node, clause.name()).map(Some)
+        let construct = if clause == Clause::JoinOn { "JOIN/ON" } else { clause.name() };
+        self.condition(node, construct).map(Some)
     }
 
     fn sort_key(&mut self, item: &SortBy, output: &mut Output) -> Result<SortKey> {
@@ -94,8 +95,9 @@ impl Binder<'_> {
                 let (qualifiers, name) = reference_parts(reference)?;
                 let Some(name) = name.filter(|_| qualifiers.is_empty()) else { return Ok(None) };
                 // GROUP BY prefers an input column, and ORDER BY an output column.
-                let is_input = scope.columns().iter().any(|column| column.name == name);
-                if scope.clause == Clause::GroupBy && is_input {
+                if scope.clause == Clause::GroupBy
+                    && scope.find(name).at(Location(reference.location))?.is_some()
+                {
                     return Ok(None);
                 }
                 named_output(name, output, clause).at(Location(reference.location))

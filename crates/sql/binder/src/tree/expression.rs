@@ -55,6 +55,18 @@ pub enum ExprKind {
     /// The only column of the only row, or null if there is no row.
     Subquery(Box<Select>),
     Exists(Box<Select>),
+    Quantified(Box<Quantified>),
+}
+
+/// The OR of a test over the rows of a subquery, as in `x IN (SELECT ...)`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Quantified {
+    pub values: Vec<Expr>,
+    pub query: Box<Select>,
+    /// Belongs to no query: its input row is `values`, followed by a row of the subquery.
+    pub test: Expr,
+    /// The subquery may have one row at most, and without one the result is null.
+    pub is_single: bool,
 }
 
 /// Where in the statement's text something starts, in bytes. It is no part of an expression's
@@ -92,6 +104,7 @@ impl Expr {
             Subject => Vec::new(),
             Apply { value, .. } => vec![value],
             Not(operand) | IsNull(operand) => vec![operand],
+            Quantified(test) => test.values.iter().collect(),
             Case { branches, otherwise } => {
                 let branches = branches.iter().flat_map(|(when, then)| [when, then]);
                 branches.chain([&**otherwise]).collect()
@@ -109,6 +122,7 @@ impl Expr {
             Subject => Vec::new(),
             Apply { value, .. } => vec![value],
             Not(operand) | IsNull(operand) => vec![operand],
+            Quantified(test) => test.values.iter_mut().collect(),
             Case { branches, otherwise } => {
                 let branches = branches.iter_mut().flat_map(|(when, then)| [when, then]);
                 branches.chain([&mut **otherwise]).collect()
@@ -121,9 +135,26 @@ impl Expr {
     /// `level` levels out of this one. The binder bounds a tree's height, so this cannot overflow.
     pub fn walk<'a>(&'a self, level: usize, visit: &mut impl FnMut(&'a Expr, usize)) {
         visit(self, level);
+        self.operands().into_iter().for_each(|operand| operand.walk(level, visit));
+        if let Some(query) = self.subquery() {
+            query.walk(level + 1, visit);
+        }
+    }
+
+    /// The query that this expression itself runs.
+    pub fn subquery(&self) -> Option<&Select> {
         match &self.kind {
-            ExprKind::Subquery(query) | ExprKind::Exists(query) => query.walk(level + 1, visit),
-            _ => self.operands().into_iter().for_each(|operand| operand.walk(level, visit)),
+            ExprKind::Subquery(query) | ExprKind::Exists(query) => Some(query),
+            ExprKind::Quantified(test) => Some(&test.query),
+            _ => None,
+        }
+    }
+
+    pub fn subquery_mut(&mut self) -> Option<&mut Select> {
+        match &mut self.kind {
+            ExprKind::Subquery(query) | ExprKind::Exists(query) => Some(query),
+            ExprKind::Quantified(test) => Some(&mut test.query),
+            _ => None,
         }
     }
 }

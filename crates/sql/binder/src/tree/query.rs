@@ -10,7 +10,7 @@ use unlatch_types::{Oid, SortOrder, Type, Typmod};
 ///
 /// The input row of `filter` and of the grouping's keys and arguments is the row of `from`.
 /// With a grouping, that of `having` and `output` is the group's row: its keys, then its
-/// aggregates. `from`, `limit` and `offset` refer to outer queries only.
+/// aggregates. `limit` and `offset` refer to outer queries only.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Select {
     /// Without one, the input is one row with no columns.
@@ -24,7 +24,8 @@ pub struct Select {
     pub limit: Option<Expr>,
 }
 
-/// Where rows come from. A join will be one more, whose row is its two sides' rows end to end.
+/// Where rows come from. Expressions within it number columns as the row of the whole FROM does,
+/// and a source that uses one of these is lateral.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Source {
     /// A stored table or a system view.
@@ -37,6 +38,24 @@ pub enum Source {
         function: &'static Function,
         arguments: Vec<Expr>,
     },
+    Join(Box<Join>),
+}
+
+/// Its row is its two sides' rows, end to end.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Join {
+    pub kind: JoinKind,
+    pub left: Source,
+    pub right: Source,
+    pub condition: Option<Expr>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum JoinKind {
+    Inner,
+    Left,
+    Right,
+    Full,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -137,13 +156,9 @@ pub enum CopyFormat {
 impl Select {
     /// Visits every expression within, as [`Expr::walk`] does.
     pub fn walk<'a>(&'a self, level: usize, visit: &mut impl FnMut(&'a Expr, usize)) {
-        let mut own: Vec<&Expr> = Vec::new();
-        match &self.from {
-            None | Some(Source::Table(_)) => {}
-            Some(Source::Subquery(query)) => query.walk(level + 1, visit),
-            Some(Source::Values(rows)) => own.extend(rows.iter().flatten()),
-            Some(Source::Function { arguments, .. }) => own.extend(arguments),
-        }
+        let (mut own, mut queries) = (Vec::new(), Vec::new());
+        self.from.iter().for_each(|source| source.parts(&mut own, &mut queries));
+        queries.into_iter().for_each(|query| query.walk(level + 1, visit));
         if let Some(Grouping { keys, aggregates, having }) = &self.grouping {
             own.extend(aggregates.iter().flat_map(|call| &call.arguments));
             own.extend(keys.iter().chain(having));
@@ -153,20 +168,58 @@ impl Select {
         own.into_iter().for_each(|expr| expr.walk(level, visit));
     }
 
-    /// This query's own expressions: not those of a subquery in FROM.
-    pub fn expressions_mut(&mut self) -> Vec<&mut Expr> {
-        let mut own: Vec<&mut Expr> = Vec::new();
-        match &mut self.from {
-            None | Some(Source::Table(_) | Source::Subquery(_)) => {}
-            Some(Source::Values(rows)) => own.extend(rows.iter_mut().flatten()),
-            Some(Source::Function { arguments, .. }) => own.extend(arguments),
-        }
+    /// This query's own expressions, and the subqueries in its FROM.
+    pub fn parts_mut(&mut self) -> (Vec<&mut Expr>, Vec<&mut Select>) {
+        let (mut own, mut queries) = (Vec::new(), Vec::new());
+        self.from.iter_mut().for_each(|source| source.parts_mut(&mut own, &mut queries));
         if let Some(Grouping { keys, aggregates, having }) = &mut self.grouping {
             own.extend(aggregates.iter_mut().flat_map(|call| &mut call.arguments));
             own.extend(keys.iter_mut().chain(having));
         }
         own.extend(self.filter.iter_mut().chain(&mut self.output.values));
         own.extend(self.offset.iter_mut().chain(&mut self.limit));
-        own
+        (own, queries)
+    }
+}
+
+impl Source {
+    /// Lists the expressions and the subqueries within.
+    pub fn parts<'a>(&'a self, own: &mut Vec<&'a Expr>, queries: &mut Vec<&'a Select>) {
+        match self {
+            Self::Table(_) => {}
+            Self::Subquery(query) => queries.push(query),
+            Self::Values(rows) => own.extend(rows.iter().flatten()),
+            Self::Function { arguments, .. } => own.extend(arguments),
+            Self::Join(join) => {
+                join.left.parts(own, queries);
+                join.right.parts(own, queries);
+                own.extend(&join.condition);
+            }
+        }
+    }
+
+    fn parts_mut<'a>(&'a mut self, own: &mut Vec<&'a mut Expr>, queries: &mut Vec<&'a mut Select>) {
+        match self {
+            Self::Table(_) => {}
+            Self::Subquery(query) => queries.push(query),
+            Self::Values(rows) => own.extend(rows.iter_mut().flatten()),
+            Self::Function { arguments, .. } => own.extend(arguments),
+            Self::Join(join) => {
+                join.left.parts_mut(own, queries);
+                join.right.parts_mut(own, queries);
+                own.extend(&mut join.condition);
+            }
+        }
+    }
+
+    /// How many columns its row has.
+    pub fn width(&self) -> usize {
+        match self {
+            Self::Table(table) => table.columns.len(),
+            Self::Subquery(query) => query.output.columns.len(),
+            Self::Values(rows) => rows[0].len(),
+            Self::Function { .. } => 1,
+            Self::Join(join) => join.left.width() + join.right.width(),
+        }
     }
 }

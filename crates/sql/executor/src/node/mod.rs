@@ -4,6 +4,7 @@
 //! remembers nothing hands its state on to its input.
 
 mod aggregate;
+mod join;
 mod limit;
 mod sort;
 
@@ -35,6 +36,8 @@ pub enum State {
     Groups(Box<aggregate::Groups>),
     Sorted(Box<Sorted>),
     Limit(Pooled<limit::Window>),
+    HashJoin(Box<join::Hashing>),
+    LoopJoin(Pooled<join::Looping>),
     Finished,
 }
 
@@ -144,6 +147,8 @@ fn next<'a>(
         (Node::Aggregate(plan), State::Groups(groups)) => groups.next(plan, wanted, arena, host)?,
         (Node::Sort(plan), State::Sorted(rows)) => next_sorted(rows, &plan.layout, wanted, arena)?,
         (Node::Limit(plan), State::Limit(window)) => window.next(plan, wanted, scope, host)?,
+        (Node::HashJoin(plan), State::HashJoin(join)) => join.next(plan, wanted, scope, host)?,
+        (Node::LoopJoin(plan), State::LoopJoin(join)) => join.next(plan, wanted, scope, host)?,
         (_, State::Finished) => None,
         _ => return Err(SqlError::internal("a plan node has another node's state")),
     })
@@ -164,6 +169,8 @@ fn open<'a>(node: &'a Node, scope: &Scope<'a>, host: &mut dyn Host) -> Result<St
         Node::Aggregate(plan) => State::Groups(aggregate::Groups::gather(plan, scope, host)?),
         Node::Sort(plan) => State::Sorted(sort::sort(plan, u64::MAX, scope, host)?),
         Node::Limit(plan) => limit::open(plan, scope, host)?,
+        Node::HashJoin(plan) => join::Hashing::open(plan, scope, host)?,
+        Node::LoopJoin(_) => State::LoopJoin(Pooled::default()),
     })
 }
 

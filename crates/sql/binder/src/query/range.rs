@@ -1,0 +1,163 @@
+//! The names that an item of FROM brings into a query.
+
+use crate::error::required;
+use crate::names::{identifiers, is_system_column};
+use crate::{Expr, ExprKind, Location, Output, OutputColumn};
+use pg_raw_parse::nodes::Alias;
+use std::sync::Arc;
+use unlatch_catalog::{Schema, Table};
+use unlatch_types::{Result, SqlError, SqlState};
+
+/// An item of FROM, a join of two, or the table that a statement changes.
+pub(crate) struct Range {
+    pub name: Option<String>,
+    pub columns: Vec<OutputColumn>,
+    pub table: Option<Arc<Table>>,
+    pub values: Values,
+    /// Whether its name can qualify a column.
+    pub shows_name: bool,
+    /// Whether its columns can be named without it.
+    pub shows_columns: bool,
+    /// It is the left side of a RIGHT or FULL join whose right side is being bound.
+    pub is_barred: bool,
+}
+
+/// What a range's columns stand for in the row of FROM.
+pub(crate) enum Values {
+    /// The columns from this position on.
+    At(usize),
+    Joined(Vec<Expr>),
+}
+
+impl Range {
+    pub fn new(name: Option<&str>, columns: Vec<OutputColumn>) -> Self {
+        Self {
+            name: name.map(str::to_owned),
+            columns,
+            table: None,
+            values: Values::At(0),
+            shows_name: true,
+            shows_columns: true,
+            is_barred: false,
+        }
+    }
+
+    pub fn of_table(table: &Arc<Table>) -> Self {
+        let columns = table.columns.iter().zip(1..).map(|(column, number)| OutputColumn {
+            name: column.name.clone(),
+            ty: column.ty,
+            typmod: column.typmod,
+            origin: Some((table.oid, number)),
+        });
+        Self { table: Some(table.clone()), ..Self::new(Some(&table.name), columns.collect()) }
+    }
+
+    pub fn aliased(mut self, alias: Option<&Alias>) -> Result<Self> {
+        let Some(alias) = alias else { return Ok(self) };
+        let (name, columns) = (required(alias.aliasname())?, identifiers(alias.colnames())?);
+        let (available, specified) = (self.columns.len(), columns.len());
+        if specified > available {
+            let kind = if self.start().is_some() { "table" } else { "join expression" };
+            let message = format!(
+                "{kind} \"{name}\" has {available} columns available but {specified} columns specified"
+            );
+            return Err(SqlError::new(SqlState::INVALID_COLUMN_REFERENCE, message));
+        }
+        for (column, name) in self.columns.iter_mut().zip(columns) {
+            column.name = name.to_owned();
+        }
+        Ok(Self { name: Some(name.to_owned()), ..self })
+    }
+
+    /// Where its columns start in the row of FROM, unless it is a join.
+    pub fn start(&self) -> Option<usize> {
+        if let Values::At(start) = self.values { Some(start) } else { None }
+    }
+
+    /// A column, as seen from a query `depth` levels further in.
+    pub fn value(&self, depth: usize, index: usize, location: Location) -> Expr {
+        let column = &self.columns[index];
+        let mut value = match &self.values {
+            Values::At(start) => Expr::column(0, start + index, column.ty, column.typmod),
+            Values::Joined(values) => values[index].clone(),
+        };
+        let mut unvisited = vec![&mut value];
+        while let Some(expr) = unvisited.pop() {
+            expr.location = location;
+            if let ExprKind::Column { depth: own, .. } = &mut expr.kind {
+                *own = depth;
+            }
+            unvisited.extend(expr.operands_mut());
+        }
+        value
+    }
+
+    /// All the columns, as `*` lists them.
+    pub fn star(&self, depth: usize, location: Location) -> Output {
+        let values = (0..self.columns.len()).map(|index| self.value(depth, index, location));
+        Output { values: values.collect(), columns: self.columns.clone() }
+    }
+
+    pub(super) fn described(&self) -> Vec<(OutputColumn, Expr)> {
+        let Output { values, columns } = self.star(0, Location::NONE);
+        columns.into_iter().zip(values).collect()
+    }
+
+    pub(super) fn hide(&mut self, with_name: bool) {
+        self.shows_columns = false;
+        self.shows_name &= !with_name;
+        // A chain of joins would otherwise keep a copy of all columns for each link.
+        if self.name.is_none() && self.start().is_none() {
+            (self.columns, self.values) = (Vec::new(), Values::Joined(Vec::new()));
+        }
+    }
+
+    /// Its table, unless an alias hides that.
+    fn named_table(&self) -> Option<&Table> {
+        self.table.as_deref().filter(|table| Some(&table.name) == self.name.as_ref())
+    }
+
+    pub(super) fn is_called(&self, schema: Option<&str>, name: &str) -> bool {
+        let is_in = |schema| {
+            let stated = Schema::named(schema).map(|schema| schema.oid);
+            self.named_table().is_some_and(|table| Some(table.schema) == stated)
+        };
+        self.shows_name && self.name.as_deref() == Some(name) && schema.is_none_or(is_in)
+    }
+
+    /// Tables of different schemas may share a name, since the schema tells them apart.
+    pub(super) fn clashes_with(&self, other: &Self) -> bool {
+        let tables = self.named_table().zip(other.named_table());
+        other.shows_name
+            && other.name.as_ref().is_some_and(|name| self.is_called(None, name))
+            && tables.is_none_or(|(one, other)| one.oid == other.oid)
+    }
+
+    pub(super) fn find(&self, name: &str) -> Result<Option<usize>> {
+        let mut found = (0..self.columns.len()).filter(|&index| self.columns[index].name == name);
+        match (found.next(), found.next()) {
+            (None, _) if self.table.is_some() && is_system_column(name) => {
+                Err(SqlError::unsupported(format!("the system column \"{name}\"")))
+            }
+            (first, None) => Ok(first),
+            _ => Err(ambiguous_column(name)),
+        }
+    }
+
+    pub(super) fn check_not_barred(&self) -> Result<()> {
+        if !self.is_barred {
+            return Ok(());
+        }
+        let name = self.name.as_deref().unwrap_or("unnamed_join");
+        Err(invalid_reference(SqlState::INVALID_COLUMN_REFERENCE, name)
+            .with_detail("The combining JOIN type must be INNER or LEFT for a LATERAL reference."))
+    }
+}
+
+pub(super) fn ambiguous_column(name: &str) -> SqlError {
+    SqlError::new(SqlState::AMBIGUOUS_COLUMN, format!("column reference \"{name}\" is ambiguous"))
+}
+
+pub(super) fn invalid_reference(state: SqlState, table: &str) -> SqlError {
+    SqlError::new(state, format!("invalid reference to FROM-clause entry for table \"{table}\""))
+}

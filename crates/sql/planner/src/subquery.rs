@@ -1,0 +1,65 @@
+//! Subqueries that stay in their expressions, where no join can take their place.
+
+use crate::columns::Captures;
+use crate::{Expr, Planner, Quantified, Subquery, SubqueryKind, TestKey};
+use unlatch_binder::{self as bound, ExprKind, Select};
+use unlatch_functions::Volatility;
+use unlatch_types::Result;
+
+impl Planner<'_> {
+    pub(crate) fn subquery(&mut self, query: &Select, kind: SubqueryKind) -> Result<Expr> {
+        let subquery = match kind {
+            SubqueryKind::Exists => self.subplan(&without_output(query), kind)?,
+            _ => self.subplan(query, kind)?,
+        };
+        Ok(Expr::Subquery(Box::new(subquery)))
+    }
+
+    fn subplan(&mut self, query: &Select, kind: SubqueryKind) -> Result<Subquery> {
+        let own = Captures { level: self.level + 1, columns: Vec::new() };
+        let around = std::mem::replace(&mut self.captures, own);
+        let node = self.nested(query)?;
+        let captured = std::mem::replace(&mut self.captures, around).columns;
+        let count = captured.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
+        let arguments = captured[..count].iter();
+        let arguments = arguments.map(|it| it.map_or(Expr::NULL, |it| self.column(it))).collect();
+        let cache_slot = (count == 0).then_some(self.cached_subqueries);
+        self.cached_subqueries += usize::from(cache_slot.is_some());
+        Ok(Subquery { kind, node, arguments, cache_slot, is_volatile: is_volatile(query) })
+    }
+
+    pub(crate) fn quantified(&mut self, bound: &bound::Quantified) -> Result<Expr> {
+        let values = self.lower_all(&bound.values)?;
+        let kind = if bound.is_single { SubqueryKind::Scalar } else { SubqueryKind::Exists };
+        let subquery = self.subplan(&bound.query, kind)?;
+        let width = values.len();
+        let row = (0..2 * width).map(Expr::Column).collect();
+        let test = self.in_frame(row, |planner| planner.lower(&bound.test))?;
+        let parts =
+            if let Expr::And(parts) = &test { &parts[..] } else { std::slice::from_ref(&test) };
+        let keys = parts.iter().map(|part| {
+            let ([value, row], ty) = part.as_equality()?;
+            let mut row = row.clone();
+            row.replace_columns(|column| Expr::Column(column - width));
+            Some(TestKey { value: value.clone(), row, ty })
+        });
+        let keys = keys.collect::<Option<_>>().unwrap_or_default();
+        Ok(Expr::Quantified(Box::new(Quantified { values, subquery, test, keys })))
+    }
+}
+
+pub(crate) fn is_volatile(query: &Select) -> bool {
+    let mut found = false;
+    query.walk(0, &mut |expr, _| found |= is_volatile_call(expr));
+    found
+}
+
+pub(crate) fn is_volatile_call(expr: &bound::Expr) -> bool {
+    matches!(expr.kind, ExprKind::Call { function, .. } if function.volatility == Volatility::Volatile)
+}
+
+/// EXISTS does not evaluate the values or their order.
+fn without_output(query: &Select) -> Select {
+    let output = bound::Output { values: Vec::new(), columns: Vec::new() };
+    Select { output, order: Vec::new(), ..query.clone() }
+}
