@@ -125,7 +125,7 @@ impl<'z> Subject<'z> {
             Month => padded(date.month, 2),
             RomanMonth if date.month == 0 && date.year == 0 => Shown::Written,
             RomanMonth => {
-                let is_negative = date.month < 0 || date.year < 0;
+                let is_negative = date.month < 0 || date.month == 0 && date.year < 0;
                 Shown::Word(
                     ROMAN_MONTHS[(date.month - i64::from(!is_negative)).rem_euclid(12) as usize],
                     4,
