@@ -178,6 +178,7 @@ impl Function {
             arguments,
             parameter_names: &[],
             defaults: &[],
+            columns: &[],
             variadic: false,
             spread: None,
             template: None,

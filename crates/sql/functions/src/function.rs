@@ -3,7 +3,7 @@
 use crate::Context;
 use std::cmp::Ordering;
 use std::fmt;
-use unlatch_types::{Bump, Datum, Result, Type};
+use unlatch_types::{Bump, Datum, Environment, Field, Result, Shape, Type, Typmod};
 
 /// A function, an operator (whose name is its symbol) or the work of a cast. The registry holds
 /// each once, so two are equal if they are at the same address.
@@ -23,6 +23,8 @@ pub struct Function {
     pub spread: Option<Scalar>,
     /// `"any"` for the functions behind casts and other syntax, whose caller knows the type.
     pub result: Type,
+    /// Its OUT parameters. One names the result in FROM; several are the fields of a `record`.
+    pub columns: &'static [(&'static str, Type)],
     pub volatility: Volatility,
     /// Whether a NULL argument makes the result NULL, or empty. The body sees to that itself.
     pub strict: bool,
@@ -35,6 +37,17 @@ pub struct Function {
 }
 
 impl Function {
+    /// The modifier of the result, which for a `record` says what its fields are.
+    pub fn result_typmod(&self) -> Typmod {
+        if self.columns.len() > 1 { Self::shape_of(self.columns).typmod() } else { Typmod::NONE }
+    }
+
+    pub(crate) fn shape_of(columns: &[(&str, Type)]) -> Shape {
+        Shape::anonymous(
+            columns.iter().map(|&(name, ty)| Field::new(name, ty, Typmod::NONE)).collect(),
+        )
+    }
+
     /// The function as the registry has it.
     pub fn declared(&self) -> &Function {
         self.template.unwrap_or(self)
@@ -158,7 +171,12 @@ impl Aggregate {
 /// The state of one aggregate for one group. It borrows nothing from its input.
 pub trait Accumulator: Send {
     /// Takes in `rows` rows. Each argument is a column of exactly that length, NULLs included.
-    fn update(&mut self, arguments: &[&[Datum<'_>]], rows: usize) -> Result<()>;
+    fn update(
+        &mut self,
+        arguments: &[&[Datum<'_>]],
+        rows: usize,
+        environment: &dyn Environment,
+    ) -> Result<()>;
 
     fn finish<'a>(&self, arena: &'a Bump) -> Result<Datum<'a>>;
 }

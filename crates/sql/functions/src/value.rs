@@ -1,7 +1,7 @@
 //! Markers that tie each SQL type to the Rust type in which a function's body handles it.
 
 use std::marker::PhantomData;
-use unlatch_types::{self as types, Bump, Datum, Result, SqlError, Type, datetime};
+use unlatch_types::{self as types, Bump, Datum, Result, SqlError, Type, datetime, json};
 
 pub(crate) trait Value {
     const TYPE: Type;
@@ -56,6 +56,9 @@ values! {
     Interval: datetime::Interval =
         |datum| datetime::Interval::from_datum(datum), |value, arena| value.to_datum(arena);
     Any AnyNonArray AnyElement AnyArray AnyEnum AnyRange AnyCompatible AnyCompatibleArray Record: Datum<'a> = |datum| datum, |value, _| value;
+    Json: json::Json<'a> = |datum| json::Json::Text(datum.as_bytes()), |value, _| value.to_datum();
+    Jsonb: json::Json<'a> =
+        |datum| json::Json::Binary(json::Jsonb::from_datum(datum)), |value, _| value.to_datum();
     Void: () = |_datum| (), |(), _| Datum::VOID;
 }
 
@@ -72,6 +75,38 @@ impl<T: Value> Value for ArrayOf<T> {
 
     fn to_datum<'a>(array: Self::Native<'a>, _: &'a Bump) -> Datum<'a> {
         array
+    }
+}
+
+/// A `jsonb` value, for the functions that `json` lacks.
+pub(crate) struct Parsed;
+
+impl Value for Parsed {
+    const TYPE: Type = Type::Jsonb;
+    type Native<'a> = json::Jsonb<'a>;
+
+    fn from_datum(datum: Datum<'_>) -> Option<json::Jsonb<'_>> {
+        Any::from_datum(datum).map(json::Jsonb::from_datum)
+    }
+
+    fn to_datum<'a>(value: Self::Native<'a>, _: &'a Bump) -> Datum<'a> {
+        value.to_datum()
+    }
+}
+
+/// A value that the body handles as a datum.
+pub(crate) struct Untouched<T>(PhantomData<T>);
+
+impl<T: Value> Value for Untouched<T> {
+    const TYPE: Type = T::TYPE;
+    type Native<'a> = Datum<'a>;
+
+    fn from_datum(datum: Datum<'_>) -> Option<Datum<'_>> {
+        Any::from_datum(datum)
+    }
+
+    fn to_datum<'a>(value: Self::Native<'a>, _: &'a Bump) -> Datum<'a> {
+        value
     }
 }
 

@@ -19,6 +19,7 @@
 
 use crate::codec::{float_rank, unpadded};
 use crate::datetime::{DAY, Interval};
+use crate::json::Jsonb;
 use crate::ty::Order;
 use crate::{Datum, Numeric, Type};
 
@@ -59,6 +60,7 @@ pub fn encode(ty: Type, value: Datum<'_>, order: SortOrder, out: &mut Vec<u8>) {
         Order::Bytewise => encode_bytes(value.as_bytes(), out),
         Order::Padded => encode_bytes(unpadded(value.as_bytes()), out),
         Order::Span => encode_span(Interval::from_datum(value).span(), out),
+        Order::Document => Jsonb::from_datum(value).encode_key(out),
         Order::Decimal => encode_numeric(&Numeric::unpack(value.as_bytes()), out),
         Order::Derived => ty.encode_derived_key(value, out),
     }
@@ -115,7 +117,7 @@ pub(crate) fn encode_bytes(mut bytes: &[u8], out: &mut Vec<u8>) {
     out.push(END);
 }
 
-fn encode_numeric(value: &Numeric, out: &mut Vec<u8>) {
+pub(crate) fn encode_numeric(value: &Numeric, out: &mut Vec<u8>) {
     out.push(MIDDLE.wrapping_add_signed(value.class()));
     let Some((digits, exponent)) = value.significant_digits() else { return };
     let start = out.len();

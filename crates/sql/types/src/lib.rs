@@ -16,6 +16,7 @@ mod derived;
 mod enumeration;
 mod environment;
 mod error;
+pub mod json;
 pub mod key;
 mod numeric;
 mod range;

@@ -29,9 +29,11 @@ impl SqlState {
     pub const CHARACTER_NOT_IN_REPERTOIRE: Self = Self(*b"22021");
     pub const INVALID_PARAMETER_VALUE: Self = Self(*b"22023");
     pub const INVALID_ESCAPE_SEQUENCE: Self = Self(*b"22025");
+    pub const DUPLICATE_JSON_OBJECT_KEY_VALUE: Self = Self(*b"22030");
     pub const INVALID_TEXT_REPRESENTATION: Self = Self(*b"22P02");
     pub const INVALID_BINARY_REPRESENTATION: Self = Self(*b"22P03");
     pub const BAD_COPY_FILE_FORMAT: Self = Self(*b"22P04");
+    pub const UNTRANSLATABLE_CHARACTER: Self = Self(*b"22P05");
     pub const NOT_NULL_VIOLATION: Self = Self(*b"23502");
     pub const FOREIGN_KEY_VIOLATION: Self = Self(*b"23503");
     pub const UNIQUE_VIOLATION: Self = Self(*b"23505");

@@ -3,6 +3,7 @@
 use crate::codec::{self, Codec};
 use crate::datetime::Interval;
 use crate::defined::Handle;
+use crate::json::Jsonb;
 use crate::{Bump, Datum, Environment, Kind, Result, Typmod, numeric};
 use std::cmp::Ordering;
 use std::fmt;
@@ -72,6 +73,8 @@ pub(crate) enum Order {
     Decimal,
     /// By [`Interval::span`].
     Span,
+    /// See `json/order.rs`.
+    Document,
     /// Byte by byte, which for strings is the C collation.
     Bytewise,
     /// Likewise, ignoring trailing blanks.
@@ -194,6 +197,7 @@ types! {
     Text        = 25   "text"        "text"                        -1 String   Variable Bytewise Text;
     Oid         = 26   "oid"         "oid"                         4  Numeric  U32      Signed   ObjectId;
     Tid         = 27   "tid"         "tid"                         6  User     I64      Signed   TupleId;
+    Json        = 114  "json"        "json"                        -1 User     Variable Bytewise TextualJson;
     Float4      = 700  "float4"      "real"                        4  Numeric  F32      Float    Float4;
     Float8      = 701  "float8"      "double precision"            8  Numeric  F64      Float    Float8;
     /// A string literal or a parameter whose type is not yet decided.
@@ -216,6 +220,7 @@ types! {
     /// In a signature: takes an argument of any known type as it is.
     AnyNonArray = 2776 "anynonarray" "anynonarray"                 4  Pseudo   Variable Bytewise Pseudo;
     PgLsn       = 3220 "pg_lsn"      "pg_lsn"                      8  User     I64      Unsigned LogPosition;
+    Jsonb       = 3802 "jsonb"       "jsonb"                       -1 User     Variable Document ParsedJson;
 
     Int4Range   = 3904 "int4range"   "int4range"                   -1 Range    Variable Derived  Int4Range;
     NumRange    = 3906 "numrange"    "numrange"                    -1 Range    Variable Derived  NumRange;
@@ -332,7 +337,7 @@ impl Type {
     }
 
     const fn lacks_order(self) -> bool {
-        self.is_polymorphic() || matches!(self, Self::Void | Self::Unknown)
+        self.is_polymorphic() || matches!(self, Self::Void | Self::Unknown | Self::Json)
     }
 
     /// Whether its values are [`Datum::Bytes`], and so may be stored out of line.
@@ -404,6 +409,7 @@ impl Type {
             Order::Span => {
                 Interval::from_datum(left).span().cmp(&Interval::from_datum(right).span())
             }
+            Order::Document => Jsonb::from_datum(left).compare(Jsonb::from_datum(right)),
             Order::Bytewise => left.as_bytes().cmp(right.as_bytes()),
             Order::Padded => {
                 codec::unpadded(left.as_bytes()).cmp(codec::unpadded(right.as_bytes()))

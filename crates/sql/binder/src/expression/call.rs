@@ -162,7 +162,7 @@ impl Binder<'_> {
             (!scope.aggregates.is_empty(), "an aggregate beside a set-returning function"),
         ])?;
         scope.set_call = Some(Source::Function { function, arguments });
-        Ok(Expr::column(0, 0, function.result, Typmod::NONE))
+        Ok(Expr::column(0, 0, function.result, function.result_typmod()))
     }
 
     /// CURRENT_TIMESTAMP and the other functions that are written as a keyword.

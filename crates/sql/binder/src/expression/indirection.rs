@@ -50,6 +50,9 @@ impl Binder<'_> {
     pub(super) fn follow(&mut self, value: Expr, mut steps: &[Node<'_>]) -> Result<Expr> {
         let part = match steps.first() {
             None => return Ok(value),
+            Some(Node::A_Indices(_)) if value.ty.base() == Type::Jsonb => {
+                self.json_path(&mut steps)?.read(value)
+            }
             Some(Node::A_Indices(_)) => self.subscripts(&value, &mut steps)?.read(value)?,
             Some(step) => {
                 steps = &steps[1..];
@@ -64,9 +67,7 @@ impl Binder<'_> {
         let array = value.ty.base_with_typmod(value.typmod);
         if array.0.element().is_none() {
             let error = match array.0.name() {
-                "jsonb" | "name" => {
-                    SqlError::unsupported(format!("a subscript of type {}", array.0))
-                }
+                "name" => SqlError::unsupported(format!("a subscript of type {}", array.0)),
                 _ => mismatch(format!(
                     "cannot subscript type {} because it does not support subscripting",
                     array.0
@@ -119,6 +120,10 @@ impl Binder<'_> {
     ) -> Result<Expr> {
         let (ty, typmod) = old.ty.base_with_typmod(old.typmod);
         let (construct, arguments) = match *steps.first().ok_or_else(malformed)? {
+            Node::A_Indices(_) if ty == Type::Jsonb => {
+                let path = self.json_path(&mut steps)?;
+                return Ok(path.assign(old, self.new_part(Expr::null(ty), name, steps, new)?));
+            }
             Node::A_Indices(_) => {
                 let subscripts = self.subscripts(&old, &mut steps)?;
                 let part = subscripts.read(self.repeat_if(!steps.is_empty(), &old)?)?;

@@ -8,6 +8,7 @@ mod collation;
 mod conditional;
 mod derived;
 mod indirection;
+mod json_subscript;
 mod operator;
 mod overload;
 mod polymorphism;

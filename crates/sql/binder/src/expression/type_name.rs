@@ -9,7 +9,7 @@ use unlatch_types::{Result, SqlError, SqlState, Type, Typmod};
 
 /// PostgreSQL's other types, which are refused rather than said not to exist.
 const NOT_BUILT: &str = "aclitem bigserial bit box cid cidr circle datemultirange daterange \
-    inet int2vector int4multirange int4range int8multirange int8range json jsonb jsonpath \
+    inet int2vector int4multirange int4range int8multirange int8range jsonpath \
     line lseg macaddr macaddr8 money nummultirange numrange oidvector path pg_snapshot point \
     polygon record refcursor regcollation regconfig regdictionary regnamespace regoper regoperator \
     regproc regprocedure regrole serial serial2 serial4 serial8 smallserial \

@@ -32,9 +32,17 @@ impl Group {
 
     /// Takes in rows, given as full columns.
     #[inline]
-    fn update(&mut self, plan: &Aggregate, columns: &[Column], rows: usize) -> Result<()> {
+    fn update(
+        &mut self,
+        plan: &Aggregate,
+        columns: &[Column],
+        rows: usize,
+        host: &dyn Host,
+    ) -> Result<()> {
         let mut calls = self.accumulators.iter_mut().zip(&plan.calls);
-        calls.try_for_each(|(state, call)| state.update(&columns[call.arguments.clone()], rows))
+        calls.try_for_each(|(state, call)| {
+            state.update(&columns[call.arguments.clone()], rows, host)
+        })
     }
 }
 
@@ -48,8 +56,8 @@ impl Groups {
     pub fn gather(plan: &Aggregate, scope: &Scope, host: &mut dyn Host) -> Result<Box<Self>> {
         if plan.key_types.is_empty() {
             let mut all = Group::new(plan, Batch::EMPTY, 0);
-            drain_all(&plan.input, scope, host, |batch, scope, _| {
-                all.update(plan, batch.expanded(scope.arena).columns, batch.rows)
+            drain_all(&plan.input, scope, host, |batch, scope, host| {
+                all.update(plan, batch.expanded(scope.arena).columns, batch.rows, host)
             })?;
             return Ok(Box::new(Self { finished: vec![all].into_iter(), spilled: None }));
         }
@@ -127,7 +135,7 @@ impl GroupTable {
             for (place, column) in one_row.iter_mut().zip(batch.columns) {
                 *place = &column[row..=row];
             }
-            self.groups[position].update(plan, one_row, 1)?;
+            self.groups[position].update(plan, one_row, 1, host)?;
         }
         Ok(())
     }
@@ -161,7 +169,7 @@ impl Spilled {
             let finished = self.group.take_if(|_| record.key != self.key);
             record.key.clone_into(&mut self.key);
             let group = self.group.get_or_insert_with(|| Group::new(plan, row, 0));
-            group.update(plan, row.columns, 1)?;
+            group.update(plan, row.columns, 1, host)?;
             if finished.is_some() {
                 return Ok(finished);
             }

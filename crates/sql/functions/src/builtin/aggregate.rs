@@ -5,7 +5,7 @@ use crate::declare::{Declaration, Topic, function};
 use crate::value::*;
 use crate::{Accumulator, Function};
 use std::marker::PhantomData;
-use unlatch_types::{self as types, Bump, Datum, OwnedDatum, Result, Type};
+use unlatch_types::{self as types, Bump, Datum, Environment, OwnedDatum, Result, Type};
 
 macro_rules! aggregates {
     ($($name:literal ($($argument:ty),*) -> $result:ty = $state:ty;)*) => {
@@ -60,7 +60,12 @@ fn present<'c, 'a>(column: &'c [Datum<'a>]) -> impl Iterator<Item = Datum<'a>> +
 struct Count(usize);
 
 impl Accumulator for Count {
-    fn update(&mut self, arguments: &[&[Datum<'_>]], rows: usize) -> Result<()> {
+    fn update(
+        &mut self,
+        arguments: &[&[Datum<'_>]],
+        rows: usize,
+        _: &dyn Environment,
+    ) -> Result<()> {
         self.0 += arguments.first().map_or(rows, |column| present(column).count());
         Ok(())
     }
@@ -177,7 +182,7 @@ type Sum<T> = Totalling<T, false>;
 type Average<T> = Totalling<T, true>;
 
 impl<T: Total, const IS_AVERAGE: bool> Accumulator for Totalling<T, IS_AVERAGE> {
-    fn update(&mut self, arguments: &[&[Datum<'_>]], _: usize) -> Result<()> {
+    fn update(&mut self, arguments: &[&[Datum<'_>]], _: usize, _: &dyn Environment) -> Result<()> {
         self.count += self.total.add(arguments[0])?;
         Ok(())
     }
@@ -195,8 +200,13 @@ impl<T: Total, const IS_AVERAGE: bool> Accumulator for Totalling<T, IS_AVERAGE> 
 struct NarrowSum(Sum<IntegerTotal>);
 
 impl Accumulator for NarrowSum {
-    fn update(&mut self, arguments: &[&[Datum<'_>]], rows: usize) -> Result<()> {
-        self.0.update(arguments, rows)
+    fn update(
+        &mut self,
+        arguments: &[&[Datum<'_>]],
+        rows: usize,
+        environment: &dyn Environment,
+    ) -> Result<()> {
+        self.0.update(arguments, rows, environment)
     }
 
     fn finish<'a>(&self, _: &'a Bump) -> Result<Datum<'a>> {
@@ -230,7 +240,7 @@ impl<T: Value, const IS_GREATEST: bool> Extreme<T, IS_GREATEST> {
 }
 
 impl<T: Value, const IS_GREATEST: bool> Accumulator for Extreme<T, IS_GREATEST> {
-    fn update(&mut self, arguments: &[&[Datum<'_>]], _: usize) -> Result<()> {
+    fn update(&mut self, arguments: &[&[Datum<'_>]], _: usize, _: &dyn Environment) -> Result<()> {
         let Some(best) = present(arguments[0]).reduce(Self::choose) else { return Ok(()) };
         let so_far = self.0.as_datum();
         if so_far.is_null() || Self::choose(so_far, best) != so_far {
@@ -248,7 +258,7 @@ impl<T: Value, const IS_GREATEST: bool> Accumulator for Extreme<T, IS_GREATEST> 
 struct Joined(Option<Vec<u8>>);
 
 impl Accumulator for Joined {
-    fn update(&mut self, arguments: &[&[Datum<'_>]], _: usize) -> Result<()> {
+    fn update(&mut self, arguments: &[&[Datum<'_>]], _: usize, _: &dyn Environment) -> Result<()> {
         for (&value, &separator) in arguments[0].iter().zip(arguments[1]) {
             let Some(value) = Text::from_datum(value) else { continue };
             let separator = self.0.as_ref().and(Text::from_datum(separator)).unwrap_or_default();

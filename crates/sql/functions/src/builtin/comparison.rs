@@ -27,6 +27,7 @@ pub(super) const TOPIC: Topic = comparisons! {
     Bool: (Bool, Bool);
     PgLsn: (PgLsn, PgLsn);
     Actual: (AnyArray, AnyArray) (AnyEnum, AnyEnum) (AnyRange, AnyRange);
+    Jsonb: (Jsonb, Jsonb);
     Interval: (Interval, Interval);
     Widened<false>: (Date, Timestamp) (Timestamp, Date);
     Widened<true>: (Date, TimestampTz) (TimestampTz, Date)

@@ -8,6 +8,7 @@ mod datetime;
 mod enumeration;
 mod float;
 mod integer;
+mod json;
 mod like;
 mod log;
 mod numeric;
@@ -20,6 +21,7 @@ mod string;
 pub(crate) use array::stack_arrays;
 pub(crate) use conversion::convert_through_text;
 pub use datetime::widening::Widening;
+pub(crate) use json::{AssignPath, ExtractPath};
 pub use range::RANGE_CONSTRUCTOR;
 
 pub(crate) static TOPICS: &[crate::declare::Topic] = &[
@@ -37,6 +39,12 @@ pub(crate) static TOPICS: &[crate::declare::Topic] = &[
     enumeration::TOPIC,
     float::TOPIC,
     integer::TOPIC,
+    json::access::TOPIC,
+    json::aggregate::TOPIC,
+    json::construction::TOPIC,
+    json::editing::TOPIC,
+    json::expansion::TOPIC,
+    json::population::TOPIC,
     like::TOPIC,
     log::TOPIC,
     numeric::TOPIC,

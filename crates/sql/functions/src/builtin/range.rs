@@ -4,7 +4,9 @@ use crate::declare::{Declaration, Topic, function, operator};
 use crate::value::*;
 use crate::{Accumulator, Call, Function};
 use std::cmp::Ordering;
-use unlatch_types::{Bump, Datum, OwnedDatum, Range, RangeBound, Result, SqlError, SqlState, Type};
+use unlatch_types::{
+    Bump, Datum, Environment, OwnedDatum, Range, RangeBound, Result, SqlError, SqlState, Type,
+};
 
 /// Makes a range of the call's result type from `(lower, upper, bounds such as '[)')`.
 pub static RANGE_CONSTRUCTOR: Function = Function {
@@ -218,7 +220,7 @@ impl<'a> Pair<'a> {
 struct Intersection(Type, OwnedDatum);
 
 impl Accumulator for Intersection {
-    fn update(&mut self, arguments: &[&[Datum<'_>]], _: usize) -> Result<()> {
+    fn update(&mut self, arguments: &[&[Datum<'_>]], _: usize, _: &dyn Environment) -> Result<()> {
         let arena = Bump::new();
         for &value in arguments[0].iter().filter(|value| !value.is_null()) {
             self.1 = match self.1.as_datum() {

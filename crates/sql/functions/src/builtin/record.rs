@@ -4,7 +4,7 @@ use crate::declare::{Declaration, Role, Topic, function};
 use crate::value::*;
 use crate::{Accumulator, Call, Comparison, Function};
 use std::cmp::Ordering;
-use unlatch_types::{self as types, Bump, Datum, OwnedDatum, Result, Type};
+use unlatch_types::{self as types, Bump, Datum, Environment, OwnedDatum, Result, Type};
 
 macro_rules! comparisons {
     ($($which:ident)*) => {
@@ -51,7 +51,7 @@ struct Extreme {
 }
 
 impl Accumulator for Extreme {
-    fn update(&mut self, arguments: &[&[Datum<'_>]], _: usize) -> Result<()> {
+    fn update(&mut self, arguments: &[&[Datum<'_>]], _: usize, _: &dyn Environment) -> Result<()> {
         for &value in arguments[0].iter().filter(|value| !value.is_null()) {
             let best = self.best.as_datum();
             if best.is_null() || self.ty.compare(best, value) != self.wins {

@@ -3,7 +3,7 @@
 mod quantified;
 mod subscript;
 
-use crate::builtin::stack_arrays;
+use crate::builtin::{AssignPath, ExtractPath, stack_arrays};
 use crate::declare::RowFunction;
 use crate::{Call, Function, Volatility};
 use unlatch_types::{
@@ -50,6 +50,10 @@ constructs! {
     SetElement = "subscript" of!(subscript::set_element);
     /// `(array, source, a bit for each bound that is left out, lower, upper, ...)`
     SetSlice = "slice" of!(subscript::set_slice);
+    /// `(jsonb, key or index as text...)`
+    JsonPart = "subscript" Function::variadic::<ExtractPath>(&[Type::Any], Type::Any);
+    /// `(jsonb, part, whether the first subscript is an index, key or index as text...)`
+    SetJsonPart = "subscript" Function::variadic::<AssignPath>(&[Type::Any], Type::Any);
     /// `(value, array, is ALL, operator's symbol, its position among those of that symbol)`
     Quantified = "any" quantified::FUNCTION;
     /// The same, for an operator that depends on the session.

@@ -171,12 +171,18 @@ impl Numeric {
     }
 
     pub fn to_datum<'a>(&self, arena: &'a Bump) -> Datum<'a> {
-        let pack = |header: u16, digits: &[u8]| {
+        self.pack(|header, digits| {
             let packed = arena.alloc_slice_fill_copy(2 + digits.len(), 0);
-            packed[..2].copy_from_slice(&header.to_le_bytes());
+            packed[..2].copy_from_slice(&header);
             packed[2..].copy_from_slice(digits);
             Datum::Bytes(packed)
-        };
+        })
+    }
+
+    /// Hands over the two parts of the packed form.
+    #[inline]
+    pub(crate) fn pack<T>(&self, take: impl FnOnce([u8; 2], &[u8]) -> T) -> T {
+        let pack = |header: u16, digits: &[u8]| take(header.to_le_bytes(), digits);
         match self {
             Self::NegativeInfinity => pack(PACKED_NEGATIVE_INFINITY, &[]),
             Self::Infinity => pack(PACKED_INFINITY, &[]),

@@ -39,6 +39,24 @@ fn decimal(rng: &mut Rng) -> String {
     format!("{}0{whole}.{fraction}e{exponent}", if rng.bool() { "-" } else { "" })
 }
 
+fn document(rng: &mut Rng, depth: usize) -> String {
+    let count = rng.usize(..3);
+    match rng.u8(..if depth == 0 { 3 } else { 7 }) {
+        0 => rng.choice(["null", "true", "false"]).unwrap().to_owned(),
+        1 => rng.choice(["-1", "0", "1", "1.0", "1e30"]).unwrap().to_owned(),
+        2 => format!("{:?}", word(rng, &['a', '"'], 2)),
+        3 | 4 => format!(
+            "[{}]",
+            (0..count).map(|_| document(rng, depth - 1)).collect::<Vec<_>>().join(",")
+        ),
+        _ => {
+            let member =
+                |_| format!("{:?}:{}", word(rng, &['a', 'b'], 2), document(rng, depth - 1));
+            format!("{{{}}}", (0..count).map(member).collect::<Vec<_>>().join(","))
+        }
+    }
+}
+
 /// A value that is not NULL. Every magnitude is about as likely as any other.
 fn random_value<'a>(rng: &mut Rng, ty: Type, arena: &'a Bump) -> Datum<'a> {
     let mut signed = |bits: u32| rng.i64(..) >> rng.u32(64 - bits..64);
@@ -51,6 +69,7 @@ fn random_value<'a>(rng: &mut Rng, ty: Type, arena: &'a Bump) -> Datum<'a> {
         Type::Oid | Type::Regclass => Datum::Int((signed(32) as u32).into()),
         Type::Regtype => rng.choice([Type::Int4, Type::Char, Type::Bpchar]).unwrap().oid().into(),
         Type::Tid => Datum::Int(signed(48) & ((1 << 48) - 1)),
+        Type::Jsonb => parse(ty, &document(rng, 2), arena),
         Type::Date => Date::from_days(signed(32)).unwrap_or(Date::INFINITY).into(),
         Type::Time => Time(0).plus(signed(64)).into(),
         Type::TimeTz => {

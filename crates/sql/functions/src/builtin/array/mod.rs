@@ -5,7 +5,7 @@ mod rows;
 mod searching;
 mod text;
 
-pub(crate) use rows::stack_arrays;
+pub(crate) use rows::{Elements, stack_arrays};
 
 use crate::Call;
 use crate::declare::{Topic, function};

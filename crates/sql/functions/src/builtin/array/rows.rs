@@ -3,8 +3,8 @@
 use crate::declare::{Declaration, function};
 use crate::{Accumulator, Call, Function, Generator};
 use unlatch_types::{
-    Array, ArrayBuilder, Bump, Datum, Dimension, Dimensions, OwnedDatum, Result, SqlError,
-    SqlState, Type,
+    Array, ArrayBuilder, Bump, Datum, Dimension, Dimensions, Environment, OwnedDatum, Result,
+    SqlError, SqlState, Type,
 };
 
 use Type::{AnyArray, AnyNonArray, Bool, Int4, Text};
@@ -92,7 +92,7 @@ fn parts(call: &mut Call<'_, '_>, arguments: &[Datum<'_>]) -> Result<Box<dyn Gen
 struct Gathered(ArrayBuilder);
 
 impl Accumulator for Gathered {
-    fn update(&mut self, arguments: &[&[Datum<'_>]], _: usize) -> Result<()> {
+    fn update(&mut self, arguments: &[&[Datum<'_>]], _: usize, _: &dyn Environment) -> Result<()> {
         self.0.extend(arguments[0].iter().copied())
     }
 
@@ -109,7 +109,7 @@ struct Stacked {
 }
 
 impl Accumulator for Stacked {
-    fn update(&mut self, arguments: &[&[Datum<'_>]], _: usize) -> Result<()> {
+    fn update(&mut self, arguments: &[&[Datum<'_>]], _: usize, _: &dyn Environment) -> Result<()> {
         let refusal = |state, what| Err(SqlError::new(state, format!("cannot accumulate {what}")));
         for &value in arguments[0] {
             if value.is_null() {

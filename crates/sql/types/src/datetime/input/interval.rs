@@ -169,10 +169,10 @@ impl Reader {
         if self.awaits_number || token.sign.is_some() {
             return Err(Problem::Syntax);
         }
-        if Keyword::find(None, token.text) != Some(Keyword::Filler) {
-            self.unit = Some(Unit::field_named(token.text).ok_or(Problem::Syntax)?);
-            self.awaits_number = true;
-        }
+        self.awaits_number = Keyword::find(None, token.text) != Some(Keyword::Filler);
+        let unit =
+            if self.awaits_number { Unit::field_named(token.text) } else { Some(self.fields.last) };
+        self.unit = Some(unit.ok_or(Problem::Syntax)?);
         Ok(())
     }
 
