@@ -19,6 +19,7 @@ pub mod tree;
 mod utility;
 
 pub use environment::{Environment, Parameters, StatementKind};
+pub use expression::parse_type;
 pub use names::{column_position, find_relation, lock_relation};
 pub use parser::{Parsed, parse, quote_identifier};
 pub use tree::*;

@@ -14,6 +14,7 @@ mod shared;
 mod store;
 #[cfg(test)]
 mod tests;
+mod types;
 mod view;
 
 pub use catalog::{Catalog, Change, Relation};

@@ -6,7 +6,9 @@ use unlatch_base::sync::{AtomicU64, CachePadded, Ordering, SpinLock};
 use unlatch_engine::{Durability, Engine, LockMode, Session, WaitLimits};
 use unlatch_types::{Oid, Result, SqlError, SqlState};
 
-const OID_BATCH: u64 = 4096;
+/// The two after an object's own are for its row type and its array type.
+pub(crate) const OIDS_PER_OBJECT: u64 = 3;
+const OID_BATCH: u64 = 4096 * OIDS_PER_OBJECT;
 /// Orders the writers of the high-water mark. No table has this id.
 const MARK_LOCK: u64 = 1 << 32;
 
@@ -58,7 +60,7 @@ impl SharedCatalog {
 
     /// An OID that is never given out again, whatever rolls back or crashes (trap 7).
     pub fn allocate_oid(&self) -> Result<Oid> {
-        let next = self.next_oid.fetch_add(1, Ordering::SeqCst);
+        let next = self.next_oid.fetch_add(OIDS_PER_OBJECT, Ordering::SeqCst);
         let oid = u32::try_from(next)
             .map_err(|_| SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "out of object IDs"))?;
         if next >= self.oid_limit.load(Ordering::SeqCst) {

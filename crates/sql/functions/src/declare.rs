@@ -15,7 +15,8 @@
 //! the [`Call`]. The body does not run for a NULL, unless the parameter is `Nullable`.
 //!
 //! `named(&["a", "b"])` in the attribute lets a call name the parameters, and `defaults(&["0"])`
-//! lets it leave out the last ones. A polymorphic function finds its actual types in the [`Call`];
+//! lets it leave out the last ones. `outputs` lists the fields of a `Record` result.
+//! A polymorphic function finds its actual types in the [`Call`];
 //! `Array`, `ArrayBuilder`, `Record` and `Shape` read and build its values.
 
 use crate::function::StartFn;
@@ -43,6 +44,8 @@ pub(crate) enum Role {
     Named(&'static [&'static str]),
     /// Likewise.
     Defaults(&'static [&'static str]),
+    /// Likewise.
+    Outputs(&'static [(&'static str, Type)]),
 }
 
 pub(crate) const fn function(name: &'static str) -> Role {
@@ -63,6 +66,10 @@ pub(crate) const fn named(parameters: &'static [&'static str]) -> Role {
 
 pub(crate) const fn defaults(texts: &'static [&'static str]) -> Role {
     Role::Defaults(texts)
+}
+
+pub(crate) const fn outputs(fields: &'static [(&'static str, Type)]) -> Role {
+    Role::Outputs(fields)
 }
 
 /// The declarations of one file, in the groups that its macros produce.

@@ -24,6 +24,7 @@ static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
                 let function = roles.iter().fold(*function, |function, role| match *role {
                     Role::Named(parameter_names) => Function { parameter_names, ..function },
                     Role::Defaults(defaults) => Function { defaults, ..function },
+                    Role::Outputs(columns) => Function { columns, ..function },
                     _ => function,
                 });
                 roles.iter().for_each(|&role| registry.add_function(role, &function));
@@ -44,7 +45,7 @@ impl Registry {
             Role::Function(name) => (&mut self.functions, named(name, None)),
             Role::Operator(symbol) => (&mut self.operators, named(symbol, None)),
             Role::Comparison(which) => (&mut self.operators, named(which.symbol(), Some(which))),
-            Role::Named(_) | Role::Defaults(_) => return,
+            Role::Named(_) | Role::Defaults(_) | Role::Outputs(_) => return,
             Role::Cast(context) => {
                 let cast = Cast { context, function: Some(named(declared.result.name(), None)) };
                 return self.add_cast(declared.arguments[0], declared.result, cast);

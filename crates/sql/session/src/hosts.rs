@@ -10,7 +10,7 @@ use unlatch_engine::{Blocker, LockMode, Session, TreeId};
 use unlatch_executor::Batch;
 use unlatch_functions::{Context, LogPosition, Signal};
 use unlatch_types::{ByteaOutput, Environment, Oid, OwnedDatum, Result, SqlError, SqlState};
-use unlatch_types::{DateStyle, IntervalStyle, TimeZone, Timestamp};
+use unlatch_types::{DateStyle, IntervalStyle, Names, TimeZone, Timestamp};
 
 impl Environment for Core {
     fn time_zone(&self) -> &TimeZone {
@@ -62,6 +62,10 @@ impl Environment for Core {
         Some(format!("{}.{name}", Schema::with_oid(relation.table().schema)?.name))
     }
 
+    fn names(&self) -> &dyn Names {
+        self
+    }
+
     fn bytea_output(&self) -> ByteaOutput {
         if self.settings.bytea_output == "hex" { ByteaOutput::Hex } else { ByteaOutput::Escape }
     }
@@ -94,6 +98,10 @@ impl Environment for Backend<'_> {
 
     fn relation_name(&self, oid: Oid) -> Option<String> {
         self.core.relation_name(oid)
+    }
+
+    fn names(&self) -> &dyn Names {
+        &*self.core
     }
 
     fn bytea_output(&self) -> ByteaOutput {

@@ -13,6 +13,7 @@ mod extended;
 mod handles;
 mod hosts;
 mod literals;
+mod names;
 mod plan_cache;
 mod prepared;
 mod results;

@@ -1,22 +1,49 @@
-//! Collations. The default orders strings by their bytes.
+//! Collations. The default orders strings by their bytes; the others that differ from it are ICU's.
+//!
+//! All are deterministic: strings that a collation does not tell apart are ordered by their bytes,
+//! so only equal strings are equal.
 
 use crate::{DefinedType, Kind, Oid, Type};
+use icu_collator::options::CollatorOptions;
+use icu_collator::{Collator, CollatorBorrowed};
+use icu_locale_core::LanguageIdentifier;
 use std::cmp::Ordering;
+use std::collections::HashMap;
+use std::hash::{Hash, Hasher};
+use std::sync::{LazyLock, Mutex, PoisonError};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug)]
 pub struct Collation {
     name: &'static str,
+    collator: Option<&'static CollatorBorrowed<'static>>,
 }
 
-/// The collations that order by bytes, besides `default`.
-const BYTEWISE: [&str; 5] = ["C", "POSIX", "ucs_basic", "pg_c_utf8", "pg_unicode_fast"];
+/// The collations that order by bytes.
+const BYTEWISE: [&str; 6] = ["default", "C", "POSIX", "ucs_basic", "pg_c_utf8", "pg_unicode_fast"];
+
+static LOADED: LazyLock<Mutex<HashMap<&'static str, Collation>>> = LazyLock::new(Mutex::default);
 
 impl Collation {
-    pub const DEFAULT: Self = Self { name: "default" };
+    pub const DEFAULT: Self = Self { name: BYTEWISE[0], collator: None };
 
+    /// ICU's are `unicode`, and a language tag followed by `-x-icu`.
     pub fn named(name: &str) -> Option<Self> {
-        let mut names = BYTEWISE.into_iter().chain([Self::DEFAULT.name]);
-        names.find(|&known| known == name).map(|name| Self { name })
+        if let Some(name) = BYTEWISE.into_iter().find(|&known| known == name) {
+            return Some(Self { name, collator: None });
+        }
+        let mut loaded = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(&known) = loaded.get(name) {
+            return Some(known);
+        }
+        let tag = if name == "unicode" { "und" } else { name.strip_suffix("-x-icu")? };
+        let language = tag.parse::<LanguageIdentifier>().ok().filter(|it| it.to_string() == tag)?;
+        let collator = Collator::try_new((&language).into(), CollatorOptions::default()).ok()?;
+        let name = &*name.to_owned().leak();
+        Some(
+            *loaded
+                .entry(name)
+                .or_insert(Self { name, collator: Some(Box::leak(collator.into())) }),
+        )
     }
 
     pub fn name(self) -> &'static str {
@@ -24,16 +51,35 @@ impl Collation {
     }
 
     pub fn is_bytewise(self) -> bool {
-        true
+        self.collator.is_none()
     }
 
     pub(crate) fn compare(self, left: &[u8], right: &[u8]) -> Ordering {
-        left.cmp(right)
+        let order = self.collator.map_or(Ordering::Equal, |it| it.compare_utf8(left, right));
+        order.then_with(|| left.cmp(right))
     }
 
-    /// Bytes that are ordered as the collation orders the text. Different texts may share them.
+    /// Bytes that are ordered as the collator orders the text. Different texts may share them.
     pub(crate) fn sort_key(self, text: &[u8]) -> Vec<u8> {
-        text.to_vec()
+        let mut key = Vec::new();
+        if let Some(collator) = self.collator {
+            let Ok(()) = collator.write_sort_key_utf8_to(text, &mut key);
+        }
+        key
+    }
+}
+
+impl PartialEq for Collation {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Collation {}
+
+impl Hash for Collation {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
     }
 }
 

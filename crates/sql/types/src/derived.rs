@@ -137,8 +137,7 @@ impl Type {
             Arrangement::Record => Record::read(self, left).compare(Record::read(self, right)),
             Arrangement::Range => Range::read(self, left).compare(Range::read(self, right)),
             Arrangement::Collated(collation) => {
-                let (left, right) = (self.collated_text(left), self.collated_text(right));
-                collation.compare(left, right).then_with(|| left.cmp(right))
+                collation.compare(self.collated_text(left), self.collated_text(right))
             }
         }
     }

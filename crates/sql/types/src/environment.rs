@@ -1,6 +1,6 @@
 //! What the text forms of values need to know of a session.
 
-use crate::{DateStyle, IntervalStyle, Oid, Result, SqlError, TimeZone, Timestamp};
+use crate::{DateStyle, IntervalStyle, Oid, Result, SqlError, TimeZone, Timestamp, Type, Typmod};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum ByteaOutput {
@@ -24,6 +24,10 @@ pub trait Environment {
     /// A relation's name as SQL would write it: quoted if needed, qualified unless it is visible.
     fn relation_name(&self, oid: Oid) -> Option<String>;
 
+    fn names(&self) -> &dyn Names {
+        &DefaultEnvironment
+    }
+
     fn date_style(&self) -> DateStyle {
         DateStyle::default()
     }
@@ -40,6 +44,49 @@ pub trait Environment {
         1
     }
 }
+
+/// The catalog's names other than those of relations. The defaults know only the built-in types.
+pub trait Names {
+    /// Reads a type as SQL writes it, such as `varchar(10)[]`.
+    fn parse_type(&self, text: &str) -> Result<(Type, Typmod)> {
+        let ty = Type::ALL.iter().find(|ty| ty.to_string() == text);
+        let error =
+            || SqlError::internal(format!("cannot look up type \"{text}\" outside a session"));
+        Ok((*ty.ok_or_else(error)?, Typmod::NONE))
+    }
+
+    fn type_with_oid(&self, oid: Oid) -> Option<Type> {
+        Type::from_oid(oid)
+    }
+
+    /// As SQL would write it: quoted if needed, qualified unless it is visible.
+    fn format_type(&self, ty: Type, typmod: Option<Typmod>) -> String {
+        typmod.map_or_else(|| ty.to_string(), |typmod| ty.format(typmod))
+    }
+
+    /// Quotes a name if SQL needs that.
+    fn quote(&self, name: &str) -> String {
+        name.to_owned()
+    }
+
+    fn schema_oid(&self, _name: &str) -> Option<Oid> {
+        None
+    }
+
+    fn schema_name(&self, _oid: Oid) -> Option<String> {
+        None
+    }
+
+    fn role_oid(&self, _name: &str) -> Option<Oid> {
+        None
+    }
+
+    fn role_name(&self, _oid: Oid) -> Option<String> {
+        None
+    }
+}
+
+impl Names for DefaultEnvironment {}
 
 /// UTC, default settings and no relations: for values whose text does not depend on a session.
 pub struct DefaultEnvironment;

@@ -34,15 +34,15 @@ pub use array::{
 };
 pub use bumpalo::Bump;
 pub use codec::{
-    MAX_NAME_BYTES, character_count, character_offset, parse_bool, truncate_name, unpadded,
-    validate_text,
+    MAX_NAME_BYTES, character_count, character_offset, parse_bool, split_identifier, truncate_name,
+    unpadded, validate_text,
 };
 pub use collation::Collation;
 pub use datetime::{DateStyle, IntervalStyle, TimeZone, Timestamp};
 pub use datum::{Datum, MAX_VALUE_BYTES, OwnedDatum};
 pub use defined::{DefinedType, Domain, DomainCheck, Handle, Kind};
 pub use enumeration::{Label, Labels};
-pub use environment::{ByteaOutput, DefaultEnvironment, Environment};
+pub use environment::{ByteaOutput, DefaultEnvironment, Environment, Names};
 pub use error::{ErrorFields, Result, Severity, SqlError};
 pub use key::SortOrder;
 pub use numeric::Numeric;

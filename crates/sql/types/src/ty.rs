@@ -214,6 +214,8 @@ types! {
     Numeric     = 1700 "numeric"     "numeric"                     -1 Numeric  Variable Decimal  Decimal;
     Regclass    = 2205 "regclass"    "regclass"                    4  Numeric  U32      Signed   Regclass;
     Regtype     = 2206 "regtype"     "regtype"                     4  Numeric  U32      Signed   Regtype;
+    Regnamespace = 4089 "regnamespace" "regnamespace"              4  Numeric  U32      Signed   Regnamespace;
+    Regrole     = 4096 "regrole"     "regrole"                     4  Numeric  U32      Signed   Regrole;
     /// In a signature: takes an argument of any type as it is, even `unknown`.
     Any         = 2276 "any"         "\"any\""                     4  Pseudo   Variable Bytewise Pseudo;
     Void        = 2278 "void"        "void"                        4  Pseudo   U8       Signed   Void;
@@ -356,8 +358,13 @@ impl Type {
         !self.contains(Self::reads_with_session)
     }
 
+    /// Whether it is an `oid` whose text is the name of its object.
+    pub const fn names_object(self) -> bool {
+        matches!(self, Self::Regclass | Self::Regtype | Self::Regnamespace | Self::Regrole)
+    }
+
     fn reads_with_session(self) -> bool {
-        self == Self::Regclass || self.subtype().unwrap_or(self).is_temporal()
+        self.names_object() || self.subtype().unwrap_or(self).is_temporal()
     }
 
     /// Whether the same value always gives the same text, whatever the session.
@@ -379,7 +386,7 @@ impl Type {
             Self::Int2 | Self::Int4 => Self::Int8,
             Self::Float4 => Self::Float8,
             Self::Name | Self::Varchar => Self::Text,
-            Self::Regclass | Self::Regtype => Self::Oid,
+            named if named.names_object() => Self::Oid,
             other => other,
         };
         family(self) == family(other) && self.ordering_collation() == other.ordering_collation()

@@ -34,7 +34,18 @@ impl Expr {
     }
 
     pub fn call(function: &'static Function, arguments: Vec<Expr>, ty: Type) -> Self {
-        Self::compound(ExprKind::Call { function, arguments }, ty)
+        let typmod = Self::result_typmod(function, &arguments);
+        Self { typmod, ..Self::compound(ExprKind::Call { function, arguments }, ty) }
+    }
+
+    /// The fields of a `record` come from the function, or pass through it from its arguments.
+    pub(crate) fn result_typmod(function: &Function, arguments: &[Expr]) -> Typmod {
+        let holds_records = |ty: Type| ty == Type::Record || ty == Type::Record.array_or_self();
+        if !holds_records(function.result) || !function.declared().result.is_polymorphic() {
+            return function.result_typmod();
+        }
+        let mut typmods = arguments.iter().filter(|it| holds_records(it.ty)).map(|it| it.typmod);
+        typmods.next().filter(|&first| typmods.all(|other| other == first)).unwrap_or_default()
     }
 
     pub(crate) fn and(operands: Vec<Expr>) -> Self {

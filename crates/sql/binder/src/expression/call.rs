@@ -100,8 +100,10 @@ impl Binder<'_> {
     ) -> Result<Vec<Expr>> {
         let convert = |(position, argument): (usize, Expr)| {
             let ty = match parameter_type(function, position) {
-                // A domain matters only to the function that names a value's type.
-                Type::Any if function.name != "pg_typeof" => argument.ty.base(),
+                // Only the functions that describe a value's type care for domains and collations.
+                Type::Any if !matches!(function.name, "pg_typeof" | "pg_collation_for") => {
+                    argument.ty.base()
+                }
                 ty => ty,
             };
             self.coerce(argument, ty)
@@ -161,8 +163,9 @@ impl Binder<'_> {
             (scope.set_call.is_some(), "more than one set-returning function"),
             (!scope.aggregates.is_empty(), "an aggregate beside a set-returning function"),
         ])?;
+        let typmod = Expr::result_typmod(function, &arguments);
         scope.set_call = Some(Source::Function { function, arguments });
-        Ok(Expr::column(0, 0, function.result, function.result_typmod()))
+        Ok(Expr::column(0, 0, function.result, typmod))
     }
 
     /// CURRENT_TIMESTAMP and the other functions that are written as a keyword.

@@ -54,7 +54,7 @@ impl Binder<'_> {
                     return cast(expr, to);
                 }
                 // A date or a time asks the environment only if it must, and that is noticed there.
-                self.depends_on_connection |= !to.has_immutable_input() && !to.is_temporal();
+                self.depends_on_connection |= to.contains(Type::names_object);
                 Ok(Expr::constant(value, to).located(expr.location))
             }
             (Type::Unknown, &ExprKind::Parameter(index)) => {

@@ -5,7 +5,9 @@ use crate::Expr;
 use crate::binder::Binder;
 use crate::error::{At, malformed, required};
 use pg_raw_parse::Node;
+use pg_raw_parse::list::NodeList;
 use pg_raw_parse::nodes::{A_Indices, A_Indirection};
+use unlatch_catalog::Column;
 use unlatch_functions::{CastContext, Construct};
 use unlatch_types::{
     MAX_DIMENSIONS, Result, SqlError, SqlState, Type, Typmod, too_many_dimensions,
@@ -109,9 +111,27 @@ impl Binder<'_> {
         self.coerce(value, Type::Int4)
     }
 
-    /// `old` with the part that `steps` lead to replaced. `name` is what `old` is called. The
-    /// result is of `old`'s base type, so that a domain is checked once, after all assignments.
-    pub(crate) fn replace_part(
+    /// The part of a column that `steps` lead to, as if it were a column.
+    pub(crate) fn part_of(&mut self, column: &Column, steps: &NodeList) -> Result<Column> {
+        let whole = Expr { typmod: column.typmod, ..Expr::null(column.ty) };
+        let part = self.follow(whole, &steps.iter().collect::<Vec<_>>())?;
+        Ok(Column { ty: part.ty, typmod: part.typmod, ..column.clone() })
+    }
+
+    /// `old`, a value of `column`, with the part that `steps` lead to replaced. The result is of
+    /// the column's base type, so that a domain is checked once, after all assignments.
+    pub(crate) fn assign_part(
+        &mut self,
+        old: Expr,
+        column: &Column,
+        steps: &NodeList,
+        new: Expr,
+    ) -> Result<Expr> {
+        self.replace_part(old, &column.name, &steps.iter().collect::<Vec<_>>(), new)
+    }
+
+    /// `name` is what `old` is called.
+    fn replace_part(
         &mut self,
         old: Expr,
         name: &str,

@@ -17,6 +17,7 @@ mod row;
 mod text;
 mod type_name;
 
+pub use type_name::parse_type;
 pub(crate) use type_name::resolve_type;
 
 use crate::binder::Binder;

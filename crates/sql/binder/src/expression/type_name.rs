@@ -28,6 +28,30 @@ pub(crate) fn resolve_type(name: &TypeName) -> Result<(Type, Typmod)> {
     resolve().at(Location(name.location))
 }
 
+/// Reads a text that holds a type's name and nothing else.
+pub fn parse_type(text: &str) -> Result<(Type, Typmod)> {
+    let invalid = || syntax_error(format!("invalid type name \"{text}\""));
+    // Nothing but a type may stand between these parentheses.
+    let query = format!("PREPARE p({text}\n) AS SELECT");
+    let resolve = || {
+        let parsed = crate::parse(&query)?;
+        let Node::PrepareStmt(statement) = parsed.node(0)? else { return Err(invalid()) };
+        match statement.argtypes().first().map(Node::from) {
+            Some(Node::TypeName(name))
+                if (parsed.len(), statement.argtypes().len()) == (1, 1) && !name.setof =>
+            {
+                resolve_type(name)
+            }
+            _ => Err(invalid()),
+        }
+    };
+    resolve().map_err(|mut error| {
+        // It would point into the wrong text.
+        error.position = None;
+        error
+    })
+}
+
 fn type_named(parts: &[&str]) -> Result<Type> {
     let name = builtin_name(parts)?.unwrap_or_default();
     match Type::from_name(name) {

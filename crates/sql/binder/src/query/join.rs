@@ -27,6 +27,10 @@ impl Binder<'_> {
         let right = self.source(join.rarg())?;
         self.scope().ranges[first..middle].iter_mut().for_each(|it| it.is_barred = false);
         self.scope().check_names(first, middle)?;
+        let (on_left, on_right) = self.scope().ranges[first..].split_at_mut(middle - first);
+        let keeps_left = matches!(kind, JoinKind::Left | JoinKind::Full);
+        on_left.iter_mut().for_each(|it| it.is_nullable |= keeps_right);
+        on_right.iter_mut().for_each(|it| it.is_nullable |= keeps_left);
 
         let ranges = &self.scope().ranges;
         let mut sides = [&ranges[middle - 1], required(ranges.last())?].map(Range::described);

@@ -9,6 +9,7 @@ mod output;
 mod range;
 mod scope;
 mod select;
+mod whole_row;
 
 pub(crate) use scope::{Clause, Scope};
 pub(crate) use select::{own_columns, sort_order};

@@ -14,16 +14,19 @@ use pg_raw_parse::nodes::{
     DeleteStmt, InsertStmt, RangeVar, ResTarget, ReturningClause, SelectStmt, UpdateStmt,
 };
 use pg_raw_parse::raw::OverridingKind;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use unlatch_catalog::{Column, Table};
 use unlatch_engine::LockMode;
-use unlatch_types::{Result, Type};
+use unlatch_types::{Result, SqlError, SqlState, Type};
 
 /// The columns that an INSERT gives values for.
 struct Targets<'a> {
     table: &'a Table,
     /// Their positions, and where they are named. Empty without a column list.
     named: Vec<(usize, Location)>,
+    /// For each of those that has subscripts or fields: the part as a column, and the way to it.
+    parts: Vec<Option<(Column, &'a NodeList)>>,
 }
 
 impl Binder<'_> {
@@ -34,7 +37,8 @@ impl Binder<'_> {
             (insert.override_ != OverridingKind::OVERRIDING_NOT_SET, "OVERRIDING"),
         ])?;
         let (table, range) = self.target_table(insert.relation())?;
-        let targets = Targets::new(&table, insert.cols())?;
+        let targets =
+            self.in_scope(None, Clause::Values, |binder| binder.targets(&table, insert.cols()))?;
         let (from, given) =
             self.in_scope(None, Clause::Values, |binder| match insert.select_stmt() {
                 Node::SelectStmt(query) if is_plain_values(query) => {
@@ -65,6 +69,13 @@ impl Binder<'_> {
             let values = list.iter().map(|node| self.value_or_default(node));
             let values = values.collect::<Result<Vec<_>>>()?;
             targets.check_count(list.iter().map(simple_location))?;
+            if values
+                .iter()
+                .zip(&targets.parts)
+                .any(|(value, part)| value.is_none() && part.is_some())
+            {
+                return Err(default_for_part());
+            }
             let row = values.into_iter().enumerate();
             let row = row.map(|(index, value)| self.stored_value(value, targets.column(index)));
             rows.push(row.collect::<Result<Vec<_>>>()?);
@@ -104,11 +115,22 @@ impl Binder<'_> {
         let table = targets.table;
         let mut row = vec![None; table.columns.len()];
         for (index, value) in given.into_iter().enumerate() {
-            row[targets.position(index)] = Some(value);
+            let position = targets.position(index);
+            row[position] = Some(match targets.parts.get(index) {
+                Some(Some((_, steps))) => {
+                    let column = &table.columns[position];
+                    let null = || Expr { typmod: column.typmod, ..Expr::null(column.ty) };
+                    let old = row[position].take().unwrap_or_else(null);
+                    self.in_scope(None, Clause::Values, |binder| {
+                        binder.assign_part(old, column, steps, value)
+                    })?
+                }
+                _ => value,
+            });
         }
         let mut output = Output { values: Vec::new(), columns: Vec::new() };
         for (value, column) in row.into_iter().zip(&table.columns) {
-            let value = value.map_or_else(|| self.default_value(column), Ok)?;
+            let value = self.stored_value(value, column)?;
             output.columns.push(OutputColumn::computed(&column.name, &value));
             output.values.push(value);
         }
@@ -133,10 +155,24 @@ impl Binder<'_> {
         self.scope().clause = Clause::Update;
         let values = update.target_list().iter().map(|target| self.value_or_default(target.val()));
         let values = values.collect::<Result<Vec<_>>>()?;
-        let mut assignments = Vec::with_capacity(values.len());
+        let (mut assignments, mut in_parts) = (Vec::with_capacity(values.len()), BTreeMap::new());
         for (target, value) in update.target_list().iter().zip(values) {
             let position = target_position(table, target)?;
-            assignments.push((position, self.stored_value(value, &table.columns[position])?));
+            let (column, steps) = (&table.columns[position], target.indirection());
+            if steps.is_empty() {
+                assignments.push((position, self.stored_value(value, column)?));
+                continue;
+            }
+            let old = in_parts
+                .remove(&position)
+                .unwrap_or_else(|| Expr::column(0, position, column.ty, column.typmod));
+            in_parts.insert(
+                position,
+                self.assign_part(old, column, steps, value.ok_or_else(default_for_part)?)?,
+            );
+        }
+        for (position, value) in in_parts {
+            assignments.push((position, self.assign(value, &table.columns[position])?));
         }
         assignments.sort_by_key(|&(position, _)| position);
         if let Some(pair) = assignments.windows(2).find(|pair| pair[0].0 == pair[1].0) {
@@ -191,27 +227,44 @@ impl Binder<'_> {
         self.resolve_output(&mut output)?;
         Ok(Some(output))
     }
-}
 
-impl<'a> Targets<'a> {
-    fn new(table: &'a Table, list: &NodeList) -> Result<Self> {
-        let mut named: Vec<(usize, Location)> = Vec::with_capacity(list.len());
+    fn targets<'a>(&mut self, table: &'a Table, list: &'a NodeList) -> Result<Targets<'a>> {
+        let mut targets = Targets { table, named: Vec::new(), parts: Vec::new() };
         for target in result_targets(list)? {
             let (position, location) = (target_position(table, target)?, Location(target.location));
-            if named.iter().any(|&(other, _)| other == position) {
-                return Err(repeated_column(&table.columns[position].name).at(location));
+            let (column, steps) = (&table.columns[position], target.indirection());
+            let mut earlier = targets.named.iter().zip(&targets.parts);
+            if earlier.any(|(&(other, _), part)| {
+                other == position && (part.is_none() || steps.is_empty())
+            }) {
+                return Err(repeated_column(&column.name).at(location));
             }
-            named.push((position, location));
+            let part =
+                if steps.is_empty() { None } else { Some((self.part_of(column, steps)?, steps)) };
+            targets.named.push((position, location));
+            targets.parts.push(part);
         }
-        Ok(Self { table, named })
+        Ok(targets)
     }
+}
 
+fn default_for_part() -> SqlError {
+    SqlError::new(
+        SqlState::FEATURE_NOT_SUPPORTED,
+        "cannot set an array element or a subfield to DEFAULT",
+    )
+}
+
+impl Targets<'_> {
     fn position(&self, index: usize) -> usize {
         self.named.get(index).map_or(index, |&(position, _)| position)
     }
 
-    fn column(&self, index: usize) -> &'a Column {
-        &self.table.columns[self.position(index)]
+    fn column(&self, index: usize) -> &Column {
+        match self.parts.get(index) {
+            Some(Some((part, _))) => part,
+            _ => &self.table.columns[self.position(index)],
+        }
     }
 
     /// Takes the location of each value.
@@ -242,8 +295,5 @@ fn result_targets(list: &NodeList) -> Result<Vec<&ResTarget>> {
 }
 
 fn target_position(table: &Table, target: &ResTarget) -> Result<usize> {
-    let position =
-        column_position(table, required(target.name())?).at(Location(target.location))?;
-    refuse([(!target.indirection().is_empty(), "assignment to a subscript or a field")])?;
-    Ok(position)
+    column_position(table, required(target.name())?).at(Location(target.location))
 }

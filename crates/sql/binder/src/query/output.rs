@@ -44,7 +44,8 @@ impl Binder<'_> {
                     let location = Location(reference.location);
                     return self.star(&qualifiers, location).at(location);
                 }
-                self.described_column(reference).map(|(value, column)| (value, column.origin))?
+                self.described_column(reference)
+                    .map(|(value, column)| (value, column.and_then(|it| it.origin)))?
             }
             node if let Some(fields) = self.expanded_row(node)? => {
                 let columns = fields

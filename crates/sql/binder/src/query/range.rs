@@ -20,6 +20,8 @@ pub(crate) struct Range {
     pub shows_columns: bool,
     /// It is the left side of a RIGHT or FULL join whose right side is being bound.
     pub is_barred: bool,
+    /// An outer join may add a row of NULLs for it.
+    pub is_nullable: bool,
 }
 
 /// What a range's columns stand for in the row of FROM.
@@ -39,6 +41,7 @@ impl Range {
             shows_name: true,
             shows_columns: true,
             is_barred: false,
+            is_nullable: false,
         }
     }
 

@@ -166,20 +166,22 @@ impl Binder<'_> {
     pub(super) fn described_column(
         &mut self,
         reference: &ColumnRef,
-    ) -> Result<(Expr, &OutputColumn)> {
+    ) -> Result<(Expr, Option<&OutputColumn>)> {
         let location = Location(reference.location);
         if self.scope().clause == Clause::Default {
             let message = "cannot use column reference in DEFAULT expression";
             return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message).at(location));
         }
+        if let Some(row) = self.whole_row_reference(reference).at(location)? {
+            return Ok((row, None));
+        }
         let (depth, range, index) = self.find_column(reference).at(location)?;
-        Ok((range.value(depth, index, location), &range.columns[index]))
+        Ok((range.value(depth, index, location), Some(&range.columns[index])))
     }
 
     fn find_column(&self, reference: &ColumnRef) -> Result<(usize, &Range, usize)> {
-        let whole_row = || SqlError::unsupported("a whole-row reference");
         let (qualifiers, name) = reference_parts(reference)?;
-        let name = name.ok_or_else(whole_row)?;
+        let name = required(name)?;
         let undefined = |shown| {
             SqlError::new(SqlState::UNDEFINED_COLUMN, format!("column {shown} does not exist"))
         };
@@ -193,9 +195,6 @@ impl Binder<'_> {
             if let Some((range, index)) = scope.find(name)? {
                 return Ok((depth, range, index));
             }
-        }
-        if self.ranges().any(|(_, range)| range.is_called(None, name)) {
-            return Err(whole_row());
         }
         Err(undefined(format!("\"{name}\"")))
     }

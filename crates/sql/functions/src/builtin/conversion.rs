@@ -101,7 +101,11 @@ pub(super) const TOPIC: Topic = &[
         Implicit: Varchar => Text, Bpchar;
         Implicit: Name => Text;
         Assignment: Name => Varchar, Bpchar;
-        Implicit: Oid => Regclass, Regtype;
+        Implicit: Oid => Regclass, Regtype, Regnamespace, Regrole;
+        Implicit: Regnamespace => Oid;
+        Implicit: Regrole => Oid;
+        Assignment: Regnamespace => Int8;
+        Assignment: Regrole => Int8;
         Implicit: Regclass => Oid;
         Implicit: Regtype => Oid;
         Assignment: Oid => Int8;
@@ -114,6 +118,8 @@ pub(super) const TOPIC: Topic = &[
     object_id_casts!(Oid),
     object_id_casts!(Regclass),
     object_id_casts!(Regtype),
+    object_id_casts!(Regnamespace),
+    object_id_casts!(Regrole),
     string_casts!(Text, from_char: Implicit),
     string_casts!(Varchar, from_char: Assignment),
     string_casts!(Bpchar, from_char: Assignment),

@@ -11,6 +11,7 @@ mod integer;
 mod json;
 mod like;
 mod log;
+mod names;
 mod numeric;
 mod range;
 mod record;
@@ -47,6 +48,7 @@ pub(crate) static TOPICS: &[crate::declare::Topic] = &[
     json::population::TOPIC,
     like::TOPIC,
     log::TOPIC,
+    names::TOPIC,
     numeric::TOPIC,
     range::TOPIC,
     record::TOPIC,

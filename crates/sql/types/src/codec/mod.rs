@@ -28,7 +28,7 @@ pub(crate) use enumeration::*;
 pub(crate) use float::*;
 pub(crate) use integer::*;
 pub(crate) use json::*;
-pub(crate) use object_id::*;
+pub use object_id::*;
 pub(crate) use position::*;
 pub(crate) use pseudo::*;
 pub(crate) use range::*;

@@ -47,8 +47,29 @@ object_id_codec!(
 );
 object_id_codec!(
     Regtype,
-    |text, _| parse_unnamed(text).unwrap_or_else(|| parse_type(text)),
-    |oid, _| dash_if_invalid(oid).or_else(|| Some(Type::from_oid(oid)?.to_string()))
+    |text, session| parse_unnamed(text).unwrap_or_else(|| Ok(session
+        .names()
+        .parse_type(text)?
+        .0
+        .oid())),
+    |oid, session| dash_if_invalid(oid)
+        .or_else(|| Some(session.names().format_type(session.names().type_with_oid(oid)?, None)))
+);
+object_id_codec!(
+    Regnamespace,
+    |text, session| parse_plain(text, ("schema", SqlState::INVALID_SCHEMA_NAME), |name| session
+        .names()
+        .schema_oid(name)),
+    |oid, session| dash_if_invalid(oid)
+        .or_else(|| Some(session.names().quote(&session.names().schema_name(oid)?)))
+);
+object_id_codec!(
+    Regrole,
+    |text, session| parse_plain(text, ("role", SqlState::UNDEFINED_OBJECT), |name| session
+        .names()
+        .role_oid(name)),
+    |oid, session| dash_if_invalid(oid)
+        .or_else(|| Some(session.names().quote(&session.names().role_name(oid)?)))
 );
 
 fn dash_if_invalid(oid: Oid) -> Option<String> {
@@ -104,7 +125,8 @@ fn split_names(mut text: &str) -> Option<Vec<String>> {
     }
 }
 
-fn split_identifier(text: &str) -> Option<(String, &str)> {
+/// The first name in a text, unquoted or folded, and what follows it.
+pub fn split_identifier(text: &str) -> Option<(String, &str)> {
     let Some(mut rest) = text.strip_prefix('"') else {
         let (name, rest) =
             text.split_at(text.find(|c| c == '.' || is_blank(c)).unwrap_or(text.len()));
@@ -120,13 +142,15 @@ fn split_identifier(text: &str) -> Option<(String, &str)> {
     }
 }
 
-/// Knows a type's two plain names. Anything else takes SQL's grammar and the catalog.
-fn parse_type(text: &str) -> Result<Oid> {
-    let name = trim_blanks(text).to_ascii_lowercase();
-    let ty = match name.as_str() {
-        "int" => Some(Type::Int4),
-        "char" => Some(Type::Bpchar),
-        _ => Type::ALL.iter().copied().find(|ty| ty.name() == name || ty.to_string() == name),
-    };
-    ty.map(Type::oid).ok_or_else(|| SqlError::unsupported(format!("regtype input \"{text}\"")))
+/// The id of an object whose name has one part. `kind` and `state` are for saying that there is none.
+fn parse_plain(
+    text: &str,
+    (kind, state): (&str, SqlState),
+    find: impl Fn(&str) -> Option<Oid>,
+) -> Result<Oid> {
+    parse_unnamed(text).unwrap_or_else(|| match split_names(text).as_deref() {
+        Some([name]) => find(name)
+            .ok_or_else(|| SqlError::new(state, format!("{kind} \"{name}\" does not exist"))),
+        _ => Err(SqlError::new(SqlState::INVALID_NAME, "invalid name syntax")),
+    })
 }

@@ -66,7 +66,9 @@ fn random_value<'a>(rng: &mut Rng, ty: Type, arena: &'a Bump) -> Datum<'a> {
         Type::Int2 => Datum::Int(signed(16)),
         Type::Int4 => Datum::Int(signed(32)),
         Type::Int8 | Type::PgLsn => Datum::Int(signed(64)),
-        Type::Oid | Type::Regclass => Datum::Int((signed(32) as u32).into()),
+        Type::Oid | Type::Regclass | Type::Regnamespace | Type::Regrole => {
+            Datum::Int((signed(32) as u32).into())
+        }
         Type::Regtype => rng.choice([Type::Int4, Type::Char, Type::Bpchar]).unwrap().oid().into(),
         Type::Tid => Datum::Int(signed(48) & ((1 << 48) - 1)),
         Type::Jsonb => parse(ty, &document(rng, 2), arena),
