@@ -60,6 +60,12 @@ pub(crate) fn add_empty(
         prepare_primary_key(host, &table, definition)?;
     }
     let columns = definition.positions(&table.columns)?;
+    let mut types = columns.iter().map(|key| table.columns[key.column].ty);
+    if let Some(ty) = types.find(|ty| !ty.is_ordered()) {
+        let message =
+            format!("data type {ty} has no default operator class for access method \"btree\"");
+        return Err(SqlError::new(SqlState::UNDEFINED_OBJECT, message));
+    }
     let name = definition.name.clone();
     let name = name.unwrap_or_else(|| naming::index_name(host, &table, definition));
     naming::claim(host, table.schema, &name)?;

@@ -224,6 +224,11 @@ fn choose(
         let types: Vec<_> = given.iter().map(Type::to_string).collect();
         let (state, verdict, reason) = match problem {
             NoChoice::Unusable(error) => return error,
+            NoChoice::Undefined
+                if name.last().is_some_and(|name| name.starts_with("jsonb_path_")) =>
+            {
+                return SqlError::unsupported("an SQL/JSON path");
+            }
             NoChoice::Undefined => (
                 SqlState::UNDEFINED_FUNCTION,
                 "does not exist",

@@ -170,6 +170,9 @@ pub(super) fn no_operator(problem: NoChoice, name: &str, given: &[Type]) -> SqlE
     };
     match problem {
         NoChoice::Unusable(error) => error,
+        NoChoice::Undefined if given[0] == Type::Jsonb && matches!(name, "@?" | "@@") => {
+            SqlError::unsupported("an SQL/JSON path")
+        }
         NoChoice::Undefined => {
             let message = format!("operator does not exist: {signature}");
             SqlError::new(SqlState::UNDEFINED_FUNCTION, message).with_hint(format!(

@@ -1,8 +1,8 @@
 //! Functions that turn the names of types and other objects into ids and back, or try an input.
 
-use crate::{Call, Function};
 use crate::declare::{Topic, defaults, function, named, outputs};
 use crate::value::*;
+use crate::{Call, Function};
 use std::sync::LazyLock;
 use unlatch_types::{self as types, ArrayBuilder, Result, Shape, SqlError, SqlState, Type, Typmod};
 

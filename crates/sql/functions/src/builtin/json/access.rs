@@ -145,6 +145,9 @@ fn follow<'a>(
     mut value: json::Json<'a>,
     path: impl Iterator<Item = Datum<'a>>,
 ) -> Result<Option<json::Json<'a>>> {
+    if let json::Json::Text(text) = &mut value {
+        *text = text.trim_ascii();
+    }
     for step in path {
         let next = match (Text::from_datum(step), value.kind()) {
             (Some(key), Kind::Object) => value.field(key)?,
