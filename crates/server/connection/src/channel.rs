@@ -116,14 +116,18 @@ impl<'a> Channel<'a> {
 
     /// Waits for the socket. Fails on an interrupt, and when the deadline has passed.
     fn park(&self) -> Result<()> {
-        if unlatch_runtime::is_stopping() {
-            return Err(Error::Interrupted(Reason::Terminate).into());
-        }
         if self.deadline.is_some_and(|deadline| deadline <= wait::now()) {
             let message = "canceling authentication due to timeout";
             return Err(SqlError::fatal(SqlState::QUERY_CANCELED, message));
         }
-        Ok(self.interrupt.park(self.deadline)?)
+        self.park_until(self.deadline)
+    }
+
+    pub fn park_until(&self, deadline: Option<Instant>) -> Result<()> {
+        if unlatch_runtime::is_stopping() {
+            return Err(Error::Interrupted(Reason::Terminate).into());
+        }
+        Ok(self.interrupt.park(deadline)?)
     }
 
     /// Fails if the connection is to end, and forgets a cancel that came between statements.

@@ -5,6 +5,7 @@ use crate::channel::Channel;
 use crate::errors;
 use crate::exchange::Exchange;
 use std::ops::ControlFlow;
+use unlatch_base::wait;
 use unlatch_runtime::Next;
 use unlatch_session::{Format, Session, TransactionStatus};
 use unlatch_types::{Result, Severity, SqlError, SqlState};
@@ -37,6 +38,10 @@ impl Dialogue {
             if input.is_empty() {
                 self.flush(channel)?;
                 channel.check_termination()?;
+                if self.session.is_watchful() {
+                    self.watch(channel, input)?;
+                    continue;
+                }
                 return Ok(if self.session.in_transaction() { Next::Stay } else { Next::Roam });
             }
             // Part of a message is there. Replies wait only for input that is there too.
@@ -44,9 +49,31 @@ impl Dialogue {
                 self.flush(channel)?;
                 channel.despite_cancel(|channel| channel.await_message(input, Phase::Session))?;
             } else if channel.is_readable() {
-                unlatch_base::wait::yield_now();
+                wait::yield_now();
             }
         }
+    }
+
+    /// Waits for input without giving up the coroutine, to pass on notifications or to time out.
+    #[cold]
+    fn watch(&mut self, channel: &mut Channel<'_>, input: &mut Input) -> Result<()> {
+        let limit = self.session.idle_limit().map(|(limit, error)| (wait::now() + limit, error));
+        // A client that never pauses must not keep the worker to itself.
+        if channel.is_readable() {
+            wait::yield_now();
+        }
+        while !channel.receive(input)? {
+            self.session.await_notifications(&mut Exchange::new(channel, &[]));
+            if !channel.output.is_empty() {
+                self.flush(channel)?;
+                continue;
+            }
+            match &limit {
+                Some((deadline, error)) if *deadline <= wait::now() => return Err(error.clone()),
+                _ => channel.despite_cancel(|it| it.park_until(limit.as_ref().map(|it| it.0)))?,
+            }
+        }
+        Ok(())
     }
 
     /// Rolls back, and waits until the buffered replies may be sent.

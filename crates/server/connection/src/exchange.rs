@@ -5,7 +5,7 @@ use crate::channel::Channel;
 use crate::errors;
 use unlatch_session::{Client, Field, Format, WriteValues};
 use unlatch_types::{Result, SqlError, SqlState};
-use unlatch_wire::reply::{self, Column, Signal};
+use unlatch_wire::reply::{self, Column, Flow, Signal};
 use unlatch_wire::{Phase, Request};
 
 pub struct Exchange<'a, 'c> {
@@ -56,10 +56,7 @@ impl Client for Exchange<'_, '_> {
         reply::data_row(self.channel.output, columns, |output| {
             write(output)?;
             if output.len() - start > reply::MAX_BYTES {
-                return Err(SqlError::new(
-                    SqlState::PROGRAM_LIMIT_EXCEEDED,
-                    "row is too big to send",
-                ));
+                return Err(too_big());
             }
             Ok(())
         })
@@ -85,8 +82,25 @@ impl Client for Exchange<'_, '_> {
         reply::parameter_status(self.channel.output, name, value);
     }
 
-    fn copy_in(&mut self, columns: u16) {
-        reply::copy_in(self.channel.output, columns);
+    fn notification(&mut self, sender: u32, channel: &str, payload: &str) {
+        reply::notification(self.channel.output, sender, channel, payload);
+    }
+
+    fn copy_in(&mut self, columns: u16, is_binary: bool) {
+        reply::start_copy(self.channel.output, Flow::In, columns, is_binary);
+    }
+
+    fn copy_out(&mut self, columns: u16, is_binary: bool) {
+        reply::start_copy(self.channel.output, Flow::Out, columns, is_binary);
+    }
+
+    fn send_copy_data(&mut self, data: Option<&[u8]>) -> Result<()> {
+        match data {
+            Some(data) if data.len() > reply::MAX_BYTES => return Err(too_big()),
+            Some(data) => reply::copy_data(self.channel.output, data),
+            None => self.signal(Signal::CopyDone),
+        }
+        Ok(())
     }
 
     fn copy_data(&mut self) -> Result<Option<&[u8]>> {
@@ -125,4 +139,9 @@ impl Client for Exchange<'_, '_> {
     fn flush_due(&mut self) -> Result<()> {
         if self.channel.has_due { self.channel.flush() } else { Ok(()) }
     }
+}
+
+#[cold]
+fn too_big() -> SqlError {
+    SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "row is too big to send")
 }

@@ -9,6 +9,7 @@ pub enum Signal {
     BindComplete = b'2' as isize,
     CloseComplete = b'3' as isize,
     NoData = b'n' as isize,
+    CopyDone = b'c' as isize,
     EmptyQuery = b'I' as isize,
     PortalSuspended = b's' as isize,
 }
@@ -180,12 +181,31 @@ pub fn command_complete(out: &mut Vec<u8>, command: &str, rows: Option<u64>) {
     });
 }
 
-/// A CopyInResponse for a textual format.
-pub fn copy_in(out: &mut Vec<u8>, columns: u16) {
-    message(out, b'G', |out| {
-        out.push(0);
+/// Which way the data of a COPY is to flow.
+#[derive(Clone, Copy)]
+pub enum Flow {
+    In = b'G' as isize,
+    Out = b'H' as isize,
+}
+
+/// A CopyInResponse or a CopyOutResponse.
+pub fn start_copy(out: &mut Vec<u8>, flow: Flow, columns: u16, is_binary: bool) {
+    message(out, flow as u8, |out| {
+        out.push(is_binary.into());
         put_count(out, columns.into());
-        out.resize(out.len() + 2 * usize::from(columns), 0);
+        (0..columns).for_each(|_| put_count(out, is_binary.into()));
+    });
+}
+
+pub fn copy_data(out: &mut Vec<u8>, data: &[u8]) {
+    message(out, b'd', |out| out.extend_from_slice(data));
+}
+
+pub fn notification(out: &mut Vec<u8>, sender: u32, channel: &str, payload: &str) {
+    message(out, b'A', |out| {
+        out.extend(sender.to_be_bytes());
+        put_text(out, channel);
+        put_text(out, payload);
     });
 }
 

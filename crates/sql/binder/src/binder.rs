@@ -19,6 +19,7 @@ pub(crate) struct Binder<'a> {
     pub text: &'a str,
     /// One for each query that encloses what is being bound, the innermost last.
     pub scopes: Vec<Scope>,
+    pub destination: Option<crate::Destination>,
     pub dependencies: Vec<Dependency>,
     pub depends_on_connection: bool,
     pub reads_literals_differently: bool,
@@ -36,6 +37,7 @@ impl<'a> Binder<'a> {
             environment,
             text,
             scopes: Vec::new(),
+            destination: None,
             dependencies: Vec::new(),
             depends_on_connection: false,
             reads_literals_differently: false,
@@ -49,17 +51,23 @@ impl<'a> Binder<'a> {
         }
     }
 
-    pub fn statement(mut self, node: Node<'_>) -> Result<Bound> {
-        let statement = match node {
+    pub(crate) fn any_statement(&mut self, node: Node<'_>) -> Result<Statement> {
+        Ok(match node {
             Node::SelectStmt(select) => Statement::Select(self.select(select)?),
             Node::InsertStmt(insert) => Statement::Insert(self.insert(insert)?.into()),
             Node::UpdateStmt(update) => Statement::Update(self.update(update)?.into()),
             Node::DeleteStmt(delete) => Statement::Delete(self.delete(delete)?.into()),
-            Node::CopyStmt(copy) => Statement::CopyFrom(self.copy(copy)?.into()),
+            Node::CopyStmt(copy) => self.without_parameters(|binder| binder.copy(copy))?,
+            Node::DeclareCursorStmt(declare) => self.declare(declare)?,
+            Node::ExecuteStmt(execute) => self.execute(execute)?,
             _ => Statement::Utility(self.without_parameters(|binder| binder.utility(node))?),
-        };
+        })
+    }
+
+    pub fn statement(mut self, node: Node<'_>) -> Result<Bound> {
         Ok(Bound {
-            statement,
+            statement: self.any_statement(node)?,
+            destination: self.destination.take(),
             parameters: self.parameter_types()?,
             dependencies: self.dependencies,
             depends_on_connection: self.depends_on_connection,

@@ -13,6 +13,9 @@ pub trait Environment {
     /// Takes a table lock until the transaction ends, waiting if it must. Then refreshes the catalog.
     fn lock_table(&mut self, table: Oid, mode: LockMode) -> Result<()>;
 
+    /// The types of a prepared statement's parameters.
+    fn parameters_of(&self, statement: &str) -> Result<Vec<Type>>;
+
     /// For reading literals, such as a `timestamptz` in the connection's time zone.
     fn context(&self) -> &dyn unlatch_types::Environment;
 }
@@ -31,7 +34,7 @@ pub enum Parameters<'a> {
 pub enum StatementKind {
     /// SELECT, INSERT, UPDATE or DELETE.
     Plannable,
-    /// COMMIT or ROLLBACK, which alone may run in a failed transaction.
+    /// COMMIT, ROLLBACK or ROLLBACK TO, which alone may run in a failed transaction.
     EndsTransaction,
     Other,
 }

@@ -32,6 +32,10 @@ impl Environment for Connection {
         Ok(())
     }
 
+    fn parameters_of(&self, _: &str) -> Result<Vec<Type>> {
+        Ok(Vec::new())
+    }
+
     fn context(&self) -> &dyn unlatch_types::Environment {
         &DefaultEnvironment
     }

@@ -82,16 +82,18 @@ impl CatalogView {
         }
     }
 
-    /// Whether this transaction made the tree of a table's rows, by CREATE TABLE or TRUNCATE.
-    pub fn created_tree(&self, rows: TreeId) -> bool {
+    /// Whether this transaction made the tree of a table's rows, by CREATE TABLE or TRUNCATE, after
+    /// its first `earlier` changes.
+    pub fn created_tree(&self, rows: TreeId, earlier: usize) -> bool {
         let committed = self.shared.committed();
         let has_tree = |table: &crate::Table| matches!(table.rows, crate::Rows::Stored { tree, .. } if tree == rows);
-        self.changes.iter().any(|change| match change {
+        let first = self.changes.iter().position(|change| match change {
             Change::PutTable(table) => {
                 has_tree(table) && !committed.table(table.oid).is_some_and(|old| has_tree(old))
             }
             _ => false,
-        })
+        });
+        first >= Some(earlier)
     }
 
     pub fn allocate_oid(&self) -> Result<Oid> {
@@ -120,6 +122,18 @@ impl CatalogView {
     #[inline]
     pub fn has_changes(&self) -> bool {
         !self.changes.is_empty()
+    }
+
+    pub fn count_changes(&self) -> usize {
+        self.changes.len()
+    }
+
+    /// Forgets all but the first changes, once storage has undone the others.
+    pub fn rollback_to(&mut self, changes: usize) {
+        if self.changes.len() > changes {
+            self.changes.truncate(changes);
+            self.reload();
+        }
     }
 
     /// Shows this transaction's changes to all. It is the `publish` step of the storage commit.

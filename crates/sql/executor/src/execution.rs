@@ -121,6 +121,30 @@ impl Execution {
         self.inputs.snapshot.get_or_insert_with(take);
     }
 
+    /// Like [`run`](Self::run), but gives the rows to `emit`, and a change's all at once.
+    pub fn divert(
+        &mut self,
+        plan: &Plan,
+        max_rows: u64,
+        host: &mut dyn Host,
+        emit: change::Emit,
+    ) -> Result<u64> {
+        let scope = Scope { inputs: &self.inputs, outer: &[], arena: &self.arena };
+        match &plan.body {
+            Body::Query(node) => {
+                node::drain(node, &mut self.state, max_rows, &scope, host, |rows, _, host| {
+                    emit(rows, host)
+                })
+            }
+            Body::Change(change) => change::run(change, &scope, host, emit),
+        }
+    }
+
+    /// Makes a query start over, with the same parameters and snapshot.
+    pub(crate) fn rewind(&mut self) {
+        self.state = State::default();
+    }
+
     /// Sends the next rows, at most `max_rows`. A change is made in full by the first call.
     pub fn run(&mut self, plan: &Plan, max_rows: u64, host: &mut dyn Host) -> Result<Progress> {
         let scope = Scope { inputs: &self.inputs, outer: &[], arena: &self.arena };

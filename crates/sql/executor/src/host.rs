@@ -23,10 +23,16 @@ pub trait Host: Context {
     fn send(&mut self, rows: Batch<'_>) -> Result<()>;
 
     /// Asks the client for the data of a COPY.
-    fn start_copy(&mut self, columns: usize) -> Result<()>;
+    fn start_copy(&mut self, columns: usize, is_binary: bool) -> Result<()>;
 
     /// The next piece of that data, or `None` at its end.
     fn copy_data(&mut self) -> Result<Option<&[u8]>>;
+
+    /// Tells the client that the data of a COPY follows.
+    fn start_copy_out(&mut self, columns: usize, is_binary: bool);
+
+    /// Sends a piece of that data, or `None` at its end.
+    fn send_copy_data(&mut self, data: Option<&[u8]>) -> Result<()>;
 
     /// Fails unless COPY FREEZE may load into this tree.
     fn check_freeze(&self, tree: TreeId) -> Result<()>;

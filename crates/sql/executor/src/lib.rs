@@ -10,6 +10,7 @@
 mod batch;
 mod change;
 mod copy;
+mod cursor;
 mod evaluate;
 mod execution;
 mod host;
@@ -19,9 +20,12 @@ mod pool;
 mod quantified;
 mod rows;
 mod sorter;
+mod spool;
 mod table;
 
 pub use batch::Batch;
+pub use copy::copy_out;
+pub use cursor::Cursor;
 pub use execution::{Execution, Progress};
 pub use host::Host;
 pub use pool::{Pooled, Reusable};

@@ -17,6 +17,20 @@ pub enum Signal {
     Terminate,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct AdvisoryLock {
+    pub key: i64,
+    /// Whether the key was given as two halves.
+    pub is_pair: bool,
+    pub is_shared: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum AdvisoryAction {
+    Lock { waits: bool, for_transaction: bool },
+    Unlock,
+}
+
 pub trait Context: Environment {
     fn statement_timestamp(&self) -> Timestamp;
 
@@ -46,6 +60,16 @@ pub trait Context: Environment {
 
     /// False if no connection has this id.
     fn signal_backend(&mut self, pid: u32, signal: Signal) -> bool;
+
+    /// False if the lock was not free, or was not held.
+    fn advisory_lock(&mut self, lock: AdvisoryLock, action: AdvisoryAction) -> Result<bool>;
+
+    fn release_advisory_locks(&mut self);
+
+    /// Like NOTIFY.
+    fn notify(&mut self, channel: &str, payload: &str) -> Result<()>;
+
+    fn listening_channels(&self) -> Vec<String>;
 
     fn log_position(&self, which: LogPosition) -> u64;
 

@@ -34,8 +34,13 @@ impl Planner<'_> {
         let defaults =
             copy.defaults.iter().map(|(column, value)| Ok((*column, self.lower(value)?)));
         let defaults = defaults.collect::<Result<_>>()?;
-        let action =
-            CopyIn { columns: copy.columns.clone(), defaults, options: copy.options.clone() };
+        let conditions = self.conditions(copy.filter.as_ref())?;
+        let action = CopyIn {
+            columns: copy.columns.clone(),
+            defaults,
+            conditions,
+            options: copy.options.clone(),
+        };
         self.change(StoredTable::new(copy.table.clone())?, Action::Copy(action), None)
     }
 

@@ -253,6 +253,8 @@ pub struct CopyIn {
     /// The column of each field of a line.
     pub columns: Vec<usize>,
     pub defaults: Vec<(usize, Expr)>,
+    /// Their input is the new row.
+    pub conditions: Vec<Expr>,
     pub options: CopyOptions,
 }
 

@@ -1,8 +1,13 @@
 //! A connection's state, and running one statement in it.
 
+use crate::advisory::AdvisoryLocks;
+use crate::cursors::Cursors;
 use crate::handles::Handles;
+use crate::notifications::Notifications;
 use crate::prepared::{Command, Prepared};
 use crate::results::Shape;
+use crate::savepoints::Savepoints;
+use crate::session::Request;
 use crate::settings::Settings;
 use crate::transaction::{Block, Transaction};
 use crate::waiting::Timer;
@@ -10,6 +15,7 @@ use crate::{Client, Database, Format};
 use std::cell::Cell;
 use std::sync::Arc;
 use unlatch_base::Interrupt;
+use unlatch_binder::Utility;
 use unlatch_catalog::CatalogView;
 use unlatch_executor::Execution;
 use unlatch_planner::{Action, Plan};
@@ -30,6 +36,11 @@ pub struct Core {
     /// was made meanwhile may hold a constant that depends on them, and so is not shared.
     pub was_asked_about_time: Cell<bool>,
     pub timer: Timer,
+    pub savepoints: Savepoints,
+    pub cursors: Cursors,
+    pub advisory_locks: AdvisoryLocks,
+    pub notifications: Notifications,
+    pub request: Option<Box<Request>>,
 }
 
 impl Core {
@@ -52,6 +63,8 @@ impl Core {
 
 impl Drop for Core {
     fn drop(&mut self) {
+        self.rollback();
+        self.advisory_locks.release_lasting(&mut self.storage);
         self.database.leave(self.process_id);
     }
 }
@@ -89,7 +102,7 @@ impl<'a> Backend<'a> {
     /// data as of now, however much later its rows are fetched.
     #[inline]
     pub fn open(&mut self, prepared: &Prepared, execution: &mut Execution) -> Result<()> {
-        if let Command::Plan(plan) = &prepared.command {
+        if let Some(plan) = prepared.command.plan() {
             execution.prepare(plan, self)?;
             if plan.change().is_none() {
                 execution.ensure_snapshot(|| self.core.snapshot());
@@ -110,10 +123,35 @@ impl<'a> Backend<'a> {
         match &prepared.command {
             Command::Empty => Ok(Outcome::Empty),
             Command::Plan(plan) => self.run_plan(plan, execution, max_rows),
+            Command::Redirected(redirected) => self.run_redirected(redirected, execution, formats),
+            Command::Utility(utility @ Utility::Fetch { cursor, movement, sends_rows }) => {
+                let rows = self.fetch(cursor, *movement, *sends_rows)?;
+                Ok(Outcome::Complete { tag: utility.tag(), rows: Some(rows) })
+            }
             Command::Utility(utility) => {
                 Ok(Outcome::Complete { tag: self.run_utility(utility)?, rows: None })
             }
         }
+    }
+
+    /// Does what precedes a plan's writes, if it has any.
+    #[inline]
+    pub fn admit_change(&mut self, plan: &Plan, execution: &mut Execution) -> Result<()> {
+        if let Some(change) = plan.change() {
+            let command = match change.action {
+                Action::Insert(_) => "INSERT",
+                Action::Copy(_) => "COPY FROM",
+                Action::Update(..) | Action::Delete(_) => tag(plan),
+            };
+            self.core.transaction.check_writable(command)?;
+            execution.ensure_snapshot(|| self.core.snapshot());
+        }
+        Ok(())
+    }
+
+    /// The statements of the portals and cursors that still need their snapshots and tables.
+    pub fn unfinished(&self) -> impl Iterator<Item = &Prepared> {
+        self.handles.unfinished().chain(self.core.cursors.unfinished())
     }
 
     fn run_plan(
@@ -122,19 +160,10 @@ impl<'a> Backend<'a> {
         execution: &mut Execution,
         max_rows: u64,
     ) -> Result<Outcome> {
-        let tag = tag(plan);
-        if let Some(change) = plan.change() {
-            let command = match change.action {
-                Action::Insert(_) => "INSERT",
-                Action::Copy(_) => "COPY FROM",
-                Action::Update(..) | Action::Delete(_) => tag,
-            };
-            self.core.transaction.check_writable(command)?;
-            execution.ensure_snapshot(|| self.core.snapshot());
-        }
+        self.admit_change(plan, execution)?;
         let progress = execution.run(plan, max_rows, self)?;
         Ok(match progress.is_finished {
-            true => Outcome::Complete { tag, rows: Some(progress.rows) },
+            true => Outcome::Complete { tag: tag(plan), rows: Some(progress.rows) },
             false => Outcome::Suspended,
         })
     }

@@ -49,9 +49,14 @@ pub trait Client {
     fn portal_suspended(&mut self);
     fn notice(&mut self, notice: &SqlError);
     fn parameter_status(&mut self, name: &str, value: &str);
+    fn notification(&mut self, sender: u32, channel: &str, payload: &str);
 
-    /// Buffers a CopyInResponse for a textual format.
-    fn copy_in(&mut self, columns: u16);
+    /// Buffers a CopyOutResponse.
+    fn copy_out(&mut self, columns: u16, is_binary: bool);
+    /// Buffers a CopyData, or CopyDone for `None`.
+    fn send_copy_data(&mut self, data: Option<&[u8]>) -> Result<(), SqlError>;
+    /// Buffers a CopyInResponse.
+    fn copy_in(&mut self, columns: u16, is_binary: bool);
     /// Parks until the next CopyData, or `None` at CopyDone. CopyFail is an error (57014).
     fn copy_data(&mut self) -> Result<Option<&[u8]>, SqlError>;
 

@@ -1,6 +1,7 @@
 //! What all connections share.
 
 use crate::Config;
+use crate::notifications::Listeners;
 use crate::plan_cache::PlanCache;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -16,6 +17,7 @@ pub struct Database {
     pub(crate) engine: Engine,
     pub(crate) catalog: Arc<SharedCatalog>,
     pub(crate) plans: PlanCache,
+    pub(crate) listeners: Arc<Listeners>,
     connections: SpinLock<Connections>,
 }
 
@@ -45,6 +47,7 @@ impl Database {
             config,
             engine,
             catalog: Arc::new(catalog),
+            listeners: Arc::default(),
             connections: SpinLock::new(Connections::default()),
         }))
     }

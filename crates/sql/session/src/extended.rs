@@ -4,7 +4,6 @@ use crate::backend::{Backend, Outcome};
 use crate::handles::{Portal, Source};
 use crate::prepared::{Command, Prepared};
 use crate::results::{self, Shape, format_at};
-use crate::session::Deallocation;
 use crate::{Client, Format, Session};
 use smallvec::SmallVec;
 use unlatch_executor::{Execution, Pooled};
@@ -27,7 +26,9 @@ impl Session {
             let declared: SmallVec<[Type; 16]> =
                 type_oids.map(declared_type).collect::<Result<_>>()?;
             let prepared = session.backend(client).prepare(text, &declared)?;
-            session.handles.add_statement(name, prepared)
+            session.handles.check_statement_name(name)?;
+            session.handles.add_statement(name, prepared);
+            Ok(())
         })
     }
 
@@ -47,6 +48,7 @@ impl Session {
             let prepared = session.handles.statement(slot);
             check_counts(prepared, statement, formats.len(), values.len(), result_formats.len())?;
             session.revalidate(slot, client)?;
+            session.core.cursors.check_free(portal)?;
             session.handles.claim_portal_name(portal)?;
 
             let mut backend = session.backend(client);
@@ -67,6 +69,8 @@ impl Session {
                 source: Source::Slot(slot),
                 formats: result_formats.collect(),
                 execution: Some(execution),
+                has_failed: false,
+                savepoint: session.core.savepoints.latest_number,
             });
             Ok(())
         })
@@ -100,10 +104,15 @@ impl Session {
 
     pub fn describe_portal(&mut self, name: &str, client: &mut dyn Client) -> Result<()> {
         self.answer(|session| {
-            let portal = session.handles.portal(name)?;
-            let prepared = session.handles.statement_of(&portal.source);
+            let (prepared, formats) = match session.handles.portal(name) {
+                Ok(portal) => (session.handles.statement_of(&portal.source), &portal.formats[..]),
+                Err(error) => {
+                    let cursor = session.core.cursors.get(name).ok_or(error)?;
+                    (&*cursor.query, cursor.formats)
+                }
+            };
             session.core.transaction.admit(prepared.columns.is_none())?;
-            results::describe(prepared, &portal.formats, client);
+            results::describe(prepared, formats, client);
             Ok(())
         })
     }
@@ -115,11 +124,10 @@ impl Session {
             session.core.resume_statement();
             let max_rows = if max_rows == 0 { u64::MAX } else { max_rows.into() };
             let outcome = session.run_portal(&mut portal, max_rows, client);
-            let deallocation = Deallocation::by(session.handles.statement_of(&portal.source));
             session.handles.add_portal(portal);
             let outcome = outcome?;
             session.core.transaction.continue_implicitly();
-            session.end_statement(deallocation);
+            session.end_statement();
             outcome.report(client);
             Ok(())
         })
@@ -136,14 +144,15 @@ impl Session {
         let prepared = handles.statement_of(&portal.source);
         core.transaction.admit(prepared.may_run_after_failure())?;
         let Some(execution) = &mut portal.execution else {
-            return run_again(prepared, &portal.name);
+            return run_again(prepared, portal);
         };
         let mut backend = Backend { core, client, handles, shape: Shape::default() };
-        let outcome = backend.run(prepared, execution, &portal.formats, max_rows)?;
-        if !matches!(outcome, Outcome::Suspended) {
+        let outcome = backend.run(prepared, execution, &portal.formats, max_rows);
+        if !matches!(outcome, Ok(Outcome::Suspended)) {
             portal.execution = None;
+            portal.has_failed = outcome.is_err();
         }
-        Ok(outcome)
+        outcome
     }
 
     pub fn close_statement(&mut self, name: &str) {
@@ -152,6 +161,7 @@ impl Session {
 
     pub fn close_portal(&mut self, name: &str) {
         self.handles.close_portal(name);
+        self.core.cursors.close(name);
     }
 
     /// A Sync message. Follow it with [`ready`](Self::ready), even if it fails.
@@ -221,17 +231,18 @@ fn in_parameter(mut error: SqlError, portal: &str, position: usize, format: Form
 
 /// A portal that has ended yields no more rows, and never repeats an effect.
 #[cold]
-fn run_again(prepared: &Prepared, portal: &str) -> Result<Outcome> {
+fn run_again(prepared: &Prepared, portal: &Portal) -> Result<Outcome> {
+    let is_query = prepared.columns.is_some() && !portal.has_failed;
     match &prepared.command {
         Command::Empty => Ok(Outcome::Empty),
-        Command::Plan(plan) if prepared.columns.is_some() => {
+        Command::Plan(plan) if is_query => {
             Ok(Outcome::Complete { tag: crate::backend::tag(plan), rows: Some(0) })
         }
-        Command::Utility(utility) if prepared.columns.is_some() => {
+        Command::Utility(utility) if is_query => {
             Ok(Outcome::Complete { tag: utility.tag(), rows: None })
         }
         _ => {
-            let message = format!("portal \"{portal}\" cannot be run");
+            let message = format!("portal \"{}\" cannot be run", portal.name);
             Err(SqlError::new(SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, message))
         }
     }

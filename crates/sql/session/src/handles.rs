@@ -27,6 +27,9 @@ pub struct Portal {
     pub formats: SmallVec<[Format; 16]>,
     /// `None` once it has run to its end.
     pub execution: Option<Pooled<Execution>>,
+    pub has_failed: bool,
+    /// The latest savepoint's number when it was opened.
+    pub savepoint: u64,
 }
 
 pub enum Source {
@@ -51,13 +54,17 @@ impl Handles {
         &self.statements[slot]
     }
 
-    pub fn add_statement(&mut self, name: &str, prepared: Arc<Prepared>) -> Result<()> {
+    pub fn check_statement_name(&self, name: &str) -> Result<()> {
         if self.slots.contains_key(name) {
             let message = format!("prepared statement \"{name}\" already exists");
             return Err(SqlError::new(SqlState::DUPLICATE_PREPARED_STATEMENT, message));
         }
-        self.slots.insert(name.into(), self.statements.insert(prepared));
         Ok(())
+    }
+
+    /// The name must be free.
+    pub fn add_statement(&mut self, name: &str, prepared: Arc<Prepared>) {
+        self.slots.insert(name.into(), self.statements.insert(prepared));
     }
 
     pub fn replace_statement(&mut self, slot: usize, prepared: Arc<Prepared>) {
@@ -116,8 +123,7 @@ impl Handles {
     #[inline]
     pub fn claim_portal_name(&mut self, name: &str) -> Result<()> {
         if !name.is_empty() && self.position(name).is_some() {
-            let message = format!("cursor \"{name}\" already exists");
-            return Err(SqlError::new(SqlState::DUPLICATE_CURSOR, message));
+            return Err(crate::cursors::duplicate(name));
         }
         self.close_portal(name);
         Ok(())
@@ -140,9 +146,14 @@ impl Handles {
         self.portals.clear();
     }
 
-    /// Frees what the portals hold, but keeps their names until the failed block ends.
-    pub fn stop_portals(&mut self) {
-        self.portals.iter_mut().for_each(|portal| portal.execution = None);
+    pub fn close_portals_since(&mut self, savepoint: u64) {
+        self.portals.retain(|portal| portal.savepoint < savepoint);
+    }
+
+    /// Frees what those portals hold, but keeps their names until the client rolls back.
+    pub fn stop_portals_since(&mut self, savepoint: u64) {
+        let portals = self.portals.iter_mut().filter(|portal| portal.savepoint >= savepoint);
+        portals.for_each(|portal| portal.execution = None);
     }
 
     /// The statements of the portals that have yet to run to their end.

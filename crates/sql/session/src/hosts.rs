@@ -8,7 +8,7 @@ use unlatch_catalog::{Catalog, CatalogView, DATABASE_NAME, Index, Relation, Rows
 use unlatch_catalog::{SearchPath, Table};
 use unlatch_engine::{Blocker, LockMode, Session, TreeId};
 use unlatch_executor::Batch;
-use unlatch_functions::{Context, LogPosition, Signal};
+use unlatch_functions::{AdvisoryAction, AdvisoryLock, Context, LogPosition, Signal};
 use unlatch_types::{ByteaOutput, Environment, Oid, OwnedDatum, Result, SqlError, SqlState};
 use unlatch_types::{DateStyle, IntervalStyle, Names, TimeZone, Timestamp};
 
@@ -165,6 +165,22 @@ impl Context for Backend<'_> {
         self.core.database.interrupt_if(pid, reason, |_| true)
     }
 
+    fn advisory_lock(&mut self, lock: AdvisoryLock, action: AdvisoryAction) -> Result<bool> {
+        self.act_on_advisory_lock(unlatch_catalog::DATABASE, lock, action)
+    }
+
+    fn release_advisory_locks(&mut self) {
+        self.core.advisory_locks.release_lasting(&mut self.core.storage);
+    }
+
+    fn notify(&mut self, channel: &str, payload: &str) -> Result<()> {
+        self.notifications().notify(channel, payload)
+    }
+
+    fn listening_channels(&self) -> Vec<String> {
+        self.core.notifications.channels()
+    }
+
     fn log_position(&self, which: LogPosition) -> u64 {
         let engine = &self.core.database.engine;
         match which {
@@ -219,6 +235,10 @@ impl unlatch_binder::Environment for Backend<'_> {
         self.lock(table, mode)
     }
 
+    fn parameters_of(&self, statement: &str) -> Result<Vec<unlatch_types::Type>> {
+        Ok(self.handles.statement(self.handles.slot(statement)?).parameters.clone())
+    }
+
     fn context(&self) -> &dyn Environment {
         self
     }
@@ -255,9 +275,18 @@ impl unlatch_executor::Host for Backend<'_> {
         (0..rows.rows()).try_for_each(|row| self.send_row(|column| rows.value(row, column)))
     }
 
-    fn start_copy(&mut self, columns: usize) -> Result<()> {
-        self.client.copy_in(columns as u16);
+    fn start_copy(&mut self, columns: usize, is_binary: bool) -> Result<()> {
+        self.client.copy_in(columns as u16, is_binary);
         self.flush()
+    }
+
+    fn start_copy_out(&mut self, columns: usize, is_binary: bool) {
+        self.client.copy_out(columns as u16, is_binary);
+    }
+
+    fn send_copy_data(&mut self, data: Option<&[u8]>) -> Result<()> {
+        self.client.send_copy_data(data)?;
+        if self.client.is_full() { self.flush() } else { Ok(()) }
     }
 
     fn copy_data(&mut self) -> Result<Option<&[u8]>> {
@@ -265,9 +294,10 @@ impl unlatch_executor::Host for Backend<'_> {
     }
 
     fn check_freeze(&self, tree: TreeId) -> Result<()> {
-        let (state, reason) = if self.handles.unfinished().next().is_some() {
+        let (state, reason) = if self.unfinished().next().is_some() {
             (SqlState::INVALID_TRANSACTION_STATE, "of prior transaction activity")
-        } else if !self.core.catalog.created_tree(tree) {
+        } else if !self.core.catalog.created_tree(tree, self.core.savepoints.safe_catalog_changes())
+        {
             let reason = "the table was not created or truncated in the current subtransaction";
             (SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, reason)
         } else {
@@ -292,7 +322,7 @@ impl unlatch_ddl::Host for Backend<'_> {
     }
 
     fn check_not_in_use(&self, table: &Table, command: &str) -> Result<()> {
-        let mut used = self.handles.unfinished().flat_map(|prepared| &prepared.dependencies);
+        let mut used = self.unfinished().flat_map(|prepared| &prepared.dependencies);
         if used.any(|dependency| dependency.table == table.oid) {
             let name = &table.name;
             let reason = "it is being used by active queries in this session";

@@ -6,17 +6,22 @@
 //!
 //! It must not know sockets or the bytes of a message: it answers through [`Client`].
 
+mod advisory;
 mod backend;
 mod client;
+mod cursors;
 mod database;
 mod extended;
 mod handles;
 mod hosts;
 mod literals;
 mod names;
+mod notifications;
 mod plan_cache;
 mod prepared;
+mod redirected;
 mod results;
+mod savepoints;
 mod session;
 mod settings;
 mod simple;

@@ -2,10 +2,11 @@
 
 use crate::backend::Backend;
 use crate::plan_cache::Key;
-use crate::utility;
+use crate::redirected::Redirected;
+use crate::{Format, utility};
 use std::sync::Arc;
 use unlatch_binder::{
-    Dependency, OutputColumn, Parameters, Parsed, Statement, StatementKind, Utility,
+    Dependency, Destination, OutputColumn, Parameters, Parsed, Statement, StatementKind, Utility,
 };
 use unlatch_catalog::SearchPath;
 use unlatch_planner::Plan;
@@ -18,6 +19,8 @@ pub struct Prepared {
     /// As declared, or else as inferred.
     pub parameters: Vec<Type>,
     pub columns: Option<Vec<OutputColumn>>,
+    /// Of the columns, for the simple protocol. Only a binary cursor has any.
+    pub formats: &'static [Format],
     pub dependencies: Vec<Dependency>,
     pub command: Command,
     /// Planned without the indexes that its transaction's snapshot could not use.
@@ -29,7 +32,17 @@ pub struct Prepared {
 pub enum Command {
     Empty,
     Plan(Plan),
+    Redirected(Box<Redirected>),
     Utility(Utility),
+}
+
+impl Command {
+    /// Its own plan, or that of the query which it wraps.
+    #[inline]
+    pub fn plan(&self) -> Option<&Plan> {
+        let command = if let Self::Redirected(it) = self { &it.query.command } else { self };
+        if let Self::Plan(plan) = command { Some(plan) } else { None }
+    }
 }
 
 impl Prepared {
@@ -39,10 +52,15 @@ impl Prepared {
 
     #[inline]
     pub fn may_run_after_failure(&self) -> bool {
+        use Utility::{Commit, Rollback, RollbackTo};
         matches!(
             self.command,
-            Command::Empty | Command::Utility(Utility::Commit | Utility::Rollback)
+            Command::Empty | Command::Utility(Commit { .. } | Rollback { .. } | RollbackTo(_))
         )
+    }
+
+    pub fn plan(&self) -> Result<&Plan> {
+        self.command.plan().ok_or_else(|| SqlError::internal("the statement has no plan"))
     }
 
     fn has_result_of(&self, other: &Self) -> bool {
@@ -95,6 +113,7 @@ impl Backend<'_> {
             search_path: self.core.settings.search_path.0.clone(),
             parameters: Vec::new(),
             columns: None,
+            formats: &[],
             dependencies: Vec::new(),
             command: Command::Empty,
             is_makeshift: false,
@@ -109,6 +128,11 @@ impl Backend<'_> {
         self.core.was_asked_about_time.set(false);
         let bound = parsed.bind(index, parameters, self)?;
         (prepared.columns, prepared.command) = match bound.statement {
+            Statement::Utility(it @ Utility::Fetch { sends_rows: true, .. }) => {
+                let cursor = self.fetched_cursor(&it);
+                prepared.formats = cursor.map_or(&[], |cursor| cursor.formats);
+                (cursor.and_then(|cursor| cursor.query.columns.clone()), Command::Utility(it))
+            }
             Statement::Utility(it) => (utility::columns(&it), Command::Utility(it)),
             statement => {
                 let plan = unlatch_planner::plan(&statement, bound.parameters.len(), self)?;
@@ -118,12 +142,44 @@ impl Backend<'_> {
         };
         (prepared.parameters, prepared.dependencies) = (bound.parameters, bound.dependencies);
         prepared.reads_literals_differently = bound.reads_literals_differently;
+        if let Some(destination) = bound.destination {
+            prepared = self.redirect(prepared, destination)?;
+        }
         let prepared = Arc::new(prepared);
         let is_private = bound.depends_on_connection || self.core.was_asked_about_time.get();
         if is_alone && !is_private && self.can_share(&prepared) {
             self.core.database.plans.insert(&prepared);
         }
         Ok(prepared)
+    }
+
+    /// The statement that sends the rows of `query` elsewhere.
+    fn redirect(&self, query: Prepared, destination: Destination) -> Result<Prepared> {
+        let columns = match &destination {
+            Destination::Execute(name) => {
+                self.handles.statement(self.handles.slot(name)?).columns.clone()
+            }
+            _ => None,
+        };
+        let query = Arc::new(query);
+        Ok(Prepared {
+            text: query.text.clone(),
+            declared: query.declared.clone(),
+            search_path: query.search_path.clone(),
+            parameters: query.parameters.clone(),
+            columns,
+            dependencies: query.dependencies.clone(),
+            command: Command::Redirected(Box::new(Redirected {
+                query: query.clone(),
+                destination,
+            })),
+            ..*query
+        })
+    }
+
+    fn fetched_cursor(&self, utility: &Utility) -> Option<&crate::cursors::Cursor> {
+        let Utility::Fetch { cursor, .. } = utility else { return None };
+        self.core.cursors.get(cursor)
     }
 
     fn can_share(&self, prepared: &Prepared) -> bool {
@@ -135,8 +191,11 @@ impl Backend<'_> {
                     || self.core.catalog.has_changes()
                     || prepared.dependencies.iter().any(is_system))
             }
-            Command::Utility(utility) => !matches!(utility, Utility::Schema(_)),
-            Command::Empty => false,
+            Command::Utility(utility) => !matches!(
+                utility,
+                Utility::Schema(_) | Utility::Fetch { .. } | Utility::Prepare { .. }
+            ),
+            Command::Empty | Command::Redirected(_) => false,
         }
     }
 
@@ -158,7 +217,11 @@ impl Backend<'_> {
 
     #[inline]
     fn still_holds(&mut self, prepared: &Prepared) -> bool {
-        let Command::Plan(plan) = &prepared.command else { return true };
+        let plan = match &prepared.command {
+            Command::Plan(plan) => plan,
+            Command::Redirected(redirected) => return self.redirection_holds(redirected),
+            _ => return true,
+        };
         self.core.catalog.refresh();
         let catalog = &self.core.catalog;
         let has_usable_indexes = match catalog.may_hide_indexes() {
@@ -170,15 +233,25 @@ impl Backend<'_> {
             && prepared.dependencies.iter().all(|it| catalog.is_current(it.table, it.version))
     }
 
+    #[cold]
+    fn redirection_holds(&mut self, Redirected { query, destination }: &Redirected) -> bool {
+        // The name may stand for another statement by now.
+        !matches!(destination, Destination::Execute(_)) && self.still_holds(query)
+    }
+
     /// Prepares anew a statement that no longer holds. Its client still expects the same columns.
     #[cold]
     pub fn replan(&mut self, stale: &Prepared) -> Result<Arc<Prepared>> {
         let fresh = self.prepare(&stale.text, &stale.parameters)?;
         if !fresh.has_result_of(stale) {
-            let message = "cached plan must not change result type";
-            return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message)
-                .with_routine("RevalidateCachedQuery"));
+            return Err(result_changed());
         }
         Ok(fresh)
     }
+}
+
+#[cold]
+pub fn result_changed() -> SqlError {
+    let message = "cached plan must not change result type";
+    SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message).with_routine("RevalidateCachedQuery")
 }

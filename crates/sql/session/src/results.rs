@@ -1,7 +1,7 @@
 //! Describes and sends a statement's rows.
 
 use crate::backend::Backend;
-use crate::prepared::Prepared;
+use crate::prepared::{Prepared, result_changed};
 use crate::{Client, Field, Format};
 use unlatch_binder::OutputColumn;
 use unlatch_types::{Datum, Oid, Result};
@@ -22,6 +22,16 @@ impl<'a> Shape<'a> {
     #[inline]
     pub fn of(prepared: &'a Prepared, formats: &'a [Format]) -> Self {
         Self { columns: prepared.columns.as_deref().unwrap_or_default(), formats }
+    }
+
+    /// Fails unless the rows of `source` fit what the client was told to expect.
+    pub fn check_same(self, source: &Prepared) -> Result<()> {
+        let types = source.columns.iter().flatten().map(|column| column.ty);
+        if types.eq(self.columns.iter().map(|column| column.ty)) {
+            Ok(())
+        } else {
+            Err(result_changed())
+        }
     }
 }
 

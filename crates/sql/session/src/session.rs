@@ -2,17 +2,18 @@
 
 use crate::backend::{Backend, Core};
 use crate::handles::Handles;
-use crate::prepared::{Command, Prepared};
+use crate::notifications::Notifications;
+use crate::prepared::Prepared;
 use crate::results::Shape;
 use crate::settings::{self, Scope, Settings};
 use crate::transaction::{Block, Transaction};
-use crate::waiting::Timer;
+use crate::waiting::{Timer, timeout};
 use crate::{Client, Database, TransactionStatus};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::time::Duration;
 use unlatch_base::Interrupt;
-use unlatch_binder::Utility;
-use unlatch_catalog::{CatalogView, DATABASE_NAME};
+use unlatch_catalog::{CatalogView, DATABASE, DATABASE_NAME};
 use unlatch_types::{Result, Severity, SqlError, SqlState, Timestamp, parse_bool};
 
 /// One connection. Dropping it rolls back.
@@ -25,21 +26,13 @@ pub struct Session {
     pub(crate) handles: Handles,
 }
 
-/// The prepared statements that a finished command has asked to close.
-pub(crate) enum Deallocation {
-    One(String),
-    All,
-}
-
-impl Deallocation {
-    #[inline]
-    pub fn by(prepared: &Prepared) -> Option<Self> {
-        match &prepared.command {
-            Command::Utility(Utility::Deallocate(Some(name))) => Some(Self::One(name.clone())),
-            Command::Utility(Utility::Deallocate(None) | Utility::DiscardAll) => Some(Self::All),
-            _ => None,
-        }
-    }
+/// What a statement wants done to the handles, which it cannot change while it runs.
+pub(crate) enum Request {
+    Add(String, Arc<Prepared>),
+    Replace(usize, Arc<Prepared>),
+    Deallocate(String),
+    DeallocateAll,
+    ClosePortalsSince(u64),
 }
 
 impl Session {
@@ -69,6 +62,11 @@ impl Session {
             statement_started: now,
             was_asked_about_time: Default::default(),
             timer: Timer::default(),
+            savepoints: Default::default(),
+            cursors: Default::default(),
+            advisory_locks: Default::default(),
+            notifications: Notifications::new(database.listeners.clone(), DATABASE),
+            request: None,
         };
         Ok(Self { core, handles: Handles::default() })
     }
@@ -81,6 +79,9 @@ impl Session {
     #[inline]
     pub fn ready(&mut self, client: &mut dyn Client) -> TransactionStatus {
         self.core.settings.report(client);
+        if self.core.notifications.is_listening() && !self.in_transaction() {
+            self.core.notifications.deliver(false, client);
+        }
         match self.core.transaction.block {
             Block::Explicit => TransactionStatus::InBlock,
             Block::Failed => TransactionStatus::Failed,
@@ -88,12 +89,53 @@ impl Session {
         }
     }
 
+    /// Whether anything but input can end its idleness: a notification, or a timeout.
+    #[inline]
+    pub fn is_watchful(&self) -> bool {
+        match self.in_transaction() {
+            true => self.core.settings.idle_in_transaction_session_timeout > 0,
+            false => {
+                self.core.notifications.is_listening()
+                    || self.core.settings.idle_session_timeout > 0
+            }
+        }
+    }
+
+    /// How long the client may now be silent, and the error that then ends the connection.
+    pub fn idle_limit(&self) -> Option<(Duration, SqlError)> {
+        let settings = &self.core.settings;
+        let (setting, state, name) = match self.core.transaction.block {
+            Block::Idle => {
+                (settings.idle_session_timeout, SqlState::IDLE_SESSION_TIMEOUT, "session")
+            }
+            Block::Single | Block::Implicit => return None,
+            Block::Explicit | Block::Failed => (
+                settings.idle_in_transaction_session_timeout,
+                SqlState::IDLE_IN_TRANSACTION_SESSION_TIMEOUT,
+                "in-transaction",
+            ),
+        };
+        let message = format!("terminating connection due to idle-{name} timeout");
+        Some((timeout(setting)?, SqlError::fatal(state, message)))
+    }
+
+    /// Between transactions, buffers the notifications that have come, and lets the next one end
+    /// the task's park.
+    pub fn await_notifications(&mut self, client: &mut dyn Client) {
+        if !self.in_transaction() {
+            self.core.notifications.deliver(true, client);
+        }
+    }
+
     /// Aborts the transaction. The caller does so for an error that it found itself.
     #[cold]
     pub fn fail(&mut self) {
+        self.core.request = None;
         self.core.abort();
         match self.core.transaction.block {
-            Block::Failed => self.handles.stop_portals(),
+            Block::Failed => {
+                self.handles.stop_portals_since(self.core.savepoints.innermost_number())
+            }
             _ => self.handles.close_portals(),
         }
     }
@@ -134,18 +176,34 @@ impl Session {
 
     /// Lets go of what a statement that has run no longer needs.
     #[inline]
-    pub(crate) fn end_statement(&mut self, deallocation: Option<Deallocation>) {
-        match deallocation {
-            Some(Deallocation::One(name)) => self.handles.close_statement(&name),
-            Some(Deallocation::All) => self.handles.close_named_statements(),
-            None => {}
+    pub(crate) fn end_statement(&mut self) {
+        if self.core.request.is_some() {
+            self.grant_request();
         }
         if !self.in_transaction() {
             self.handles.close_portals();
         } else if !self.core.transaction.keeps_snapshot()
             && self.handles.unfinished().next().is_none()
+            && !(self.core.transaction.has_loose_ends
+                && self.core.cursors.unfinished().next().is_some())
         {
             self.core.storage.release_snapshots();
+        }
+    }
+
+    #[cold]
+    fn grant_request(&mut self) {
+        match self.core.request.take().map(|request| *request) {
+            Some(Request::Add(name, prepared)) => self.handles.add_statement(&name, prepared),
+            Some(Request::Replace(slot, prepared)) => {
+                self.handles.replace_statement(slot, prepared)
+            }
+            Some(Request::Deallocate(name)) => self.handles.close_statement(&name),
+            Some(Request::DeallocateAll) => self.handles.close_named_statements(),
+            Some(Request::ClosePortalsSince(savepoint)) => {
+                self.handles.close_portals_since(savepoint)
+            }
+            None => {}
         }
     }
 

@@ -4,7 +4,6 @@ use crate::backend::Backend;
 use crate::literals::{Literal, Template};
 use crate::plan_cache::MAX_TEXT_BYTES;
 use crate::prepared::Prepared;
-use crate::session::Deallocation;
 use crate::{Client, Session, results};
 use smallvec::SmallVec;
 use std::sync::Arc;
@@ -47,13 +46,13 @@ impl Session {
         let mut backend = self.backend(client);
         backend.open(&prepared, &mut execution)?;
         if prepared.columns.is_some() {
-            results::describe(&prepared, &[], backend.client);
+            results::describe(&prepared, prepared.formats, backend.client);
         }
-        let outcome = backend.run(&prepared, &mut execution, &[], u64::MAX)?;
+        let outcome = backend.run(&prepared, &mut execution, prepared.formats, u64::MAX)?;
         if is_last {
             self.commit_implicit()?;
         }
-        self.end_statement(Deallocation::by(&prepared));
+        self.end_statement();
         outcome.report(client);
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Transactions, and the blocks that group statements into them.
 
 use crate::backend::Core;
+use crate::notifications::Posted;
 use crate::settings::{Flag, ISOLATION, Kind, Values};
 use unlatch_binder::{Isolation, TransactionModes};
 use unlatch_engine::{Durability, Snapshot};
@@ -16,7 +17,7 @@ pub enum Block {
     Implicit,
     /// After BEGIN.
     Explicit,
-    /// After an error within BEGIN. The transaction is rolled back already.
+    /// After an error within BEGIN. All since the last savepoint is rolled back already.
     Failed,
 }
 
@@ -24,10 +25,12 @@ pub struct Transaction {
     pub block: Block,
     pub started: Timestamp,
     isolation: Isolation,
-    is_read_only: bool,
+    pub is_read_only: bool,
     is_deferrable: bool,
     /// The first statement's, which REPEATABLE READ keeps.
     first_snapshot: Option<Snapshot>,
+    /// Whether its end must see to savepoints, cursors, advisory locks or notifications.
+    pub has_loose_ends: bool,
 }
 
 /// In the order of [`ISOLATION`]'s names.
@@ -66,6 +69,7 @@ impl Transaction {
             is_read_only: settings.default_transaction_read_only,
             is_deferrable: settings.default_transaction_deferrable,
             first_snapshot: None,
+            has_loose_ends: false,
         }
     }
 
@@ -115,7 +119,25 @@ impl Transaction {
         Ok(())
     }
 
-    pub fn set_modes(&mut self, modes: TransactionModes) -> Result<()> {
+    pub fn require_begin(&self, command: &str) -> Result<()> {
+        match self.block {
+            Block::Explicit | Block::Failed => Ok(()),
+            _ => Err(only_in_blocks(command)),
+        }
+    }
+
+    /// The transaction that AND CHAIN opens after this one.
+    pub fn successor(&self, started: Timestamp) -> Self {
+        Self {
+            block: Block::Explicit,
+            started,
+            first_snapshot: None,
+            has_loose_ends: false,
+            ..*self
+        }
+    }
+
+    fn set_modes(&mut self, modes: TransactionModes) -> Result<()> {
         let isolation = modes.isolation.unwrap_or(self.isolation);
         if isolation == Isolation::Serializable {
             return Err(SqlError::unsupported("the SERIALIZABLE isolation level"));
@@ -174,7 +196,25 @@ impl Core {
             1 => modes.read_only = Some(Flag.parse(name, text)?),
             _ => modes.deferrable = Some(Flag.parse(name, text)?),
         }
-        self.transaction.set_modes(modes)
+        self.set_modes(modes)
+    }
+
+    pub fn set_modes(&mut self, modes: TransactionModes) -> Result<()> {
+        let Transaction { isolation, is_read_only, .. } = self.transaction;
+        let message = match modes {
+            _ if self.savepoints.is_empty() => return self.transaction.set_modes(modes),
+            TransactionModes { isolation: Some(level), .. } if level != isolation => {
+                "SET TRANSACTION ISOLATION LEVEL must not be called in a subtransaction"
+            }
+            TransactionModes { read_only: Some(false), .. } if is_read_only => {
+                "cannot set transaction read-write mode inside a read-only transaction"
+            }
+            TransactionModes { deferrable: Some(_), .. } => {
+                "SET TRANSACTION [NOT] DEFERRABLE cannot be called within a subtransaction"
+            }
+            _ => return self.transaction.set_modes(modes),
+        };
+        Err(SqlError::new(SqlState::ACTIVE_SQL_TRANSACTION, message))
     }
 
     /// The snapshot for a statement whose tables are locked and whose plan is checked.
@@ -195,6 +235,35 @@ impl Core {
     /// Does not wait for the log: the client's reply does (R3).
     #[inline]
     pub fn commit(&mut self) -> Result<()> {
+        if self.transaction.has_loose_ends {
+            self.commit_with_loose_ends()
+        } else {
+            self.commit_changes()
+        }
+    }
+
+    #[cold]
+    fn commit_with_loose_ends(&mut self) -> Result<()> {
+        let posted = self.notifications.post(self.process_id).inspect_err(|_| self.rollback())?;
+        let outcome = self.commit_changes();
+        if posted.is_some() {
+            self.storage.await_floor();
+        }
+        self.tie_loose_ends(outcome.is_ok(), posted);
+        outcome
+    }
+
+    #[cold]
+    fn tie_loose_ends(&mut self, is_committed: bool, posted: Option<Posted>) {
+        self.transaction.has_loose_ends = false;
+        self.savepoints.clear();
+        self.cursors.end_transaction(is_committed);
+        self.notifications.end_transaction(is_committed, posted);
+        self.advisory_locks.release_to(0, &mut self.storage);
+    }
+
+    #[inline]
+    fn commit_changes(&mut self) -> Result<()> {
         let durability = match self.settings.synchronous_commit {
             "off" => Durability::Asynchronous,
             _ => Durability::Synchronous,
@@ -207,12 +276,19 @@ impl Core {
     pub fn rollback(&mut self) {
         self.storage.rollback();
         self.end_transaction(false);
+        if self.transaction.has_loose_ends {
+            self.tie_loose_ends(false, None);
+        }
     }
 
     /// Rolls back after an error. An explicit block then waits for the client to end it.
     pub fn abort(&mut self) {
         let block = self.transaction.block;
-        self.rollback();
+        if self.savepoints.is_empty() {
+            self.rollback();
+        } else {
+            self.undo_to_innermost_savepoint();
+        }
         if let Block::Explicit | Block::Failed = block {
             self.transaction.block = Block::Failed;
         }
@@ -224,4 +300,9 @@ impl Core {
         self.settings.end_transaction(is_committed);
         self.transaction.block = Block::Idle;
     }
+}
+
+pub fn only_in_blocks(command: &str) -> SqlError {
+    let message = format!("{command} can only be used in transaction blocks");
+    SqlError::new(SqlState::NO_ACTIVE_SQL_TRANSACTION, message)
 }

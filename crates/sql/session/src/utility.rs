@@ -1,8 +1,10 @@
 //! The statements that have no plan.
 
 use crate::backend::Backend;
-use crate::settings::{self, SETTINGS};
-use crate::transaction::{Block, MODE_SETTINGS, mode_texts};
+use crate::notifications::Notifications;
+use crate::session::Request;
+use crate::settings;
+use crate::transaction::{Block, MODE_SETTINGS, mode_texts, only_in_blocks};
 use unlatch_binder::{OutputColumn, TransactionModes, Utility, quote_identifier};
 use unlatch_functions::Context;
 use unlatch_types::{Datum, Result, SqlError, SqlState, Type, Typmod};
@@ -24,25 +26,25 @@ pub fn columns(utility: &Utility) -> Option<Vec<OutputColumn>> {
 }
 
 impl Backend<'_> {
-    /// Gives the command's tag. The session itself closes what DEALLOCATE and DISCARD name.
+    /// Gives the command's tag.
     pub fn run_utility(&mut self, utility: &Utility) -> Result<&'static str> {
         match utility {
             Utility::Begin { modes, .. } => self.begin(*modes)?,
-            Utility::Commit if self.core.transaction.block != Block::Failed => {
-                self.warn_unless_begun();
-                self.core.commit()?;
-            }
-            Utility::Commit | Utility::Rollback => {
-                self.warn_unless_begun();
-                self.core.rollback();
-                return Ok(Utility::Rollback.tag());
-            }
+            Utility::Commit { chain } => return self.end_block(true, *chain),
+            Utility::Rollback { chain } => return self.end_block(false, *chain),
+            Utility::Savepoint(name) => self.core.define_savepoint(name)?,
+            Utility::Release(name) => self.core.release_savepoint(name)?,
+            Utility::RollbackTo(name) => self.core.rollback_to_savepoint(name)?,
             Utility::SetTransaction(modes) => {
                 self.warn_unless_in_block("SET TRANSACTION");
-                self.core.transaction.set_modes(*modes)?;
+                self.core.set_modes(*modes)?;
             }
             Utility::SetTransactionDefaults(modes) => self.set_default_modes(*modes)?,
             Utility::Set { name, values, local } => self.set(name, values, *local)?,
+            Utility::Keep(name) => {
+                let text = self.core.show(name).ok_or_else(|| settings::unrecognized(name))?;
+                self.core.set(name, Some(&text), false)?;
+            }
             Utility::Reset(name) => self.core.set(name, None, false)?,
             Utility::ResetAll => self.core.settings.reset_all(),
             Utility::Show(name) => {
@@ -54,13 +56,29 @@ impl Backend<'_> {
                 self.send_due_replies()?;
                 self.core.database.engine.checkpoint()?;
             }
-            Utility::Deallocate(Some(name)) => self.handles.slot(name).map(drop)?,
-            Utility::Deallocate(None) => {}
-            Utility::DiscardAll => {
-                self.core.transaction.forbid_block(utility.tag())?;
-                self.core.settings.reset_all();
-                self.core.commit()?;
+            Utility::Prepare { name, types, text } => {
+                let prepared = self.prepare(text, types).map_err(|mut error| {
+                    // It would count from the wrong start.
+                    error.position = None;
+                    error
+                })?;
+                self.handles.check_statement_name(name)?;
+                self.request(Request::Add(name.clone(), prepared));
             }
+            Utility::Deallocate(Some(name)) => {
+                self.handles.slot(name)?;
+                self.request(Request::Deallocate(name.clone()));
+            }
+            Utility::Deallocate(None) => self.request(Request::DeallocateAll),
+            Utility::Fetch { .. } => return Err(SqlError::internal("FETCH has a count of rows")),
+            Utility::Close(Some(name)) => self.close_cursor(name)?,
+            Utility::Close(None) => self.core.cursors.close_all(),
+            Utility::Listen(channel) => self.notifications().listen(channel),
+            Utility::Unlisten(channel) => self.notifications().unlisten(channel.as_deref()),
+            Utility::Notify { channel, payload } => self.notify(channel, payload)?,
+            Utility::DiscardAll => self.discard_all()?,
+            // A plan is checked at each use, and holds no value of a parameter.
+            Utility::DiscardPlans => {}
             Utility::Lock(_) if !self.core.transaction.is_in_block() => {
                 return Err(only_in_blocks(utility.tag()));
             }
@@ -87,9 +105,52 @@ impl Backend<'_> {
             let message = "there is already a transaction in progress";
             self.notice(SqlError::warning(SqlState::ACTIVE_SQL_TRANSACTION, message));
         }
-        self.core.transaction.set_modes(modes)?;
+        self.core.set_modes(modes)?;
         self.core.transaction.block = Block::Explicit;
         Ok(())
+    }
+
+    /// COMMIT or ROLLBACK. Gives the tag of the one that it did.
+    fn end_block(&mut self, wants_commit: bool, chain: bool) -> Result<&'static str> {
+        if chain {
+            let command = if wants_commit { "COMMIT AND CHAIN" } else { "ROLLBACK AND CHAIN" };
+            self.core.transaction.require_begin(command)?;
+            self.request(Request::ClosePortalsSince(0));
+        }
+        self.warn_unless_begun();
+        let commits = wants_commit && self.core.transaction.block != Block::Failed;
+        if !commits {
+            self.core.rollback();
+        } else {
+            if self.core.transaction.has_loose_ends {
+                self.materialize_held_cursors().inspect_err(|_| self.core.rollback())?;
+            }
+            self.core.commit()?;
+        }
+        if chain {
+            self.core.transaction = self.core.transaction.successor(self.core.statement_started);
+        }
+        Ok(if commits { "COMMIT" } else { "ROLLBACK" })
+    }
+
+    fn discard_all(&mut self) -> Result<()> {
+        self.core.transaction.forbid_block(Utility::DiscardAll.tag())?;
+        self.core.cursors.close_all();
+        self.core.settings.reset_all();
+        self.notifications().unlisten(None);
+        self.release_advisory_locks();
+        self.request(Request::DeallocateAll);
+        self.core.commit()
+    }
+
+    fn request(&mut self, request: Request) {
+        self.core.request = Some(Box::new(request));
+    }
+
+    /// For a change that the transaction's end must see to.
+    pub fn notifications(&mut self) -> &mut Notifications {
+        self.core.transaction.has_loose_ends = true;
+        &mut self.core.notifications
     }
 
     fn warn_unless_begun(&mut self) {
@@ -134,7 +195,7 @@ impl Backend<'_> {
 
     fn show_all(&mut self) -> Result<()> {
         let modes = MODE_SETTINGS.map(|name| (name, "A mode of the current transaction."));
-        let mut all: Vec<_> = SETTINGS.iter().map(|it| (it.name, it.description)).collect();
+        let mut all: Vec<_> = settings::all().map(|it| (it.name, it.description)).collect();
         all.extend(modes);
         all.sort_by_key(|(name, _)| name.to_ascii_lowercase());
         for (name, description) in all {
@@ -143,9 +204,4 @@ impl Backend<'_> {
         }
         Ok(())
     }
-}
-
-fn only_in_blocks(command: &str) -> SqlError {
-    let message = format!("{command} can only be used in transaction blocks");
-    SqlError::new(SqlState::NO_ACTIVE_SQL_TRANSACTION, message)
 }

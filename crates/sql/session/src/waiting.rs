@@ -21,7 +21,7 @@ pub struct Timer {
 
 /// A setting in microseconds, where zero means none.
 #[inline]
-fn timeout(setting: i64) -> Option<Duration> {
+pub fn timeout(setting: i64) -> Option<Duration> {
     (setting > 0).then(|| Duration::from_micros(setting as u64))
 }
 

@@ -21,10 +21,19 @@ impl Lock {
                 },
                 Resource::Row(tree, _) => ("tuple", table_with_tree(catalog, tree)),
                 Resource::Transaction(_) => ("transactionid", None),
+                Resource::Advisory { .. } => ("advisory", None),
             };
             Self { info, kind, relation }
         };
         engine.locks().into_iter().map(describe).collect()
+    }
+
+    /// The database of an advisory lock, the two halves of its key, and how many numbers that was.
+    fn advisory(&self, part: usize) -> Datum<'static> {
+        let Resource::Advisory { space, key, is_pair } = self.info.resource else {
+            return Datum::Null;
+        };
+        Datum::Int([space, (key >> 32) as u32, key as u32, 1 + u32::from(is_pair)][part].into())
     }
 
     fn mode(&self) -> &'static str {
@@ -53,14 +62,14 @@ pub(crate) const PG_LOCKS: View<Lock> = View {
     items: Lock::all,
     fields: &[
         ("locktype", Type::Text, |lock| Datum::text(lock.kind)),
-        ("database", Type::Oid, |lock| lock.relation.map_or(Datum::Null, |_| DATABASE.into())),
+        ("database", Type::Oid, |lock| lock.relation.map_or(lock.advisory(0), |_| DATABASE.into())),
         ("relation", Type::Oid, |lock| lock.relation.map_or(Datum::Null, Datum::from)),
         ("page", Type::Int4, |_| Datum::Null),
         ("tuple", Type::Int2, |_| Datum::Null),
         ("virtualxid", Type::Text, |_| Datum::Null),
-        ("classid", Type::Oid, |_| Datum::Null),
-        ("objid", Type::Oid, |_| Datum::Null),
-        ("objsubid", Type::Int2, |_| Datum::Null),
+        ("classid", Type::Oid, |lock| lock.advisory(1)),
+        ("objid", Type::Oid, |lock| lock.advisory(2)),
+        ("objsubid", Type::Int2, |lock| lock.advisory(3)),
         ("virtualtransaction", Type::Text, |_| Datum::Null),
         ("pid", Type::Int4, |lock| Datum::Int(lock.info.session.into())),
         ("mode", Type::Text, |lock| Datum::text(lock.mode())),

@@ -82,6 +82,7 @@ impl SqlState {
     pub const AMBIGUOUS_PARAMETER: Self = Self(*b"42P08");
     pub const AMBIGUOUS_ALIAS: Self = Self(*b"42P09");
     pub const INVALID_COLUMN_REFERENCE: Self = Self(*b"42P10");
+    pub const INVALID_CURSOR_DEFINITION: Self = Self(*b"42P11");
     pub const INVALID_TABLE_DEFINITION: Self = Self(*b"42P16");
     pub const INVALID_OBJECT_DEFINITION: Self = Self(*b"42P17");
     pub const INDETERMINATE_DATATYPE: Self = Self(*b"42P18");
@@ -102,7 +103,9 @@ impl SqlState {
     pub const QUERY_CANCELED: Self = Self(*b"57014");
     pub const ADMIN_SHUTDOWN: Self = Self(*b"57P01");
     pub const CANNOT_CONNECT_NOW: Self = Self(*b"57P03");
+    pub const IDLE_SESSION_TIMEOUT: Self = Self(*b"57P05");
     pub const IO_ERROR: Self = Self(*b"58030");
+    pub const UNDEFINED_FILE: Self = Self(*b"58P01");
     pub const INTERNAL_ERROR: Self = Self(*b"XX000");
     pub const DATA_CORRUPTED: Self = Self(*b"XX001");
 

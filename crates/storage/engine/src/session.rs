@@ -115,6 +115,26 @@ impl Session {
         Ok(())
     }
 
+    /// For a lock that the caller keeps track of, and does not hold yet.
+    pub fn try_lock_resource(&mut self, resource: Resource, mode: LockMode) -> bool {
+        self.shared().locks.try_acquire(resource, self.id, mode)
+    }
+
+    pub fn lock_resource(
+        &mut self,
+        resource: Resource,
+        mode: LockMode,
+        limits: WaitLimits,
+    ) -> Result<()> {
+        self.shared().locks.acquire(resource, self.id, mode, limits, &self.interrupt)
+    }
+
+    /// Waits until this connection's commits are visible, so that the next holder sees them.
+    pub fn unlock_resource(&mut self, resource: Resource, mode: LockMode) {
+        self.await_floor();
+        self.shared().locks.release(resource, self.id, mode);
+    }
+
     /// Writers let go of weak locks before their commits are visible. Whoever has shut them out
     /// must see those commits (trap 6).
     #[inline]

@@ -21,6 +21,12 @@ pub enum Resource {
     Row(u64, u64),
     /// Exists only while somebody waits for that transaction.
     Transaction(u64),
+    /// Means what applications agree on. One number and a pair of numbers are different keys.
+    Advisory {
+        space: u32,
+        key: u64,
+        is_pair: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]

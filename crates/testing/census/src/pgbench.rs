@@ -180,7 +180,13 @@ impl Client for Replies {
     fn portal_suspended(&mut self) {}
     fn notice(&mut self, _: &SqlError) {}
     fn parameter_status(&mut self, _: &str, _: &str) {}
-    fn copy_in(&mut self, _: u16) {}
+    fn notification(&mut self, _: u32, _: &str, _: &str) {}
+    fn copy_in(&mut self, _: u16, _: bool) {}
+    fn copy_out(&mut self, _: u16, _: bool) {}
+
+    fn send_copy_data(&mut self, _: Option<&[u8]>) -> Result<(), SqlError> {
+        Ok(())
+    }
 
     fn copy_data(&mut self) -> Result<Option<&[u8]>, SqlError> {
         Ok(None)

@@ -10,7 +10,7 @@ use unlatch_catalog::Column;
 use unlatch_functions::{CastContext, find_cast, typmod_function};
 use unlatch_types::{Bump, OwnedDatum, Result, SqlError, SqlState, Type, Typmod};
 
-pub(super) fn can_coerce(from: Type, to: Type, context: CastContext) -> bool {
+pub(crate) fn can_coerce(from: Type, to: Type, context: CastContext) -> bool {
     match (from.base(), to.base()) {
         _ if to.is_polymorphic() => true,
         (Type::Array(from), Type::Array(to)) => can_coerce(from.get(), to.get(), context),
@@ -21,7 +21,7 @@ pub(super) fn can_coerce(from: Type, to: Type, context: CastContext) -> bool {
 
 impl Binder<'_> {
     /// Converts by whichever cast exists. The caller has checked that its place allows that cast.
-    pub(super) fn coerce(&mut self, expr: Expr, to: Type) -> Result<Expr> {
+    pub(crate) fn coerce(&mut self, expr: Expr, to: Type) -> Result<Expr> {
         self.coerce_as(expr, to, false)
     }
 

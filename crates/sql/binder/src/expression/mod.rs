@@ -18,6 +18,7 @@ mod text;
 mod type_name;
 
 pub use type_name::parse_type;
+pub(crate) use coercion::can_coerce;
 pub(crate) use type_name::resolve_type;
 
 use crate::binder::Binder;

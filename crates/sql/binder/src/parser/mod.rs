@@ -11,7 +11,9 @@ use crate::binder::Binder;
 use crate::error::{in_characters, required};
 use crate::{Bound, Environment, Parameters, StatementKind};
 use pg_raw_parse::nodes::RawStmt;
-use pg_raw_parse::raw::TransactionStmtKind::{TRANS_STMT_COMMIT, TRANS_STMT_ROLLBACK};
+use pg_raw_parse::raw::TransactionStmtKind::{
+    TRANS_STMT_COMMIT, TRANS_STMT_ROLLBACK, TRANS_STMT_ROLLBACK_TO,
+};
 use pg_raw_parse::{Node, Owned, StmtList};
 use unlatch_types::Result;
 
@@ -56,7 +58,10 @@ impl<'a> Parsed<'a> {
                 StatementKind::Plannable
             }
             Ok(TransactionStmt(statement))
-                if matches!(statement.kind, TRANS_STMT_COMMIT | TRANS_STMT_ROLLBACK) =>
+                if matches!(
+                    statement.kind,
+                    TRANS_STMT_COMMIT | TRANS_STMT_ROLLBACK | TRANS_STMT_ROLLBACK_TO
+                ) =>
             {
                 StatementKind::EndsTransaction
             }

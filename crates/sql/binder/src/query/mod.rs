@@ -1,6 +1,7 @@
 //! Binding queries, and the statements that change rows.
 
 mod copy;
+mod copy_options;
 mod from;
 mod grouping;
 mod join;

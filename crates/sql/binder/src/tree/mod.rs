@@ -1,10 +1,14 @@
 //! What the binder produces. These types own their data and hold no syntax.
 
+mod copy;
+mod destination;
 mod expression;
 mod query;
 mod schema;
 mod utility;
 
+pub use copy::*;
+pub use destination::*;
 pub use expression::*;
 pub use query::*;
 pub use schema::*;
@@ -18,6 +22,8 @@ use unlatch_types::{Oid, Type};
 #[derive(Debug, Clone)]
 pub struct Bound {
     pub statement: Statement,
+    /// Where its rows go, if not to the client.
+    pub destination: Option<Destination>,
     /// The types of `$1`, `$2` and so on: declared, or else inferred.
     pub parameters: Vec<Type>,
     /// In the order in which they were locked.

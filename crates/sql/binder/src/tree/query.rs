@@ -124,33 +124,17 @@ pub struct Delete {
     pub returning: Option<Output>,
 }
 
-/// COPY FROM STDIN.
+/// COPY FROM.
 #[derive(Debug, Clone)]
 pub struct CopyFrom {
     pub table: Arc<Table>,
     /// The column position of each field of a line.
     pub columns: Vec<usize>,
-    /// The other columns that have a default. The rest are null.
+    /// The columns that have a default and may need it. Others that a line lacks are null.
     pub defaults: Vec<(usize, Expr)>,
-    pub options: CopyOptions,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct CopyOptions {
-    pub format: CopyFormat,
-    pub delimiter: u8,
-    /// The unquoted text that stands for null.
-    pub null: String,
-    /// Whether the first line is skipped.
-    pub header: bool,
-    /// The table must have been created or truncated in this transaction: the caller checks.
-    pub freeze: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum CopyFormat {
-    Text,
-    Csv { quote: u8, escape: u8 },
+    /// Its input row is the new row.
+    pub filter: Option<Expr>,
+    pub options: super::CopyOptions,
 }
 
 impl Select {

@@ -1,7 +1,8 @@
 //! Statements that have no plan. Their names are resolved when they run, not when they are bound.
 
-use super::{RelationName, SchemaChange};
+use super::{Movement, RelationName, SchemaChange};
 use unlatch_engine::LockMode;
+use unlatch_types::Type;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Utility {
@@ -10,8 +11,16 @@ pub enum Utility {
         modes: TransactionModes,
         start: bool,
     },
-    Commit,
-    Rollback,
+    /// `chain` is for AND CHAIN.
+    Commit {
+        chain: bool,
+    },
+    Rollback {
+        chain: bool,
+    },
+    Savepoint(String),
+    Release(String),
+    RollbackTo(String),
     SetTransaction(TransactionModes),
     /// SET SESSION CHARACTERISTICS AS TRANSACTION.
     SetTransactionDefaults(TransactionModes),
@@ -21,6 +30,8 @@ pub enum Utility {
         values: Vec<String>,
         local: bool,
     },
+    /// SET FROM CURRENT.
+    Keep(String),
     Reset(String),
     ResetAll,
     Show(String),
@@ -28,7 +39,29 @@ pub enum Utility {
     Checkpoint,
     /// One prepared statement, or all of them.
     Deallocate(Option<String>),
+    /// `text` is the statement after AS.
+    Prepare {
+        name: String,
+        types: Vec<Type>,
+        text: String,
+    },
+    /// FETCH, or else MOVE.
+    Fetch {
+        cursor: String,
+        movement: Movement,
+        sends_rows: bool,
+    },
+    /// One cursor, or all of them.
+    Close(Option<String>),
+    Listen(String),
+    /// One channel, or all of them.
+    Unlisten(Option<String>),
+    Notify {
+        channel: String,
+        payload: String,
+    },
     DiscardAll,
+    DiscardPlans,
     /// Run by `unlatch_ddl::lock_tables`. It needs a transaction block.
     Lock(Lock),
     /// Run by `unlatch_ddl::maintain`. VACUUM must not be in a transaction block.
@@ -74,14 +107,28 @@ impl Utility {
         match self {
             Self::Begin { start: false, .. } => "BEGIN",
             Self::Begin { start: true, .. } => "START TRANSACTION",
-            Self::Commit => "COMMIT",
-            Self::Rollback => "ROLLBACK",
-            Self::SetTransaction(_) | Self::SetTransactionDefaults(_) | Self::Set { .. } => "SET",
+            Self::Commit { .. } => "COMMIT",
+            Self::Rollback { .. } | Self::RollbackTo(_) => "ROLLBACK",
+            Self::Savepoint(_) => "SAVEPOINT",
+            Self::Release(_) => "RELEASE",
+            Self::SetTransaction(_)
+            | Self::SetTransactionDefaults(_)
+            | Self::Set { .. }
+            | Self::Keep(_) => "SET",
             Self::Reset(_) | Self::ResetAll => "RESET",
             Self::Show(_) | Self::ShowAll => "SHOW",
             Self::Checkpoint => "CHECKPOINT",
             Self::Deallocate(Some(_)) => "DEALLOCATE",
             Self::Deallocate(None) => "DEALLOCATE ALL",
+            Self::Prepare { .. } => "PREPARE",
+            Self::Fetch { sends_rows: true, .. } => "FETCH",
+            Self::Fetch { .. } => "MOVE",
+            Self::Close(Some(_)) => "CLOSE CURSOR",
+            Self::Close(None) => "CLOSE CURSOR ALL",
+            Self::Listen(_) => "LISTEN",
+            Self::Unlisten(_) => "UNLISTEN",
+            Self::Notify { .. } => "NOTIFY",
+            Self::DiscardPlans => "DISCARD PLANS",
             Self::DiscardAll => "DISCARD ALL",
             Self::Lock(_) => "LOCK TABLE",
             Self::Maintenance(Maintenance { vacuum: true, .. }) => "VACUUM",

@@ -1,7 +1,7 @@
 //! Transaction control and settings.
 
 use super::option::{boolean_option, options, text_option};
-use crate::error::{malformed, refuse, required, syntax_error};
+use crate::error::{malformed, required, syntax_error};
 use crate::expression::resolve_type;
 use crate::{Isolation, TransactionModes, Utility};
 use pg_raw_parse::Node;
@@ -11,17 +11,17 @@ use pg_raw_parse::raw::{TransactionStmtKind::*, VariableSetKind::*};
 use unlatch_types::{Bump, DefaultEnvironment, Result, SqlError};
 
 pub(super) fn transaction(statement: &TransactionStmt) -> Result<Utility> {
-    refuse([(statement.chain, "AND CHAIN")])?;
+    let savepoint = || required(statement.savepoint_name()).map(str::to_owned);
     match statement.kind {
         TRANS_STMT_BEGIN | TRANS_STMT_START => Ok(Utility::Begin {
             modes: transaction_modes(statement.options())?,
             start: statement.kind == TRANS_STMT_START,
         }),
-        TRANS_STMT_COMMIT => Ok(Utility::Commit),
-        TRANS_STMT_ROLLBACK => Ok(Utility::Rollback),
-        TRANS_STMT_SAVEPOINT | TRANS_STMT_RELEASE | TRANS_STMT_ROLLBACK_TO => {
-            Err(SqlError::unsupported("SAVEPOINT"))
-        }
+        TRANS_STMT_COMMIT => Ok(Utility::Commit { chain: statement.chain }),
+        TRANS_STMT_ROLLBACK => Ok(Utility::Rollback { chain: statement.chain }),
+        TRANS_STMT_SAVEPOINT => savepoint().map(Utility::Savepoint),
+        TRANS_STMT_RELEASE => savepoint().map(Utility::Release),
+        TRANS_STMT_ROLLBACK_TO => savepoint().map(Utility::RollbackTo),
         _ => Err(SqlError::unsupported("two-phase commit")),
     }
 }
@@ -51,10 +51,6 @@ fn isolation(level: &str) -> Result<Isolation> {
 
 pub(super) fn set(statement: &VariableSetStmt) -> Result<Utility> {
     let name = statement.name().unwrap_or_default();
-    refuse([
-        (name == "role", "SET ROLE"),
-        (name == "session_authorization", "SET SESSION AUTHORIZATION"),
-    ])?;
     match (statement.kind, name) {
         (VAR_SET_VALUE | VAR_SET_DEFAULT, _) => {
             let values = statement.args().iter().map(setting_value).collect::<Result<_>>()?;
@@ -72,7 +68,7 @@ pub(super) fn set(statement: &VariableSetStmt) -> Result<Utility> {
         }
         (VAR_RESET, _) => Ok(Utility::Reset(name.to_owned())),
         (VAR_RESET_ALL, _) => Ok(Utility::ResetAll),
-        _ => Err(SqlError::unsupported("SET FROM CURRENT")),
+        _ => Ok(Utility::Keep(name.to_owned())),
     }
 }
 

@@ -2,8 +2,10 @@
 
 mod control;
 mod create_table;
+mod cursor;
 mod index;
 mod option;
+mod prepare;
 
 pub(crate) use option::{boolean_option, text_option};
 
@@ -35,6 +37,24 @@ impl Binder<'_> {
             Node::DiscardStmt(statement) if statement.target == DiscardMode::DISCARD_ALL => {
                 Utility::DiscardAll
             }
+            Node::DiscardStmt(statement) if statement.target == DiscardMode::DISCARD_PLANS => {
+                Utility::DiscardPlans
+            }
+            Node::PrepareStmt(statement) => self.prepare(statement)?,
+            Node::FetchStmt(statement) => cursor::fetch(statement)?,
+            Node::ClosePortalStmt(statement) => {
+                Utility::Close(statement.portalname().map(Into::into))
+            }
+            Node::ListenStmt(statement) => {
+                Utility::Listen(required(statement.conditionname())?.into())
+            }
+            Node::UnlistenStmt(statement) => {
+                Utility::Unlisten(statement.conditionname().map(Into::into))
+            }
+            Node::NotifyStmt(statement) => Utility::Notify {
+                channel: required(statement.conditionname())?.into(),
+                payload: statement.payload().unwrap_or_default().into(),
+            },
             Node::LockStmt(statement) => Utility::Lock(lock(statement)?),
             Node::VacuumStmt(statement) => Utility::Maintenance(maintenance(statement)?),
             Node::CreateStmt(statement) => schema(self.create_table(statement)?),

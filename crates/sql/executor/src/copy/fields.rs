@@ -5,16 +5,23 @@ use bumpalo::collections::Vec as ArenaVec;
 use unlatch_binder::{CopyFormat, CopyOptions};
 use unlatch_types::{Result, SqlError, SqlState, validate_text};
 
-/// A field borrows from the line unless it has escapes or quotes. `None` is null.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Field<'a> {
+    Null,
+    Default,
+    Text(&'a str),
+}
+
+/// A field borrows from the line unless it has escapes or quotes.
 pub fn split<'a>(
     line: &'a str,
     options: &CopyOptions,
     arena: &'a Bump,
-    fields: &mut ArenaVec<'a, Option<&'a str>>,
+    fields: &mut ArenaVec<'a, Field<'a>>,
 ) -> Result<()> {
     let special = match options.format {
-        CopyFormat::Text => b'\\',
         CopyFormat::Csv { quote, .. } => quote,
+        _ => b'\\',
     };
     let mut rest = line;
     loop {
@@ -25,19 +32,24 @@ pub fn split<'a>(
         if bytes.get(length) == Some(&special) {
             let mut value = ArenaVec::new_in(arena);
             length = match options.format {
-                CopyFormat::Text => unescape(bytes, options.delimiter, &mut value)?,
                 CopyFormat::Csv { quote, escape } => {
                     unquote(bytes, [options.delimiter, quote, escape], &mut value)?
                 }
+                _ => unescape(bytes, options.delimiter, &mut value)?,
             };
             decoded = Some(value.into_bump_slice());
         }
-        // The null marker is compared before decoding, so that an escaped or quoted one is text.
-        fields.push(match decoded {
-            _ if rest[..length] == options.null => None,
-            Some(value) => Some(validate_text(value)?),
-            None => Some(&rest[..length]),
-        });
+        // Markers are compared before decoding, so that an escaped or quoted one is text.
+        let written = &rest[..length];
+        let forced = || options.forced.get(fields.len()).copied().unwrap_or_default();
+        let field = match decoded {
+            _ if written == options.null && !forced().not_null => Field::Null,
+            _ if Some(written) == options.default.as_deref() => Field::Default,
+            Some(value) if forced().null && value == options.null.as_bytes() => Field::Null,
+            Some(value) => Field::Text(validate_text(value)?),
+            None => Field::Text(written),
+        };
+        fields.push(field);
         match rest.get(length + 1..) {
             Some(after) => rest = after,
             None => return Ok(()),
@@ -102,8 +114,10 @@ mod tests {
     use super::*;
 
     fn check(format: CopyFormat, null: &str, line: &str, expected: &[Option<&str>]) {
+        let expected: Vec<_> =
+            expected.iter().map(|text| text.map_or(Field::Null, Field::Text)).collect();
         let null = null.to_owned();
-        let options = CopyOptions { format, delimiter: b',', null, header: false, freeze: false };
+        let options = CopyOptions { format, delimiter: b',', null, ..Default::default() };
         let arena = Bump::new();
         let mut fields = ArenaVec::new_in(&arena);
         split(line, &options, &arena, &mut fields).unwrap();

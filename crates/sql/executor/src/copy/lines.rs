@@ -22,8 +22,6 @@ pub struct Lines {
     in_quotes: bool,
     /// The first line decides how all must end.
     ending: Option<Ending>,
-    /// Counts the line breaks within quotes too, so that it matches an editor's count.
-    number: u64,
     is_within_line: bool,
 }
 
@@ -36,14 +34,8 @@ impl Lines {
             scanned: 0,
             in_quotes: false,
             ending: None,
-            number: 0,
             is_within_line: false,
         }
-    }
-
-    /// Of the line that was last returned, or that could not be read.
-    pub fn number(&self) -> u64 {
-        self.number
     }
 
     pub fn push(&mut self, piece: &[u8]) -> Result<()> {
@@ -56,15 +48,18 @@ impl Lines {
         Ok(())
     }
 
-    /// The next whole line, without its ending. The stream's last line needs none.
-    pub fn next_line(&mut self, is_last_piece: bool) -> Result<Option<&[u8]>> {
+    /// The next whole line, without its ending. The stream's last line needs none. `number` counts
+    /// the line breaks within quotes too, so that it matches an editor's count.
+    pub fn next_line(&mut self, is_last_piece: bool, number: &mut u64) -> Result<Option<&[u8]>> {
         if self.start == self.buffer.len() {
             return Ok(None);
         }
-        self.number += u64::from(!std::mem::replace(&mut self.is_within_line, true));
+        *number += u64::from(!std::mem::replace(&mut self.is_within_line, true));
         let found = match self.format {
-            CopyFormat::Text => self.scan_text(),
-            CopyFormat::Csv { quote, escape } => self.scan_csv(quote, escape, is_last_piece),
+            CopyFormat::Csv { quote, escape } => {
+                self.scan_csv(quote, escape, is_last_piece, number)
+            }
+            _ => self.scan_text(),
         };
         let (end, next) = match found {
             true => match self.ending_length(is_last_piece)? {
@@ -94,7 +89,7 @@ impl Lines {
     }
 
     /// Advances to a line break outside quotes.
-    fn scan_csv(&mut self, quote: u8, escape: u8, is_last_piece: bool) -> bool {
+    fn scan_csv(&mut self, quote: u8, escape: u8, is_last_piece: bool, number: &mut u64) -> bool {
         let counted = if self.ending == Some(Ending::Newline) { b'\n' } else { b'\r' };
         while let Some(&byte) = self.buffer.get(self.scanned) {
             if byte == quote {
@@ -110,7 +105,7 @@ impl Lines {
                     None => return false,
                 }
             } else if byte == counted {
-                self.number += 1;
+                *number += 1;
             }
             self.scanned += 1;
         }
@@ -137,8 +132,8 @@ impl Lines {
         let (name, escape) =
             if found == Ending::Newline { ("newline", 'n') } else { ("carriage return", 'r') };
         let (kind, remedy) = match self.format {
-            CopyFormat::Text => ("literal", format!("\"\\{escape}\"")),
             CopyFormat::Csv { .. } => ("unquoted", "quoted CSV field".to_owned()),
+            _ => ("literal", format!("\"\\{escape}\"")),
         };
         SqlError::new(SqlState::BAD_COPY_FILE_FORMAT, format!("{kind} {name} found in data"))
             .with_hint(format!("Use {remedy} to represent {name}."))
@@ -155,7 +150,7 @@ mod tests {
             let (mut reader, mut lines) = (Lines::new(format), Vec::new());
             for piece in stream.as_bytes().chunks(size).chain([&[][..]]) {
                 reader.push(piece).unwrap();
-                while let Some(line) = reader.next_line(piece.is_empty()).unwrap() {
+                while let Some(line) = reader.next_line(piece.is_empty(), &mut 0).unwrap() {
                     lines.push(String::from_utf8(line.to_vec()).unwrap());
                 }
             }

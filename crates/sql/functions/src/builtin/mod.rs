@@ -1,5 +1,6 @@
 //! The built-ins, one topic a file.
 
+mod advisory;
 mod aggregate;
 mod array;
 mod comparison;
@@ -26,6 +27,7 @@ pub(crate) use json::{AssignPath, ExtractPath};
 pub use range::RANGE_CONSTRUCTOR;
 
 pub(crate) static TOPICS: &[crate::declare::Topic] = &[
+    advisory::TOPIC,
     aggregate::TOPIC,
     array::TOPIC,
     comparison::TOPIC,

@@ -30,6 +30,8 @@ macro_rules! settings {
             $($(pub $field: $ty,)*)*
             /// Those that an application made up, which have a dot in their names.
             pub custom: Vec<(String, String)>,
+            /// Those without effect that have been set.
+            pub tuning: std::collections::BTreeMap<&'static str, String>,
         }
 
         impl Default for Values {
@@ -37,6 +39,7 @@ macro_rules! settings {
                 Self {
                     $($($field: $kind.parse("", $initial).expect("a valid initial value"),)*)*
                     custom: Vec::new(),
+                    tuning: Default::default(),
                 }
             }
         }
@@ -61,6 +64,7 @@ type Chars = Cow<'static, str>;
 
 const MAX: i32 = i32::MAX;
 const TIMEOUT: Integer = Integer(MILLISECONDS, 0, MAX);
+const LOCALE: Only<Text> = Only(ANY_TEXT, &["", "C", "POSIX", "C.UTF-8", "C.utf8"]);
 const NO_TIMEOUT: Only<Integer> = Only(TIMEOUT, &["0"]);
 pub const ISOLATION: Choice =
     Choice(&["serializable", "repeatable read", "read committed", "read uncommitted"]);
@@ -85,8 +89,12 @@ settings! {
         server_version: Word = Choice(&["18.0"]), "18.0";
         /// That version as a number.
         server_version_num: i64 = Integer(COUNT, 0, MAX), "180000";
-        /// The role that logged in.
-        session_authorization: Word = Choice(&["postgres"]), "postgres";
+        /// The size of a page, as PostgreSQL's units count it.
+        block_size: i64 = Integer(COUNT, 0, MAX), "8192";
+        /// The most arguments that a function may have.
+        max_function_args: i64 = Integer(COUNT, 0, MAX), "100";
+        /// The most columns that an index may have.
+        max_index_keys: i64 = Integer(COUNT, 0, MAX), "32";
     }
     Server {
         /// How long a client may take to log in.
@@ -115,6 +123,8 @@ settings! {
     Session {
         /// What the client calls itself.
         application_name: Chars = LABEL, "";
+        /// Whether NULL in an array's text is null.
+        array_nulls: bool = Only(Flag, &["on"]), "on";
         /// The text form of bytea.
         bytea_output: Word = Choice(&["escape", "hex"]), "hex";
         /// Whether a new function's body is checked.
@@ -131,6 +141,8 @@ settings! {
         default_table_access_method: Word = Choice(&["heap"]), "heap";
         /// Where new tables are stored.
         default_tablespace: Word = Choice(&["", "pg_default"]), "";
+        /// How new values are compressed.
+        default_toast_compression: Word = Choice(&["pglz", "lz4"]), "pglz";
         /// Whether new transactions are deferrable.
         default_transaction_deferrable: bool = Flag, "off";
         /// The isolation level of new transactions.
@@ -138,24 +150,46 @@ settings! {
             Only(ISOLATION, ISOLATION.0.split_at(1).1), "read committed";
         /// Whether new transactions are read-only.
         default_transaction_read_only: bool = Flag, "off";
+        /// Whether new tables have a column of OIDs.
+        default_with_oids: bool = Only(Flag, &["off"]), "off";
+        /// Whether a backslash in a plain string draws a warning, were it an escape.
+        escape_string_warning: bool = Flag, "on";
         /// Above zero, floats are printed exactly; otherwise with so many digits fewer.
         extra_float_digits: i64 = Integer(COUNT, -15, 3), "1";
         /// How long a client may be idle within a transaction.
-        idle_in_transaction_session_timeout: i64 = NO_TIMEOUT, "0";
+        idle_in_transaction_session_timeout: i64 = TIMEOUT, "0";
         /// How long a client may be idle outside a transaction.
-        idle_session_timeout: i64 = NO_TIMEOUT, "0";
+        idle_session_timeout: i64 = TIMEOUT, "0";
         /// The text form of intervals.
         interval_style as "IntervalStyle": IntervalStyle = Intervals, "postgres";
         /// Whether plans may be compiled to machine code. They never are.
         jit: bool = Flag, "off";
+        /// The language of messages.
+        lc_messages: Chars = Only(ANY_TEXT, &["", "C", "POSIX", "C.UTF-8", "en_US.UTF-8"]), "C";
+        /// The locale of amounts of money.
+        lc_monetary: Chars = LOCALE, "C";
+        /// The locale of formatted numbers.
+        lc_numeric: Chars = LOCALE, "C";
+        /// The locale of formatted dates.
+        lc_time: Chars = LOCALE, "C";
         /// How long a lock may be waited for.
         lock_timeout: i64 = TIMEOUT, "0";
         /// The memory that building an index may sort in.
         maintenance_work_mem: i64 = Integer(KILOBYTES, 64, MAX), "64MB";
+        /// How passwords are stored.
+        password_encryption: Word = Choice(&["scram-sha-256"]), "scram-sha-256";
+        /// Whether generated SQL quotes every name.
+        quote_all_identifiers: bool = Only(Flag, &["off"]), "off";
+        /// The current role, if it is not the one that logged in.
+        role: Chars = Only(ANY_TEXT, &["none", "postgres"]), "none";
         /// Whether row security policies apply.
         row_security: bool = Flag, "on";
         /// The schemas in which names are sought.
         search_path: (SearchPath, String) = Path, "\"$user\", public";
+        /// The role that logged in.
+        session_authorization: Chars = Only(ANY_TEXT, &["postgres"]), "postgres";
+        /// Whether triggers fire as on an origin.
+        session_replication_role: Word = Only(Choice(&["origin", "replica", "local"]), &["origin", "local"]), "origin";
         /// Whether a backslash in a plain string is an ordinary character.
         standard_conforming_strings: bool = Only(Flag, &["on"]), "on";
         /// How long a statement may run.
@@ -167,6 +201,8 @@ settings! {
         time_zone as "TimeZone": TimeZone = Zone, "UTC";
         /// How long a transaction may last.
         transaction_timeout: i64 = NO_TIMEOUT, "0";
+        /// Whether `= NULL` means IS NULL.
+        transform_null_equals: bool = Only(Flag, &["off"]), "off";
         /// The memory that one sort or hash table may use before it spills.
         work_mem: i64 = Integer(KILOBYTES, 64, MAX), "4MB";
         /// What XML is taken to be.

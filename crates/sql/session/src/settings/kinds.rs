@@ -76,13 +76,7 @@ impl Kind for Integer {
 
     fn parse(&self, name: &str, text: &str) -> Result<i64> {
         let &Self(unit, least, greatest) = self;
-        let digits = text.trim().trim_end_matches(|letter: char| letter.is_ascii_alphabetic());
-        let number: f64 = digits.trim_end().parse().map_err(|_| invalid(name, text))?;
-        let size = match &text.trim()[digits.len()..] {
-            "" => unit.size,
-            suffix => unit.size_of(suffix).ok_or_else(|| unit.explain(invalid(name, text)))?,
-        };
-        let count = (number * size as f64 / unit.size as f64).round_ties_even();
+        let count = unit.count(name, text)?.round_ties_even();
         if !(f64::from(i32::MIN)..=f64::from(i32::MAX)).contains(&count) {
             return Err(invalid(name, text).with_hint("Value exceeds integer range."));
         }
@@ -105,6 +99,17 @@ impl Kind for Integer {
 }
 
 impl Unit {
+    /// How many of this unit a number with any suffix is.
+    fn count(self, name: &str, text: &str) -> Result<f64> {
+        let digits = text.trim().trim_end_matches(|letter: char| letter.is_ascii_alphabetic());
+        let number: f64 = digits.trim_end().parse().map_err(|_| invalid(name, text))?;
+        let size = match &text.trim()[digits.len()..] {
+            "" => self.size,
+            suffix => self.size_of(suffix).ok_or_else(|| self.explain(invalid(name, text)))?,
+        };
+        Ok(number * size as f64 / self.size as f64)
+    }
+
     fn size_of(self, suffix: &str) -> Option<i64> {
         self.scale.iter().find(|(known, _)| *known == suffix).map(|&(_, size)| size)
     }
@@ -113,6 +118,32 @@ impl Unit {
         let Some(((last, _), others)) = self.scale.split_last() else { return error };
         let others: String = others.iter().map(|(suffix, _)| format!("\"{suffix}\", ")).collect();
         error.with_hint(format!("Valid units for this parameter are {others}and \"{last}\"."))
+    }
+}
+
+/// A unit, and the least and the greatest number of it.
+pub struct Real(pub Unit, pub f64, pub f64);
+
+impl Kind for Real {
+    type Value = f64;
+
+    fn parse(&self, name: &str, text: &str) -> Result<f64> {
+        let &Self(unit, least, greatest) = self;
+        let count = unit.count(name, text)?;
+        if !(least..=greatest).contains(&count) {
+            let message =
+                format!("{count}{} is outside the valid range for parameter \"{name}\"", unit.name);
+            return Err(SqlError::invalid_parameter(message));
+        }
+        Ok(count)
+    }
+
+    fn show(&self, &count: &f64) -> String {
+        let least_units = count * self.0.size as f64;
+        match least_units.fract() == 0.0 && !self.0.scale.is_empty() {
+            true => Integer(self.0, 0, 0).show(&(least_units as i64)),
+            false => count.to_string(),
+        }
     }
 }
 

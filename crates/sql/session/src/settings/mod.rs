@@ -7,24 +7,41 @@ mod config;
 mod declarations;
 mod kinds;
 mod startup;
+mod tuning;
 
 pub use config::Config;
-pub use declarations::{ISOLATION, SETTINGS, Scope, Values};
+pub use declarations::{ISOLATION, Scope, Values};
 pub use kinds::{Flag, Kind};
 pub use startup::apply_options;
 
 use crate::Client;
-use declarations::{MESSAGE_LEVELS, REPORTED, Setting};
+use declarations::{MESSAGE_LEVELS, REPORTED, SETTINGS, Setting};
 use std::sync::{Arc, LazyLock};
 use unlatch_types::{Result, Severity, SqlError, SqlState};
 
+pub fn all() -> impl Iterator<Item = &'static Setting> {
+    SETTINGS.iter().chain(tuning::TUNING)
+}
+
 pub fn find(name: &str) -> Option<&'static Setting> {
-    SETTINGS.iter().find(|setting| setting.name.eq_ignore_ascii_case(name))
+    all().find(|setting| setting.name.eq_ignore_ascii_case(name))
 }
 
 pub fn unrecognized(name: &str) -> SqlError {
     let message = format!("unrecognized configuration parameter \"{name}\"");
     SqlError::new(SqlState::UNDEFINED_OBJECT, message)
+}
+
+fn check_custom_name(name: &str) -> Result<()> {
+    let starts = |letter: char| letter.is_ascii_alphabetic() || letter == '_' || !letter.is_ascii();
+    let continues = |letter: char| starts(letter) || letter.is_ascii_digit() || letter == '$';
+    if name.split('.').all(|part| part.starts_with(starts) && part.chars().all(continues)) {
+        return Ok(());
+    }
+    let message = format!("invalid configuration parameter name \"{name}\"");
+    Err(SqlError::new(SqlState::INVALID_NAME, message).with_detail(
+        "Custom parameter names must be two or more simple identifiers separated by dots.",
+    ))
 }
 
 impl Values {
@@ -49,7 +66,10 @@ impl Values {
                 _ => (setting.set)(self, text)?,
             },
             (None, Some(at)) => text.clone_into(&mut self.custom[at].1),
-            (None, None) if name.contains('.') => self.custom.push((name.into(), text.into())),
+            (None, None) if name.contains('.') => {
+                check_custom_name(name)?;
+                self.custom.push((name.into(), text.into()));
+            }
             (None, None) => return Err(unrecognized(name)),
         }
         Ok(())
@@ -83,6 +103,12 @@ pub struct Settings {
     on_commit: Option<Arc<Values>>,
     /// What the client knows.
     reported: Option<Arc<Values>>,
+}
+
+/// The settings as they were at a savepoint.
+pub struct Mark {
+    current: Arc<Values>,
+    on_commit: Option<Arc<Values>>,
 }
 
 impl Settings {
@@ -124,6 +150,15 @@ impl Settings {
                 self.restore(values);
             }
         }
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark { current: self.current.clone(), on_commit: self.on_commit.clone() }
+    }
+
+    pub fn rollback_to(&mut self, mark: &Mark) {
+        self.on_commit = mark.on_commit.clone();
+        self.restore(mark.current.clone());
     }
 
     /// A made-up setting stays known, though empty, when the change that made it is undone.

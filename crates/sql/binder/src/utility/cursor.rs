@@ -1,0 +1,48 @@
+//! DECLARE, FETCH and MOVE.
+
+use crate::binder::Binder;
+use crate::error::required;
+use crate::{CursorOptions, Destination, Movement, Statement, Utility};
+use pg_raw_parse::nodes::{DeclareCursorStmt, FetchStmt};
+use pg_raw_parse::raw::FetchDirection::*;
+use unlatch_types::{Result, SqlError, SqlState};
+
+const BINARY: i32 = 0x01;
+const SCROLL: i32 = 0x02;
+const NO_SCROLL: i32 = 0x04;
+const INSENSITIVE: i32 = 0x08;
+const ASENSITIVE: i32 = 0x10;
+const HOLD: i32 = 0x20;
+
+impl Binder<'_> {
+    pub(crate) fn declare(&mut self, declare: &DeclareCursorStmt) -> Result<Statement> {
+        let has = |options| declare.options & options == options;
+        for (pair, names) in [
+            (SCROLL | NO_SCROLL, "SCROLL and NO SCROLL"),
+            (INSENSITIVE | ASENSITIVE, "ASENSITIVE and INSENSITIVE"),
+        ] {
+            if has(pair) {
+                let message = format!("cannot specify both {names}");
+                return Err(SqlError::new(SqlState::INVALID_CURSOR_DEFINITION, message));
+            }
+        }
+        self.destination = Some(Destination::Cursor(CursorOptions {
+            name: required(declare.portalname())?.to_owned(),
+            is_binary: has(BINARY),
+            scrolls: (has(SCROLL) || has(NO_SCROLL)).then_some(has(SCROLL)),
+            is_held: has(HOLD),
+        }));
+        self.any_statement(declare.query())
+    }
+}
+
+pub(super) fn fetch(fetch: &FetchStmt) -> Result<Utility> {
+    let movement = match fetch.direction {
+        FETCH_FORWARD => Movement::Over(fetch.how_many),
+        FETCH_BACKWARD => Movement::Over(-fetch.how_many),
+        FETCH_ABSOLUTE => Movement::Absolute(fetch.how_many),
+        _ => Movement::Relative(fetch.how_many),
+    };
+    let cursor = required(fetch.portalname())?.to_owned();
+    Ok(Utility::Fetch { cursor, movement, sends_rows: !fetch.ismove })
+}

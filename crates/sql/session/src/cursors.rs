@@ -1,0 +1,158 @@
+//! The cursors that DECLARE opens.
+
+use crate::Format;
+use crate::backend::Backend;
+use crate::prepared::Prepared;
+use crate::results::Shape;
+use crate::transaction::Block;
+use rustc_hash::FxHashMap;
+use std::sync::Arc;
+use unlatch_binder::{CursorOptions, Movement};
+use unlatch_executor::{self as executor, Execution};
+use unlatch_types::{Result, RowLayout, SqlError, SqlState};
+
+#[derive(Default)]
+pub struct Cursors(FxHashMap<Box<str>, Cursor>);
+
+pub struct Cursor {
+    pub query: Arc<Prepared>,
+    /// For the simple protocol, which cannot choose.
+    pub formats: &'static [Format],
+    /// `None` while it runs, and after it has failed.
+    rows: Option<Box<executor::Cursor>>,
+    is_held: bool,
+    /// The latest savepoint's number when it was opened. `None` once that transaction has committed.
+    savepoint: Option<u64>,
+}
+
+impl Cursors {
+    pub fn get(&self, name: &str) -> Option<&Cursor> {
+        self.0.get(name)
+    }
+
+    #[inline]
+    pub fn check_free(&self, name: &str) -> Result<()> {
+        if !self.0.is_empty() && self.0.contains_key(name) { Err(duplicate(name)) } else { Ok(()) }
+    }
+
+    /// False if there is no such cursor.
+    pub fn close(&mut self, name: &str) -> bool {
+        self.0.remove(name).is_some()
+    }
+
+    pub fn close_all(&mut self) {
+        self.0.clear();
+    }
+
+    pub fn close_since(&mut self, savepoint: u64) {
+        self.0.retain(|_, cursor| cursor.savepoint < Some(savepoint));
+    }
+
+    pub fn end_transaction(&mut self, is_committed: bool) {
+        self.0.retain(|_, cursor| {
+            cursor.savepoint.take().is_none()
+                || is_committed && cursor.is_held && cursor.rows.is_some()
+        });
+    }
+
+    /// The queries that still need their snapshots and tables.
+    #[inline]
+    pub fn unfinished(&self) -> impl Iterator<Item = &Prepared> {
+        let reads = |cursor: &&Cursor| cursor.rows.as_ref().is_some_and(|rows| rows.reads_tables());
+        self.0.values().filter(reads).map(|cursor| &*cursor.query)
+    }
+}
+
+impl Backend<'_> {
+    pub fn declare(
+        &mut self,
+        options: &CursorOptions,
+        query: &Arc<Prepared>,
+        execution: Execution,
+    ) -> Result<()> {
+        let CursorOptions { name, is_binary, scrolls, is_held } = options;
+        if !is_held && !self.core.transaction.is_in_block() {
+            return Err(crate::transaction::only_in_blocks("DECLARE CURSOR"));
+        }
+        self.core.cursors.check_free(name)?;
+        if self.handles.portal(name).is_ok() {
+            return Err(duplicate(name));
+        }
+        let layout = RowLayout::new(query.columns.iter().flatten().map(|column| column.ty));
+        let cursor = Cursor {
+            query: query.clone(),
+            formats: if *is_binary { &[Format::Binary] } else { &[] },
+            rows: Some(Box::new(executor::Cursor::new(execution, layout, *scrolls))),
+            is_held: *is_held,
+            savepoint: Some(self.core.savepoints.latest_number),
+        };
+        self.core.cursors.0.insert(name.as_str().into(), cursor);
+        self.core.transaction.has_loose_ends = true;
+        // No COMMIT will come to do it.
+        if self.core.transaction.block != Block::Explicit {
+            self.materialize_held_cursors()
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Counts the rows. They are sent if `sends`, in the shape that the statement announced.
+    pub fn fetch(&mut self, name: &str, movement: Movement, sends: bool) -> Result<u64> {
+        if sends && let Some(cursor) = self.core.cursors.get(name) {
+            Shape::check_same(self.shape, &cursor.query)?;
+        }
+        self.with_cursor(name, |rows, query, backend| {
+            rows.fetch(movement, sends, query.plan()?, backend)
+        })
+    }
+
+    /// Precedes a commit.
+    pub fn materialize_held_cursors(&mut self) -> Result<()> {
+        let is_due = |cursor: &Cursor| {
+            cursor.is_held && cursor.rows.as_ref().is_some_and(|it| it.reads_tables())
+        };
+        let due = self.core.cursors.0.iter().filter(|(_, cursor)| is_due(cursor));
+        for name in due.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
+            self.with_cursor(&name, |rows, query, backend| {
+                rows.materialize(query.plan()?, backend)
+            })?;
+        }
+        Ok(())
+    }
+
+    pub fn close_cursor(&mut self, name: &str) -> Result<()> {
+        if self.core.cursors.close(name) { Ok(()) } else { Err(self.no_cursor(name)) }
+    }
+
+    fn with_cursor<T>(
+        &mut self,
+        name: &str,
+        work: impl FnOnce(&mut executor::Cursor, &Prepared, &mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let Some(cursor) = self.core.cursors.0.get_mut(name) else {
+            return Err(self.no_cursor(name));
+        };
+        let mut rows = cursor.rows.take().ok_or_else(|| {
+            let message = format!("portal \"{name}\" cannot be run");
+            SqlError::new(SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, message)
+        })?;
+        let query = cursor.query.clone();
+        let result = work(&mut rows, &query, self)?;
+        if let Some(cursor) = self.core.cursors.0.get_mut(name) {
+            cursor.rows = Some(rows);
+        }
+        Ok(result)
+    }
+
+    fn no_cursor(&self, name: &str) -> SqlError {
+        if self.handles.portal(name).is_ok() {
+            return SqlError::unsupported("using a portal of the protocol as a cursor");
+        }
+        SqlError::new(SqlState::INVALID_CURSOR_NAME, format!("cursor \"{name}\" does not exist"))
+    }
+}
+
+#[cold]
+pub fn duplicate(name: &str) -> SqlError {
+    SqlError::new(SqlState::DUPLICATE_CURSOR, format!("cursor \"{name}\" already exists"))
+}
