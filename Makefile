@@ -11,14 +11,17 @@ INSTALL = $(MICROMAMBA) create --yes --quiet --override-channels --channel conda
 LIBCLANG := $(if $(LIBCLANG_PATH),,$(TOOLS)/libclang/lib/libclang.so) $(TOOLS)/include
 POSTGRESQL := $(if $(PG18),,$(TOOLS)/postgresql/bin/pgbench)
 
-.PHONY: build run test soak mutants census lint record tools compilers
+RELEASE := $(or $(CARGO_TARGET_DIR),target)/release/unlatch
+PYTHON := $(TOOLS)/python/bin/python
+
+.PHONY: build run test bench cost endurance soak mutants census lint record tools compilers
 
 build: compilers $(LIBCLANG)
 	cargo build --release --locked
 
 # ARGS="-p 5433 -c shared_buffers=1GB" passes options on.
 run: build
-	exec $(or $(CARGO_TARGET_DIR),target)/release/unlatch serve $(ARGS)
+	exec $(RELEASE) serve $(ARGS)
 
 # These turn on observed atomics, so they are built apart from the server.
 OBSERVERS := unlatch-simulator unlatch-models unlatch-census
@@ -34,7 +37,17 @@ soak: compilers
 	for slice in 0 1 2 3 4; do cargo run --quiet --profile quick --package unlatch-simulator \
 		-- $$(($(SEED) + 1000 * slice)) 20000 || exit; done
 
-lint: compilers $(LIBCLANG)
+# ARGS="tpcb sweeps --seconds 10" chooses workloads and options; ARGS=--help lists them.
+bench: build $(POSTGRESQL) $(PYTHON)
+	$(PYTHON) bench/compare.py --unlatch $(RELEASE) --out target/bench $(ARGS)
+
+cost endurance: build $(POSTGRESQL) $(PYTHON)
+	$(PYTHON) bench/$@.py --unlatch $(RELEASE) $(ARGS)
+
+lint: compilers $(LIBCLANG) $(PYTHON)
+	$(PYTHON) -m ruff format --quiet --no-cache --check bench
+	$(PYTHON) -m ruff check --quiet --no-cache bench
+	$(PYTHON) -m mypy --strict --cache-dir target/mypy bench
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 
@@ -50,7 +63,7 @@ census: compilers $(LIBCLANG)
 record: $(POSTGRESQL)
 	cargo run --quiet --package unlatch-harness --bin record -- $(FILES)
 
-tools: compilers $(LIBCLANG) $(POSTGRESQL)
+tools: compilers $(LIBCLANG) $(POSTGRESQL) $(PYTHON)
 
 compilers:
 	@command -v cargo >/dev/null || { echo "Rust is missing: install it from https://rustup.rs"; exit 1; }
@@ -68,6 +81,10 @@ $(TOOLS)/include: | compilers
 $(TOOLS)/postgresql/bin/pgbench: | $(MICROMAMBA)
 	@echo "Fetching PostgreSQL 18, whose programs the tests use, into $(TOOLS)/postgresql"
 	$(INSTALL) "$(CURDIR)/$(TOOLS)/postgresql" postgresql=18
+
+$(PYTHON): | $(MICROMAMBA)
+	@echo "Fetching Python, which runs and lints the benchmarks, into $(TOOLS)/python"
+	$(INSTALL) "$(CURDIR)/$(TOOLS)/python" python=3.12 matplotlib-base tqdm types-tqdm mypy ruff
 
 $(TOOLS)/micromamba:
 	@echo "Fetching micromamba, which installs conda-forge's packages, into $(TOOLS)"

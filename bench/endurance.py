@@ -1,0 +1,73 @@
+"""Measure Unlatch's memory with idle connections, and its memory and stalls under long TPC-B."""
+
+from __future__ import annotations
+
+import argparse
+import resource
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from measure import number
+from servers import Server, Unlatch, pg_tool
+
+
+def memory_kb(server: Server, field: str) -> float:
+    return number(rf"{field}:\s+(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())
+
+
+def idle_connections(binary: Path, count: int, scratch: Path) -> None:
+    """pgbench connects each client, runs one query on it, and leaves it idle."""
+    script = scratch / "idle"
+    script.write_text("SELECT abalance FROM pgbench_accounts WHERE aid = 1;\n\\sleep 600 s\n")
+    with Unlatch(binary, {"max_connections": str(count + 10)}) as server:
+        server.run(pg_tool("pgbench"), "-i", "-q")
+        before, descriptors = memory_kb(server, "VmRSS"), Path(f"/proc/{server.process.pid}/fd")
+        command = [pg_tool("pgbench"), "-n", "-M", "prepared", "-j", "2", "-f", str(script)]
+        with subprocess.Popen([*command, "-c", str(count)], env=server.env) as clients:
+            while len(list(descriptors.iterdir())) < count and clients.poll() is None:
+                time.sleep(0.5)
+            time.sleep(3)
+            each = (memory_kb(server, "VmRSS") - before) / count
+            if clients.poll() is not None:
+                raise RuntimeError("pgbench could not open so many connections")
+            clients.terminate()
+    print(f"{count} idle connections: {each:.1f} KB each", flush=True)
+
+
+def long_run(binary: Path, seconds: int, cache_mb: int, scratch: Path) -> None:
+    settings = {"shared_buffers": f"{cache_mb}MB", "checkpoint_timeout": "60s"}
+    with Unlatch(binary, settings) as server:
+        server.run(pg_tool("pgbench"), "-i", "-q", "-s", "50")
+        server.stop()  # so that the peak is the run's, not the load's
+        server.start()
+        options = f"-n -M prepared -c 64 -j 2 -T {seconds} -l --aggregate-interval=1".split()
+        prefix = f"--log-prefix={scratch}/seconds"
+        report = server.run(pg_tool("pgbench"), *options, prefix, timeout=seconds + 60)
+        peak_mb = memory_kb(server, "VmHWM") / 1024
+    rows = [row for log in scratch.glob("seconds*") for row in log.read_text().splitlines()]
+    slowest_ms = max(int(row.split()[5]) for row in rows) / 1000
+    rate = number(r"tps = ([\d.]+)", report)
+    print(f"{seconds} s of TPC-B, a checkpoint a minute: {rate:.0f}/s, slowest {slowest_ms:.0f} ms")
+    print(f"peak memory {peak_mb:.0f} MB with shared_buffers={cache_mb}MB")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--unlatch", type=Path, required=True, help="the release binary")
+    parser.add_argument("--connections", type=int, default=10_000, help="0 skips that part")
+    parser.add_argument("--seconds", type=int, default=600, help="0 skips that part")
+    parser.add_argument("--cache-mb", type=int, default=1024)
+    args = parser.parse_args()
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    with tempfile.TemporaryDirectory() as scratch:
+        if args.connections:
+            idle_connections(args.unlatch, args.connections, Path(scratch))
+        if args.seconds:
+            long_run(args.unlatch, args.seconds, args.cache_mb, Path(scratch))
+
+
+if __name__ == "__main__":
+    main()
