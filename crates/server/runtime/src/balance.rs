@@ -3,6 +3,7 @@
 //! A new client goes to the worker with the fewest connections. That says nothing of how busy
 //! they are, so each worker also publishes, once a period, how many were active. One that has
 //! clearly more than another hands some over as they come to the end of a transaction.
+//! Within that balance, a connection moves to the core where its packets arrive.
 
 use crate::task::Task;
 use std::cell::Cell;
@@ -46,7 +47,7 @@ pub struct Activity {
 }
 
 impl Activity {
-    /// Notes that a task runs. Returns true if it is the first in this period.
+    /// Notes that a task runs. Returns true if it has not run in this period before.
     #[inline]
     pub fn note(&self, task: &Task) -> bool {
         let is_same = self.last_task.replace(task.index()) == task.index();
@@ -54,7 +55,8 @@ impl Activity {
         if task.active_in.replace(self.stamp()) == self.stamp() {
             return false;
         }
-        self.active.replace(self.active.get() + 1) == 0
+        self.active.update(|active| active + 1);
+        true
     }
 
     /// Takes a task that has just run, and now leaves, out of the count.

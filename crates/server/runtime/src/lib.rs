@@ -10,6 +10,7 @@
 //! It must not know SQL or the protocol.
 
 mod balance;
+mod cores;
 mod fiber;
 mod listener;
 mod mailbox;
@@ -81,7 +82,10 @@ impl Runtime {
         accept: impl Fn(SocketAddr) -> Box<dyn Connection> + Send + Sync + 'static,
     ) -> io::Result<Self> {
         raise_file_limit();
-        let peers = (0..workers.max(1)).map(|_| Peer::new(&listeners).map(CachePadded::new));
+        let cores = cores::Cores::default();
+        let peers = cores
+            .assign(workers.max(1))
+            .map(|core| Peer::new(&listeners, core).map(CachePadded::new));
         let shared: &'static Shared = Box::leak(Box::new(Shared {
             workers: peers.collect::<io::Result<_>>()?,
             listeners,
@@ -111,6 +115,9 @@ impl Runtime {
 
 fn spawn_worker(shared: &'static Shared, index: usize) -> io::Result<JoinHandle<()>> {
     std::thread::Builder::new().name(format!("worker-{index}")).spawn(move || {
+        if let Some(core) = shared.workers[index].core {
+            cores::pin_to(core);
+        }
         let result = catch_unwind(AssertUnwindSafe(|| Worker::install(shared, index).run()));
         if !matches!(result, Ok(Ok(()))) {
             // Its connections would hang, with their locks held.

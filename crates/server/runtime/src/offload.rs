@@ -4,6 +4,7 @@
 
 #![allow(unsafe_code)]
 
+use crate::cores::Cores;
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
@@ -36,6 +37,7 @@ struct State {
 pub struct Pool {
     state: Mutex<State>,
     has_jobs: Condvar,
+    cores: Cores,
 }
 
 impl Pool {
@@ -71,6 +73,7 @@ impl Pool {
     }
 
     fn work(&self) {
+        self.cores.roam();
         while let Some(Job { work, worker, outcome, owner }) = self.next_job() {
             wait::set_worker(worker);
             let finished = catch_unwind(AssertUnwindSafe(work));

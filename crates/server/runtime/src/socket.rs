@@ -79,6 +79,11 @@ impl Socket {
         Arc::new(InputEnder(Arc::downgrade(&self.fd))).into()
     }
 
+    /// The core on which the kernel handled the latest packet.
+    pub(crate) fn arrival_core(&self) -> Option<usize> {
+        net::sockopt::socket_incoming_cpu(&self.fd).ok().map(|core| core as usize)
+    }
+
     /// Makes input the event that is awaited, and says whether there is some already.
     pub(crate) fn await_input(&self) -> bool {
         let is_readable = self.is_readable();

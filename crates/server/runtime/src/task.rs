@@ -42,6 +42,8 @@ pub struct Task {
     pub has_yielded: Cell<bool>,
     /// The last period in which the task counted towards its worker's load.
     pub active_in: Cell<u64>,
+    /// The other worker on whose core its packets arrive.
+    pub home: Cell<Option<usize>>,
 }
 
 impl Task {
@@ -55,6 +57,7 @@ impl Task {
             is_notified: Cell::default(),
             has_yielded: Cell::default(),
             active_in: Cell::default(),
+            home: Cell::default(),
         }))
     }
 

@@ -76,12 +76,29 @@ impl Worker {
         if next == Next::Close {
             drop(self.vacate(task));
         } else if next == Next::Roam
-            && let Some(recipient) = self.activity.recipient()
+            && let Some(recipient) = self.activity.recipient().or_else(|| self.way_home(task))
         {
             self.hand_over(task, recipient);
         } else {
             self.await_input(task);
         }
+    }
+
+    #[inline(never)]
+    pub(super) fn find_home(&self, task: &Task) {
+        let socket = task.socket.borrow();
+        let arrival = self.peer.core.and(socket.as_ref()).and_then(Socket::arrival_core);
+        let elsewhere = arrival.filter(|&core| Some(core) != self.peer.core);
+        let worker_on = |core| self.shared.workers.iter().position(|peer| peer.core == Some(core));
+        task.home.set(elsewhere.and_then(worker_on));
+    }
+
+    /// An even load matters more than a warm cache: all packets may arrive on one core.
+    #[inline]
+    fn way_home(&self, task: &Task) -> Option<usize> {
+        let home = task.home.get()?;
+        let has_room = self.shared.workers[home].load.connections() <= self.connections();
+        (has_room && !self.activity.has_lone_task()).then_some(home)
     }
 
     #[inline]
@@ -108,6 +125,7 @@ impl Worker {
     #[inline(never)]
     fn vacate(&self, task: &'static Task) -> Option<Socket> {
         task.state.set(State::Vacant);
+        task.home.set(None);
         self.activity.forget(task);
         self.vacant.borrow_mut().push(task);
         self.peer.load.set_connections(self.connections());

@@ -35,14 +35,15 @@ thread_local!(static CURRENT: Cell<Option<&'static Worker>> = const { Cell::new(
 /// The side of a worker that other threads use.
 pub struct Peer {
     pub poller: Poller,
+    pub core: Option<usize>,
     mailbox: Mailbox,
     load: Load,
 }
 
 impl Peer {
-    pub fn new(listeners: &[Listener]) -> io::Result<Self> {
+    pub fn new(listeners: &[Listener], core: Option<usize>) -> io::Result<Self> {
         let poller = Poller::new(listeners)?;
-        Ok(Self { poller, mailbox: Mailbox::default(), load: Load::default() })
+        Ok(Self { poller, core, mailbox: Mailbox::default(), load: Load::default() })
     }
 
     pub fn post(&self, letter: Letter) {
@@ -191,6 +192,7 @@ impl Worker {
         };
         if self.activity.note(task) {
             self.schedule_housekeeping();
+            self.find_home(task);
         }
         self.running.set(Some(task));
         let pause = fiber.resume(task);
