@@ -281,7 +281,7 @@ impl RowLayout {
     }
 
     /// One column of each of `rows`, into the same position of `out`.
-    #[inline]
+    #[inline(never)]
     pub fn decode_column<'a>(
         &self,
         column: usize,
@@ -292,6 +292,8 @@ impl RowLayout {
         match self.storage[column] {
             Storage::I32 => self.decode_column_as(Storage::I32, column, rows, out),
             Storage::I64 => self.decode_column_as(Storage::I64, column, rows, out),
+            Storage::Variable => (rows.zip(out))
+                .try_for_each(|(row, place)| self.decode(row, column).map(|value| *place = value)),
             other => self.decode_column_as(other, column, rows, out),
         }
     }
@@ -306,17 +308,32 @@ impl RowLayout {
     ) -> Result<()> {
         let count = self.column_count();
         let at = fixed_start(count) + self.before[column].fixed_bytes as usize;
-        let (byte, mask) = null_bit(column);
+        let ((byte, mask), end) = (null_bit(column), at + storage.width());
+        assert!(COUNT_BYTES <= byte && byte < at && at <= end);
         for (row, place) in rows.zip(out) {
-            let is_usual =
-                header(row) == Some(count) && row.get(byte).is_some_and(|bits| bits & mask == 0);
-            if is_usual && let Some(value) = storage.read(row, at) {
+            if let Some(start) = row.get(..end)
+                && header(start) == Some(count)
+                && start[byte] & mask == 0
+                && let Some(value) = storage.read(start, at)
+            {
                 *place = value;
             } else {
-                *place = self.decode(row, column)?;
+                self.decode_unusual(row, column, place)?;
             }
         }
         Ok(())
+    }
+
+    /// Apart, so that the loop above keeps its values in registers.
+    #[cold]
+    #[inline(never)]
+    fn decode_unusual<'a>(
+        &self,
+        row: &'a [u8],
+        column: usize,
+        place: &mut Datum<'a>,
+    ) -> Result<()> {
+        self.decode(row, column).map(|value| *place = value)
     }
 
     fn read<'a>(&self, row: &'a [u8], column: usize) -> Option<Datum<'a>> {

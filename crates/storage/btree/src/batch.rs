@@ -1,14 +1,17 @@
 //! Entries copied out of a leaf.
 
-use crate::node::Node;
+use crate::node::{Lengths, Node};
 use crate::words_for;
-use unlatch_pages::{PAGE_WORDS, Page};
+use std::ops::Range;
+use unlatch_pages::{Attempt, Optimistic, PAGE_BYTES, PAGE_WORDS, Page};
 
 #[derive(Default)]
 pub struct Batch {
     /// Only grows; `used` of them are in use.
     words: Vec<u64>,
     used: usize,
+    /// Where the latest value that outgrew its place went.
+    last_moved: Option<usize>,
     pub items: Vec<Item>,
     /// As the entries were read.
     pub greatest_tag: u64,
@@ -17,72 +20,157 @@ pub struct Batch {
 #[derive(Clone, Copy)]
 pub struct Item {
     pub tag: u64,
-    value_word: u32,
-    key_word: u16,
-    key_bytes: u16,
-    value_bytes: u16,
+    /// From the low bits up: the value's first word (26), the key's first word (12), the key's
+    /// bytes (13), the value's bytes (13). One word, so that a scan stores it at once.
+    shape: u64,
+}
+
+impl Item {
+    #[inline(always)]
+    fn new(
+        tag: u64,
+        [key_word, value_word]: [usize; 2],
+        [key_bytes, value_bytes]: [usize; 2],
+    ) -> Self {
+        Self {
+            tag,
+            shape: (value_word | key_word << 26 | key_bytes << 38 | value_bytes << 51) as u64,
+        }
+    }
+
+    /// The first word, and the length in bytes.
+    #[inline(always)]
+    fn key(self) -> (usize, usize) {
+        ((self.shape >> 26) as usize % (1 << 12), (self.shape >> 38) as usize % (1 << 13))
+    }
+
+    #[inline(always)]
+    fn value(self) -> (usize, usize) {
+        (self.shape as usize % (1 << 26), (self.shape >> 51) as usize)
+    }
 }
 
 impl Batch {
     #[inline]
     pub fn clear(&mut self) {
         self.items.clear();
-        (self.used, self.greatest_tag) = (0, 0);
+        (self.used, self.last_moved, self.greatest_tag) = (0, None, 0);
     }
 
     #[inline(always)]
-    fn bytes(&self, word: usize, length: u16) -> &[u8] {
-        &bytemuck::cast_slice(&self.words)[word * 8..word * 8 + usize::from(length)]
+    fn bytes(&self, (word, length): (usize, usize)) -> &[u8] {
+        &bytemuck::cast_slice(&self.words)[word * 8..word * 8 + length]
     }
 
     #[inline(always)]
     pub fn key(&self, item: &Item) -> &[u8] {
-        self.bytes(item.key_word.into(), item.key_bytes)
+        self.bytes(item.key())
     }
 
     #[inline(always)]
     pub fn value(&self, item: &Item) -> &[u8] {
-        self.bytes(item.value_word as usize, item.value_bytes)
+        self.bytes(item.value())
     }
 
-    /// Makes the batch hold these entries, with no more than `value_limit` bytes of each value.
     #[inline(always)]
-    pub(crate) fn fill(
+    pub fn values(&self, items: Range<usize>) -> impl ExactSizeIterator<Item = &[u8]> {
+        let bytes: &[u8] = bytemuck::cast_slice(&self.words);
+        let places = self.items[items].iter().map(|item| item.value());
+        places.map(move |(word, length)| &bytes[word * 8..word * 8 + length])
+    }
+
+    /// True once more would push the first entries out of the processor's nearest cache.
+    #[inline]
+    pub fn is_large(&self) -> bool {
+        self.used >= PAGE_WORDS
+    }
+
+    /// Adds entries of a leaf, with no more than `value_limit` bytes of each value, unless the
+    /// leaf has changed.
+    #[inline(always)]
+    pub(crate) fn extend(
+        &mut self,
+        leaf: Optimistic,
+        entries: Range<usize>,
+        value_limit: usize,
+        insist: bool,
+    ) -> Attempt<()> {
+        if self.words.len() < self.used + PAGE_WORDS {
+            self.grow();
+        }
+        let (node, count) = (Node(leaf.page), self.items.len());
+        let copied = leaf.read(insist, || {
+            let alike = entries.len() > 4 && value_limit < PAGE_BYTES;
+            let narrow = alike.then(|| self.copy_narrow(node, entries.clone(), value_limit));
+            narrow.flatten().unwrap_or_else(|| self.copy(node, entries, value_limit))
+        });
+        (self.used, self.greatest_tag) = copied.inspect_err(|_| self.items.truncate(count))?;
+        Ok(())
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        self.words.resize(self.used + PAGE_WORDS, 0);
+    }
+
+    /// Returns the new `used` and `greatest_tag`.
+    #[inline(always)]
+    fn copy(&mut self, node: Node, entries: Range<usize>, value_limit: usize) -> (usize, u64) {
+        let (mut used, mut greatest) = (self.used, self.greatest_tag);
+        for slot in entries.map(|index| node.slot(index)) {
+            let (tag, value_bytes) = (node.0.get(slot.cell()), slot.value_bytes().min(value_limit));
+            let (key_word, value_word) = (used, used + words_for(slot.key_bytes()));
+            used = value_word + words_for(value_bytes);
+            node.0.read_at_least(slot.cell() + 1, used - key_word, &mut self.words, key_word);
+            greatest = greatest.max(tag);
+            self.items.push(Item::new(
+                tag,
+                [key_word, value_word],
+                [slot.key_bytes(), value_bytes],
+            ));
+        }
+        (used, greatest)
+    }
+
+    /// Like [`copy`](Self::copy), in a third of the time, if all keys are of one length and
+    /// only the same few bytes of each value are wanted: the usual scan of a table.
+    #[inline(never)]
+    fn copy_narrow(
         &mut self,
         node: Node,
-        entries: impl Iterator<Item = usize>,
+        entries: Range<usize>,
         value_limit: usize,
-    ) {
-        if self.words.len() < PAGE_WORDS {
-            self.words.resize(PAGE_WORDS, 0);
+    ) -> Option<(usize, u64)> {
+        match words_for(node.slot(entries.start).key_bytes()) + words_for(value_limit) {
+            ..=3 => self.copy_evenly::<3>(node, entries, value_limit),
+            4..=6 => self.copy_evenly::<6>(node, entries, value_limit),
+            _ => None,
         }
-        let (words, mut used, mut greatest) = (&mut self.words[..PAGE_WORDS], 0, 0);
-        self.items.clear();
-        self.items.extend(entries.map(|index| {
-            let slot = node.slot(index);
-            let (tag, key_words) = (node.0.get(slot.cell()), words_for(slot.key_bytes()));
-            let value_bytes = slot.value_bytes().min(value_limit);
-            let start = used;
-            used += key_words + words_for(value_bytes);
-            // Only a torn read can be longer than the page.
-            if let Some(out) = words.get_mut(start..used) {
-                node.0.read(slot.cell() + 1, out);
-            }
-            greatest = greatest.max(tag);
-            Item {
-                tag,
-                value_word: (start + key_words) as u32,
-                key_word: start as u16,
-                key_bytes: slot.key_bytes() as u16,
-                value_bytes: value_bytes as u16,
-            }
-        }));
-        (self.used, self.greatest_tag) = (used, greatest);
+    }
+
+    #[inline(always)]
+    fn copy_evenly<const WORDS: usize>(
+        &mut self,
+        node: Node,
+        entries: Range<usize>,
+        value_limit: usize,
+    ) -> Option<(usize, u64)> {
+        let (key_bytes, count) = (node.slot(entries.start).key_bytes(), self.items.len());
+        let used = self.used + entries.len() * WORDS;
+        let rows = self.words.get_mut(self.used..used)?.as_chunks_mut::<WORDS>().0;
+        let first =
+            Item::new(0, [self.used, self.used + words_for(key_bytes)], [key_bytes, value_limit]);
+        self.items.resize(count + entries.len(), Item { tag: 0, shape: 0 });
+        let greatest = copy_rows(node, entries, first, rows, &mut self.items[count..]);
+        if greatest.is_none() {
+            self.items.truncate(count);
+        }
+        Some((used, greatest?.max(self.greatest_tag)))
     }
 
     /// `item` with another tag, and a value read from any page. It overwrites the old value if
     /// it fits there.
-    #[inline]
+    #[inline(always)]
     pub fn revise(
         &mut self,
         item: Item,
@@ -91,13 +179,46 @@ impl Batch {
         word: usize,
         value_bytes: usize,
     ) -> Item {
-        let (mut start, words) = (item.value_word as usize, words_for(value_bytes));
-        if words > words_for(item.value_bytes.into()) {
-            start = self.used;
-            self.used += words;
+        let ((key_word, key_bytes), (mut start, old_bytes)) = (item.key(), item.value());
+        let words = words_for(value_bytes);
+        if words > words_for(old_bytes) {
+            // A long chain of versions keeps to one place. The gap sets it apart from any entry's.
+            if self.last_moved != Some(start) {
+                start = self.used + 1;
+            }
+            (self.last_moved, self.used) = (Some(start), start + words);
             self.words.resize(self.words.len().max(self.used), 0);
         }
-        page.read(word, &mut self.words[start..start + words]);
-        Item { tag, value_word: start as u32, value_bytes: value_bytes as u16, ..item }
+        match &mut self.words[start..start + words] {
+            [only] => *only = page.get(word),
+            [first, second] => (*first, *second) = (page.get(word), page.get(word + 1)),
+            longer => page.read(word, longer),
+        }
+        Item::new(tag, [key_word, start], [key_bytes, value_bytes])
     }
+}
+
+/// Returns the greatest tag, unless a key or a value does not fit the shape of `first`.
+#[inline(never)]
+fn copy_rows<const WORDS: usize>(
+    node: Node,
+    entries: Range<usize>,
+    first: Item,
+    rows: &mut [[u64; WORDS]],
+    items: &mut [Item],
+) -> Option<u64> {
+    let (lengths, mut shape, mut greatest) =
+        (Lengths::new(first.key().1, first.value().1), first.shape, 0);
+    for ((slot, row), item) in node.slots(entries)?.zip(rows).zip(items) {
+        let cell = slot.cell();
+        if !lengths.admit(slot) {
+            return None;
+        }
+        let tag = node.0.get(cell);
+        *row = node.0.array(cell + 1);
+        *item = Item { tag, shape };
+        greatest = greatest.max(tag);
+        shape += (WORDS | WORDS << 26) as u64;
+    }
+    Some(greatest)
 }

@@ -39,7 +39,8 @@ struct Header {
 #[derive(Clone, Copy)]
 pub struct Slot(u64);
 
-const HEAD_MASK: u64 = !0 << 36;
+const HEAD_SHIFT: u32 = 36;
+const HEAD_MASK: u64 = !0 << HEAD_SHIFT;
 
 impl Slot {
     #[inline(always)]
@@ -65,6 +66,25 @@ impl Slot {
     #[inline(always)]
     pub fn cell_words(self) -> usize {
         cell_words(self.key_bytes(), self.value_bytes())
+    }
+}
+
+/// A key's exact length and a value's least, ready to test slots against.
+#[derive(Clone, Copy)]
+pub struct Lengths {
+    least: u32,
+    slack: u32,
+}
+
+impl Lengths {
+    pub fn new(key_bytes: usize, least_value_bytes: usize) -> Self {
+        let least = Slot::new(0, 0, key_bytes, least_value_bytes).0 as u32;
+        Self { least, slack: 8191 - least_value_bytes as u32 }
+    }
+
+    #[inline(always)]
+    pub fn admit(self, slot: Slot) -> bool {
+        (slot.0 as u32 % (1 << 26)).wrapping_sub(self.least) <= self.slack
     }
 }
 
@@ -124,7 +144,13 @@ impl Node<'_> {
 
     #[inline(always)]
     pub fn slot(self, index: usize) -> Slot {
-        Slot(self.0.get(SLOTS + index))
+        Slot(self.0.get(SLOTS.wrapping_add(index)))
+    }
+
+    /// None if a torn read has put them off the page.
+    #[inline(always)]
+    pub fn slots(self, entries: Range<usize>) -> Option<impl Iterator<Item = Slot>> {
+        Some(self.0.words(SLOTS + entries.start..SLOTS + entries.end)?.map(Slot))
     }
 
     #[inline(always)]
@@ -180,12 +206,6 @@ impl Node<'_> {
         slot.key_bytes().cmp(&key.bytes.len())
     }
 
-    /// Asks for all slots at once, where a search would miss the cache on one after another.
-    #[inline(always)]
-    pub fn prefetch_slots(self) {
-        self.0.prefetch(8..SLOTS + self.count());
-    }
-
     /// Where `key` is, or else where it would go.
     #[inline(always)]
     pub fn search(self, key: &Key) -> Result<usize, usize> {
@@ -195,14 +215,7 @@ impl Node<'_> {
             return Err(if prefix < own_prefix { 0 } else { count });
         }
         let head = head_of(key.lead, prefix_bits);
-        let (mut first, mut length) = (0, count);
-        while length > 1 {
-            let half = length / 2;
-            let below = self.slot(first + half - 1).0 < head;
-            first = std::hint::select_unpredictable(below, first + half, first);
-            length -= half;
-        }
-        first += usize::from(self.slot(first).0 < head);
+        let first = self.guess(count, head).unwrap_or_else(|| self.bisect(count, head));
         if first == count || self.slot(first).0 & HEAD_MASK != head {
             return Err(first);
         }
@@ -211,6 +224,40 @@ impl Node<'_> {
             Ordering::Greater => Err(first),
             Ordering::Less => self.search_ties(first + 1..count, head, key),
         }
+    }
+
+    /// The first entry whose head is not below `head`, if it is where even spacing would put it.
+    /// Row ids and serial keys are spaced so, and then three cache lines are read instead of six.
+    #[inline(always)]
+    fn guess(self, count: usize, head: u64) -> Option<usize> {
+        let (low, high) = (self.slot(0).0, self.slot(count - 1).0);
+        if head <= low || head > high {
+            return Some(if head <= low { 0 } else { count });
+        }
+        let [low, high, wanted] = [low, high, head].map(|word| word >> HEAD_SHIFT);
+        let index = ((wanted - low) * (count as u64 - 1) / (high - low)) as usize;
+        if self.slot(index).0 < head {
+            (self.slot(index + 1).0 >= head).then_some(index + 1)
+        } else {
+            (self.slot(index.wrapping_sub(1)).0 < head).then_some(index)
+        }
+    }
+
+    fn bisect(self, count: usize, head: u64) -> usize {
+        // All at once, where the search would miss the cache on one line after another.
+        if count < 64 {
+            self.0.prefetch::<8>()
+        } else {
+            self.0.prefetch::<32>()
+        }
+        let (mut first, mut length) = (0, count);
+        while length > 1 {
+            let half = length / 2;
+            let below = self.slot(first + half - 1).0 < head;
+            first = std::hint::select_unpredictable(below, first + half, first);
+            length -= half;
+        }
+        first + usize::from(self.slot(first).0 < head)
     }
 
     /// Searches entries whose heads are `head` or more.

@@ -26,6 +26,7 @@ pub struct Scan {
     pub value_limit: usize,
 }
 
+#[inline(always)]
 fn lower_bound(node: Node, key: &Key) -> usize {
     node.search(key).unwrap_or_else(|index| index)
 }
@@ -33,8 +34,10 @@ fn lower_bound(node: Node, key: &Key) -> usize {
 impl Scan {
     #[inline]
     pub fn seek(&mut self, from: &[u8], below: Option<&[u8]>, direction: Direction) {
-        from.clone_into(&mut self.from);
-        below.unwrap_or_default().clone_into(&mut self.below);
+        for (bound, key) in [(&mut self.from, from), (&mut self.below, below.unwrap_or_default())] {
+            bound.clear();
+            bound.extend_from_slice(key);
+        }
         (self.bounded, self.direction) = (below.is_some(), direction);
         (self.active, self.value_limit) = (true, usize::MAX);
     }
@@ -53,7 +56,7 @@ impl Scan {
         !self.active
     }
 
-    /// Makes `batch` hold the next entries, at most `limit` and perhaps none.
+    /// Adds the next entries to `batch`, at most `limit` and perhaps none.
     #[inline]
     pub fn step(
         &mut self,
@@ -95,7 +98,7 @@ impl Scan {
             fence = None;
         }
         let more = copy_fence(fence, &mut self.fence)?;
-        leaf.read(insist, || batch.fill(node, taken, value_limit))?;
+        batch.extend(leaf, taken, value_limit, insist)?;
         self.active = more && !(self.bounded && self.fence >= self.below);
         std::mem::swap(&mut self.from, &mut self.fence);
         Ok(())
@@ -127,7 +130,9 @@ impl Scan {
             fence = None;
         }
         let more = copy_fence(fence, &mut self.fence)?;
-        leaf.read(insist, || batch.fill(node, taken.rev(), value_limit))?;
+        let earlier = batch.items.len();
+        batch.extend(leaf, taken, value_limit, insist)?;
+        batch.items[earlier..].reverse();
         self.active = more && self.fence > self.from;
         self.bounded = true;
         std::mem::swap(&mut self.below, &mut self.fence);

@@ -46,6 +46,7 @@ fn read(
     let (mut scan, mut batch, mut found) = (Scan::default(), Batch::default(), Vec::new());
     scan.seek(from, below, direction);
     while !scan.is_finished() {
+        batch.clear();
         tree.pool.retry(|insist| scan.step(tree, limit, &mut batch, insist)).unwrap();
         let owned = |item| (batch.key(item).to_vec(), (item.tag, batch.value(item).to_vec()));
         found.extend(batch.items.iter().map(owned));
@@ -193,6 +194,35 @@ fn a_checkpoint_shows_its_cut_whatever_changes_follow() {
         assert!(read_all(recovered) == at_cut, "round {round}");
         verify(recovered);
         reopened.stop();
+    }
+    pool.stop();
+}
+
+#[test]
+fn truncated_values_are_prefixes_whatever_the_lengths_in_a_leaf() {
+    let pool = open(&MemoryFileSystem::default(), &Manifest::default());
+    let (random, supplies) = (&mut Rng::with_seed(3), &mut Supplies::default());
+    let tree = create(&pool, supplies);
+    for number in 0..5000u64 {
+        let (key_bytes, value_bytes) =
+            if random.u8(..) == 0 { (3, random.usize(..9)) } else { (2, 60) };
+        let value: Vec<_> = (0..value_bytes).map(|_| random.u8(..)).collect();
+        put(tree, supplies, &(number << 48).to_be_bytes()[..key_bytes], number, &value);
+    }
+    for limit in [0, 5, 16, 17, 40, 41, 60, 61] {
+        let (mut scan, mut batch) = (Scan::default(), Batch::default());
+        let mut expected = read_all(tree).into_iter();
+        scan.seek(&[], None, Direction::Forward);
+        scan.value_limit = limit;
+        while !scan.is_finished() {
+            batch.clear();
+            pool.retry(|insist| scan.step(tree, usize::MAX, &mut batch, insist)).unwrap();
+            for (item, (key, (tag, value))) in batch.items.iter().zip(&mut expected) {
+                let prefix = &value[..value.len().min(limit)];
+                assert_eq!((batch.key(item), item.tag, batch.value(item)), (&key[..], tag, prefix));
+            }
+        }
+        assert_eq!(expected.next(), None);
     }
     pool.stop();
 }

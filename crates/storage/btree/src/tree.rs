@@ -44,7 +44,6 @@ impl<'a> Tree<'a> {
         while Node(node.page).level() > 0 {
             node = self.read_child(node, choose(node))?;
         }
-        Node(node.page).prefetch_slots();
         Ok(node)
     }
 
@@ -110,9 +109,14 @@ impl Spot<'_> {
 
     /// Makes `batch` hold the entry, or nothing.
     #[inline]
-    pub fn copy_to(&self, batch: &mut Batch, insist: bool) -> Attempt<()> {
-        let node = Node(self.leaf.page);
-        self.leaf.read(insist, || batch.fill(node, self.index.into_iter(), usize::MAX))
+    pub fn copy_to(&self, batch: &mut Batch, value_limit: usize, insist: bool) -> Attempt<()> {
+        batch.clear();
+        batch.extend(
+            self.leaf,
+            self.index.map_or(0..0, |index| index..index + 1),
+            value_limit,
+            insist,
+        )
     }
 
     #[inline]

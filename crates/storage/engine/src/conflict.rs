@@ -92,7 +92,7 @@ impl Session {
         let (tree, search_key) = (versions.tree(id)?, Key::new(key));
         let (version, author) = versions.pool.retry(|insist| {
             let spot = tree.find(&search_key)?;
-            spot.copy_to(&mut cursor.batch, insist)?;
+            spot.copy_to(&mut cursor.batch, usize::MAX, insist)?;
             let version =
                 cursor.batch.items.first().map_or(Version::ABSENT, |item| Version(item.tag));
             let author = self.author(version.position(), snapshot)?;

@@ -133,6 +133,7 @@ impl Engine {
         scan.seek(&[], None, Direction::Forward);
         scan.value_limit = 0;
         while !scan.is_finished() {
+            batch.clear();
             tree.pool.retry(|insist| scan.step(tree, usize::MAX, &mut batch, insist))?;
             leaves += 1;
             if leaves.is_multiple_of(256) {

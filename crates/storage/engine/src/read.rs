@@ -1,12 +1,15 @@
 //! Reading through a snapshot. A reader takes no latch and writes no hint (R1).
 
-use crate::undo::Position;
+use crate::undo::{Position, Record};
 use crate::versions::Versions;
 use crate::{Direction, Session, Snapshot, TreeId, Version};
+use std::ops::Range;
 use unlatch_base::Result;
 use unlatch_btree::{Batch, Item, Key, Scan};
-use unlatch_pages::{Attempt, ScanRing};
+use unlatch_pages::{Attempt, Optimistic, ScanRing};
 use unlatch_wal::Lsn;
+
+const LEAVES_PER_FETCH: usize = 8;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Entry<'a> {
@@ -86,6 +89,11 @@ impl Cursor {
         self.batch.items.iter().map(|item| self.view(item))
     }
 
+    #[inline]
+    pub fn values(&self, entries: Range<usize>) -> impl ExactSizeIterator<Item = &[u8]> {
+        self.batch.values(entries)
+    }
+
     #[inline(always)]
     fn view(&self, item: &Item) -> Entry<'_> {
         Entry {
@@ -99,7 +107,16 @@ impl Cursor {
     #[inline]
     pub(crate) fn step(&mut self, versions: &Versions, limit: usize) -> Result<()> {
         let (tree, Self { scan, ring, batch, .. }) = (versions.tree(self.tree)?, self);
-        versions.pool.retry_scanning(Some(ring), |insist| scan.step(tree, limit, batch, insist))
+        batch.clear();
+        for _ in 0..LEAVES_PER_FETCH {
+            let wanted = limit - batch.items.len();
+            (versions.pool)
+                .retry_scanning(Some(ring), |insist| scan.step(tree, wanted, batch, insist))?;
+            if scan.is_finished() || batch.items.len() == limit || batch.is_large() {
+                break;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -108,7 +125,7 @@ impl Cursor {
 pub struct Verdicts([(Position, Lsn, bool); 4]);
 
 impl Verdicts {
-    #[inline]
+    #[inline(always)]
     fn sees(
         &mut self,
         versions: &Versions,
@@ -138,14 +155,29 @@ impl Session {
         snapshot: &Snapshot,
         cursor: &'c mut Cursor,
     ) -> Result<Option<Entry<'c>>> {
+        self.get_truncated(tree, key, usize::MAX, snapshot, cursor)
+    }
+
+    /// Like [`get`](Self::get), for the first `value_limit` bytes of the value.
+    #[inline]
+    pub fn get_truncated<'c>(
+        &mut self,
+        tree: TreeId,
+        key: &[u8],
+        value_limit: usize,
+        snapshot: &Snapshot,
+        cursor: &'c mut Cursor,
+    ) -> Result<Option<Entry<'c>>> {
         let versions = &self.shared().versions;
         let (tree, key) = (versions.tree(tree)?, Key::new(key));
-        versions.pool.retry(|insist| tree.find(&key)?.copy_to(&mut cursor.batch, insist))?;
-        self.keep_visible(&mut cursor.batch, snapshot, usize::MAX)?;
+        versions
+            .pool
+            .retry(|insist| tree.find(&key)?.copy_to(&mut cursor.batch, value_limit, insist))?;
+        self.keep_visible(&mut cursor.batch, snapshot, value_limit)?;
         Ok(cursor.entries().next())
     }
 
-    /// Reads the next visible entries: from one leaf, at most `limit`, and perhaps none. Returns
+    /// Reads the next visible entries: from a few leaves, at most `limit`, and perhaps none. Returns
     /// false at the end.
     #[inline]
     pub fn fetch(
@@ -183,6 +215,8 @@ impl Session {
         let (versions, verdicts) = (&self.engine.0.versions, &mut self.verdicts);
         let (own, mut index) = (self.writing.map(|writing| writing.id), 0);
         versions.pool.retry(|_| {
+            // Neighbours were often changed together, and then have their undo on one page.
+            let mut last_page: Option<(u64, Optimistic)> = None;
             while let Some(&item) = batch.items.get(index) {
                 let position = Version(item.tag).position();
                 if position < snapshot.horizon {
@@ -191,7 +225,12 @@ impl Session {
                 }
                 // A record does not change once an entry names it, so only eviction or the
                 // page's growth can spoil this read.
-                let (read, record) = versions.undo.read(&versions.pool, position)?;
+                let read = match last_page {
+                    Some((number, read)) if number == position.number() => read,
+                    _ => versions.undo.read(&versions.pool, position)?.0,
+                };
+                last_page = Some((position.number(), read));
+                let record = Record::at(read.page, position);
                 let transaction = read.read(false, || record.transaction())?;
                 let visible = match own {
                     Some(own) if own == transaction => position <= snapshot.own_up_to,

@@ -36,12 +36,25 @@ impl Page<'_> {
         self.0[index % PAGE_WORDS].store(word, Relaxed);
     }
 
+    /// Starts to bring in the first cache lines.
     #[inline(always)]
-    pub fn prefetch(self, words: Range<usize>) {
-        let mut index = words.start;
-        while index < words.end {
-            prefetch(&self.0[index % PAGE_WORDS]);
-            index += 8;
+    pub fn prefetch<const LINES: usize>(self) {
+        (0..LINES).for_each(|line| prefetch(&self.0[line * 8]));
+    }
+
+    #[inline(always)]
+    pub fn words(self, range: Range<usize>) -> Option<impl Iterator<Item = u64>> {
+        Some(self.0.get(range)?.iter().map(|word| word.load(Relaxed)))
+    }
+
+    #[inline(always)]
+    pub fn array<const N: usize>(self, index: usize) -> [u64; N] {
+        match self.0.get(index..index + N) {
+            Some(words) => std::array::from_fn(|at| words[at].load(Relaxed)),
+            None => {
+                std::hint::cold_path();
+                std::array::from_fn(|at| self.get(index + at))
+            }
         }
     }
 
@@ -50,6 +63,20 @@ impl Page<'_> {
     pub fn read(self, index: usize, out: &mut [u64]) {
         if let Some(words) = self.0.get(index..index + out.len()) {
             out.iter_mut().zip(words).for_each(|(out, word)| *out = word.load(Relaxed));
+        }
+    }
+
+    /// Copies `count` words to `out[at..]`, and perhaps a few more, which saves short copies a
+    /// loop. Copies nothing if they would run off either end.
+    #[inline(always)]
+    pub fn read_at_least(self, index: usize, count: usize, out: &mut [u64], at: usize) {
+        const SHORT: usize = 3;
+        if count <= SHORT
+            && let Some(out) = out.get_mut(at..at + SHORT)
+        {
+            out.copy_from_slice(&self.array::<SHORT>(index));
+        } else if let Some(out) = out.get_mut(at..at + count) {
+            self.read(index, out);
         }
     }
 

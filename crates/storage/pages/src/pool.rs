@@ -100,7 +100,7 @@ impl Pool {
         let count = (options.cache_bytes / PAGE_BYTES).max(24 + 8 * options.workers);
         let words = Words::zeroed(count * PAGE_WORDS)
             .map_err(|error| Error::io("shared_buffers", error))?;
-        let (table, mut ids) = (PageTable::default(), PageIds::default());
+        let (table, mut ids) = (PageTable::with_capacity(count), PageIds::default());
         for (page, location) in store.checkpointed() {
             ids.claim(page);
             table.entry(page).set_location(location);
@@ -142,7 +142,7 @@ impl Pool {
             return Err(Stop::Absent(page));
         };
         let (frame, content) = self.frame(frame);
-        content.prefetch(0..1);
+        content.prefetch::<1>();
         let version = frame.stable_version();
         if frame.page.load(Relaxed) != page.0 {
             return Err(Stop::Changed);

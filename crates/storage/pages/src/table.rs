@@ -4,7 +4,6 @@ use crate::frame::FrameId;
 use crate::{Location, PageId};
 use unlatch_base::sync::{AtomicU64, GrowingArray, Ordering::SeqCst};
 
-#[derive(Default)]
 pub struct PageTable(GrowingArray<Entry>);
 
 #[derive(Default)]
@@ -47,6 +46,10 @@ impl State {
 }
 
 impl PageTable {
+    pub fn with_capacity(pages: usize) -> Self {
+        Self(GrowingArray::with_capacity(pages))
+    }
+
     /// Safe with any id, even one from a torn read.
     #[inline(always)]
     pub fn place(&self, page: PageId) -> Place {

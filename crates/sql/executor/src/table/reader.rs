@@ -200,10 +200,9 @@ impl Reader {
         let versions = versioned.map(|at| self.cursor.entry(at));
         let versions =
             versions.map(|row| RowVersion { id: RowId::from_key(row.key), version: row.version });
-        Found {
-            rows: scope.arena.alloc_slice_fill_iter(entries.map(|at| self.cursor.entry(at).value)),
-            versions: scope.arena.alloc_slice_fill_iter(versions),
-        }
+        let rows = scope.arena.alloc_slice_fill_copy(entries.len(), &[][..]);
+        rows.iter_mut().zip(self.cursor.values(entries)).for_each(|(row, value)| *row = value);
+        Found { rows, versions: scope.arena.alloc_slice_fill_iter(versions) }
     }
 
     /// The entries are an index's, and name the rows.
@@ -220,11 +219,12 @@ impl Reader {
         let mut versions = ArenaVec::new_in(arena);
         for at in entries {
             let id = RowId::from_key(self.cursor.entry(at).key);
-            let row = storage.get(scan.table.tree, &id.to_key(), snapshot, &mut self.row_cursor)?;
+            let (tree, used) = (scan.table.tree, scan.prefix_bytes.unwrap_or(usize::MAX));
+            let row =
+                storage.get_truncated(tree, &id.to_key(), used, snapshot, &mut self.row_cursor)?;
             // A new index's entries are visible to every snapshot, even where their rows are not.
             let Some(row) = row else { continue };
-            let used = scan.prefix_bytes.and_then(|bytes| row.value.get(..bytes));
-            rows.push(&*arena.alloc_slice_copy(used.unwrap_or(row.value)));
+            rows.push(&*arena.alloc_slice_copy(row.value));
             if self.keeps_versions {
                 versions.push(RowVersion { id, version: row.version });
             }

@@ -90,15 +90,24 @@ struct IntegerTotal(i128);
 
 impl Total for IntegerTotal {
     fn add(&mut self, column: &[Datum<'_>]) -> Result<u64> {
-        let (mut total, mut count) = (self.0, 0);
+        let (mut partial, mut nulls) = (0i64, 0);
         for value in column {
-            if let Datum::Int(value) = *value {
-                total += i128::from(value);
-                count += 1;
+            match *value {
+                Datum::Int(value) => match partial.checked_add(value) {
+                    Some(sum) => partial = sum,
+                    None => {
+                        std::hint::cold_path();
+                        self.0 += i128::from(value);
+                    }
+                },
+                _ => {
+                    std::hint::cold_path();
+                    nulls += 1;
+                }
             }
         }
-        self.0 = total;
-        Ok(count)
+        self.0 += i128::from(partial);
+        Ok(column.len() as u64 - nulls)
     }
 
     fn result<'a>(&self, divisor: Option<u64>, arena: &'a Bump) -> Result<Datum<'a>> {
