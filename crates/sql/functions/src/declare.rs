@@ -104,6 +104,7 @@ macro_rules! scalar {
             #[inline]
             fn row<'a>(call: &mut Call<'_, 'a>, arguments: &[Datum<'a>]) -> Result<Datum<'a>> {
                 #[inline]
+                #[allow(clippy::too_many_arguments, reason = "the SQL signature decides")]
                 fn body<'a>(
                     _call: &mut Call<'_, 'a>,
                     $($name: <$ty as Value>::Native<'a>),*
