@@ -2,6 +2,8 @@
 
 use crate::error::At;
 use crate::query::Scope;
+use crate::stored::Pins;
+use crate::utility::creates_table_from_query;
 use crate::{Bound, Dependency, Environment, Expr, ExprKind, Location, Parameters, Statement};
 use pg_raw_parse::Node;
 use std::collections::BTreeMap;
@@ -22,6 +24,9 @@ pub(crate) struct Binder<'a> {
     pub destination: Option<crate::Destination>,
     pub dependencies: Vec<Dependency>,
     pub depends_on_connection: bool,
+    pub pins: Pins,
+    /// Where the name is of the table that SELECT INTO creates.
+    pub into: Option<i32>,
     pub reads_literals_differently: bool,
     /// `None` where there can be no parameters.
     parameters: Option<Vec<Type>>,
@@ -40,6 +45,8 @@ impl<'a> Binder<'a> {
             destination: None,
             dependencies: Vec::new(),
             depends_on_connection: false,
+            pins: Pins::None,
+            into: None,
             reads_literals_differently: false,
             parameters: match known {
                 Parameters::None => None,
@@ -53,6 +60,7 @@ impl<'a> Binder<'a> {
 
     pub(crate) fn any_statement(&mut self, node: Node<'_>) -> Result<Statement> {
         Ok(match node {
+            _ if creates_table_from_query(node) => Statement::Utility(self.create_table_as(node)?),
             Node::SelectStmt(select) => Statement::Select(self.select(select)?),
             Node::InsertStmt(insert) => Statement::Insert(self.insert(insert)?.into()),
             Node::UpdateStmt(update) => Statement::Update(self.update(update)?.into()),
@@ -80,6 +88,27 @@ impl<'a> Binder<'a> {
         let bound = bind(self);
         self.parameters = parameters;
         bound
+    }
+
+    /// Binds another text on this statement's behalf. Nothing of this one is visible in it.
+    pub fn within<T>(
+        &mut self,
+        text: &str,
+        pins: Pins,
+        bind: impl FnOnce(&mut Binder<'_>) -> Result<T>,
+    ) -> Result<(T, Pins)> {
+        let mut inner = Binder::new(self.environment, Parameters::None, text);
+        (inner.pins, inner.nesting) = (pins, self.nesting);
+        (inner.dependencies, inner.repeated_nodes) =
+            (std::mem::take(&mut self.dependencies), self.repeated_nodes);
+        let bound = inner.nested(bind);
+        (self.dependencies, self.repeated_nodes) = (inner.dependencies, inner.repeated_nodes);
+        let bound = bound.map_err(|mut error| {
+            // It would point into the wrong text.
+            error.position = None;
+            error
+        });
+        Ok((bound?, inner.pins))
     }
 
     /// Every recursion passes through here.

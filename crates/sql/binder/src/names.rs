@@ -6,7 +6,7 @@ use crate::{Dependency, Environment, Location, RelationName};
 use pg_raw_parse::list::NodeList;
 use pg_raw_parse::nodes::RangeVar;
 use std::sync::Arc;
-use unlatch_catalog::{DATABASE_NAME, PG_CATALOG, Relation, Rows, Schema, Table};
+use unlatch_catalog::{Catalog, PG_CATALOG, Relation, Rows, SearchPath, Table};
 use unlatch_engine::LockMode;
 use unlatch_types::{Oid, Result, SqlError, SqlState};
 
@@ -16,7 +16,9 @@ pub fn find_relation<'a, E: Environment + ?Sized>(
 ) -> Option<Relation<'a>> {
     let catalog = environment.catalog();
     match &name.schema {
-        Some(schema) => catalog.relation_in(Schema::named(schema)?.oid, &name.name),
+        Some(schema) => {
+            catalog.relation_in(environment.search_path().schema_named(catalog, schema)?, &name.name)
+        }
         None => catalog.search(environment.search_path(), &name.name),
     }
 }
@@ -43,19 +45,16 @@ pub fn lock_relation<'a, E: Environment + ?Sized>(
 impl Binder<'_> {
     /// Locks a table, and records that the statement depends on it.
     pub(crate) fn open_table(&mut self, range: &RangeVar, lock: LockMode) -> Result<Arc<Table>> {
-        let name = RelationName::from_range(range)?;
-        let take =
-            |environment: &mut (dyn Environment + '_), table| environment.lock_table(table, lock);
-        let table = match lock_relation(self.environment, &name, take)? {
-            Some(relation) => table_of(relation).cloned(),
-            None if name.is_reserved() => {
-                Err(SqlError::unsupported(format!("relation \"{name}\"")))
-            }
-            None => Err(name.undefined()),
+        let table = match self.pinned_relation(range, lock)? {
+            Some(table) => table,
+            None => self.find_table(range, lock).at(Location(range.location))?,
         };
-        let table = table.at(Location(range.location))?;
         if lock != LockMode::AccessShare && matches!(table.rows, Rows::Computed { .. }) {
             return Err(SqlError::unsupported("changing a system catalog"));
+        }
+        if lock == LockMode::RowExclusive && matches!(table.rows, Rows::Sequence(_)) {
+            let message = format!("cannot change sequence \"{}\"", table.name);
+            return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message));
         }
         let dependency = Dependency { table: table.oid, version: table.version, lock };
         if !self.dependencies.contains(&dependency) {
@@ -63,6 +62,71 @@ impl Binder<'_> {
         }
         Ok(table)
     }
+
+    fn find_table(&mut self, range: &RangeVar, lock: LockMode) -> Result<Arc<Table>> {
+        let name = self.relation_name(range)?;
+        let take =
+            |environment: &mut (dyn Environment + '_), table| environment.lock_table(table, lock);
+        let table = match lock_relation(self.environment, &name, take)? {
+            Some(relation) => table_of(relation)?.clone(),
+            None if name.is_reserved() => {
+                return Err(SqlError::unsupported(format!("relation \"{name}\"")));
+            }
+            None => return Err(name.undefined()),
+        };
+        check_own_if_temporary(self.environment, &table)?;
+        self.pin_relation(range, &table);
+        Ok(table)
+    }
+
+    pub(crate) fn relation_name(&self, range: &RangeVar) -> Result<RelationName> {
+        let parts = [range.catalogname(), range.schemaname(), range.relname()];
+        let parts: Vec<_> = parts.into_iter().flatten().collect();
+        self.qualified_name(&parts).at(Location(range.location))
+    }
+
+    pub(crate) fn qualified_name(&self, parts: &[&str]) -> Result<RelationName> {
+        let (schema, name) = split_qualified(self.environment.catalog(), parts)?;
+        Ok(RelationName { schema: schema.map(str::to_owned), name: name.to_owned() })
+    }
+
+    pub(crate) fn names(&self) -> Names<'_> {
+        Names { catalog: self.environment.catalog(), path: self.environment.search_path() }
+    }
+
+    pub(crate) fn builtin_name<'a>(&self, parts: &[&'a str]) -> Result<Option<&'a str>> {
+        self.names().builtin(parts)
+    }
+}
+
+/// What it takes to look up a name without locking anything.
+#[derive(Clone, Copy)]
+pub struct Names<'a> {
+    pub catalog: &'a Catalog,
+    pub path: &'a SearchPath,
+}
+
+impl Names<'_> {
+    /// The bare name of a function, operator or type, unless its schema rules out the built-in ones.
+    pub(crate) fn builtin<'a>(self, parts: &[&'a str]) -> Result<Option<&'a str>> {
+        let (schema, name) = split_qualified(self.catalog, parts)?;
+        Ok((schema.map_or(Ok(PG_CATALOG), |it| self.schema(it))? == PG_CATALOG).then_some(name))
+    }
+
+    fn schema(self, name: &str) -> Result<Oid> {
+        self.path.schema_named(self.catalog, name).ok_or_else(|| match name {
+            "information_schema" => SqlError::unsupported(format!("schema \"{name}\"")),
+            _ => SqlError::new(SqlState::INVALID_SCHEMA_NAME, format!("schema \"{name}\" does not exist")),
+        })
+    }
+}
+
+pub fn check_own_if_temporary<E: Environment + ?Sized>(environment: &E, table: &Table) -> Result<()> {
+    if table.is_temporary() && environment.search_path().temporary_schema() != Some(table.schema) {
+        let message = "cannot access temporary tables of other sessions";
+        return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
+    }
+    Ok(())
 }
 
 fn table_of(relation: Relation<'_>) -> Result<&Arc<Table>> {
@@ -77,17 +141,6 @@ fn table_of(relation: Relation<'_>) -> Result<&Arc<Table>> {
 }
 
 impl RelationName {
-    pub(crate) fn from_range(range: &RangeVar) -> Result<Self> {
-        let parts = [range.catalogname(), range.schemaname(), range.relname()];
-        let parts: Vec<_> = parts.into_iter().flatten().collect();
-        Self::from_parts(&parts).at(Location(range.location))
-    }
-
-    pub(crate) fn from_parts(parts: &[&str]) -> Result<Self> {
-        let (schema, name) = split_qualified(parts)?;
-        Ok(Self { schema: schema.map(str::to_owned), name: name.to_owned() })
-    }
-
     /// Whether PostgreSQL keeps this name for its own catalogs.
     fn is_reserved(&self) -> bool {
         match self.schema.as_deref() {
@@ -102,29 +155,26 @@ impl RelationName {
     }
 
     /// The schema that the name states, if it states one.
-    pub fn stated_schema(&self) -> Result<Option<Oid>> {
-        self.schema.as_deref().map(schema_named).transpose()
+    pub fn stated_schema<E: Environment + ?Sized>(&self, environment: &E) -> Result<Option<Oid>> {
+        self.schema.as_deref().map(|name| schema_named(environment, name)).transpose()
     }
 }
 
-fn schema_named(name: &str) -> Result<Oid> {
-    match Schema::named(name) {
-        Some(schema) => Ok(schema.oid),
-        None if matches!(name, "information_schema" | "pg_temp") => {
-            Err(SqlError::unsupported(format!("schema \"{name}\"")))
-        }
-        None => {
-            let message = format!("schema \"{name}\" does not exist");
-            Err(SqlError::new(SqlState::INVALID_SCHEMA_NAME, message))
-        }
-    }
+pub fn schema_named<E: Environment + ?Sized>(environment: &E, name: &str) -> Result<Oid> {
+    Names { catalog: environment.catalog(), path: environment.search_path() }.schema(name)
 }
 
 /// Splits `[[database.]schema.]name` into the last two.
-pub(crate) fn split_qualified<'a>(parts: &[&'a str]) -> Result<(Option<&'a str>, &'a str)> {
+pub(crate) fn split_qualified<'a>(
+    catalog: &Catalog,
+    parts: &[&'a str],
+) -> Result<(Option<&'a str>, &'a str)> {
     match *parts {
         [name] => Ok((None, name)),
-        [schema, name] | [DATABASE_NAME, schema, name] => Ok((Some(schema), name)),
+        [schema, name] => Ok((Some(schema), name)),
+        [database, schema, name] if database == catalog.database_name() => {
+            Ok((Some(schema), name))
+        }
         [_, _, _] => Err(SqlError::new(
             SqlState::FEATURE_NOT_SUPPORTED,
             format!("cross-database references are not implemented: \"{}\"", parts.join(".")),
@@ -134,12 +184,6 @@ pub(crate) fn split_qualified<'a>(parts: &[&'a str]) -> Result<(Option<&'a str>,
             parts.join(".")
         ))),
     }
-}
-
-/// The bare name of a function, operator or type, unless its schema rules out the built-in ones.
-pub(crate) fn builtin_name<'a>(parts: &[&'a str]) -> Result<Option<&'a str>> {
-    let (schema, name) = split_qualified(parts)?;
-    Ok((schema.map_or(Ok(PG_CATALOG), schema_named)? == PG_CATALOG).then_some(name))
 }
 
 pub(crate) fn identifiers(list: &NodeList) -> Result<Vec<&str>> {
@@ -154,7 +198,7 @@ pub fn column_position(table: &Table, name: &str) -> Result<usize> {
     })
 }
 
-pub(crate) fn repeated_column(name: &str) -> SqlError {
+pub fn repeated_column(name: &str) -> SqlError {
     SqlError::new(SqlState::DUPLICATE_COLUMN, format!("column \"{name}\" specified more than once"))
 }
 

@@ -1,6 +1,8 @@
-//! One state of the whole schema.
+//! One state of one database's schema.
 
-use crate::{Index, Role, SearchPath, Table, TableVersion};
+use crate::cluster::Globals;
+use crate::dependency::Dependents;
+use crate::{Bond, Database, Index, Object, Part, Role, Schema, SearchPath, Table, TableVersion};
 use rpds::{HashTrieMapSync, RedBlackTreeMapSync};
 use std::sync::Arc;
 use unlatch_types::Oid;
@@ -8,11 +10,18 @@ use unlatch_types::Oid;
 /// The maps are persistent: a clone shares everything, and a change copies one path.
 #[derive(Clone, Default)]
 pub struct Catalog {
+    database: Oid,
+    globals: Globals,
+    schemas: RedBlackTreeMapSync<u32, Schema>,
+    schema_names: HashTrieMapSync<Arc<str>, Oid>,
+    /// For each schema, what changes whenever it gains a name.
+    names_versions: RedBlackTreeMapSync<u32, TableVersion>,
     tables: RedBlackTreeMapSync<u32, Arc<Table>>,
     indexes: RedBlackTreeMapSync<u32, Arc<Index>>,
     /// Tables and indexes share their schema's names.
     names: HashTrieMapSync<(Oid, String), Oid>,
-    roles: HashTrieMapSync<String, Role>,
+    dependents: Dependents,
+    comments: RedBlackTreeMapSync<Object, Arc<str>>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -29,12 +38,110 @@ pub enum Change {
     /// Adds or redefines a table. The indexes that it has are kept.
     PutTable(Table),
     PutIndex(Index),
-    /// Removes an index, or a table that has none left.
+    PutSchema(Schema),
+    /// Removes an object that nothing depends on any longer.
     Remove(Oid),
+    /// On a whole object or a column. An empty one is none.
+    Comment(Object, Arc<str>),
     PutRole(Role),
+    PutDatabase(Database),
+    RemoveDatabase(Oid),
+}
+
+impl Change {
+    /// What it is about.
+    pub(crate) fn object(&self) -> Object {
+        Object::whole(match self {
+            Self::PutTable(Table { oid, .. })
+            | Self::PutIndex(Index { oid, .. })
+            | Self::PutSchema(Schema { oid, .. })
+            | Self::PutRole(Role { oid, .. })
+            | Self::PutDatabase(Database { oid, .. })
+            | Self::Remove(oid)
+            | Self::RemoveDatabase(oid) => *oid,
+            Self::Comment(object, _) => return *object,
+        })
+    }
 }
 
 impl Catalog {
+    pub(crate) fn placed(self, database: Oid, globals: Globals) -> Self {
+        Self { database, globals, ..self }
+    }
+
+    #[inline]
+    pub fn database_oid(&self) -> Oid {
+        self.database
+    }
+
+    pub fn database_name(&self) -> &str {
+        self.globals.databases.get(&self.database.0).map_or("", |database| &database.name)
+    }
+
+    pub fn databases(&self) -> impl Iterator<Item = &Database> {
+        self.globals.databases.values()
+    }
+
+    pub fn database_named(&self, name: &str) -> Option<&Database> {
+        self.globals.database_named(name)
+    }
+
+    /// An object's id in the lock manager. A database's objects have the OIDs of its template's.
+    #[inline]
+    pub fn lock_id(&self, object: Oid) -> u64 {
+        u64::from(self.database.0) << 32 | u64::from(object.0)
+    }
+
+    pub fn schema(&self, oid: Oid) -> Option<&Schema> {
+        self.schemas.get(&oid.0)
+    }
+
+    /// See also [`SearchPath::schema_named`], which knows `pg_temp`.
+    pub fn schema_named(&self, name: &str) -> Option<&Schema> {
+        self.schema(*self.schema_names.get(name)?)
+    }
+
+    pub fn schemas(&self) -> impl Iterator<Item = &Schema> {
+        self.schemas.values()
+    }
+
+    pub(crate) fn names_version(&self, schema: Oid) -> Option<TableVersion> {
+        self.names_versions.get(&schema.0).copied()
+    }
+
+    /// The tables, views and sequences of a schema.
+    pub fn tables_in(&self, schema: Oid) -> impl Iterator<Item = &Arc<Table>> {
+        self.dependents(Object::whole(schema)).filter_map(|(member, _)| self.table(member.oid))
+    }
+
+    /// What needs the object or a part of it. A view needs its tables as wholes.
+    pub fn dependents(&self, object: Object) -> impl Iterator<Item = (Object, Bond)> {
+        self.dependents.of(object)
+    }
+
+    pub fn comment(&self, object: Object) -> Option<&Arc<str>> {
+        self.comments.get(&object)
+    }
+
+    /// The object and those of its parts that have a comment.
+    pub fn commented(&self, object: Object) -> impl Iterator<Item = Object> {
+        self.comments.range(object..).map(|(&it, _)| it).take_while(move |&it| object.includes(it))
+    }
+
+    /// The schema that an object is in, or that it is.
+    pub fn schema_of(&self, oid: Oid) -> Option<&Schema> {
+        self.schema(self.relation(oid).map_or(oid, |relation| relation.table().schema))
+    }
+
+    pub fn exists(&self, object: Object) -> bool {
+        match object.part {
+            Part::Whole => self.schema_of(object.oid).is_some(),
+            Part::Column(number) | Part::Default(number) => {
+                self.table(object.oid).is_some_and(|it| it.position_of_number(number).is_some())
+            }
+        }
+    }
+
     #[inline]
     pub fn table(&self, oid: Oid) -> Option<&Arc<Table>> {
         self.tables.get(&oid.0)
@@ -67,28 +174,61 @@ impl Catalog {
     }
 
     pub fn role(&self, name: &str) -> Option<&Role> {
-        self.roles.get(name)
+        self.globals.roles.get(name)
     }
 
     /// Changes this value alone. [`crate::CatalogView::change`] also stores the change.
     pub fn apply(&mut self, change: &Change) {
         match change {
-            Change::PutTable(table) => {
-                let indexes = self.table(table.oid).map(|old| old.indexes.clone());
-                self.names.insert_mut((table.schema, table.name.clone()), table.oid);
-                self.install(Table { indexes: indexes.unwrap_or_default(), ..table.clone() });
-            }
+            Change::PutTable(table) => self.set_table(table.oid, Some(table)),
             Change::PutIndex(index) => self.set_index(index.table, index.oid, Some(index)),
+            Change::PutSchema(schema) => self.set_schema(schema.oid, Some(schema)),
             Change::Remove(oid) => match self.relation(*oid) {
                 Some(Relation::Index(index, _)) => self.set_index(index.table, *oid, None),
-                Some(Relation::Table(table)) => {
-                    let name = (table.schema, table.name.clone());
-                    self.names.remove_mut(&name);
-                    self.tables.remove_mut(&oid.0);
-                }
-                None => {}
+                Some(Relation::Table(_)) => self.set_table(*oid, None),
+                None => self.set_schema(*oid, None),
             },
-            Change::PutRole(role) => self.roles.insert_mut(role.name.clone(), role.clone()),
+            Change::Comment(object, text) if text.is_empty() => {
+                self.comments.remove_mut(object);
+            }
+            Change::Comment(object, text) => self.comments.insert_mut(*object, text.clone()),
+            Change::PutRole(_) | Change::PutDatabase(_) | Change::RemoveDatabase(_) => {
+                self.globals.apply(change);
+            }
+        }
+    }
+
+    fn set_schema(&mut self, oid: Oid, schema: Option<&Schema>) {
+        if let Some(old) = self.schemas.get(&oid.0) {
+            self.schema_names.remove_mut(&old.name);
+        }
+        let Some(schema) = schema else {
+            self.schemas.remove_mut(&oid.0);
+            self.names_versions.remove_mut(&oid.0);
+            return;
+        };
+        self.schema_names.insert_mut(schema.name.clone(), oid);
+        self.schemas.insert_mut(oid.0, schema.clone());
+        let members: Vec<Table> = self.tables_in(oid).map(|table| Table::clone(table)).collect();
+        members.into_iter().for_each(|table| self.install(table));
+    }
+
+    fn set_table(&mut self, oid: Oid, table: Option<&Table>) {
+        let old = self.table(oid).cloned();
+        let indexes = old.as_ref().map(|old| old.indexes.clone()).unwrap_or_default();
+        let table = table.map(|table| Table { indexes, ..table.clone() });
+        let (old, new) = (old.as_deref(), table.as_ref());
+        let edges = |table: Option<&Table>| table.map(Table::edges).unwrap_or_default();
+        self.dependents.replace(edges(old), edges(new));
+        if old.map(|it| (it.schema, &it.name)) != new.map(|it| (it.schema, &it.name)) {
+            for (name, _) in old.into_iter().flat_map(names) {
+                self.names.remove_mut(&name);
+            }
+            new.into_iter().flat_map(names).for_each(|(name, oid)| self.add_name(name, oid));
+        }
+        match table {
+            Some(table) => self.install(table),
+            None => _ = self.tables.remove_mut(&oid.0),
         }
     }
 
@@ -98,19 +238,34 @@ impl Catalog {
         if self.indexes.remove_mut(&oid.0) {
             let old = table.indexes.remove(position);
             self.names.remove_mut(&(table.schema, old.name.clone()));
+            self.dependents.replace(old.edges(), Vec::new());
         }
         if let Some(index) = index.cloned().map(Arc::new) {
-            self.names.insert_mut((table.schema, index.name.clone()), oid);
+            self.add_name((table.schema, index.name.clone()), oid);
+            self.dependents.replace(Vec::new(), index.edges());
             self.indexes.insert_mut(oid.0, index.clone());
             table.indexes.insert(position, index);
         }
         self.install(table);
     }
 
+    fn add_name(&mut self, (schema, name): (Oid, String), oid: Oid) {
+        self.names.insert_mut((schema, name), oid);
+        self.names_versions.insert_mut(schema.0, TableVersion::fresh());
+    }
+
     fn install(&mut self, table: Table) {
-        let table = Table { version: TableVersion::fresh(), ..table };
+        let schema_name = self.schema(table.schema).map(|it| it.name.clone()).unwrap_or_default();
+        let table = Table { schema_name, version: TableVersion::fresh(), ..table };
         self.tables.insert_mut(table.oid.0, Arc::new(table));
     }
+}
+
+/// The names that a table and its indexes take in its schema.
+fn names(table: &Table) -> impl Iterator<Item = ((Oid, String), Oid)> {
+    let indexes = table.indexes.iter().map(|index| (&index.name, index.oid));
+    let all = [(&table.name, table.oid)].into_iter().chain(indexes);
+    all.map(|(name, oid)| ((table.schema, name.clone()), oid))
 }
 
 impl<'a> Relation<'a> {

@@ -4,22 +4,31 @@
 //!
 //! | Kind | Fields |
 //! |------|--------|
-//! | `t`  | schema, name, row tree, overflow tree, list of (name, type, modifier, not null, default) |
+//! | `t`  | schema, name, persistence, rows, columns, dropped (number, type), options |
 //! | `i`  | table, name, kind, tree, list of (column, descending, nulls first) |
-//! | `r`  | name, verifier |
+//! | `s`  | a schema: name |
+//! | `c`  | a comment: text |
+//! | `r`  | a role: name, verifier |
+//! | `d`  | a database: name, is a template, allows connections, comment, settings |
 //!
-//! Every number and flag is a little-endian `u64`. A string or a list follows its length, and a
-//! default is a list of at most one string.
+//! Every number and flag is a little-endian `u64`. A string or a list follows its length, and what
+//! is optional is a list of at most one item.
 
 use crate::store::damaged;
-use crate::{Change, Column, Index, IndexColumn, IndexKind, Role, Rows, Table};
+use crate::*;
+use std::sync::Arc;
 use unlatch_engine::TreeId;
-use unlatch_types::{Oid, Result, SortOrder, SqlError, Type, Typmod};
+use unlatch_types::{Oid, OwnedDatum, Result, SortOrder, SqlError, Type, Typmod};
 
-const VERSION: u8 = 1;
+const VERSION: u8 = 2;
 const TABLE: u8 = b't';
 const INDEX: u8 = b'i';
+const SCHEMA: u8 = b's';
+const COMMENT: u8 = b'c';
 const ROLE: u8 = b'r';
+const DATABASE: u8 = b'd';
+const PERSISTENCES: [Persistence; 2] = [Persistence::Permanent, Persistence::Unlogged];
+const IDENTITIES: [Identity; 2] = [Identity::Always, Identity::ByDefault];
 const INDEX_KINDS: [IndexKind; 4] =
     [IndexKind::Plain, IndexKind::Unique, IndexKind::UniqueConstraint, IndexKind::PrimaryKey];
 
@@ -30,22 +39,29 @@ pub(crate) fn encode(change: &Change) -> (Oid, Vec<u8>) {
         Change::PutTable(table) => (table.oid, start(TABLE).table(table)),
         Change::PutIndex(index) => (index.oid, start(INDEX).index(index)),
         Change::PutRole(role) => (role.oid, start(ROLE).role(role)),
-        Change::Remove(oid) => (*oid, Vec::new()),
+        Change::PutSchema(schema) => (schema.oid, start(SCHEMA).text(&schema.name).finish()),
+        Change::Comment(object, text) if text.is_empty() => (object.oid, Vec::new()),
+        Change::Comment(object, text) => (object.oid, start(COMMENT).text(text).finish()),
+        Change::PutDatabase(database) => (database.oid, start(DATABASE).database(database)),
+        Change::Remove(oid) | Change::RemoveDatabase(oid) => (*oid, Vec::new()),
     }
 }
 
-pub(crate) fn decode(oid: Oid, bytes: &[u8]) -> Result<Change> {
+pub(crate) fn decode(object: Object, bytes: &[u8]) -> Result<Change> {
     let [version, kind, fields @ ..] = bytes else { return Err(damaged()) };
     if *version != VERSION {
         return Err(SqlError::corrupted(format!(
             "the catalog has format version {version}, but this release reads version {VERSION}"
         )));
     }
-    let mut reader = Reader(fields);
+    let (mut reader, oid) = (Reader(fields), object.oid);
     let change = match *kind {
         TABLE => reader.table(oid).map(Change::PutTable),
         INDEX => reader.index(oid).map(Change::PutIndex),
         ROLE => reader.role(oid).map(Change::PutRole),
+        SCHEMA => reader.text().map(|name| Change::PutSchema(Schema { oid, name: name.into() })),
+        COMMENT => reader.text().map(|text| Change::Comment(object, text.into())),
+        DATABASE => reader.database(oid).map(Change::PutDatabase),
         _ => None,
     };
     change.filter(|_| reader.0.is_empty()).ok_or_else(damaged)
@@ -63,25 +79,93 @@ impl Writer {
         self.number(count as u64)
     }
 
-    fn text(&mut self, text: &str) -> &mut Self {
-        self.count(text.len()).0.extend(text.as_bytes());
+    fn signed(&mut self, number: impl Into<i64>) -> &mut Self {
+        self.number(number.into() as u64)
+    }
+
+    fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
+        self.count(bytes.len()).0.extend(bytes);
         self
     }
 
+    fn text(&mut self, text: &str) -> &mut Self {
+        self.bytes(text.as_bytes())
+    }
+
+    fn list<T>(&mut self, items: &[T], item: impl for<'w> Fn(&'w mut Self, &T) -> &'w mut Self) -> &mut Self {
+        items.iter().fold(self.count(items.len()), item)
+    }
+
+    fn finish(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.0)
+    }
+
+    fn pairs(&mut self, pairs: &[(String, String)]) -> &mut Self {
+        self.list(pairs, |out, (name, value)| out.text(name).text(value))
+    }
+
     fn table(mut self, table: &Table) -> Vec<u8> {
-        let Rows::Stored { tree, overflow } = table.rows else {
-            unreachable!("system views are not stored");
-        };
         self.number(table.schema.0).text(&table.name);
-        self.number(tree.to_bits()).number(overflow.to_bits()).count(table.columns.len());
-        for column in &table.columns {
-            self.text(&column.name).number(column.ty.oid().0).number(column.typmod.0 as u32);
-            self.number(column.not_null).number(column.default.is_some());
-            if let Some(default) = &column.default {
-                self.text(default);
+        self.number(table.persistence == Persistence::Unlogged);
+        match &table.rows {
+            Rows::Stored { tree, overflow } => {
+                self.number(b'r').number(tree.to_bits()).number(overflow.to_bits())
             }
+            Rows::Query(query) => self.number(b'v').sql(query),
+            Rows::Sequence(sequence) => self.number(b'S').sequence(sequence),
+            Rows::Computed { .. } => unreachable!("system views are not stored"),
+        };
+        self.list(&table.columns, Self::column);
+        self.list(&table.dropped, |out, (number, ty)| out.signed(*number).number(ty.oid().0));
+        self.pairs(&table.options).finish()
+    }
+
+    fn column(&mut self, column: &Column) -> &mut Self {
+        self.signed(column.number).text(&column.name);
+        self.number(column.ty.oid().0).signed(column.typmod.0).number(column.not_null);
+        self.list(column.default.as_slice(), |out, sql| out.sql(sql)).number(column.is_generated);
+        self.list(column.identity.as_slice(), |out, &identity| out.number(identity as u8));
+        self.datum(&column.missing)
+    }
+
+    fn datum(&mut self, datum: &OwnedDatum) -> &mut Self {
+        match datum {
+            OwnedDatum::Null => self.number(b'n'),
+            OwnedDatum::Bool(value) => self.number(b'b').number(*value),
+            OwnedDatum::Int(value) => self.number(b'i').signed(*value),
+            OwnedDatum::Float(value) => self.number(b'f').number(value.to_bits()),
+            OwnedDatum::Bytes(bytes) => self.number(b's').bytes(bytes),
         }
-        self.0
+    }
+
+    fn named_columns(&mut self, columns: &[(i16, String)]) -> &mut Self {
+        self.list(columns, |out, (number, name)| out.signed(*number).text(name))
+    }
+
+    fn sql(&mut self, sql: &StoredSql) -> &mut Self {
+        self.text(&sql.text).list(&sql.pins, |out, (offset, pin)| match pin {
+            Pin::Relation { oid, columns } => {
+                out.number(*offset).number(b'r').number(oid.0).named_columns(columns)
+            }
+            Pin::Object(oid) => out.number(*offset).number(b'o').number(oid.0),
+            Pin::Literal(ty, value) => out.number(*offset).number(b'l').number(ty.0).datum(value),
+        });
+        self.text(&sql.table_name).named_columns(&sql.columns)
+    }
+
+    fn sequence(&mut self, it: &Sequence) -> &mut Self {
+        self.number(it.ty.0).signed(it.start).signed(it.increment).signed(it.min).signed(it.max);
+        self.signed(it.cache).number(it.cycles).list(it.owner.as_slice(), |out, owner| {
+            out.number(owner.table.0).signed(owner.column).number(owner.is_identity)
+        });
+        let Position { value, is_called } = it.counter.initial;
+        self.number(it.counter.id.0).signed(value).number(is_called)
+    }
+
+    fn database(mut self, database: &Database) -> Vec<u8> {
+        self.text(&database.name).number(database.is_template).number(database.allows_connections);
+        self.list(database.comment.as_slice(), |out, text| out.text(text));
+        self.pairs(&database.settings).finish()
     }
 
     fn index(mut self, index: &Index) -> Vec<u8> {
@@ -115,9 +199,29 @@ impl Reader<'_> {
         self.number().map(TreeId::from_bits)
     }
 
-    fn text(&mut self) -> Option<String> {
+    fn signed<T: TryFrom<i64>>(&mut self) -> Option<T> {
+        (self.number::<u64>()? as i64).try_into().ok()
+    }
+
+    fn bytes(&mut self) -> Option<Vec<u8>> {
         let length: usize = self.number()?;
-        String::from_utf8(self.0.split_off(..length)?.to_vec()).ok()
+        Some(self.0.split_off(..length)?.to_vec())
+    }
+
+    fn text(&mut self) -> Option<String> {
+        String::from_utf8(self.bytes()?).ok()
+    }
+
+    fn ty(&mut self) -> Option<Type> {
+        Type::from_oid(Oid(self.number()?))
+    }
+
+    fn one_of<T: Copy>(&mut self, choices: &[T]) -> Option<T> {
+        choices.get(self.number::<usize>()?).copied()
+    }
+
+    fn pairs(&mut self) -> Option<Vec<(String, String)>> {
+        self.list(|it| Some((it.text()?, it.text()?)))
     }
 
     fn list<T>(&mut self, item: impl Fn(&mut Self) -> Option<T>) -> Option<Vec<T>> {
@@ -126,17 +230,94 @@ impl Reader<'_> {
 
     fn table(&mut self, oid: Oid) -> Option<Table> {
         let (schema, name) = (Oid(self.number()?), self.text()?);
-        let rows = Rows::Stored { tree: self.tree()?, overflow: self.tree()? };
-        Some(Table::new(oid, schema, name, self.list(Self::column)?, rows))
+        let persistence = self.one_of(&PERSISTENCES)?;
+        let rows = match self.number()? {
+            b'r' => Rows::Stored { tree: self.tree()?, overflow: self.tree()? },
+            b'v' => Rows::Query(self.sql()?),
+            b'S' => Rows::Sequence(self.sequence()?),
+            _ => return None,
+        };
+        Some(Table {
+            persistence,
+            columns: self.list(Self::column)?,
+            dropped: self.list(|it| Some((it.signed()?, it.ty()?)))?,
+            options: self.pairs()?,
+            ..Table::new(oid, schema, name, Vec::new(), rows)
+        })
     }
 
     fn column(&mut self) -> Option<Column> {
         Some(Column {
+            number: self.signed()?,
             name: self.text()?,
-            ty: Type::from_oid(Oid(self.number()?))?,
-            typmod: Typmod(self.number::<u32>()? as i32),
+            ty: self.ty()?,
+            typmod: Typmod(self.signed()?),
             not_null: self.flag()?,
-            default: self.list(Self::text)?.pop(),
+            default: self.list(Self::sql)?.pop(),
+            is_generated: self.flag()?,
+            identity: self.list(|it| it.one_of(&IDENTITIES))?.pop(),
+            missing: self.datum()?,
+        })
+    }
+
+    fn datum(&mut self) -> Option<OwnedDatum> {
+        Some(match self.number()? {
+                b'n' => OwnedDatum::Null,
+                b'b' => OwnedDatum::Bool(self.flag()?),
+                b'i' => OwnedDatum::Int(self.signed()?),
+                b'f' => OwnedDatum::Float(f64::from_bits(self.number()?)),
+                b's' => OwnedDatum::Bytes(self.bytes()?.into()),
+                _ => return None,
+        })
+    }
+
+    fn named_columns(&mut self) -> Option<Vec<(i16, String)>> {
+        self.list(|it| Some((it.signed()?, it.text()?)))
+    }
+
+    fn sql(&mut self) -> Option<Arc<StoredSql>> {
+        let (text, pins) = (self.text()?, self.list(|it| Some((it.number()?, it.pin()?)))?);
+        Some(Arc::new(StoredSql { text, pins, table_name: self.text()?, columns: self.named_columns()? }))
+    }
+
+    fn pin(&mut self) -> Option<Pin> {
+        match self.number()? {
+            b'r' => Some(Pin::Relation { oid: Oid(self.number()?), columns: self.named_columns()? }),
+            b'o' => Some(Pin::Object(Oid(self.number()?))),
+            b'l' => Some(Pin::Literal(Oid(self.number()?), self.datum()?)),
+            _ => None,
+        }
+    }
+
+    fn sequence(&mut self) -> Option<Sequence> {
+        let owner = |it: &mut Self| {
+            let (table, column) = (Oid(it.number()?), it.signed()?);
+            Some(SequenceOwner { table, column, is_identity: it.flag()? })
+        };
+        Some(Sequence {
+            ty: Oid(self.number()?),
+            start: self.signed()?,
+            increment: self.signed().filter(|&step| step != 0)?,
+            min: self.signed()?,
+            max: self.signed()?,
+            cache: self.signed().filter(|&count| count > 0)?,
+            cycles: self.flag()?,
+            owner: self.list(owner)?.pop(),
+            counter: Counter::new(
+                Oid(self.number()?),
+                Position { value: self.signed()?, is_called: self.flag()? },
+            ),
+        })
+    }
+
+    fn database(&mut self, oid: Oid) -> Option<Database> {
+        Some(Database {
+            oid,
+            name: self.text()?,
+            is_template: self.flag()?,
+            allows_connections: self.flag()?,
+            comment: self.list(Self::text)?.pop(),
+            settings: self.pairs()?,
         })
     }
 
@@ -173,8 +354,8 @@ mod tests {
             let (name, tree) = ("é_key".to_owned(), TreeId::from_bits(7));
             let index = Index { oid: Oid(20001), table: Oid(20000), name, kind, columns, tree };
             let (oid, bytes) = encode(&Change::PutIndex(index.clone()));
-            assert!(matches!(decode(oid, &bytes), Ok(Change::PutIndex(read)) if read == index));
-            assert!((0..bytes.len()).all(|length| decode(oid, &bytes[..length]).is_err()));
+            assert!(matches!(decode(Object::whole(oid), &bytes), Ok(Change::PutIndex(read)) if read == index));
+            assert!((0..bytes.len()).all(|length| decode(Object::whole(oid), &bytes[..length]).is_err()));
         }
     }
 }

@@ -1,24 +1,33 @@
 //! Schema objects, as an immutable versioned value.
 //!
-//! A [`Catalog`] is one state of the schema. The [`SharedCatalog`] holds the committed state, and
-//! each connection reads it through a [`CatalogView`], which adds the connection's own changes.
-//! Every change is also written to a tree, in the same transaction, and start-up loads that tree.
+//! A [`Catalog`] is one state of one database's schema. The [`SharedCatalog`] holds the committed
+//! state of all databases, and each connection reads it through a [`CatalogView`], which adds the
+//! connection's own changes. Every change is also written to a tree, in the same transaction, and
+//! start-up loads that tree. Temporary objects alone are not written.
 //!
 //! It must not know SQL's syntax, how rows are encoded, or what a plan is.
 
 mod catalog;
+mod cluster;
+mod dependency;
 mod encoding;
 mod namespace;
 mod objects;
+mod sequence;
 mod shared;
 mod store;
+mod stored_sql;
 #[cfg(test)]
 mod tests;
 mod types;
 mod view;
 
 pub use catalog::{Catalog, Change, Relation};
+pub use cluster::*;
+pub use dependency::{Bond, Object, Part};
 pub use namespace::*;
-pub use objects::{Column, Index, IndexColumn, IndexKind, Role, Rows, Table, TableVersion};
+pub use objects::*;
+pub use sequence::{Counter, Position, Sequence, SequenceOwner};
 pub use shared::SharedCatalog;
+pub use stored_sql::{Pin, StoredSql};
 pub use view::{CatalogView, Claim};

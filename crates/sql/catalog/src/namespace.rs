@@ -1,67 +1,145 @@
-//! The database, its schemas, and the order in which names are sought in them.
+//! Schemas, and the order in which names are sought in them.
 
-use unlatch_types::Oid;
-
-/// The only database.
-pub const DATABASE_NAME: &str = "postgres";
-pub const DATABASE: Oid = Oid(5);
+use crate::{Catalog, SUPERUSER_NAME, TableVersion};
+use std::sync::Arc;
+use unlatch_types::{MAX_NAME_BYTES, Oid};
 
 pub const PG_CATALOG: Oid = Oid(11);
 pub const PUBLIC: Oid = Oid(2200);
 
-/// The role that a new data directory has, and that owns every object.
-pub const SUPERUSER_NAME: &str = "postgres";
-pub const SUPERUSER: Oid = Oid(10);
+/// What every connection calls its own temporary schema.
+pub const TEMPORARY_ALIAS: &str = "pg_temp";
+const TEMPORARY_PREFIX: &str = "pg_temp_";
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Schema {
     pub oid: Oid,
-    pub name: &'static str,
+    pub name: Arc<str>,
 }
-
-pub const SCHEMAS: [Schema; 2] =
-    [Schema { oid: PG_CATALOG, name: "pg_catalog" }, Schema { oid: PUBLIC, name: "public" }];
 
 impl Schema {
-    pub fn named(name: &str) -> Option<Self> {
-        SCHEMAS.into_iter().find(|schema| schema.name == name)
+    pub fn is_temporary(&self) -> bool {
+        self.name.starts_with(TEMPORARY_PREFIX)
     }
 
-    pub fn with_oid(oid: Oid) -> Option<Self> {
-        SCHEMAS.into_iter().find(|schema| schema.oid == oid)
+    pub fn temporary_name(process_id: u32) -> String {
+        format!("{TEMPORARY_PREFIX}{process_id}")
     }
 }
 
-/// The schemas that exist among those that the `search_path` setting lists.
+/// The names that the `search_path` setting lists.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct PathSetting(Vec<String>);
+
+impl PathSetting {
+    /// Reads names between commas, folded to lower case unless they are quoted.
+    pub fn parse(setting: &str) -> Option<Self> {
+        let (mut names, mut rest) = (Vec::new(), setting.trim());
+        while !rest.is_empty() {
+            let (mut name, after) = first_name(rest)?;
+            name.truncate(name.floor_char_boundary(MAX_NAME_BYTES));
+            names.push(name);
+            rest = match after.trim_start() {
+                "" => "",
+                after => Some(after.strip_prefix(',')?.trim_start()).filter(|it| !it.is_empty())?,
+            };
+        }
+        Some(Self(names))
+    }
+
+    /// This path, behind one more schema.
+    pub fn preceded_by(&self, schema: &str) -> Self {
+        Self([schema.to_owned()].into_iter().chain(self.0.iter().cloned()).collect())
+    }
+}
+
+fn first_name(text: &str) -> Option<(String, &str)> {
+    if !text.starts_with('"') {
+        let end = text.find(|c: char| c == ',' || c.is_ascii_whitespace()).unwrap_or(text.len());
+        return (end > 0).then(|| (text[..end].to_ascii_lowercase(), &text[end..]));
+    }
+    let (mut pieces, mut rest) = (Vec::new(), text);
+    while let Some(quoted) = rest.strip_prefix('"') {
+        let piece;
+        (piece, rest) = quoted.split_once('"')?;
+        pieces.push(piece);
+    }
+    Some((pieces.join("\""), rest))
+}
+
+/// A path as it stands in one state of one database. While two are equal, a name that one of them
+/// found is not hidden in the other, so a plan that was made with one holds for both.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct SearchPath(Vec<Oid>);
+pub struct SearchPath {
+    database: Oid,
+    /// Each but the last with the version of its names: a new name there could hide a later one.
+    searched: Vec<(Oid, Option<TableVersion>)>,
+    /// How many leading schemas the setting does not list.
+    implicit: usize,
+    temporary: Option<Oid>,
+    /// Whether the setting starts with the temporary schema, which need not exist yet.
+    creates_temporary: bool,
+}
 
 impl SearchPath {
-    /// Reads the setting: names between commas, folded to lower case unless they are quoted.
-    pub fn parse(setting: &str) -> Self {
-        let schemas = setting.split(',').map(str::trim).filter_map(|item| {
-            match item.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
-                Some(quoted) => Schema::named(quoted),
-                None => Schema::named(&item.to_ascii_lowercase()),
-            }
-        });
-        Self(schemas.map(|schema| schema.oid).collect())
+    pub fn resolve(setting: &PathSetting, catalog: &Catalog, temporary: Option<Oid>) -> Self {
+        let (mut listed, mut creates_temporary) = (Vec::new(), false);
+        for name in &setting.0 {
+            creates_temporary |= listed.is_empty() && name == TEMPORARY_ALIAS;
+            let schema = match name.as_str() {
+                TEMPORARY_ALIAS => temporary,
+                "$user" => catalog.schema_named(SUPERUSER_NAME).map(|schema| schema.oid),
+                name => catalog.schema_named(name).map(|schema| schema.oid),
+            };
+            listed.extend(schema.filter(|schema| !listed.contains(schema)));
+        }
+        let implicit = temporary.into_iter().chain([PG_CATALOG]).filter(|it| !listed.contains(it));
+        let all = implicit.chain(listed.iter().copied());
+        let mut searched: Vec<_> = all.map(|it| (it, catalog.names_version(it))).collect();
+        if let Some((_, version)) = searched.last_mut() {
+            *version = None;
+        }
+        let (database, implicit) = (catalog.database_oid(), searched.len() - listed.len());
+        Self { database, searched, implicit, temporary, creates_temporary }
     }
 
-    /// Where a new object goes.
+    /// Where a new object goes, unless the path [creates temporary](Self::creates_temporary) ones.
     pub fn creation_schema(&self) -> Option<Oid> {
-        self.0.first().copied()
+        self.listed().next()
     }
 
-    /// `pg_catalog` comes first unless the path places it.
+    pub fn creates_temporary(&self) -> bool {
+        self.creates_temporary
+    }
+
+    /// The connection's own, once it has made a temporary object.
+    #[inline]
+    pub fn temporary_schema(&self) -> Option<Oid> {
+        self.temporary
+    }
+
+    /// The temporary schema and `pg_catalog` come first, unless the setting places them.
     pub fn schemas(&self) -> impl Iterator<Item = Oid> {
-        let implicit = (!self.0.contains(&PG_CATALOG)).then_some(PG_CATALOG);
-        implicit.into_iter().chain(self.0.iter().copied())
+        self.searched.iter().map(|&(schema, _)| schema)
+    }
+
+    pub fn listed(&self) -> impl Iterator<Item = Oid> {
+        self.schemas().skip(self.implicit)
+    }
+
+    /// The schema that qualifies a name.
+    pub fn schema_named(&self, catalog: &Catalog, name: &str) -> Option<Oid> {
+        match name {
+            TEMPORARY_ALIAS => self.temporary,
+            _ => catalog.schema_named(name).map(|schema| schema.oid),
+        }
     }
 }
 
 impl Default for SearchPath {
     fn default() -> Self {
-        Self(vec![PUBLIC])
+        let searched = vec![(PG_CATALOG, None), (PUBLIC, None)];
+        let database = Oid::INVALID;
+        Self { database, searched, implicit: 1, temporary: None, creates_temporary: false }
     }
 }

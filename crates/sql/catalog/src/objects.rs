@@ -1,40 +1,79 @@
 //! The objects themselves. Each is immutable: a change makes a new one.
 
+use crate::{Sequence, StoredSql};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use unlatch_engine::TreeId;
-use unlatch_types::{Oid, SortOrder, Type, Typmod};
+use unlatch_engine::{TreeId, TreeKind};
+use unlatch_types::{Oid, OwnedDatum, SortOrder, Type, Typmod};
 
+/// A relation that has columns: a table, a view or a sequence.
 #[derive(Debug, Clone)]
 pub struct Table {
-    /// Also the table's id in the lock manager.
     pub oid: Oid,
     pub schema: Oid,
+    /// The catalog keeps it up to date.
+    pub schema_name: Arc<str>,
     pub name: String,
+    /// In the order of their numbers.
     pub columns: Vec<Column>,
+    /// The number and type of each dropped column, for which the stored rows still have a place.
+    pub dropped: Vec<(i16, Type)>,
     pub rows: Rows,
+    pub persistence: Persistence,
+    /// What `WITH (...)` said.
+    pub options: Vec<(String, String)>,
     /// In the order of their OIDs.
     pub indexes: Vec<Arc<Index>>,
     pub version: TableVersion,
 }
 
 /// Where a table's rows are.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Rows {
     /// `overflow` holds the values that are too large to stay in their row.
     Stored { tree: TreeId, overflow: TreeId },
     /// Computed by a system view, which the table's OID names. `kind` is its `relkind`.
     Computed { kind: u8 },
+    /// A view's.
+    Query(Arc<StoredSql>),
+    Sequence(Sequence),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Persistence {
+    Permanent,
+    Unlogged,
+    Temporary(OnCommit),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum OnCommit {
+    PreserveRows,
+    DeleteRows,
+    Drop,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Column {
+    /// Counts from 1, and unlike a position stays the same when another column is dropped.
+    pub number: i16,
     pub name: String,
     pub ty: Type,
     pub typmod: Typmod,
     pub not_null: bool,
-    /// As SQL text, so that the disk format does not depend on the binder's types.
-    pub default: Option<String>,
+    pub default: Option<Arc<StoredSql>>,
+    /// Whether the default is an expression over the row, which the column always holds.
+    pub is_generated: bool,
+    /// With one, the default draws from a sequence that belongs to the column.
+    pub identity: Option<Identity>,
+    /// Its value in the rows that were stored before it was added.
+    pub missing: OwnedDatum,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Identity {
+    Always,
+    ByDefault,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -64,14 +103,6 @@ pub struct IndexColumn {
     pub order: SortOrder,
 }
 
-#[derive(Debug, Clone, PartialEq)]
-pub struct Role {
-    pub oid: Oid,
-    pub name: String,
-    /// `SCRAM-SHA-256$iterations:salt$stored key:server key`.
-    pub verifier: String,
-}
-
 /// Names one state of one table and its indexes. No two states share a version, committed or not,
 /// so a plan that was made inside a transaction never passes for another's. It is not stored.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -86,10 +117,45 @@ impl TableVersion {
 }
 
 impl Table {
-    /// A table without indexes.
-    pub fn new(oid: Oid, schema: Oid, name: String, columns: Vec<Column>, rows: Rows) -> Self {
-        let version = TableVersion::fresh();
-        Self { oid, schema, name, columns, rows, indexes: Vec::new(), version }
+    /// A permanent table without indexes. It numbers the columns.
+    pub fn new(oid: Oid, schema: Oid, name: String, mut columns: Vec<Column>, rows: Rows) -> Self {
+        columns.iter_mut().zip(1..).for_each(|(column, number)| column.number = number);
+        Self {
+            oid,
+            schema,
+            schema_name: Arc::default(),
+            name,
+            columns,
+            dropped: Vec::new(),
+            rows,
+            persistence: Persistence::Permanent,
+            options: Vec::new(),
+            indexes: Vec::new(),
+            version: TableVersion::fresh(),
+        }
+    }
+
+    /// Its `relkind`.
+    pub fn kind(&self) -> u8 {
+        match self.rows {
+            Rows::Stored { .. } => b'r',
+            Rows::Computed { kind } => kind,
+            Rows::Query(_) => b'v',
+            Rows::Sequence(_) => b'S',
+        }
+    }
+
+    #[inline]
+    pub fn is_temporary(&self) -> bool {
+        matches!(self.persistence, Persistence::Temporary(_))
+    }
+
+    pub fn option(&self, name: &str) -> Option<&str> {
+        self.options.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
+    }
+
+    pub fn position_of_number(&self, number: i16) -> Option<usize> {
+        self.columns.binary_search_by_key(&number, |column| column.number).ok()
     }
 
     pub fn column_position(&self, name: &str) -> Option<usize> {
@@ -110,13 +176,39 @@ impl PartialEq for Table {
 impl Column {
     /// A column that may be null and has no default.
     pub fn new(name: &str, ty: Type) -> Self {
-        Self { name: name.to_owned(), ty, typmod: Typmod::NONE, not_null: false, default: None }
+        Self {
+            number: 0,
+            name: name.to_owned(),
+            ty,
+            typmod: Typmod::NONE,
+            not_null: false,
+            default: None,
+            is_generated: false,
+            identity: None,
+            missing: OwnedDatum::Null,
+        }
+    }
+}
+
+impl Persistence {
+    /// Of the trees of a table and of its indexes.
+    pub fn tree_kind(self) -> TreeKind {
+        match self {
+            Self::Permanent => TreeKind::Logged,
+            Self::Unlogged => TreeKind::Unlogged,
+            Self::Temporary(_) => TreeKind::Temporary,
+        }
     }
 }
 
 impl Index {
     pub fn is_unique(&self) -> bool {
         self.kind != IndexKind::Plain
+    }
+
+    /// Whether it goes when the column at this position is dropped.
+    pub fn uses_column(&self, position: usize) -> bool {
+        self.columns.iter().any(|part| part.column == position)
     }
 }
 

@@ -1,8 +1,10 @@
 //! The committed catalog, which all connections share.
 
-use crate::{Catalog, Change, Role, SUPERUSER, SUPERUSER_NAME, Table, store};
+use crate::cluster::NO_DATABASE;
+use crate::{Catalog, Change, Cluster, Counter, Database, PG_CATALOG, Role, Rows, Schema, Table};
+use crate::{SUPERUSER, SUPERUSER_NAME, store};
 use std::sync::Arc;
-use unlatch_base::sync::{AtomicU64, CachePadded, Ordering, SpinLock};
+use unlatch_base::sync::{AtomicU64, CachePadded, Ordering, SpinLock, TaskGuard, TaskLock};
 use unlatch_engine::{Durability, Engine, LockMode, Session, WaitLimits};
 use unlatch_types::{Oid, Result, SqlError, SqlState};
 
@@ -10,12 +12,14 @@ use unlatch_types::{Oid, Result, SqlError, SqlState};
 pub(crate) const OIDS_PER_OBJECT: u64 = 3;
 const OID_BATCH: u64 = 4096 * OIDS_PER_OBJECT;
 /// Orders the writers of the high-water mark. No table has this id.
-const MARK_LOCK: u64 = 1 << 32;
+const MARK_LOCK: u64 = 0;
 
 pub struct SharedCatalog {
     /// Counts publications. Statements only ever load it (R1).
     generation: CachePadded<AtomicU64>,
-    committed: SpinLock<Arc<Catalog>>,
+    committed: SpinLock<Arc<Cluster>>,
+    /// Logs the counters of sequences, in the order in which they move.
+    counter_writer: TaskLock<Session>,
     engine: Engine,
     next_oid: AtomicU64,
     /// The logged high-water mark: no OID from here on has been used.
@@ -30,23 +34,31 @@ impl SharedCatalog {
         verifier: impl FnOnce() -> Result<String>,
     ) -> Result<Self> {
         let mut storage = own_session(engine);
-        let (mut changes, mark) = store::load(&mut storage)?;
+        let mut changes = store::load(&mut storage, None)?;
         if changes.is_empty() {
-            let name = SUPERUSER_NAME.to_owned();
-            changes.push(Change::PutRole(Role { oid: SUPERUSER, name, verifier: verifier()? }));
-            store::write(&mut storage, &changes[0])?;
+            let role = Role { oid: SUPERUSER, name: SUPERUSER_NAME.into(), verifier: verifier()? };
+            changes.push((NO_DATABASE, Change::PutRole(role)));
+            changes.extend(Database::initial());
+            for (database, change) in &changes {
+                store::write(&mut storage, *database, change)?;
+            }
         }
+        let mut cluster = Cluster::default();
+        let pg_catalog = Change::PutSchema(Schema { oid: PG_CATALOG, name: "pg_catalog".into() });
+        for change in [pg_catalog].into_iter().chain(system_views.into_iter().map(Change::PutTable)) {
+            cluster.built_in.apply(&change);
+        }
+        changes.iter().for_each(|(database, change)| cluster.apply(*database, change));
+        store::restore_counters(&mut storage, counters(&cluster))?;
+        let mark = store::oid_mark(&mut storage)?;
         storage.commit(Durability::Synchronous, || {})?;
         storage.await_floor();
 
-        let mut catalog = Catalog::default();
-        for change in system_views.into_iter().map(Change::PutTable).chain(changes) {
-            catalog.apply(&change);
-        }
         let next_oid = mark.unwrap_or(Oid::FIRST_USER.0.into());
         Ok(Self {
             generation: CachePadded::new(AtomicU64::new(0)),
-            committed: SpinLock::new(Arc::new(catalog)),
+            committed: SpinLock::new(Arc::new(cluster)),
+            counter_writer: TaskLock::new(storage),
             engine: engine.clone(),
             next_oid: AtomicU64::new(next_oid),
             oid_limit: AtomicU64::new(next_oid),
@@ -54,8 +66,23 @@ impl SharedCatalog {
     }
 
     /// The latest state. A statement uses its connection's [`crate::CatalogView`] instead.
-    pub fn committed(&self) -> Arc<Catalog> {
+    pub fn committed(&self) -> Arc<Cluster> {
         self.committed.lock().clone()
+    }
+
+    pub(crate) fn counter_writer(&self) -> TaskGuard<'_, Session> {
+        self.counter_writer.lock()
+    }
+
+    /// Stores where each sequence stands, so that a clean stop skips no value.
+    pub fn close(&self) -> Result<()> {
+        let mut writer = self.counter_writer();
+        for counter in counters(&self.committed()) {
+            if let Some(position) = counter.settle() {
+                store::log_counter(&mut writer, counter.id, position)?;
+            }
+        }
+        Ok(())
     }
 
     /// An OID that is never given out again, whatever rolls back or crashes (trap 7).
@@ -86,12 +113,12 @@ impl SharedCatalog {
         self.generation.load(Ordering::Acquire)
     }
 
-    pub(crate) fn publish(&self, changes: &[Change]) {
+    pub(crate) fn publish(&self, changes: &[(Oid, Change)]) {
         loop {
             // The new state is built outside the lock, which is only for exchanging a pointer.
             let base = self.committed();
-            let mut next = Catalog::clone(&base);
-            changes.iter().for_each(|change| next.apply(change));
+            let mut next = Cluster::clone(&base);
+            changes.iter().for_each(|(database, change)| next.apply(*database, change));
             let next = Arc::new(next);
             let mut committed = self.committed.lock();
             if Arc::ptr_eq(&committed, &base) {
@@ -101,6 +128,14 @@ impl SharedCatalog {
             }
         }
     }
+}
+
+fn counters(cluster: &Cluster) -> impl Iterator<Item = &Counter> {
+    let tables = cluster.catalogs().map(|(_, catalog)| catalog).flat_map(Catalog::tables);
+    tables.filter_map(|table| match &table.rows {
+        Rows::Sequence(sequence) => Some(&*sequence.counter),
+        _ => None,
+    })
 }
 
 /// The holder of [`MARK_LOCK`] waits for no other lock, so there is no hurry to check.

@@ -1,51 +1,83 @@
 //! The catalog's tree, which is the engine's root tree.
 //!
-//! | Key                          | Value                                              |
-//! |------------------------------|----------------------------------------------------|
-//! | `m`                          | the OID high-water mark                            |
-//! | `n`, schema, name, zero byte | nothing: the key makes the name unique             |
-//! | `o`, OID, part               | one part of an object, as `encoding.rs` lays it out |
+//! | Key                                    | Value                                              |
+//! |----------------------------------------|----------------------------------------------------|
+//! | `c`, counter                           | the position that a sequence resumes from          |
+//! | `m`                                    | the OID high-water mark                            |
+//! | `n`, database, schema, name, zero byte | nothing: the key makes the name unique             |
+//! | `o`, database, OID, slot, part         | one part of an object, as `encoding.rs` lays it out |
 //!
-//! Numbers are big-endian. An object is cut into parts because a wide table outgrows one entry.
+//! Numbers are big-endian `u32`s. Slot 0 holds the object, slot 1 its comment, and the further
+//! ones its columns' comments. An object is cut into parts because a wide table outgrows one entry.
 //! The lock on its table keeps an object's writers apart, so they write blindly.
 
-use crate::{Change, Claim, encoding};
-use unlatch_engine::{Cursor, Direction, Newest, Session, TreeId, Unique};
+use crate::{Change, Claim, Counter, Object, Part, Position, encoding};
+use std::collections::HashMap;
+use unlatch_engine::{Cursor, Direction, Durability, Lsn, Newest, Session, TreeId, Unique};
 use unlatch_types::{Oid, Result, SqlError};
 
+const COUNTER: u8 = b'c';
 const MARK: &[u8] = b"m";
 const NAME: u8 = b'n';
 const OBJECT: u8 = b'o';
 const PART_BYTES: usize = 2000;
 
-/// The changes that rebuild the stored catalog, and the OID high-water mark if there is one.
-pub(crate) fn load(storage: &mut Session) -> Result<(Vec<Change>, Option<u64>)> {
-    let snapshot = storage.snapshot();
-    let mut cursor = Cursor::default();
-    let mark = storage.get(TreeId::ROOT, MARK, &snapshot, &mut cursor)?;
-    let mark = mark.map(|entry| entry.value.try_into().map(u64::from_be_bytes)).transpose();
-    let mark = mark.map_err(|_| damaged())?;
-
-    let mut objects: Vec<(Oid, Vec<u8>)> = Vec::new();
-    cursor.seek_prefix(TreeId::ROOT, &[OBJECT], Direction::Forward);
-    while storage.fetch(&mut cursor, &snapshot, usize::MAX)? {
-        for entry in cursor.entries() {
-            let oid = entry.key[1..].first_chunk().ok_or_else(damaged)?;
-            let oid = Oid(u32::from_be_bytes(*oid));
-            match objects.last_mut() {
-                Some((last, bytes)) if *last == oid => bytes.extend_from_slice(entry.value),
-                _ => objects.push((oid, entry.value.to_vec())),
-            }
-        }
-    }
-    // An index has a higher OID than its table, so this order can be applied as it is.
-    let changes = objects.iter().map(|(oid, bytes)| encoding::decode(*oid, bytes));
-    Ok((changes.collect::<Result<_>>()?, mark))
+fn key(kind: u8, numbers: &[u32]) -> Vec<u8> {
+    [kind].into_iter().chain(numbers.iter().flat_map(|number| number.to_be_bytes())).collect()
 }
 
-pub(crate) fn write(storage: &mut Session, change: &Change) -> Result<()> {
+fn numbers<const N: usize>(key: &[u8]) -> Result<[u32; N]> {
+    let (words, _) = key.get(1..).unwrap_or_default().as_chunks();
+    Ok(words.first_chunk().ok_or_else(damaged)?.map(u32::from_be_bytes))
+}
+
+fn scan(
+    storage: &mut Session,
+    prefix: &[u8],
+    mut visit: impl FnMut(&mut Session, &[u8], &[u8]) -> Result<()>,
+) -> Result<()> {
+    let (snapshot, mut cursor) = (storage.snapshot(), Cursor::default());
+    cursor.seek_prefix(TreeId::ROOT, prefix, Direction::Forward);
+    while storage.fetch(&mut cursor, &snapshot, usize::MAX)? {
+        cursor.entries().try_for_each(|entry| visit(storage, entry.key, entry.value))?;
+    }
+    Ok(())
+}
+
+/// The changes that rebuild what is stored of one database, or of all, each with its database.
+pub(crate) fn load(storage: &mut Session, database: Option<Oid>) -> Result<Vec<(Oid, Change)>> {
+    let mut objects: Vec<([u32; 3], Vec<u8>)> = Vec::new();
+    scan(storage, &key(OBJECT, database.map(|it| it.0).as_slice()), |_, key, value| {
+        let place = numbers(key)?;
+        match objects.last_mut() {
+            Some((last, bytes)) if *last == place => bytes.extend_from_slice(value),
+            _ => objects.push((place, value.to_vec())),
+        }
+        Ok(())
+    })?;
+    // An index has a higher OID than its table, so this order can be applied as it is.
+    let decode = |&([database, oid, slot], ref bytes): &([u32; 3], Vec<u8>)| {
+        let part = if slot < 2 { Part::Whole } else { Part::Column((slot - 1) as i16) };
+        Ok((Oid(database), encoding::decode(Object { oid: Oid(oid), part }, bytes)?))
+    };
+    objects.iter().map(decode).collect()
+}
+
+pub(crate) fn write(storage: &mut Session, database: Oid, change: &Change) -> Result<()> {
+    let slot = match change {
+        Change::Comment(Object { part: Part::Column(number), .. }, _) => 1 + *number as u32,
+        Change::Comment(..) => 1,
+        Change::RemoveDatabase(oid) => {
+            for kind in [NAME, OBJECT] {
+                let remove = |it: &mut Session, key: &[u8], _: &[u8]| Ok(it.remove(TreeId::ROOT, key)?);
+                scan(storage, &key(kind, &[oid.0]), remove)?;
+            }
+            0
+        }
+        _ => 0,
+    };
     let (oid, bytes) = encoding::encode(change);
-    let key = |part: u32| [&[OBJECT][..], &oid.0.to_be_bytes(), &part.to_be_bytes()].concat();
+    let key = |part: u32| key(OBJECT, &[database.0, oid.0, slot, part]);
     let mut parts = 0;
     for part in bytes.chunks(PART_BYTES) {
         storage.put(TreeId::ROOT, &key(parts), part)?;
@@ -62,12 +94,42 @@ pub(crate) fn write(storage: &mut Session, change: &Change) -> Result<()> {
     Ok(())
 }
 
+pub(crate) fn oid_mark(storage: &mut Session) -> Result<Option<u64>> {
+    let (snapshot, mut cursor) = (storage.snapshot(), Cursor::default());
+    let mark = storage.get(TreeId::ROOT, MARK, &snapshot, &mut cursor)?;
+    let mark = mark.map(|entry| entry.value.try_into().map(u64::from_be_bytes)).transpose();
+    mark.map_err(|_| damaged())
+}
+
 pub(crate) fn write_oid_mark(storage: &mut Session, mark: u64) -> Result<()> {
     Ok(storage.put(TreeId::ROOT, MARK, &mark.to_be_bytes())?)
 }
 
-pub(crate) fn claim_name(storage: &mut Session, schema: Oid, name: &str) -> Result<Claim> {
-    let (key, snapshot) = (name_key(schema, name), storage.snapshot());
+/// Commits a counter's position, and returns that commit without waiting for it.
+pub(crate) fn log_counter(storage: &mut Session, counter: Oid, position: Position) -> Result<Lsn> {
+    let value = [&position.value.to_be_bytes()[..], &[position.is_called.into()]].concat();
+    storage.put(TreeId::ROOT, &key(COUNTER, &[counter.0]), &value).inspect_err(|_| storage.rollback())?;
+    storage.commit(Durability::Synchronous, || {})?;
+    Ok(storage.floor())
+}
+
+/// Gives the counters their positions, and removes those of counters that no longer exist.
+pub(crate) fn restore_counters<'a>(
+    storage: &mut Session,
+    counters: impl Iterator<Item = &'a Counter>,
+) -> Result<()> {
+    let counters: HashMap<u32, &Counter> = counters.map(|it| (it.id.0, it)).collect();
+    scan(storage, &[COUNTER], |storage, key, value| {
+        let [id] = numbers(key)?;
+        let Some(counter) = counters.get(&id) else { return Ok(storage.remove(TreeId::ROOT, key)?) };
+        let Some((&value, &[flag])) = value.split_first_chunk() else { return Err(damaged()) };
+        counter.restore(Position { value: i64::from_be_bytes(value), is_called: flag != 0 });
+        Ok(())
+    })
+}
+
+pub(crate) fn claim_name(storage: &mut Session, database: Oid, schema: Oid, name: &str) -> Result<Claim> {
+    let (key, snapshot) = (name_key(database, schema, name), storage.snapshot());
     Ok(match storage.put_unique(TreeId::ROOT, &key, key.len(), &[], &snapshot)? {
         Unique::Inserted => Claim::Granted,
         Unique::Duplicate => Claim::Taken,
@@ -75,12 +137,19 @@ pub(crate) fn claim_name(storage: &mut Session, schema: Oid, name: &str) -> Resu
     })
 }
 
-pub(crate) fn release_name(storage: &mut Session, schema: Oid, name: &str) -> Result<()> {
-    Ok(storage.remove(TreeId::ROOT, &name_key(schema, name))?)
+pub(crate) fn release_name(storage: &mut Session, database: Oid, schema: Oid, name: &str) -> Result<()> {
+    Ok(storage.remove(TreeId::ROOT, &name_key(database, schema, name))?)
 }
 
-fn name_key(schema: Oid, name: &str) -> Vec<u8> {
-    [&[NAME][..], &schema.0.to_be_bytes(), name.as_bytes(), &[0]].concat()
+pub(crate) fn copy_names(storage: &mut Session, from: Oid, to: Oid) -> Result<()> {
+    let (from, to) = (key(NAME, &[from.0]), key(NAME, &[to.0]));
+    scan(storage, &from, |storage, name, _| {
+        Ok(storage.put(TreeId::ROOT, &[&to, &name[from.len()..]].concat(), &[])?)
+    })
+}
+
+fn name_key(database: Oid, schema: Oid, name: &str) -> Vec<u8> {
+    [&key(NAME, &[database.0, schema.0]), name.as_bytes(), &[0]].concat()
 }
 
 pub(crate) fn damaged() -> SqlError {

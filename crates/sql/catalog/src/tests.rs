@@ -24,7 +24,7 @@ impl Server {
 
     fn connect(&self, id: u32) -> Connection {
         let storage = self.engine.session(id, Arc::default());
-        Connection { view: CatalogView::new(self.shared.clone()), storage }
+        Connection { view: CatalogView::new(self.shared.clone(), Oid(5), id), storage }
     }
 }
 
@@ -76,10 +76,16 @@ fn a_restart_keeps_what_was_committed_and_reuses_no_oid() {
     let column = |number| Column {
         typmod: Typmod(14),
         not_null: true,
-        default: Some("'x'".to_owned()),
+        number,
+        default: Some(Arc::new(StoredSql {
+            text: "'t'::regclass".to_owned(),
+            pins: vec![(0, Pin::Object(Oid(1259)))],
+            table_name: String::new(),
+            columns: Vec::new(),
+        })),
         ..Column::new(&format!("column_{number}"), Type::Varchar)
     };
-    let columns: Vec<_> = (0..1600).map(column).collect();
+    let columns: Vec<_> = (1..=1600).map(column).collect();
     let (index, dropped, rolled_back) = {
         let server = Server::open(&files, "first");
         let mut connection = server.connect(1);

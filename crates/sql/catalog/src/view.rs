@@ -4,7 +4,8 @@
 //! takes its snapshot. DDL publishes before it unlocks, so the statement sees every change to the
 //! tables that it holds (trap 6).
 
-use crate::{Catalog, Change, Index, SharedCatalog, store};
+use crate::cluster::NO_DATABASE;
+use crate::{Catalog, Change, Index, Object, PathSetting, Schema, SearchPath, SharedCatalog, store};
 use std::ops::Deref;
 use std::sync::Arc;
 use unlatch_engine::{Blocker, Session, TreeId};
@@ -14,7 +15,12 @@ pub struct CatalogView {
     shared: Arc<SharedCatalog>,
     generation: u64,
     current: Arc<Catalog>,
-    changes: Vec<Change>,
+    /// Each with the database that it is in.
+    changes: Vec<(Oid, Change)>,
+    /// Names the connection's temporary schema.
+    process_id: u32,
+    path_setting: Arc<PathSetting>,
+    path: SearchPath,
     /// Whether the transaction keeps one snapshot.
     keeps_snapshot: bool,
     /// The state when that snapshot was taken, once `current` has moved on.
@@ -30,11 +36,53 @@ pub enum Claim {
 }
 
 impl CatalogView {
-    pub fn new(shared: Arc<SharedCatalog>) -> Self {
-        let generation = shared.generation();
-        let current = shared.committed();
-        let changes = Vec::new();
-        Self { shared, generation, current, changes, keeps_snapshot: false, at_snapshot: None }
+    pub fn new(shared: Arc<SharedCatalog>, database: Oid, process_id: u32) -> Self {
+        let mut view = Self {
+            generation: shared.generation(),
+            current: Arc::new(shared.committed().catalog(database)),
+            shared,
+            changes: Vec::new(),
+            process_id,
+            path_setting: Arc::default(),
+            path: SearchPath::default(),
+            keeps_snapshot: false,
+            at_snapshot: None,
+        };
+        view.resolve_path();
+        view
+    }
+
+    #[inline]
+    pub fn shared(&self) -> &SharedCatalog {
+        &self.shared
+    }
+
+    #[inline]
+    pub fn search_path(&self) -> &SearchPath {
+        &self.path
+    }
+
+    pub fn path_setting(&self) -> &Arc<PathSetting> {
+        &self.path_setting
+    }
+
+    /// Makes the search path that of this setting, from now on.
+    #[inline]
+    pub fn follow(&mut self, setting: &Arc<PathSetting>) {
+        if !Arc::ptr_eq(setting, &self.path_setting) {
+            self.path_setting = setting.clone();
+            self.resolve_path();
+        }
+    }
+
+    #[cold]
+    fn resolve_path(&mut self) {
+        let temporary = self.schema_named(&self.temporary_schema_name()).map(|schema| schema.oid);
+        self.path = SearchPath::resolve(&self.path_setting, self, temporary);
+    }
+
+    pub fn temporary_schema_name(&self) -> String {
+        Schema::temporary_name(self.process_id)
     }
 
     /// Takes in what others have committed. It is one load if they have committed nothing.
@@ -49,10 +97,13 @@ impl CatalogView {
     fn reload(&mut self) {
         self.remember_snapshot_state();
         self.generation = self.shared.generation();
-        self.current = self.shared.committed();
-        for change in &self.changes {
-            Arc::make_mut(&mut self.current).apply(change);
+        let database = self.database_oid();
+        let mut current = self.shared.committed().catalog(database);
+        for (_, change) in self.changes.iter().filter(|(it, _)| [database, NO_DATABASE].contains(it)) {
+            current.apply(change);
         }
+        self.current = Arc::new(current);
+        self.resolve_path();
     }
 
     /// To be called when the transaction takes a snapshot that later statements will use too.
@@ -85,9 +136,9 @@ impl CatalogView {
     /// Whether this transaction made the tree of a table's rows, by CREATE TABLE or TRUNCATE, after
     /// its first `earlier` changes.
     pub fn created_tree(&self, rows: TreeId, earlier: usize) -> bool {
-        let committed = self.shared.committed();
+        let committed = self.shared.committed().catalog(self.database_oid());
         let has_tree = |table: &crate::Table| matches!(table.rows, crate::Rows::Stored { tree, .. } if tree == rows);
-        let first = self.changes.iter().position(|change| match change {
+        let first = self.changes.iter().position(|(_, change)| match change {
             Change::PutTable(table) => {
                 has_tree(table) && !committed.table(table.oid).is_some_and(|old| has_tree(old))
             }
@@ -100,23 +151,78 @@ impl CatalogView {
         self.shared.allocate_oid()
     }
 
-    /// Reserves a name for a new relation, before the [`Change`] that adds it.
+    /// Reserves a name in a schema, before the [`Change`] that takes it. A schema's own name is in
+    /// [`Oid::INVALID`].
     pub fn claim_name(&self, storage: &mut Session, schema: Oid, name: &str) -> Result<Claim> {
-        store::claim_name(storage, schema, name)
+        if self.is_temporary(schema) {
+            return Ok(Claim::Granted);
+        }
+        store::claim_name(storage, self.database_oid(), schema, name)
     }
 
-    /// Makes a change in this transaction, which must hold the lock of the table concerned.
-    pub fn change(&mut self, storage: &mut Session, change: Change) -> Result<()> {
-        if let Change::Remove(oid) = change
-            && let Some(relation) = self.relation(oid)
-        {
-            store::release_name(storage, relation.table().schema, relation.name())?;
+    /// Frees a name that its object gives up by other means than [`Change::Remove`].
+    pub fn release_name(&self, storage: &mut Session, schema: Oid, name: &str) -> Result<()> {
+        if self.is_temporary(schema) {
+            return Ok(());
         }
-        store::write(storage, &change)?;
+        store::release_name(storage, self.database_oid(), schema, name)
+    }
+
+    fn is_temporary(&self, object: Oid) -> bool {
+        self.schema_of(object).is_some_and(Schema::is_temporary)
+    }
+
+    /// Makes a change in this transaction, which must hold the lock of the object concerned.
+    pub fn change(&mut self, storage: &mut Session, change: Change) -> Result<()> {
+        if let Change::Remove(oid) = change {
+            self.forget(storage, oid)?;
+        }
+        let is_global =
+            matches!(change, Change::PutRole(_) | Change::PutDatabase(_) | Change::RemoveDatabase(_));
+        let database = if is_global { NO_DATABASE } else { self.database_oid() };
+        let object = change.object().oid;
+        let was_temporary = self.is_temporary(object);
         self.remember_snapshot_state();
         Arc::make_mut(&mut self.current).apply(&change);
-        self.changes.push(change);
+        self.resolve_path();
+        let is_stored = is_global || !(was_temporary || self.is_temporary(object));
+        let stored = if is_stored { store::write(storage, database, &change) } else { Ok(()) };
+        // Even after a failure, so that the rollback knows to reload.
+        self.changes.push((database, change));
+        stored
+    }
+
+    /// Removes an object's name and comments.
+    fn forget(&mut self, storage: &mut Session, oid: Oid) -> Result<()> {
+        match (self.relation(oid), self.schema(oid)) {
+            (Some(it), _) => self.release_name(storage, it.table().schema, it.name())?,
+            (_, Some(it)) if !it.is_temporary() => {
+                self.release_name(storage, Oid::INVALID, &it.name)?;
+            }
+            _ => {}
+        }
+        let commented: Vec<_> = self.commented(Object::whole(oid)).collect();
+        commented.into_iter().try_for_each(|it| self.change(storage, Change::Comment(it, "".into())))
+    }
+
+    /// Fills a new database with the objects of another, once they have trees of their own.
+    pub fn copy_database(
+        &mut self,
+        storage: &mut Session,
+        (from, to): (Oid, Oid),
+        objects: Vec<Change>,
+    ) -> Result<()> {
+        store::copy_names(storage, from, to)?;
+        for change in objects {
+            store::write(storage, to, &change)?;
+            self.changes.push((to, change));
+        }
         Ok(())
+    }
+
+    /// The changes that would rebuild a database's committed objects.
+    pub fn objects_of(&self, storage: &mut Session, database: Oid) -> Result<Vec<Change>> {
+        Ok(store::load(storage, Some(database))?.into_iter().map(|(_, change)| change).collect())
     }
 
     #[inline]

@@ -1,9 +1,10 @@
 //! What DDL needs from the connection.
 
-use unlatch_binder::Environment;
+use unlatch_binder::{Environment, Statement, Syntax};
+use std::sync::Arc;
 use unlatch_catalog::{CatalogView, Change, Index, Table};
-use unlatch_engine::{Blocker, Session};
-use unlatch_types::{Result, SqlError};
+use unlatch_engine::{Blocker, LockMode, Session};
+use unlatch_types::{Oid, OwnedDatum, Result, SqlError};
 
 pub trait Host: Environment {
     fn transaction(&mut self) -> (&mut CatalogView, &mut Session);
@@ -20,11 +21,49 @@ pub trait Host: Environment {
     fn check_not_in_use(&self, table: &Table, command: &str) -> Result<()>;
 
     fn notice(&mut self, notice: SqlError);
+
+    /// Lets other work run if it is time, and fails on a cancel or a timeout.
+    fn check_interrupts(&mut self) -> Result<()>;
+
+    /// Plans a query and returns its first row, as a fresh snapshot sees it.
+    fn first_row(&mut self, query: &Statement) -> Result<Option<Vec<OwnedDatum>>>;
+
+    /// Plans and makes a change, on the rows that a fresh snapshot sees.
+    fn run(&mut self, change: &Statement) -> Result<()>;
+
+    /// Binds and executes a statement that changes the schema.
+    fn execute(&mut self, statement: &Syntax) -> Result<()>;
+
+    /// Locks a database. Connections take a weak lock while they enter it.
+    fn lock_database(&mut self, database: Oid, mode: LockMode) -> Result<()>;
+
+    /// Waits a few seconds for the other connections to a database to end, and counts those left.
+    fn await_departures(&mut self, database: Oid, terminate: bool) -> Result<usize>;
 }
 
 impl dyn Host + '_ {
     pub(crate) fn storage(&mut self) -> &mut Session {
         self.transaction().1
+    }
+
+    /// A locked table, with this statement's changes so far.
+    pub(crate) fn current(&self, table: Oid) -> Result<Arc<Table>> {
+        let found = self.catalog().table(table).cloned();
+        found.ok_or_else(|| SqlError::internal("a locked table has vanished"))
+    }
+
+    /// Redefines a locked table.
+    pub(crate) fn edit(&mut self, table: Oid, edit: impl FnOnce(&mut Table)) -> Result<()> {
+        let mut table = Table::clone(&*self.current(table)?);
+        edit(&mut table);
+        self.change(Change::PutTable(table))
+    }
+
+    /// The OID for a new object, locked.
+    pub(crate) fn new_oid(&mut self) -> Result<Oid> {
+        let oid = self.transaction().0.allocate_oid()?;
+        self.lock_table(oid, LockMode::AccessExclusive)?;
+        Ok(oid)
     }
 
     pub(crate) fn change(&mut self, change: Change) -> Result<()> {

@@ -1,8 +1,7 @@
-//! CREATE INDEX, DROP INDEX, and the keys of CREATE TABLE and ALTER TABLE.
+//! CREATE INDEX, and the keys of CREATE TABLE and ALTER TABLE.
 
-use crate::lock::{Locked, lock, lock_if_exists, lock_to_drop, skip};
+use crate::lock::{lock, lock_to_alter};
 use crate::{Host, naming};
-use std::sync::Arc;
 use unlatch_binder::{IndexDefinition, RelationName, column_position};
 use unlatch_catalog::{Change, Index, IndexKind, Table};
 use unlatch_engine::LockMode;
@@ -30,19 +29,17 @@ pub(crate) fn add_keys(
     if_exists: bool,
     keys: &[IndexDefinition],
 ) -> Result<()> {
-    if if_exists && lock_if_exists(host, name, LockMode::AccessExclusive)?.is_none() {
-        let bare = RelationName { schema: None, ..name.clone() };
-        skip(host, SqlState::SUCCESSFUL_COMPLETION, &bare.undefined());
+    let Some(locked) = lock_to_alter(host, name, if_exists, LockMode::AccessExclusive)? else {
         return Ok(());
-    }
-    let table = lock(host, name, LockMode::AccessExclusive)?.user_table()?;
+    };
+    let table = locked.user_table()?;
     host.check_not_in_use(&table, "ALTER TABLE")?;
     keys.iter().try_for_each(|key| add_and_build(host, table.oid, key))
 }
 
 fn add_and_build(host: &mut dyn Host, table: Oid, definition: &IndexDefinition) -> Result<()> {
     let index = add_empty(host, table, definition)?;
-    let table = current(host, table)?;
+    let table = host.current(table)?;
     host.build_index(&table, &index)
 }
 
@@ -51,7 +48,7 @@ pub(crate) fn add_empty(
     table: Oid,
     definition: &IndexDefinition,
 ) -> Result<Index> {
-    let table = current(host, table)?;
+    let table = host.current(table)?;
     if definition.columns.len() > MAX_INDEX_COLUMNS {
         let message = format!("cannot use more than {MAX_INDEX_COLUMNS} columns in an index");
         return Err(SqlError::new(SqlState::TOO_MANY_COLUMNS, message));
@@ -70,7 +67,7 @@ pub(crate) fn add_empty(
     let name = name.unwrap_or_else(|| naming::index_name(host, &table, definition));
     naming::claim(host, table.schema, &name)?;
     let oid = host.transaction().0.allocate_oid()?;
-    let tree = host.storage().create_tree()?;
+    let tree = host.storage().create_tree_of(table.persistence.tree_kind())?;
     let index = Index { oid, table: table.oid, name, kind: definition.kind, columns, tree };
     host.change(Change::PutIndex(index.clone()))?;
     Ok(index)
@@ -86,39 +83,6 @@ fn prepare_primary_key(host: &mut dyn Host, table: &Table, key: &IndexDefinition
         return Err(IndexDefinition::second_primary_key(&table.name));
     }
     if changed.columns == table.columns { Ok(()) } else { host.change(Change::PutTable(changed)) }
-}
-
-/// A locked table, with this statement's changes so far.
-fn current(host: &dyn Host, table: Oid) -> Result<Arc<Table>> {
-    let found = host.catalog().table(table).cloned();
-    found.ok_or_else(|| SqlError::internal("a locked table has vanished"))
-}
-
-pub(crate) fn drop(host: &mut dyn Host, names: &[RelationName], if_exists: bool) -> Result<()> {
-    let mut indexes = Vec::new();
-    for name in names {
-        let locked = lock_to_drop(host, name, if_exists, (SqlState::UNDEFINED_OBJECT, "index"))?;
-        let Some(Locked { table, index }) = locked else { continue };
-        let Some(index) = index else {
-            let message = format!("\"{}\" is not an index", table.name);
-            return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message));
-        };
-        if index.kind.is_constraint() {
-            return Err(required_by_constraint(&index, &table));
-        }
-        host.check_not_in_use(&table, "DROP INDEX")?;
-        if !indexes.contains(&index) {
-            indexes.push(index);
-        }
-    }
-    indexes.iter().try_for_each(|index| remove(host, index))
-}
-
-fn required_by_constraint(index: &Index, table: &Table) -> SqlError {
-    let constraint = format!("constraint {} on table {}", index.name, table.name);
-    let message = format!("cannot drop index {} because {constraint} requires it", index.name);
-    SqlError::new(SqlState::DEPENDENT_OBJECTS_STILL_EXIST, message)
-        .with_hint(format!("You can drop {constraint} instead."))
 }
 
 pub(crate) fn remove(host: &mut dyn Host, index: &Index) -> Result<()> {

@@ -5,30 +5,48 @@
 //!
 //! It must not know SQL's syntax or the protocol.
 
+mod column;
+mod database;
+mod drop;
 mod host;
 mod index;
 mod lock;
 mod naming;
+mod schema;
+mod sequence;
 mod table;
+mod temporary;
+mod view;
 
 pub use host::Host;
 pub use lock::{lock_tables, maintain};
+pub use table::create as create_table;
+pub use temporary::{before_commit, discard_temporary};
 
 use unlatch_binder::SchemaChange;
 use unlatch_types::Result;
 
+/// Of CREATE TABLE AS, it does all but insert the rows.
 pub fn execute(change: &SchemaChange, host: &mut dyn Host) -> Result<()> {
+    use SchemaChange::*;
     host.transaction().0.refresh();
     match change {
-        SchemaChange::CreateTable(definition) => table::create(host, definition),
-        SchemaChange::DropTables { names, if_exists } => table::drop(host, names, *if_exists),
-        SchemaChange::Truncate(names) => table::truncate(host, names),
-        SchemaChange::AddKeys { table, if_exists, keys } => {
-            index::add_keys(host, table, *if_exists, keys)
+        CreateTable(table) | CreateTableAs { table, .. } => table::create(host, table).map(|_| ()),
+        CreateView(definition) => view::create(host, definition),
+        CreateSequence(relation, options) => sequence::create(host, relation, options),
+        AlterSequence { name, if_exists, options } => sequence::alter(host, name, *if_exists, options),
+        CreateSchema { name, if_not_exists, elements } => {
+            schema::create(host, name, *if_not_exists, elements)
         }
-        SchemaChange::CreateIndex { table, if_not_exists, index } => {
+        CreateDatabase { database, template } => database::create(host, database, template),
+        DropDatabase { name, if_exists, force } => database::drop(host, name, *if_exists, *force),
+        Drop { kind, names, if_exists, cascade } => {
+            drop::named(host, *kind, names, *if_exists, *cascade)
+        }
+        Truncate { names, restarts_identity, .. } => table::truncate(host, names, *restarts_identity),
+        AddKeys { table, if_exists, keys } => index::add_keys(host, table, *if_exists, keys),
+        CreateIndex { table, if_not_exists, index } => {
             index::create(host, table, *if_not_exists, index)
         }
-        SchemaChange::DropIndexes { names, if_exists } => index::drop(host, names, *if_exists),
     }
 }

@@ -2,8 +2,8 @@
 
 use crate::Host;
 use std::sync::Arc;
-use unlatch_binder::{Lock, Maintenance, RelationName, column_position, lock_relation};
-use unlatch_catalog::{Index, Relation, Rows, Table};
+use unlatch_binder::{Lock, Maintenance, ObjectKind, RelationName, column_position, lock_relation};
+use unlatch_catalog::{Index, Relation, Rows, TEMPORARY_ALIAS, Table};
 use unlatch_engine::LockMode;
 use unlatch_types::{Result, SqlError, SqlState};
 
@@ -25,18 +25,36 @@ impl From<Relation<'_>> for Locked {
 }
 
 impl Locked {
+    pub fn relation(&self) -> Relation<'_> {
+        self.index.as_ref().map_or(Relation::Table(&self.table), |it| Relation::Index(it, &self.table))
+    }
+
+    /// Fails unless it is of this kind, and not a system catalog.
+    pub fn expect(&self, kind: ObjectKind) -> Result<()> {
+        let name = self.relation().name();
+        if ObjectKind::of(self.relation()) != kind {
+            let article = if kind == ObjectKind::Index { "an" } else { "a" };
+            let message = format!("\"{name}\" is not {article} {}", kind.noun());
+            return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message));
+        }
+        if let Rows::Computed { .. } = self.table.rows {
+            let message = format!("permission denied: \"{name}\" is a system catalog");
+            return Err(SqlError::new(SqlState::INSUFFICIENT_PRIVILEGE, message));
+        }
+        Ok(())
+    }
+
     /// The table, if it is one that a user may change.
     pub fn user_table(self) -> Result<Arc<Table>> {
-        let name = self.index.as_ref().map_or(&self.table.name, |index| &index.name);
-        let (state, message) = match (&self.index, self.table.rows) {
-            (None, Rows::Stored { .. }) => return Ok(self.table),
-            (None, Rows::Computed { kind: b'r' }) => (
-                SqlState::INSUFFICIENT_PRIVILEGE,
-                format!("permission denied: \"{name}\" is a system catalog"),
-            ),
-            _ => (SqlState::WRONG_OBJECT_TYPE, format!("\"{name}\" is not a table")),
-        };
-        Err(SqlError::new(state, message))
+        self.expect(ObjectKind::Table).map(|()| self.table)
+    }
+}
+
+/// Fails if a name states a schema that does not exist. The temporary one always seems to.
+fn check_schema(host: &dyn Host, name: &RelationName) -> Result<()> {
+    match name.schema.as_deref() {
+        Some(TEMPORARY_ALIAS) => Ok(()),
+        _ => name.stated_schema(host).map(drop),
     }
 }
 
@@ -49,8 +67,25 @@ pub(crate) fn lock_if_exists(
 }
 
 pub(crate) fn lock(host: &mut dyn Host, name: &RelationName, mode: LockMode) -> Result<Locked> {
-    name.stated_schema()?;
+    check_schema(host, name)?;
     lock_if_exists(host, name, mode)?.ok_or_else(|| name.undefined())
+}
+
+/// Locks what an ALTER names.
+pub(crate) fn lock_to_alter(
+    host: &mut dyn Host,
+    name: &RelationName,
+    if_exists: bool,
+    mode: LockMode,
+) -> Result<Option<Locked>> {
+    if if_exists && lock_if_exists(host, name, mode)?.is_none() {
+        let bare = RelationName { schema: None, ..name.clone() };
+        skip(host, SqlState::SUCCESSFUL_COMPLETION, &bare.undefined());
+        return Ok(None);
+    }
+    let locked = lock(host, name, mode)?;
+    unlatch_binder::check_own_if_temporary(host, &locked.table)?;
+    Ok(Some(locked))
 }
 
 /// Locks what a DROP names. `state` and `kind` are for saying that it does not exist.
@@ -63,7 +98,7 @@ pub(crate) fn lock_to_drop(
     let locked = lock_if_exists(host, name, LockMode::AccessExclusive)?;
     if locked.is_none() {
         let missing = || SqlError::new(state, format!("{kind} \"{}\" does not exist", name.name));
-        let error = name.stated_schema().err().unwrap_or_else(missing);
+        let error = check_schema(host, name).err().unwrap_or_else(missing);
         if !if_exists {
             return Err(error);
         }
@@ -81,9 +116,10 @@ pub(crate) fn skip(host: &mut dyn Host, state: SqlState, error: &SqlError) {
 pub fn lock_tables(statement: &Lock, host: &mut dyn Host) -> Result<()> {
     host.transaction().0.refresh();
     for name in &statement.tables {
-        name.stated_schema()?;
+        check_schema(host, name)?;
         let found = lock_relation(host, name, |host, table| {
-            if statement.nowait && !host.storage().try_lock_table(table.0.into(), statement.mode) {
+            let id = host.catalog().lock_id(table);
+            if statement.nowait && !host.storage().try_lock_table(id, statement.mode) {
                 let message = format!("could not obtain lock on relation \"{name}\"");
                 return Err(SqlError::new(SqlState::LOCK_NOT_AVAILABLE, message));
             }
@@ -104,7 +140,7 @@ pub fn maintain(statement: &Maintenance, host: &mut dyn Host) -> Result<()> {
     host.transaction().0.refresh();
     for (name, columns) in &statement.tables {
         let Locked { table, index } = lock(host, name, LockMode::ShareUpdateExclusive)?;
-        if index.is_some() || table.rows == (Rows::Computed { kind: b'v' }) {
+        if index.is_some() || table.kind() != b'r' {
             let verb = if statement.vacuum { "vacuum" } else { "analyze" };
             let message = format!(
                 "skipping \"{}\" --- cannot {verb} non-tables or special system tables",

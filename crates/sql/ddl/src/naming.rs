@@ -25,6 +25,19 @@ pub(crate) fn claim(host: &mut dyn Host, schema: Oid, name: &str) -> Result<()> 
     if host.catalog().relation_in(schema, name).is_some() {
         return Err(already_exists(name));
     }
+    if try_claim(host, schema, name)? {
+        return Ok(());
+    }
+    let constraint = "pg_class_relname_nsp_index";
+    let message = format!("duplicate key value violates unique constraint \"{constraint}\"");
+    Err(SqlError::new(SqlState::UNIQUE_VIOLATION, message)
+        .with_detail(format!("Key (relname, relnamespace)=({name}, {schema}) already exists."))
+        .with_table("pg_catalog", "pg_class")
+        .with_constraint(constraint))
+}
+
+/// False if another transaction has committed the name, maybe after a wait for it.
+pub(crate) fn try_claim(host: &mut dyn Host, schema: Oid, name: &str) -> Result<bool> {
     let granted = loop {
         let (catalog, storage) = host.transaction();
         match catalog.claim_name(storage, schema, name)? {
@@ -34,15 +47,12 @@ pub(crate) fn claim(host: &mut dyn Host, schema: Oid, name: &str) -> Result<()> 
         }
     };
     host.storage().leave_row_queue();
-    if granted {
-        return Ok(());
-    }
-    let constraint = "pg_class_relname_nsp_index";
-    let message = format!("duplicate key value violates unique constraint \"{constraint}\"");
-    Err(SqlError::new(SqlState::UNIQUE_VIOLATION, message)
-        .with_detail(format!("Key (relname, relnamespace)=({name}, {schema}) already exists."))
-        .with_table("pg_catalog", "pg_class")
-        .with_constraint(constraint))
+    Ok(granted)
+}
+
+pub(crate) fn sequence_name(host: &dyn Host, table: &Table, column: &str) -> String {
+    let is_free = |name: &str| host.catalog().relation_in(table.schema, name).is_none();
+    first_free(|suffix| fit(&table.name, column, &format!("seq{suffix}")), is_free)
 }
 
 /// The first free name of the form `table_columns_key`, `table_columns_key1` and so on.

@@ -1,89 +1,82 @@
-//! CREATE TABLE, DROP TABLE and TRUNCATE.
+//! CREATE TABLE and TRUNCATE, and a table's trees.
 
-use crate::lock::{lock, lock_to_drop};
-use crate::{Host, index, naming};
+use crate::lock::lock;
+use crate::{Host, column, index, naming, schema, sequence};
 use std::sync::Arc;
-use unlatch_binder::{CreateTable, RelationName};
-use unlatch_catalog::{Change, Index, PG_CATALOG, Rows, Table};
+use unlatch_binder::{CreateTable, NewRelation, RelationName};
+use unlatch_catalog::{Change, Column, Index, Object, Persistence, Rows, Table};
 use unlatch_engine::LockMode;
-use unlatch_types::{Oid, Result, SqlError, SqlState};
+use unlatch_types::{Oid, Result};
 
-pub(crate) fn create(host: &mut dyn Host, definition: &CreateTable) -> Result<()> {
-    let (schema, name) = (creation_schema(host, &definition.name)?, &definition.name.name);
-    if definition.if_not_exists && naming::skip_if_exists(host, schema, name) {
-        return Ok(());
+/// Returns the table, unless IF NOT EXISTS found one.
+pub fn create(host: &mut dyn Host, definition: &CreateTable) -> Result<Option<Arc<Table>>> {
+    let columns = definition.columns.iter().map(|it| it.column.clone()).collect();
+    let Some(oid) = add_relation(host, &definition.relation, columns, new_rows)? else {
+        return Ok(None);
+    };
+    for (position, column) in definition.columns.iter().enumerate() {
+        column::complete(host, oid, position, column)?;
+    }
+    for key in &definition.keys {
+        index::add_empty(host, oid, key)?;
+    }
+    host.current(oid).map(Some)
+}
+
+/// Adds a table, a view or a sequence, unless IF NOT EXISTS finds one.
+pub(crate) fn add_relation(
+    host: &mut dyn Host,
+    relation: &NewRelation,
+    columns: Vec<Column>,
+    rows: impl FnOnce(&mut dyn Host, Persistence) -> Result<Rows>,
+) -> Result<Option<Oid>> {
+    let (name, (schema, persistence)) = (&relation.name.name, schema::for_creation(host, relation)?);
+    if relation.if_not_exists && naming::skip_if_exists(host, schema, name) {
+        return Ok(None);
     }
     naming::claim(host, schema, name)?;
-    let oid = host.transaction().0.allocate_oid()?;
-    host.lock_table(oid, LockMode::AccessExclusive)?;
-    let table = Table::new(oid, schema, name.clone(), definition.columns.clone(), new_rows(host)?);
-    host.change(Change::PutTable(table))?;
-    definition.keys.iter().try_for_each(|key| index::add_empty(host, oid, key).map(|_| ()))
+    let oid = host.new_oid()?;
+    let table = Table::new(oid, schema, name.clone(), columns, rows(host, persistence)?);
+    host.change(Change::PutTable(Table { persistence, options: relation.options.clone(), ..table }))?;
+    Ok(Some(oid))
 }
 
-fn creation_schema(host: &dyn Host, name: &RelationName) -> Result<Oid> {
-    match name.stated_schema()?.or(host.search_path().creation_schema()) {
-        None => Err(SqlError::new(
-            SqlState::INVALID_SCHEMA_NAME,
-            "no schema has been selected to create in",
-        )),
-        Some(PG_CATALOG) => {
-            let message = format!("permission denied to create \"pg_catalog.{}\"", name.name);
-            let error = SqlError::new(SqlState::INSUFFICIENT_PRIVILEGE, message);
-            Err(error.with_detail("System catalog modifications are currently disallowed."))
+pub(crate) fn truncate(host: &mut dyn Host, names: &[RelationName], restarts_identity: bool) -> Result<()> {
+    let tables = names.iter().map(|name| lock(host, name, LockMode::AccessExclusive)?.user_table());
+    let mut tables = tables.collect::<Result<Vec<_>>>()?;
+    tables.sort_by_key(|table| table.oid);
+    tables.dedup_by_key(|table| table.oid);
+    for table in tables {
+        unlatch_binder::check_own_if_temporary(host, &table)?;
+        host.check_not_in_use(&table, "TRUNCATE")?;
+        empty(host, &table)?;
+        for owned in sequence::owned_by(host, Object::whole(table.oid)).into_iter().filter(|_| restarts_identity) {
+            sequence::restart(host, owned)?;
         }
-        Some(schema) => Ok(schema),
-    }
-}
-
-pub(crate) fn drop(host: &mut dyn Host, names: &[RelationName], if_exists: bool) -> Result<()> {
-    let mut tables = Vec::new();
-    for name in names {
-        if let Some(locked) =
-            lock_to_drop(host, name, if_exists, (SqlState::UNDEFINED_TABLE, "table"))?
-        {
-            tables.push(locked.user_table()?);
-        }
-    }
-    for table in distinct(tables) {
-        host.check_not_in_use(&table, "DROP TABLE")?;
-        table.indexes.iter().try_for_each(|index| index::remove(host, index))?;
-        drop_rows(host, table.rows)?;
-        host.change(Change::Remove(table.oid))?;
     }
     Ok(())
 }
 
 /// Replaces each tree by a new one. As in PostgreSQL, older snapshots see the table empty too.
-pub(crate) fn truncate(host: &mut dyn Host, names: &[RelationName]) -> Result<()> {
-    let tables = names.iter().map(|name| lock(host, name, LockMode::AccessExclusive)?.user_table());
-    for table in distinct(tables.collect::<Result<_>>()?) {
-        host.check_not_in_use(&table, "TRUNCATE")?;
-        drop_rows(host, table.rows)?;
-        let rows = new_rows(host)?;
-        host.change(Change::PutTable(Table { rows, ..Table::clone(&table) }))?;
-        for index in &table.indexes {
-            host.storage().drop_tree(index.tree)?;
-            let tree = host.storage().create_tree()?;
-            host.change(Change::PutIndex(Index { tree, ..Index::clone(index) }))?;
-        }
+pub(crate) fn empty(host: &mut dyn Host, table: &Table) -> Result<()> {
+    drop_rows(host, &table.rows)?;
+    let rows = new_rows(host, table.persistence)?;
+    host.change(Change::PutTable(Table { rows, ..table.clone() }))?;
+    for index in &table.indexes {
+        host.storage().drop_tree(index.tree)?;
+        let tree = host.storage().create_tree_of(table.persistence.tree_kind())?;
+        host.change(Change::PutIndex(Index { tree, ..Index::clone(index) }))?;
     }
     Ok(())
 }
 
-fn distinct(mut tables: Vec<Arc<Table>>) -> Vec<Arc<Table>> {
-    tables.sort_by_key(|table| table.oid);
-    tables.dedup_by_key(|table| table.oid);
-    tables
+pub(crate) fn new_rows(host: &mut dyn Host, persistence: Persistence) -> Result<Rows> {
+    let (storage, kind) = (host.storage(), persistence.tree_kind());
+    Ok(Rows::Stored { tree: storage.create_tree_of(kind)?, overflow: storage.create_tree_of(kind)? })
 }
 
-fn new_rows(host: &mut dyn Host) -> Result<Rows> {
-    let storage = host.storage();
-    Ok(Rows::Stored { tree: storage.create_tree()?, overflow: storage.create_tree()? })
-}
-
-fn drop_rows(host: &mut dyn Host, rows: Rows) -> Result<()> {
-    if let Rows::Stored { tree, overflow } = rows {
+pub(crate) fn drop_rows(host: &mut dyn Host, rows: &Rows) -> Result<()> {
+    if let Rows::Stored { tree, overflow } = *rows {
         host.storage().drop_tree(tree)?;
         host.storage().drop_tree(overflow)?;
     }

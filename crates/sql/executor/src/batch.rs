@@ -50,6 +50,11 @@ impl<'a> Batch<'a> {
     pub(crate) const UNIT: Self = Self { columns: &[], rows: 1 };
 
     #[inline]
+    pub fn width(&self) -> usize {
+        self.columns.len()
+    }
+
+    #[inline]
     pub fn rows(&self) -> usize {
         self.rows
     }

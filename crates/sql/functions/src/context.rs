@@ -84,6 +84,15 @@ pub trait Context: Environment {
 
     fn switch_log(&mut self) -> Result<u64>;
 
+    /// `nextval`.
+    fn next_value(&mut self, sequence: Oid) -> Result<i64>;
+
+    /// `currval`, or without a sequence `lastval`.
+    fn last_value(&mut self, sequence: Option<Oid>) -> Result<i64>;
+
+    /// `setval`.
+    fn set_value(&mut self, sequence: Oid, value: i64, is_called: bool) -> Result<()>;
+
     /// Locks a table or an index as a reader would, reads it into the cache and counts its pages.
     fn prewarm(&mut self, relation: Oid) -> Result<u64>;
 }

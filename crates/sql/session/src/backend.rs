@@ -7,6 +7,7 @@ use crate::notifications::Notifications;
 use crate::prepared::{Command, Prepared};
 use crate::results::Shape;
 use crate::savepoints::Savepoints;
+use crate::sequences::Sequences;
 use crate::session::Request;
 use crate::settings::Settings;
 use crate::transaction::{Block, Transaction};
@@ -30,6 +31,7 @@ pub struct Core {
     pub storage: unlatch_engine::Session,
     pub catalog: CatalogView,
     pub settings: Settings,
+    pub sequences: Sequences,
     pub transaction: Transaction,
     pub statement_started: Timestamp,
     /// Whether the time, the zone or a style of dates was read since this was cleared. A plan that
@@ -49,6 +51,13 @@ impl Core {
     pub fn begin_statement(&mut self) {
         self.statement_started = Timestamp::now();
         self.resume_statement();
+    }
+
+    /// Takes in others' changes to the schema, and this connection's to its search path.
+    #[inline]
+    pub fn refresh_catalog(&mut self) {
+        self.catalog.refresh();
+        self.catalog.follow(&self.settings.search_path.0);
     }
 
     #[inline]
@@ -123,6 +132,9 @@ impl<'a> Backend<'a> {
         match &prepared.command {
             Command::Empty => Ok(Outcome::Empty),
             Command::Plan(plan) => self.run_plan(plan, execution, max_rows),
+            Command::Utility(Utility::Schema(change)) => {
+                self.change_schema(change, prepared.parameters.len(), execution)
+            }
             Command::Redirected(redirected) => self.run_redirected(redirected, execution, formats),
             Command::Utility(utility @ Utility::Fetch { cursor, movement, sends_rows }) => {
                 let rows = self.fetch(cursor, *movement, *sends_rows)?;
@@ -143,7 +155,8 @@ impl<'a> Backend<'a> {
                 Action::Copy(_) => "COPY FROM",
                 Action::Update(..) | Action::Delete(_) => tag(plan),
             };
-            self.core.transaction.check_writable(command)?;
+            let checked = self.core.transaction.check_writable(command);
+            checked.or_else(|error| if change.table.definition.is_temporary() { Ok(()) } else { Err(error) })?;
             execution.ensure_snapshot(|| self.core.snapshot());
         }
         Ok(())

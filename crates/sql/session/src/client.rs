@@ -70,3 +70,48 @@ pub trait Client {
     /// its own client.
     fn flush_due(&mut self) -> Result<(), SqlError>;
 }
+
+/// Stands in for the client during work that has nothing to say to it.
+pub(crate) struct Absent;
+
+impl Client for Absent {
+    fn parameter_description(&mut self, _: &mut dyn ExactSizeIterator<Item = u32>) {}
+    fn row_description(&mut self, _: &mut dyn ExactSizeIterator<Item = Field<'_>>) {}
+    fn no_data(&mut self) {}
+    fn command_complete(&mut self, _: &str, _: Option<u64>) {}
+    fn empty_query(&mut self) {}
+    fn portal_suspended(&mut self) {}
+    fn notice(&mut self, _: &SqlError) {}
+    fn parameter_status(&mut self, _: &str, _: &str) {}
+    fn notification(&mut self, _: u32, _: &str, _: &str) {}
+    fn copy_out(&mut self, _: u16, _: bool) {}
+    fn copy_in(&mut self, _: u16, _: bool) {}
+
+    fn send_copy_data(&mut self, _: Option<&[u8]>) -> Result<(), SqlError> {
+        Ok(())
+    }
+
+    fn data_row(&mut self, _: u16, _: WriteValues<'_>) -> Result<(), SqlError> {
+        Ok(())
+    }
+
+    fn copy_data(&mut self) -> Result<Option<&[u8]>, SqlError> {
+        Ok(None)
+    }
+
+    fn is_full(&self) -> bool {
+        false
+    }
+
+    fn flush(&mut self) -> Result<(), SqlError> {
+        Ok(())
+    }
+
+    fn has_due(&self) -> bool {
+        false
+    }
+
+    fn flush_due(&mut self) -> Result<(), SqlError> {
+        Ok(())
+    }
+}

@@ -5,12 +5,13 @@ use crate::notifications::Listeners;
 use crate::plan_cache::PlanCache;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
+use std::time::Duration;
 use unlatch_base::fs::FileSystem;
 use unlatch_base::sync::SpinLock;
 use unlatch_base::{Interrupt, Reason};
 use unlatch_catalog::SharedCatalog;
-use unlatch_engine::Engine;
-use unlatch_types::{Result, SqlError, SqlState};
+use unlatch_engine::{Engine, LockMode, Session, WaitLimits};
+use unlatch_types::{Oid, Result, SqlError, SqlState};
 
 pub struct Database {
     config: Config,
@@ -31,6 +32,8 @@ struct Connections {
 struct Connection {
     interrupt: Arc<Interrupt>,
     secret: Box<[u8]>,
+    /// Once it has entered one.
+    database: Option<Oid>,
 }
 
 impl Database {
@@ -83,7 +86,10 @@ impl Database {
 
     /// Writes the final checkpoint. All sessions must have been dropped.
     pub fn close(&self) -> Result<()> {
-        Ok(self.engine.close()?)
+        // Without this, sequences skip some values, and nothing worse.
+        let settled = self.catalog.close();
+        self.engine.close()?;
+        settled
     }
 
     /// False if no connection has this id and a secret that passes.
@@ -101,7 +107,7 @@ impl Database {
 
     /// Admits a connection, and gives it its process id.
     pub(crate) fn enter(&self, interrupt: Arc<Interrupt>, secret: &[u8]) -> Result<u32> {
-        let connection = Connection { interrupt, secret: secret.into() };
+        let connection = Connection { interrupt, secret: secret.into(), database: None };
         let connections = &mut *self.connections.lock();
         if connections.is_closing {
             let message = "the database system is shutting down";
@@ -120,6 +126,45 @@ impl Database {
                 return Ok(*id);
             }
         }
+    }
+
+    /// Counts a connection as a user of the database with this name. The lock makes it wait for
+    /// whoever is copying or dropping that database.
+    pub(crate) fn attach(&self, process_id: u32, storage: &mut Session, name: &str) -> Result<Oid> {
+        let limits = WaitLimits { lock_timeout: None, deadlock_timeout: Duration::from_secs(1) };
+        let mut locked = None;
+        let oid = loop {
+            match self.catalog.committed().database_named(name) {
+                None => {
+                    let message = format!("database \"{name}\" does not exist");
+                    return Err(SqlError::new(SqlState::INVALID_CATALOG_NAME, message));
+                }
+                Some(it) if !it.allows_connections => {
+                    let message = format!("database \"{name}\" is not currently accepting connections");
+                    return Err(SqlError::new(SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, message));
+                }
+                Some(it) if locked == Some(it.oid) => break it.oid,
+                Some(it) => {
+                    storage.lock_table(it.oid.0.into(), LockMode::RowExclusive, limits)?;
+                    locked = Some(it.oid);
+                }
+            }
+        };
+        if let Some(connection) = self.connections.lock().by_process_id.get_mut(&process_id) {
+            connection.database = Some(oid);
+        }
+        storage.rollback();
+        Ok(oid)
+    }
+
+    /// Counts the other connections to a database, and maybe asks them to end.
+    pub(crate) fn others_in(&self, database: Oid, process_id: u32, terminate: bool) -> usize {
+        let others: Vec<_> = (self.connections.lock().by_process_id.iter())
+            .filter(|&(&id, it)| id != process_id && it.database == Some(database))
+            .map(|(_, it)| it.interrupt.clone())
+            .collect();
+        others.iter().filter(|_| terminate).for_each(|it| it.raise(Reason::Terminate));
+        others.len()
     }
 
     pub(crate) fn leave(&self, process_id: u32) {

@@ -4,8 +4,7 @@ use crate::backend::{Backend, Core};
 use std::time::Duration;
 use unlatch_base::Reason;
 use unlatch_binder::quote_identifier;
-use unlatch_catalog::{Catalog, CatalogView, DATABASE_NAME, Index, Relation, Rows, Schema};
-use unlatch_catalog::{SearchPath, Table};
+use unlatch_catalog::{Catalog, Index, Position, Relation, Rows, SearchPath};
 use unlatch_engine::{Blocker, LockMode, Session, TreeId};
 use unlatch_executor::Batch;
 use unlatch_functions::{AdvisoryAction, AdvisoryLock, Context, LogPosition, Signal};
@@ -35,14 +34,15 @@ impl Environment for Core {
 
     fn relation_oid(&self, qualifiers: &[String], name: &str) -> Result<Oid> {
         let found = match qualifiers {
-            [] => self.catalog.search(&self.settings.search_path.0, name),
-            [database, schema] if database != DATABASE_NAME => {
+            [] => self.catalog.search(self.catalog.search_path(), name),
+            [database, schema] if database != self.catalog.database_name() => {
                 let name = format!("\"{database}.{schema}.{name}\"");
                 let message = format!("cross-database references are not implemented: {name}");
                 return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
             }
             [.., schema] => {
-                Schema::named(schema).and_then(|schema| self.catalog.relation_in(schema.oid, name))
+                let schema = self.catalog.search_path().schema_named(&self.catalog, schema);
+                schema.and_then(|schema| self.catalog.relation_in(schema, name))
             }
         };
         found.map(Relation::oid).ok_or_else(|| {
@@ -55,11 +55,11 @@ impl Environment for Core {
     fn relation_name(&self, oid: Oid) -> Option<String> {
         let relation = self.catalog.relation(oid)?;
         let name = quote_identifier(relation.name());
-        let visible = self.catalog.search(&self.settings.search_path.0, relation.name());
+        let visible = self.catalog.search(self.catalog.search_path(), relation.name());
         if visible.is_some_and(|visible| visible.oid() == oid) {
             return Some(name);
         }
-        Some(format!("{}.{name}", Schema::with_oid(relation.table().schema)?.name))
+        Some(format!("{}.{name}", quote_identifier(&relation.table().schema_name)))
     }
 
     fn names(&self) -> &dyn Names {
@@ -123,7 +123,7 @@ impl Context for Backend<'_> {
     }
 
     fn database_name(&self) -> &str {
-        DATABASE_NAME
+        self.core.catalog.database_name()
     }
 
     fn user_name(&self) -> &str {
@@ -131,8 +131,8 @@ impl Context for Backend<'_> {
     }
 
     fn current_schema(&self) -> Option<String> {
-        let schema = Schema::with_oid(self.core.settings.search_path.0.creation_schema()?)?;
-        Some(schema.name.to_owned())
+        let schema = self.core.catalog.schema(self.core.catalog.search_path().creation_schema()?)?;
+        Some(schema.name.to_string())
     }
 
     fn setting(&self, name: &str) -> Option<String> {
@@ -166,7 +166,7 @@ impl Context for Backend<'_> {
     }
 
     fn advisory_lock(&mut self, lock: AdvisoryLock, action: AdvisoryAction) -> Result<bool> {
-        self.act_on_advisory_lock(unlatch_catalog::DATABASE, lock, action)
+        self.act_on_advisory_lock(self.core.catalog.database_oid(), lock, action)
     }
 
     fn release_advisory_locks(&mut self) {
@@ -204,6 +204,18 @@ impl Context for Backend<'_> {
         Ok(self.core.database.engine.switch_log()?.0)
     }
 
+    fn next_value(&mut self, sequence: Oid) -> Result<i64> {
+        self.take_from_sequence(sequence)
+    }
+
+    fn last_value(&mut self, sequence: Option<Oid>) -> Result<i64> {
+        self.recall_from_sequence(sequence)
+    }
+
+    fn set_value(&mut self, sequence: Oid, value: i64, is_called: bool) -> Result<()> {
+        self.move_sequence(sequence, Position { value, is_called })
+    }
+
     fn prewarm(&mut self, relation: Oid) -> Result<u64> {
         let missing = || SqlError::internal(format!("could not open relation with OID {relation}"));
         let table = self.core.catalog.relation(relation).ok_or_else(missing)?.table().oid;
@@ -212,7 +224,7 @@ impl Context for Backend<'_> {
             Relation::Index(index, _) => index.tree,
             Relation::Table(table) => match table.rows {
                 Rows::Stored { tree, .. } => tree,
-                Rows::Computed { .. } => {
+                _ => {
                     let message = format!("relation \"{}\" does not have storage", table.name);
                     return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message));
                 }
@@ -228,7 +240,7 @@ impl unlatch_binder::Environment for Backend<'_> {
     }
 
     fn search_path(&self) -> &SearchPath {
-        &self.core.settings.search_path.0
+        self.core.catalog.search_path()
     }
 
     fn lock_table(&mut self, table: Oid, mode: LockMode) -> Result<()> {
@@ -268,6 +280,9 @@ impl unlatch_executor::Host for Backend<'_> {
     }
 
     fn system_view(&mut self, view: Oid) -> Vec<Vec<OwnedDatum>> {
+        if let Some(row) = self.sequence_row(view) {
+            return vec![row];
+        }
         unlatch_sysviews::rows(view, &self.core.catalog, &self.core.database.engine)
     }
 
@@ -304,35 +319,5 @@ impl unlatch_executor::Host for Backend<'_> {
             return Ok(());
         };
         Err(SqlError::new(state, format!("cannot perform COPY FREEZE because {reason}")))
-    }
-}
-
-impl unlatch_ddl::Host for Backend<'_> {
-    fn transaction(&mut self) -> (&mut CatalogView, &mut Session) {
-        (&mut self.core.catalog, &mut self.core.storage)
-    }
-
-    fn wait_for(&mut self, blocker: Blocker) -> Result<()> {
-        unlatch_executor::Host::wait_for(self, blocker)
-    }
-
-    fn build_index(&mut self, table: &Table, index: &Index) -> Result<()> {
-        let budget_bytes = self.core.settings.maintenance_work_mem as usize;
-        unlatch_executor::build_index(table, index, budget_bytes, self)
-    }
-
-    fn check_not_in_use(&self, table: &Table, command: &str) -> Result<()> {
-        let mut used = self.unfinished().flat_map(|prepared| &prepared.dependencies);
-        if used.any(|dependency| dependency.table == table.oid) {
-            let name = &table.name;
-            let reason = "it is being used by active queries in this session";
-            let message = format!("cannot {command} \"{name}\" because {reason}");
-            return Err(SqlError::new(SqlState::OBJECT_IN_USE, message));
-        }
-        Ok(())
-    }
-
-    fn notice(&mut self, notice: SqlError) {
-        Context::notice(self, notice);
     }
 }

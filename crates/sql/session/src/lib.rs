@@ -22,6 +22,8 @@ mod prepared;
 mod redirected;
 mod results;
 mod savepoints;
+mod schema;
+mod sequences;
 mod session;
 mod settings;
 mod simple;

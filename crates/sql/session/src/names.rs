@@ -2,12 +2,13 @@
 
 use crate::backend::Core;
 use unlatch_binder::quote_identifier;
-use unlatch_catalog::{SUPERUSER, SUPERUSER_NAME, Schema};
+use unlatch_catalog::{SUPERUSER, SUPERUSER_NAME};
 use unlatch_types::{Names, Oid, Result, Type, Typmod};
 
 impl Names for Core {
     fn parse_type(&self, text: &str) -> Result<(Type, Typmod)> {
-        unlatch_binder::parse_type(text)
+        let (catalog, path) = (&*self.catalog, self.catalog.search_path());
+        unlatch_binder::parse_type(unlatch_binder::Names { catalog, path }, text)
     }
 
     fn quote(&self, name: &str) -> String {
@@ -15,11 +16,11 @@ impl Names for Core {
     }
 
     fn schema_oid(&self, name: &str) -> Option<Oid> {
-        Schema::named(name).map(|schema| schema.oid)
+        self.catalog.search_path().schema_named(&self.catalog, name)
     }
 
     fn schema_name(&self, oid: Oid) -> Option<String> {
-        Schema::with_oid(oid).map(|schema| schema.name.to_string())
+        self.catalog.schema(oid).map(|schema| schema.name.to_string())
     }
 
     fn role_oid(&self, name: &str) -> Option<Oid> {

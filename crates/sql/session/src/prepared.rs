@@ -10,7 +10,7 @@ use unlatch_binder::{
 };
 use unlatch_catalog::SearchPath;
 use unlatch_planner::Plan;
-use unlatch_types::{Oid, Result, SqlError, SqlState, Type};
+use unlatch_types::{Result, SqlError, SqlState, Type};
 
 pub struct Prepared {
     pub text: Box<str>,
@@ -90,7 +90,8 @@ impl Backend<'_> {
 
     /// The cached statement with this text, if there is one that still holds.
     pub fn recall(&mut self, text: &str, declared: &[Type]) -> Result<Option<Arc<Prepared>>> {
-        let key = Key { text, declared, search_path: &self.core.settings.search_path.0 };
+        self.core.refresh_catalog();
+        let key = Key { text, declared, search_path: self.core.catalog.search_path() };
         let Some(cached) = self.core.database.plans.get(key) else { return Ok(None) };
         Ok(self.acquire(&cached)?.then_some(cached))
     }
@@ -103,6 +104,7 @@ impl Backend<'_> {
         index: usize,
         parameters: Parameters,
     ) -> Result<Arc<Prepared>> {
+        self.core.refresh_catalog();
         let is_alone = parsed.len() <= 1;
         let mut prepared = Prepared {
             text: if is_alone { text.into() } else { parsed.text(index).into() },
@@ -110,7 +112,7 @@ impl Backend<'_> {
                 Parameters::None => Box::default(),
                 Parameters::Declared(types) => types.into(),
             },
-            search_path: self.core.settings.search_path.0.clone(),
+            search_path: self.core.catalog.search_path().clone(),
             parameters: Vec::new(),
             columns: None,
             formats: &[],
@@ -124,7 +126,6 @@ impl Backend<'_> {
             return Ok(Arc::new(prepared));
         }
         self.core.transaction.admit(parsed.kind(index) == StatementKind::EndsTransaction)?;
-        self.core.catalog.refresh();
         self.core.was_asked_about_time.set(false);
         let bound = parsed.bind(index, parameters, self)?;
         (prepared.columns, prepared.command) = match bound.statement {
@@ -183,13 +184,10 @@ impl Backend<'_> {
     }
 
     fn can_share(&self, prepared: &Prepared) -> bool {
-        // A new table could hide a system view's name, which no version would show.
-        let is_system = |dependency: &Dependency| dependency.table < Oid::FIRST_USER;
         match &prepared.command {
             Command::Plan(_) => {
                 !(prepared.is_makeshift
-                    || self.core.catalog.has_changes()
-                    || prepared.dependencies.iter().any(is_system))
+                    || self.core.catalog.has_changes())
             }
             Command::Utility(utility) => !matches!(
                 utility,
@@ -204,7 +202,7 @@ impl Backend<'_> {
     pub fn acquire(&mut self, prepared: &Prepared) -> Result<bool> {
         self.core.transaction.admit(prepared.may_run_after_failure())?;
         for &Dependency { table, lock, .. } in &prepared.dependencies {
-            if !self.core.storage.try_lock_table(table.0.into(), lock) {
+            if !self.core.storage.try_lock_table(self.core.catalog.lock_id(table), lock) {
                 // The statement may no longer mean this table, and then must not wait for it.
                 if !self.still_holds(prepared) {
                     return Ok(false);
@@ -220,16 +218,18 @@ impl Backend<'_> {
         let plan = match &prepared.command {
             Command::Plan(plan) => plan,
             Command::Redirected(redirected) => return self.redirection_holds(redirected),
+            // What it has read of the catalog is not tracked.
+            Command::Utility(Utility::Schema(_)) => return false,
             _ => return true,
         };
-        self.core.catalog.refresh();
+        self.core.refresh_catalog();
         let catalog = &self.core.catalog;
         let has_usable_indexes = match catalog.may_hide_indexes() {
             true => plan.indexes.iter().all(|index| catalog.can_read(index)),
             false => !prepared.is_makeshift,
         };
         has_usable_indexes
-            && prepared.search_path == self.core.settings.search_path.0
+            && prepared.search_path == *catalog.search_path()
             && prepared.dependencies.iter().all(|it| catalog.is_current(it.table, it.version))
     }
 

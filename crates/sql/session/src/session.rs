@@ -13,7 +13,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 use unlatch_base::Interrupt;
-use unlatch_catalog::{CatalogView, DATABASE, DATABASE_NAME};
+use unlatch_catalog::CatalogView;
 use unlatch_types::{Result, Severity, SqlError, SqlState, Timestamp, parse_bool};
 
 /// One connection. Dropping it rolls back.
@@ -45,18 +45,24 @@ impl Session {
         secret: &[u8],
         client: &mut dyn Client,
     ) -> Result<Self> {
-        let (user, mut settings) =
+        let (user, name, mut settings) =
             read_startup(database, parameters).map_err(|it| it.with_severity(Severity::Fatal))?;
         let process_id = database.enter(interrupt.clone(), secret)?;
+        let mut storage = database.engine.session(process_id, interrupt.clone());
+        let oid = database.attach(process_id, &mut storage, name).map_err(|error| {
+            database.leave(process_id);
+            error.with_severity(Severity::Fatal)
+        })?;
         settings.report(client);
         let now = Timestamp::now();
         let core = Core {
             database: database.clone(),
             process_id,
             user: user.to_owned(),
-            storage: database.engine.session(process_id, interrupt.clone()),
+            storage,
             interrupt,
-            catalog: CatalogView::new(database.catalog.clone()),
+            catalog: CatalogView::new(database.catalog.clone(), oid, process_id),
+            sequences: Default::default(),
             transaction: Transaction::new(Block::Idle, now, &settings),
             settings,
             statement_started: now,
@@ -65,7 +71,7 @@ impl Session {
             savepoints: Default::default(),
             cursors: Default::default(),
             advisory_locks: Default::default(),
-            notifications: Notifications::new(database.listeners.clone(), DATABASE),
+            notifications: Notifications::new(database.listeners.clone(), oid),
             request: None,
         };
         Ok(Self { core, handles: Handles::default() })
@@ -218,11 +224,23 @@ impl Session {
     }
 }
 
-/// The user, and the settings that the connection starts with.
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.handles.close_portals();
+        self.core.rollback();
+        if self.core.catalog.search_path().temporary_schema().is_some() {
+            self.core.begin_statement();
+            // What a failure leaves is out of every connection's reach, and gone at the next start.
+            let _ = self.core.unattended(unlatch_ddl::discard_temporary).and_then(|()| self.core.commit());
+        }
+    }
+}
+
+/// The user, the database, and the settings that the connection starts with.
 fn read_startup<'a>(
     database: &Database,
     parameters: impl IntoIterator<Item = (&'a str, &'a str)>,
-) -> Result<(&'a str, Settings)> {
+) -> Result<(&'a str, &'a str, Settings)> {
     let (mut user, mut name, mut named) = ("", "", Vec::new());
     let mut values = database.config().0.clone();
     for parameter in parameters {
@@ -239,11 +257,6 @@ fn read_startup<'a>(
     for (setting, value) in named {
         Arc::make_mut(&mut values).set(setting, value, Scope::Session)?;
     }
-    match if name.is_empty() { user } else { name } {
-        DATABASE_NAME => Ok((user, Settings::new(values))),
-        name => {
-            let message = format!("database \"{name}\" does not exist");
-            Err(SqlError::new(SqlState::INVALID_CATALOG_NAME, message))
-        }
-    }
+    let name = if name.is_empty() { user } else { name };
+    Ok((user, name, Settings::new(values)))
 }

@@ -183,7 +183,9 @@ impl Core {
     /// SET or SET LOCAL; without a value, RESET.
     pub fn set(&mut self, name: &str, text: Option<&str>, is_local: bool) -> Result<()> {
         let Some(mode) = Transaction::mode_position(name) else {
-            return self.settings.change(name, text, is_local);
+            self.settings.change(name, text, is_local)?;
+            self.catalog.follow(&self.settings.search_path.0);
+            return Ok(());
         };
         let name = MODE_SETTINGS[mode];
         let Some(text) = text else {
@@ -235,6 +237,9 @@ impl Core {
     /// Does not wait for the log: the client's reply does (R3).
     #[inline]
     pub fn commit(&mut self) -> Result<()> {
+        if self.catalog.search_path().temporary_schema().is_some() && self.storage.has_written() {
+            self.unattended(unlatch_ddl::before_commit).inspect_err(|_| self.rollback())?;
+        }
         if self.transaction.has_loose_ends {
             self.commit_with_loose_ends()
         } else {

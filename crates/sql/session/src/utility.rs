@@ -79,6 +79,8 @@ impl Backend<'_> {
             Utility::DiscardAll => self.discard_all()?,
             // A plan is checked at each use, and holds no value of a parameter.
             Utility::DiscardPlans => {}
+            Utility::DiscardTemporary => unlatch_ddl::discard_temporary(self)?,
+            Utility::DiscardSequences => self.core.sequences = Default::default(),
             Utility::Lock(_) if !self.core.transaction.is_in_block() => {
                 return Err(only_in_blocks(utility.tag()));
             }
@@ -89,13 +91,7 @@ impl Backend<'_> {
                 self.core.commit()?;
             }
             Utility::Maintenance(analyze) => unlatch_ddl::maintain(analyze, self)?,
-            Utility::Schema(change) => {
-                self.core.transaction.check_writable(utility.tag())?;
-                // It counts as the transaction's first query.
-                self.core.catalog.refresh();
-                self.core.snapshot();
-                unlatch_ddl::execute(change, self)?;
-            }
+            Utility::Schema(change) => _ = self.change_schema(change, 0, &mut Default::default())?,
         }
         Ok(utility.tag())
     }
@@ -137,6 +133,8 @@ impl Backend<'_> {
         self.core.transaction.forbid_block(Utility::DiscardAll.tag())?;
         self.core.cursors.close_all();
         self.core.settings.reset_all();
+        self.core.sequences = Default::default();
+        unlatch_ddl::discard_temporary(self)?;
         self.notifications().unlisten(None);
         self.release_advisory_locks();
         self.request(Request::DeallocateAll);

@@ -80,8 +80,9 @@ impl Backend<'_> {
 
     /// Locks a table until the transaction ends.
     pub fn lock(&mut self, table: Oid, mode: LockMode) -> Result<()> {
-        if !self.core.storage.try_lock_table(table.0.into(), mode) {
-            self.wait_for_lock(|storage, limits| storage.lock_table(table.0.into(), mode, limits))?;
+        let id = self.core.catalog.lock_id(table);
+        if !self.core.storage.try_lock_table(id, mode) {
+            self.wait_for_lock(|storage, limits| storage.lock_table(id, mode, limits))?;
         }
         self.core.catalog.refresh();
         Ok(())

@@ -1,7 +1,7 @@
 //! `pg_locks`.
 
 use crate::view::View;
-use unlatch_catalog::{Catalog, DATABASE, Rows};
+use unlatch_catalog::{Catalog, Rows};
 use unlatch_engine::{Engine, LockInfo, LockMode, Resource};
 use unlatch_types::{Datum, Oid, Type};
 
@@ -9,21 +9,25 @@ pub(crate) struct Lock {
     info: LockInfo,
     kind: &'static str,
     relation: Option<Oid>,
+    database: Oid,
 }
 
 impl Lock {
     fn all(catalog: &Catalog, engine: &Engine) -> Vec<Self> {
         let describe = |info: LockInfo| {
+            let mut database = catalog.database_oid();
             let (kind, relation) = match info.resource {
-                Resource::Table(id) => match id.try_into() {
-                    Ok(oid) => ("relation", Some(Oid(oid))),
-                    Err(_) => ("object", None),
-                },
+                Resource::Table(id) => {
+                    let oid = Oid(id as u32);
+                    database = Oid((id >> 32) as u32);
+                    let is_other = database == Oid::INVALID || catalog.schema(oid).is_some();
+                    if is_other { ("object", None) } else { ("relation", Some(oid)) }
+                }
                 Resource::Row(tree, _) => ("tuple", table_with_tree(catalog, tree)),
                 Resource::Transaction(_) => ("transactionid", None),
                 Resource::Advisory { .. } => ("advisory", None),
             };
-            Self { info, kind, relation }
+            Self { info, kind, relation, database }
         };
         engine.locks().into_iter().map(describe).collect()
     }
@@ -51,8 +55,8 @@ impl Lock {
 }
 
 fn table_with_tree(catalog: &Catalog, bits: u64) -> Option<Oid> {
-    let holds = |rows| matches!(rows, Rows::Stored { tree, .. } if tree.to_bits() == bits);
-    catalog.tables().find(|table| holds(table.rows)).map(|table| table.oid)
+    let holds = |rows: &Rows| matches!(*rows, Rows::Stored { tree, .. } if tree.to_bits() == bits);
+    catalog.tables().find(|table| holds(&table.rows)).map(|table| table.oid)
 }
 
 pub(crate) const PG_LOCKS: View<Lock> = View {
@@ -62,7 +66,7 @@ pub(crate) const PG_LOCKS: View<Lock> = View {
     items: Lock::all,
     fields: &[
         ("locktype", Type::Text, |lock| Datum::text(lock.kind)),
-        ("database", Type::Oid, |lock| lock.relation.map_or(lock.advisory(0), |_| DATABASE.into())),
+        ("database", Type::Oid, |lock| lock.relation.map_or(lock.advisory(0), |_| lock.database.into())),
         ("relation", Type::Oid, |lock| lock.relation.map_or(Datum::Null, Datum::from)),
         ("page", Type::Int4, |_| Datum::Null),
         ("tuple", Type::Int2, |_| Datum::Null),

@@ -2,7 +2,7 @@
 
 use crate::view::View;
 use std::sync::Arc;
-use unlatch_catalog::{Catalog, Index, Rows, SCHEMAS, SUPERUSER, Schema, Table};
+use unlatch_catalog::{Catalog, Index, Persistence, Rows, SUPERUSER, Schema, Table};
 use unlatch_engine::Engine;
 use unlatch_types::{Datum, Oid, Type};
 
@@ -33,11 +33,7 @@ impl Class {
     }
 
     fn kind(&self) -> u8 {
-        match (&self.index, self.table.rows) {
-            (Some(_), _) => b'i',
-            (None, Rows::Stored { .. }) => b'r',
-            (None, Rows::Computed { kind }) => kind,
-        }
+        if self.index.is_some() { b'i' } else { self.table.kind() }
     }
 
     fn access_method(&self) -> Oid {
@@ -87,7 +83,11 @@ pub(crate) const PG_CLASS: View<Class> = View {
             Datum::Bool(class.index.is_none() && !class.table.indexes.is_empty())
         }),
         ("relisshared", Type::Bool, |_| Datum::Bool(false)),
-        ("relpersistence", Type::Char, |_| letter(b'p')),
+        ("relpersistence", Type::Char, |class| match class.table.persistence {
+ Persistence::Permanent => letter(b'p'),
+ Persistence::Unlogged => letter(b'u'),
+ Persistence::Temporary(_) => letter(b't'),
+}),
         ("relkind", Type::Char, |class| letter(class.kind())),
         ("relnatts", Type::Int2, |class| Datum::Int(class.column_count() as i64)),
         ("relchecks", Type::Int2, |_| Datum::Int(0)),
@@ -109,10 +109,10 @@ pub(crate) const PG_NAMESPACE: View<Schema> = View {
     oid: Oid(2615),
     name: "pg_namespace",
     kind: b'r',
-    items: |_, _| SCHEMAS.to_vec(),
+    items: |catalog, _| catalog.schemas().cloned().collect(),
     fields: &[
         ("oid", Type::Oid, |schema| schema.oid.into()),
-        ("nspname", Type::Name, |schema| Datum::text(schema.name)),
+        ("nspname", Type::Name, |schema| Datum::text(&schema.name)),
         ("nspowner", Type::Oid, |_| SUPERUSER.into()),
     ],
 };

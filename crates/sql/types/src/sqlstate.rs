@@ -19,6 +19,7 @@ impl SqlState {
     pub const INVALID_DATETIME_FORMAT: Self = Self(*b"22007");
     pub const DATETIME_FIELD_OVERFLOW: Self = Self(*b"22008");
     pub const INVALID_TIME_ZONE_DISPLACEMENT_VALUE: Self = Self(*b"22009");
+    pub const SEQUENCE_GENERATOR_LIMIT_EXCEEDED: Self = Self(*b"2200H");
     pub const SUBSTRING_ERROR: Self = Self(*b"22011");
     pub const DIVISION_BY_ZERO: Self = Self(*b"22012");
     pub const INTERVAL_FIELD_OVERFLOW: Self = Self(*b"22015");
@@ -70,6 +71,7 @@ impl SqlState {
     pub const DATATYPE_MISMATCH: Self = Self(*b"42804");
     pub const WRONG_OBJECT_TYPE: Self = Self(*b"42809");
     pub const CANNOT_COERCE: Self = Self(*b"42846");
+    pub const GENERATED_ALWAYS: Self = Self(*b"428C9");
     pub const UNDEFINED_FUNCTION: Self = Self(*b"42883");
     pub const RESERVED_NAME: Self = Self(*b"42939");
     pub const UNDEFINED_TABLE: Self = Self(*b"42P01");
@@ -83,12 +85,14 @@ impl SqlState {
     pub const AMBIGUOUS_ALIAS: Self = Self(*b"42P09");
     pub const INVALID_COLUMN_REFERENCE: Self = Self(*b"42P10");
     pub const INVALID_CURSOR_DEFINITION: Self = Self(*b"42P11");
+    pub const INVALID_SCHEMA_DEFINITION: Self = Self(*b"42P15");
     pub const INVALID_TABLE_DEFINITION: Self = Self(*b"42P16");
     pub const INVALID_OBJECT_DEFINITION: Self = Self(*b"42P17");
     pub const INDETERMINATE_DATATYPE: Self = Self(*b"42P18");
     pub const COLLATION_MISMATCH: Self = Self(*b"42P21");
     pub const INDETERMINATE_COLLATION: Self = Self(*b"42P22");
     pub const WINDOWING_ERROR: Self = Self(*b"42P20");
+    pub const WITH_CHECK_OPTION_VIOLATION: Self = Self(*b"44000");
     pub const DISK_FULL: Self = Self(*b"53100");
     pub const OUT_OF_MEMORY: Self = Self(*b"53200");
     pub const TOO_MANY_CONNECTIONS: Self = Self(*b"53300");

@@ -98,6 +98,7 @@ impl Shared {
             pages: Manifest::default(),
             trees: self.versions.forest.save(),
             first_undo,
+            is_final: self.is_closed(),
             undo,
             open: open().map(|open| open.last_undo).collect(),
         };

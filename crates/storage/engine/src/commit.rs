@@ -43,7 +43,8 @@ impl Session {
     }
 
     fn commit_changes(&mut self, writing: Writing, durability: Durability) -> Result<()> {
-        let open = if self.redo.is_empty() {
+        let durability = if self.redo.is_empty() { Durability::Asynchronous } else { durability };
+        let open = if self.redo.is_empty() && !self.redo.has_unlogged {
             self.shared().lanes[writing.lane].lock().open.remove(writing.seat)
         } else {
             let (open, end) = self.stamp(writing, durability)?;

@@ -9,6 +9,7 @@
 //! | 1 | the format's version (low half); the checksum of the content (high half) |
 //! | 1 | the content's length in words |
 //! | 5 | the content: the log's incarnation and segment size, the cut's position in the log, the pages' epoch, the number of the first undo page |
+//! | 1 | 1 if nothing ran after the cut, so that unlogged trees are whole |
 //! | 4 × (1 + n) | then four lists, each after its length: the page table's parts, the trees, the undo pages, and the last undo record of each open transaction |
 
 use crate::forest::Tenancy;
@@ -20,7 +21,7 @@ use unlatch_pages::Manifest;
 use unlatch_wal::{Identity, Lsn};
 
 /// Covers every file in the directory.
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 
 const FILE: &str = "checkpoint";
 /// Kept ready with space allocated, so that a checkpoint can finish on a full disk.
@@ -34,6 +35,7 @@ pub struct Control {
     pub pages: Manifest,
     pub trees: Vec<Tenancy>,
     pub first_undo: u64,
+    pub is_final: bool,
     pub undo: Vec<Kept>,
     pub open: Vec<Position>,
 }
@@ -52,6 +54,7 @@ impl Control {
     fn encode(&self) -> Vec<u64> {
         let Self { log, cut, pages, first_undo, .. } = self;
         let mut content = vec![log.incarnation, log.segment_bytes, cut.0, pages.epoch, *first_undo];
+        content.push(self.is_final.into());
         let lists: [&[u64]; 4] = [
             cast_slice(&pages.table),
             cast_slice(&self.trees),
@@ -93,7 +96,7 @@ impl Control {
     }
 
     fn decode_content(content: &[u64]) -> Option<Self> {
-        let (&[incarnation, segment_bytes, cut, epoch, first_undo], mut lists) =
+        let (&[incarnation, segment_bytes, cut, epoch, first_undo, is_final], mut lists) =
             content.split_first_chunk()?;
         Some(Self {
             log: Identity { incarnation, segment_bytes },
@@ -101,6 +104,7 @@ impl Control {
             pages: Manifest { epoch, table: take_list(&mut lists)? },
             trees: take_list(&mut lists)?,
             first_undo,
+            is_final: is_final != 0,
             undo: take_list(&mut lists)?,
             open: take_list(&mut lists)?,
         })

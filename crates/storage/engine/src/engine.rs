@@ -179,6 +179,7 @@ fn create(files: &dyn FileSystem, options: &Options) -> Result<Control> {
         pages: Manifest { epoch: first_count, table: Vec::new() },
         trees: Vec::new(),
         first_undo: first_count,
+        is_final: false,
         undo: Vec::new(),
         open: Vec::new(),
     };

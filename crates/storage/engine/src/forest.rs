@@ -8,6 +8,22 @@ use unlatch_pages::PageId;
 /// Bounds the directory's memory, whatever a log asks for.
 const MOST_TREES: u32 = 1 << 22;
 
+/// A generation's two top bits are its tree's kind, so that a write need not look the kind up.
+const UNLOGGED: u32 = 1 << 30;
+const TEMPORARY: u32 = 1 << 31;
+const COUNT: u32 = UNLOGGED - 1;
+
+/// What a restart leaves of a tree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum TreeKind {
+    Logged = 0,
+    /// Its entries write no redo, so it is empty after a crash.
+    Unlogged = UNLOGGED,
+    /// It writes no redo at all, and is gone after any restart.
+    Temporary = TEMPORARY,
+}
+
 /// A place in the directory, and which of its tenants is meant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TreeId {
@@ -18,6 +34,15 @@ pub struct TreeId {
 impl TreeId {
     /// Exists from the start, so that there is somewhere to note the others.
     pub const ROOT: Self = Self { index: 0, generation: 1 };
+
+    #[inline]
+    pub const fn kind(self) -> TreeKind {
+        match self.generation & !COUNT {
+            0 => TreeKind::Logged,
+            UNLOGGED => TreeKind::Unlogged,
+            _ => TreeKind::Temporary,
+        }
+    }
 
     #[inline]
     pub const fn to_bits(self) -> u64 {
@@ -50,7 +75,7 @@ impl Tenancy {
 
     /// A place whose generations are used up is retired (R9).
     fn is_vacant(self) -> bool {
-        self.root().is_none() && self.generation() < u32::MAX
+        self.root().is_none() && self.generation() & COUNT < COUNT
     }
 }
 
@@ -112,12 +137,13 @@ impl Forest {
         places.count >= MOST_TREES && !places.vacant.iter().any(|&it| self.tenancy(it).is_vacant())
     }
 
-    pub fn add(&self, root: PageId) -> TreeId {
+    pub fn add(&self, root: PageId, kind: TreeKind) -> TreeId {
         let mut places = self.places.lock();
         let vacant =
             std::iter::from_fn(|| places.vacant.pop()).find(|&it| self.tenancy(it).is_vacant());
         let index = vacant.unwrap_or(places.count);
-        let tree = TreeId { index, generation: self.tenancy(index).generation() + 1 };
+        let count = (self.tenancy(index).generation() & COUNT) + 1;
+        let tree = TreeId { index, generation: count | kind as u32 };
         places.count = places.count.max(index + 1);
         // Under the lock, as the place may be listed twice.
         self.tenancies

@@ -31,7 +31,7 @@ mod write;
 pub use commit::{Durability, Savepoint};
 pub use conflict::{Blocker, Newest, Unique};
 pub use engine::{Engine, Options};
-pub use forest::TreeId;
+pub use forest::{TreeId, TreeKind};
 pub use read::{Cursor, Entry};
 pub use row_id::RowId;
 pub use session::Session;

@@ -2,7 +2,8 @@
 //!
 //! 1. Undo the transactions that were open at the cut.
 //! 2. Finish the purge that the checkpoint owed (trap 8). No undo is left.
-//! 3. Apply each later commit, whole, in log order.
+//! 3. Free the temporary trees, and after a crash empty the unlogged ones.
+//! 4. Apply each later commit, whole, in log order.
 //!
 //! Nothing that the checkpoint refers to is overwritten, so a crash here only means starting again.
 
@@ -10,7 +11,7 @@ use crate::control::{self, Control};
 use crate::redo::{self, Chunk, Head, Operation};
 use crate::undo::Position;
 use crate::versions::Versions;
-use crate::{TreeId, Version};
+use crate::{TreeId, TreeKind, Version};
 use std::sync::Arc;
 use std::time::Duration;
 use unlatch_base::fs::FileSystem;
@@ -29,7 +30,22 @@ pub fn recover(versions: &Versions, files: &Arc<dyn FileSystem>, control: &Contr
         // A new database, which has no log yet.
         return apply(versions, Operation::CreateTree(TreeId::ROOT)).map(|()| control.cut);
     }
+    discard_unlogged(versions, control)?;
     replay(versions, files, control)
+}
+
+fn discard_unlogged(versions: &Versions, control: &Control) -> Result<()> {
+    for tree in versions.forest.trees() {
+        match tree.kind() {
+            TreeKind::Temporary => apply(versions, Operation::DropTree(tree))?,
+            TreeKind::Unlogged if !control.is_final => {
+                apply(versions, Operation::DropTree(tree))?;
+                apply(versions, Operation::CreateTree(tree))?;
+            }
+            TreeKind::Logged | TreeKind::Unlogged => {}
+        }
+    }
+    Ok(())
 }
 
 /// The pages that the checkpoint names must exist, and differ.

@@ -14,7 +14,7 @@
 //!
 //! A message's text travels before its operation, in records of kind [`MESSAGE`].
 
-use crate::TreeId;
+use crate::{TreeId, TreeKind};
 use bytemuck::{Pod, Zeroable};
 use unlatch_wal::Lsn;
 
@@ -73,6 +73,15 @@ pub enum Operation<'a> {
 
 impl<'a> Operation<'a> {
     #[inline]
+    pub fn is_logged(self) -> bool {
+        match self {
+            Self::Put(tree, ..) | Self::Delete(tree, _) => tree.kind() == TreeKind::Logged,
+            Self::CreateTree(tree) | Self::DropTree(tree) => tree.kind() != TreeKind::Temporary,
+            Self::Message { .. } => true,
+        }
+    }
+
+    #[inline]
     fn encode(self, out: &mut Vec<u8>) {
         let (code, number, key, value): (u8, _, &[u8], &[u8]) = match self {
             Self::Put(tree, key, value) => (1, tree.to_bits(), key, value),
@@ -114,6 +123,8 @@ impl<'a> Operation<'a> {
 pub struct Redo {
     pub chunks: Vec<Chunk>,
     pub buffer: Vec<u8>,
+    /// Whether there are changes without redo. They still need a commit's place in the log.
+    pub has_unlogged: bool,
 }
 
 /// How much redo there was at some moment.
@@ -162,5 +173,6 @@ impl Redo {
         }
         self.buffer.clear();
         self.chunks.clear();
+        self.has_unlogged = false;
     }
 }

@@ -102,6 +102,23 @@ impl Session {
         self.shared().log.wait_visible(self.floor);
     }
 
+    /// The latest commit that this connection has made or depended on.
+    pub fn floor(&self) -> Lsn {
+        self.floor
+    }
+
+    /// Makes this connection's output wait for another's commit.
+    #[inline]
+    pub fn depend_on(&mut self, commit: Lsn) {
+        self.floor = self.floor.max(commit);
+    }
+
+    /// Whether the open transaction has changed anything.
+    #[inline]
+    pub fn has_written(&self) -> bool {
+        self.writing.is_some()
+    }
+
     #[inline]
     pub fn try_lock_table(&mut self, table: u64, mode: LockMode) -> bool {
         let locked = self.locker.try_lock(table, mode);

@@ -5,7 +5,7 @@ use crate::lane::Lane;
 use crate::redo::Operation;
 use crate::session::Writing;
 use crate::undo::{self, Change, Kind, Position};
-use crate::{MAX_ENTRY_BYTES, MAX_KEY_BYTES, RowId, Session, TreeId, Version};
+use crate::{MAX_ENTRY_BYTES, MAX_KEY_BYTES, RowId, Session, TreeId, TreeKind, Version};
 use unlatch_base::sync::Ordering::SeqCst;
 use unlatch_base::{Error, Result};
 use unlatch_btree::{Key, Tree};
@@ -197,12 +197,16 @@ impl Session {
     }
 
     pub fn create_tree(&mut self) -> Result<TreeId> {
+        self.create_tree_of(TreeKind::Logged)
+    }
+
+    pub fn create_tree_of(&mut self, kind: TreeKind) -> Result<TreeId> {
         if self.shared().versions.forest.is_full() {
             return Err(Error::DiskFull);
         }
         self.change_forest(Kind::NewTree, |shared, lane| {
             let root = Tree::create(&shared.versions.pool, &mut lane.supplies).root;
-            shared.versions.forest.add(root)
+            shared.versions.forest.add(root, kind)
         })
     }
 
@@ -274,7 +278,11 @@ impl Session {
         if let (Some(writing), Some(position)) = (&mut self.writing, undo) {
             writing.last_undo = position;
         }
-        self.redo.push(operation);
+        if operation.is_logged() {
+            self.redo.push(operation);
+        } else {
+            self.redo.has_unlogged = true;
+        }
     }
 }
 

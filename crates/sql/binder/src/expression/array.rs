@@ -4,7 +4,7 @@ use super::operator::no_operator;
 use super::overload::choose_operator;
 use crate::binder::Binder;
 use crate::error::{At, required};
-use crate::names::{builtin_name, identifiers};
+use crate::names::identifiers;
 use crate::{Expr, Location};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::{A_ArrayExpr, A_Expr};
@@ -61,7 +61,7 @@ impl Binder<'_> {
         let element = array.ty.element().or((array.ty == Type::Unknown).then_some(Type::Unknown));
         let given = [value.ty, element.ok_or_else(|| misuse("array on right side"))?];
         let name = identifiers(node.name())?;
-        let candidates = builtin_name(&name)?.map_or(&[][..], operators_named);
+        let candidates = self.builtin_name(&name)?.map_or(&[][..], operators_named);
         let operator = choose_operator(candidates, &given)
             .map_err(|problem| no_operator(problem, &name.join("."), &given))?;
         if operator.result != Type::Bool {

@@ -3,7 +3,7 @@
 use super::overload::{NoChoice, Notation, choose_function, parameter_type};
 use crate::binder::Binder;
 use crate::error::{At, refuse, required, syntax_error};
-use crate::names::{builtin_name, identifiers};
+use crate::names::{identifiers};
 use crate::query::Clause;
 use crate::{AggregateCall, Expr, ExprKind, Location, Source};
 use pg_raw_parse::Node;
@@ -34,13 +34,13 @@ impl Binder<'_> {
         let notation = Notation { names: &names, is_spread: call.func_variadic };
         let function = match choose(
             &name,
-            builtin_name(&name)?.map_or(&[], functions_named),
+            self.builtin_name(&name)?.map_or(&[], functions_named),
             &arguments,
             notation,
         ) {
             Ok(function) => function,
             Err(_)
-                if let Some(range) = builtin_name(&name)?
+                if let Some(range) = self.builtin_name(&name)?
                     .and_then(Type::from_name)
                     .filter(|ty| ty.subtype().is_some())
                     && matches!(arguments.len(), 2 | 3) =>
@@ -51,7 +51,7 @@ impl Binder<'_> {
                 choose(&name, &[constructor], &arguments, notation)?
             }
             // `text(x)` is another spelling of `x::text`.
-            Err(error) => match (builtin_name(&name)?.and_then(Type::from_name), arguments.pop()) {
+            Err(error) => match (self.builtin_name(&name)?.and_then(Type::from_name), arguments.pop()) {
                 (Some(ty), Some(value)) if arguments.is_empty() && ty.is_ordered() => {
                     let cast = self.cast_explicitly(value, ty, Typmod::NONE, Location::NONE);
                     let is_cast = |found: &SqlError| found.state != SqlState::CANNOT_COERCE;

@@ -3,6 +3,7 @@
 use super::{collation, resolve_type};
 use crate::binder::Binder;
 use crate::error::{At, required};
+use crate::stored::Pins;
 use crate::{Expr, ExprKind, Location};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::TypeCast;
@@ -46,10 +47,9 @@ impl Binder<'_> {
             }
             (Type::Unknown, ExprKind::Constant(OwnedDatum::Null)) => Ok(Expr { ty: to, ..expr }),
             (Type::Unknown, ExprKind::Constant(text)) => {
-                let value = self
-                    .read_literal(text.as_datum().as_str(), to, Typmod::NONE)
-                    .at(expr.location)?;
-                if to == Type::Regclass {
+                let text = text.as_datum().as_str();
+                let value = self.read_literal(text, to, Typmod::NONE, expr.location)?;
+                if to == Type::Regclass && matches!(self.pins, Pins::None) {
                     // Looked up at each execution: the plan has no lock on the table that it names.
                     return cast(expr, to);
                 }
@@ -65,8 +65,11 @@ impl Binder<'_> {
         }
     }
 
-    fn read_literal(&mut self, text: &str, ty: Type, typmod: Typmod) -> Result<OwnedDatum> {
-        Ok(ty.parse_text_for(typmod, text, self.environment.context(), &Bump::new())?.into())
+    fn read_literal(&mut self, text: &str, ty: Type, typmod: Typmod, at: Location) -> Result<OwnedDatum> {
+        self.pinned_literal(ty, at, |binder| {
+            Ok(ty.parse_text_for(typmod, text, binder.environment.context(), &Bump::new())?.into())
+        })
+        .at(at)
     }
 
     /// Like [`coerce`](Self::coerce), for a value that will get this modifier. An interval's
@@ -74,7 +77,7 @@ impl Binder<'_> {
     fn coerce_for(&mut self, expr: Expr, to: Type, typmod: Typmod, explicit: bool) -> Result<Expr> {
         if (expr.ty, to) == (Type::Unknown, Type::Interval) && !typmod.is_none() {
             if let ExprKind::Constant(text @ OwnedDatum::Bytes(_)) = &expr.kind {
-                let value = self.read_literal(text.as_datum().as_str(), to, typmod);
+                let value = self.read_literal(text.as_datum().as_str(), to, typmod, expr.location);
                 return Ok(Expr::constant(value.at(expr.location)?, to).located(expr.location));
             }
             self.reads_literals_differently = true;
@@ -91,7 +94,7 @@ impl Binder<'_> {
     }
 
     pub(super) fn type_cast(&mut self, node: &TypeCast) -> Result<Expr> {
-        let (to, typmod) = resolve_type(required(node.type_name())?)?;
+        let (to, typmod) = resolve_type(self.names(), required(node.type_name())?)?;
         let expr = match (node.arg(), to.base_with_typmod(typmod)) {
             (Node::A_ArrayExpr(array), target @ (Type::Array(_), _)) => {
                 self.array(array, Some(target))?

@@ -3,7 +3,7 @@
 use super::coercion::relabel;
 use crate::binder::Binder;
 use crate::error::{At, required};
-use crate::names::{builtin_name, identifiers};
+use crate::names::{Names, identifiers};
 use crate::{Expr, Location};
 use pg_raw_parse::list::NodeList;
 use pg_raw_parse::nodes::CollateClause;
@@ -11,13 +11,13 @@ use unlatch_functions::{Body, Function};
 use unlatch_types::{Collation, Result, SqlError, SqlState, Type};
 
 /// A type with the collation that a COLLATE clause names.
-pub(crate) fn collate(ty: Type, name: &NodeList, explicit: bool) -> Result<Type> {
+pub(crate) fn collate(names: Names<'_>, ty: Type, name: &NodeList, explicit: bool) -> Result<Type> {
     if !ty.is_collatable() {
         let message = format!("collations are not supported by type {ty}");
         return Err(SqlError::new(SqlState::DATATYPE_MISMATCH, message));
     }
     let name = identifiers(name)?;
-    let collation = builtin_name(&name)?.and_then(Collation::named).ok_or_else(|| {
+    let collation = names.builtin(&name)?.and_then(Collation::named).ok_or_else(|| {
         let message =
             format!("collation \"{}\" for encoding \"UTF8\" does not exist", name.join("."));
         SqlError::new(SqlState::UNDEFINED_OBJECT, message)
@@ -29,7 +29,7 @@ impl Binder<'_> {
     pub(super) fn collate_clause(&mut self, clause: &CollateClause) -> Result<Expr> {
         let mut value = self.expression(clause.arg())?;
         self.resolve_unknown(&mut value)?;
-        let ty = collate(value.ty, clause.collname(), true).at(Location(clause.location))?;
+        let ty = collate(self.names(), value.ty, clause.collname(), true).at(Location(clause.location))?;
         Ok(Expr { typmod: value.typmod, ..relabel(value, ty) })
     }
 }

@@ -14,7 +14,6 @@ mod overload;
 mod polymorphism;
 mod quantified;
 mod row;
-mod text;
 mod type_name;
 
 pub use type_name::parse_type;
@@ -23,7 +22,6 @@ pub(crate) use type_name::resolve_type;
 
 use crate::binder::Binder;
 use crate::error::{At, malformed, required, syntax_error};
-use crate::query::Clause;
 use crate::{Expr, ExprKind, Location};
 use pg_raw_parse::list::NodeList;
 use pg_raw_parse::nodes::{A_Const, BoolExpr, BooleanTest, NullTest, SubLink};
@@ -101,8 +99,8 @@ impl Binder<'_> {
     }
 
     fn subquery(&mut self, link: &SubLink) -> Result<Expr> {
-        if self.scope().clause == Clause::Default {
-            let message = "cannot use subquery in DEFAULT expression";
+        if let Some(place) = self.scope().clause.without_subqueries() {
+            let message = format!("cannot use subquery in {place}");
             return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
         }
         let Node::SelectStmt(query) = link.subselect() else { return Err(malformed()) };

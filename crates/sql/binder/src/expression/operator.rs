@@ -5,7 +5,7 @@ use super::overload::{NoChoice, choose_operator};
 use super::row::{pair_up, written_row};
 use crate::binder::Binder;
 use crate::error::{At, malformed, required};
-use crate::names::{builtin_name, identifiers};
+use crate::names::identifiers;
 use crate::query::own_columns;
 use crate::{Expr, ExprKind, Location};
 use pg_raw_parse::Node;
@@ -49,7 +49,7 @@ impl Binder<'_> {
 
     fn call_operator(&mut self, name: &[&str], operands: Vec<Expr>) -> Result<Expr> {
         let given: Vec<_> = operands.iter().map(|operand| operand.ty).collect();
-        let candidates = builtin_name(name)?.map_or(&[][..], operators_named);
+        let candidates = self.builtin_name(name)?.map_or(&[][..], operators_named);
         let function = choose_operator(candidates, &given)
             .map_err(|problem| no_operator(problem, &name.join("."), &given))?;
         Ok(Expr::call(function, self.arguments_for(function, operands)?, function.result))

@@ -2,7 +2,7 @@
 
 use crate::Location;
 use crate::error::{At, refuse, required, syntax_error};
-use crate::names::builtin_name;
+use crate::names::Names;
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::TypeName;
 use unlatch_types::{Result, SqlError, SqlState, Type, Typmod};
@@ -16,11 +16,11 @@ const NOT_BUILT: &str = "aclitem bigserial bit box cid cidr circle datemultirang
     tsmultirange tsquery tsrange tstzmultirange tstzrange tsvector txid_snapshot uuid varbit xid \
     xid8 xml";
 
-pub(crate) fn resolve_type(name: &TypeName) -> Result<(Type, Typmod)> {
+pub(crate) fn resolve_type(names: Names<'_>, name: &TypeName) -> Result<(Type, Typmod)> {
     let resolve = || {
         refuse([(name.setof, "SETOF")])?;
         let parts = name.names().iter().map(|part| required(part.sval()));
-        let ty = type_named(&parts.collect::<Result<Vec<_>>>()?)?;
+        let ty = type_named(names, &parts.collect::<Result<Vec<_>>>()?)?;
         let ty = if name.array_bounds().is_empty() { ty } else { ty.array()? };
         let modifiers = name.typmods().iter().map(modifier).collect::<Result<Vec<_>>>()?;
         Ok((ty, ty.typmod(&modifiers)?))
@@ -29,7 +29,7 @@ pub(crate) fn resolve_type(name: &TypeName) -> Result<(Type, Typmod)> {
 }
 
 /// Reads a text that holds a type's name and nothing else.
-pub fn parse_type(text: &str) -> Result<(Type, Typmod)> {
+pub fn parse_type(names: Names<'_>, text: &str) -> Result<(Type, Typmod)> {
     let invalid = || syntax_error(format!("invalid type name \"{text}\""));
     // Nothing but a type may stand between these parentheses.
     let query = format!("PREPARE p({text}\n) AS SELECT");
@@ -40,7 +40,7 @@ pub fn parse_type(text: &str) -> Result<(Type, Typmod)> {
             Some(Node::TypeName(name))
                 if (parsed.len(), statement.argtypes().len()) == (1, 1) && !name.setof =>
             {
-                resolve_type(name)
+                resolve_type(names, name)
             }
             _ => Err(invalid()),
         }
@@ -52,8 +52,8 @@ pub fn parse_type(text: &str) -> Result<(Type, Typmod)> {
     })
 }
 
-fn type_named(parts: &[&str]) -> Result<Type> {
-    let name = builtin_name(parts)?.unwrap_or_default();
+fn type_named(names: Names<'_>, parts: &[&str]) -> Result<Type> {
+    let name = names.builtin(parts)?.unwrap_or_default();
     match Type::from_name(name) {
         Some(ty) => Ok(ty),
         None if NOT_BUILT.split(' ').any(|known| known == name) => {

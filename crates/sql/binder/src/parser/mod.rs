@@ -3,9 +3,12 @@
 //! The C parser keeps its state in thread-local variables, so a coroutine must never yield inside
 //! it (trap 16). It cannot: the parser calls none of our code. It is table-driven and does not
 //! recurse, but the tree that it returns may be arbitrarily deep. The binder bounds its own descent,
-//! and no other code walks, copies or prints that tree.
+//! and so does [`Syntax`] before it copies and prints a part.
 
 mod failure;
+mod syntax;
+
+pub use syntax::Syntax;
 
 use crate::binder::Binder;
 use crate::error::{in_characters, required};

@@ -42,7 +42,7 @@ impl Binder<'_> {
             Node::RangeVar(name) => {
                 let table = self.open_table(name, LockMode::AccessShare)?;
                 let range = Range::of_table(&table);
-                (Source::Table(table), range, name.alias())
+                (self.rows_of(table)?, range, name.alias())
             }
             Node::RangeSubselect(item) => {
                 let Node::SelectStmt(query) = item.subquery() else { return Err(malformed()) };

@@ -13,7 +13,7 @@ const MAX_OUTPUT_COLUMNS: usize = 1664;
 const NO_NAME: &str = "?column?";
 
 impl OutputColumn {
-    pub(super) fn computed(name: &str, value: &Expr) -> Self {
+    pub(crate) fn computed(name: &str, value: &Expr) -> Self {
         Self { name: name.to_owned(), ty: value.ty, typmod: value.typmod, origin: None }
     }
 }

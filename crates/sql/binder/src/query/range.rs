@@ -5,7 +5,7 @@ use crate::names::{identifiers, is_system_column};
 use crate::{Expr, ExprKind, Location, Output, OutputColumn};
 use pg_raw_parse::nodes::Alias;
 use std::sync::Arc;
-use unlatch_catalog::{Schema, Table};
+use unlatch_catalog::{TEMPORARY_ALIAS, Table};
 use unlatch_types::{Result, SqlError, SqlState};
 
 /// An item of FROM, a join of two, or the table that a statement changes.
@@ -46,11 +46,11 @@ impl Range {
     }
 
     pub fn of_table(table: &Arc<Table>) -> Self {
-        let columns = table.columns.iter().zip(1..).map(|(column, number)| OutputColumn {
+        let columns = table.columns.iter().map(|column| OutputColumn {
             name: column.name.clone(),
             ty: column.ty,
             typmod: column.typmod,
-            origin: Some((table.oid, number)),
+            origin: Some((table.oid, column.number)),
         });
         Self { table: Some(table.clone()), ..Self::new(Some(&table.name), columns.collect()) }
     }
@@ -121,9 +121,11 @@ impl Range {
     }
 
     pub(super) fn is_called(&self, schema: Option<&str>, name: &str) -> bool {
-        let is_in = |schema| {
-            let stated = Schema::named(schema).map(|schema| schema.oid);
-            self.named_table().is_some_and(|table| Some(table.schema) == stated)
+        let is_in = |schema: &str| {
+            self.table.as_ref().is_some_and(|table| {
+                let is_alias = table.is_temporary() && schema == TEMPORARY_ALIAS;
+                (is_alias || *table.schema_name == *schema) && table.name == name
+            })
         };
         self.shows_name && self.name.as_deref() == Some(name) && schema.is_none_or(is_in)
     }

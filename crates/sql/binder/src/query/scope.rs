@@ -40,11 +40,23 @@ pub(crate) enum Clause {
     Update,
     Returning,
     Default,
+    Generated,
+    Transform,
 }
 
 impl Clause {
     pub fn allows_aggregates(self) -> bool {
         matches!(self, Self::SelectList | Self::Having | Self::OrderBy)
+    }
+
+    /// What an expression here is called, if it may have no subquery.
+    pub fn without_subqueries(self) -> Option<&'static str> {
+        match self {
+            Self::Default => Some("DEFAULT expression"),
+            Self::Generated => Some("column generation expression"),
+            Self::Transform => Some("transform expression"),
+            _ => None,
+        }
     }
 
     pub fn name(self) -> &'static str {
@@ -63,6 +75,8 @@ impl Clause {
             Self::Update => "UPDATE",
             Self::Returning => "RETURNING",
             Self::Default => "DEFAULT expressions",
+            Self::Generated => "column generation expressions",
+            Self::Transform => "transform expressions",
         }
     }
 }
@@ -200,7 +214,7 @@ impl Binder<'_> {
     }
 
     pub(super) fn find_range(&self, qualifiers: &[&str]) -> Result<(usize, &Range)> {
-        let (schema, name) = split_qualified(qualifiers)?;
+        let (schema, name) = split_qualified(self.environment.catalog(), qualifiers)?;
         let mut called = self.ranges().filter(|(_, range)| range.is_called(schema, name));
         if let Some((depth, range)) = called.next() {
             if called.next().is_some_and(|(other, _)| other == depth) {

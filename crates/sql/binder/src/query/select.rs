@@ -19,6 +19,7 @@ impl Binder<'_> {
     /// Leaves untyped literals and parameters in the output, for INSERT to give them a type.
     pub(super) fn select_untyped(&mut self, query: &SelectStmt) -> Result<Box<Select>> {
         refuse_unbuilt_clauses(query)?;
+        self.check_into_clause(query)?;
         self.in_scope(None, Clause::SelectList, |binder| binder.select_clauses(query))
     }
 
@@ -147,7 +148,6 @@ pub(super) fn refuse_unbuilt_clauses(query: &SelectStmt) -> Result<()> {
         (query.op == SetOperation::SETOP_UNION, "UNION"),
         (query.op == SetOperation::SETOP_INTERSECT, "INTERSECT"),
         (query.op == SetOperation::SETOP_EXCEPT, "EXCEPT"),
-        (query.into_clause().is_some(), "SELECT INTO"),
         (is_distinct_on, "DISTINCT ON"),
         (!query.window_clause().is_empty(), "WINDOW"),
         (query.limit_option == LimitOption::LIMIT_OPTION_WITH_TIES, "WITH TIES"),

@@ -1,8 +1,10 @@
 //! Statements that change the schema.
 
+use crate::{Select, Syntax};
 use std::fmt;
-use unlatch_catalog::{Column, IndexColumn, IndexKind};
-use unlatch_types::{Result, SortOrder, SqlError, SqlState};
+use std::sync::Arc;
+use unlatch_catalog::{Column, Database, IndexColumn, IndexKind, Persistence, Relation, StoredSql};
+use unlatch_types::{Result, SortOrder, SqlError, SqlState, Type};
 
 /// A table's or an index's name, as it was written.
 #[derive(Debug, Clone, PartialEq)]
@@ -14,11 +16,45 @@ pub struct RelationName {
 #[derive(Debug, Clone, PartialEq)]
 pub enum SchemaChange {
     CreateTable(CreateTable),
-    DropTables {
+    /// Also SELECT INTO. There are no `rows` WITH NO DATA.
+    CreateTableAs {
+        table: CreateTable,
+        rows: Option<Box<Select>>,
+    },
+    CreateView(CreateView),
+    CreateSequence(NewRelation, SequenceOptions),
+    AlterSequence {
+        name: RelationName,
+        if_exists: bool,
+        options: SequenceOptions,
+    },
+    /// `elements` are the statements that create its first objects.
+    CreateSchema {
+        name: String,
+        if_not_exists: bool,
+        elements: Vec<Syntax>,
+    },
+    CreateDatabase {
+        /// Without its OID.
+        database: Database,
+        template: String,
+    },
+    DropDatabase {
+        name: String,
+        if_exists: bool,
+        force: bool,
+    },
+    Drop {
+        kind: ObjectKind,
         names: Vec<RelationName>,
         if_exists: bool,
+        cascade: bool,
     },
-    Truncate(Vec<RelationName>),
+    Truncate {
+        names: Vec<RelationName>,
+        restarts_identity: bool,
+        cascade: bool,
+    },
     /// ALTER TABLE ADD PRIMARY KEY and ADD UNIQUE.
     AddKeys {
         table: RelationName,
@@ -30,18 +66,102 @@ pub enum SchemaChange {
         if_not_exists: bool,
         index: IndexDefinition,
     },
-    DropIndexes {
-        names: Vec<RelationName>,
-        if_exists: bool,
-    },
+}
+
+/// What a statement says that it is about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ObjectKind {
+    Table,
+    View,
+    Sequence,
+    Index,
+    Schema,
+}
+
+/// What every statement that creates a table, a view or a sequence says.
+#[derive(Debug, Clone, PartialEq)]
+pub struct NewRelation {
+    pub name: RelationName,
+    pub persistence: Persistence,
+    pub if_not_exists: bool,
+    pub options: Vec<(String, String)>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct CreateTable {
-    pub name: RelationName,
-    pub if_not_exists: bool,
-    pub columns: Vec<Column>,
+    pub relation: NewRelation,
+    pub columns: Vec<ColumnDefinition>,
     pub keys: Vec<IndexDefinition>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct ColumnDefinition {
+    pub column: Column,
+    /// Its default or what generates it, which can be bound only once the table exists.
+    pub expression: Option<Syntax>,
+    /// For a serial or an identity column.
+    pub sequence: Option<SequenceOptions>,
+    pub comment: Option<Arc<str>>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct CreateView {
+    pub relation: NewRelation,
+    pub replace: bool,
+    pub columns: Vec<Column>,
+    pub query: Arc<StoredSql>,
+}
+
+/// Each is `None` where the statement does not say, and `Some(None)` where it asks for the default.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct SequenceOptions {
+    pub ty: Option<Type>,
+    pub increment: Option<i64>,
+    pub min: Option<Option<i64>>,
+    pub max: Option<Option<i64>>,
+    pub start: Option<i64>,
+    pub restart: Option<Option<i64>>,
+    pub cache: Option<i64>,
+    pub cycles: Option<bool>,
+    /// A table and its column.
+    pub owner: Option<Option<(RelationName, String)>>,
+    /// These two are for an identity column's sequence alone.
+    pub name: Option<RelationName>,
+    pub persistence: Option<Persistence>,
+}
+
+impl From<Column> for ColumnDefinition {
+    fn from(column: Column) -> Self {
+        Self { column, expression: None, sequence: None, comment: None }
+    }
+}
+
+impl ObjectKind {
+    pub fn noun(self) -> &'static str {
+        self.words()[0]
+    }
+
+    /// Its noun, and the tags of DROP and ALTER.
+    fn words(self) -> [&'static str; 3] {
+        match self {
+            Self::Table => ["table", "DROP TABLE", "ALTER TABLE"],
+            Self::View => ["view", "DROP VIEW", "ALTER VIEW"],
+            Self::Sequence => ["sequence", "DROP SEQUENCE", "ALTER SEQUENCE"],
+            Self::Index => ["index", "DROP INDEX", "ALTER INDEX"],
+            Self::Schema => ["schema", "DROP SCHEMA", "ALTER SCHEMA"],
+        }
+    }
+
+    pub fn of(relation: Relation<'_>) -> Self {
+        match relation {
+            Relation::Index(..) => Self::Index,
+            Relation::Table(table) => match table.kind() {
+                b'v' => Self::View,
+                b'S' => Self::Sequence,
+                _ => Self::Table,
+            },
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -61,12 +181,23 @@ impl SchemaChange {
     pub fn tag(&self) -> &'static str {
         match self {
             Self::CreateTable(_) => "CREATE TABLE",
-            Self::DropTables { .. } => "DROP TABLE",
-            Self::Truncate(_) => "TRUNCATE TABLE",
+            Self::CreateTableAs { .. } => "CREATE TABLE AS",
+            Self::CreateView(_) => "CREATE VIEW",
+            Self::CreateSequence(..) => "CREATE SEQUENCE",
+            Self::AlterSequence { .. } => "ALTER SEQUENCE",
+            Self::CreateSchema { .. } => "CREATE SCHEMA",
+            Self::CreateDatabase { .. } => "CREATE DATABASE",
+            Self::DropDatabase { .. } => "DROP DATABASE",
+            Self::Drop { kind, .. } => kind.words()[1],
+            Self::Truncate { .. } => "TRUNCATE TABLE",
             Self::AddKeys { .. } => "ALTER TABLE",
             Self::CreateIndex { .. } => "CREATE INDEX",
-            Self::DropIndexes { .. } => "DROP INDEX",
         }
+    }
+
+    /// Whether it must be a transaction of its own.
+    pub fn runs_alone(&self) -> bool {
+        matches!(self, Self::CreateDatabase { .. } | Self::DropDatabase { .. })
     }
 }
 

@@ -62,6 +62,8 @@ pub enum Utility {
     },
     DiscardAll,
     DiscardPlans,
+    DiscardTemporary,
+    DiscardSequences,
     /// Run by `unlatch_ddl::lock_tables`. It needs a transaction block.
     Lock(Lock),
     /// Run by `unlatch_ddl::maintain`. VACUUM must not be in a transaction block.
@@ -130,6 +132,8 @@ impl Utility {
             Self::Notify { .. } => "NOTIFY",
             Self::DiscardPlans => "DISCARD PLANS",
             Self::DiscardAll => "DISCARD ALL",
+            Self::DiscardTemporary => "DISCARD TEMP",
+            Self::DiscardSequences => "DISCARD SEQUENCES",
             Self::Lock(_) => "LOCK TABLE",
             Self::Maintenance(Maintenance { vacuum: true, .. }) => "VACUUM",
             Self::Maintenance(_) => "ANALYZE",

@@ -1,6 +1,7 @@
 //! Transaction control and settings.
 
 use super::option::{boolean_option, options, text_option};
+use crate::binder::Binder;
 use crate::error::{malformed, required, syntax_error};
 use crate::expression::resolve_type;
 use crate::{Isolation, TransactionModes, Utility};
@@ -49,11 +50,11 @@ fn isolation(level: &str) -> Result<Isolation> {
     }
 }
 
-pub(super) fn set(statement: &VariableSetStmt) -> Result<Utility> {
+pub(super) fn set(binder: &Binder<'_>, statement: &VariableSetStmt) -> Result<Utility> {
     let name = statement.name().unwrap_or_default();
     match (statement.kind, name) {
         (VAR_SET_VALUE | VAR_SET_DEFAULT, _) => {
-            let values = statement.args().iter().map(setting_value).collect::<Result<_>>()?;
+            let values = statement.args().iter().map(|it| setting_value(binder, it)).collect::<Result<_>>()?;
             Ok(Utility::Set { name: name.to_owned(), values, local: statement.is_local })
         }
         (VAR_SET_MULTI, "TRANSACTION") => {
@@ -72,7 +73,7 @@ pub(super) fn set(statement: &VariableSetStmt) -> Result<Utility> {
     }
 }
 
-fn setting_value(node: Node<'_>) -> Result<String> {
+fn setting_value(binder: &Binder<'_>, node: Node<'_>) -> Result<String> {
     match node {
         Node::A_Const(constant) => Ok(required(constant.val())?.to_string()),
         Node::ParamRef(parameter) => {
@@ -80,8 +81,8 @@ fn setting_value(node: Node<'_>) -> Result<String> {
         }
         // Only `SET TIME ZONE INTERVAL '…'` has a cast.
         Node::TypeCast(cast) => {
-            let (ty, typmod) = resolve_type(required(cast.type_name())?)?;
-            let (text, arena) = (setting_value(cast.arg())?, Bump::new());
+            let (ty, typmod) = resolve_type(binder.names(), required(cast.type_name())?)?;
+            let (text, arena) = (setting_value(binder, cast.arg())?, Bump::new());
             let value = ty.parse_text_for(typmod, &text, &DefaultEnvironment, &arena)?;
             let value = ty.apply_typmod(value, typmod, true, &arena)?;
             Ok(format!("INTERVAL '{}'", ty.to_text(value, &DefaultEnvironment)))

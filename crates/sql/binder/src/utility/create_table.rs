@@ -1,45 +1,41 @@
 //! CREATE TABLE.
 
 use super::index::key;
-use super::option::{check_storage_parameters, options};
+use super::option::options;
+use super::parameters::{TABLE_PARAMETERS, parameters};
 use crate::binder::Binder;
 use crate::error::{At, malformed, refuse, required, syntax_error};
 use crate::expression::resolve_type;
 use crate::names::{is_system_column, repeated_column};
-use crate::{CreateTable, IndexDefinition, Location, RelationName, SchemaChange};
+use crate::{ColumnDefinition, CreateTable, IndexDefinition, Location, NewRelation};
+use crate::{SchemaChange, SequenceOptions, Syntax};
 use pg_raw_parse::Node;
-use pg_raw_parse::nodes::{ColumnDef, CreateStmt};
+use pg_raw_parse::nodes::{ColumnDef, Constraint, CreateStmt, RangeVar, TypeName};
 use pg_raw_parse::raw::{ConstrType::*, OnCommitAction};
-use unlatch_catalog::{Column, IndexKind};
-use unlatch_types::{Result, SqlError, SqlState};
+use unlatch_catalog::{Column, Identity, IndexKind, OnCommit, Persistence};
+use unlatch_types::{Result, SqlError, SqlState, Type, Typmod};
 
 const MAX_COLUMNS: usize = 1600;
 
 /// The keys of a table, each with where it is declared.
-type Keys = Vec<(IndexDefinition, Location)>;
+pub(super) type Keys = Vec<(IndexDefinition, Location)>;
 
 impl Binder<'_> {
     pub(super) fn create_table(&mut self, statement: &CreateStmt) -> Result<SchemaChange> {
-        let range = required(statement.relation())?;
         refuse([
-            (range.relpersistence as u8 == b't', "a temporary table"),
-            (range.relpersistence as u8 == b'u', "an unlogged table"),
             (statement.partspec().is_some() || statement.partbound().is_some(), "partitioning"),
             (!statement.inh_relations().is_empty(), "INHERITS"),
             (statement.of_typename().is_some(), "a typed table"),
-            (statement.oncommit != OnCommitAction::ONCOMMIT_NOOP, "ON COMMIT"),
-            (statement.tablespacename().is_some(), "TABLESPACE"),
-            (statement.access_method().is_some_and(|method| method != "heap"), "USING"),
         ])?;
-        check_storage_parameters(options(statement.options())?)?;
-        let name = RelationName::from_range(range)?;
+        check_placement(statement.tablespacename(), statement.access_method())?;
+        let mut relation = self.new_relation(statement.relation(), statement.if_not_exists)?;
+        relation.set_on_commit(statement.oncommit)?;
+        relation.options = parameters(options(statement.options())?, TABLE_PARAMETERS)?;
         let (mut columns, mut keys) = (Vec::new(), Keys::new());
         for element in statement.table_elts() {
             match element {
                 Node::ColumnDef(definition) => {
-                    let column = self.column_definition(definition, &name.name, &mut keys)?;
-                    check_new_column(&column, &columns)?;
-                    columns.push(column);
+                    columns.push(self.column_definition(definition, &relation.name.name, &mut keys)?);
                 }
                 Node::Constraint(constraint) => {
                     keys.push((key(constraint, None)?, Location(constraint.location)));
@@ -47,36 +43,53 @@ impl Binder<'_> {
                 _ => return Err(SqlError::unsupported("LIKE in CREATE TABLE")),
             }
         }
-        let keys = distinct_keys(keys, &name.name, &columns)?;
-        let if_not_exists = statement.if_not_exists;
-        Ok(SchemaChange::CreateTable(CreateTable { name, if_not_exists, columns, keys }))
+        let plain: Vec<_> = columns.iter().map(|it| it.column.clone()).collect();
+        check_columns(&plain)?;
+        let keys = distinct_keys(keys, &relation.name.name, &plain)?;
+        Ok(SchemaChange::CreateTable(CreateTable { relation, columns, keys }))
     }
 
-    fn column_definition(
+    pub(super) fn new_relation(&self, range: Option<&RangeVar>, if_not_exists: bool) -> Result<NewRelation> {
+        let range = required(range)?;
+        let persistence = match range.relpersistence as u8 {
+            b't' => Persistence::Temporary(OnCommit::PreserveRows),
+            b'u' => Persistence::Unlogged,
+            _ => Persistence::Permanent,
+        };
+        let name = self.relation_name(range)?;
+        Ok(NewRelation { name, persistence, if_not_exists, options: Vec::new() })
+    }
+
+    pub(super) fn column_definition(
         &mut self,
         definition: &ColumnDef,
         table: &str,
         keys: &mut Keys,
-    ) -> Result<Column> {
+    ) -> Result<ColumnDefinition> {
         refuse([
             (definition.coll_clause().is_some(), "COLLATE"),
             (definition.compression().is_some(), "COMPRESSION"),
             (definition.storage_name().is_some(), "STORAGE"),
             (!definition.fdwoptions().is_empty(), "OPTIONS"),
         ])?;
-        let name = required(definition.colname())?;
-        let (ty, typmod) = resolve_type(required(definition.type_name())?)?;
-        let mut column = Column { typmod, ..Column::new(name, ty) };
-        let mut not_null = None;
+        let (name, type_name) = (required(definition.colname())?, required(definition.type_name())?);
+        let serial = serial_type(type_name)?;
+        let (ty, typmod) = match serial {
+            Some(ty) => (ty, Typmod::NONE),
+            None => resolve_type(self.names(), type_name)?,
+        };
+        let mut defined = ColumnDefinition::from(Column { typmod, ..Column::new(name, ty) });
+        defined.sequence = serial.map(|_| SequenceOptions::default());
+        let mut not_null = serial.map(|_| true);
         for node in definition.constraints() {
             let Node::Constraint(constraint) = node else { return Err(malformed()) };
             let location = Location(constraint.location);
-            let conflict = |problem| {
+            let conflict = |problem: &str| {
                 syntax_error(format!("{problem} for column \"{name}\" of table \"{table}\""))
                     .at(location)
             };
             let contype = constraint.contype;
-            if matches!(contype, CONSTR_NULL | CONSTR_NOTNULL | CONSTR_PRIMARY) {
+            if matches!(contype, CONSTR_NULL | CONSTR_NOTNULL | CONSTR_PRIMARY | CONSTR_IDENTITY) {
                 let stated = contype != CONSTR_NULL;
                 if *not_null.get_or_insert(stated) != stated {
                     return Err(conflict("conflicting NULL/NOT NULL declarations"));
@@ -84,21 +97,105 @@ impl Binder<'_> {
             }
             match contype {
                 CONSTR_NULL | CONSTR_NOTNULL => {}
-                CONSTR_DEFAULT if column.default.is_some() => {
-                    return Err(conflict("multiple default values specified"));
-                }
-                CONSTR_DEFAULT => {
-                    column.default = Some(self.default_text(constraint.raw_expr(), &column)?);
+                CONSTR_DEFAULT | CONSTR_IDENTITY | CONSTR_GENERATED => {
+                    if let Some(problem) = second_source(&defined, constraint) {
+                        return Err(conflict(problem));
+                    }
+                    self.value_source(&mut defined, constraint)?;
                 }
                 _ => keys.push((key(constraint, Some(name))?, location)),
             }
         }
-        Ok(Column { not_null: not_null.unwrap_or(false), ..column })
+        defined.column.not_null = not_null.unwrap_or(false);
+        Ok(defined)
+    }
+
+    /// DEFAULT or GENERATED.
+    fn value_source(&mut self, defined: &mut ColumnDefinition, constraint: &Constraint) -> Result<()> {
+        if constraint.contype == CONSTR_IDENTITY {
+            defined.column.identity = Some(identity(constraint.generated_when as u8));
+            defined.sequence = Some(self.identity_options(constraint.options())?);
+            return Ok(());
+        }
+        defined.column.is_generated = constraint.contype == CONSTR_GENERATED;
+        let is_virtual = defined.column.is_generated && constraint.generated_kind as u8 != b's';
+        refuse([(is_virtual, "a virtual generated column"), (defined.column.is_generated, "a generated column")])?;
+        defined.expression = Some(Syntax::of_expression(constraint.raw_expr())?);
+        Ok(())
     }
 }
 
-fn check_new_column(Column { name, ty, .. }: &Column, earlier: &[Column]) -> Result<()> {
-    let (state, message) = if earlier.len() == MAX_COLUMNS {
+pub(super) fn identity(when: u8) -> Identity {
+    if when == b'a' { Identity::Always } else { Identity::ByDefault }
+}
+
+/// What is wrong with this clause if the column already has a source of values.
+fn second_source(defined: &ColumnDefinition, clause: &Constraint) -> Option<&'static str> {
+    let earlier = match &defined.column {
+        Column { identity: Some(_), .. } => CONSTR_IDENTITY,
+        Column { is_generated: true, .. } => CONSTR_GENERATED,
+        _ if defined.expression.is_some() || defined.sequence.is_some() => CONSTR_DEFAULT,
+        _ => return None,
+    };
+    Some(match (earlier.min(clause.contype), earlier.max(clause.contype)) {
+        (CONSTR_DEFAULT, CONSTR_DEFAULT) => "multiple default values specified",
+        (CONSTR_DEFAULT, CONSTR_IDENTITY) => "both default and identity specified",
+        (CONSTR_DEFAULT, _) => "both default and generation expression specified",
+        (CONSTR_IDENTITY, CONSTR_IDENTITY) => "multiple identity specifications",
+        (CONSTR_IDENTITY, _) => "both identity and generation expression specified",
+        _ => "multiple generation clauses specified",
+    })
+}
+
+fn serial_type(name: &TypeName) -> Result<Option<Type>> {
+    let only = name.names().first().filter(|_| name.names().len() == 1);
+    let ty = match only.and_then(|part| part.sval()) {
+        Some("smallserial" | "serial2") => Type::Int2,
+        Some("serial" | "serial4") => Type::Int4,
+        Some("bigserial" | "serial8") => Type::Int8,
+        _ => return Ok(None),
+    };
+    if !name.array_bounds().is_empty() {
+        let message = "array of serial is not implemented";
+        return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
+    }
+    Ok(Some(ty))
+}
+
+/// There is one place and one way to store a table.
+pub(super) fn check_placement(tablespace: Option<&str>, method: Option<&str>) -> Result<()> {
+    refuse([
+        (tablespace.is_some_and(|name| name != "pg_default"), "TABLESPACE"),
+        (method.is_some_and(|method| method != "heap"), "USING"),
+    ])
+}
+
+impl NewRelation {
+    pub(super) fn set_on_commit(&mut self, action: OnCommitAction::Type) -> Result<()> {
+        let action = match action {
+            OnCommitAction::ONCOMMIT_NOOP => return Ok(()),
+            OnCommitAction::ONCOMMIT_DELETE_ROWS => OnCommit::DeleteRows,
+            OnCommitAction::ONCOMMIT_DROP => OnCommit::Drop,
+            _ => OnCommit::PreserveRows,
+        };
+        let is_in_temporary_schema = self.name.schema.as_deref() == Some("pg_temp");
+        if !matches!(self.persistence, Persistence::Temporary(_)) && !is_in_temporary_schema {
+            let message = "ON COMMIT can only be used on temporary tables";
+            return Err(SqlError::new(SqlState::INVALID_TABLE_DEFINITION, message));
+        }
+        self.persistence = Persistence::Temporary(action);
+        Ok(())
+    }
+}
+
+pub(super) fn check_columns(columns: &[Column]) -> Result<()> {
+    (0..columns.len()).try_for_each(|at| check_new_column(&columns[at], &columns[..at], 0))
+}
+
+/// `dropped` counts the table's dropped columns.
+pub fn check_new_column(column: &Column, earlier: &[Column], dropped: usize) -> Result<()> {
+    let Column { name, ty, .. } = column;
+    let (state, message) = if earlier.len() + dropped >= MAX_COLUMNS {
         (SqlState::TOO_MANY_COLUMNS, format!("tables can have at most {MAX_COLUMNS} columns"))
     } else if earlier.iter().any(|other| other.name == *name) {
         return Err(repeated_column(name));

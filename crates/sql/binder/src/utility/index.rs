@@ -1,17 +1,20 @@
 //! CREATE INDEX, and the constraints that are backed by an index.
 
-use super::option::{check_storage_parameters, options};
+use super::option::options;
+use super::parameters::{INDEX_PARAMETERS, parameters};
+use crate::binder::Binder;
 use crate::error::{At, malformed, refuse, required};
 use crate::names::identifiers;
 use crate::query::sort_order;
-use crate::{IndexDefinition, KeyColumn, Location, RelationName, SchemaChange};
+use crate::{IndexDefinition, KeyColumn, Location, SchemaChange};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::{AlterTableStmt, Constraint, IndexElem, IndexStmt};
 use pg_raw_parse::raw::{AlterTableType as Action, ConstrType::*};
 use unlatch_catalog::IndexKind;
 use unlatch_types::{Result, SortOrder, SqlError, SqlState};
 
-pub(super) fn create_index(statement: &IndexStmt) -> Result<SchemaChange> {
+impl Binder<'_> {
+pub(super) fn create_index(&self, statement: &IndexStmt) -> Result<SchemaChange> {
     let method = statement.access_method().unwrap_or("btree");
     refuse([
         (statement.concurrent, "CREATE INDEX CONCURRENTLY"),
@@ -21,14 +24,16 @@ pub(super) fn create_index(statement: &IndexStmt) -> Result<SchemaChange> {
         (statement.table_space().is_some(), "TABLESPACE"),
         (!matches!(statement.where_clause(), Node::None), "a partial index"),
     ])?;
-    check_storage_parameters(statement.options())?;
+    parameters(statement.options(), INDEX_PARAMETERS)?;
     let index = IndexDefinition {
         name: statement.idxname().map(Into::into),
         kind: if statement.unique { IndexKind::Unique } else { IndexKind::Plain },
         columns: statement.index_params().iter().map(index_column).collect::<Result<_>>()?,
     };
-    let table = RelationName::from_range(required(statement.relation())?)?;
+    let table = self.relation_name(required(statement.relation())?)?;
     Ok(SchemaChange::CreateIndex { table, if_not_exists: statement.if_not_exists, index })
+}
+
 }
 
 fn index_column(element: &IndexElem) -> Result<KeyColumn> {
@@ -41,7 +46,8 @@ fn index_column(element: &IndexElem) -> Result<KeyColumn> {
     Ok(KeyColumn { name: required(element.name())?.to_owned(), order })
 }
 
-pub(super) fn alter_table(statement: &AlterTableStmt) -> Result<SchemaChange> {
+impl Binder<'_> {
+pub(super) fn alter_table(&self, statement: &AlterTableStmt) -> Result<SchemaChange> {
     let key = |node| {
         let Node::AlterTableCmd(command) = node else { return Err(malformed()) };
         let action = match (command.subtype, command.def()) {
@@ -64,17 +70,19 @@ pub(super) fn alter_table(statement: &AlterTableStmt) -> Result<SchemaChange> {
         Err(SqlError::unsupported(format!("ALTER TABLE with {action}")))
     };
     Ok(SchemaChange::AddKeys {
-        table: RelationName::from_range(required(statement.relation())?)?,
+        table: self.relation_name(required(statement.relation())?)?,
         if_exists: statement.missing_ok,
         keys: statement.cmds().iter().map(key).collect::<Result<_>>()?,
     })
+}
+
 }
 
 /// PRIMARY KEY or UNIQUE, of the table or of `column`. Any other constraint is refused.
 pub(super) fn key(constraint: &Constraint, column: Option<&str>) -> Result<IndexDefinition> {
     let location = Location(constraint.location);
     let (kind, kind_name) = key_kind(constraint).at(location)?;
-    check_storage_parameters(options(constraint.options())?)?;
+    parameters(options(constraint.options())?, INDEX_PARAMETERS)?;
     let mut columns: Vec<KeyColumn> = Vec::new();
     for name in column.into_iter().chain(identifiers(constraint.keys())?) {
         if columns.iter().any(|other| other.name == name) {
@@ -101,8 +109,6 @@ fn key_kind(constraint: &Constraint) -> Result<(IndexKind, &'static str)> {
         CONSTR_CHECK => "CHECK",
         CONSTR_FOREIGN => "a foreign key",
         CONSTR_EXCLUSION => "EXCLUDE",
-        CONSTR_IDENTITY => "an identity column",
-        CONSTR_GENERATED => "a generated column",
         CONSTR_NOTNULL => "NOT NULL as a table constraint",
         CONSTR_ATTR_ENFORCED | CONSTR_ATTR_NOT_ENFORCED => "ENFORCED or NOT ENFORCED",
         _ => "DEFERRABLE or INITIALLY",

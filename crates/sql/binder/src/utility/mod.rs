@@ -3,20 +3,26 @@
 mod control;
 mod create_table;
 mod cursor;
+mod from_query;
 mod index;
+mod namespace;
 mod option;
 mod prepare;
+mod parameters;
+mod sequence;
 
+pub use create_table::check_new_column;
+pub(crate) use from_query::creates_table_from_query;
 pub(crate) use option::{boolean_option, text_option};
 
 use crate::binder::Binder;
 use crate::error::{At, malformed, refuse, required, syntax_error};
 use crate::names::identifiers;
-use crate::{Location, Lock, Maintenance, RelationName, SchemaChange, Utility};
+use crate::{Location, Lock, Maintenance, ObjectKind, RelationName, SchemaChange, Utility};
 use pg_raw_parse::Node;
 use pg_raw_parse::list::NodeList;
 use pg_raw_parse::nodes::{DropStmt, LockStmt, VacuumStmt};
-use pg_raw_parse::raw::{DiscardMode, ObjectType};
+use pg_raw_parse::raw::{DiscardMode, DropBehavior, ObjectType};
 use unlatch_engine::LockMode;
 use unlatch_types::{Result, SqlError, SqlState};
 
@@ -25,7 +31,7 @@ impl Binder<'_> {
         let schema = |change| Utility::Schema(Box::new(change));
         Ok(match node {
             Node::TransactionStmt(statement) => control::transaction(statement)?,
-            Node::VariableSetStmt(statement) => control::set(statement)?,
+            Node::VariableSetStmt(statement) => control::set(self, statement)?,
             Node::VariableShowStmt(statement) => match required(statement.name())? {
                 "all" => Utility::ShowAll,
                 name => Utility::Show(name.to_owned()),
@@ -55,21 +61,31 @@ impl Binder<'_> {
                 channel: required(statement.conditionname())?.into(),
                 payload: statement.payload().unwrap_or_default().into(),
             },
-            Node::LockStmt(statement) => Utility::Lock(lock(statement)?),
-            Node::VacuumStmt(statement) => Utility::Maintenance(maintenance(statement)?),
+            Node::DiscardStmt(statement) if statement.target == DiscardMode::DISCARD_TEMP => {
+                Utility::DiscardTemporary
+            }
+            Node::DiscardStmt(statement) if statement.target == DiscardMode::DISCARD_SEQUENCES => {
+                Utility::DiscardSequences
+            }
+            Node::LockStmt(statement) => Utility::Lock(self.lock(statement)?),
+            Node::VacuumStmt(statement) => Utility::Maintenance(self.maintenance(statement)?),
             Node::CreateStmt(statement) => schema(self.create_table(statement)?),
-            Node::IndexStmt(statement) => schema(index::create_index(statement)?),
+            Node::IndexStmt(statement) => schema(self.create_index(statement)?),
             Node::AlterTableStmt(statement) if statement.objtype == ObjectType::OBJECT_TABLE => {
-                schema(index::alter_table(statement)?)
+                schema(self.alter_table(statement)?)
             }
-            Node::DropStmt(statement) if is_table_or_index(statement) => schema(drop(statement)?),
-            // No sequence and no foreign key exists, so RESTART IDENTITY and CASCADE have no work.
-            Node::TruncateStmt(statement) => {
-                schema(SchemaChange::Truncate(relation_names(statement.relations())?))
-            }
-            Node::CreateTableAsStmt(statement) if statement.objtype == ObjectType::OBJECT_TABLE => {
-                return Err(SqlError::unsupported("CREATE TABLE AS"));
-            }
+            Node::DropStmt(statement) => schema(self.drop(statement)?),
+            Node::TruncateStmt(statement) => schema(SchemaChange::Truncate {
+                names: self.relation_names(statement.relations())?,
+                restarts_identity: statement.restart_seqs,
+                cascade: statement.behavior == DropBehavior::DROP_CASCADE,
+            }),
+            Node::ViewStmt(statement) => schema(self.create_view(statement)?),
+            Node::CreateSeqStmt(statement) => schema(self.create_sequence(statement)?),
+            Node::AlterSeqStmt(statement) => schema(self.alter_sequence(statement)?),
+            Node::CreateSchemaStmt(statement) => schema(self.create_schema(statement)?),
+            Node::CreatedbStmt(statement) => schema(self.create_database(statement)?),
+            Node::DropdbStmt(statement) => schema(namespace::drop_database(statement)?),
             Node::RenameStmt(_) => return Err(SqlError::unsupported("RENAME")),
             Node::MergeStmt(_) => return Err(SqlError::unsupported("MERGE")),
             Node::AlterObjectSchemaStmt(_) => return Err(SqlError::unsupported("SET SCHEMA")),
@@ -94,15 +110,16 @@ fn command_name(text: &str) -> String {
     name.join(" ")
 }
 
-fn relation_names(list: &NodeList) -> Result<Vec<RelationName>> {
+impl Binder<'_> {
+fn relation_names(&self, list: &NodeList) -> Result<Vec<RelationName>> {
     let name = |node| match node {
-        Node::RangeVar(range) => RelationName::from_range(range),
+        Node::RangeVar(range) => self.relation_name(range),
         _ => Err(malformed()),
     };
     list.iter().map(name).collect()
 }
 
-fn lock(statement: &LockStmt) -> Result<Lock> {
+fn lock(&self, statement: &LockStmt) -> Result<Lock> {
     let mode = match statement.mode {
         1 => LockMode::AccessShare,
         2 => LockMode::RowShare,
@@ -113,10 +130,10 @@ fn lock(statement: &LockStmt) -> Result<Lock> {
         7 => LockMode::Exclusive,
         _ => LockMode::AccessExclusive,
     };
-    Ok(Lock { tables: relation_names(statement.relations())?, mode, nowait: statement.nowait })
+    Ok(Lock { tables: self.relation_names(statement.relations())?, mode, nowait: statement.nowait })
 }
 
-fn maintenance(statement: &VacuumStmt) -> Result<Maintenance> {
+fn maintenance(&self, statement: &VacuumStmt) -> Result<Maintenance> {
     let vacuum = statement.is_vacuumcmd;
     let command = if vacuum { "VACUUM" } else { "ANALYZE" };
     let mut analyze = !vacuum;
@@ -144,26 +161,37 @@ fn maintenance(statement: &VacuumStmt) -> Result<Maintenance> {
             let message = "ANALYZE option must be specified when a column list is provided";
             return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
         }
-        tables.push((RelationName::from_range(required(table.relation())?)?, columns));
+        tables.push((self.relation_name(required(table.relation())?)?, columns));
     }
     Ok(Maintenance { vacuum, tables })
 }
 
-fn is_table_or_index(statement: &DropStmt) -> bool {
-    matches!(statement.remove_type, ObjectType::OBJECT_TABLE | ObjectType::OBJECT_INDEX)
+fn drop(&self, statement: &DropStmt) -> Result<SchemaChange> {
+    refuse([(statement.concurrent, "DROP INDEX CONCURRENTLY")])?;
+    let kind = self.object_kind(statement.remove_type)?;
+    let names = statement.objects().iter().map(|name| self.object_name(name));
+    let cascade = statement.behavior == DropBehavior::DROP_CASCADE;
+    let (names, if_exists) = (names.collect::<Result<_>>()?, statement.missing_ok);
+    Ok(SchemaChange::Drop { kind, names, if_exists, cascade })
 }
 
-/// Nothing outside a table can depend on it yet, so CASCADE has no work.
-fn drop(statement: &DropStmt) -> Result<SchemaChange> {
-    refuse([(statement.concurrent, "DROP INDEX CONCURRENTLY")])?;
-    let name =
-        |node: Node<'_>| RelationName::from_parts(&identifiers(required(node.as_node_list())?)?);
-    let names = statement.objects().iter().map(name).collect::<Result<_>>()?;
-    let if_exists = statement.missing_ok;
-    Ok(match statement.remove_type {
-        ObjectType::OBJECT_TABLE => SchemaChange::DropTables { names, if_exists },
-        _ => SchemaChange::DropIndexes { names, if_exists },
+fn object_kind(&self, kind: ObjectType::Type) -> Result<ObjectKind> {
+    Ok(match kind {
+        ObjectType::OBJECT_TABLE => ObjectKind::Table,
+        ObjectType::OBJECT_VIEW => ObjectKind::View,
+        ObjectType::OBJECT_SEQUENCE => ObjectKind::Sequence,
+        ObjectType::OBJECT_INDEX => ObjectKind::Index,
+        ObjectType::OBJECT_SCHEMA => ObjectKind::Schema,
+        _ => return Err(SqlError::unsupported(command_name(self.text))),
     })
+}
+
+fn object_name(&self, node: Node<'_>) -> Result<RelationName> {
+    match node.as_str() {
+        Some(name) => self.qualified_name(&[name]),
+        None => self.qualified_name(&identifiers(required(node.as_node_list())?)?),
+    }
+}
 }
 
 #[cfg(test)]

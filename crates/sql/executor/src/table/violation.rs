@@ -2,7 +2,7 @@
 
 use super::index::Row;
 use crate::Host;
-use unlatch_catalog::{Index, Schema, Table};
+use unlatch_catalog::{Index, Table};
 use unlatch_engine::MAX_KEY_BYTES;
 use unlatch_types::{Result, SqlError, SqlState};
 
@@ -10,8 +10,7 @@ use unlatch_types::{Result, SqlError, SqlState};
 const SHOWN_BYTES: usize = 64;
 
 fn about(table: &Table, state: SqlState, message: String) -> SqlError {
-    let schema = Schema::with_oid(table.schema).map_or("", |schema| schema.name);
-    SqlError::new(state, message).with_table(schema, &table.name)
+    SqlError::new(state, message).with_table(&*table.schema_name, &table.name)
 }
 
 fn text(row: Row, column: usize, host: &mut dyn Host) -> Result<String> {

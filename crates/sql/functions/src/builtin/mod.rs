@@ -16,6 +16,7 @@ mod names;
 mod numeric;
 mod range;
 mod record;
+mod schema;
 mod series;
 mod session;
 mod string;
@@ -54,6 +55,7 @@ pub(crate) static TOPICS: &[crate::declare::Topic] = &[
     numeric::TOPIC,
     range::TOPIC,
     record::TOPIC,
+    schema::TOPIC,
     series::TOPIC,
     session::TOPIC,
     string::TOPIC,

@@ -2,7 +2,8 @@
 
 use super::kinds::*;
 use std::borrow::Cow;
-use unlatch_catalog::SearchPath;
+use std::sync::Arc;
+use unlatch_catalog::PathSetting;
 use unlatch_types::{DateStyle, IntervalStyle, Result, TimeZone};
 
 /// Who may change a setting.
@@ -185,7 +186,7 @@ settings! {
         /// Whether row security policies apply.
         row_security: bool = Flag, "on";
         /// The schemas in which names are sought.
-        search_path: (SearchPath, String) = Path, "\"$user\", public";
+        search_path: (Arc<PathSetting>, String) = Path, "\"$user\", public";
         /// The role that logged in.
         session_authorization: Chars = Only(ANY_TEXT, &["postgres"]), "postgres";
         /// Whether triggers fire as on an origin.

@@ -1,7 +1,8 @@
 //! The kinds of value that a setting can have, and their text forms.
 
 use std::borrow::Cow;
-use unlatch_catalog::SearchPath;
+use std::sync::Arc;
+use unlatch_catalog::PathSetting;
 use unlatch_types::{DateStyle, IntervalStyle, TimeZone};
 use unlatch_types::{Result, SqlError, SqlState, parse_bool, truncate_name};
 
@@ -269,10 +270,14 @@ impl Kind for Zone {
 pub struct Path;
 
 impl Kind for Path {
-    type Value = (SearchPath, String);
+    type Value = (Arc<PathSetting>, String);
 
-    fn parse(&self, _: &str, text: &str) -> Result<Self::Value> {
-        Ok((SearchPath::parse(text), text.to_owned()))
+    fn parse(&self, name: &str, text: &str) -> Result<Self::Value> {
+        let names = PathSetting::parse(text).ok_or_else(|| {
+            let message = format!("invalid value for parameter \"{name}\": \"{text}\"");
+            SqlError::invalid_parameter(message).with_detail("List syntax is invalid.")
+        })?;
+        Ok((Arc::new(names), text.to_owned()))
     }
 
     fn show(&self, (_, text): &Self::Value) -> String {

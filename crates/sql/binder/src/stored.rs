@@ -1,0 +1,298 @@
+//! Queries and expressions that the catalog keeps.
+//!
+//! Each is bound once while its [`Pins`] are recorded, and from then on with those pins in place of
+//! the catalog's names. So it means the same to everyone, and `DEFAULT 'now'` keeps its time.
+
+use crate::binder::Binder;
+use crate::error::{malformed, required};
+use crate::query::{Clause, Range, own_columns};
+use crate::{Environment, Expr, ExprKind, Location, Parameters, Select, Source, Syntax, parse};
+use pg_raw_parse::Node;
+use pg_raw_parse::nodes::RangeVar;
+use std::sync::Arc;
+use unlatch_catalog::{Column, Pin, Rows, StoredSql, Table};
+use unlatch_engine::LockMode;
+use unlatch_functions::Volatility;
+use unlatch_types::{Oid, OwnedDatum, Result, SqlError, SqlState, Type};
+
+pub(crate) enum Pins {
+    None,
+    Recording(Vec<(u32, Pin)>),
+    Replaying(Arc<StoredSql>),
+}
+
+/// What a stored expression is for.
+#[derive(Clone, Copy)]
+pub enum Purpose<'a> {
+    Default(&'a Column),
+    /// These are over the row of a table.
+    Generated(&'a Table, &'a Column),
+    /// ALTER COLUMN TYPE's USING, with the column as it will be.
+    Transform(&'a Table, &'a Column),
+}
+
+impl<'a> Purpose<'a> {
+    /// That of a column's own expression.
+    pub fn of(table: &'a Table, column: &'a Column) -> Self {
+        if column.is_generated { Self::Generated(table, column) } else { Self::Default(column) }
+    }
+
+    fn table(self) -> Option<&'a Table> {
+        match self {
+            Self::Default(_) => None,
+            Self::Generated(table, _) | Self::Transform(table, _) => Some(table),
+        }
+    }
+
+    fn clause(self) -> Clause {
+        match self {
+            Self::Default(_) => Clause::Default,
+            Self::Generated(..) => Clause::Generated,
+            Self::Transform(..) => Clause::Transform,
+        }
+    }
+}
+
+/// Checks an expression, and locks what it names against being dropped.
+pub fn store_expression(
+    environment: &mut dyn Environment,
+    syntax: &Syntax,
+    purpose: Purpose<'_>,
+) -> Result<Arc<StoredSql>> {
+    let mut binder = Binder::new(environment, Parameters::None, "");
+    let table = purpose.table().cloned().map(Arc::new);
+    let (expr, mut sql) = binder.record(syntax, |it| it.expression_text(table.as_ref(), purpose))?;
+    if let Some(table) = table {
+        let used = own_columns(&expr).into_iter().filter_map(|(at, _)| table.columns.get(at));
+        sql.columns = used.map(|column| (column.number, column.name.clone())).collect();
+        sql.columns.sort();
+        sql.columns.dedup();
+        sql.table_name = table.name.clone();
+    }
+    Ok(Arc::new(sql))
+}
+
+pub fn bind_stored(
+    environment: &mut dyn Environment,
+    sql: &Arc<StoredSql>,
+    purpose: Purpose<'_>,
+) -> Result<Expr> {
+    Binder::new(environment, Parameters::None, "").stored_expression(sql, purpose)
+}
+
+/// Whether a view's query uses a column: whether it would mean something else without that name.
+pub fn view_uses_column(
+    environment: &mut dyn Environment,
+    query: &Arc<StoredSql>,
+    (table, number): (Oid, i16),
+) -> Result<bool> {
+    let mut hidden = StoredSql::clone(query);
+    let mut is_visible = false;
+    for (_, pin) in &mut hidden.pins {
+        if let Pin::Relation { oid, columns } = pin
+            && let Some((_, name)) = columns.iter_mut().find(|it| (*oid, it.0) == (table, number))
+        {
+            name.clear();
+            is_visible = true;
+        }
+    }
+    if !is_visible || renames_columns(parse(&query.text)?.node(0)?) {
+        return Ok(is_visible);
+    }
+    let mut binder = Binder::new(environment, Parameters::None, "");
+    let original = binder.stored_query(query)?;
+    Ok(binder.stored_query(&Arc::new(hidden)).ok().is_none_or(|other| other != original))
+}
+
+/// An alias's list of column names goes by position, and so depends on every column.
+fn renames_columns(statement: Node<'_>) -> bool {
+    let Node::ViewStmt(view) = statement else { return true };
+    let mut found = false;
+    pg_raw_parse::walk::walk(view.query(), |node| {
+        let alias = match node {
+            Node::RangeVar(range) => range.alias(),
+            Node::JoinExpr(join) => join.alias(),
+            _ => None,
+        };
+        found |= alias.is_some_and(|alias| !alias.colnames().is_empty());
+    });
+    found
+}
+
+impl Binder<'_> {
+    /// Binds a text of its own, and returns it in the form to keep.
+    pub(crate) fn record<T>(
+        &mut self,
+        Syntax(text): &Syntax,
+        bind: impl FnOnce(&mut Binder<'_>) -> Result<T>,
+    ) -> Result<(T, StoredSql)> {
+        let (bound, Pins::Recording(mut pins)) = self.within(text, Pins::Recording(Vec::new()), bind)? else {
+            return Err(malformed());
+        };
+        pins.sort_by_key(|&(offset, _)| offset);
+        pins.dedup();
+        let (table_name, columns) = Default::default();
+        let sql = StoredSql { text: text.clone(), pins, table_name, columns };
+        for oid in sql.objects().filter(|&oid| oid >= Oid::FIRST_USER) {
+            self.environment.lock_table(oid, LockMode::AccessShare)?;
+        }
+        Ok((bound, sql))
+    }
+
+    pub(crate) fn stored_expression(&mut self, sql: &Arc<StoredSql>, purpose: Purpose<'_>) -> Result<Expr> {
+        let table = purpose.table().map(|table| {
+            let mut table = Table { name: sql.table_name.clone(), ..table.clone() };
+            for column in &mut table.columns {
+                let pinned = sql.columns.iter().find(|(number, _)| *number == column.number);
+                column.name = pinned.map(|(_, name)| name.clone()).unwrap_or_default();
+            }
+            Arc::new(table)
+        });
+        let pins = Pins::Replaying(sql.clone());
+        Ok(self.within(&sql.text, pins, |it| it.expression_text(table.as_ref(), purpose))?.0)
+    }
+
+    fn expression_text(&mut self, table: Option<&Arc<Table>>, purpose: Purpose<'_>) -> Result<Expr> {
+        let parsed = parse(self.text)?;
+        let (node, range) = (parsed.target()?.val(), table.map(Range::of_table));
+        let expr = self.in_scope(range, purpose.clause(), |binder| binder.expression(node))?;
+        let (column, what) = match purpose {
+            Purpose::Default(column) => (column, "default expression"),
+            Purpose::Generated(table, column) => {
+                check_generation(&expr, table)?;
+                (column, "default expression")
+            }
+            Purpose::Transform(_, column) => (column, "USING expression"),
+        };
+        let expr = match expr.ty {
+            Type::Unknown => expr,
+            _ => self.assign_type(expr, column, what)?,
+        };
+        self.assign(expr, column)
+    }
+
+    /// What a column holds when a statement gives it no value. A generated one gets its own later.
+    pub(crate) fn default_value(&mut self, column: &Column) -> Result<Expr> {
+        match &column.default {
+            Some(sql) if !column.is_generated => self.stored_expression(sql, Purpose::Default(column)),
+            _ => self.assign(Expr::null(Type::Unknown), column),
+        }
+    }
+
+    /// The query of the CREATE VIEW statement that is being bound.
+    pub(crate) fn view_text(&mut self) -> Result<Box<Select>> {
+        let parsed = parse(self.text)?;
+        let Node::ViewStmt(view) = parsed.node(0)? else { return Err(malformed()) };
+        let Node::SelectStmt(query) = view.query() else { return Err(malformed()) };
+        self.select(query)
+    }
+
+    pub(crate) fn stored_query(&mut self, sql: &Arc<StoredSql>) -> Result<Box<Select>> {
+        Ok(self.within(&sql.text, Pins::Replaying(sql.clone()), |it| it.view_text())?.0)
+    }
+
+    /// The source for a relation in FROM.
+    pub(crate) fn rows_of(&mut self, table: Arc<Table>) -> Result<Source> {
+        let Rows::Query(sql) = &table.rows else { return Ok(Source::Table(table)) };
+        let query = self.stored_query(sql)?;
+        // The view may have gained columns since the view that names it was made.
+        let is_whole = query.output.columns.len() == table.columns.len();
+        let source = Source::Subquery(query);
+        Ok(if is_whole { source } else { Source::Subquery(Select::all_of(source, &table).into()) })
+    }
+
+    pub(crate) fn pin_relation(&mut self, range: &RangeVar, table: &Table) {
+        if let Pins::Recording(pins) = &mut self.pins {
+            let columns = table.columns.iter().map(|it| (it.number, it.name.clone())).collect();
+            pins.push((range.location as u32, Pin::Relation { oid: table.oid, columns }));
+        }
+    }
+
+    /// The relation that a stored text means here, locked, and named as it was then.
+    pub(crate) fn pinned_relation(&mut self, range: &RangeVar, lock: LockMode) -> Result<Option<Arc<Table>>> {
+        let Pins::Replaying(sql) = &self.pins else { return Ok(None) };
+        let Some(Pin::Relation { oid, columns }) = sql.pins_at(range.location as u32).next() else {
+            return Err(malformed());
+        };
+        self.environment.lock_table(*oid, lock)?;
+        let table = self.environment.catalog().table(*oid).ok_or_else(|| {
+            let message = format!("relation with OID {oid} does not exist");
+            SqlError::new(SqlState::UNDEFINED_TABLE, message)
+        })?;
+        Ok(Some(Arc::new(as_pinned(table, range, columns)?)))
+    }
+
+    /// Reads a literal, unless a stored text has it already.
+    pub(crate) fn pinned_literal(
+        &mut self,
+        ty: Type,
+        location: Location,
+        read: impl FnOnce(&mut Self) -> Result<OwnedDatum>,
+    ) -> Result<OwnedDatum> {
+        let Ok(offset) = u32::try_from(location.0) else { return read(self) };
+        if let Pins::Replaying(sql) = &self.pins {
+            for pin in sql.pins_at(offset) {
+                match pin {
+                    Pin::Object(oid) if ty == Type::Regclass => return Ok(OwnedDatum::Int(oid.0.into())),
+                    Pin::Literal(of, value) if *of == ty.oid() => return Ok(value.clone()),
+                    _ => {}
+                }
+            }
+        }
+        let value = read(self)?;
+        match (&mut self.pins, &value) {
+            (Pins::Recording(pins), &OwnedDatum::Int(oid)) if ty == Type::Regclass => {
+                pins.push((offset, Pin::Object(Oid(oid as u32))));
+            }
+            (Pins::Recording(pins), _) if !ty.has_immutable_input() || ty.oid() >= Oid::FIRST_USER => {
+                pins.push((offset, Pin::Literal(ty.oid(), value.clone())));
+            }
+            _ => {}
+        }
+        Ok(value)
+    }
+}
+
+/// The table under its old names. The columns that it has gained pass for dropped ones.
+fn as_pinned(table: &Table, range: &RangeVar, pinned: &[(i16, String)]) -> Result<Table> {
+    let mut table = Table { name: required(range.relname())?.to_owned(), ..table.clone() };
+    if let Some(schema) = range.schemaname() {
+        table.schema_name = schema.into();
+    }
+    let last = pinned.last().map_or(0, |&(number, _)| number);
+    let known = table.columns.partition_point(|column| column.number <= last);
+    table.indexes.retain(|index| !(known..table.columns.len()).any(|at| index.uses_column(at)));
+    table.dropped.extend(table.columns.drain(known..).map(|column| (column.number, column.ty)));
+    for column in &mut table.columns {
+        let at = pinned.binary_search_by_key(&column.number, |&(number, _)| number);
+        column.name = pinned[at.map_err(|_| malformed())?].1.clone();
+    }
+    Ok(table)
+}
+
+fn check_generation(expr: &Expr, table: &Table) -> Result<()> {
+    let invalid = |message| SqlError::new(SqlState::INVALID_OBJECT_DEFINITION, message);
+    let mut used = own_columns(expr).into_iter().filter_map(|(at, _)| table.columns.get(at));
+    if let Some(Column { name, .. }) = used.find(|column| column.is_generated) {
+        let message = format!("cannot use generated column \"{name}\" in column generation expression");
+        let detail = "A generated column cannot reference another generated column.";
+        return Err(invalid(message).with_detail(detail));
+    }
+    if expr.calls(|volatility| volatility != Volatility::Immutable) {
+        return Err(invalid("generation expression is not immutable".to_owned()));
+    }
+    Ok(())
+}
+
+impl Expr {
+    /// Whether it calls a function of such a volatility.
+    pub fn calls(&self, matches: impl Fn(Volatility) -> bool) -> bool {
+        let mut found = false;
+        self.walk(0, &mut |expr, _| {
+            if let ExprKind::Call { function, .. } = expr.kind {
+                found |= matches(function.volatility);
+            }
+        });
+        found
+    }
+}

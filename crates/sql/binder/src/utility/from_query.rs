@@ -1,0 +1,102 @@
+//! The relations that take their columns from a query: CREATE TABLE AS, SELECT INTO and views.
+
+use super::create_table::{check_columns, check_placement};
+use super::option::options;
+use super::parameters::{TABLE_PARAMETERS, VIEW_PARAMETERS, parameters};
+use crate::binder::Binder;
+use crate::error::{At, malformed, refuse, required, syntax_error};
+use crate::names::{identifiers, repeated_column};
+use crate::{CreateTable, CreateView, Location, OutputColumn, SchemaChange, Select, Syntax, Utility};
+use pg_raw_parse::Node;
+use pg_raw_parse::list::NodeList;
+use pg_raw_parse::nodes::{IntoClause, SelectStmt, ViewStmt};
+use pg_raw_parse::raw::{ObjectType, ViewCheckOption};
+use std::sync::Arc;
+use unlatch_catalog::{Column, Persistence};
+use unlatch_types::{Result, SqlError};
+
+pub(crate) fn creates_table_from_query(node: Node<'_>) -> bool {
+    match node {
+        Node::SelectStmt(query) => into_clause(query).is_some(),
+        Node::CreateTableAsStmt(statement) => statement.objtype == ObjectType::OBJECT_TABLE,
+        _ => false,
+    }
+}
+
+/// In a set operation, the first query has it.
+fn into_clause(query: &SelectStmt) -> Option<&IntoClause> {
+    std::iter::successors(Some(query), |query| query.larg()).last()?.into_clause()
+}
+
+impl Binder<'_> {
+    pub(crate) fn create_table_as(&mut self, node: Node<'_>) -> Result<Utility> {
+        let (into, query, if_not_exists) = match node {
+            Node::SelectStmt(query) => (into_clause(query), node, false),
+            Node::CreateTableAsStmt(it) => (it.into(), it.query(), it.if_not_exists),
+            _ => return Err(malformed()),
+        };
+        let into: &IntoClause = required(into)?;
+        let Node::SelectStmt(query) = query else {
+            return Err(SqlError::unsupported("CREATE TABLE AS EXECUTE"));
+        };
+        check_placement(into.table_space_name(), into.access_method())?;
+        let mut relation = self.new_relation(into.rel(), if_not_exists)?;
+        relation.set_on_commit(into.on_commit)?;
+        relation.options = parameters(options(into.options())?, TABLE_PARAMETERS)?;
+        self.into = into.rel().map(|name| name.location);
+        let rows = self.select(query)?;
+        let columns = columns_of(&rows, into.col_names(), "too many column names were specified")?;
+        check_columns(&columns)?;
+        let columns = columns.into_iter().map(Into::into).collect();
+        let table = CreateTable { relation, columns, keys: Vec::new() };
+        let rows = Some(rows).filter(|_| !into.skip_data);
+        Ok(Utility::Schema(SchemaChange::CreateTableAs { table, rows }.into()))
+    }
+
+    pub(crate) fn check_into_clause(&self, query: &SelectStmt) -> Result<()> {
+        match query.into_clause().and_then(IntoClause::rel) {
+            Some(name) if self.into != Some(name.location) => {
+                Err(syntax_error("SELECT ... INTO is not allowed here").at(Location(name.location)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn create_view(&mut self, statement: &ViewStmt) -> Result<SchemaChange> {
+        let mut relation = self.new_relation(statement.view(), false)?;
+        if relation.persistence == Persistence::Unlogged {
+            return Err(syntax_error("views cannot be unlogged because they do not have storage"));
+        }
+        let Node::SelectStmt(query) = statement.query() else { return Err(malformed()) };
+        refuse([(into_clause(query).is_some(), "SELECT INTO in a view")])?;
+        relation.options = parameters(options(statement.options())?, VIEW_PARAMETERS)?;
+        let check = match statement.with_check_option {
+            ViewCheckOption::LOCAL_CHECK_OPTION => Some("local"),
+            ViewCheckOption::CASCADED_CHECK_OPTION => Some("cascaded"),
+            _ => None,
+        };
+        relation.options.extend(check.map(|check| ("check_option".to_owned(), check.to_owned())));
+        // Bound here first, so that an error points into the statement.
+        self.select(query)?;
+        let (rows, query) = self.record(&Syntax::of_statement(self.text), |it| it.view_text())?;
+        let too_many = "CREATE VIEW specifies more column names than columns";
+        let columns = columns_of(&rows, statement.aliases(), too_many)?;
+        let mut names: Vec<_> = columns.iter().map(|column| &column.name).collect();
+        names.sort();
+        if let Some(pair) = names.windows(2).find(|pair| pair[0] == pair[1]) {
+            return Err(repeated_column(pair[0]));
+        }
+        let (replace, query) = (statement.replace, Arc::new(query));
+        Ok(SchemaChange::CreateView(CreateView { relation, replace, columns, query }))
+    }
+}
+
+fn columns_of(query: &Select, names: &NodeList, too_many: &str) -> Result<Vec<Column>> {
+    let mut names = identifiers(names)?.into_iter();
+    let column = |OutputColumn { name, ty, typmod, .. }: &OutputColumn| Column {
+        typmod: *typmod,
+        ..Column::new(names.next().unwrap_or(name), *ty)
+    };
+    let columns = query.output.columns.iter().map(column).collect();
+    names.next().map_or(Ok(columns), |_| Err(syntax_error(too_many)))
+}

@@ -1,0 +1,126 @@
+//! Databases and schemas.
+
+use super::option::{boolean_option, distinct_options, text_option};
+use crate::binder::Binder;
+use crate::error::{At, malformed, refuse, required, syntax_error};
+use crate::{Location, SchemaChange, Syntax, parse};
+use pg_raw_parse::Node;
+use pg_raw_parse::nodes::{CreateSchemaStmt, CreatedbStmt, DefElem, DropdbStmt, RangeVar, RoleSpec};
+use pg_raw_parse::raw::RoleSpecType;
+use unlatch_catalog::{Database, SUPERUSER_NAME};
+use unlatch_types::{Oid, Result, SqlError, SqlState};
+
+impl Binder<'_> {
+    pub(super) fn create_database(&self, statement: &CreatedbStmt) -> Result<SchemaChange> {
+        let mut database = Database::new(Oid::INVALID, required(statement.dbname())?);
+        let mut template = "template1".to_owned();
+        for option in distinct_options(statement.options().iter().collect())? {
+            match required(option.defname())? {
+                _ if matches!(option.arg(), Node::None) => {}
+                "template" => template = text_option(option)?,
+                "owner" => self.check_role(&text_option(option)?)?,
+                "is_template" => database.is_template = boolean_option(option)?,
+                "allow_connections" => database.allows_connections = boolean_option(option)?,
+                _ => check_fixed_property(option)?,
+            }
+        }
+        Ok(SchemaChange::CreateDatabase { database, template })
+    }
+
+    pub(super) fn create_schema(&self, statement: &CreateSchemaStmt) -> Result<SchemaChange> {
+        let owner = statement.authrole().map(|role| self.role_name(role)).transpose()?;
+        let name = required(statement.schemaname().or(owner))?.to_owned();
+        let mut elements = Vec::new();
+        for element in statement.schema_elts() {
+            let (rank, range) = rank_and_relation(element)?;
+            if let Some(stated) = range.schemaname().filter(|&stated| stated != name) {
+                let message = format!(
+                    "CREATE specifies a schema ({stated}) different from the one being created ({name})"
+                );
+                return Err(SqlError::new(SqlState::INVALID_SCHEMA_DEFINITION, message));
+            }
+            if range.relpersistence as u8 == b't' {
+                let message = "cannot create temporary relation in non-temporary schema";
+                return Err(SqlError::new(SqlState::INVALID_TABLE_DEFINITION, message));
+            }
+            elements.push(rank);
+        }
+        let mut elements: Vec<_> = elements.into_iter().zip(element_texts(self.text)?).collect();
+        elements.sort_by_key(|&(rank, _)| rank);
+        let elements = elements.into_iter().map(|(_, text)| text).collect();
+        Ok(SchemaChange::CreateSchema { name, if_not_exists: statement.if_not_exists, elements })
+    }
+
+    /// The name of a role that exists.
+    pub(super) fn role_name<'r>(&self, role: &'r RoleSpec) -> Result<&'r str> {
+        let name = match role.roletype {
+            RoleSpecType::ROLESPEC_CSTRING => required(role.rolename())?,
+            RoleSpecType::ROLESPEC_PUBLIC => "public",
+            _ => SUPERUSER_NAME,
+        };
+        self.check_role(name).map(|()| name)
+    }
+
+    fn check_role(&self, name: &str) -> Result<()> {
+        self.environment.catalog().role(name).map(drop).ok_or_else(|| {
+            SqlError::new(SqlState::UNDEFINED_OBJECT, format!("role \"{name}\" does not exist"))
+        })
+    }
+}
+
+/// The rank orders the elements of CREATE SCHEMA, so that what one may need is made before it.
+fn rank_and_relation(element: Node<'_>) -> Result<(u8, &RangeVar)> {
+    let (rank, range) = match element {
+        Node::CreateSeqStmt(it) => (0, it.sequence()),
+        Node::CreateStmt(it) => (1, it.relation()),
+        Node::ViewStmt(it) => (2, it.view()),
+        Node::IndexStmt(it) => (3, it.relation()),
+        _ => return Err(SqlError::unsupported("GRANT or CREATE TRIGGER in CREATE SCHEMA")),
+    };
+    Ok((rank, required(range)?))
+}
+
+/// Cuts CREATE SCHEMA into its elements. Each starts at the last CREATE before its relation's name
+/// that the grammar takes for the start of a statement, which one in a comment or a name is not.
+fn element_texts(text: &str) -> Result<Vec<Syntax>> {
+    let (parsed, lower) = (parse(text)?, text.to_ascii_lowercase());
+    let Node::CreateSchemaStmt(statement) = parsed.node(0)? else { return Err(malformed()) };
+    let (mut texts, mut end) = (Vec::new(), text.len());
+    for element in statement.schema_elts().iter().rev() {
+        let (_, range) = rank_and_relation(element)?;
+        let before = required(lower.get(..range.location as usize))?;
+        let mut starts = before.rmatch_indices("create").map(|(start, _)| start);
+        let start = required(starts.find(|&start| parse(&text[start..end]).is_ok()))?;
+        texts.insert(0, Syntax::of_statement(&text[start..end]));
+        end = start;
+    }
+    Ok(texts)
+}
+
+/// Accepts what every database here has anyway: UTF-8, and byte order.
+pub(super) fn check_fixed_property(option: &DefElem) -> Result<()> {
+    let (name, value) = (required(option.defname())?, text_option(option)?);
+    let plain = value.to_ascii_lowercase().replace(['-', '_'], "");
+    let accepted: &[&str] = match name {
+        "encoding" => &["utf8", "unicode", "6"],
+        "locale" | "lc_collate" | "lc_ctype" | "builtin_locale" => &["c", "posix", "c.utf8"],
+        "locale_provider" => &["libc", "builtin"],
+        "tablespace" => &["pgdefault"],
+        "connection_limit" => &["1"][..usize::from(value == "-1")],
+        "strategy" => &["wallog", "filecopy"],
+        "icu_locale" | "icu_rules" | "collation_version" | "oid" => &[],
+        _ => {
+            let error = syntax_error(format!("option \"{name}\" not recognized"));
+            return Err(error.at(Location(option.location)));
+        }
+    };
+    let feature = format!("a database with {} {value}", name.to_uppercase());
+    refuse([(!accepted.contains(&plain.as_str()), &feature)])
+}
+
+pub(super) fn drop_database(statement: &DropdbStmt) -> Result<SchemaChange> {
+    let name = required(statement.dbname())?.to_owned();
+    // The grammar has no option but FORCE.
+    let (if_exists, force) = (statement.missing_ok, !statement.options().is_empty());
+    Ok(SchemaChange::DropDatabase { name, if_exists, force })
+}

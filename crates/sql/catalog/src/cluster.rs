@@ -1,0 +1,117 @@
+//! The databases of a server, and what they have in common.
+
+use crate::{Catalog, Change, PUBLIC, Schema};
+use rpds::{HashTrieMapSync, RedBlackTreeMapSync};
+use unlatch_types::Oid;
+
+/// The role that a new data directory has, and that owns every object.
+pub const SUPERUSER_NAME: &str = "postgres";
+pub const SUPERUSER: Oid = Oid(10);
+
+/// Where the store keeps what belongs to no database.
+pub(crate) const NO_DATABASE: Oid = Oid::INVALID;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Role {
+    pub oid: Oid,
+    pub name: String,
+    /// `SCRAM-SHA-256$iterations:salt$stored key:server key`.
+    pub verifier: String,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Database {
+    pub oid: Oid,
+    pub name: String,
+    pub is_template: bool,
+    pub allows_connections: bool,
+    pub comment: Option<String>,
+    /// What its connections start with, by ALTER DATABASE SET.
+    pub settings: Vec<(String, String)>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Globals {
+    pub roles: HashTrieMapSync<String, Role>,
+    pub databases: RedBlackTreeMapSync<u32, Database>,
+}
+
+/// One state of everything.
+#[derive(Clone, Default)]
+pub struct Cluster {
+    globals: Globals,
+    catalogs: RedBlackTreeMapSync<u32, Catalog>,
+    /// What every database has without storing it.
+    pub(crate) built_in: Catalog,
+}
+
+impl Database {
+    pub fn new(oid: Oid, name: &str) -> Self {
+        let (name, settings) = (name.to_owned(), Vec::new());
+        Self { oid, name, is_template: false, allows_connections: true, comment: None, settings }
+    }
+
+    /// Those of a new data directory, each with its schema `public`.
+    pub(crate) fn initial() -> impl Iterator<Item = (Oid, Change)> {
+        let template = |oid, name| Self { is_template: true, ..Self::new(Oid(oid), name) };
+        let pristine = Self { allows_connections: false, ..template(4, "template0") };
+        [template(1, "template1"), pristine, Self::new(Oid(5), "postgres")].into_iter().flat_map(
+            |database| {
+                let public = Change::PutSchema(Schema { oid: PUBLIC, name: "public".into() });
+                let oid = database.oid;
+                [(NO_DATABASE, Change::PutDatabase(database)), (oid, public)]
+            },
+        )
+    }
+}
+
+impl Globals {
+    /// False if the change is about one database's content.
+    pub fn apply(&mut self, change: &Change) -> bool {
+        match change {
+            Change::PutRole(role) => self.roles.insert_mut(role.name.clone(), role.clone()),
+            Change::PutDatabase(it) => self.databases.insert_mut(it.oid.0, it.clone()),
+            Change::RemoveDatabase(oid) => _ = self.databases.remove_mut(&oid.0),
+            _ => return false,
+        }
+        true
+    }
+
+    pub fn database_named(&self, name: &str) -> Option<&Database> {
+        self.databases.values().find(|database| database.name == name)
+    }
+}
+
+impl Cluster {
+    pub fn role(&self, name: &str) -> Option<&Role> {
+        self.globals.roles.get(name)
+    }
+
+    pub fn database_named(&self, name: &str) -> Option<&Database> {
+        self.globals.database_named(name)
+    }
+
+    pub fn catalog(&self, database: Oid) -> Catalog {
+        let content = self.catalogs.get(&database.0).unwrap_or(&self.built_in);
+        content.clone().placed(database, self.globals.clone())
+    }
+
+    pub(crate) fn catalogs(&self) -> impl Iterator<Item = (Oid, &Catalog)> {
+        self.catalogs.iter().map(|(&oid, catalog)| (Oid(oid), catalog))
+    }
+
+    pub(crate) fn apply(&mut self, database: Oid, change: &Change) {
+        if let Change::RemoveDatabase(oid) = change {
+            self.catalogs.remove_mut(&oid.0);
+        }
+        if self.globals.apply(change) {
+            return;
+        }
+        if !self.catalogs.contains_key(&database.0) {
+            self.catalogs.insert_mut(database.0, self.built_in.clone());
+        }
+        if let Some(catalog) = self.catalogs.get_mut(&database.0) {
+            catalog.apply(change);
+        }
+    }
+}

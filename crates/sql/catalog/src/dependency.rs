@@ -1,0 +1,134 @@
+//! Which objects need which.
+//!
+//! Nothing here is stored. Each kind of object tells what it needs, and the catalog keeps the
+//! inverse as objects come and go, so the two cannot disagree.
+
+use crate::{Index, Rows, StoredSql, Table};
+use rpds::RedBlackTreeMapSync;
+use unlatch_types::Oid;
+
+/// Something that can be dropped. No two objects of a database share an OID, whatever their kinds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Object {
+    pub oid: Oid,
+    pub part: Part,
+}
+
+/// Columns go by their numbers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Part {
+    Whole,
+    Column(i16),
+    Default(i16),
+}
+
+/// What becomes of a dependent when what it needs is dropped.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Bond {
+    /// It goes only by CASCADE.
+    Normal,
+    /// It goes too.
+    Automatic,
+}
+
+/// What is needed, what needs it, and how.
+pub(crate) type Edge = (Object, Object, Bond);
+
+#[derive(Clone, Default)]
+pub(crate) struct Dependents(RedBlackTreeMapSync<(Object, Object), Bond>);
+
+impl Object {
+    pub fn whole(oid: Oid) -> Self {
+        Self { oid, part: Part::Whole }
+    }
+
+    pub fn column(table: Oid, number: i16) -> Self {
+        Self { oid: table, part: Part::Column(number) }
+    }
+
+    /// Whether dropping this takes the other with it.
+    pub fn includes(self, other: Self) -> bool {
+        self.oid == other.oid
+            && match (self.part, other.part) {
+                (Part::Whole, _) => true,
+                (Part::Column(own), Part::Default(its)) => own == its,
+                (own, its) => own == its,
+            }
+    }
+}
+
+impl Dependents {
+    pub fn replace(&mut self, old: Vec<Edge>, new: Vec<Edge>) {
+        if old == new {
+            return;
+        }
+        for (needed, dependent, _) in old {
+            self.0.remove_mut(&(needed, dependent));
+        }
+        for (needed, dependent, bond) in new {
+            self.0.insert_mut((needed, dependent), bond);
+        }
+    }
+
+    /// Those of the object and of its parts.
+    pub fn of(&self, object: Object) -> impl Iterator<Item = (Object, Bond)> {
+        let edges = self.0.range((object, Object::whole(Oid::INVALID))..);
+        let edges = edges.take_while(move |((needed, _), _)| object.includes(*needed));
+        edges.map(|(&(_, dependent), &bond)| (dependent, bond))
+    }
+}
+
+/// Built-in objects cannot be dropped, so nothing need be said of them.
+pub(crate) fn needs(
+    dependent: Object,
+    objects: impl IntoIterator<Item = Oid>,
+) -> impl Iterator<Item = Edge> {
+    let droppable = objects.into_iter().filter(|&oid| oid >= Oid::FIRST_USER);
+    droppable.map(move |oid| (Object::whole(oid), dependent, Bond::Normal))
+}
+
+impl StoredSql {
+    /// For an expression over `table`'s row. `bond` is that to the columns.
+    pub(crate) fn edges(
+        &self,
+        dependent: Object,
+        table: Oid,
+        bond: Bond,
+    ) -> impl Iterator<Item = Edge> {
+        let columns = self.columns.iter().map(move |&(number, _)| Object::column(table, number));
+        needs(dependent, self.objects()).chain(columns.map(move |it| (it, dependent, bond)))
+    }
+}
+
+impl Table {
+    pub(crate) fn edges(&self) -> Vec<Edge> {
+        let whole = Object::whole(self.oid);
+        let mut edges = vec![(Object::whole(self.schema), whole, Bond::Normal)];
+        for column in &self.columns {
+            let (own, default) = match self.rows {
+                Rows::Stored { .. } => (Part::Column(column.number), Part::Default(column.number)),
+                _ => (Part::Whole, Part::Default(column.number)),
+            };
+            edges.extend(needs(Object { part: own, ..whole }, [column.ty.oid()]));
+            if let Some(sql) = &column.default {
+                let part = if column.is_generated { own } else { default };
+                edges.extend(sql.edges(Object { part, ..whole }, self.oid, Bond::Normal));
+            }
+        }
+        match &self.rows {
+            Rows::Query(query) => edges.extend(needs(whole, query.objects())),
+            Rows::Sequence(sequence) => edges.extend(
+                (sequence.owner).map(|it| (Object::column(it.table, it.column), whole, Bond::Automatic)),
+            ),
+            Rows::Stored { .. } | Rows::Computed { .. } => {}
+        }
+        edges
+    }
+}
+
+impl Index {
+    /// Those to its columns are not among them: see [`Index::uses_column`].
+    pub(crate) fn edges(&self) -> Vec<Edge> {
+        vec![(Object::whole(self.table), Object::whole(self.oid), Bond::Automatic)]
+    }
+}

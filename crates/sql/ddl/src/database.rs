@@ -1,0 +1,121 @@
+//! CREATE DATABASE and DROP DATABASE. Each is one ordinary transaction.
+
+use crate::lock::skip;
+use crate::{Host, table};
+use unlatch_catalog::{Change, Counter, Database, Rows};
+use unlatch_engine::{Cursor, Direction, LockMode, TreeId};
+use unlatch_types::{Oid, Result, SqlError, SqlState};
+
+const COPIED_AT_ONCE: usize = 1024;
+/// Its lock keeps apart those who give a database a name. No database has this OID.
+const NAMES: Oid = Oid(2);
+
+pub(crate) fn create(host: &mut dyn Host, database: &Database, template: &str) -> Result<()> {
+    let template = lock(host, template, LockMode::Share)?.ok_or_else(|| {
+        let message = format!("template database \"{template}\" does not exist");
+        SqlError::new(SqlState::INVALID_CATALOG_NAME, message)
+    })?;
+    check_name_is_free(host, &database.name)?;
+    check_unused(host, &template, "source database", false)?;
+    let (view, storage) = host.transaction();
+    let (oid, mut objects) = (view.allocate_oid()?, view.objects_of(storage, template.oid)?);
+    let source = view.shared().committed().catalog(template.oid);
+    for object in &mut objects {
+        match object {
+            Change::PutIndex(index) => index.tree = copy_tree(host, index.tree)?,
+            Change::PutTable(table) => match (&mut table.rows, source.table(table.oid).map(|it| &it.rows)) {
+                (Rows::Stored { tree, overflow }, _) => {
+                    (*tree, *overflow) = (copy_tree(host, *tree)?, copy_tree(host, *overflow)?);
+                }
+                (Rows::Sequence(copy), Some(Rows::Sequence(live))) => {
+                    let (view, storage) = host.transaction();
+                    copy.counter = Counter::new(view.allocate_oid()?, live.counter.read(storage).0);
+                }
+                _ => {}
+            },
+            _ => {}
+        }
+    }
+    let (view, storage) = host.transaction();
+    view.copy_database(storage, (template.oid, oid), objects)?;
+    claim(host, &database.name)?;
+    host.change(Change::PutDatabase(Database { oid, ..database.clone() }))
+}
+
+/// Keeps the name free until the transaction ends.
+pub(crate) fn claim(host: &mut dyn Host, name: &str) -> Result<()> {
+    host.lock_database(NAMES, LockMode::Exclusive)?;
+    check_name_is_free(host, name)
+}
+
+fn check_name_is_free(host: &dyn Host, name: &str) -> Result<()> {
+    host.catalog().database_named(name).map_or(Ok(()), |_| {
+        Err(SqlError::new(SqlState::DUPLICATE_DATABASE, format!("database \"{name}\" already exists")))
+    })
+}
+
+fn copy_tree(host: &mut dyn Host, from: TreeId) -> Result<TreeId> {
+    let (to, snapshot) = (host.storage().create_tree_of(from.kind())?, host.storage().snapshot());
+    let mut cursor = Cursor::default();
+    cursor.seek(from, &[], None, Direction::Forward);
+    while host.storage().fetch(&mut cursor, &snapshot, COPIED_AT_ONCE)? {
+        cursor.entries().try_for_each(|entry| host.storage().load(to, entry.key, entry.value))?;
+        host.check_interrupts()?;
+    }
+    Ok(to)
+}
+
+pub(crate) fn drop(host: &mut dyn Host, name: &str, if_exists: bool, force: bool) -> Result<()> {
+    let Some(database) = lock(host, name, LockMode::AccessExclusive)? else {
+        if !if_exists {
+            return Err(undefined(name));
+        }
+        skip(host, SqlState::SUCCESSFUL_COMPLETION, &undefined(name));
+        return Ok(());
+    };
+    if database.is_template {
+        return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, "cannot drop a template database"));
+    }
+    if database.oid == host.catalog().database_oid() {
+        return Err(SqlError::new(SqlState::OBJECT_IN_USE, "cannot drop the currently open database"));
+    }
+    check_unused(host, &database, "database", force)?;
+    let (view, storage) = host.transaction();
+    for object in view.objects_of(storage, database.oid)? {
+        match object {
+            Change::PutTable(table) => table::drop_rows(host, &table.rows)?,
+            Change::PutIndex(index) => host.storage().drop_tree(index.tree)?,
+            _ => {}
+        }
+    }
+    host.change(Change::RemoveDatabase(database.oid))
+}
+
+pub(crate) fn undefined(name: &str) -> SqlError {
+    SqlError::new(SqlState::INVALID_CATALOG_NAME, format!("database \"{name}\" does not exist"))
+}
+
+pub(crate) fn lock(host: &mut dyn Host, name: &str, mode: LockMode) -> Result<Option<Database>> {
+    let mut locked = None;
+    loop {
+        match host.catalog().database_named(name) {
+            Some(&Database { oid, .. }) if locked != Some(oid) => {
+                host.lock_database(oid, mode)?;
+                locked = Some(oid);
+            }
+            found => return Ok(found.cloned()),
+        }
+    }
+}
+
+/// The caller's lock keeps new connections out.
+pub(crate) fn check_unused(host: &mut dyn Host, database: &Database, noun: &str, force: bool) -> Result<()> {
+    let detail = match host.await_departures(database.oid, force)? {
+        // Locking again takes in the commits of those who left meanwhile (trap 6).
+        0 => return host.lock_database(database.oid, LockMode::Share),
+        1 => "There is 1 other session using the database.".to_owned(),
+        count => format!("There are {count} other sessions using the database."),
+    };
+    let message = format!("{noun} \"{}\" is being accessed by other users", database.name);
+    Err(SqlError::new(SqlState::OBJECT_IN_USE, message).with_detail(detail))
+}

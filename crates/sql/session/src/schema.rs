@@ -1,0 +1,148 @@
+//! Running the statements that change the schema, and what they ask of the connection.
+
+use crate::backend::{Backend, Core, Outcome};
+use crate::client::Absent;
+use crate::handles::Handles;
+use crate::results::Shape;
+use std::time::Duration;
+use unlatch_binder::{Insert, Parameters, SchemaChange, Select, Statement, Syntax, Utility};
+use unlatch_catalog::{CatalogView, Index, Table};
+use unlatch_engine::{Blocker, LockMode, Session};
+use unlatch_executor::Execution;
+use unlatch_functions::Context;
+use unlatch_planner::Plan;
+use unlatch_types::{Oid, OwnedDatum, Result, SqlError, SqlState};
+
+/// How long, in all, connections get to leave a database that is needed without them.
+const DEPARTURE_WAITS: u32 = 1000;
+const DEPARTURE_WAIT: Duration = Duration::from_millis(5);
+
+impl Core {
+    /// For the work on temporary tables that no statement asks for.
+    #[cold]
+    pub fn unattended(&mut self, work: fn(&mut dyn unlatch_ddl::Host) -> Result<()>) -> Result<()> {
+        let handles = &Handles::default();
+        work(&mut Backend { core: self, client: &mut Absent, handles, shape: Shape::default() })
+    }
+}
+
+impl Backend<'_> {
+    /// `execution` holds the values of so many `parameters`, which only a query can use.
+    pub fn change_schema(
+        &mut self,
+        change: &SchemaChange,
+        parameters: usize,
+        execution: &mut Execution,
+    ) -> Result<Outcome> {
+        let tag = change.tag();
+        self.core.transaction.check_writable(tag)?;
+        if change.runs_alone() {
+            self.core.transaction.forbid_block(tag)?;
+        }
+        // It counts as the transaction's first query.
+        self.core.refresh_catalog();
+        self.core.snapshot();
+        if let SchemaChange::CreateTableAs { table, rows: Some(rows) } = change {
+            let Some(table) = unlatch_ddl::create_table(self, table)? else {
+                return Ok(Outcome::Complete { tag, rows: None });
+            };
+            let insert = Statement::Insert(Insert::of(table, Select::clone(rows)).into());
+            let plan = unlatch_planner::plan(&insert, parameters, self)?;
+            execution.prepare(&plan, self)?;
+            execution.ensure_snapshot(|| self.core.snapshot());
+            let rows = Some(execution.run(&plan, u64::MAX, self)?.rows);
+            return Ok(Outcome::Complete { tag: "SELECT", rows });
+        }
+        unlatch_ddl::execute(change, self)?;
+        if change.runs_alone() {
+            self.core.commit()?;
+        }
+        Ok(Outcome::Complete { tag, rows: None })
+    }
+
+    fn start_on_latest_rows(&mut self, statement: &Statement) -> Result<(Plan, Execution)> {
+        let (plan, mut execution) = (unlatch_planner::plan(statement, 0, self)?, Execution::default());
+        execution.prepare(&plan, self)?;
+        execution.ensure_snapshot(|| self.core.storage.snapshot());
+        Ok((plan, execution))
+    }
+}
+
+impl unlatch_ddl::Host for Backend<'_> {
+    fn transaction(&mut self) -> (&mut CatalogView, &mut Session) {
+        (&mut self.core.catalog, &mut self.core.storage)
+    }
+
+    fn wait_for(&mut self, blocker: Blocker) -> Result<()> {
+        unlatch_executor::Host::wait_for(self, blocker)
+    }
+
+    fn build_index(&mut self, table: &Table, index: &Index) -> Result<()> {
+        let budget_bytes = self.core.settings.maintenance_work_mem as usize;
+        unlatch_executor::build_index(table, index, budget_bytes, self)
+    }
+
+    fn check_not_in_use(&self, table: &Table, command: &str) -> Result<()> {
+        let mut used = self.unfinished().flat_map(|prepared| &prepared.dependencies);
+        if used.any(|dependency| dependency.table == table.oid) {
+            let name = &table.name;
+            let reason = "it is being used by active queries in this session";
+            let message = format!("cannot {command} \"{name}\" because {reason}");
+            return Err(SqlError::new(SqlState::OBJECT_IN_USE, message));
+        }
+        Ok(())
+    }
+
+    fn notice(&mut self, notice: SqlError) {
+        Context::notice(self, notice);
+    }
+
+    fn check_interrupts(&mut self) -> Result<()> {
+        self.poll_interrupts()
+    }
+
+    fn first_row(&mut self, query: &Statement) -> Result<Option<Vec<OwnedDatum>>> {
+        let (plan, mut execution) = self.start_on_latest_rows(query)?;
+        let mut first = None;
+        execution.divert(&plan, 1, self, &mut |row, _| {
+            first = Some((0..row.width()).map(|column| row.value(0, column).into()).collect());
+            Ok(())
+        })?;
+        Ok(first)
+    }
+
+    fn run(&mut self, change: &Statement) -> Result<()> {
+        let (plan, mut execution) = self.start_on_latest_rows(change)?;
+        execution.run(&plan, u64::MAX, self).map(drop)
+    }
+
+    fn execute(&mut self, statement: &Syntax) -> Result<()> {
+        let bound = unlatch_binder::parse(statement.text())?.bind(0, Parameters::None, self);
+        let bound = bound.map_err(|mut error| {
+            // It would point into the wrong text.
+            error.position = None;
+            error
+        });
+        match bound?.statement {
+            Statement::Utility(Utility::Schema(change)) => unlatch_ddl::execute(&change, self),
+            _ => Err(SqlError::internal("a schema's element is not DDL")),
+        }
+    }
+
+    fn lock_database(&mut self, database: Oid, mode: LockMode) -> Result<()> {
+        self.wait_for_lock(|storage, limits| storage.lock_table(database.0.into(), mode, limits))?;
+        self.core.catalog.refresh();
+        Ok(())
+    }
+
+    fn await_departures(&mut self, database: Oid, terminate: bool) -> Result<usize> {
+        let others = |core: &Core| core.database.others_in(database, core.process_id, terminate);
+        for _ in 0..DEPARTURE_WAITS {
+            if others(self.core) == 0 {
+                break;
+            }
+            self.sleep_for(DEPARTURE_WAIT)?;
+        }
+        Ok(others(self.core))
+    }
+}
