@@ -20,10 +20,10 @@ pub mod tree;
 mod utility;
 
 pub use environment::{Environment, Parameters, StatementKind};
-pub use names::{check_own_if_temporary, column_position, find_relation, lock_relation};
-pub use names::{Names, repeated_column, schema_named};
-pub use utility::check_new_column;
 pub use expression::parse_type;
+pub use names::{Names, repeated_column, schema_named};
+pub use names::{check_own_if_temporary, column_position, find_relation, lock_relation};
 pub use parser::{Parsed, Syntax, parse, quote_identifier};
 pub use stored::*;
 pub use tree::*;
+pub use utility::check_new_column;

@@ -16,9 +16,8 @@ pub fn find_relation<'a, E: Environment + ?Sized>(
 ) -> Option<Relation<'a>> {
     let catalog = environment.catalog();
     match &name.schema {
-        Some(schema) => {
-            catalog.relation_in(environment.search_path().schema_named(catalog, schema)?, &name.name)
-        }
+        Some(schema) => catalog
+            .relation_in(environment.search_path().schema_named(catalog, schema)?, &name.name),
         None => catalog.search(environment.search_path(), &name.name),
     }
 }
@@ -116,12 +115,18 @@ impl Names<'_> {
     fn schema(self, name: &str) -> Result<Oid> {
         self.path.schema_named(self.catalog, name).ok_or_else(|| match name {
             "information_schema" => SqlError::unsupported(format!("schema \"{name}\"")),
-            _ => SqlError::new(SqlState::INVALID_SCHEMA_NAME, format!("schema \"{name}\" does not exist")),
+            _ => SqlError::new(
+                SqlState::INVALID_SCHEMA_NAME,
+                format!("schema \"{name}\" does not exist"),
+            ),
         })
     }
 }
 
-pub fn check_own_if_temporary<E: Environment + ?Sized>(environment: &E, table: &Table) -> Result<()> {
+pub fn check_own_if_temporary<E: Environment + ?Sized>(
+    environment: &E,
+    table: &Table,
+) -> Result<()> {
     if table.is_temporary() && environment.search_path().temporary_schema() != Some(table.schema) {
         let message = "cannot access temporary tables of other sessions";
         return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
@@ -172,9 +177,7 @@ pub(crate) fn split_qualified<'a>(
     match *parts {
         [name] => Ok((None, name)),
         [schema, name] => Ok((Some(schema), name)),
-        [database, schema, name] if database == catalog.database_name() => {
-            Ok((Some(schema), name))
-        }
+        [database, schema, name] if database == catalog.database_name() => Ok((Some(schema), name)),
         [_, _, _] => Err(SqlError::new(
             SqlState::FEATURE_NOT_SUPPORTED,
             format!("cross-database references are not implemented: \"{}\"", parts.join(".")),

@@ -61,7 +61,8 @@ pub fn store_expression(
 ) -> Result<Arc<StoredSql>> {
     let mut binder = Binder::new(environment, Parameters::None, "");
     let table = purpose.table().cloned().map(Arc::new);
-    let (expr, mut sql) = binder.record(syntax, |it| it.expression_text(table.as_ref(), purpose))?;
+    let (expr, mut sql) =
+        binder.record(syntax, |it| it.expression_text(table.as_ref(), purpose))?;
     if let Some(table) = table {
         let used = own_columns(&expr).into_iter().filter_map(|(at, _)| table.columns.get(at));
         sql.columns = used.map(|column| (column.number, column.name.clone())).collect();
@@ -126,7 +127,9 @@ impl Binder<'_> {
         Syntax(text): &Syntax,
         bind: impl FnOnce(&mut Binder<'_>) -> Result<T>,
     ) -> Result<(T, StoredSql)> {
-        let (bound, Pins::Recording(mut pins)) = self.within(text, Pins::Recording(Vec::new()), bind)? else {
+        let (bound, Pins::Recording(mut pins)) =
+            self.within(text, Pins::Recording(Vec::new()), bind)?
+        else {
             return Err(malformed());
         };
         pins.sort_by_key(|&(offset, _)| offset);
@@ -139,7 +142,11 @@ impl Binder<'_> {
         Ok((bound, sql))
     }
 
-    pub(crate) fn stored_expression(&mut self, sql: &Arc<StoredSql>, purpose: Purpose<'_>) -> Result<Expr> {
+    pub(crate) fn stored_expression(
+        &mut self,
+        sql: &Arc<StoredSql>,
+        purpose: Purpose<'_>,
+    ) -> Result<Expr> {
         let table = purpose.table().map(|table| {
             let mut table = Table { name: sql.table_name.clone(), ..table.clone() };
             for column in &mut table.columns {
@@ -152,7 +159,11 @@ impl Binder<'_> {
         Ok(self.within(&sql.text, pins, |it| it.expression_text(table.as_ref(), purpose))?.0)
     }
 
-    fn expression_text(&mut self, table: Option<&Arc<Table>>, purpose: Purpose<'_>) -> Result<Expr> {
+    fn expression_text(
+        &mut self,
+        table: Option<&Arc<Table>>,
+        purpose: Purpose<'_>,
+    ) -> Result<Expr> {
         let parsed = parse(self.text)?;
         let (node, range) = (parsed.target()?.val(), table.map(Range::of_table));
         let expr = self.in_scope(range, purpose.clause(), |binder| binder.expression(node))?;
@@ -174,7 +185,9 @@ impl Binder<'_> {
     /// What a column holds when a statement gives it no value. A generated one gets its own later.
     pub(crate) fn default_value(&mut self, column: &Column) -> Result<Expr> {
         match &column.default {
-            Some(sql) if !column.is_generated => self.stored_expression(sql, Purpose::Default(column)),
+            Some(sql) if !column.is_generated => {
+                self.stored_expression(sql, Purpose::Default(column))
+            }
             _ => self.assign(Expr::null(Type::Unknown), column),
         }
     }
@@ -209,7 +222,11 @@ impl Binder<'_> {
     }
 
     /// The relation that a stored text means here, locked, and named as it was then.
-    pub(crate) fn pinned_relation(&mut self, range: &RangeVar, lock: LockMode) -> Result<Option<Arc<Table>>> {
+    pub(crate) fn pinned_relation(
+        &mut self,
+        range: &RangeVar,
+        lock: LockMode,
+    ) -> Result<Option<Arc<Table>>> {
         let Pins::Replaying(sql) = &self.pins else { return Ok(None) };
         let Some(Pin::Relation { oid, columns }) = sql.pins_at(range.location as u32).next() else {
             return Err(malformed());
@@ -233,7 +250,9 @@ impl Binder<'_> {
         if let Pins::Replaying(sql) = &self.pins {
             for pin in sql.pins_at(offset) {
                 match pin {
-                    Pin::Object(oid) if ty == Type::Regclass => return Ok(OwnedDatum::Int(oid.0.into())),
+                    Pin::Object(oid) if ty == Type::Regclass => {
+                        return Ok(OwnedDatum::Int(oid.0.into()));
+                    }
                     Pin::Literal(of, value) if *of == ty.oid() => return Ok(value.clone()),
                     _ => {}
                 }
@@ -244,7 +263,9 @@ impl Binder<'_> {
             (Pins::Recording(pins), &OwnedDatum::Int(oid)) if ty == Type::Regclass => {
                 pins.push((offset, Pin::Object(Oid(oid as u32))));
             }
-            (Pins::Recording(pins), _) if !ty.has_immutable_input() || ty.oid() >= Oid::FIRST_USER => {
+            (Pins::Recording(pins), _)
+                if !ty.has_immutable_input() || ty.oid() >= Oid::FIRST_USER =>
+            {
                 pins.push((offset, Pin::Literal(ty.oid(), value.clone())));
             }
             _ => {}
@@ -274,7 +295,8 @@ fn check_generation(expr: &Expr, table: &Table) -> Result<()> {
     let invalid = |message| SqlError::new(SqlState::INVALID_OBJECT_DEFINITION, message);
     let mut used = own_columns(expr).into_iter().filter_map(|(at, _)| table.columns.get(at));
     if let Some(Column { name, .. }) = used.find(|column| column.is_generated) {
-        let message = format!("cannot use generated column \"{name}\" in column generation expression");
+        let message =
+            format!("cannot use generated column \"{name}\" in column generation expression");
         let detail = "A generated column cannot reference another generated column.";
         return Err(invalid(message).with_detail(detail));
     }

@@ -118,7 +118,8 @@ impl Table {
         match &self.rows {
             Rows::Query(query) => edges.extend(needs(whole, query.objects())),
             Rows::Sequence(sequence) => edges.extend(
-                (sequence.owner).map(|it| (Object::column(it.table, it.column), whole, Bond::Automatic)),
+                (sequence.owner)
+                    .map(|it| (Object::column(it.table, it.column), whole, Bond::Automatic)),
             ),
             Rows::Stored { .. } | Rows::Computed { .. } => {}
         }

@@ -92,7 +92,11 @@ impl Writer {
         self.bytes(text.as_bytes())
     }
 
-    fn list<T>(&mut self, items: &[T], item: impl for<'w> Fn(&'w mut Self, &T) -> &'w mut Self) -> &mut Self {
+    fn list<T>(
+        &mut self,
+        items: &[T],
+        item: impl for<'w> Fn(&'w mut Self, &T) -> &'w mut Self,
+    ) -> &mut Self {
         items.iter().fold(self.count(items.len()), item)
     }
 
@@ -262,12 +266,12 @@ impl Reader<'_> {
 
     fn datum(&mut self) -> Option<OwnedDatum> {
         Some(match self.number()? {
-                b'n' => OwnedDatum::Null,
-                b'b' => OwnedDatum::Bool(self.flag()?),
-                b'i' => OwnedDatum::Int(self.signed()?),
-                b'f' => OwnedDatum::Float(f64::from_bits(self.number()?)),
-                b's' => OwnedDatum::Bytes(self.bytes()?.into()),
-                _ => return None,
+            b'n' => OwnedDatum::Null,
+            b'b' => OwnedDatum::Bool(self.flag()?),
+            b'i' => OwnedDatum::Int(self.signed()?),
+            b'f' => OwnedDatum::Float(f64::from_bits(self.number()?)),
+            b's' => OwnedDatum::Bytes(self.bytes()?.into()),
+            _ => return None,
         })
     }
 
@@ -277,12 +281,19 @@ impl Reader<'_> {
 
     fn sql(&mut self) -> Option<Arc<StoredSql>> {
         let (text, pins) = (self.text()?, self.list(|it| Some((it.number()?, it.pin()?)))?);
-        Some(Arc::new(StoredSql { text, pins, table_name: self.text()?, columns: self.named_columns()? }))
+        Some(Arc::new(StoredSql {
+            text,
+            pins,
+            table_name: self.text()?,
+            columns: self.named_columns()?,
+        }))
     }
 
     fn pin(&mut self) -> Option<Pin> {
         match self.number()? {
-            b'r' => Some(Pin::Relation { oid: Oid(self.number()?), columns: self.named_columns()? }),
+            b'r' => {
+                Some(Pin::Relation { oid: Oid(self.number()?), columns: self.named_columns()? })
+            }
             b'o' => Some(Pin::Object(Oid(self.number()?))),
             b'l' => Some(Pin::Literal(Oid(self.number()?), self.datum()?)),
             _ => None,
@@ -354,8 +365,13 @@ mod tests {
             let (name, tree) = ("é_key".to_owned(), TreeId::from_bits(7));
             let index = Index { oid: Oid(20001), table: Oid(20000), name, kind, columns, tree };
             let (oid, bytes) = encode(&Change::PutIndex(index.clone()));
-            assert!(matches!(decode(Object::whole(oid), &bytes), Ok(Change::PutIndex(read)) if read == index));
-            assert!((0..bytes.len()).all(|length| decode(Object::whole(oid), &bytes[..length]).is_err()));
+            assert!(
+                matches!(decode(Object::whole(oid), &bytes), Ok(Change::PutIndex(read)) if read == index)
+            );
+            assert!(
+                (0..bytes.len())
+                    .all(|length| decode(Object::whole(oid), &bytes[..length]).is_err())
+            );
         }
     }
 }

@@ -31,9 +31,14 @@ pub struct Table {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Rows {
     /// `overflow` holds the values that are too large to stay in their row.
-    Stored { tree: TreeId, overflow: TreeId },
+    Stored {
+        tree: TreeId,
+        overflow: TreeId,
+    },
     /// Computed by a system view, which the table's OID names. `kind` is its `relkind`.
-    Computed { kind: u8 },
+    Computed {
+        kind: u8,
+    },
     /// A view's.
     Query(Arc<StoredSql>),
     Sequence(Sequence),

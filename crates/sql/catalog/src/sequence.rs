@@ -107,7 +107,11 @@ impl fmt::Debug for Counter {
 impl Sequence {
     /// The first of the next values and their count: at most `wanted`, and none beyond the limit.
     #[inline]
-    fn run_after(&self, Position { value, is_called }: Position, wanted: u64) -> Option<(i64, u64)> {
+    fn run_after(
+        &self,
+        Position { value, is_called }: Position,
+        wanted: u64,
+    ) -> Option<(i64, u64)> {
         let (restart, limit) =
             if self.increment > 0 { (self.min, self.max) } else { (self.max, self.min) };
         let next = if is_called { value.checked_add(self.increment) } else { Some(value) };
@@ -125,7 +129,11 @@ impl Sequence {
 
     /// Takes up to [`cache`](Self::cache) values: the first, and their count. `None` at the limit.
     #[inline]
-    pub fn take(&self, shared: &SharedCatalog, storage: &mut Session) -> Result<Option<(i64, u64)>> {
+    pub fn take(
+        &self,
+        shared: &SharedCatalog,
+        storage: &mut Session,
+    ) -> Result<Option<(i64, u64)>> {
         loop {
             let mut state = self.counter.state.lock();
             storage.depend_on(state.floor);

@@ -45,7 +45,8 @@ impl SharedCatalog {
         }
         let mut cluster = Cluster::default();
         let pg_catalog = Change::PutSchema(Schema { oid: PG_CATALOG, name: "pg_catalog".into() });
-        for change in [pg_catalog].into_iter().chain(system_views.into_iter().map(Change::PutTable)) {
+        for change in [pg_catalog].into_iter().chain(system_views.into_iter().map(Change::PutTable))
+        {
             cluster.built_in.apply(&change);
         }
         changes.iter().for_each(|(database, change)| cluster.apply(*database, change));

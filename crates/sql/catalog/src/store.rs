@@ -69,7 +69,8 @@ pub(crate) fn write(storage: &mut Session, database: Oid, change: &Change) -> Re
         Change::Comment(..) => 1,
         Change::RemoveDatabase(oid) => {
             for kind in [NAME, OBJECT] {
-                let remove = |it: &mut Session, key: &[u8], _: &[u8]| Ok(it.remove(TreeId::ROOT, key)?);
+                let remove =
+                    |it: &mut Session, key: &[u8], _: &[u8]| Ok(it.remove(TreeId::ROOT, key)?);
                 scan(storage, &key(kind, &[oid.0]), remove)?;
             }
             0
@@ -108,7 +109,9 @@ pub(crate) fn write_oid_mark(storage: &mut Session, mark: u64) -> Result<()> {
 /// Commits a counter's position, and returns that commit without waiting for it.
 pub(crate) fn log_counter(storage: &mut Session, counter: Oid, position: Position) -> Result<Lsn> {
     let value = [&position.value.to_be_bytes()[..], &[position.is_called.into()]].concat();
-    storage.put(TreeId::ROOT, &key(COUNTER, &[counter.0]), &value).inspect_err(|_| storage.rollback())?;
+    storage
+        .put(TreeId::ROOT, &key(COUNTER, &[counter.0]), &value)
+        .inspect_err(|_| storage.rollback())?;
     storage.commit(Durability::Synchronous, || {})?;
     Ok(storage.floor())
 }
@@ -121,14 +124,21 @@ pub(crate) fn restore_counters<'a>(
     let counters: HashMap<u32, &Counter> = counters.map(|it| (it.id.0, it)).collect();
     scan(storage, &[COUNTER], |storage, key, value| {
         let [id] = numbers(key)?;
-        let Some(counter) = counters.get(&id) else { return Ok(storage.remove(TreeId::ROOT, key)?) };
+        let Some(counter) = counters.get(&id) else {
+            return Ok(storage.remove(TreeId::ROOT, key)?);
+        };
         let Some((&value, &[flag])) = value.split_first_chunk() else { return Err(damaged()) };
         counter.restore(Position { value: i64::from_be_bytes(value), is_called: flag != 0 });
         Ok(())
     })
 }
 
-pub(crate) fn claim_name(storage: &mut Session, database: Oid, schema: Oid, name: &str) -> Result<Claim> {
+pub(crate) fn claim_name(
+    storage: &mut Session,
+    database: Oid,
+    schema: Oid,
+    name: &str,
+) -> Result<Claim> {
     let (key, snapshot) = (name_key(database, schema, name), storage.snapshot());
     Ok(match storage.put_unique(TreeId::ROOT, &key, key.len(), &[], &snapshot)? {
         Unique::Inserted => Claim::Granted,
@@ -137,7 +147,12 @@ pub(crate) fn claim_name(storage: &mut Session, database: Oid, schema: Oid, name
     })
 }
 
-pub(crate) fn release_name(storage: &mut Session, database: Oid, schema: Oid, name: &str) -> Result<()> {
+pub(crate) fn release_name(
+    storage: &mut Session,
+    database: Oid,
+    schema: Oid,
+    name: &str,
+) -> Result<()> {
     Ok(storage.remove(TreeId::ROOT, &name_key(database, schema, name))?)
 }
 

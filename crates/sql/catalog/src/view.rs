@@ -5,7 +5,9 @@
 //! tables that it holds (trap 6).
 
 use crate::cluster::NO_DATABASE;
-use crate::{Catalog, Change, Index, Object, PathSetting, Schema, SearchPath, SharedCatalog, store};
+use crate::{
+    Catalog, Change, Index, Object, PathSetting, Schema, SearchPath, SharedCatalog, store,
+};
 use std::ops::Deref;
 use std::sync::Arc;
 use unlatch_engine::{Blocker, Session, TreeId};
@@ -99,7 +101,9 @@ impl CatalogView {
         self.generation = self.shared.generation();
         let database = self.database_oid();
         let mut current = self.shared.committed().catalog(database);
-        for (_, change) in self.changes.iter().filter(|(it, _)| [database, NO_DATABASE].contains(it)) {
+        for (_, change) in
+            self.changes.iter().filter(|(it, _)| [database, NO_DATABASE].contains(it))
+        {
             current.apply(change);
         }
         self.current = Arc::new(current);
@@ -177,8 +181,10 @@ impl CatalogView {
         if let Change::Remove(oid) = change {
             self.forget(storage, oid)?;
         }
-        let is_global =
-            matches!(change, Change::PutRole(_) | Change::PutDatabase(_) | Change::RemoveDatabase(_));
+        let is_global = matches!(
+            change,
+            Change::PutRole(_) | Change::PutDatabase(_) | Change::RemoveDatabase(_)
+        );
         let database = if is_global { NO_DATABASE } else { self.database_oid() };
         let object = change.object().oid;
         let was_temporary = self.is_temporary(object);
@@ -202,7 +208,9 @@ impl CatalogView {
             _ => {}
         }
         let commented: Vec<_> = self.commented(Object::whole(oid)).collect();
-        commented.into_iter().try_for_each(|it| self.change(storage, Change::Comment(it, "".into())))
+        commented
+            .into_iter()
+            .try_for_each(|it| self.change(storage, Change::Comment(it, "".into())))
     }
 
     /// Fills a new database with the objects of another, once they have trees of their own.

@@ -23,16 +23,19 @@ pub(crate) fn create(host: &mut dyn Host, database: &Database, template: &str) -
     for object in &mut objects {
         match object {
             Change::PutIndex(index) => index.tree = copy_tree(host, index.tree)?,
-            Change::PutTable(table) => match (&mut table.rows, source.table(table.oid).map(|it| &it.rows)) {
-                (Rows::Stored { tree, overflow }, _) => {
-                    (*tree, *overflow) = (copy_tree(host, *tree)?, copy_tree(host, *overflow)?);
+            Change::PutTable(table) => {
+                match (&mut table.rows, source.table(table.oid).map(|it| &it.rows)) {
+                    (Rows::Stored { tree, overflow }, _) => {
+                        (*tree, *overflow) = (copy_tree(host, *tree)?, copy_tree(host, *overflow)?);
+                    }
+                    (Rows::Sequence(copy), Some(Rows::Sequence(live))) => {
+                        let (view, storage) = host.transaction();
+                        copy.counter =
+                            Counter::new(view.allocate_oid()?, live.counter.read(storage).0);
+                    }
+                    _ => {}
                 }
-                (Rows::Sequence(copy), Some(Rows::Sequence(live))) => {
-                    let (view, storage) = host.transaction();
-                    copy.counter = Counter::new(view.allocate_oid()?, live.counter.read(storage).0);
-                }
-                _ => {}
-            },
+            }
             _ => {}
         }
     }
@@ -50,7 +53,10 @@ pub(crate) fn claim(host: &mut dyn Host, name: &str) -> Result<()> {
 
 fn check_name_is_free(host: &dyn Host, name: &str) -> Result<()> {
     host.catalog().database_named(name).map_or(Ok(()), |_| {
-        Err(SqlError::new(SqlState::DUPLICATE_DATABASE, format!("database \"{name}\" already exists")))
+        Err(SqlError::new(
+            SqlState::DUPLICATE_DATABASE,
+            format!("database \"{name}\" already exists"),
+        ))
     })
 }
 
@@ -77,7 +83,10 @@ pub(crate) fn drop(host: &mut dyn Host, name: &str, if_exists: bool, force: bool
         return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, "cannot drop a template database"));
     }
     if database.oid == host.catalog().database_oid() {
-        return Err(SqlError::new(SqlState::OBJECT_IN_USE, "cannot drop the currently open database"));
+        return Err(SqlError::new(
+            SqlState::OBJECT_IN_USE,
+            "cannot drop the currently open database",
+        ));
     }
     check_unused(host, &database, "database", force)?;
     let (view, storage) = host.transaction();
@@ -109,7 +118,12 @@ pub(crate) fn lock(host: &mut dyn Host, name: &str, mode: LockMode) -> Result<Op
 }
 
 /// The caller's lock keeps new connections out.
-pub(crate) fn check_unused(host: &mut dyn Host, database: &Database, noun: &str, force: bool) -> Result<()> {
+pub(crate) fn check_unused(
+    host: &mut dyn Host,
+    database: &Database,
+    noun: &str,
+    force: bool,
+) -> Result<()> {
     let detail = match host.await_departures(database.oid, force)? {
         // Locking again takes in the commits of those who left meanwhile (trap 6).
         0 => return host.lock_database(database.oid, LockMode::Share),

@@ -124,7 +124,8 @@ impl Doomed {
             let table = host.catalog().relation(object.oid).map(|it| it.table().oid);
             host.lock_table(table.unwrap_or(object.oid), LockMode::AccessExclusive)?;
             // It may have been dropped, or moved to another schema, during the wait.
-            if !host.catalog().exists(object) || cause.is_some_and(|it| has_left(host, object, it)) {
+            if !host.catalog().exists(object) || cause.is_some_and(|it| has_left(host, object, it))
+            {
                 continue;
             }
             doomed.all.insert(object);
@@ -145,7 +146,9 @@ impl Doomed {
         match object.part {
             Part::Whole => false,
             Part::Column(_) => whole,
-            Part::Default(number) => whole || self.all.contains(&Object::column(object.oid, number)),
+            Part::Default(number) => {
+                whole || self.all.contains(&Object::column(object.oid, number))
+            }
         }
     }
 
@@ -160,10 +163,13 @@ impl Doomed {
 
     fn refusal(&self, host: &dyn Host, targets: &[Object]) -> SqlError {
         let message = match targets {
-            [only] => format!("cannot drop {} because other objects depend on it", describe(host, *only)),
+            [only] => {
+                format!("cannot drop {} because other objects depend on it", describe(host, *only))
+            }
             _ => "cannot drop desired object(s) because other objects depend on them".to_owned(),
         };
-        let line = |it, cause| format!("{} depends on {}", describe(host, it), describe(host, cause));
+        let line =
+            |it, cause| format!("{} depends on {}", describe(host, it), describe(host, cause));
         SqlError::new(SqlState::DEPENDENT_OBJECTS_STILL_EXIST, message)
             .with_detail(self.lines(line))
             .with_hint("Use DROP ... CASCADE to drop the dependent objects too.")
@@ -193,7 +199,8 @@ pub(crate) fn dependents(host: &mut dyn Host, object: Object) -> Result<Vec<(Obj
     found.extend(indexes.map(|index| (Object::whole(index.oid), Bond::Automatic)));
     let of_table = host.catalog().dependents(Object::whole(table.oid));
     let of_table = of_table.filter(|(it, _)| it.part == Part::Whole);
-    let views: Vec<_> = of_table.filter_map(|(it, _)| host.catalog().table(it.oid).cloned()).collect();
+    let views: Vec<_> =
+        of_table.filter_map(|(it, _)| host.catalog().table(it.oid).cloned()).collect();
     for view in views {
         if let Rows::Query(query) = &view.rows
             && view_uses_column(host, query, (table.oid, number))?

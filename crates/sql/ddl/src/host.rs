@@ -1,7 +1,7 @@
 //! What DDL needs from the connection.
 
-use unlatch_binder::{Environment, Statement, Syntax};
 use std::sync::Arc;
+use unlatch_binder::{Environment, Statement, Syntax};
 use unlatch_catalog::{CatalogView, Change, Index, Table};
 use unlatch_engine::{Blocker, LockMode, Session};
 use unlatch_types::{Oid, OwnedDatum, Result, SqlError};

@@ -34,7 +34,9 @@ pub fn execute(change: &SchemaChange, host: &mut dyn Host) -> Result<()> {
         CreateTable(table) | CreateTableAs { table, .. } => table::create(host, table).map(|_| ()),
         CreateView(definition) => view::create(host, definition),
         CreateSequence(relation, options) => sequence::create(host, relation, options),
-        AlterSequence { name, if_exists, options } => sequence::alter(host, name, *if_exists, options),
+        AlterSequence { name, if_exists, options } => {
+            sequence::alter(host, name, *if_exists, options)
+        }
         CreateSchema { name, if_not_exists, elements } => {
             schema::create(host, name, *if_not_exists, elements)
         }
@@ -43,7 +45,9 @@ pub fn execute(change: &SchemaChange, host: &mut dyn Host) -> Result<()> {
         Drop { kind, names, if_exists, cascade } => {
             drop::named(host, *kind, names, *if_exists, *cascade)
         }
-        Truncate { names, restarts_identity, .. } => table::truncate(host, names, *restarts_identity),
+        Truncate { names, restarts_identity, .. } => {
+            table::truncate(host, names, *restarts_identity)
+        }
         AddKeys { table, if_exists, keys } => index::add_keys(host, table, *if_exists, keys),
         CreateIndex { table, if_not_exists, index } => {
             index::create(host, table, *if_not_exists, index)

@@ -26,7 +26,9 @@ impl From<Relation<'_>> for Locked {
 
 impl Locked {
     pub fn relation(&self) -> Relation<'_> {
-        self.index.as_ref().map_or(Relation::Table(&self.table), |it| Relation::Index(it, &self.table))
+        self.index
+            .as_ref()
+            .map_or(Relation::Table(&self.table), |it| Relation::Index(it, &self.table))
     }
 
     /// Fails unless it is of this kind, and not a system catalog.

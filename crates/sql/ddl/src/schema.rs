@@ -8,7 +8,12 @@ use unlatch_catalog::{Change, OnCommit, PG_CATALOG, Persistence, Schema, TEMPORA
 use unlatch_engine::LockMode;
 use unlatch_types::{Oid, Result, SqlError, SqlState};
 
-pub(crate) fn create(host: &mut dyn Host, name: &str, if_not_exists: bool, elements: &[Syntax]) -> Result<()> {
+pub(crate) fn create(
+    host: &mut dyn Host,
+    name: &str,
+    if_not_exists: bool,
+    elements: &[Syntax],
+) -> Result<()> {
     match claim(host, name) {
         Err(error) if if_not_exists && error.state == SqlState::DUPLICATE_SCHEMA => {
             skip(host, error.state, &error);
@@ -44,7 +49,11 @@ pub(crate) fn lock(host: &mut dyn Host, name: &str, mode: LockMode) -> Result<Oi
 }
 
 /// The name may change its meaning during the wait, so the search repeats until two agree.
-fn lock_found(host: &mut dyn Host, mode: LockMode, find: impl Fn(&dyn Host) -> Result<Oid>) -> Result<Oid> {
+fn lock_found(
+    host: &mut dyn Host,
+    mode: LockMode,
+    find: impl Fn(&dyn Host) -> Result<Oid>,
+) -> Result<Oid> {
     loop {
         let schema = find(host)?;
         host.lock_table(schema, mode)?;
@@ -55,7 +64,10 @@ fn lock_found(host: &mut dyn Host, mode: LockMode, find: impl Fn(&dyn Host) -> R
 }
 
 /// Where a new relation goes, and what that makes of its persistence.
-pub(crate) fn for_creation(host: &mut dyn Host, relation: &NewRelation) -> Result<(Oid, Persistence)> {
+pub(crate) fn for_creation(
+    host: &mut dyn Host,
+    relation: &NewRelation,
+) -> Result<(Oid, Persistence)> {
     let is_temporary = matches!(relation.persistence, Persistence::Temporary(_));
     let schema = match relation.name.schema.as_deref() {
         Some(TEMPORARY_ALIAS) => temporary::schema(host)?,

@@ -8,7 +8,11 @@ use unlatch_catalog::{Rows, Sequence, SequenceOwner};
 use unlatch_engine::LockMode;
 use unlatch_types::{Oid, Result, SqlError, SqlState, Type};
 
-pub(crate) fn create(host: &mut dyn Host, relation: &NewRelation, options: &SequenceOptions) -> Result<()> {
+pub(crate) fn create(
+    host: &mut dyn Host,
+    relation: &NewRelation,
+    options: &SequenceOptions,
+) -> Result<()> {
     match (add(host, relation, options, None)?, &options.owner) {
         (Some(sequence), Some(owner)) => set_owner(host, sequence, owner.as_ref()),
         _ => Ok(()),
@@ -39,7 +43,8 @@ pub(crate) fn create_for_column(
     let is_identity = column.identity.is_some();
     let owner = SequenceOwner { table: table.oid, column: column.number, is_identity };
     let options = SequenceOptions { ty: Some(column.ty), ..options.clone() };
-    add(host, &relation, &options, Some(owner))?.ok_or_else(|| SqlError::internal("no sequence was made"))
+    add(host, &relation, &options, Some(owner))?
+        .ok_or_else(|| SqlError::internal("no sequence was made"))
 }
 
 fn add(
@@ -55,7 +60,12 @@ fn add(
     })
 }
 
-pub(crate) fn alter(host: &mut dyn Host, name: &RelationName, if_exists: bool, options: &SequenceOptions) -> Result<()> {
+pub(crate) fn alter(
+    host: &mut dyn Host,
+    name: &RelationName,
+    if_exists: bool,
+    options: &SequenceOptions,
+) -> Result<()> {
     let Some(locked) = lock_to_alter(host, name, if_exists, LockMode::ShareRowExclusive)? else {
         return Ok(());
     };
@@ -82,7 +92,11 @@ pub(crate) fn owned_by(host: &dyn Host, owner: Object) -> Vec<Oid> {
     host.catalog().dependents(owner).map(|(it, _)| it.oid).filter(is_sequence).collect()
 }
 
-fn set_owner(host: &mut dyn Host, sequence: Oid, owner: Option<&(RelationName, String)>) -> Result<()> {
+fn set_owner(
+    host: &mut dyn Host,
+    sequence: Oid,
+    owner: Option<&(RelationName, String)>,
+) -> Result<()> {
     let current = host.current(sequence)?;
     let Rows::Sequence(old) = &current.rows else { return Ok(()) };
     let owner = owner.map(|(table, column)| {
@@ -116,7 +130,11 @@ fn limits(ty: Oid) -> Result<(i64, i64)> {
 }
 
 /// Applies the options to a sequence, or to the defaults. The result has a counter of its own.
-fn define(host: &mut dyn Host, old: Option<&Sequence>, options: &SequenceOptions) -> Result<Sequence> {
+fn define(
+    host: &mut dyn Host,
+    old: Option<&Sequence>,
+    options: &SequenceOptions,
+) -> Result<Sequence> {
     let ty = options.ty.map(Type::oid).or(old.map(|old| old.ty)).unwrap_or(Type::Int8.oid());
     let increment = options.increment.or(old.map(|old| old.increment)).unwrap_or(1);
     let (least, most) = limits(ty)?;
@@ -152,16 +170,23 @@ fn define(host: &mut dyn Host, old: Option<&Sequence>, options: &SequenceOptions
 fn problem(sequence: &Sequence, value: i64, (least, most): (i64, i64)) -> Option<String> {
     let Sequence { start, increment, min, max, cache, .. } = *sequence;
     let ty = Type::from_oid(sequence.ty)?;
-    let out_of_type = [("MAXVALUE", max), ("MINVALUE", min)].into_iter().find(|it| !(least..=most).contains(&it.1));
-    let out_of_limits = [("START", start), ("RESTART", value)].into_iter().find(|it| !(min..=max).contains(&it.1));
+    let out_of_type = [("MAXVALUE", max), ("MINVALUE", min)]
+        .into_iter()
+        .find(|it| !(least..=most).contains(&it.1));
+    let out_of_limits =
+        [("START", start), ("RESTART", value)].into_iter().find(|it| !(min..=max).contains(&it.1));
     Some(match (out_of_type, out_of_limits) {
         _ if increment == 0 => "INCREMENT must not be zero".to_owned(),
-        (Some((name, limit)), _) => format!("{name} ({limit}) is out of range for sequence data type {ty}"),
+        (Some((name, limit)), _) => {
+            format!("{name} ({limit}) is out of range for sequence data type {ty}")
+        }
         _ if min >= max => format!("MINVALUE ({min}) must be less than MAXVALUE ({max})"),
         (_, Some((name, value))) if value < min => {
             format!("{name} value ({value}) cannot be less than MINVALUE ({min})")
         }
-        (_, Some((name, value))) => format!("{name} value ({value}) cannot be greater than MAXVALUE ({max})"),
+        (_, Some((name, value))) => {
+            format!("{name} value ({value}) cannot be greater than MAXVALUE ({max})")
+        }
         _ if cache <= 0 => format!("CACHE ({cache}) must be greater than zero"),
         _ => return None,
     })

@@ -30,18 +30,27 @@ pub(crate) fn add_relation(
     columns: Vec<Column>,
     rows: impl FnOnce(&mut dyn Host, Persistence) -> Result<Rows>,
 ) -> Result<Option<Oid>> {
-    let (name, (schema, persistence)) = (&relation.name.name, schema::for_creation(host, relation)?);
+    let (name, (schema, persistence)) =
+        (&relation.name.name, schema::for_creation(host, relation)?);
     if relation.if_not_exists && naming::skip_if_exists(host, schema, name) {
         return Ok(None);
     }
     naming::claim(host, schema, name)?;
     let oid = host.new_oid()?;
     let table = Table::new(oid, schema, name.clone(), columns, rows(host, persistence)?);
-    host.change(Change::PutTable(Table { persistence, options: relation.options.clone(), ..table }))?;
+    host.change(Change::PutTable(Table {
+        persistence,
+        options: relation.options.clone(),
+        ..table
+    }))?;
     Ok(Some(oid))
 }
 
-pub(crate) fn truncate(host: &mut dyn Host, names: &[RelationName], restarts_identity: bool) -> Result<()> {
+pub(crate) fn truncate(
+    host: &mut dyn Host,
+    names: &[RelationName],
+    restarts_identity: bool,
+) -> Result<()> {
     let tables = names.iter().map(|name| lock(host, name, LockMode::AccessExclusive)?.user_table());
     let mut tables = tables.collect::<Result<Vec<_>>>()?;
     tables.sort_by_key(|table| table.oid);
@@ -50,7 +59,10 @@ pub(crate) fn truncate(host: &mut dyn Host, names: &[RelationName], restarts_ide
         unlatch_binder::check_own_if_temporary(host, &table)?;
         host.check_not_in_use(&table, "TRUNCATE")?;
         empty(host, &table)?;
-        for owned in sequence::owned_by(host, Object::whole(table.oid)).into_iter().filter(|_| restarts_identity) {
+        for owned in sequence::owned_by(host, Object::whole(table.oid))
+            .into_iter()
+            .filter(|_| restarts_identity)
+        {
             sequence::restart(host, owned)?;
         }
     }
@@ -72,7 +84,10 @@ pub(crate) fn empty(host: &mut dyn Host, table: &Table) -> Result<()> {
 
 pub(crate) fn new_rows(host: &mut dyn Host, persistence: Persistence) -> Result<Rows> {
     let (storage, kind) = (host.storage(), persistence.tree_kind());
-    Ok(Rows::Stored { tree: storage.create_tree_of(kind)?, overflow: storage.create_tree_of(kind)? })
+    Ok(Rows::Stored {
+        tree: storage.create_tree_of(kind)?,
+        overflow: storage.create_tree_of(kind)?,
+    })
 }
 
 pub(crate) fn drop_rows(host: &mut dyn Host, rows: &Rows) -> Result<()> {

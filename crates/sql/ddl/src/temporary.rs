@@ -28,12 +28,17 @@ pub fn before_commit(host: &mut dyn Host) -> Result<()> {
     let with_action = |host: &dyn Host, action| -> Vec<_> {
         let schema = host.search_path().temporary_schema();
         let tables = schema.into_iter().flat_map(|schema| host.catalog().tables_in(schema));
-        tables.filter(|it| it.persistence == Persistence::Temporary(action)).map(|it| it.oid).collect()
+        tables
+            .filter(|it| it.persistence == Persistence::Temporary(action))
+            .map(|it| it.oid)
+            .collect()
     };
     for oid in with_action(host, OnCommit::DeleteRows) {
         host.lock_table(oid, LockMode::AccessExclusive)?;
-        table::empty(host, &*host.current(oid)?)?;
+        let table = host.current(oid)?;
+        table::empty(host, &table)?;
     }
-    let dropped: Vec<_> = with_action(host, OnCommit::Drop).into_iter().map(Object::whole).collect();
+    let dropped: Vec<_> =
+        with_action(host, OnCommit::Drop).into_iter().map(Object::whole).collect();
     drop::objects(host, &dropped, Behavior::CascadeQuietly)
 }

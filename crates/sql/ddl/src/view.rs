@@ -45,18 +45,24 @@ fn replace(host: &mut dyn Host, old: &Table, view: &CreateView) -> Result<()> {
     };
     for (Column { name, ty, typmod, .. }, new) in old.columns.iter().zip(&view.columns) {
         if *name != new.name {
-            return invalid(format!("cannot change name of view column \"{name}\" to \"{}\"", new.name));
+            return invalid(format!(
+                "cannot change name of view column \"{name}\" to \"{}\"",
+                new.name
+            ));
         }
         if (*ty, *typmod) != (new.ty, new.typmod) {
             let (from, to) = (ty.format(*typmod), new.ty.format(new.typmod));
-            return invalid(format!("cannot change data type of view column \"{name}\" from {from} to {to}"));
+            return invalid(format!(
+                "cannot change data type of view column \"{name}\" from {from} to {to}"
+            ));
         }
     }
     check_not_recursive(host, old, &view.query)?;
     host.edit(old.oid, |table| {
         let numbered = added.iter().zip(table.columns.len() as i16 + 1..);
         table.columns.extend(numbered.map(|(column, number)| Column { number, ..column.clone() }));
-        (table.rows, table.options) = (Rows::Query(view.query.clone()), view.relation.options.clone());
+        (table.rows, table.options) =
+            (Rows::Query(view.query.clone()), view.relation.options.clone());
     })
 }
 
@@ -65,7 +71,8 @@ fn check_not_recursive(host: &dyn Host, view: &Table, query: &StoredSql) -> Resu
     let (mut pending, mut seen) = (relations(query).collect::<Vec<_>>(), HashSet::new());
     while let Some(oid) = pending.pop() {
         if oid == view.oid {
-            let message = format!("infinite recursion detected in rules for relation \"{}\"", view.name);
+            let message =
+                format!("infinite recursion detected in rules for relation \"{}\"", view.name);
             return Err(SqlError::new(SqlState::INVALID_OBJECT_DEFINITION, message));
         }
         if let Some(Rows::Query(query)) = host.catalog().table(oid).map(|table| &table.rows)

@@ -3,7 +3,7 @@
 use super::overload::{NoChoice, Notation, choose_function, parameter_type};
 use crate::binder::Binder;
 use crate::error::{At, refuse, required, syntax_error};
-use crate::names::{identifiers};
+use crate::names::identifiers;
 use crate::query::Clause;
 use crate::{AggregateCall, Expr, ExprKind, Location, Source};
 use pg_raw_parse::Node;
@@ -40,7 +40,8 @@ impl Binder<'_> {
         ) {
             Ok(function) => function,
             Err(_)
-                if let Some(range) = self.builtin_name(&name)?
+                if let Some(range) = self
+                    .builtin_name(&name)?
                     .and_then(Type::from_name)
                     .filter(|ty| ty.subtype().is_some())
                     && matches!(arguments.len(), 2 | 3) =>
@@ -51,14 +52,16 @@ impl Binder<'_> {
                 choose(&name, &[constructor], &arguments, notation)?
             }
             // `text(x)` is another spelling of `x::text`.
-            Err(error) => match (self.builtin_name(&name)?.and_then(Type::from_name), arguments.pop()) {
-                (Some(ty), Some(value)) if arguments.is_empty() && ty.is_ordered() => {
-                    let cast = self.cast_explicitly(value, ty, Typmod::NONE, Location::NONE);
-                    let is_cast = |found: &SqlError| found.state != SqlState::CANNOT_COERCE;
-                    return cast.map_err(|found| if is_cast(&found) { found } else { error });
+            Err(error) => {
+                match (self.builtin_name(&name)?.and_then(Type::from_name), arguments.pop()) {
+                    (Some(ty), Some(value)) if arguments.is_empty() && ty.is_ordered() => {
+                        let cast = self.cast_explicitly(value, ty, Typmod::NONE, Location::NONE);
+                        let is_cast = |found: &SqlError| found.state != SqlState::CANNOT_COERCE;
+                        return cast.map_err(|found| if is_cast(&found) { found } else { error });
+                    }
+                    _ => return Err(error),
                 }
-                _ => return Err(error),
-            },
+            }
         };
         check_star(function, call.agg_star)?;
         let arguments = self.arguments_for(function, in_order(function, arguments, notation)?)?;

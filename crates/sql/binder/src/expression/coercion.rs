@@ -65,7 +65,13 @@ impl Binder<'_> {
         }
     }
 
-    fn read_literal(&mut self, text: &str, ty: Type, typmod: Typmod, at: Location) -> Result<OwnedDatum> {
+    fn read_literal(
+        &mut self,
+        text: &str,
+        ty: Type,
+        typmod: Typmod,
+        at: Location,
+    ) -> Result<OwnedDatum> {
         self.pinned_literal(ty, at, |binder| {
             Ok(ty.parse_text_for(typmod, text, binder.environment.context(), &Bump::new())?.into())
         })

@@ -29,7 +29,8 @@ impl Binder<'_> {
     pub(super) fn collate_clause(&mut self, clause: &CollateClause) -> Result<Expr> {
         let mut value = self.expression(clause.arg())?;
         self.resolve_unknown(&mut value)?;
-        let ty = collate(self.names(), value.ty, clause.collname(), true).at(Location(clause.location))?;
+        let ty = collate(self.names(), value.ty, clause.collname(), true)
+            .at(Location(clause.location))?;
         Ok(Expr { typmod: value.typmod, ..relabel(value, ty) })
     }
 }

@@ -51,7 +51,8 @@ impl Syntax {
     }
 
     fn print(statement: Node<'_>) -> Result<Self> {
-        let printed = deparse(statement).map_err(|it| SqlError::unsupported(format!("storing SQL ({it})")))?;
+        let printed = deparse(statement)
+            .map_err(|it| SqlError::unsupported(format!("storing SQL ({it})")))?;
         Ok(Self(printed.as_str().to_owned()))
     }
 

@@ -14,7 +14,11 @@ impl Select {
 
     /// The leading columns of a source, which has at least those of `table`.
     pub fn all_of(source: Source, table: &Table) -> Self {
-        Self::of(Some(source), None, (0..table.columns.len()).map(|at| Expr::of_column(table, at)).collect())
+        Self::of(
+            Some(source),
+            None,
+            (0..table.columns.len()).map(|at| Expr::of_column(table, at)).collect(),
+        )
     }
 }
 

@@ -54,7 +54,11 @@ pub(super) fn set(binder: &Binder<'_>, statement: &VariableSetStmt) -> Result<Ut
     let name = statement.name().unwrap_or_default();
     match (statement.kind, name) {
         (VAR_SET_VALUE | VAR_SET_DEFAULT, _) => {
-            let values = statement.args().iter().map(|it| setting_value(binder, it)).collect::<Result<_>>()?;
+            let values = statement
+                .args()
+                .iter()
+                .map(|it| setting_value(binder, it))
+                .collect::<Result<_>>()?;
             Ok(Utility::Set { name: name.to_owned(), values, local: statement.is_local })
         }
         (VAR_SET_MULTI, "TRANSACTION") => {

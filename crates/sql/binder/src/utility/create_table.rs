@@ -35,7 +35,11 @@ impl Binder<'_> {
         for element in statement.table_elts() {
             match element {
                 Node::ColumnDef(definition) => {
-                    columns.push(self.column_definition(definition, &relation.name.name, &mut keys)?);
+                    columns.push(self.column_definition(
+                        definition,
+                        &relation.name.name,
+                        &mut keys,
+                    )?);
                 }
                 Node::Constraint(constraint) => {
                     keys.push((key(constraint, None)?, Location(constraint.location)));
@@ -49,7 +53,11 @@ impl Binder<'_> {
         Ok(SchemaChange::CreateTable(CreateTable { relation, columns, keys }))
     }
 
-    pub(super) fn new_relation(&self, range: Option<&RangeVar>, if_not_exists: bool) -> Result<NewRelation> {
+    pub(super) fn new_relation(
+        &self,
+        range: Option<&RangeVar>,
+        if_not_exists: bool,
+    ) -> Result<NewRelation> {
         let range = required(range)?;
         let persistence = match range.relpersistence as u8 {
             b't' => Persistence::Temporary(OnCommit::PreserveRows),
@@ -72,7 +80,8 @@ impl Binder<'_> {
             (definition.storage_name().is_some(), "STORAGE"),
             (!definition.fdwoptions().is_empty(), "OPTIONS"),
         ])?;
-        let (name, type_name) = (required(definition.colname())?, required(definition.type_name())?);
+        let (name, type_name) =
+            (required(definition.colname())?, required(definition.type_name())?);
         let serial = serial_type(type_name)?;
         let (ty, typmod) = match serial {
             Some(ty) => (ty, Typmod::NONE),
@@ -111,7 +120,11 @@ impl Binder<'_> {
     }
 
     /// DEFAULT or GENERATED.
-    fn value_source(&mut self, defined: &mut ColumnDefinition, constraint: &Constraint) -> Result<()> {
+    fn value_source(
+        &mut self,
+        defined: &mut ColumnDefinition,
+        constraint: &Constraint,
+    ) -> Result<()> {
         if constraint.contype == CONSTR_IDENTITY {
             defined.column.identity = Some(identity(constraint.generated_when as u8));
             defined.sequence = Some(self.identity_options(constraint.options())?);
@@ -119,7 +132,10 @@ impl Binder<'_> {
         }
         defined.column.is_generated = constraint.contype == CONSTR_GENERATED;
         let is_virtual = defined.column.is_generated && constraint.generated_kind as u8 != b's';
-        refuse([(is_virtual, "a virtual generated column"), (defined.column.is_generated, "a generated column")])?;
+        refuse([
+            (is_virtual, "a virtual generated column"),
+            (defined.column.is_generated, "a generated column"),
+        ])?;
         defined.expression = Some(Syntax::of_expression(constraint.raw_expr())?);
         Ok(())
     }

@@ -6,7 +6,9 @@ use super::parameters::{TABLE_PARAMETERS, VIEW_PARAMETERS, parameters};
 use crate::binder::Binder;
 use crate::error::{At, malformed, refuse, required, syntax_error};
 use crate::names::{identifiers, repeated_column};
-use crate::{CreateTable, CreateView, Location, OutputColumn, SchemaChange, Select, Syntax, Utility};
+use crate::{
+    CreateTable, CreateView, Location, OutputColumn, SchemaChange, Select, Syntax, Utility,
+};
 use pg_raw_parse::Node;
 use pg_raw_parse::list::NodeList;
 use pg_raw_parse::nodes::{IntoClause, SelectStmt, ViewStmt};

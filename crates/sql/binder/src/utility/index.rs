@@ -14,26 +14,25 @@ use unlatch_catalog::IndexKind;
 use unlatch_types::{Result, SortOrder, SqlError, SqlState};
 
 impl Binder<'_> {
-pub(super) fn create_index(&self, statement: &IndexStmt) -> Result<SchemaChange> {
-    let method = statement.access_method().unwrap_or("btree");
-    refuse([
-        (statement.concurrent, "CREATE INDEX CONCURRENTLY"),
-        (method != "btree", &format!("the index method \"{method}\"")),
-        (!statement.index_including_params().is_empty(), "INCLUDE"),
-        (statement.nulls_not_distinct, "NULLS NOT DISTINCT"),
-        (statement.table_space().is_some(), "TABLESPACE"),
-        (!matches!(statement.where_clause(), Node::None), "a partial index"),
-    ])?;
-    parameters(statement.options(), INDEX_PARAMETERS)?;
-    let index = IndexDefinition {
-        name: statement.idxname().map(Into::into),
-        kind: if statement.unique { IndexKind::Unique } else { IndexKind::Plain },
-        columns: statement.index_params().iter().map(index_column).collect::<Result<_>>()?,
-    };
-    let table = self.relation_name(required(statement.relation())?)?;
-    Ok(SchemaChange::CreateIndex { table, if_not_exists: statement.if_not_exists, index })
-}
-
+    pub(super) fn create_index(&self, statement: &IndexStmt) -> Result<SchemaChange> {
+        let method = statement.access_method().unwrap_or("btree");
+        refuse([
+            (statement.concurrent, "CREATE INDEX CONCURRENTLY"),
+            (method != "btree", &format!("the index method \"{method}\"")),
+            (!statement.index_including_params().is_empty(), "INCLUDE"),
+            (statement.nulls_not_distinct, "NULLS NOT DISTINCT"),
+            (statement.table_space().is_some(), "TABLESPACE"),
+            (!matches!(statement.where_clause(), Node::None), "a partial index"),
+        ])?;
+        parameters(statement.options(), INDEX_PARAMETERS)?;
+        let index = IndexDefinition {
+            name: statement.idxname().map(Into::into),
+            kind: if statement.unique { IndexKind::Unique } else { IndexKind::Plain },
+            columns: statement.index_params().iter().map(index_column).collect::<Result<_>>()?,
+        };
+        let table = self.relation_name(required(statement.relation())?)?;
+        Ok(SchemaChange::CreateIndex { table, if_not_exists: statement.if_not_exists, index })
+    }
 }
 
 fn index_column(element: &IndexElem) -> Result<KeyColumn> {
@@ -47,35 +46,34 @@ fn index_column(element: &IndexElem) -> Result<KeyColumn> {
 }
 
 impl Binder<'_> {
-pub(super) fn alter_table(&self, statement: &AlterTableStmt) -> Result<SchemaChange> {
-    let key = |node| {
-        let Node::AlterTableCmd(command) = node else { return Err(malformed()) };
-        let action = match (command.subtype, command.def()) {
-            (Action::AT_AddConstraint, Node::Constraint(constraint)) => {
-                return key(constraint, None);
-            }
-            (Action::AT_AddColumn, _) => "ADD COLUMN",
-            (Action::AT_DropColumn, _) => "DROP COLUMN",
-            (Action::AT_DropConstraint, _) => "DROP CONSTRAINT",
-            (
-                Action::AT_ColumnDefault
-                | Action::AT_SetNotNull
-                | Action::AT_DropNotNull
-                | Action::AT_AlterColumnType,
-                _,
-            ) => "ALTER COLUMN",
-            (Action::AT_ChangeOwner, _) => "OWNER TO",
-            _ => "an action other than ADD PRIMARY KEY and ADD UNIQUE",
+    pub(super) fn alter_table(&self, statement: &AlterTableStmt) -> Result<SchemaChange> {
+        let key = |node| {
+            let Node::AlterTableCmd(command) = node else { return Err(malformed()) };
+            let action = match (command.subtype, command.def()) {
+                (Action::AT_AddConstraint, Node::Constraint(constraint)) => {
+                    return key(constraint, None);
+                }
+                (Action::AT_AddColumn, _) => "ADD COLUMN",
+                (Action::AT_DropColumn, _) => "DROP COLUMN",
+                (Action::AT_DropConstraint, _) => "DROP CONSTRAINT",
+                (
+                    Action::AT_ColumnDefault
+                    | Action::AT_SetNotNull
+                    | Action::AT_DropNotNull
+                    | Action::AT_AlterColumnType,
+                    _,
+                ) => "ALTER COLUMN",
+                (Action::AT_ChangeOwner, _) => "OWNER TO",
+                _ => "an action other than ADD PRIMARY KEY and ADD UNIQUE",
+            };
+            Err(SqlError::unsupported(format!("ALTER TABLE with {action}")))
         };
-        Err(SqlError::unsupported(format!("ALTER TABLE with {action}")))
-    };
-    Ok(SchemaChange::AddKeys {
-        table: self.relation_name(required(statement.relation())?)?,
-        if_exists: statement.missing_ok,
-        keys: statement.cmds().iter().map(key).collect::<Result<_>>()?,
-    })
-}
-
+        Ok(SchemaChange::AddKeys {
+            table: self.relation_name(required(statement.relation())?)?,
+            if_exists: statement.missing_ok,
+            keys: statement.cmds().iter().map(key).collect::<Result<_>>()?,
+        })
+    }
 }
 
 /// PRIMARY KEY or UNIQUE, of the table or of `column`. Any other constraint is refused.

@@ -111,87 +111,95 @@ fn command_name(text: &str) -> String {
 }
 
 impl Binder<'_> {
-fn relation_names(&self, list: &NodeList) -> Result<Vec<RelationName>> {
-    let name = |node| match node {
-        Node::RangeVar(range) => self.relation_name(range),
-        _ => Err(malformed()),
-    };
-    list.iter().map(name).collect()
-}
+    fn relation_names(&self, list: &NodeList) -> Result<Vec<RelationName>> {
+        let name = |node| match node {
+            Node::RangeVar(range) => self.relation_name(range),
+            _ => Err(malformed()),
+        };
+        list.iter().map(name).collect()
+    }
 
-fn lock(&self, statement: &LockStmt) -> Result<Lock> {
-    let mode = match statement.mode {
-        1 => LockMode::AccessShare,
-        2 => LockMode::RowShare,
-        3 => LockMode::RowExclusive,
-        4 => LockMode::ShareUpdateExclusive,
-        5 => LockMode::Share,
-        6 => LockMode::ShareRowExclusive,
-        7 => LockMode::Exclusive,
-        _ => LockMode::AccessExclusive,
-    };
-    Ok(Lock { tables: self.relation_names(statement.relations())?, mode, nowait: statement.nowait })
-}
+    fn lock(&self, statement: &LockStmt) -> Result<Lock> {
+        let mode = match statement.mode {
+            1 => LockMode::AccessShare,
+            2 => LockMode::RowShare,
+            3 => LockMode::RowExclusive,
+            4 => LockMode::ShareUpdateExclusive,
+            5 => LockMode::Share,
+            6 => LockMode::ShareRowExclusive,
+            7 => LockMode::Exclusive,
+            _ => LockMode::AccessExclusive,
+        };
+        Ok(Lock {
+            tables: self.relation_names(statement.relations())?,
+            mode,
+            nowait: statement.nowait,
+        })
+    }
 
-fn maintenance(&self, statement: &VacuumStmt) -> Result<Maintenance> {
-    let vacuum = statement.is_vacuumcmd;
-    let command = if vacuum { "VACUUM" } else { "ANALYZE" };
-    let mut analyze = !vacuum;
-    for option in statement.options() {
-        match (required(option.defname())?, vacuum) {
-            ("analyze", true) => analyze = boolean_option(option)?,
-            (name @ ("verbose" | "skip_locked"), _) | (name @ "full", true) => {
-                refuse([(boolean_option(option)?, &format!("{command} {}", name.to_uppercase()))])?;
-            }
-            // These tune work that never has to be done here (R9).
-            ("buffer_usage_limit", _)
-            | ("freeze" | "disable_page_skipping" | "index_cleanup" | "truncate", true)
-            | ("parallel" | "process_main" | "process_toast", true)
-            | ("skip_database_stats" | "only_database_stats", true) => {}
-            (name, _) => {
-                let error = syntax_error(format!("unrecognized {command} option \"{name}\""));
-                return Err(error.at(Location(option.location)));
+    fn maintenance(&self, statement: &VacuumStmt) -> Result<Maintenance> {
+        let vacuum = statement.is_vacuumcmd;
+        let command = if vacuum { "VACUUM" } else { "ANALYZE" };
+        let mut analyze = !vacuum;
+        for option in statement.options() {
+            match (required(option.defname())?, vacuum) {
+                ("analyze", true) => analyze = boolean_option(option)?,
+                (name @ ("verbose" | "skip_locked"), _) | (name @ "full", true) => {
+                    refuse([(
+                        boolean_option(option)?,
+                        &format!("{command} {}", name.to_uppercase()),
+                    )])?;
+                }
+                // These tune work that never has to be done here (R9).
+                ("buffer_usage_limit", _)
+                | ("freeze" | "disable_page_skipping" | "index_cleanup" | "truncate", true)
+                | ("parallel" | "process_main" | "process_toast", true)
+                | ("skip_database_stats" | "only_database_stats", true) => {}
+                (name, _) => {
+                    let error = syntax_error(format!("unrecognized {command} option \"{name}\""));
+                    return Err(error.at(Location(option.location)));
+                }
             }
         }
-    }
-    let mut tables = Vec::new();
-    for table in statement.rels() {
-        let columns: Vec<_> = identifiers(table.va_cols())?.into_iter().map(Into::into).collect();
-        if !analyze && !columns.is_empty() {
-            let message = "ANALYZE option must be specified when a column list is provided";
-            return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
+        let mut tables = Vec::new();
+        for table in statement.rels() {
+            let columns: Vec<_> =
+                identifiers(table.va_cols())?.into_iter().map(Into::into).collect();
+            if !analyze && !columns.is_empty() {
+                let message = "ANALYZE option must be specified when a column list is provided";
+                return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
+            }
+            tables.push((self.relation_name(required(table.relation())?)?, columns));
         }
-        tables.push((self.relation_name(required(table.relation())?)?, columns));
+        Ok(Maintenance { vacuum, tables })
     }
-    Ok(Maintenance { vacuum, tables })
-}
 
-fn drop(&self, statement: &DropStmt) -> Result<SchemaChange> {
-    refuse([(statement.concurrent, "DROP INDEX CONCURRENTLY")])?;
-    let kind = self.object_kind(statement.remove_type)?;
-    let names = statement.objects().iter().map(|name| self.object_name(name));
-    let cascade = statement.behavior == DropBehavior::DROP_CASCADE;
-    let (names, if_exists) = (names.collect::<Result<_>>()?, statement.missing_ok);
-    Ok(SchemaChange::Drop { kind, names, if_exists, cascade })
-}
-
-fn object_kind(&self, kind: ObjectType::Type) -> Result<ObjectKind> {
-    Ok(match kind {
-        ObjectType::OBJECT_TABLE => ObjectKind::Table,
-        ObjectType::OBJECT_VIEW => ObjectKind::View,
-        ObjectType::OBJECT_SEQUENCE => ObjectKind::Sequence,
-        ObjectType::OBJECT_INDEX => ObjectKind::Index,
-        ObjectType::OBJECT_SCHEMA => ObjectKind::Schema,
-        _ => return Err(SqlError::unsupported(command_name(self.text))),
-    })
-}
-
-fn object_name(&self, node: Node<'_>) -> Result<RelationName> {
-    match node.as_str() {
-        Some(name) => self.qualified_name(&[name]),
-        None => self.qualified_name(&identifiers(required(node.as_node_list())?)?),
+    fn drop(&self, statement: &DropStmt) -> Result<SchemaChange> {
+        refuse([(statement.concurrent, "DROP INDEX CONCURRENTLY")])?;
+        let kind = self.object_kind(statement.remove_type)?;
+        let names = statement.objects().iter().map(|name| self.object_name(name));
+        let cascade = statement.behavior == DropBehavior::DROP_CASCADE;
+        let (names, if_exists) = (names.collect::<Result<_>>()?, statement.missing_ok);
+        Ok(SchemaChange::Drop { kind, names, if_exists, cascade })
     }
-}
+
+    fn object_kind(&self, kind: ObjectType::Type) -> Result<ObjectKind> {
+        Ok(match kind {
+            ObjectType::OBJECT_TABLE => ObjectKind::Table,
+            ObjectType::OBJECT_VIEW => ObjectKind::View,
+            ObjectType::OBJECT_SEQUENCE => ObjectKind::Sequence,
+            ObjectType::OBJECT_INDEX => ObjectKind::Index,
+            ObjectType::OBJECT_SCHEMA => ObjectKind::Schema,
+            _ => return Err(SqlError::unsupported(command_name(self.text))),
+        })
+    }
+
+    fn object_name(&self, node: Node<'_>) -> Result<RelationName> {
+        match node.as_str() {
+            Some(name) => self.qualified_name(&[name]),
+            None => self.qualified_name(&identifiers(required(node.as_node_list())?)?),
+        }
+    }
 }
 
 #[cfg(test)]

@@ -5,7 +5,9 @@ use crate::binder::Binder;
 use crate::error::{At, malformed, refuse, required, syntax_error};
 use crate::{Location, SchemaChange, Syntax, parse};
 use pg_raw_parse::Node;
-use pg_raw_parse::nodes::{CreateSchemaStmt, CreatedbStmt, DefElem, DropdbStmt, RangeVar, RoleSpec};
+use pg_raw_parse::nodes::{
+    CreateSchemaStmt, CreatedbStmt, DefElem, DropdbStmt, RangeVar, RoleSpec,
+};
 use pg_raw_parse::raw::RoleSpecType;
 use unlatch_catalog::{Database, SUPERUSER_NAME};
 use unlatch_types::{Oid, Result, SqlError, SqlState};

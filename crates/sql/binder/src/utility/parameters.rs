@@ -97,17 +97,23 @@ pub(super) fn parameters<'a>(
 impl Values {
     fn check(self, name: &str, value: &str) -> Result<()> {
         let invalid = |kind| {
-            SqlError::invalid_parameter(format!("invalid value for {kind} option \"{name}\": {value}"))
+            SqlError::invalid_parameter(format!(
+                "invalid value for {kind} option \"{name}\": {value}"
+            ))
         };
         let (number, least, most) = match self {
             Flag => return parse_bool(value).map(drop).ok_or_else(|| invalid("boolean")),
-            Word(words) if words.iter().any(|word| word.eq_ignore_ascii_case(value)) => return Ok(()),
+            Word(words) if words.iter().any(|word| word.eq_ignore_ascii_case(value)) => {
+                return Ok(());
+            }
             Word(_) => return Err(invalid("enum")),
             Integer(least, most) => {
                 let number = value.parse::<f64>().map_err(|_| invalid("integer"))?;
                 (number.round(), least.into(), most.into())
             }
-            Real(least, most) => (value.parse().map_err(|_| invalid("floating point"))?, least, most),
+            Real(least, most) => {
+                (value.parse().map_err(|_| invalid("floating point"))?, least, most)
+            }
         };
         if !(least..=most).contains(&number) {
             let message = format!("value {value} out of bounds for option \"{name}\"");

@@ -35,7 +35,9 @@ impl Binder<'_> {
     pub(super) fn identity_options(&mut self, list: &NodeList) -> Result<SequenceOptions> {
         let options = self.sequence_options(&distinct_options(options(list)?)?)?;
         // The column has said it.
-        options.ty.map_or(Ok(options.clone()), |_| Err(syntax_error("conflicting or redundant options")))
+        options
+            .ty
+            .map_or(Ok(options.clone()), |_| Err(syntax_error("conflicting or redundant options")))
     }
 
     pub(super) fn sequence_options(&mut self, stated: &[&DefElem]) -> Result<SequenceOptions> {
@@ -43,7 +45,9 @@ impl Binder<'_> {
         for option in stated {
             let names = || identifiers(required(option.arg().as_node_list())?);
             match (required(option.defname())?, option.arg()) {
-                ("as", Node::TypeName(name)) => options.ty = Some(resolve_type(self.names(), name)?.0),
+                ("as", Node::TypeName(name)) => {
+                    options.ty = Some(resolve_type(self.names(), name)?.0)
+                }
                 ("increment", _) => options.increment = number(option)?,
                 ("minvalue", _) => options.min = Some(number(option)?),
                 ("maxvalue", _) => options.max = Some(number(option)?),
