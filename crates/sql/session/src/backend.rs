@@ -156,7 +156,9 @@ impl<'a> Backend<'a> {
                 Action::Update(..) | Action::Delete(_) => tag(plan),
             };
             let checked = self.core.transaction.check_writable(command);
-            checked.or_else(|error| if change.table.definition.is_temporary() { Ok(()) } else { Err(error) })?;
+            checked.or_else(|error| {
+                if change.table.definition.is_temporary() { Ok(()) } else { Err(error) }
+            })?;
             execution.ensure_snapshot(|| self.core.snapshot());
         }
         Ok(())

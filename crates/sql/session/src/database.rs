@@ -140,7 +140,8 @@ impl Database {
                     return Err(SqlError::new(SqlState::INVALID_CATALOG_NAME, message));
                 }
                 Some(it) if !it.allows_connections => {
-                    let message = format!("database \"{name}\" is not currently accepting connections");
+                    let message =
+                        format!("database \"{name}\" is not currently accepting connections");
                     return Err(SqlError::new(SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, message));
                 }
                 Some(it) if locked == Some(it.oid) => break it.oid,

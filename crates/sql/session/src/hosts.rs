@@ -131,7 +131,8 @@ impl Context for Backend<'_> {
     }
 
     fn current_schema(&self) -> Option<String> {
-        let schema = self.core.catalog.schema(self.core.catalog.search_path().creation_schema()?)?;
+        let schema =
+            self.core.catalog.schema(self.core.catalog.search_path().creation_schema()?)?;
         Some(schema.name.to_string())
     }
 

@@ -185,10 +185,7 @@ impl Backend<'_> {
 
     fn can_share(&self, prepared: &Prepared) -> bool {
         match &prepared.command {
-            Command::Plan(_) => {
-                !(prepared.is_makeshift
-                    || self.core.catalog.has_changes())
-            }
+            Command::Plan(_) => !(prepared.is_makeshift || self.core.catalog.has_changes()),
             Command::Utility(utility) => !matches!(
                 utility,
                 Utility::Schema(_) | Utility::Fetch { .. } | Utility::Prepare { .. }

@@ -61,7 +61,8 @@ impl Backend<'_> {
     }
 
     fn start_on_latest_rows(&mut self, statement: &Statement) -> Result<(Plan, Execution)> {
-        let (plan, mut execution) = (unlatch_planner::plan(statement, 0, self)?, Execution::default());
+        let (plan, mut execution) =
+            (unlatch_planner::plan(statement, 0, self)?, Execution::default());
         execution.prepare(&plan, self)?;
         execution.ensure_snapshot(|| self.core.storage.snapshot());
         Ok((plan, execution))

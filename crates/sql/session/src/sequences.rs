@@ -32,7 +32,10 @@ fn find(catalog: &Catalog, oid: Oid) -> Result<(&Table, &Sequence)> {
             let message = format!("cannot open relation \"{}\"", other.name());
             SqlError::new(SqlState::WRONG_OBJECT_TYPE, message)
         }
-        None => SqlError::new(SqlState::UNDEFINED_TABLE, format!("could not open relation with OID {oid}")),
+        None => SqlError::new(
+            SqlState::UNDEFINED_TABLE,
+            format!("could not open relation with OID {oid}"),
+        ),
     })
 }
 
@@ -84,12 +87,16 @@ impl Backend<'_> {
         }
         let (Sequence { min, max, .. }, value, name) = (sequence, to.value, &table.name);
         if !(*min..=*max).contains(&value) {
-            let message = format!("setval: value {value} is out of bounds for sequence \"{name}\" ({min}..{max})");
+            let message = format!(
+                "setval: value {value} is out of bounds for sequence \"{name}\" ({min}..{max})"
+            );
             return Err(SqlError::new(SqlState::NUMERIC_VALUE_OUT_OF_RANGE, message));
         }
         sequence.set(to, core.catalog.shared(), &mut core.storage)?;
         if to.is_called {
-            core.sequences.used.insert(oid, Used { value, cached: 0, counter: sequence.counter.id });
+            core.sequences
+                .used
+                .insert(oid, Used { value, cached: 0, counter: sequence.counter.id });
         } else if let Some(used) = core.sequences.used.get_mut(&oid) {
             used.cached = 0;
         }
@@ -99,14 +106,20 @@ impl Backend<'_> {
     /// The one row that a sequence has, if the relation is one.
     pub fn sequence_row(&mut self, oid: Oid) -> Option<Vec<OwnedDatum>> {
         let (_, sequence) = find(&self.core.catalog, oid).ok()?;
-        let (Position { value, is_called }, covered) = sequence.counter.read(&mut self.core.storage);
-        Some(vec![OwnedDatum::Int(value), OwnedDatum::Int(covered as i64), OwnedDatum::Bool(is_called)])
+        let (Position { value, is_called }, covered) =
+            sequence.counter.read(&mut self.core.storage);
+        Some(vec![
+            OwnedDatum::Int(value),
+            OwnedDatum::Int(covered as i64),
+            OwnedDatum::Bool(is_called),
+        ])
     }
 }
 
 #[cold]
 fn exhausted(table: &Table, sequence: &Sequence) -> SqlError {
-    let (end, limit) = if sequence.increment > 0 { ("maximum", sequence.max) } else { ("minimum", sequence.min) };
+    let (end, limit) =
+        if sequence.increment > 0 { ("maximum", sequence.max) } else { ("minimum", sequence.min) };
     let message = format!("nextval: reached {end} value of sequence \"{}\" ({limit})", table.name);
     SqlError::new(SqlState::SEQUENCE_GENERATOR_LIMIT_EXCEEDED, message)
 }

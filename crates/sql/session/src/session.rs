@@ -231,7 +231,10 @@ impl Drop for Session {
         if self.core.catalog.search_path().temporary_schema().is_some() {
             self.core.begin_statement();
             // What a failure leaves is out of every connection's reach, and gone at the next start.
-            let _ = self.core.unattended(unlatch_ddl::discard_temporary).and_then(|()| self.core.commit());
+            let _ = self
+                .core
+                .unattended(unlatch_ddl::discard_temporary)
+                .and_then(|()| self.core.commit());
         }
     }
 }

@@ -91,7 +91,9 @@ impl Backend<'_> {
                 self.core.commit()?;
             }
             Utility::Maintenance(analyze) => unlatch_ddl::maintain(analyze, self)?,
-            Utility::Schema(change) => _ = self.change_schema(change, 0, &mut Default::default())?,
+            Utility::Schema(change) => {
+                _ = self.change_schema(change, 0, &mut Default::default())?
+            }
         }
         Ok(utility.tag())
     }

@@ -66,7 +66,9 @@ pub(crate) const PG_LOCKS: View<Lock> = View {
     items: Lock::all,
     fields: &[
         ("locktype", Type::Text, |lock| Datum::text(lock.kind)),
-        ("database", Type::Oid, |lock| lock.relation.map_or(lock.advisory(0), |_| lock.database.into())),
+        ("database", Type::Oid, |lock| {
+            lock.relation.map_or(lock.advisory(0), |_| lock.database.into())
+        }),
         ("relation", Type::Oid, |lock| lock.relation.map_or(Datum::Null, Datum::from)),
         ("page", Type::Int4, |_| Datum::Null),
         ("tuple", Type::Int2, |_| Datum::Null),

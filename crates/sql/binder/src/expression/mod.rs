@@ -16,8 +16,8 @@ mod quantified;
 mod row;
 mod type_name;
 
-pub use type_name::parse_type;
 pub(crate) use coercion::can_coerce;
+pub use type_name::parse_type;
 pub(crate) use type_name::resolve_type;
 
 use crate::binder::Binder;

@@ -7,8 +7,8 @@ mod from_query;
 mod index;
 mod namespace;
 mod option;
-mod prepare;
 mod parameters;
+mod prepare;
 mod sequence;
 
 pub use create_table::check_new_column;
