@@ -14,7 +14,7 @@ POSTGRESQL := $(if $(PG18),,$(TOOLS)/postgresql/bin/pgbench)
 RELEASE := $(or $(CARGO_TARGET_DIR),target)/release/unlatch
 PYTHON := $(TOOLS)/python/bin/python
 
-.PHONY: build run test bench cost endurance soak mutants census lint record tools compilers
+.PHONY: build run test bench cost endurance soak differential mutants census lint record tools compilers
 
 build: compilers $(LIBCLANG)
 	cargo build --release --locked
@@ -36,6 +36,12 @@ soak: compilers
 	SOAK=50 cargo test --profile quick --package unlatch-simulator fuzz
 	for slice in 0 1 2 3 4; do cargo run --quiet --profile quick --package unlatch-simulator \
 		-- $$(($(SEED) + 1000 * slice)) 20000 || exit; done
+
+# Compares ROUNDS times 500 random queries with PostgreSQL, with seeds from SEED.
+ROUNDS ?= 2000
+differential: compilers $(LIBCLANG) $(POSTGRESQL)
+	SEED=$(SEED) ROUNDS=$(ROUNDS) cargo test --profile quick --package unlatch --test server \
+		differential -- --nocapture
 
 # ARGS="tpcb sweeps --seconds 10" chooses workloads and options; ARGS=--help lists them.
 bench: build $(POSTGRESQL) $(PYTHON)

@@ -4,6 +4,7 @@
 //! expected output from PostgreSQL while the server does not compile.
 
 mod client;
+pub mod differential;
 mod message;
 pub mod postgres;
 pub mod script;

@@ -64,6 +64,7 @@ impl<'a> Binder<'a> {
             Node::SelectStmt(select) => Statement::Select(self.select(select)?),
             Node::InsertStmt(insert) => Statement::Insert(self.insert(insert)?.into()),
             Node::UpdateStmt(update) => Statement::Update(self.update(update)?.into()),
+            Node::ExplainStmt(explain) => Statement::Explain(self.explain(explain)?.into()),
             Node::DeleteStmt(delete) => Statement::Delete(self.delete(delete)?.into()),
             Node::CopyStmt(copy) => self.without_parameters(|binder| binder.copy(copy))?,
             Node::DeclareCursorStmt(declare) => self.declare(declare)?,

@@ -1,11 +1,15 @@
 //! One run of a plan, which may be suspended between rows.
 
+use crate::explain::{Explanation, Measures};
 use crate::node::{self, State};
 use crate::quantified::Members;
 use crate::sorter::{Sorted, Sorter};
 use crate::{Host, Pooled, change, reusable};
 use std::cell::OnceCell;
 use std::ops::Range;
+use std::sync::Arc;
+use std::time::Instant;
+use unlatch_binder::{ExplainOptions, Statement};
 use unlatch_engine::Snapshot;
 use unlatch_planner::{Body, Change, Plan};
 use unlatch_types::{Bump, Datum, OwnedDatum, Result, RowLayout, SqlError};
@@ -14,6 +18,9 @@ use unlatch_types::{Bump, Datum, OwnedDatum, Result, RowLayout, SqlError};
 #[derive(Default)]
 pub struct Execution {
     inputs: Inputs,
+    /// Made for these parameters, and run in place of the shared one.
+    own_plan: Option<Arc<Plan>>,
+    explanation: Option<Box<Explanation>>,
     state: State,
     /// The result of a change, while it is fetched in parts.
     returned: Option<Box<Sorted>>,
@@ -28,6 +35,9 @@ reusable!(Execution, |execution| {
     execution.inputs.members.clear();
     execution.inputs.snapshot = None;
     execution.state = State::default();
+    execution.own_plan = None;
+    execution.explanation = None;
+    execution.inputs.measures = None;
     execution.returned = None;
     execution.arena.scrub();
 });
@@ -39,6 +49,8 @@ pub(crate) struct Inputs {
     bytes: Vec<u8>,
     pub subqueries: Vec<OnceCell<OwnedDatum>>,
     pub members: Vec<OnceCell<Box<Members>>>,
+    /// Only under EXPLAIN ANALYZE.
+    pub measures: Option<Box<Measures>>,
     snapshot: Option<Snapshot>,
 }
 
@@ -78,6 +90,13 @@ impl Inputs {
         self.snapshot.as_ref().ok_or_else(|| SqlError::internal("the statement has no snapshot"))
     }
 
+    #[cold]
+    fn plan_for(&self, statement: &Statement, host: &mut dyn Host) -> Result<Arc<Plan>> {
+        let values: Vec<_> =
+            (0..self.parameters.len()).map(|at| self.parameter(at).into()).collect();
+        unlatch_planner::plan_for(statement, &values, host).map(Arc::new)
+    }
+
     #[inline]
     fn push(&mut self, value: Datum<'_>) {
         self.parameters.push(match value {
@@ -103,6 +122,10 @@ impl Execution {
     /// Computes what follows from the parameters, once they all have values.
     #[inline]
     pub fn prepare(&mut self, plan: &Plan, host: &mut dyn Host) -> Result<()> {
+        if let Some(statement) = &plan.statement {
+            self.own_plan = Some(self.inputs.plan_for(statement, host)?);
+        }
+        let plan = self.own_plan.as_deref().unwrap_or(plan);
         if plan.cached_subqueries > 0 {
             self.inputs.subqueries.resize_with(plan.cached_subqueries, OnceCell::new);
             self.inputs.members.resize_with(plan.cached_subqueries, OnceCell::new);
@@ -129,6 +152,8 @@ impl Execution {
         host: &mut dyn Host,
         emit: change::Emit,
     ) -> Result<u64> {
+        let own_plan = self.own_plan.clone();
+        let plan = own_plan.as_deref().unwrap_or(plan);
         let scope = Scope { inputs: &self.inputs, outer: &[], arena: &self.arena };
         match &plan.body {
             Body::Query(node) => {
@@ -140,6 +165,27 @@ impl Execution {
         }
     }
 
+    #[cold]
+    fn explain(
+        &mut self,
+        plan: &Plan,
+        options: ExplainOptions,
+        max_rows: u64,
+        host: &mut dyn Host,
+    ) -> Result<Progress> {
+        if let Some(explanation) = &mut self.explanation {
+            return explanation.send(max_rows, host);
+        }
+        let started = Instant::now();
+        if options.analyze {
+            self.inputs.measures = Some(Box::default());
+            self.divert(plan, u64::MAX, host, &mut |_, _| Ok(()))?;
+        }
+        let measures = self.inputs.measures.as_deref();
+        let explanation = Explanation::new(plan, options, measures, started.elapsed(), host)?;
+        self.explanation.insert(Box::new(explanation)).send(max_rows, host)
+    }
+
     /// Makes a query start over, with the same parameters and snapshot.
     pub(crate) fn rewind(&mut self) {
         self.state = State::default();
@@ -147,6 +193,11 @@ impl Execution {
 
     /// Sends the next rows, at most `max_rows`. A change is made in full by the first call.
     pub fn run(&mut self, plan: &Plan, max_rows: u64, host: &mut dyn Host) -> Result<Progress> {
+        let own_plan = self.own_plan.clone();
+        let plan = own_plan.as_deref().unwrap_or(plan);
+        if let Some(options) = plan.explain {
+            return self.explain(plan, options, max_rows, host);
+        }
         let scope = Scope { inputs: &self.inputs, outer: &[], arena: &self.arena };
         let rows = match &plan.body {
             Body::Query(node) => {

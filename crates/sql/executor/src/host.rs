@@ -2,10 +2,9 @@
 
 use crate::Batch;
 use unlatch_engine::{Blocker, Session, TreeId};
-use unlatch_functions::Context;
 use unlatch_types::{Oid, OwnedDatum, Result};
 
-pub trait Host: Context {
+pub trait Host: unlatch_planner::Host {
     fn storage(&mut self) -> &mut Session;
 
     /// Waits for another transaction, within the connection's timeouts.

@@ -13,6 +13,7 @@ mod copy;
 mod cursor;
 mod evaluate;
 mod execution;
+mod explain;
 mod host;
 mod key_index;
 mod node;

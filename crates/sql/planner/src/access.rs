@@ -1,12 +1,14 @@
-//! Chooses how to reach a table's rows.
+//! Chooses how to reach a table's rows: through the cheapest index, or by reading them all.
 //!
-//! Each usable index makes a [`Path`], and the one with the highest [`Merit`] wins. There are no
-//! statistics yet, so any index that narrows the scan is taken to beat reading the whole table.
+//! A lookup of a whole unique key needs no statistics, so its plan never goes stale.
 
-use crate::{Expr, IndexScan, KeyBound, KeyRange, Planner, RowExprs, Scan, StoredTable, cost};
+use crate::key_range::{Key, Narrowing, narrow};
+use crate::selectivity::Estimator;
+use crate::statistics::Statistics;
+use crate::{Expr, IndexScan, KeyRange, KeyValue, Planner, RowExprs, Scan, StoredTable, cost};
+use std::sync::Arc;
 use unlatch_catalog::{Index, Table};
-use unlatch_functions::Comparison::{self, Equal, Greater, GreaterOrEqual, Less, LessOrEqual};
-use unlatch_types::{SortOrder, Type};
+use unlatch_types::{Result, SortOrder, Type, key};
 
 /// What the query would like of its rows.
 #[derive(Clone)]
@@ -38,6 +40,7 @@ impl Need {
     }
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct Estimate {
     pub rows: f64,
     pub startup: f64,
@@ -45,188 +48,175 @@ pub(crate) struct Estimate {
     pub has_order: bool,
 }
 
-/// A condition that an index could ensure: the column compares so with one of the values.
-struct Restriction<'a> {
-    condition: usize,
-    column: usize,
-    comparison: Comparison,
-    values: Vec<&'a Expr>,
-}
-
-struct Path {
+/// A way through an index.
+struct Route {
     scan: IndexScan,
-    /// The conditions that the scan ensures.
-    ensured: Vec<usize>,
-    merit: Merit,
-}
-
-/// Compared field by field.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Merit {
-    is_unique: bool,
-    equal_columns: usize,
-    bounds: usize,
+    /// As in [`Narrowing::used`].
+    used: Vec<(usize, bool)>,
     has_order: bool,
 }
 
 impl Planner<'_> {
-    pub(crate) fn estimate_scan(
-        &mut self,
-        table: &Table,
-        conditions: &[Expr],
-        need: &Need,
-    ) -> Estimate {
-        let best = self.best_path(table, conditions, need).map(|(_, path)| path);
-        let rows = (1000.0 * 0.1_f64.powi(conditions.len() as i32)).max(1.0);
-        let cost = if best.is_some() { cost::SEEK + rows * cost::FETCH } else { 1000.0 };
-        Estimate { rows, startup: 0.0, cost, has_order: best.is_some_and(|it| it.merit.has_order) }
-    }
-
-    fn best_path<'t>(
-        &self,
-        table: &'t Table,
-        conditions: &[Expr],
-        need: &Need,
-    ) -> Option<(&'t std::sync::Arc<Index>, Path)> {
-        let restrictions = conditions.iter().enumerate();
-        let restrictions: Vec<_> =
-            restrictions.filter_map(|(at, expr)| restriction(table, at, expr)).collect();
-        (table.indexes.iter().rev())
-            .filter(|index| self.host.can_read(index))
-            .map(|index| (index, path(table, index, &restrictions, need)))
-            .filter(|(_, path)| {
-                !path.ensured.is_empty() || path.merit.has_order && need.wanted.is_some()
-            })
-            .max_by_key(|(_, path)| path.merit)
-    }
-
     /// The scan for the rows that meet the conditions, and whether it has the order asked for.
     pub(crate) fn scan(
         &mut self,
         table: StoredTable,
         conditions: Vec<Expr>,
         need: &Need,
-    ) -> (Scan, bool) {
-        let (guards, conditions): (Vec<_>, Vec<_>) =
-            conditions.into_iter().partition(Expr::is_invariant);
-        let best = self.best_path(&table.definition, &conditions, need);
+    ) -> Result<(Scan, bool)> {
+        let (route, Estimate { rows, has_order, .. }) = self.choose(&table, &conditions, need)?;
+        let (index, used) = route.map(|route| (route.scan, route.used)).unzip();
+        self.indexes.extend(index.as_ref().map(|scan| scan.index.clone()));
+        let used = used.unwrap_or_default();
+        let rest =
+            conditions.into_iter().enumerate().filter(|&(at, _)| !used.contains(&(at, true)));
+        let (guards, filter) = rest.map(|(_, condition)| condition).partition(Expr::is_invariant);
+        let filter = RowExprs::new(filter);
+        Ok((Scan { table, guards, index, filter, prefix_bytes: None, rows }, has_order))
+    }
 
-        let (mut index, mut ensured, mut has_order) = (None, Vec::new(), false);
-        if let Some((chosen, path)) = best {
-            self.indexes.push(chosen.clone());
-            (index, ensured, has_order) = (Some(path.scan), path.ensured, path.merit.has_order);
+    pub(crate) fn estimate_scan(
+        &mut self,
+        table: &StoredTable,
+        conditions: &[Expr],
+        need: &Need,
+    ) -> Result<Estimate> {
+        Ok(self.choose(table, conditions, need)?.1)
+    }
+
+    fn choose(
+        &mut self,
+        table: &StoredTable,
+        conditions: &[Expr],
+        need: &Need,
+    ) -> Result<(Option<Route>, Estimate)> {
+        let indexes = table.definition.indexes.iter().filter(|index| self.host.can_read(index));
+        let mut routes: Vec<_> = indexes
+            .filter_map(|it| Route::through(it, &table.definition, conditions, need))
+            .collect();
+        if let Some(unique) = routes.iter().position(Route::finds_one_row) {
+            let cost = cost::SEEK + cost::FETCH;
+            let estimate = Estimate { rows: 1.0, startup: cost::SEEK, cost, has_order: true };
+            return Ok((
+                Some(routes.swap_remove(unique)),
+                Estimate { has_order: !need.order.is_empty(), ..estimate },
+            ));
         }
-        let rest = conditions.into_iter().enumerate().filter(|(at, _)| !ensured.contains(at));
-        let filter = RowExprs::new(rest.map(|(_, condition)| condition).collect());
-        (Scan { table, guards, index, filter, prefix_bytes: None, rows: 1000.0 }, has_order)
+        let statistics = self.statistics(table)?;
+        let mut estimator =
+            Estimator { facts: &|column| statistics.columns[column].clone(), has_guessed: false };
+        let rows = (statistics.rows * estimator.all(conditions)).max(1.0);
+        let each_row = 1.0 + cost::CONDITION * conditions.len() as f64;
+        let cost = cost::WHOLE_TABLE + statistics.rows * each_row;
+        let mut best =
+            (None, Estimate { rows, startup: cost::WHOLE_TABLE, cost, has_order: false });
+        let total = |it: &Estimate| need.total_cost(it.rows, it.startup, it.cost, it.has_order);
+        let narrowing = routes.iter().filter(|route| !route.used.is_empty()).count();
+        for route in routes {
+            let estimate = route.estimate(&statistics, &mut estimator, conditions, rows);
+            if total(&estimate) < total(&best.1) {
+                best = (Some(route), estimate);
+            }
+        }
+        let taken = usize::from(best.0.as_ref().is_some_and(Route::is_safe));
+        self.has_guessed |= estimator.has_guessed;
+        self.depends_on_values |= estimator.has_guessed && narrowing > taken;
+        Ok(best)
     }
 }
 
-fn restriction<'a>(table: &Table, condition: usize, expr: &'a Expr) -> Option<Restriction<'a>> {
-    let Expr::Or(alternatives) = expr else {
-        let (column, comparison, value) = column_comparison(table, expr)?;
-        return Some(Restriction { condition, column, comparison, values: vec![value] });
-    };
-    let (column, ..) = column_comparison(table, alternatives.first()?)?;
-    let values = alternatives.iter().map(|alternative| {
-        let (other, comparison, value) = column_comparison(table, alternative)?;
-        (other == column && comparison == Equal).then_some(value)
+fn keys(index: &Index, table: &Table) -> Vec<Key> {
+    let keys = index.columns.iter().map(|key| Key {
+        value: Expr::Column(key.column),
+        ty: table.columns[key.column].ty,
+        order: key.order,
     });
-    let values = values.collect::<Option<_>>()?;
-    Some(Restriction { condition, column, comparison: Equal, values })
+    keys.collect()
 }
 
-/// Reads `column < value` and the like, if the column's keys order both as the operator does.
-fn column_comparison<'a>(table: &Table, expr: &'a Expr) -> Option<(usize, Comparison, &'a Expr)> {
-    let Expr::Call(call) = expr else { return None };
-    let comparison = call.function.comparison?;
-    let (column, comparison, value) = match &call.arguments[..] {
-        [Expr::Column(column), value] => (*column, comparison, value),
-        [value, Expr::Column(column)] => (*column, comparison.commuted(), value),
-        _ => return None,
-    };
-    let ty = table.columns[column].ty;
-    let shares_keys = call.function.arguments.iter().all(|&other| ty.shares_keys_with(other));
-    (shares_keys && value.is_invariant()).then_some((column, comparison, value))
-}
-
-fn path(table: &Table, index: &Index, restrictions: &[Restriction], need: &Need) -> Path {
-    let columns = index.columns.iter().map(|key| (table.columns[key.column].ty, key.order));
-    let (equal, next_column) = (Vec::new(), KeyRange::All);
-    let columns = columns.collect();
-    let scan = IndexScan { tree: index.tree, columns, equal, next_column, backward: false };
-    let mut path = Path { scan, ensured: Vec::new(), merit: Merit::default() };
-    for key in &index.columns {
-        let on_column: Vec<_> = restrictions.iter().filter(|on| on.column == key.column).collect();
-        if !path.restrict(&on_column, key.order.descending) {
-            break;
+impl Route {
+    /// `None` if the index neither narrows the rows nor orders them.
+    fn through(
+        index: &Arc<Index>,
+        table: &Table,
+        conditions: &[Expr],
+        need: &Need,
+    ) -> Option<Self> {
+        let keys = keys(index, table);
+        let Narrowing { mut range, used } = narrow(&keys, conditions, true);
+        let mut equal = Vec::new();
+        while let KeyRange::At(KeyValue::One(value), rest) = range {
+            equal.push(value);
+            range = *rest;
         }
-    }
-    path.merit.is_unique = index.is_unique() && path.merit.equal_columns == index.columns.len();
-    if let Some(backward) = path.direction_for(table, index, need) {
-        path.scan.backward = backward;
-        path.merit.has_order = true;
-        if let (true, KeyRange::All) = (need.skips_nulls, &path.scan.next_column) {
-            path.scan.next_column = KeyRange::Between { start: None, end: None };
+        let backward = direction(&keys, equal.len(), table, need);
+        if need.skips_nulls && backward.is_some() && matches!(range, KeyRange::All) {
+            range = KeyRange::Between { start: None, end: None };
         }
-    }
-    path
-}
-
-impl Path {
-    /// Applies the restrictions on the next column. True if they leave it one value.
-    fn restrict(&mut self, restrictions: &[&Restriction], descending: bool) -> bool {
-        let equalities = restrictions.iter().filter(|on| on.comparison == Equal);
-        if let Some(equality) = equalities.min_by_key(|on| on.values.len()) {
-            self.ensured.push(equality.condition);
-            self.merit.equal_columns += 1;
-            match &equality.values[..] {
-                &[value] => self.scan.equal.push(value.clone()),
-                all => {
-                    self.scan.next_column = KeyRange::AnyOf(all.iter().copied().cloned().collect());
-                }
-            }
-            return equality.values.len() == 1;
-        }
-        let mut bound = |strict: Comparison, inclusive: Comparison| {
-            let on = restrictions.iter().find(|on| [strict, inclusive].contains(&on.comparison))?;
-            self.ensured.push(on.condition);
-            self.merit.bounds += 1;
-            Some(KeyBound { value: on.values[0].clone(), inclusive: on.comparison == inclusive })
+        let legible = keys.iter().map_while(|key| match key.value {
+            Expr::Column(column) if key::is_reversible(key.ty) => Some(column),
+            _ => None,
+        });
+        let scan = IndexScan {
+            index: index.clone(),
+            tree: index.tree,
+            columns: keys.iter().map(|key| (key.ty, key.order)).collect(),
+            keys: keys.iter().map(|key| key.value.clone()).collect(),
+            equal,
+            next_column: range,
+            backward: backward == Some(true),
+            legible: legible.collect(),
+            is_covering: false,
         };
-        let (low, high) = (bound(Greater, GreaterOrEqual), bound(Less, LessOrEqual));
-        if self.merit.bounds > 0 {
-            let (start, end) = if descending { (high, low) } else { (low, high) };
-            self.scan.next_column = KeyRange::Between { start, end };
-        }
-        false
+        let has_order = backward.is_some();
+        (has_order || !used.is_empty()).then_some(Self { scan, used, has_order })
     }
 
-    /// Whether to scan backward, if either direction gives the order.
-    fn direction_for(&self, table: &Table, index: &Index, need: &Need) -> Option<bool> {
-        let (wanted, skips_nulls) =
-            (Some(&need.order).filter(|it| !it.is_empty())?, need.skips_nulls);
-        let (fixed, varying) = index.columns.split_at(self.scan.equal.len());
-        let mut varying = varying.iter();
-        let mut backward = None;
-        for &Ordering { ref value, ty, order } in wanted {
-            let &Expr::Column(column) = value else { return None };
-            let definition = &table.columns[column];
-            if !ty.shares_keys_with(definition.ty) {
-                return None;
-            }
-            if !skips_nulls && fixed.iter().any(|key| key.column == column) {
-                continue;
-            }
-            let key = varying.next().filter(|key| key.column == column)?;
-            let reversed = key.order.descending != order.descending;
-            let nulls_agree = (key.order.nulls_first != order.nulls_first) == reversed;
-            if *backward.get_or_insert(reversed) != reversed
-                || !(nulls_agree || skips_nulls || definition.not_null)
-            {
-                return None;
-            }
-        }
-        Some(backward.unwrap_or(false))
+    fn finds_one_row(&self) -> bool {
+        self.scan.index.is_unique() && self.scan.equal.len() == self.scan.columns.len()
     }
+
+    /// Whether it narrows the rows for any values that its parameters are likely to have.
+    fn is_safe(&self) -> bool {
+        !self.used.is_empty() && !matches!(self.scan.next_column, KeyRange::Like(_))
+    }
+
+    fn estimate(
+        &self,
+        statistics: &Statistics,
+        estimator: &mut Estimator,
+        conditions: &[Expr],
+        rows: f64,
+    ) -> Estimate {
+        let share = estimator.all(self.used.iter().map(|&(at, _)| &conditions[at]));
+        // Between routes that find next to nothing, the one that uses more conditions is safer.
+        let entries = (statistics.rows * share).max(1.0 + 1.0 / (1.0 + self.used.len() as f64));
+        let tests = (0..conditions.len()).filter(|&at| !self.used.contains(&(at, true))).count();
+        let each = cost::FETCH + cost::CONDITION * tests as f64;
+        let cost = cost::SEEK * self.scan.next_column.seeks() + entries * each;
+        Estimate { rows: rows.min(entries), startup: cost::SEEK, cost, has_order: self.has_order }
+    }
+}
+
+/// Whether to scan backward, if either direction gives the order. The first `fixed` keys have one
+/// value each.
+fn direction(keys: &[Key], fixed: usize, table: &Table, need: &Need) -> Option<bool> {
+    let (fixed, varying) = keys.split_at(fixed);
+    let (mut varying, mut backward) = (varying.iter(), None);
+    for Ordering { value, ty, order } in &need.order {
+        let is_it = |key: &Key| key.value.is_same(value) && key.ty.shares_keys_with(*ty);
+        if !need.skips_nulls && fixed.iter().any(is_it) {
+            continue;
+        }
+        let key = varying.next().filter(|key| is_it(key))?;
+        let reversed = key.order.descending != order.descending;
+        let nulls_agree = (key.order.nulls_first != order.nulls_first) == reversed;
+        let has_no_nulls = matches!(*value, Expr::Column(column) if table.columns[column].not_null);
+        if *backward.get_or_insert(reversed) != reversed
+            || !(nulls_agree || need.skips_nulls || has_no_nulls)
+        {
+            return None;
+        }
+    }
+    (!need.order.is_empty()).then_some(backward == Some(true))
 }

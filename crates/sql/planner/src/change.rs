@@ -47,7 +47,7 @@ impl Planner<'_> {
     fn target(&mut self, table: &StoredTable, filter: Option<&bound::Expr>) -> Result<Target> {
         let conditions = self.conditions(filter)?;
         let recheck = RowExprs::new(conditions.clone());
-        Ok(Target { scan: self.scan(table.clone(), conditions, &Need::ROWS).0, recheck })
+        Ok(Target { scan: self.scan(table.clone(), conditions, &Need::ROWS)?.0, recheck })
     }
 
     fn change(

@@ -6,6 +6,8 @@ use crate::{Expr, Node};
 use unlatch_types::OwnedDatum;
 
 pub const CONDITION: f64 = 0.5;
+/// Starting to read a whole table. It makes a small table use its indexes, in case it grows.
+pub const WHOLE_TABLE: f64 = 60.0;
 /// Finding a key's place in an index.
 pub const SEEK: f64 = 15.0;
 /// Finding the row that an index entry names.

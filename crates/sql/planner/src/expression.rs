@@ -114,7 +114,7 @@ impl Expr {
         Self::Constant(OwnedDatum::Bool(value))
     }
 
-    fn operands(&self) -> Vec<&Self> {
+    pub(crate) fn operands(&self) -> Vec<&Self> {
         match self {
             Self::Constant(_) | Self::Parameter(_) | Self::Column(_) | Self::Outer(_) => Vec::new(),
             Self::Call(call) => call.arguments.iter().collect(),
@@ -173,6 +173,57 @@ impl Expr {
             return None;
         };
         Some((call.function.comparison.filter(|_| ty.shares_keys_with(other))?, [left, right], ty))
+    }
+
+    /// Reads `value = ANY (array)`, if keys of the returned type, the elements', compare alike.
+    pub(crate) fn as_membership(&self) -> Option<(&Self, &Self, Type)> {
+        let Self::Call(call) = self else { return None };
+        let [value, array, Self::Constant(is_all), Self::Constant(operator), _] =
+            &call.arguments[..]
+        else {
+            return None;
+        };
+        let element = call.argument_types[1].element()?;
+        let is_equality = call.function.name == "any"
+            && *is_all == OwnedDatum::Bool(false)
+            && *operator == OwnedDatum::text("=");
+        (is_equality && element.shares_keys_with(call.argument_types[0]))
+            .then_some((value, array, element))
+    }
+
+    /// The conditions that it is the AND of.
+    pub(crate) fn conjuncts(&self) -> &[Self] {
+        if let Self::And(all) = self { all } else { std::slice::from_ref(self) }
+    }
+
+    /// Whether the two are sure to have the same value.
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        let is_alike = match (self, other) {
+            (Self::Constant(OwnedDatum::Float(one)), Self::Constant(OwnedDatum::Float(other))) => {
+                return one.to_bits() == other.to_bits();
+            }
+            (Self::Constant(one), Self::Constant(other)) => return one == other,
+            (Self::Parameter(one), Self::Parameter(other))
+            | (Self::Column(one), Self::Column(other))
+            | (Self::Outer(one), Self::Outer(other)) => return one == other,
+            (Self::Call(one), Self::Call(other)) => {
+                one.function.declared() == other.function.declared()
+                    && one.function.volatility != Volatility::Volatile
+                    && (&one.argument_types, one.result_type)
+                        == (&other.argument_types, other.result_type)
+            }
+            (Self::And(_), Self::And(_))
+            | (Self::Or(_), Self::Or(_))
+            | (Self::Not(_), Self::Not(_))
+            | (Self::IsNull(_), Self::IsNull(_))
+            | (Self::Case(_), Self::Case(_))
+            | (Self::Coalesce(_), Self::Coalesce(_)) => true,
+            _ => false,
+        };
+        is_alike && {
+            let (one, other) = (self.operands(), other.operands());
+            one.len() == other.len() && one.iter().zip(other).all(|(one, other)| one.is_same(other))
+        }
     }
 
     pub(crate) fn as_equality(&self) -> Option<([&Self; 2], Type)> {

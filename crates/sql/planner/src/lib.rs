@@ -2,42 +2,57 @@
 //!
 //! Expressions are lowered and folded first (`lower`). Then each query's steps become a stack of
 //! nodes (`query`), on top of the best way to join its tables (`join`) and to reach their rows
-//! (`access`). A plan does not
-//! depend on its parameters' values, so one plan serves every execution.
+//! (`access`). One plan serves
+//! every execution, unless the values of its parameters could make another far cheaper. It then
+//! keeps its statement, to be planned again with those values.
 //!
-//! It must not know syntax, and it reads no table.
+//! It must not know syntax, and it reads of a table only a sample (`statistics`).
 
 mod access;
 mod change;
 mod columns;
 mod cost;
+mod explain;
 mod expression;
 mod join;
+mod key_range;
 mod lower;
 mod plan;
 mod query;
 mod selectivity;
+mod statistics;
 mod subquery;
 
+pub use explain::{Measure, Profile, explain};
 pub use expression::{Apply, Call, Expr, Quantified, RowExprs, Subquery, SubqueryKind, TestKey};
 pub use plan::*;
+pub use statistics::{Moment, Statistics};
 
 use std::sync::Arc;
 use unlatch_binder::Statement;
 use unlatch_catalog::Index;
 use unlatch_functions::Context;
-use unlatch_types::{Result, SqlError};
+use unlatch_types::{OwnedDatum, Result, SqlError};
 
 /// What the planner needs from the connection.
 pub trait Host: Context {
     /// False if the transaction's snapshot is older than the index (trap 10).
     fn can_read(&self, index: &Index) -> bool;
+
+    fn statistics(&mut self, table: &StoredTable) -> Result<Arc<Statistics>>;
 }
 
 struct Planner<'a> {
     host: &'a mut dyn Host,
     parameters: usize,
+    /// Their values, if the plan is for one execution.
+    values: &'a [OwnedDatum],
     derived: Vec<Expr>,
+    statistics: Vec<Arc<Statistics>>,
+    /// Whether an estimate could be far off for some value of a parameter.
+    has_guessed: bool,
+    /// Whether a choice rests on such an estimate.
+    depends_on_values: bool,
     cached_subqueries: usize,
     indexes: Vec<Arc<Index>>,
     /// How many queries enclose the one being planned.
@@ -55,10 +70,33 @@ struct Planner<'a> {
 
 /// Plans a statement that has so many parameters.
 pub fn plan(statement: &Statement, parameters: usize, host: &mut dyn Host) -> Result<Plan> {
+    plan_with(statement, parameters, &[], host)
+}
+
+/// Plans a statement for one execution. What the plan derives is numbered after these values.
+pub fn plan_for(statement: &Statement, values: &[OwnedDatum], host: &mut dyn Host) -> Result<Plan> {
+    plan_with(statement, values.len(), values, host)
+}
+
+fn plan_with(
+    statement: &Statement,
+    parameters: usize,
+    values: &[OwnedDatum],
+    host: &mut dyn Host,
+) -> Result<Plan> {
+    if let Statement::Explain(explain) = statement {
+        let plan = plan_with(&explain.statement, parameters, values, host)?;
+        let statement = plan.statement.as_ref().map(|_| Box::new(statement.clone()));
+        return Ok(Plan { explain: Some(explain.options), statement, ..plan });
+    }
     let mut planner = Planner {
         host,
         parameters,
+        values,
         derived: Vec::new(),
+        statistics: Vec::new(),
+        has_guessed: false,
+        depends_on_values: false,
         cached_subqueries: 0,
         indexes: Vec::new(),
         level: 0,
@@ -74,8 +112,11 @@ pub fn plan(statement: &Statement, parameters: usize, host: &mut dyn Host) -> Re
         Statement::Update(update) => planner.update(update)?,
         Statement::Delete(delete) => planner.delete(delete)?,
         Statement::CopyFrom(copy) => planner.copy(copy)?,
-        Statement::Utility(_) => return Err(SqlError::internal("a utility statement has no plan")),
+        Statement::Explain(_) | Statement::Utility(_) => {
+            return Err(SqlError::internal("a utility statement has no plan"));
+        }
     };
-    let Planner { derived, cached_subqueries, indexes, .. } = planner;
-    Ok(Plan { body, derived, cached_subqueries, indexes })
+    let statement = planner.depends_on_values.then(|| Box::new(statement.clone()));
+    let Planner { statistics, derived, cached_subqueries, indexes, .. } = planner;
+    Ok(Plan { body, explain: None, statistics, statement, derived, cached_subqueries, indexes })
 }

@@ -16,7 +16,9 @@ impl Planner<'_> {
         SqlError::check_stack()?;
         Ok(match &expr.kind {
             ExprKind::Constant(value) => Expr::Constant(value.clone()),
-            ExprKind::Parameter(number) => Expr::Parameter(*number),
+            ExprKind::Parameter(number) => {
+                self.values.get(*number).cloned().map_or(Expr::Parameter(*number), Expr::Constant)
+            }
             ExprKind::Column { depth, index } => {
                 self.column(OuterColumn { level: self.level - depth, index: *index })
             }
@@ -72,6 +74,7 @@ impl Planner<'_> {
             match condition {
                 Expr::And(operands) => unsplit.extend(operands.into_iter().rev()),
                 Expr::Constant(OwnedDatum::Bool(true)) => {}
+                Expr::Or(alternatives) => conditions.extend(factor(alternatives)),
                 other => conditions.push(other),
             }
         }
@@ -211,4 +214,23 @@ impl Planner<'_> {
 
 fn join_unless_single(mut operands: Vec<Expr>, none: Expr, join: fn(Vec<Expr>) -> Expr) -> Expr {
     if operands.len() > 1 { join(operands) } else { operands.pop().unwrap_or(none) }
+}
+
+/// Takes out of an OR the conditions that all its alternatives have, where a join can use them.
+fn factor(alternatives: Vec<Expr>) -> Vec<Expr> {
+    const MAX_CONJUNCTS: usize = 32;
+    let has = |all: &[Expr], one: &Expr| all.iter().any(|other| other.is_same(one));
+    let first = alternatives.first().map_or(&[][..], Expr::conjuncts).iter().take(MAX_CONJUNCTS);
+    let shared = first.filter(|one| alternatives.iter().all(|it| has(it.conjuncts(), one)));
+    let mut shared: Vec<Expr> = shared.cloned().collect();
+    if shared.is_empty() {
+        return vec![Expr::Or(alternatives)];
+    }
+    let rest = alternatives.iter().map(|alternative| {
+        let own = alternative.conjuncts().iter().filter(|one| !has(&shared, one));
+        join_unless_single(own.cloned().collect(), Expr::boolean(true), Expr::And)
+    });
+    let rest = Expr::Or(rest.collect());
+    shared.push(rest);
+    shared
 }

@@ -1,6 +1,6 @@
 //! What the executor runs. A plan is immutable, and shared by the executions that use it.
 
-use crate::{Expr, RowExprs};
+use crate::{Expr, RowExprs, Statistics};
 use std::sync::Arc;
 use unlatch_binder::CopyOptions;
 use unlatch_catalog::{Index, Rows, Table};
@@ -10,12 +10,18 @@ use unlatch_types::{Oid, Result, RowLayout, SortOrder, SqlError, Type};
 
 pub struct Plan {
     pub body: Body,
+    /// If set, its result is a description of the body.
+    pub explain: Option<unlatch_binder::ExplainOptions>,
     /// Computed from the parameters before the body runs, and numbered after them.
     pub derived: Vec<Expr>,
     /// How many subqueries run at most once.
     pub cached_subqueries: usize,
     /// The indexes that rows are found through.
     pub indexes: Vec<Arc<Index>>,
+    /// What its choices rest on.
+    pub statistics: Vec<Arc<Statistics>>,
+    /// Kept if each execution should have a plan for its own parameters.
+    pub statement: Option<Box<unlatch_binder::Statement>>,
 }
 
 pub enum Body {
@@ -148,27 +154,47 @@ pub struct Scan {
     pub rows: f64,
 }
 
-/// No row matches a key that is NULL.
+/// No row matches a value that is NULL.
 #[derive(Clone)]
 pub struct IndexScan {
+    pub index: Arc<Index>,
     pub tree: TreeId,
-    /// The type and order of each of the index's columns.
+    /// Each of the index's columns, in terms of the table's.
+    pub keys: Vec<Expr>,
+    /// The type and order of each.
     pub columns: Vec<(Type, SortOrder)>,
     /// The values of the leading columns.
     pub equal: Vec<Expr>,
     pub next_column: KeyRange,
     pub backward: bool,
+    /// The table's columns that can be read from the leading parts of a key.
+    pub legible: Vec<usize>,
+    /// Whether no others are in use, so that the rows need not be fetched.
+    pub is_covering: bool,
 }
 
 #[derive(Clone)]
 pub enum KeyRange {
     All,
-    AnyOf(Vec<Expr>),
+    /// The column has one of these values, and the later columns lie in the range.
+    At(KeyValue, Box<KeyRange>),
+    /// The strings that start as this LIKE pattern does.
+    Like(Expr),
+    Union(Vec<KeyRange>),
     /// In the index's order. It excludes NULL, even without bounds.
     Between {
         start: Option<KeyBound>,
         end: Option<KeyBound>,
     },
+}
+
+#[derive(Clone)]
+pub enum KeyValue {
+    One(Expr),
+    Null,
+    AnyOf(Vec<Expr>),
+    /// Those of an array of this type.
+    Elements(Expr, Type),
 }
 
 #[derive(Clone)]
@@ -260,6 +286,9 @@ pub struct CopyIn {
 
 impl Plan {
     pub fn change(&self) -> Option<&Change> {
+        if self.explain.is_some_and(|options| !options.analyze) {
+            return None;
+        }
         match &self.body {
             Body::Query(_) => None,
             Body::Change(change) => Some(change),

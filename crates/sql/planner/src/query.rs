@@ -106,7 +106,7 @@ impl Planner<'_> {
         for ((value, input), order) in values.iter().zip(inputs).zip(orders) {
             let order = vec![Ordering { value: value.clone(), ty: input.ty, order }];
             let need = Need { order, wanted: Some(1.0), skips_nulls: true };
-            let (scan, true) = self.scan(table.clone(), conditions.clone(), &need) else {
+            let (scan, true) = self.scan(table.clone(), conditions.clone(), &need)? else {
                 return Ok(None);
             };
             let (input, count) = (read(scan, values.clone()), Expr::Constant(OwnedDatum::Int(1)));
@@ -129,6 +129,9 @@ fn sort_keys(query: &Select) -> Vec<SortKey> {
 pub(crate) fn read(mut scan: Scan, values: Vec<Expr>) -> Node {
     let RowExprs { columns, values } = RowExprs::new(values);
     let used = columns.iter().chain(&scan.filter.columns).copied();
+    if let Some(index) = &mut scan.index {
+        index.is_covering = used.clone().all(|column| index.legible.contains(&column));
+    }
     scan.prefix_bytes = scan.table.layout.prefix_bytes(used);
     compute(Node::Scan { scan: Box::new(scan), columns }, values)
 }

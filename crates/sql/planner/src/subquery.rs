@@ -34,10 +34,11 @@ impl Planner<'_> {
         let subquery = self.subplan(&bound.query, kind)?;
         let width = values.len();
         let row = (0..2 * width).map(Expr::Column).collect();
+        // The test's row is its own, even within a lateral source.
+        let around = std::mem::replace(&mut self.node_level, self.level);
         let test = self.in_frame(row, |planner| planner.lower(&bound.test))?;
-        let parts =
-            if let Expr::And(parts) = &test { &parts[..] } else { std::slice::from_ref(&test) };
-        let keys = parts.iter().map(|part| {
+        self.node_level = around;
+        let keys = test.conjuncts().iter().map(|part| {
             let ([value, row], ty) = part.as_equality()?;
             let mut row = row.clone();
             row.replace_columns(|column| Expr::Column(column - width));

@@ -178,6 +178,7 @@ impl<'a> Backend<'a> {
         self.admit_change(plan, execution)?;
         let progress = execution.run(plan, max_rows, self)?;
         Ok(match progress.is_finished {
+            true if plan.explain.is_some() => Outcome::Complete { tag: "EXPLAIN", rows: None },
             true => Outcome::Complete { tag: tag(plan), rows: Some(progress.rows) },
             false => Outcome::Suspended,
         })

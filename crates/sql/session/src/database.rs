@@ -3,6 +3,7 @@
 use crate::Config;
 use crate::notifications::Listeners;
 use crate::plan_cache::PlanCache;
+use crate::statistics::StatisticsCache;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,6 +20,7 @@ pub struct Database {
     pub(crate) catalog: Arc<SharedCatalog>,
     pub(crate) plans: PlanCache,
     pub(crate) listeners: Arc<Listeners>,
+    pub(crate) statistics: StatisticsCache,
     connections: SpinLock<Connections>,
 }
 
@@ -46,6 +48,7 @@ impl Database {
         let engine = Engine::open(fs, config.engine_options())?;
         let catalog = SharedCatalog::open(&engine, unlatch_sysviews::definitions(), verifier)?;
         Ok(Arc::new(Self {
+            statistics: StatisticsCache::new(config.workers()),
             plans: PlanCache::new(config.workers()),
             config,
             engine,

@@ -8,6 +8,7 @@ use unlatch_catalog::{Catalog, Index, Position, Relation, Rows, SearchPath};
 use unlatch_engine::{Blocker, LockMode, Session, TreeId};
 use unlatch_executor::Batch;
 use unlatch_functions::{AdvisoryAction, AdvisoryLock, Context, LogPosition, Signal};
+use unlatch_planner::{Statistics, StoredTable};
 use unlatch_types::{ByteaOutput, Environment, Oid, OwnedDatum, Result, SqlError, SqlState};
 use unlatch_types::{DateStyle, IntervalStyle, Names, TimeZone, Timestamp};
 
@@ -260,6 +261,10 @@ impl unlatch_binder::Environment for Backend<'_> {
 impl unlatch_planner::Host for Backend<'_> {
     fn can_read(&self, index: &Index) -> bool {
         self.core.catalog.can_read(index)
+    }
+
+    fn statistics(&mut self, table: &StoredTable) -> Result<std::sync::Arc<Statistics>> {
+        self.core.statistics(table)
     }
 }
 

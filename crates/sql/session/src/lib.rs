@@ -27,6 +27,7 @@ mod sequences;
 mod session;
 mod settings;
 mod simple;
+mod statistics;
 mod transaction;
 mod utility;
 mod waiting;

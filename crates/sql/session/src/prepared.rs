@@ -207,7 +207,8 @@ impl Backend<'_> {
                 self.lock(table, lock)?;
             }
         }
-        Ok(self.still_holds(prepared))
+        Ok(self.still_holds(prepared)
+            && !matches!(&prepared.command, Command::Plan(plan) if !self.core.is_well_founded(plan)))
     }
 
     #[inline]

@@ -88,9 +88,13 @@ impl Backend<'_> {
             Utility::Maintenance(vacuum) if vacuum.vacuum => {
                 self.core.transaction.forbid_block(utility.tag())?;
                 unlatch_ddl::maintain(vacuum, self)?;
+                self.core.database.statistics.expire();
                 self.core.commit()?;
             }
-            Utility::Maintenance(analyze) => unlatch_ddl::maintain(analyze, self)?,
+            Utility::Maintenance(analyze) => {
+                unlatch_ddl::maintain(analyze, self)?;
+                self.core.database.statistics.expire();
+            }
             Utility::Schema(change) => {
                 _ = self.change_schema(change, 0, &mut Default::default())?
             }

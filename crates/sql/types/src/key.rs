@@ -1,7 +1,7 @@
 //! Values as bytes that sort as the values do, for indexes and sorts.
 //!
 //! Equal values have equal keys, and no key is a prefix of another, so the keys of several columns
-//! can be joined. Keys are not decoded: they forget a numeric's scale and trailing blanks.
+//! can be joined. Not all can be decoded: they forget a numeric's scale and trailing blanks.
 //!
 //! | Value    | Key                                                                              |
 //! |----------|----------------------------------------------------------------------------------|
@@ -67,6 +67,47 @@ pub fn encode(ty: Type, value: Datum<'_>, order: SortOrder, out: &mut Vec<u8>) {
     if order.descending {
         invert(&mut out[start..]);
     }
+}
+
+/// Whether a value of this type can be read back from its key.
+pub fn is_reversible(ty: Type) -> bool {
+    matches!(ty.order(), Order::Signed | Order::Bool | Order::Bytewise)
+}
+
+/// Takes the key of a [reversible](is_reversible) value off the front of `key`.
+pub fn decode<'a>(
+    ty: Type,
+    order: SortOrder,
+    key: &mut &[u8],
+    arena: &'a crate::Bump,
+) -> Option<Datum<'a>> {
+    let first = *key.split_off_first()?;
+    if first == NULL_FIRST || first == NULL_LAST {
+        return Some(Datum::Null);
+    }
+    let mask = if order.descending { u8::MAX } else { 0 };
+    let mut next = || key.split_off_first().map(|byte| byte ^ mask);
+    Some(match (ty.order(), first ^ mask) {
+        (Order::Bool, first) => Datum::Bool(first != MIDDLE),
+        (Order::Bytewise, _) => {
+            let mut bytes = bumpalo::collections::Vec::new_in(arena);
+            loop {
+                match next()? {
+                    END => break Datum::Bytes(bytes.into_bump_slice()),
+                    ESCAPE => bytes.push(next()?.checked_sub(1)?),
+                    byte => bytes.push(byte),
+                }
+            }
+        }
+        (_, first) => {
+            let (sign, length) =
+                if first < MIDDLE { (-1, MIDDLE - 1 - first) } else { (0, first - MIDDLE) };
+            Datum::Int(
+                (0..length)
+                    .try_fold(sign, |value: i64, _| Some(value << 8 | i64::from(next()?)))?,
+            )
+        }
+    })
 }
 
 /// Appended to the keys of the columns before it, these bound a column's values that are not

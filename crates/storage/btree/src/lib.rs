@@ -12,6 +12,7 @@ mod batch;
 mod key;
 mod node;
 mod reshape;
+mod sample;
 mod scan;
 mod tree;
 mod verify;

@@ -7,6 +7,7 @@
 //! | `session`, `read`, `write`, `conflict`, `commit` | what one connection does |
 //! | `lane` | what one worker owns, under the lock that a checkpoint's cut takes |
 //! | `undo`, `snapshot`, `purge` | old versions: keeping, judging and freeing them |
+//! | `sample` | estimates of what a tree holds |
 //! | `redo`, `logging`, `control`, `checkpoint`, `recovery` | surviving a crash |
 
 mod checkpoint;
@@ -22,6 +23,7 @@ mod read;
 mod recovery;
 mod redo;
 mod row_id;
+mod sample;
 mod session;
 mod snapshot;
 mod undo;
@@ -34,6 +36,7 @@ pub use engine::{Engine, Options};
 pub use forest::{TreeId, TreeKind};
 pub use read::{Cursor, Entry};
 pub use row_id::RowId;
+pub use sample::Sample;
 pub use session::Session;
 pub use snapshot::Snapshot;
 pub use undo::Version;

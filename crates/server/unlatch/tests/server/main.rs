@@ -2,10 +2,12 @@
 
 mod command_line;
 mod concurrency;
+mod differential;
 mod kill;
 mod large;
 mod login;
 mod pgbench;
+mod plans;
 mod process;
 mod protocol;
 mod scripts;

@@ -22,6 +22,7 @@ pub(crate) use type_name::resolve_type;
 
 use crate::binder::Binder;
 use crate::error::{At, malformed, required, syntax_error};
+use crate::names::identifiers;
 use crate::{Expr, ExprKind, Location};
 use pg_raw_parse::list::NodeList;
 use pg_raw_parse::nodes::{A_Const, BoolExpr, BooleanTest, NullTest, SubLink};
@@ -98,18 +99,22 @@ impl Binder<'_> {
         Ok(holds.negated_if(negated))
     }
 
-    fn subquery(&mut self, link: &SubLink) -> Result<Expr> {
+    fn sublink_query(&mut self, link: &SubLink) -> Result<Box<crate::Select>> {
         if let Some(place) = self.scope().clause.without_subqueries() {
             let message = format!("cannot use subquery in {place}");
             return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
         }
         let Node::SelectStmt(query) = link.subselect() else { return Err(malformed()) };
+        self.select(query)
+    }
+
+    fn subquery(&mut self, link: &SubLink) -> Result<Expr> {
         let expr = match link.sub_link_type {
             SubLinkType::EXISTS_SUBLINK => {
-                Expr::new(ExprKind::Exists(self.select(query)?), Type::Bool)
+                Expr::new(ExprKind::Exists(self.sublink_query(link)?), Type::Bool)
             }
             SubLinkType::EXPR_SUBLINK => {
-                let query = self.select(query)?;
+                let query = self.sublink_query(link)?;
                 let [column] = &query.output.columns[..] else {
                     return Err(syntax_error("subquery must return only one column"));
                 };
@@ -117,7 +122,7 @@ impl Binder<'_> {
                 Expr { typmod, ..Expr::new(ExprKind::Subquery(query), ty) }
             }
             SubLinkType::ARRAY_SUBLINK => return Err(SqlError::unsupported("ARRAY (subquery)")),
-            _ => self.quantified(link, query)?,
+            _ => self.quantified(link.testexpr(), &identifiers(link.oper_name())?, link)?,
         };
         Ok(expr.located(Location(link.location)))
     }

@@ -30,6 +30,11 @@ impl Binder<'_> {
     }
 
     fn written_operator(&mut self, node: &A_Expr) -> Result<Expr> {
+        if let (row @ Node::RowExpr(_), Node::SubLink(link)) = (node.lexpr(), node.rexpr())
+            && link.sub_link_type == pg_raw_parse::raw::SubLinkType::EXPR_SUBLINK
+        {
+            return self.quantified(row, &identifiers(node.name())?, link);
+        }
         let mut operands = Vec::with_capacity(2);
         if !matches!(node.lexpr(), Node::None) {
             operands.push(self.expression(node.lexpr())?);

@@ -2,17 +2,21 @@
 
 use crate::binder::Binder;
 use crate::error::{required, syntax_error};
-use crate::names::identifiers;
 use crate::{Expr, ExprKind, Quantified};
 use pg_raw_parse::Node;
-use pg_raw_parse::nodes::{SelectStmt, SubLink};
+use pg_raw_parse::nodes::SubLink;
 use pg_raw_parse::raw::SubLinkType;
 use unlatch_types::{Result, Type};
 
 impl Binder<'_> {
-    pub(super) fn quantified(&mut self, link: &SubLink, query: &SelectStmt) -> Result<Expr> {
-        let query = self.select(query)?;
-        let mut values = match link.testexpr() {
+    pub(super) fn quantified(
+        &mut self,
+        left: Node<'_>,
+        written: &[&str],
+        link: &SubLink,
+    ) -> Result<Expr> {
+        let query = self.sublink_query(link)?;
+        let mut values = match left {
             Node::RowExpr(row) => self.expressions(row.args())?,
             node => vec![self.expression(node)?],
         };
@@ -23,9 +27,8 @@ impl Binder<'_> {
         }
         // `x < ALL (...)` is `NOT (NOT x < ANY (...))`, and `x <> ALL (...)` is NOT IN.
         let is_all = link.sub_link_type == SubLinkType::ALL_SUBLINK;
-        let written = identifiers(link.oper_name())?;
         let is_not_in = is_all && written == ["<>"];
-        let name = if written.is_empty() || is_not_in { &["="][..] } else { &written };
+        let name = if written.is_empty() || is_not_in { &["="][..] } else { written };
 
         let mut pairs = Vec::with_capacity(width);
         for (index, (value, column)) in values.iter_mut().zip(columns).enumerate() {
@@ -37,7 +40,7 @@ impl Binder<'_> {
             pairs.push([Expr::column(0, index, value.ty, value.typmod), other]);
         }
         let test = self.compare_pairs(name, pairs)?.negated_if(is_all && !is_not_in);
-        let is_single = link.sub_link_type == SubLinkType::ROWCOMPARE_SUBLINK;
+        let is_single = link.sub_link_type == SubLinkType::EXPR_SUBLINK;
         let quantified = Box::new(Quantified { values, query, test, is_single });
         Ok(Expr::compound(ExprKind::Quantified(quantified), Type::Bool).negated_if(is_all))
     }

@@ -50,7 +50,25 @@ pub enum Statement {
     Update(Box<Update>),
     Delete(Box<Delete>),
     CopyFrom(Box<CopyFrom>),
+    Explain(Box<Explain>),
     Utility(Utility),
+}
+
+#[derive(Debug, Clone)]
+pub struct Explain {
+    pub statement: Statement,
+    pub options: ExplainOptions,
+    pub column: OutputColumn,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct ExplainOptions {
+    /// Whether the statement is run.
+    pub analyze: bool,
+    pub is_json: bool,
+    pub estimates: bool,
+    pub timing: bool,
+    pub summary: bool,
 }
 
 impl Statement {
@@ -58,6 +76,7 @@ impl Statement {
     pub fn columns(&self) -> Option<&[OutputColumn]> {
         let returning = match self {
             Self::Select(select) => return Some(&select.output.columns),
+            Self::Explain(explain) => return Some(std::slice::from_ref(&explain.column)),
             Self::Insert(insert) => &insert.returning,
             Self::Update(update) => &update.returning,
             Self::Delete(delete) => &delete.returning,

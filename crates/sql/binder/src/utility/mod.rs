@@ -3,6 +3,7 @@
 mod control;
 mod create_table;
 mod cursor;
+mod explain;
 mod from_query;
 mod index;
 mod namespace;

@@ -101,7 +101,22 @@ pub fn drain_all(
 }
 
 /// At most `wanted` rows and maybe none, or `None` at the end.
+#[inline]
 fn next<'a>(
+    node: &'a Node,
+    state: &'a mut State,
+    wanted: usize,
+    scope: &Scope<'a>,
+    host: &mut dyn Host,
+) -> Result<Option<Batch<'a>>> {
+    let Some(measures) = &scope.inputs.measures else {
+        return advance(node, state, wanted, scope, host);
+    };
+    let is_first = matches!(state, State::Unopened);
+    measures.take(node, is_first, || advance(node, state, wanted, scope, host))
+}
+
+fn advance<'a>(
     node: &'a Node,
     state: &'a mut State,
     wanted: usize,

@@ -5,6 +5,7 @@
 
 mod index;
 mod overflow;
+mod ranges;
 mod reader;
 mod violation;
 mod writer;

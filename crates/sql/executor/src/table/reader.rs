@@ -1,12 +1,13 @@
 //! Finds a scan's rows, in the table itself or through an index.
 
+use super::ranges::{Keys, Span};
 use crate::execution::Scope;
 use crate::{Host, Pooled, reusable};
 use bumpalo::collections::Vec as ArenaVec;
 use std::ops::Range;
 use unlatch_engine::{Cursor, Direction, RowId, Version};
-use unlatch_planner::{Expr, IndexScan, KeyBound, KeyRange, Scan};
-use unlatch_types::{Result, key};
+use unlatch_planner::{IndexScan, KeyRange, Scan};
+use unlatch_types::{Datum, Result, SqlError, key};
 
 const MAX_FETCH_ENTRIES: usize = 1024;
 
@@ -22,8 +23,8 @@ pub struct Reader {
     row_cursor: Cursor,
     from: Vec<u8>,
     below: Vec<u8>,
-    /// The keys that are yet to be sought, the next one last.
-    prefixes: Vec<Vec<u8>>,
+    /// The parts of the index that are yet to be sought, the next one last.
+    spans: Vec<Span>,
     keeps_versions: bool,
 }
 
@@ -31,7 +32,7 @@ reusable!(Reader, |reader| {
     (reader.unread, reader.has_more, reader.fetch_entries) = (0..0, false, 0);
     reader.from.scrub();
     reader.below.scrub();
-    reader.prefixes.clear();
+    reader.spans.clear();
     reader.keeps_versions = false;
 });
 
@@ -89,52 +90,24 @@ impl Reader {
         scope: &Scope<'a>,
         host: &mut dyn Host,
     ) -> Result<bool> {
-        // False for NULL, which equals and bounds nothing.
-        let mut append = |value: &'a Expr, column: usize, key: &mut Vec<u8>| -> Result<bool> {
-            let (value, (ty, order)) = (scope.value(value, host)?, index.columns[column]);
-            key::encode(ty, value, order, key);
-            Ok(!value.is_null())
-        };
+        let mut keys = Keys { index, scope, host };
         for (column, value) in index.equal.iter().enumerate() {
-            if !append(value, column, &mut self.from)? {
+            if !keys.append(value, column, &mut self.from)? {
                 return Ok(false);
             }
         }
-        let column = index.equal.len();
         match &index.next_column {
             KeyRange::All => self.cursor.seek_prefix(index.tree, &self.from, direction(index)),
-            KeyRange::AnyOf(values) => {
-                for value in values {
-                    let mut prefix = self.from.clone();
-                    if append(value, column, &mut prefix)? {
-                        self.prefixes.push(prefix);
-                    }
-                }
-                self.prefixes
-                    .sort_unstable_by(|a, b| if index.backward { a.cmp(b) } else { b.cmp(a) });
-                self.prefixes.dedup();
-                return Ok(false);
-            }
             KeyRange::Between { start, end } => {
                 self.below.extend_from_slice(&self.from);
-                let (least, above_all) = key::NOT_NULL_BOUNDS;
-                let edges = [(start, &mut self.from, false), (end, &mut self.below, true)];
-                for (bound, edge, is_end) in edges {
-                    let Some(KeyBound { value, inclusive }) = bound else {
-                        edge.push(if is_end { above_all } else { least });
-                        continue;
-                    };
-                    if !append(value, column, edge)? {
-                        return Ok(false);
-                    }
-                    if *inclusive == is_end {
-                        key::advance_past_prefix(edge);
-                    }
-                }
-                if self.from >= self.below {
+                if !keys.bound([start, end], index.equal.len(), &mut self.from, &mut self.below)? {
                     return Ok(false);
                 }
                 self.cursor.seek(index.tree, &self.from, Some(&self.below), direction(index));
+            }
+            _ => {
+                self.spans = keys.spans(&self.from)?;
+                return Ok(false);
             }
         }
         Ok(true)
@@ -153,7 +126,10 @@ impl Reader {
         }
         let entries = self.unread.start..self.unread.end.min(self.unread.start + wanted);
         self.unread.start = entries.end;
-        let found = match scan.index {
+        let found = match &scan.index {
+            Some(index) if index.is_covering && !self.keeps_versions => {
+                self.rebuild(entries, scan, index, scope)?
+            }
             Some(_) => self.follow(entries, scan, scope, host)?,
             None => self.take(entries, scope),
         };
@@ -180,10 +156,10 @@ impl Reader {
         host: &mut dyn Host,
     ) -> Result<bool> {
         if !self.has_more {
-            let (Some(index), Some(prefix)) = (&scan.index, self.prefixes.pop()) else {
+            let (Some(index), Some((from, below))) = (&scan.index, self.spans.pop()) else {
                 return Ok(false);
             };
-            self.cursor.seek_prefix(index.tree, &prefix, direction(index));
+            self.cursor.seek(index.tree, &from, Some(&below), direction(index));
         }
         self.fetch_entries = (self.fetch_entries * 2).clamp(wanted, MAX_FETCH_ENTRIES);
         let snapshot = scope.inputs.snapshot()?;
@@ -203,6 +179,32 @@ impl Reader {
         let rows = scope.arena.alloc_slice_fill_copy(entries.len(), &[][..]);
         rows.iter_mut().zip(self.cursor.values(entries)).for_each(|(row, value)| *row = value);
         Found { rows, versions: scope.arena.alloc_slice_fill_iter(versions) }
+    }
+
+    /// The entries are an index's, and their keys hold all that is used of the rows.
+    fn rebuild<'a>(
+        &mut self,
+        entries: Range<usize>,
+        scan: &Scan,
+        index: &IndexScan,
+        scope: &Scope<'a>,
+    ) -> Result<Found<'a>> {
+        let (arena, layout) = (scope.arena, &scan.table.layout);
+        let values = arena.alloc_slice_fill_copy(layout.column_count(), Datum::Null);
+        let mut rows = ArenaVec::with_capacity_in(entries.len(), arena);
+        for at in entries {
+            let mut rest = self.cursor.entry(at).key;
+            for (&column, &(ty, order)) in index.legible.iter().zip(&index.columns) {
+                let value = key::decode(ty, order, &mut rest, arena);
+                values[column] =
+                    value.ok_or_else(|| SqlError::corrupted("an index key is malformed"))?;
+            }
+            // The cursor has its own copy of the bounds.
+            self.from.clear();
+            layout.encode(values, &mut self.from)?;
+            rows.push(&*arena.alloc_slice_copy(&self.from));
+        }
+        Ok(Found { rows: rows.into_bump_slice(), versions: &[] })
     }
 
     /// The entries are an index's, and name the rows.

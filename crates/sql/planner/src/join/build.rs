@@ -18,7 +18,7 @@ impl Joiner<'_, '_> {
                 let first = self.graph.relations[relation].columns.start;
                 let conditions = self.table_conditions(relation, conditions, true);
                 let need = self.need_of(relation, is_first);
-                let scan = self.planner.scan(self.table(relation)?.clone(), conditions, &need).0;
+                let scan = self.planner.scan(self.table(relation)?.clone(), conditions, &need)?.0;
                 read(scan, needed.iter().map(|column| Expr::Column(column - first)).collect())
             }
             &Step::Computed(relation) => {

@@ -5,8 +5,10 @@ use super::graph::{ConditionId, Origin};
 use super::path::{Path, Step};
 use super::set::Set;
 use crate::access::Need;
-use crate::selectivity::{self, Facts};
+use crate::selectivity::Estimator;
+use crate::statistics::{Facts, Statistics};
 use crate::{Expr, StoredTable};
+use std::sync::Arc;
 use unlatch_types::{Result, SqlError};
 
 impl Joiner<'_, '_> {
@@ -25,8 +27,8 @@ impl Joiner<'_, '_> {
     ) -> Result<Path> {
         let (exprs, need) =
             (self.table_conditions(relation, &conditions, false), self.need_of(relation, is_first));
-        let table = self.table(relation)?.definition.clone();
-        let estimate = self.planner.estimate_scan(&table, &exprs, &need);
+        let table = self.table(relation)?.clone();
+        let estimate = self.planner.estimate_scan(&table, &exprs, &need)?;
         Ok(Path {
             step: Step::Scan { relation, conditions, is_first },
             relations: Set::of(relation),
@@ -51,7 +53,7 @@ impl Joiner<'_, '_> {
             expr.replace_columns(|column| match (own.contains(&column), is_chosen) {
                 (true, _) => Expr::Column(column - own.start),
                 (false, true) => Expr::Outer(self.graph.slot(column, &mut self.planner.captures)),
-                (false, false) => Expr::Outer(usize::MAX),
+                (false, false) => Expr::Outer(column),
             });
             expr
         };
@@ -72,17 +74,30 @@ impl Joiner<'_, '_> {
         need
     }
 
-    fn facts(&mut self, column: usize) -> Facts {
-        let relation = &self.graph.relations[self.graph.relation_of(column)];
-        match &relation.origin {
-            Origin::Table(table) => {
-                self.planner.facts(&table.definition, column - relation.columns.start)
-            }
-            Origin::Computed { node, .. } => Facts::assumed(node.estimated_rows()),
+    /// Looks up the statistics of every table, unless there is nothing to join.
+    pub(super) fn load_statistics(&mut self) -> Result<()> {
+        for relation in self.graph.relations.iter().filter(|_| self.graph.relations.len() > 1) {
+            self.statistics.push(match &relation.origin {
+                Origin::Table(table) => Some(self.planner.statistics(table)?),
+                Origin::Computed { .. } => None,
+            });
+        }
+        Ok(())
+    }
+
+    fn facts(&self, column: usize) -> Arc<Facts> {
+        let position = self.graph.relation_of(column);
+        let relation = &self.graph.relations[position];
+        let statistics: Option<&Statistics> =
+            self.statistics.get(position).and_then(Option::as_deref);
+        match (statistics, &relation.origin) {
+            (Some(statistics), _) => statistics.columns[column - relation.columns.start].clone(),
+            (None, Origin::Computed { node, .. }) => Facts::assumed(node.estimated_rows()).into(),
+            (None, Origin::Table(_)) => Facts::assumed(1.0).into(),
         }
     }
 
-    pub(super) fn distinct_values(&mut self, column: usize) -> f64 {
+    pub(super) fn distinct_values(&self, column: usize) -> f64 {
         self.facts(column).distinct
     }
 
@@ -101,10 +116,10 @@ impl Joiner<'_, '_> {
 
     fn condition_selectivity(&mut self, id: ConditionId) -> f64 {
         self.graph.conditions[id].selectivity.unwrap_or_else(|| {
-            let expr = std::mem::replace(&mut self.graph.conditions[id].expr, Expr::NULL);
-            let share = selectivity::of(&expr, &mut |column| self.facts(column));
-            let condition = &mut self.graph.conditions[id];
-            (condition.expr, condition.selectivity) = (expr, Some(share));
+            let mut estimator =
+                Estimator { facts: &|column| self.facts(column), has_guessed: false };
+            let share = estimator.all([&self.graph.conditions[id].expr]);
+            self.graph.conditions[id].selectivity = Some(share);
             share
         })
     }

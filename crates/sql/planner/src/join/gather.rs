@@ -1,6 +1,7 @@
 //! Turns FROM and WHERE into a [`Group`], merging in the subqueries that can be joined instead.
 
 use super::graph::{ConditionId, Graph, Group, Item, Origin};
+use super::push_down::push_down;
 use crate::subquery::{is_volatile, is_volatile_call};
 use crate::{Expr, JoinKind, Node, Planner, StoredTable};
 use unlatch_binder::{self as bound, ExprKind, Quantified, Select, Source};
@@ -20,15 +21,17 @@ pub(crate) struct Input<'a> {
 
 /// What the surroundings of a source imply for it.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct Place<'a> {
+    /// A condition on the row of FROM that only some of the source's rows will meet.
+    filter: Option<&'a bound::Expr>,
     /// An outer join may make all its columns NULL.
     is_nullable: bool,
     /// How often each use of one of its columns will be repeated, at most.
     copies: usize,
 }
 
-impl Place {
-    pub const TOP: Self = Self { is_nullable: false, copies: 1 };
+impl Place<'_> {
+    pub const TOP: Self = Self { filter: None, is_nullable: false, copies: 1 };
 }
 
 impl<'a> Input<'a> {
@@ -63,7 +66,12 @@ impl Planner<'_> {
     ) -> Result<Vec<Expr>> {
         self.in_frame(Vec::new(), |planner| {
             if let Some(source) = input.from {
-                planner.source(source, &input.uses(values), place, group)?;
+                planner.source(
+                    source,
+                    &input.uses(values),
+                    Place { filter: input.filter, ..place },
+                    group,
+                )?;
             }
             let values = planner.lower_all(values.iter().copied())?;
             planner.restrict(input.filter, group)?;
@@ -166,7 +174,8 @@ impl Planner<'_> {
             && !(is_computed && copies > MAX_COPIES)
             && (!place.is_nullable || used.iter().all(|value| follows_nulls(value)));
         if !merges {
-            return self.computed(uses.len(), group, |planner| planner.nested(query));
+            let query = push_down(query, place.filter, self.row().len());
+            return self.computed(uses.len(), group, |planner| planner.nested(&query));
         }
         let mut values = self.merge(query, &used, Place { copies, ..place }, group)?.into_iter();
         let value = |&uses: &usize| if uses > 0 { values.next() } else { None };

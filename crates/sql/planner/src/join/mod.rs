@@ -8,6 +8,7 @@ mod estimate;
 mod gather;
 mod graph;
 mod path;
+mod push_down;
 mod rewrite;
 mod search;
 mod set;
@@ -17,10 +18,11 @@ pub(crate) use graph::Graph;
 
 use crate::access::{Need, Ordering};
 use crate::query::compute;
-use crate::{Expr, Node, Planner, SortKey};
+use crate::{Expr, Node, Planner, SortKey, Statistics};
 use gather::Place;
 use graph::Group;
 use set::Set;
+use std::sync::Arc;
 use unlatch_binder as bound;
 use unlatch_types::Result;
 
@@ -29,6 +31,8 @@ struct Joiner<'p, 'h> {
     graph: Graph,
     /// In the graph's columns.
     need: Need,
+    /// For each relation.
+    statistics: Vec<Option<Arc<Statistics>>>,
 }
 
 impl Planner<'_> {
@@ -53,8 +57,12 @@ impl Planner<'_> {
             order,
         });
         let need = Need { order: order.collect(), wanted, skips_nulls: false };
-        let mut joiner = Joiner { planner: self, graph, need };
+        let mut joiner = Joiner { planner: self, graph, need, statistics: Vec::new() };
+        joiner.load_statistics()?;
+        joiner.planner.has_guessed = false;
         let path = joiner.search(&group, &[], 0)?;
+        joiner.planner.depends_on_values |=
+            joiner.planner.has_guessed && joiner.statistics.len() > 1;
         let mut columns = Vec::new();
         let values = values.into_iter().map(|value| joiner.localize(value, &path, &mut columns));
         let values: Vec<Expr> = values.collect();

@@ -1,0 +1,79 @@
+//! Copies conditions into a subquery that cannot be merged, so that it can use an index for them.
+//!
+//! Only comparisons of a column with a fixed value are copied. They cannot fail, and they treat
+//! alike the values that a grouping takes for equal.
+
+use super::gather::conjuncts;
+use std::borrow::Cow;
+use unlatch_binder::{Expr, ExprKind, Select};
+use unlatch_types::Type;
+
+/// The subquery, whose columns start at `first` in the row that `filter` reads.
+pub(super) fn push_down<'a>(
+    query: &'a Select,
+    filter: Option<&Expr>,
+    first: usize,
+) -> Cow<'a, Select> {
+    let mut query = Cow::Borrowed(query);
+    if query.limit.is_some() || query.offset.is_some() {
+        return query;
+    }
+    for condition in filter.into_iter().flat_map(conjuncts) {
+        let Some(condition) =
+            translate(condition, &|column| input_of(&query, column.checked_sub(first)?))
+        else {
+            continue;
+        };
+        let filter = &mut query.to_mut().filter;
+        let all = filter.take().into_iter().chain([condition]).collect();
+        *filter = Some(Expr::new(ExprKind::And(all), Type::Bool));
+    }
+    query
+}
+
+/// The column of the subquery's FROM that one of its own is, if rows can be left out by its value.
+fn input_of(query: &Select, column: usize) -> Option<usize> {
+    let position = |value: &Expr| match value.kind {
+        ExprKind::Column { depth: 0, index } => Some(index),
+        _ => None,
+    };
+    let input = position(query.output.values[..query.output.columns.len()].get(column)?)?;
+    match &query.grouping {
+        Some(grouping) => position(grouping.keys.get(input)?),
+        None => Some(input),
+    }
+}
+
+/// The condition as the subquery would write it.
+fn translate(condition: &Expr, input_of: &dyn Fn(usize) -> Option<usize>) -> Option<Expr> {
+    let kind = match &condition.kind {
+        ExprKind::Or(all) => {
+            ExprKind::Or(all.iter().map(|it| translate(it, input_of)).collect::<Option<_>>()?)
+        }
+        &ExprKind::Call { function, ref arguments } if function.comparison.is_some() => {
+            let is_own = |it: &Expr| matches!(it.kind, ExprKind::Column { depth: 0, .. });
+            if !arguments.iter().any(is_own) || !arguments[0].ty.shares_keys_with(arguments[1].ty) {
+                return None;
+            }
+            let operand = |operand: &Expr| {
+                let kind = match operand.kind {
+                    ExprKind::Column { depth: 0, index } => {
+                        ExprKind::Column { depth: 0, index: input_of(index)? }
+                    }
+                    ExprKind::Column { depth, index } => {
+                        ExprKind::Column { depth: depth + 1, index }
+                    }
+                    ExprKind::Constant(_) | ExprKind::Parameter(_) => operand.kind.clone(),
+                    _ => return None,
+                };
+                Some(Expr::new(kind, operand.ty))
+            };
+            ExprKind::Call {
+                function,
+                arguments: arguments.iter().map(operand).collect::<Option<_>>()?,
+            }
+        }
+        _ => return None,
+    };
+    Some(Expr::new(kind, Type::Bool))
+}

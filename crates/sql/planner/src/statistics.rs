@@ -1,0 +1,137 @@
+//! What a sample of a table's rows says about them all.
+
+use crate::{Planner, StoredTable};
+use std::sync::Arc;
+use unlatch_catalog::TableVersion;
+use unlatch_engine::{Engine, TreeId};
+use unlatch_types::{Datum, Result, SortOrder, Timestamp, Type, key};
+
+const SAMPLE_ROWS: usize = 600;
+const QUANTILES: usize = 150;
+/// Longer keys are cut, and told apart by a hash.
+const KEY_BYTES: usize = 32;
+/// Updates can change the values without changing the size.
+const LIFETIME_MICROSECONDS: i64 = 300_000_000;
+
+pub struct Statistics {
+    pub tree: TreeId,
+    pub version: TableVersion,
+    taken: Moment,
+    extent: f64,
+    pub(crate) rows: f64,
+    pub(crate) columns: Vec<Arc<Facts>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Moment {
+    pub time: Timestamp,
+    /// How many times ANALYZE has run.
+    pub analyses: u64,
+}
+
+/// What is known of one column.
+pub(crate) struct Facts {
+    /// Of the whole relation.
+    pub rows: f64,
+    pub distinct: f64,
+    /// The share of rows in which it is NULL.
+    pub nulls: f64,
+    /// Whether some value is far more common than the average one.
+    pub is_skewed: bool,
+    ty: Type,
+    /// The keys at even steps through its sorted values.
+    quantiles: Vec<Box<[u8]>>,
+}
+
+impl Statistics {
+    pub fn gather(table: &StoredTable, engine: &Engine, taken: Moment) -> Result<Self> {
+        let (extent, sample) =
+            (engine.extent(table.tree)?, engine.sample(table.tree, SAMPLE_ROWS)?);
+        let rows = sample.entries.max(1.0);
+        let columns = table.definition.columns.iter().enumerate().map(|(position, column)| {
+            let values = sample.values.iter().map(|row| table.layout.decode(row, position));
+            Ok(Arc::new(Facts::of(column.ty, &values.collect::<Result<Vec<_>>>()?, rows)))
+        });
+        let (tree, version) = (table.tree, table.definition.version);
+        Ok(Self { tree, version, taken, extent, rows, columns: columns.collect::<Result<_>>()? })
+    }
+
+    /// False once the table has doubled or halved, ANALYZE has run, or some minutes have passed.
+    #[inline]
+    pub fn is_current(&self, engine: &Engine, now: Moment) -> bool {
+        now.analyses == self.taken.analyses
+            && now.time.0 - self.taken.time.0 < LIFETIME_MICROSECONDS
+            && engine
+                .extent(self.tree)
+                .is_ok_and(|it| it < self.extent * 2.0 && it * 2.0 > self.extent)
+    }
+}
+
+impl Facts {
+    /// For a column that there is no sample of.
+    pub fn assumed(rows: f64) -> Self {
+        let (distinct, ty, quantiles) = (rows.max(1.0), Type::Unknown, Vec::new());
+        Self { rows, distinct, nulls: 0.01, is_skewed: false, ty, quantiles }
+    }
+
+    fn of(ty: Type, values: &[Datum<'_>], rows: f64) -> Self {
+        let present = values.iter().filter(|value| !value.is_null());
+        let mut keys: Vec<_> = present.map(|&value| short_key(ty, value)).collect();
+        let nulls = (values.len() - keys.len()) as f64 / values.len().max(1) as f64;
+        if keys.is_empty() {
+            return Self { nulls, ..Self::assumed(rows) };
+        }
+        keys.sort_unstable();
+        let counts: Vec<_> = keys.chunk_by(|one, other| one == other).map(<[_]>::len).collect();
+        let (seen, all) = (keys.len() as f64, rows * (1.0 - nulls));
+        let once = counts.iter().filter(|&&count| count == 1).count() as f64;
+        // The first-order jackknife estimator of Haas and Stokes.
+        let distinct = counts.len() as f64 / (1.0 - (1.0 - (seen / all).min(1.0)) * once / seen);
+        let (least, most) = (counts.iter().min(), counts.iter().max());
+        let is_skewed = least.zip(most).is_some_and(|(&least, &most)| most >= 20 * least);
+        let step = keys.len().div_ceil(QUANTILES);
+        let quantiles = keys.into_iter().skip(step / 2).step_by(step).collect();
+        Self { rows, distinct, nulls, is_skewed, ty, quantiles }
+    }
+
+    /// The shares of all rows whose value is below this one, and equal to it.
+    pub fn position(&self, ty: Type, value: Datum<'_>) -> Option<(f64, f64)> {
+        if self.quantiles.is_empty() || !ty.shares_keys_with(self.ty) {
+            return None;
+        }
+        let key = short_key(ty, value);
+        let below = self.quantiles.partition_point(|other| *other < key);
+        let equal = self.quantiles[below..].partition_point(|other| *other == key);
+        let step = (1.0 - self.nulls) / self.quantiles.len() as f64;
+        // A value that is no quantile fits between two.
+        let equal = if equal > 1 { equal as f64 * step } else { step.min(1.0 / self.distinct) };
+        Some((below as f64 * step, equal))
+    }
+}
+
+fn short_key(ty: Type, value: Datum<'_>) -> Box<[u8]> {
+    let mut key = Vec::new();
+    match value {
+        Datum::OutOfLine(reference) => key.extend_from_slice(reference),
+        Datum::Bytes(bytes) if !ty.is_ordered() => key.extend_from_slice(bytes),
+        _ => key::encode(ty, value, SortOrder::ASCENDING, &mut key),
+    }
+    if key.len() > KEY_BYTES {
+        let hash = std::hash::BuildHasher::hash_one(&rustc_hash::FxBuildHasher, &key);
+        key.truncate(KEY_BYTES);
+        key.extend_from_slice(&hash.to_le_bytes());
+    }
+    key.into()
+}
+
+impl Planner<'_> {
+    /// The plan is good only as long as the statistics that it has asked for.
+    pub(crate) fn statistics(&mut self, table: &StoredTable) -> Result<Arc<Statistics>> {
+        if let Some(known) = self.statistics.iter().find(|known| known.tree == table.tree) {
+            return Ok(known.clone());
+        }
+        let statistics = self.host.statistics(table)?;
+        self.statistics.push(statistics.clone());
+        Ok(statistics)
+    }
+}
