@@ -60,7 +60,6 @@ impl<'a> Binder<'a> {
 
     pub(crate) fn any_statement(&mut self, node: Node<'_>) -> Result<Statement> {
         Ok(match node {
-            _ if creates_table_from_query(node) => Statement::Utility(self.create_table_as(node)?),
             Node::SelectStmt(select) => Statement::Select(self.select(select)?),
             Node::InsertStmt(insert) => Statement::Insert(self.insert(insert)?.into()),
             Node::UpdateStmt(update) => Statement::Update(self.update(update)?.into()),
@@ -74,8 +73,12 @@ impl<'a> Binder<'a> {
     }
 
     pub fn statement(mut self, node: Node<'_>) -> Result<Bound> {
+        let statement = match creates_table_from_query(node) {
+            true => Statement::Utility(self.create_table_as(node)?),
+            false => self.any_statement(node)?,
+        };
         Ok(Bound {
-            statement: self.any_statement(node)?,
+            statement,
             destination: self.destination.take(),
             parameters: self.parameter_types()?,
             dependencies: self.dependencies,

@@ -21,7 +21,7 @@ mod utility;
 
 pub use environment::{Environment, Parameters, StatementKind};
 pub use expression::parse_type;
-pub use names::{Names, repeated_column, schema_named};
+pub use names::{Names, is_system_column, repeated_column, schema_named};
 pub use names::{check_own_if_temporary, column_position, find_relation, lock_relation};
 pub use parser::{Parsed, Syntax, parse, quote_identifier};
 pub use stored::*;

@@ -206,6 +206,6 @@ pub fn repeated_column(name: &str) -> SqlError {
 }
 
 /// The columns that every table has in PostgreSQL.
-pub(crate) fn is_system_column(name: &str) -> bool {
+pub fn is_system_column(name: &str) -> bool {
     matches!(name, "ctid" | "xmin" | "xmax" | "cmin" | "cmax" | "tableoid")
 }

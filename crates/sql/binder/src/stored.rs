@@ -81,6 +81,20 @@ pub fn bind_stored(
     Binder::new(environment, Parameters::None, "").stored_expression(sql, purpose)
 }
 
+/// What a column that has just been added holds in the rows that there are.
+pub fn initial_value(
+    environment: &mut dyn Environment,
+    table: &Table,
+    position: usize,
+) -> Result<Expr> {
+    let (mut binder, column) =
+        (Binder::new(environment, Parameters::None, ""), &table.columns[position]);
+    match &column.default {
+        Some(sql) => binder.stored_expression(sql, Purpose::of(table, column)),
+        None => binder.default_value(column),
+    }
+}
+
 /// Whether a view's query uses a column: whether it would mean something else without that name.
 pub fn view_uses_column(
     environment: &mut dyn Environment,
@@ -307,6 +321,10 @@ fn check_generation(expr: &Expr, table: &Table) -> Result<()> {
 }
 
 impl Expr {
+    pub fn may_vary_by_row(&self) -> bool {
+        self.calls(|volatility| volatility == Volatility::Volatile)
+    }
+
     /// Whether it calls a function of such a volatility.
     pub fn calls(&self, matches: impl Fn(Volatility) -> bool) -> bool {
         let mut found = false;

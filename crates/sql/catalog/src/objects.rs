@@ -4,7 +4,7 @@ use crate::{Sequence, StoredSql};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use unlatch_engine::{TreeId, TreeKind};
-use unlatch_types::{Oid, OwnedDatum, SortOrder, Type, Typmod};
+use unlatch_types::{Oid, OwnedDatum, RowLayout, SortOrder, Type, Typmod};
 
 /// A relation that has columns: a table, a view or a sequence.
 #[derive(Debug, Clone)]
@@ -155,6 +155,11 @@ impl Table {
         matches!(self.persistence, Persistence::Temporary(_))
     }
 
+    pub fn row_layout(&self) -> RowLayout {
+        let live = self.columns.iter().map(|it| (it.number, it.ty, it.missing.as_datum()));
+        RowLayout::with_history(live, &self.dropped)
+    }
+
     pub fn option(&self, name: &str) -> Option<&str> {
         self.options.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
     }
@@ -209,6 +214,11 @@ impl Persistence {
 impl Index {
     pub fn is_unique(&self) -> bool {
         self.kind != IndexKind::Plain
+    }
+
+    /// Follows its table's columns, once the one at this position is gone.
+    pub fn close_gap(&mut self, position: usize) {
+        self.columns.iter_mut().for_each(|part| part.column -= usize::from(part.column > position));
     }
 
     /// Whether it goes when the column at this position is dropped.

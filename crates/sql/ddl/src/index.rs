@@ -1,6 +1,6 @@
 //! CREATE INDEX, and the keys of CREATE TABLE and ALTER TABLE.
 
-use crate::lock::{lock, lock_to_alter};
+use crate::lock::lock;
 use crate::{Host, naming};
 use unlatch_binder::{IndexDefinition, RelationName, column_position};
 use unlatch_catalog::{Change, Index, IndexKind, Table};
@@ -23,21 +23,11 @@ pub(crate) fn create(
     }
 }
 
-pub(crate) fn add_keys(
+pub(crate) fn add_and_build(
     host: &mut dyn Host,
-    name: &RelationName,
-    if_exists: bool,
-    keys: &[IndexDefinition],
+    table: Oid,
+    definition: &IndexDefinition,
 ) -> Result<()> {
-    let Some(locked) = lock_to_alter(host, name, if_exists, LockMode::AccessExclusive)? else {
-        return Ok(());
-    };
-    let table = locked.user_table()?;
-    host.check_not_in_use(&table, "ALTER TABLE")?;
-    keys.iter().try_for_each(|key| add_and_build(host, table.oid, key))
-}
-
-fn add_and_build(host: &mut dyn Host, table: Oid, definition: &IndexDefinition) -> Result<()> {
     let index = add_empty(host, table, definition)?;
     let table = host.current(table)?;
     host.build_index(&table, &index)

@@ -5,6 +5,7 @@
 //!
 //! It must not know SQL's syntax or the protocol.
 
+mod alter;
 mod column;
 mod database;
 mod drop;
@@ -12,6 +13,7 @@ mod host;
 mod index;
 mod lock;
 mod naming;
+mod rewrite;
 mod schema;
 mod sequence;
 mod table;
@@ -48,7 +50,8 @@ pub fn execute(change: &SchemaChange, host: &mut dyn Host) -> Result<()> {
         Truncate { names, restarts_identity, .. } => {
             table::truncate(host, names, *restarts_identity)
         }
-        AddKeys { table, if_exists, keys } => index::add_keys(host, table, *if_exists, keys),
+        Alter(alter) => alter::run(host, alter),
+        Comment(comment) => alter::comment(host, comment),
         CreateIndex { table, if_not_exists, index } => {
             index::create(host, table, *if_not_exists, index)
         }

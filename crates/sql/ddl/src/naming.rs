@@ -36,6 +36,11 @@ pub(crate) fn claim(host: &mut dyn Host, schema: Oid, name: &str) -> Result<()> 
         .with_constraint(constraint))
 }
 
+pub(crate) fn release(host: &mut dyn Host, schema: Oid, name: &str) -> Result<()> {
+    let (catalog, storage) = host.transaction();
+    catalog.release_name(storage, schema, name)
+}
+
 /// False if another transaction has committed the name, maybe after a wait for it.
 pub(crate) fn try_claim(host: &mut dyn Host, schema: Oid, name: &str) -> Result<bool> {
     let granted = loop {

@@ -84,6 +84,12 @@ pub trait Context: Environment {
 
     fn switch_log(&mut self) -> Result<u64>;
 
+    /// The comment on an object, or on its column with this number.
+    fn comment(&self, object: Oid, column: Option<i16>) -> Option<String>;
+
+    /// The qualified name of the sequence that belongs to a column.
+    fn serial_sequence(&self, table: Oid, column: &str) -> Result<Option<String>>;
+
     /// `nextval`.
     fn next_value(&mut self, sequence: Oid) -> Result<i64>;
 

@@ -131,9 +131,14 @@ pub struct StoredTable {
 impl StoredTable {
     pub fn new(definition: Arc<Table>) -> Result<Self> {
         let Rows::Stored { tree, overflow } = definition.rows else {
-            return Err(SqlError::unsupported("changing a system catalog"));
+            let is_view = matches!(definition.rows, Rows::Query(_));
+            return Err(SqlError::unsupported(if is_view {
+                "changing rows through a view"
+            } else {
+                "changing a system catalog"
+            }));
         };
-        let layout = RowLayout::new(definition.columns.iter().map(|column| column.ty));
+        let layout = definition.row_layout();
         Ok(Self { definition, tree, overflow, layout })
     }
 }

@@ -4,7 +4,7 @@ use crate::backend::{Backend, Core};
 use std::time::Duration;
 use unlatch_base::Reason;
 use unlatch_binder::quote_identifier;
-use unlatch_catalog::{Catalog, Index, Position, Relation, Rows, SearchPath};
+use unlatch_catalog::{Catalog, Index, Object, Position, Relation, Rows, SearchPath};
 use unlatch_engine::{Blocker, LockMode, Session, TreeId};
 use unlatch_executor::Batch;
 use unlatch_functions::{AdvisoryAction, AdvisoryLock, Context, LogPosition, Signal};
@@ -204,6 +204,21 @@ impl Context for Backend<'_> {
 
     fn switch_log(&mut self) -> Result<u64> {
         Ok(self.core.database.engine.switch_log()?.0)
+    }
+
+    fn comment(&self, object: Oid, column: Option<i16>) -> Option<String> {
+        let object = column.map_or(Object::whole(object), |number| Object::column(object, number));
+        self.core.catalog.comment(object).map(|text| text.to_string())
+    }
+
+    fn serial_sequence(&self, table: Oid, column: &str) -> Result<Option<String>> {
+        let catalog = &self.core.catalog;
+        let Some(table) = catalog.table(table) else { return Ok(None) };
+        let number = table.columns[unlatch_binder::column_position(table, column)?].number;
+        let owned = catalog.dependents(Object::column(table.oid, number));
+        let sequence =
+            owned.filter_map(|(it, _)| catalog.table(it.oid)).find(|it| it.kind() == b'S');
+        Ok(sequence.map(|it| [&*it.schema_name, &it.name].map(quote_identifier).join(".")))
     }
 
     fn next_value(&mut self, sequence: Oid) -> Result<i64> {

@@ -9,22 +9,34 @@
 //! | the rest        | the variable-width columns in order; ends count from here                |
 //!
 //! All numbers are little-endian. A column's place depends only on `n` and the types of the first
-//! `n` columns, so old rows stay readable when columns are added; those read as NULL.
+//! `n` columns, so old rows stay readable when columns are added; those read as their missing
+//! values. A dropped column keeps its slot, and new rows hold NULL there.
 
 use crate::ty::Storage;
 use crate::{Datum, Result, SqlError, Type};
+use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
 
 const COUNT_BYTES: usize = 2;
 const WIDE: usize = 1 << 15;
 /// The most variable-width data that narrow ends can address.
 const NARROW_LIMIT: usize = (u16::MAX / 2) as usize;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// Callers name columns by position. The dropped ones' positions follow those of the others.
+#[derive(Clone, Debug, PartialEq)]
 pub struct RowLayout {
+    live: usize,
+    /// For each position, its slot in a stored row, and the inverse. The rest is by slot.
+    slots: Box<[u16]>,
+    positions: Box<[u16]>,
+    missing: Box<[Datum<'static>]>,
     storage: Box<[Storage]>,
     /// What precedes each column, and last, what a whole row holds.
     before: Box<[Extent]>,
 }
+
+/// Only a table's layout has missing values, which might be NaN, and those are never compared.
+impl Eq for RowLayout {}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Extent {
@@ -125,6 +137,36 @@ fn malformed() -> SqlError {
     SqlError::corrupted("a stored row does not match its table's columns")
 }
 
+/// A decoded value may outlive its layout, so each distinct missing value is kept for good.
+fn lasting(value: Datum<'_>) -> Datum<'static> {
+    static KEPT: Mutex<BTreeSet<&'static [u8]>> = Mutex::new(BTreeSet::new());
+    match value {
+        Datum::Null => Datum::Null,
+        Datum::Bool(value) => Datum::Bool(value),
+        Datum::Int(value) => Datum::Int(value),
+        Datum::Float(value) => Datum::Float(value),
+        Datum::Bytes(bytes) | Datum::OutOfLine(bytes) => {
+            let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
+            let bytes = kept.get(bytes).copied().unwrap_or_else(|| bytes.to_vec().leak());
+            kept.insert(bytes);
+            Datum::Bytes(bytes)
+        }
+    }
+}
+
+impl Type {
+    /// A built-in type that takes the same room in a row, for a dropped column's slot.
+    pub fn stand_in(self) -> Type {
+        match self.storage().width() {
+            0 => Type::Bytea,
+            1 => Type::Char,
+            2 => Type::Int2,
+            4 => Type::Int4,
+            _ => Type::Int8,
+        }
+    }
+}
+
 impl RowLayout {
     pub fn new(types: impl IntoIterator<Item = Type>) -> Self {
         let storage: Box<[Storage]> = types.into_iter().map(Type::storage).collect();
@@ -136,18 +178,48 @@ impl RowLayout {
             extent.variable_columns += u32::from(storage == Storage::Variable);
             before.push(extent);
         }
-        Self { storage, before: before.into() }
+        let (live, slots) = (storage.len(), (0..storage.len() as u16).collect::<Box<_>>());
+        let (positions, missing) = (slots.clone(), Box::default());
+        Self { live, slots, positions, missing, storage, before: before.into() }
+    }
+
+    /// For a table: the number, type and missing value of each column, and its dropped columns.
+    pub fn with_history<'a>(
+        live: impl Iterator<Item = (i16, Type, Datum<'a>)>,
+        dropped: &[(i16, Type)],
+    ) -> Self {
+        let all = live.chain(dropped.iter().map(|&(number, ty)| (number, ty, Datum::Null)));
+        let mut all: Vec<_> = all.zip(0..).collect();
+        all.sort_by_key(|&((number, ..), _)| number);
+        let mut layout = Self::new(all.iter().map(|&((_, ty, _), _)| ty));
+        layout.live -= dropped.len();
+        layout.missing = all.iter().map(|&((.., missing), _)| lasting(missing)).collect();
+        for (slot, &(_, position)) in all.iter().enumerate() {
+            (layout.positions[slot], layout.slots[usize::from(position)]) = (position, slot as u16);
+        }
+        layout
     }
 
     #[inline]
     pub fn column_count(&self) -> usize {
+        self.live
+    }
+
+    #[inline(always)]
+    fn slot(&self, column: usize) -> usize {
+        self.slots[column].into()
+    }
+
+    /// With the dropped columns.
+    #[inline]
+    pub fn stored_count(&self) -> usize {
         self.storage.len()
     }
 
     /// How many leading bytes of any row suffice to decode `columns`, or `None` if it takes all.
     pub fn prefix_bytes(&self, columns: impl IntoIterator<Item = usize>) -> Option<usize> {
-        let start = fixed_start(self.column_count());
-        columns.into_iter().try_fold(start, |bytes, column| {
+        let start = fixed_start(self.stored_count());
+        columns.into_iter().map(|column| self.slot(column)).try_fold(start, |bytes, column| {
             let end = start + self.before[column + 1].fixed_bytes as usize;
             (self.storage[column] != Storage::Variable).then_some(bytes.max(end))
         })
@@ -156,14 +228,14 @@ impl RowLayout {
     /// Where the ends start, and how wide each is, in a row with this much variable-width data.
     #[inline]
     fn ends(&self, variable_bytes: usize) -> (usize, usize) {
-        let count = self.column_count();
+        let count = self.stored_count();
         let end_width = if variable_bytes > NARROW_LIMIT { 4 } else { 2 };
         (fixed_start(count) + self.before[count].fixed_bytes as usize, end_width)
     }
 
     #[inline]
     fn variable_columns(&self) -> usize {
-        self.before[self.column_count()].variable_columns as usize
+        self.before[self.stored_count()].variable_columns as usize
     }
 
     /// What [`encode`](Self::encode) would append.
@@ -176,13 +248,25 @@ impl RowLayout {
     /// Appends a row with one value for each column. It fails only above 2 GB.
     #[inline]
     pub fn encode(&self, values: &[Datum<'_>], out: &mut Vec<u8>) -> Result<()> {
-        assert_eq!(values.len(), self.column_count());
-        self.encode_with(|column| values[column], out)
+        assert!(values.len() >= self.live);
+        self.encode_slots(
+            |slot| values.get(usize::from(self.positions[slot])).copied().unwrap_or_default(),
+            out,
+        )
     }
 
     /// Like [`encode`](Self::encode), for values that are not side by side. It asks twice for a
     /// variable-width column.
     pub fn encode_with<'a>(
+        &self,
+        value_of: impl Fn(usize) -> Datum<'a>,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        let position = |slot: usize| Some(self.positions[slot].into()).filter(|&at| at < self.live);
+        self.encode_slots(|slot| position(slot).map_or(Datum::Null, &value_of), out)
+    }
+
+    fn encode_slots<'a>(
         &self,
         value_of: impl Fn(usize) -> Datum<'a>,
         out: &mut Vec<u8>,
@@ -199,10 +283,10 @@ impl RowLayout {
         let data_start = start + ends_start + end_width * self.variable_columns();
         out.reserve(data_start - start + variable_bytes);
         out.resize(data_start, 0);
-        let header = self.column_count() | if end_width == 4 { WIDE } else { 0 };
+        let header = self.stored_count() | if end_width == 4 { WIDE } else { 0 };
         put_number(header as u64, COUNT_BYTES, &mut out[start..]);
 
-        let mut fixed_at = start + fixed_start(self.column_count());
+        let mut fixed_at = start + fixed_start(self.stored_count());
         let mut end_at = start + ends_start;
         for (column, storage) in columns() {
             let value = value_of(column);
@@ -232,16 +316,18 @@ impl RowLayout {
         values: &[Datum<'_>],
         out: &mut Vec<u8>,
     ) -> Result<()> {
-        let count = self.column_count();
+        let count = self.stored_count();
         let is_current = header(old).is_some_and(|header| header & !WIDE == count)
             && old.len() >= self.ends(0).0;
-        if !is_current || columns.iter().any(|&column| self.storage[column] == Storage::Variable) {
+        if !is_current || columns.iter().any(|&at| self.storage[self.slot(at)] == Storage::Variable)
+        {
             return self.reencode(old, columns, values, out);
         }
         let start = out.len();
         out.extend_from_slice(old);
         let row = &mut out[start..];
         for (&column, &value) in columns.iter().zip(values) {
+            let column = self.slot(column);
             let (byte, mask) = null_bit(column);
             row[byte] = if value.is_null() { row[byte] | mask } else { row[byte] & !mask };
             let at = fixed_start(count) + self.before[column].fixed_bytes as usize;
@@ -258,7 +344,7 @@ impl RowLayout {
         out: &mut Vec<u8>,
     ) -> Result<()> {
         let mut row = smallvec::SmallVec::<[Datum<'_>; 32]>::new();
-        row.resize(self.column_count(), Datum::Null);
+        row.resize(self.stored_count(), Datum::Null);
         self.decode_row(old, &mut row)?;
         for (&column, &value) in columns.iter().zip(values) {
             row[column] = value;
@@ -269,7 +355,7 @@ impl RowLayout {
     /// One column of one row.
     #[inline]
     pub fn decode<'a>(&self, row: &'a [u8], column: usize) -> Result<Datum<'a>> {
-        self.read(row, column).ok_or_else(malformed)
+        self.read(row, self.slot(column)).ok_or_else(malformed)
     }
 
     /// The first `out.len()` columns of one row.
@@ -288,12 +374,14 @@ impl RowLayout {
         rows: impl Iterator<Item = &'a [u8]>,
         out: &mut [Datum<'a>],
     ) -> Result<()> {
+        let column = self.slot(column);
         // The commonest types get a loop of their own, with the width as a constant.
         match self.storage[column] {
             Storage::I32 => self.decode_column_as(Storage::I32, column, rows, out),
             Storage::I64 => self.decode_column_as(Storage::I64, column, rows, out),
-            Storage::Variable => (rows.zip(out))
-                .try_for_each(|(row, place)| self.decode(row, column).map(|value| *place = value)),
+            Storage::Variable => (rows.zip(out)).try_for_each(|(row, place)| {
+                self.read(row, column).map(|value| *place = value).ok_or_else(malformed)
+            }),
             other => self.decode_column_as(other, column, rows, out),
         }
     }
@@ -306,7 +394,7 @@ impl RowLayout {
         rows: impl Iterator<Item = &'a [u8]>,
         out: &mut [Datum<'a>],
     ) -> Result<()> {
-        let count = self.column_count();
+        let count = self.stored_count();
         let at = fixed_start(count) + self.before[column].fixed_bytes as usize;
         let ((byte, mask), end) = (null_bit(column), at + storage.width());
         assert!(COUNT_BYTES <= byte && byte < at && at <= end);
@@ -333,14 +421,17 @@ impl RowLayout {
         column: usize,
         place: &mut Datum<'a>,
     ) -> Result<()> {
-        self.decode(row, column).map(|value| *place = value)
+        self.read(row, column).map(|value| *place = value).ok_or_else(malformed)
     }
 
     fn read<'a>(&self, row: &'a [u8], column: usize) -> Option<Datum<'a>> {
         let header = header(row)?;
         let count = header & !WIDE;
         let (byte, mask) = null_bit(column);
-        if column >= count || row.get(byte)? & mask != 0 {
+        if column >= count {
+            return Some(self.missing.get(column).copied().unwrap_or_default());
+        }
+        if row.get(byte)? & mask != 0 {
             return Some(Datum::Null);
         }
         let (storage, before) = (self.storage[column], self.before[column]);

@@ -10,4 +10,5 @@ mod pgbench;
 mod plans;
 mod process;
 mod protocol;
+mod schema;
 mod scripts;

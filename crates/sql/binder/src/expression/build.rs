@@ -60,7 +60,7 @@ impl Expr {
         if negated { Self::compound(ExprKind::Not(self.into()), Type::Bool) } else { self }
     }
 
-    pub(crate) fn null_test(self) -> Self {
+    pub fn null_test(self) -> Self {
         Self::compound(ExprKind::IsNull(self.into()), Type::Bool)
     }
 

@@ -61,6 +61,10 @@ impl Syntax {
         Self(format!("SELECT pg_catalog.nextval('{sequence}')"))
     }
 
+    pub fn column(name: &str) -> Self {
+        Self(format!("SELECT {}", crate::quote_identifier(name)))
+    }
+
     pub fn text(&self) -> &str {
         &self.0
     }

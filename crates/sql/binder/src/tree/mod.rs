@@ -1,5 +1,6 @@
 //! What the binder produces. These types own their data and hold no syntax.
 
+mod alter;
 mod copy;
 mod destination;
 mod expression;
@@ -7,6 +8,7 @@ mod query;
 mod schema;
 mod utility;
 
+pub use alter::*;
 pub use copy::*;
 pub use destination::*;
 pub use expression::*;

@@ -1,6 +1,6 @@
 //! Statements that change the schema.
 
-use crate::{Select, Syntax};
+use crate::{Alter, Comment, Select, Syntax};
 use std::fmt;
 use std::sync::Arc;
 use unlatch_catalog::{Column, Database, IndexColumn, IndexKind, Persistence, Relation, StoredSql};
@@ -55,12 +55,8 @@ pub enum SchemaChange {
         restarts_identity: bool,
         cascade: bool,
     },
-    /// ALTER TABLE ADD PRIMARY KEY and ADD UNIQUE.
-    AddKeys {
-        table: RelationName,
-        if_exists: bool,
-        keys: Vec<IndexDefinition>,
-    },
+    Alter(Alter),
+    Comment(Comment),
     CreateIndex {
         table: RelationName,
         if_not_exists: bool,
@@ -190,7 +186,8 @@ impl SchemaChange {
             Self::DropDatabase { .. } => "DROP DATABASE",
             Self::Drop { kind, .. } => kind.words()[1],
             Self::Truncate { .. } => "TRUNCATE TABLE",
-            Self::AddKeys { .. } => "ALTER TABLE",
+            Self::Alter(alter) => alter.kind.words()[2],
+            Self::Comment(_) => "COMMENT",
             Self::CreateIndex { .. } => "CREATE INDEX",
         }
     }

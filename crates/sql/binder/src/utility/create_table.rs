@@ -44,7 +44,8 @@ impl Binder<'_> {
                 Node::Constraint(constraint) => {
                     keys.push((key(constraint, None)?, Location(constraint.location)));
                 }
-                _ => return Err(SqlError::unsupported("LIKE in CREATE TABLE")),
+                Node::TableLikeClause(like) => self.like(like, &mut columns, &mut keys)?,
+                _ => return Err(malformed()),
             }
         }
         let plain: Vec<_> = columns.iter().map(|it| it.column.clone()).collect();
@@ -75,7 +76,6 @@ impl Binder<'_> {
         keys: &mut Keys,
     ) -> Result<ColumnDefinition> {
         refuse([
-            (definition.coll_clause().is_some(), "COLLATE"),
             (definition.compression().is_some(), "COMPRESSION"),
             (definition.storage_name().is_some(), "STORAGE"),
             (!definition.fdwoptions().is_empty(), "OPTIONS"),
@@ -85,7 +85,7 @@ impl Binder<'_> {
         let serial = serial_type(type_name)?;
         let (ty, typmod) = match serial {
             Some(ty) => (ty, Typmod::NONE),
-            None => resolve_type(self.names(), type_name)?,
+            None => self.column_type(definition)?,
         };
         let mut defined = ColumnDefinition::from(Column { typmod, ..Column::new(name, ty) });
         defined.sequence = serial.map(|_| SequenceOptions::default());
@@ -117,6 +117,11 @@ impl Binder<'_> {
         }
         defined.column.not_null = not_null.unwrap_or(false);
         Ok(defined)
+    }
+
+    pub(super) fn column_type(&mut self, definition: &ColumnDef) -> Result<(Type, Typmod)> {
+        refuse([(definition.coll_clause().is_some(), "COLLATE")])?;
+        resolve_type(self.names(), required(definition.type_name())?)
     }
 
     /// DEFAULT or GENERATED.
@@ -235,7 +240,8 @@ fn distinct_keys(mut keys: Keys, table: &str, columns: &[Column]) -> Result<Vec<
             return Err(IndexDefinition::second_primary_key(table).at(location));
         }
         key.positions(columns).at(location)?;
-        match distinct.iter_mut().find(|earlier| earlier.columns == key.columns) {
+        let is_same = |it: &IndexDefinition| it.kind.is_constraint() && it.columns == key.columns;
+        match distinct.iter_mut().find(|earlier| key.kind.is_constraint() && is_same(earlier)) {
             Some(earlier) => earlier.name = earlier.name.take().or(key.name),
             None => distinct.push(key),
         }

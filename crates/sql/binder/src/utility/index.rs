@@ -3,13 +3,13 @@
 use super::option::options;
 use super::parameters::{INDEX_PARAMETERS, parameters};
 use crate::binder::Binder;
-use crate::error::{At, malformed, refuse, required};
+use crate::error::{At, refuse, required};
 use crate::names::identifiers;
 use crate::query::sort_order;
 use crate::{IndexDefinition, KeyColumn, Location, SchemaChange};
 use pg_raw_parse::Node;
-use pg_raw_parse::nodes::{AlterTableStmt, Constraint, IndexElem, IndexStmt};
-use pg_raw_parse::raw::{AlterTableType as Action, ConstrType::*};
+use pg_raw_parse::nodes::{Constraint, IndexElem, IndexStmt};
+use pg_raw_parse::raw::ConstrType::*;
 use unlatch_catalog::IndexKind;
 use unlatch_types::{Result, SortOrder, SqlError, SqlState};
 
@@ -43,37 +43,6 @@ fn index_column(element: &IndexElem) -> Result<KeyColumn> {
     ])?;
     let order = sort_order(element.ordering, element.nulls_ordering);
     Ok(KeyColumn { name: required(element.name())?.to_owned(), order })
-}
-
-impl Binder<'_> {
-    pub(super) fn alter_table(&self, statement: &AlterTableStmt) -> Result<SchemaChange> {
-        let key = |node| {
-            let Node::AlterTableCmd(command) = node else { return Err(malformed()) };
-            let action = match (command.subtype, command.def()) {
-                (Action::AT_AddConstraint, Node::Constraint(constraint)) => {
-                    return key(constraint, None);
-                }
-                (Action::AT_AddColumn, _) => "ADD COLUMN",
-                (Action::AT_DropColumn, _) => "DROP COLUMN",
-                (Action::AT_DropConstraint, _) => "DROP CONSTRAINT",
-                (
-                    Action::AT_ColumnDefault
-                    | Action::AT_SetNotNull
-                    | Action::AT_DropNotNull
-                    | Action::AT_AlterColumnType,
-                    _,
-                ) => "ALTER COLUMN",
-                (Action::AT_ChangeOwner, _) => "OWNER TO",
-                _ => "an action other than ADD PRIMARY KEY and ADD UNIQUE",
-            };
-            Err(SqlError::unsupported(format!("ALTER TABLE with {action}")))
-        };
-        Ok(SchemaChange::AddKeys {
-            table: self.relation_name(required(statement.relation())?)?,
-            if_exists: statement.missing_ok,
-            keys: statement.cmds().iter().map(key).collect::<Result<_>>()?,
-        })
-    }
 }
 
 /// PRIMARY KEY or UNIQUE, of the table or of `column`. Any other constraint is refused.

@@ -1,11 +1,13 @@
 //! Lowering the statements that have no plan.
 
+mod alter;
 mod control;
 mod create_table;
 mod cursor;
 mod explain;
 mod from_query;
 mod index;
+mod like;
 mod namespace;
 mod option;
 mod parameters;
@@ -72,9 +74,7 @@ impl Binder<'_> {
             Node::VacuumStmt(statement) => Utility::Maintenance(self.maintenance(statement)?),
             Node::CreateStmt(statement) => schema(self.create_table(statement)?),
             Node::IndexStmt(statement) => schema(self.create_index(statement)?),
-            Node::AlterTableStmt(statement) if statement.objtype == ObjectType::OBJECT_TABLE => {
-                schema(self.alter_table(statement)?)
-            }
+            Node::AlterTableStmt(statement) => schema(self.alter_table(statement)?),
             Node::DropStmt(statement) => schema(self.drop(statement)?),
             Node::TruncateStmt(statement) => schema(SchemaChange::Truncate {
                 names: self.relation_names(statement.relations())?,
@@ -87,9 +87,11 @@ impl Binder<'_> {
             Node::CreateSchemaStmt(statement) => schema(self.create_schema(statement)?),
             Node::CreatedbStmt(statement) => schema(self.create_database(statement)?),
             Node::DropdbStmt(statement) => schema(namespace::drop_database(statement)?),
-            Node::RenameStmt(_) => return Err(SqlError::unsupported("RENAME")),
+            Node::RenameStmt(statement) => schema(self.rename(statement)?),
             Node::MergeStmt(_) => return Err(SqlError::unsupported("MERGE")),
-            Node::AlterObjectSchemaStmt(_) => return Err(SqlError::unsupported("SET SCHEMA")),
+            Node::AlterObjectSchemaStmt(statement) => schema(self.set_schema(statement)?),
+            Node::AlterOwnerStmt(statement) => schema(self.set_owner(statement)?),
+            Node::CommentStmt(statement) => schema(self.comment(statement)?),
             _ => return Err(SqlError::unsupported(command_name(self.text))),
         })
     }

@@ -130,7 +130,7 @@ impl<'a> Writer<'a> {
             row.index_key(index, &mut self.buffers.key, host)?;
             host.storage().remove(index.tree, &self.buffers.key)?;
         }
-        overflow::remove(table, old.bytes, 0..table.layout.column_count(), old.snapshot, host)?;
+        overflow::remove(table, old.bytes, 0..table.layout.stored_count(), old.snapshot, host)?;
         Ok(true)
     }
 

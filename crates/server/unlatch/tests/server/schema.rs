@@ -1,0 +1,54 @@
+//! What a restart leaves of each kind of object, and what one database sees of another.
+
+use crate::process::Server;
+use rustix::process::Signal;
+use unlatch_harness::{Client, PASSWORD};
+
+fn connect_to(server: &Server, database: &str) -> Client {
+    let parameters = [("user", "postgres"), ("database", database)];
+    Client::login(server.port, &parameters, PASSWORD).unwrap().unwrap()
+}
+
+#[test]
+fn a_crash_empties_unlogged_tables_and_repeats_no_sequence_value() {
+    let mut server = Server::start(&[]);
+    server.connect().run(
+        "CREATE UNLOGGED TABLE u (id serial PRIMARY KEY); INSERT INTO u DEFAULT VALUES;
+         CREATE TABLE t (gone int, a int); INSERT INTO t VALUES (0, 1);
+         ALTER TABLE t DROP gone, ADD b text DEFAULT 'b'; CREATE VIEW v AS SELECT a || b FROM t",
+    );
+    server.restart(Signal::TERM);
+    let mut client = server.connect();
+    assert_eq!(client.run("INSERT INTO u DEFAULT VALUES RETURNING id"), "2");
+    assert_eq!(client.run("SELECT count(*) FROM u"), "2");
+    client.run("CREATE TEMP TABLE temporary AS SELECT 1");
+    client.run("CHECKPOINT");
+    client.run("SELECT nextval('u_id_seq') FROM generate_series(3, 100)");
+
+    server.restart(Signal::KILL);
+    let mut client = server.connect();
+    assert_eq!(client.run("SELECT count(*) FROM u"), "0");
+    assert_eq!(client.run("SELECT count(*) FROM pg_class WHERE relname = 'temporary'"), "0");
+    assert_eq!(client.run("INSERT INTO u DEFAULT VALUES RETURNING id > 100"), "t");
+    assert_eq!(client.run("SELECT * FROM v"), "1b");
+}
+
+#[test]
+fn a_database_is_a_copy_of_its_template() {
+    let mut server = Server::start(&[]);
+    let mut client = server.connect();
+    client.run("CREATE TABLE t (id serial PRIMARY KEY); INSERT INTO t DEFAULT VALUES");
+    client.run("CREATE DATABASE copy TEMPLATE postgres");
+    client.run("DROP TABLE t");
+    assert_eq!(connect_to(&server, "copy").run("INSERT INTO t DEFAULT VALUES RETURNING id"), "2");
+
+    server.restart(Signal::KILL);
+    let mut user = connect_to(&server, "copy");
+    assert_eq!(user.run("SELECT sum(id) FROM t WHERE id > 0"), "3");
+    user.run("CREATE TEMP TABLE temporary AS SELECT 1");
+    let mut client = server.connect();
+    client.run("DROP DATABASE copy WITH (FORCE)");
+    client.run("CREATE DATABASE copy");
+    let count = "SELECT count(*) FROM pg_class WHERE relname IN ('t', 'temporary')";
+    assert_eq!(connect_to(&server, "copy").run(count), "0");
+}

@@ -1,0 +1,199 @@
+//! ALTER in its forms, and COMMENT.
+#![allow(non_upper_case_globals, reason = "the parser names the actions so")]
+
+use super::create_table::{Keys, identity};
+use super::index::key;
+use super::option::{distinct_options, options, text_option};
+use super::parameters::{INDEX_PARAMETERS, TABLE_PARAMETERS, VIEW_PARAMETERS, parameters};
+use crate::binder::Binder;
+use crate::error::{malformed, required};
+use crate::names::{find_relation, identifiers};
+use crate::{
+    Alter, Alteration, ColumnChange, Comment, ObjectKind, RelationName, SchemaChange, Syntax,
+};
+use pg_raw_parse::Node;
+use pg_raw_parse::nodes::{AlterObjectSchemaStmt, AlterOwnerStmt, AlterTableCmd, AlterTableStmt};
+use pg_raw_parse::nodes::{CommentStmt, RenameStmt};
+use pg_raw_parse::raw::{AlterTableType::*, DropBehavior, ObjectType};
+use unlatch_catalog::Persistence;
+use unlatch_types::{Result, SqlError};
+
+fn alter(
+    kind: ObjectKind,
+    name: RelationName,
+    if_exists: bool,
+    actions: Vec<Alteration>,
+) -> SchemaChange {
+    SchemaChange::Alter(Alter { kind, name, if_exists, actions })
+}
+
+impl Binder<'_> {
+    pub(super) fn alter_table(&mut self, statement: &AlterTableStmt) -> Result<SchemaChange> {
+        let kind = self.object_kind(statement.objtype)?;
+        let name = self.relation_name(required(statement.relation())?)?;
+        let mut actions = Vec::new();
+        for node in statement.cmds() {
+            let Node::AlterTableCmd(command) = node else { return Err(malformed()) };
+            actions.extend(self.alteration(command, &name)?);
+        }
+        // What is dropped makes room for what is added, and keys may name new columns.
+        actions.sort_by_key(|action| match action {
+            Alteration::DropColumn { .. } => 0,
+            Alteration::Column(_, ColumnChange::Default(None) | ColumnChange::NotNull(false)) => 0,
+            Alteration::Column(_, ColumnChange::Type { .. }) => 1,
+            Alteration::AddColumn { .. } => 2,
+            _ => 3,
+        });
+        Ok(alter(kind, name, statement.missing_ok, actions))
+    }
+
+    fn alteration(
+        &mut self,
+        command: &AlterTableCmd,
+        table: &RelationName,
+    ) -> Result<Option<Alteration>> {
+        let name = || required(command.name()).map(str::to_owned);
+        Ok(Some(match (command.subtype, command.def()) {
+            (AT_AddColumn, Node::ColumnDef(column)) => {
+                let mut keys = Keys::new();
+                let definition = self.column_definition(column, &table.name, &mut keys)?.into();
+                let keys = keys.into_iter().map(|(key, _)| key).collect();
+                Alteration::AddColumn { definition, keys, if_not_exists: command.missing_ok }
+            }
+            (AT_DropColumn, _) => {
+                let cascade = command.behavior == DropBehavior::DROP_CASCADE;
+                Alteration::DropColumn { name: name()?, if_exists: command.missing_ok, cascade }
+            }
+            (AT_AddConstraint, Node::Constraint(constraint)) => {
+                Alteration::AddKey(key(constraint, None)?)
+            }
+            (AT_SetLogged, _) => Alteration::SetPersistence(Persistence::Permanent),
+            (AT_SetUnLogged, _) => Alteration::SetPersistence(Persistence::Unlogged),
+            (AT_SetRelOptions | AT_ResetRelOptions, _) => self.option_change(command, table)?,
+            (AT_ChangeOwner, _) => {
+                return self.role_name(required(command.newowner())?).map(|_| None);
+            }
+            (AT_DropOids | AT_DropCluster, _) => return Ok(None),
+            _ => {
+                let change = self.column_change(command)?;
+                Alteration::Column(command.name().unwrap_or_default().to_owned(), change)
+            }
+        }))
+    }
+
+    fn column_change(&mut self, command: &AlterTableCmd) -> Result<ColumnChange> {
+        let expression = |node| match node {
+            Node::None => Ok(None),
+            node => Syntax::of_expression(node).map(Some),
+        };
+        Ok(match (command.subtype, command.def()) {
+            (AT_ColumnDefault, default) => ColumnChange::Default(expression(default)?),
+            (AT_SetNotNull | AT_DropNotNull, _) => {
+                ColumnChange::NotNull(command.subtype == AT_SetNotNull)
+            }
+            (AT_AlterColumnType, Node::ColumnDef(column)) => {
+                let (ty, typmod) = self.column_type(column)?;
+                ColumnChange::Type { ty, typmod, using: expression(column.raw_default())? }
+            }
+            (AT_AddIdentity, Node::Constraint(clause)) => {
+                let options = self.identity_options(clause.options())?.into();
+                ColumnChange::AddIdentity(identity(clause.generated_when as u8), options)
+            }
+            (AT_SetIdentity, list) => {
+                let mut stated = distinct_options(options(required(list.as_node_list())?)?)?;
+                let when = stated.extract_if(.., |it| it.defname() == Some("generated")).next();
+                let when = when.map(text_option).transpose()?.and_then(|code| code.parse().ok());
+                ColumnChange::SetIdentity(
+                    when.map(identity),
+                    self.sequence_options(&stated)?.into(),
+                )
+            }
+            (AT_DropIdentity, _) => ColumnChange::DropIdentity { if_exists: command.missing_ok },
+            (AT_SetStatistics | AT_SetStorage, _) if command.name().is_some() => {
+                ColumnChange::Tuning
+            }
+            (other, _) => {
+                return Err(SqlError::unsupported(format!("ALTER TABLE with {}", unbuilt(other))));
+            }
+        })
+    }
+
+    fn option_change(&self, command: &AlterTableCmd, name: &RelationName) -> Result<Alteration> {
+        let kind = find_relation(self.environment, name).map_or(ObjectKind::Table, ObjectKind::of);
+        let stated = options(required(command.def().as_node_list())?)?;
+        let own = stated.iter().filter(|option| option.defnamespace().is_none());
+        let reset = own.filter_map(|option| option.defname()).map(str::to_owned).collect();
+        let set = match kind {
+            _ if command.subtype == AT_ResetRelOptions => Vec::new(),
+            ObjectKind::View => parameters(stated, VIEW_PARAMETERS)?,
+            ObjectKind::Index => parameters(stated, INDEX_PARAMETERS)?,
+            _ => parameters(stated, TABLE_PARAMETERS)?,
+        };
+        Ok(Alteration::Options { kind, reset, set })
+    }
+
+    pub(super) fn rename(&self, statement: &RenameStmt) -> Result<SchemaChange> {
+        let new = required(statement.newname())?.to_owned();
+        let (kind, action) = match statement.rename_type {
+            ObjectType::OBJECT_COLUMN => {
+                let column = required(statement.subname())?.to_owned();
+                (statement.relation_type, Alteration::Column(column, ColumnChange::Rename(new)))
+            }
+            kind => (kind, Alteration::Rename(new)),
+        };
+        let kind = self.object_kind(kind)?;
+        let name = match (kind, statement.relation()) {
+            (ObjectKind::Schema, _) => self.qualified_name(&[required(statement.subname())?])?,
+            (_, Some(range)) => self.relation_name(range)?,
+            _ => return Err(SqlError::unsupported("RENAME of such an object")),
+        };
+        Ok(alter(kind, name, statement.missing_ok, vec![action]))
+    }
+
+    pub(super) fn set_schema(&self, statement: &AlterObjectSchemaStmt) -> Result<SchemaChange> {
+        let kind = self.object_kind(statement.object_type)?;
+        let range = statement
+            .relation()
+            .ok_or_else(|| SqlError::unsupported("SET SCHEMA of such an object"))?;
+        let action = Alteration::SetSchema(required(statement.newschema())?.to_owned());
+        Ok(alter(kind, self.relation_name(range)?, statement.missing_ok, vec![action]))
+    }
+
+    pub(super) fn set_owner(&self, statement: &AlterOwnerStmt) -> Result<SchemaChange> {
+        if self.object_kind(statement.object_type)? != ObjectKind::Schema {
+            return Err(SqlError::unsupported("OWNER TO for such an object"));
+        }
+        self.role_name(required(statement.newowner())?)?;
+        Ok(alter(ObjectKind::Schema, self.object_name(statement.object())?, false, Vec::new()))
+    }
+
+    pub(super) fn comment(&self, statement: &CommentStmt) -> Result<SchemaChange> {
+        let (kind, name, column) = match statement.objtype {
+            ObjectType::OBJECT_COLUMN => {
+                let mut parts = identifiers(required(statement.object().as_node_list())?)?;
+                let column = parts.pop().map(str::to_owned);
+                (ObjectKind::Table, self.qualified_name(&parts)?, column)
+            }
+            kind => (self.object_kind(kind)?, self.object_name(statement.object())?, None),
+        };
+        let text = statement.comment().unwrap_or_default().to_owned();
+        Ok(SchemaChange::Comment(Comment { kind, name, column, text }))
+    }
+}
+
+fn unbuilt(action: Type) -> &'static str {
+    match action {
+        AT_DropConstraint | AT_AlterConstraint | AT_ValidateConstraint => {
+            "a change to a constraint"
+        }
+        AT_SetExpression | AT_DropExpression => "a change to a generated column",
+        AT_AddInherit | AT_DropInherit => "INHERIT",
+        AT_AttachPartition | AT_DetachPartition | AT_DetachPartitionFinalize => "partitioning",
+        AT_EnableTrig..=AT_DisableRule => "ENABLE or DISABLE",
+        AT_EnableRowSecurity..=AT_NoForceRowSecurity => "ROW LEVEL SECURITY",
+        AT_ReplicaIdentity => "REPLICA IDENTITY",
+        AT_ClusterOn => "CLUSTER",
+        AT_AddOf | AT_DropOf => "OF",
+        _ => "a change of storage",
+    }
+}

@@ -1,0 +1,86 @@
+//! LIKE in CREATE TABLE.
+
+use super::create_table::Keys;
+use crate::binder::Binder;
+use crate::error::required;
+use crate::{ColumnDefinition, IndexDefinition, KeyColumn, Location, SequenceOptions};
+use pg_raw_parse::nodes::TableLikeClause;
+use unlatch_catalog::{Column, Object, Rows, Table};
+use unlatch_engine::LockMode;
+use unlatch_types::{OwnedDatum, Result, SqlError, SqlState};
+
+/// The parser's bits for what INCLUDING names.
+const COMMENTS: u32 = 1;
+const DEFAULTS: u32 = 1 << 3;
+const GENERATED: u32 = 1 << 4;
+const IDENTITY: u32 = 1 << 5;
+const INDEXES: u32 = 1 << 6;
+
+impl Binder<'_> {
+    pub(super) fn like(
+        &mut self,
+        like: &TableLikeClause,
+        columns: &mut Vec<ColumnDefinition>,
+        keys: &mut Keys,
+    ) -> Result<()> {
+        let source = self.open_table(required(like.relation())?, LockMode::AccessShare)?;
+        if let Rows::Sequence(_) = source.rows {
+            let message = format!("relation \"{}\" is invalid in LIKE clause", source.name);
+            return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message));
+        }
+        let first = columns.len();
+        for column in &source.columns {
+            columns.push(self.copy_column(&source, column, like.options, first));
+        }
+        for index in source.indexes.iter().filter(|_| like.options & INDEXES != 0) {
+            let columns = (index.columns.iter()).map(|part| KeyColumn {
+                name: source.columns[part.column].name.clone(),
+                order: part.order,
+            });
+            let key = IndexDefinition { name: None, kind: index.kind, columns: columns.collect() };
+            keys.push((key, Location::NONE));
+        }
+        Ok(())
+    }
+
+    /// `first` is where the source's columns start in the new table.
+    fn copy_column(
+        &self,
+        source: &Table,
+        column: &Column,
+        including: u32,
+        first: usize,
+    ) -> ColumnDefinition {
+        let catalog = self.environment.catalog();
+        let mut copy =
+            ColumnDefinition::from(Column { missing: OwnedDatum::Null, ..column.clone() });
+        let comment = catalog.comment(Object::column(source.oid, column.number));
+        copy.comment = comment.filter(|_| including & COMMENTS != 0).cloned();
+        let needed = match column {
+            Column { identity: Some(_), .. } => IDENTITY,
+            Column { is_generated: true, .. } => GENERATED,
+            _ => DEFAULTS,
+        };
+        let Some(sql) = copy.column.default.as_mut().filter(|_| including & needed != 0) else {
+            (copy.column.default, copy.column.identity, copy.column.is_generated) =
+                (None, None, false);
+            return copy;
+        };
+        for (number, _) in &mut std::sync::Arc::make_mut(sql).columns {
+            *number = (first + source.position_of_number(*number).unwrap_or_default() + 1) as i16;
+        }
+        let drawn_from = sql.objects().find_map(|oid| catalog.table(oid)).map(|it| &it.rows);
+        if let (IDENTITY, Some(Rows::Sequence(sequence))) = (needed, drawn_from) {
+            copy.sequence = Some(SequenceOptions {
+                increment: Some(sequence.increment),
+                min: Some(Some(sequence.min)),
+                max: Some(Some(sequence.max)),
+                start: Some(sequence.start),
+                cache: Some(sequence.cache),
+                cycles: Some(sequence.cycles),
+                ..Default::default()
+            });
+        }
+        copy
+    }
+}

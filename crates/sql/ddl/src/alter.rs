@@ -1,0 +1,157 @@
+//! ALTER of a relation as a whole, and COMMENT.
+
+use crate::lock::{Locked, lock, lock_to_alter};
+use crate::{Host, column, index, naming, rewrite, schema, sequence};
+use unlatch_binder::{Alter, Alteration, ColumnChange, Comment, ObjectKind, column_position};
+use unlatch_catalog::{
+    Change, Index, Object, PG_CATALOG, Persistence, Schema, TEMPORARY_ALIAS, Table,
+};
+use unlatch_engine::LockMode;
+use unlatch_types::{Oid, Result, SqlError, SqlState};
+
+pub(crate) fn run(host: &mut dyn Host, alter: &Alter) -> Result<()> {
+    if alter.kind == ObjectKind::Schema {
+        return alter_schema(host, alter);
+    }
+    let Some(locked) =
+        lock_to_alter(host, &alter.name, alter.if_exists, LockMode::AccessExclusive)?
+    else {
+        return Ok(());
+    };
+    // ALTER TABLE takes a relation of any kind, and so does ALTER INDEX RENAME.
+    let actual = ObjectKind::of(locked.relation());
+    let is_rename = matches!(alter.actions[..], [Alteration::Rename(_)]);
+    let takes_any =
+        alter.kind == ObjectKind::Table || (alter.kind == ObjectKind::Index && is_rename);
+    locked.expect(if takes_any { actual } else { alter.kind })?;
+    host.check_not_in_use(&locked.table, "ALTER TABLE")?;
+    for action in &alter.actions {
+        if !applies_to(action, actual) {
+            let message =
+                format!("ALTER action cannot be performed on relation \"{}\"", alter.name.name);
+            return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message));
+        }
+        apply(host, &locked, action)?;
+    }
+    Ok(())
+}
+
+fn applies_to(action: &Alteration, kind: ObjectKind) -> bool {
+    use ObjectKind::*;
+    match action {
+        Alteration::Rename(_) => true,
+        Alteration::SetSchema(_) => kind != Index,
+        Alteration::Options { kind: checked_for, .. } => kind == *checked_for && kind != Sequence,
+        Alteration::SetPersistence(_) => matches!(kind, Table | Sequence),
+        Alteration::Column(_, ColumnChange::Rename(_) | ColumnChange::Default(_)) => {
+            matches!(kind, Table | View)
+        }
+        _ => kind == Table,
+    }
+}
+
+fn apply(host: &mut dyn Host, locked: &Locked, action: &Alteration) -> Result<()> {
+    let table = host.current(locked.table.oid)?;
+    match action {
+        Alteration::AddColumn { definition, keys, if_not_exists } => {
+            let is_added = column::add(host, &table, definition, *if_not_exists)?;
+            keys.iter()
+                .filter(|_| is_added)
+                .try_for_each(|key| index::add_and_build(host, table.oid, key))
+        }
+        Alteration::DropColumn { name, if_exists, cascade } => {
+            column::drop(host, &table, name, *if_exists, *cascade)
+        }
+        Alteration::Column(name, change) => column::change(host, &table, name, change),
+        Alteration::AddKey(key) => index::add_and_build(host, table.oid, key),
+        Alteration::Rename(name) => {
+            naming::claim(host, table.schema, name)?;
+            naming::release(host, table.schema, locked.relation().name())?;
+            match &locked.index {
+                Some(index) => host
+                    .change(Change::PutIndex(Index { name: name.clone(), ..Index::clone(index) })),
+                None => host.edit(table.oid, |table| table.name = name.clone()),
+            }
+        }
+        Alteration::SetSchema(name) => set_schema(host, &table, name),
+        Alteration::SetPersistence(persistence) => set_persistence(host, &table, *persistence),
+        Alteration::Options { .. } if locked.index.is_some() => Ok(()),
+        Alteration::Options { reset, set, .. } => host.edit(table.oid, |table| {
+            table.options.retain(|(name, _)| !reset.contains(name));
+            table.options.extend_from_slice(set);
+        }),
+    }
+}
+
+fn set_persistence(host: &mut dyn Host, table: &Table, persistence: Persistence) -> Result<()> {
+    if table.is_temporary() {
+        let message = format!(
+            "cannot change logged status of table \"{}\" because it is temporary",
+            table.name
+        );
+        return Err(SqlError::new(SqlState::INVALID_TABLE_DEFINITION, message));
+    }
+    if table.persistence == persistence {
+        return Ok(());
+    }
+    host.edit(table.oid, |table| table.persistence = persistence)?;
+    if table.kind() == b'r' { rewrite::run(host, table, None) } else { Ok(()) }
+}
+
+fn set_schema(host: &mut dyn Host, table: &Table, name: &str) -> Result<()> {
+    let refused = |message| Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
+    if matches!(&table.rows, unlatch_catalog::Rows::Sequence(it) if it.owner.is_some()) {
+        return refused("cannot move an owned sequence into another schema");
+    }
+    let is_temporary = host.catalog().schema_named(name).is_some_and(Schema::is_temporary);
+    if is_temporary || name == TEMPORARY_ALIAS || table.is_temporary() {
+        return refused("cannot move objects into or out of temporary schemas");
+    }
+    let schema = match schema::lock(host, name, LockMode::AccessShare)? {
+        PG_CATALOG => return Err(schema::system_schema(&table.name)),
+        schema if schema == table.schema => return Ok(()),
+        schema => schema,
+    };
+    let mut moved = sequence::owned_by(host, Object::whole(table.oid));
+    moved.push(table.oid);
+    moved.into_iter().try_for_each(|oid| move_table(host, oid, schema))
+}
+
+fn move_table(host: &mut dyn Host, oid: Oid, schema: Oid) -> Result<()> {
+    host.lock_table(oid, LockMode::AccessExclusive)?;
+    let table = host.current(oid)?;
+    for name in table.indexes.iter().map(|index| &index.name).chain([&table.name]) {
+        naming::claim(host, schema, name)?;
+        naming::release(host, table.schema, name)?;
+    }
+    host.edit(oid, |table| table.schema = schema)
+}
+
+fn alter_schema(host: &mut dyn Host, alter: &Alter) -> Result<()> {
+    let oid = schema::lock(host, &alter.name.name, LockMode::AccessExclusive)?;
+    let [Alteration::Rename(name)] = &alter.actions[..] else { return Ok(()) };
+    if alter.name.name.starts_with("pg_") {
+        return Err(SqlError::unsupported("renaming a system schema"));
+    }
+    schema::claim(host, name)?;
+    naming::release(host, Oid::INVALID, &alter.name.name)?;
+    host.change(Change::PutSchema(Schema { oid, name: name.as_str().into() }))
+}
+
+pub(crate) fn comment(host: &mut dyn Host, comment: &Comment) -> Result<()> {
+    let mode = LockMode::ShareUpdateExclusive;
+    let object = match (comment.kind, &comment.column) {
+        (ObjectKind::Schema, _) => Object::whole(schema::lock(host, &comment.name.name, mode)?),
+        (kind, None) => {
+            let locked = lock(host, &comment.name, mode)?;
+            locked.expect(kind).map(|()| Object::whole(locked.relation().oid()))?
+        }
+        (kind, Some(column)) => {
+            let locked = lock(host, &comment.name, mode)?;
+            locked.expect(ObjectKind::View).or_else(|_| locked.expect(kind))?;
+            let position = column_position(&locked.table, column)?;
+            Object::column(locked.table.oid, locked.table.columns[position].number)
+        }
+    };
+    host.change(Change::Comment(object, comment.text.as_str().into()))
+}
