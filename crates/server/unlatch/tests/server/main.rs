@@ -12,3 +12,4 @@ mod process;
 mod protocol;
 mod schema;
 mod scripts;
+mod session;
