@@ -66,6 +66,9 @@ pub trait Context: Environment {
 
     fn release_advisory_locks(&mut self);
 
+    /// A name as SQL must spell it.
+    fn quote_identifier(&self, name: &str) -> String;
+
     /// Like NOTIFY.
     fn notify(&mut self, channel: &str, payload: &str) -> Result<()>;
 

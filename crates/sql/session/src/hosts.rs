@@ -175,6 +175,10 @@ impl Context for Backend<'_> {
         self.core.advisory_locks.release_lasting(&mut self.core.storage);
     }
 
+    fn quote_identifier(&self, name: &str) -> String {
+        unlatch_binder::quote_identifier(name)
+    }
+
     fn notify(&mut self, channel: &str, payload: &str) -> Result<()> {
         self.notifications().notify(channel, payload)
     }

@@ -20,10 +20,14 @@ impl SqlState {
     pub const DATETIME_FIELD_OVERFLOW: Self = Self(*b"22008");
     pub const INVALID_TIME_ZONE_DISPLACEMENT_VALUE: Self = Self(*b"22009");
     pub const SEQUENCE_GENERATOR_LIMIT_EXCEEDED: Self = Self(*b"2200H");
+    pub const INVALID_USE_OF_ESCAPE_CHARACTER: Self = Self(*b"2200C");
     pub const SUBSTRING_ERROR: Self = Self(*b"22011");
     pub const DIVISION_BY_ZERO: Self = Self(*b"22012");
     pub const INTERVAL_FIELD_OVERFLOW: Self = Self(*b"22015");
+    pub const INVALID_REGULAR_EXPRESSION: Self = Self(*b"2201B");
+    pub const INVALID_ARGUMENT_FOR_LOGARITHM: Self = Self(*b"2201E");
     pub const INVALID_ARGUMENT_FOR_POWER_FUNCTION: Self = Self(*b"2201F");
+    pub const INVALID_ARGUMENT_FOR_WIDTH_BUCKET_FUNCTION: Self = Self(*b"2201G");
     pub const ARRAY_SUBSCRIPT_ERROR: Self = Self(*b"2202E");
     pub const INVALID_ROW_COUNT_IN_LIMIT_CLAUSE: Self = Self(*b"2201W");
     pub const INVALID_ROW_COUNT_IN_RESULT_OFFSET_CLAUSE: Self = Self(*b"2201X");

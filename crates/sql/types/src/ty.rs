@@ -221,6 +221,7 @@ types! {
     Void        = 2278 "void"        "void"                        4  Pseudo   U8       Signed   Void;
     /// In a signature: takes an argument of any known type as it is.
     AnyNonArray = 2776 "anynonarray" "anynonarray"                 4  Pseudo   Variable Bytewise Pseudo;
+    Uuid        = 2950 "uuid"        "uuid"                        16 User     Variable Bytewise UniqueId;
     PgLsn       = 3220 "pg_lsn"      "pg_lsn"                      8  User     I64      Unsigned LogPosition;
     Jsonb       = 3802 "jsonb"       "jsonb"                       -1 User     Variable Document ParsedJson;
 

@@ -14,15 +14,19 @@ fn bodies(client: &mut Client, sql: &str, tag: u8) -> Vec<u8> {
 fn copy_reads_what_it_wrote_however_it_is_cut() {
     on_either_server(|port| {
         let mut client = Client::connect(port);
-        client.run(r#"CREATE TABLE t (id int, name text); CREATE TABLE u (id int, name text);
-            INSERT INTO t VALUES (1, E'a\t"b",\n\\'), (2, ''), (3, NULL)"#);
+        client.run(
+            r#"CREATE TABLE t (id int, name text); CREATE TABLE u (id int, name text);
+            INSERT INTO t VALUES (1, E'a\t"b",\n\\'), (2, ''), (3, NULL)"#,
+        );
         let text = b"1\ta\\t\"b\",\\n\\\\\n2\t\n3\t\\N\n";
         assert_eq!(bodies(&mut client, "COPY t TO STDOUT", b'd'), text);
         let csv = b"id,name\n1,\"a\t\"\"b\"\",\n\\\"\n2,\"\"\n3,\n";
         assert_eq!(bodies(&mut client, "COPY (TABLE t) TO STDOUT CSV HEADER", b'd'), csv);
         for format in ["text", "csv", "binary"] {
             let data = bodies(&mut client, &format!("COPY t TO STDOUT (FORMAT {format})"), b'd');
-            client.send(&[Message::query(format!("TRUNCATE u; COPY u FROM STDIN (FORMAT {format})"))]);
+            client.send(&[Message::query(format!(
+                "TRUNCATE u; COPY u FROM STDIN (FORMAT {format})"
+            ))]);
             data.chunks(3).for_each(|piece| client.send(&[Message::copy_data(piece)]));
             client.exchange(&[Message::copy_done()]);
             assert_eq!(client.run("TABLE u"), client.run("TABLE t"), "{format}");
@@ -36,8 +40,10 @@ fn an_idle_listener_hears_what_was_committed_once() {
         let (mut listener, mut sender) = (Client::connect(port), Client::connect(port));
         listener.run("LISTEN news");
         sender.run("BEGIN; NOTIFY news, 'undone'; ROLLBACK");
-        sender.run("BEGIN; NOTIFY news, 'a'; NOTIFY other; NOTIFY news, 'a'; SAVEPOINT s;
-            NOTIFY news, 'undone'; ROLLBACK TO s; SELECT pg_notify('news', 'b'); COMMIT");
+        sender.run(
+            "BEGIN; NOTIFY news, 'a'; NOTIFY other; NOTIFY news, 'a'; SAVEPOINT s;
+            NOTIFY news, 'undone'; ROLLBACK TO s; SELECT pg_notify('news', 'b'); COMMIT",
+        );
         assert_eq!(listener.receive().body[4..], *b"news\0a\0");
         assert_eq!(listener.receive().body[4..], *b"news\0b\0");
         assert_eq!(bodies(&mut listener, "NOTIFY news", b'A')[4..], *b"news\0\0");
@@ -49,7 +55,8 @@ fn an_idle_listener_hears_what_was_committed_once() {
 fn an_idle_transaction_is_ended() {
     on_either_server(|port| {
         let mut client = Client::connect(port);
-        client.run("SET idle_in_transaction_session_timeout = 10; BEGIN; SELECT pg_advisory_lock(1)");
+        client
+            .run("SET idle_in_transaction_session_timeout = 10; BEGIN; SELECT pg_advisory_lock(1)");
         assert_eq!(client.replies_until(b'Z'), "E(25P03) EOF");
         Client::connect(port).run("SELECT pg_advisory_lock(1)");
     });

@@ -13,7 +13,7 @@ const NOT_BUILT: &str = "aclitem bigserial bit box cid cidr circle datemultirang
     line lseg macaddr macaddr8 money nummultirange numrange oidvector path pg_snapshot point \
     polygon record refcursor regcollation regconfig regdictionary regnamespace regoper regoperator \
     regproc regprocedure regrole serial serial2 serial4 serial8 smallserial \
-    tsmultirange tsquery tsrange tstzmultirange tstzrange tsvector txid_snapshot uuid varbit xid \
+    tsmultirange tsquery tsrange tstzmultirange tstzrange tsvector txid_snapshot varbit xid \
     xid8 xml";
 
 pub(crate) fn resolve_type(names: Names<'_>, name: &TypeName) -> Result<(Type, Typmod)> {

@@ -1,9 +1,10 @@
 //! Advisory locks and notifications, by which applications coordinate.
 
+use super::regex::Listed;
 use crate::declare::{Declaration, Topic, function};
 use crate::value::*;
-use crate::{AdvisoryAction, AdvisoryLock, Function, Generator, Volatility};
-use unlatch_types::{Bump, Datum, Result, Type};
+use crate::{AdvisoryAction, AdvisoryLock, Function, Volatility};
+use unlatch_types::{OwnedDatum, Type};
 
 /// Each has an exclusive and a shared form, and takes one key or two halves.
 macro_rules! advisory {
@@ -55,7 +56,13 @@ pub(super) const TOPIC: Topic = &[
         Function {
             volatility: Volatility::Stable,
             ..Function::set_returning(&[], Type::Text, |call, _| {
-                Ok(Box::new(Channels(call.context.listening_channels().into_iter())))
+                let names: Vec<_> = call
+                    .context
+                    .listening_channels()
+                    .iter()
+                    .map(|it| OwnedDatum::text(it))
+                    .collect();
+                Ok(Box::new(Listed(names.into_iter())))
             })
         },
     )],
@@ -67,13 +74,4 @@ fn whole(key: i64, is_shared: bool) -> AdvisoryLock {
 
 fn pair(high: i64, low: i64, is_shared: bool) -> AdvisoryLock {
     AdvisoryLock { key: high << 32 | i64::from(low as u32), is_pair: true, is_shared }
-}
-
-struct Channels(std::vec::IntoIter<String>);
-
-impl Generator for Channels {
-    fn fill<'a>(&mut self, arena: &'a Bump, out: &mut [Datum<'a>]) -> Result<usize> {
-        let places = out.iter_mut().zip(&mut self.0);
-        Ok(places.map(|(place, name)| *place = Datum::text(arena.alloc_str(&name))).count())
-    }
 }

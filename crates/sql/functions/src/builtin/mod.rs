@@ -3,23 +3,29 @@
 mod advisory;
 mod aggregate;
 mod array;
+mod bytes;
 mod comparison;
 mod conversion;
 mod datetime;
 mod enumeration;
 mod float;
+mod formatting;
 mod integer;
 mod json;
 mod like;
 mod log;
+mod maths;
 mod names;
 mod numeric;
 mod range;
 mod record;
+mod regex;
 mod schema;
 mod series;
 mod session;
+mod statistics;
 mod string;
+mod uuid;
 
 pub(crate) use array::stack_arrays;
 pub(crate) use conversion::convert_through_text;
@@ -31,6 +37,7 @@ pub(crate) static TOPICS: &[crate::declare::Topic] = &[
     advisory::TOPIC,
     aggregate::TOPIC,
     array::TOPIC,
+    bytes::TOPIC,
     comparison::TOPIC,
     conversion::TOPIC,
     datetime::arithmetic::TOPIC,
@@ -42,6 +49,7 @@ pub(crate) static TOPICS: &[crate::declare::Topic] = &[
     datetime::truncation::TOPIC,
     enumeration::TOPIC,
     float::TOPIC,
+    formatting::TOPIC,
     integer::TOPIC,
     json::access::TOPIC,
     json::aggregate::TOPIC,
@@ -51,12 +59,17 @@ pub(crate) static TOPICS: &[crate::declare::Topic] = &[
     json::population::TOPIC,
     like::TOPIC,
     log::TOPIC,
+    maths::TOPIC,
     names::TOPIC,
     numeric::TOPIC,
     range::TOPIC,
     record::TOPIC,
     schema::TOPIC,
+    regex::TOPIC,
     series::TOPIC,
     session::TOPIC,
+    statistics::SPREADS,
+    statistics::TOPIC,
     string::TOPIC,
+    uuid::TOPIC,
 ];

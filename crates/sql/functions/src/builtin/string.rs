@@ -52,15 +52,6 @@ const CUTTING: &[Declaration] = declare! {
         Ok(split(split(text, end).0, start).1)
     }
 
-    // Without these, a pattern would be taken for a position.
-    #[function("substring")]
-    Immutable fn(_text: Text, _pattern: Text) -> Text { Err(no_regular_expressions()) }
-
-    #[function("substring")]
-    Immutable fn(_text: Text, _pattern: Text, _escape: Text) -> Text {
-        Err(no_regular_expressions())
-    }
-
     #[function("substr"), function("substring")]
     Immutable fn(bytes: Bytea, start: Int4) -> Bytea { Ok(slice(bytes, start - 1..i64::MAX)) }
 
@@ -202,28 +193,24 @@ impl<const SEPARATORS: usize> RowFunction for Concatenate<SEPARATORS> {
     }
 }
 
-fn no_regular_expressions() -> SqlError {
-    SqlError::unsupported("matching a regular expression")
-}
-
-fn cast_to_text<'a>(call: &Call<'_, 'a>, argument: usize, value: Datum<'a>) -> &'a [u8] {
+pub(super) fn cast_to_text<'a>(call: &Call<'_, 'a>, argument: usize, value: Datum<'a>) -> &'a [u8] {
     match call.argument_types[argument] {
         Type::Bool => spelled_out(value.as_bool()),
         ty => text_form(call, ty, value),
     }
 }
 
-fn length(text: &[u8]) -> i64 {
+pub(super) fn length(text: &[u8]) -> i64 {
     character_count(text) as i64
 }
 
 /// The first `characters`, as far as there are any, and the rest.
-fn split(text: &[u8], characters: i64) -> (&[u8], &[u8]) {
+pub(super) fn split(text: &[u8], characters: i64) -> (&[u8], &[u8]) {
     text.split_at(character_offset(text, characters.max(0) as usize))
 }
 
 /// From SQL's start, which counts from 1, and a count. Either end may lie outside the string.
-fn span(start: i64, count: i64) -> Result<Range<i64>> {
+pub(super) fn span(start: i64, count: i64) -> Result<Range<i64>> {
     if count < 0 {
         return Err(SqlError::new(
             SqlState::SUBSTRING_ERROR,
@@ -233,7 +220,7 @@ fn span(start: i64, count: i64) -> Result<Range<i64>> {
     Ok(start - 1..start - 1 + count)
 }
 
-fn slice(bytes: &[u8], span: Range<i64>) -> &[u8] {
+pub(super) fn slice(bytes: &[u8], span: Range<i64>) -> &[u8] {
     let within = |position: i64| position.clamp(0, bytes.len() as i64) as usize;
     &bytes[within(span.start)..within(span.end)]
 }
@@ -318,7 +305,7 @@ fn join<'a, 'p>(
     Ok(result)
 }
 
-fn append<'a>(arena: &'a Bump, first: &[u8], second: &[u8]) -> Result<&'a [u8]> {
+pub(super) fn append<'a>(arena: &'a Bump, first: &[u8], second: &[u8]) -> Result<&'a [u8]> {
     join(arena, [first, second].into_iter(), b"")
 }
 

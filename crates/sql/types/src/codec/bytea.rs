@@ -40,7 +40,7 @@ pub(super) fn octal_byte(digits: [u8; 3]) -> u8 {
     digits.iter().fold(0, |byte, digit| byte << 3 | (digit - b'0'))
 }
 
-fn parse_hex<'a>(digits: &str, arena: &'a Bump) -> Result<&'a [u8]> {
+pub fn parse_hex<'a>(digits: &str, arena: &'a Bump) -> Result<&'a [u8]> {
     let nibble = |digit: Option<char>| {
         let odd = || SqlError::invalid_parameter("invalid hexadecimal data: odd number of digits");
         let digit = digit.ok_or_else(odd)?;
@@ -56,7 +56,7 @@ fn parse_hex<'a>(digits: &str, arena: &'a Bump) -> Result<&'a [u8]> {
     Ok(bytes.into_bump_slice())
 }
 
-fn parse_escaped<'a>(mut text: &[u8], arena: &'a Bump) -> Result<&'a [u8]> {
+pub fn parse_escaped<'a>(mut text: &[u8], arena: &'a Bump) -> Result<&'a [u8]> {
     let mut bytes = ArenaVec::with_capacity_in(text.len(), arena);
     loop {
         let (byte, length) = match *text {

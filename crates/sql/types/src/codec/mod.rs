@@ -17,10 +17,11 @@ mod pseudo;
 mod range;
 mod record;
 mod string;
+mod uuid;
 
 pub(crate) use array::*;
 pub use boolean::*;
-pub(crate) use bytea::*;
+pub use bytea::*;
 pub(crate) use datetime::*;
 pub(crate) use decimal::*;
 pub(crate) use domain::*;
@@ -34,6 +35,7 @@ pub(crate) use pseudo::*;
 pub(crate) use range::*;
 pub(crate) use record::*;
 pub use string::*;
+pub(crate) use uuid::*;
 
 use crate::{Bump, Datum, Environment, Result, SqlError, SqlState, Typmod};
 use std::fmt;

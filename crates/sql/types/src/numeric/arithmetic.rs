@@ -10,14 +10,14 @@ const QUOTIENT_DIGITS: i64 = 16;
 const MAX_QUOTIENT_SCALE: i64 = 1000;
 
 #[derive(Clone, Copy)]
-enum Rounding {
+pub(super) enum Rounding {
     HalfAwayFromZero,
     TowardZero,
     Up,
     Down,
 }
 
-fn divide(dividend: &IBig, divisor: &IBig, rounding: Rounding) -> IBig {
+pub(super) fn divide(dividend: &IBig, divisor: &IBig, rounding: Rounding) -> IBig {
     let (quotient, remainder) = dividend.div_rem(divisor);
     let away = remainder.signum() * divisor.signum();
     match rounding {

@@ -11,6 +11,9 @@
 mod arithmetic;
 mod binary;
 mod text;
+mod transcendental;
+
+pub use transcendental::{check_logarithm, check_power, check_root};
 
 use crate::{Bump, Datum, Result, SqlError, SqlState};
 use dashu_int::ops::{BitTest, UnsignedAbs};
