@@ -78,7 +78,8 @@ pub fn remove(
     host: &mut dyn Host,
 ) -> Result<()> {
     for column in columns {
-        if table.definition.columns[column].ty.is_variable_length()
+        // A dropped column has no definition, but may still have a value.
+        if table.definition.columns.get(column).is_none_or(|it| it.ty.is_variable_length())
             && let Datum::OutOfLine(reference) = table.layout.decode(row, column)?
         {
             visit_chunks(table, reference, snapshot, host, &mut |id, _, host| {
