@@ -3,7 +3,7 @@
 use crate::backend::{Backend, Outcome};
 use crate::handles::{Portal, Source};
 use crate::prepared::{Command, Prepared};
-use crate::results::{self, Shape, format_at};
+use crate::results::{self, Shape};
 use crate::{Client, Format, Session};
 use smallvec::SmallVec;
 use unlatch_executor::{Execution, Pooled};
@@ -37,7 +37,7 @@ impl Session {
         &mut self,
         portal: &str,
         statement: &str,
-        formats: impl ExactSizeIterator<Item = Format>,
+        mut formats: impl ExactSizeIterator<Item = Format>,
         values: impl ExactSizeIterator<Item = Option<&'a [u8]>>,
         result_formats: impl ExactSizeIterator<Item = Format>,
         client: &mut dyn Client,
@@ -55,9 +55,9 @@ impl Session {
             let prepared = backend.handles.statement(slot);
             let (mut execution, arena) =
                 (Pooled::<Execution>::default(), Pooled::<Bump>::default());
-            let formats: SmallVec<[Format; 16]> = formats.collect();
+            let mut format = Format::Text;
             for (position, (value, &ty)) in values.zip(&prepared.parameters).enumerate() {
-                let format = format_at(&formats, position);
+                format = formats.next().unwrap_or(format);
                 let value = value.map(|bytes| backend.read_parameter(ty, format, bytes, &arena));
                 let value =
                     value.transpose().map_err(|it| in_parameter(it, portal, position, format));
@@ -67,7 +67,7 @@ impl Session {
             session.handles.add_portal(Portal {
                 name: portal.into(),
                 source: Source::Slot(slot),
-                formats: result_formats.collect(),
+                formats: results::keep_formats(result_formats),
                 execution: Some(execution),
                 has_failed: false,
                 savepoint: session.core.savepoints.latest_number,

@@ -7,7 +7,7 @@ use crate::Format;
 use crate::prepared::Prepared;
 use rustc_hash::FxHashMap;
 use slab::Slab;
-use smallvec::SmallVec;
+use std::borrow::Cow;
 use std::sync::Arc;
 use unlatch_executor::{Execution, Pooled};
 use unlatch_types::{Result, SqlError, SqlState};
@@ -24,7 +24,7 @@ pub struct Portal {
     pub name: Box<str>,
     pub source: Source,
     /// As the client sent them: none, one for all columns, or one for each.
-    pub formats: SmallVec<[Format; 16]>,
+    pub formats: Cow<'static, [Format]>,
     /// `None` once it has run to its end.
     pub execution: Option<Pooled<Execution>>,
     pub has_failed: bool,
@@ -105,7 +105,9 @@ impl Handles {
 
     #[inline]
     fn position(&self, name: &str) -> Option<usize> {
-        self.portals.iter().rposition(|portal| &*portal.name == name)
+        // The usual name is empty, and `memcmp` takes hundreds of cycles over its dangling pointer.
+        let is_named = |own: &str| if own.is_empty() { name.is_empty() } else { own == name };
+        self.portals.iter().rposition(|portal| is_named(&portal.name))
     }
 
     #[inline]

@@ -3,13 +3,27 @@
 use crate::backend::Backend;
 use crate::prepared::{Prepared, result_changed};
 use crate::{Client, Field, Format};
+use std::borrow::Cow;
 use unlatch_binder::OutputColumn;
 use unlatch_types::{Datum, Oid, Result};
 
 /// The format at a position, of a list as Bind has it: none, one for all, or one for each.
 #[inline]
-pub fn format_at(formats: &[Format], position: usize) -> Format {
+fn format_at(formats: &[Format], position: usize) -> Format {
     formats.get(position).or(formats.first()).copied().unwrap_or_default()
+}
+
+/// Allocates only for a list that mixes the two formats.
+#[inline]
+pub fn keep_formats(mut formats: impl Iterator<Item = Format>) -> Cow<'static, [Format]> {
+    let (first, mut alike) = (formats.next().unwrap_or_default(), 1);
+    while let Some(format) = formats.next() {
+        if format != first {
+            return std::iter::repeat_n(first, alike).chain([format]).chain(formats).collect();
+        }
+        alike += 1;
+    }
+    Cow::Borrowed(if first == Format::Binary { &[Format::Binary] } else { &[] })
 }
 
 #[derive(Clone, Copy, Default)]

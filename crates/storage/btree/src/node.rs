@@ -3,7 +3,7 @@
 //! | Word | Field |
 //! |---|---|
 //! | 2 | [`Header`] |
-//! | 3 | the prefix: leading bytes that all keys here share, as a big-endian number |
+//! | 3 | the prefix: up to 7 leading bytes that all keys here share, as a big-endian number |
 //! | 4 | inner node: the last child. Leaf: the index after the latest insertion |
 //! | 5.. | a [`Slot`] for each entry, in key order |
 //! | ..1024 | cells: a tag, the key, the value; the last two padded with zeros to whole words |
@@ -39,6 +39,7 @@ struct Header {
 #[derive(Clone, Copy)]
 pub struct Slot(u64);
 
+const LONGEST_PREFIX_BITS: u32 = 56;
 const HEAD_SHIFT: u32 = 36;
 const HEAD_MASK: u64 = !0 << HEAD_SHIFT;
 
@@ -95,16 +96,16 @@ pub fn cell_words(key_bytes: usize, value_bytes: usize) -> usize {
 
 #[inline(always)]
 fn head_of(lead: u128, prefix_bits: u32) -> u64 {
-    ((lead << (prefix_bits % 128)) >> 64) as u64 & HEAD_MASK
+    ((lead << (prefix_bits % 64)) >> 64) as u64 & HEAD_MASK
 }
 
 #[inline(always)]
 fn prefix_of(lead: u128, prefix_bits: u32) -> u64 {
-    (lead >> 64) as u64 & !u64::MAX.unbounded_shr(prefix_bits)
+    (lead >> 64) as u64 & !(u64::MAX >> (prefix_bits % 64))
 }
 
 fn shared_bits(a: u64, b: u64) -> u32 {
-    (a ^ b).leading_zeros() / 8 * 8
+    ((a ^ b).leading_zeros() / 8 * 8).min(LONGEST_PREFIX_BITS)
 }
 
 #[derive(Clone, Copy)]
@@ -206,6 +207,17 @@ impl Node<'_> {
         slot.key_bytes().cmp(&key.bytes.len())
     }
 
+    /// Asks for a leaf's slots at once, where a search would miss the cache on one line after
+    /// another, and for an address in its far half, which is another page to the processor.
+    #[inline(always)]
+    pub fn prefetch(self) {
+        self.0.prefetch(1..8);
+        self.0.prefetch(127..128);
+        if self.count() >= 64 {
+            self.0.prefetch(8..33);
+        }
+    }
+
     /// Where `key` is, or else where it would go.
     #[inline(always)]
     pub fn search(self, key: &Key) -> Result<usize, usize> {
@@ -227,7 +239,7 @@ impl Node<'_> {
     }
 
     /// The first entry whose head is not below `head`, if it is where even spacing would put it.
-    /// Row ids and serial keys are spaced so, and then three cache lines are read instead of six.
+    /// Row ids and serial keys are spaced so.
     #[inline(always)]
     fn guess(self, count: usize, head: u64) -> Option<usize> {
         let (low, high) = (self.slot(0).0, self.slot(count - 1).0);
@@ -244,12 +256,6 @@ impl Node<'_> {
     }
 
     fn bisect(self, count: usize, head: u64) -> usize {
-        // All at once, where the search would miss the cache on one line after another.
-        if count < 64 {
-            self.0.prefetch::<8>()
-        } else {
-            self.0.prefetch::<32>()
-        }
         let (mut first, mut length) = (0, count);
         while length > 1 {
             let half = length / 2;
@@ -286,7 +292,13 @@ impl Node<'_> {
     }
 
     pub fn reset(self, level: u8) {
-        self.set_header(Header { count: 0, cells: PAGE_WORDS, dead: 0, prefix_bits: 64, level });
+        self.set_header(Header {
+            count: 0,
+            cells: PAGE_WORDS,
+            dead: 0,
+            prefix_bits: LONGEST_PREFIX_BITS,
+            level,
+        });
         self.0.set(PREFIX, 0);
         self.0.set(LAST, 0);
     }
@@ -380,8 +392,11 @@ impl Node<'_> {
     #[cold]
     fn shorten_prefix(self, lead: u128) -> u32 {
         let count = self.count();
-        let bits =
-            if count == 0 { 64 } else { shared_bits((lead >> 64) as u64, self.0.get(PREFIX)) };
+        let bits = if count == 0 {
+            LONGEST_PREFIX_BITS
+        } else {
+            shared_bits((lead >> 64) as u64, self.0.get(PREFIX))
+        };
         self.0.set(PREFIX, prefix_of(lead, bits));
         for index in 0..count {
             let slot = self.slot(index);

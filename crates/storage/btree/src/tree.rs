@@ -41,9 +41,11 @@ impl<'a> Tree<'a> {
         mut choose: impl FnMut(Optimistic<'a>) -> usize,
     ) -> Attempt<Optimistic<'a>> {
         let mut node = self.pool.read(self.root)?;
-        while Node(node.page).level() > 0 {
+        // The level is known from the parent, so a leaf is fetched before it is looked at.
+        for _ in 0..Node(node.page).level() {
             node = self.read_child(node, choose(node))?;
         }
+        Node(node.page).prefetch();
         Ok(node)
     }
 

@@ -198,16 +198,11 @@ impl Pool {
     }
 
     fn clean_at_leisure(&self, store: &mut Store, hand: &mut usize) {
-        let mut dirty = Vec::new();
-        for _ in 0..self.frames.len().min(4096) {
-            *hand = (*hand + 1) % self.frames.len();
-            if self.frames[*hand].is_dirty() {
-                dirty.push(*hand as FrameId);
-                if dirty.len() == BATCH_PAGES {
-                    break;
-                }
-            }
-        }
+        let stretch = &self.frames[*hand..self.frames.len().min(*hand + 4096)];
+        let dirty = (*hand as FrameId..).zip(stretch).filter(|(_, frame)| frame.is_dirty());
+        let dirty: Vec<_> = dirty.map(|(id, _)| id).take(BATCH_PAGES).collect();
+        let stopped_at = dirty.get(BATCH_PAGES - 1).map(|&id| id as usize + 1);
+        *hand = stopped_at.unwrap_or(*hand + stretch.len()) % self.frames.len();
         self.write_frames(store, &dirty, u64::MAX);
     }
 }

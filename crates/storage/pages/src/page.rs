@@ -36,10 +36,10 @@ impl Page<'_> {
         self.0[index % PAGE_WORDS].store(word, Relaxed);
     }
 
-    /// Starts to bring in the first cache lines.
+    /// Starts to bring in these cache lines, of 8 words each.
     #[inline(always)]
-    pub fn prefetch<const LINES: usize>(self) {
-        (0..LINES).for_each(|line| prefetch(&self.0[line * 8]));
+    pub fn prefetch(self, lines: Range<usize>) {
+        lines.for_each(|line| prefetch(&self.0[line * 8]));
     }
 
     #[inline(always)]

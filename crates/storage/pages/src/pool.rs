@@ -135,6 +135,10 @@ impl Pool {
         (&self.frames[frame as usize], Page(&self.words.as_chunks().0[frame as usize]))
     }
 
+    pub(crate) fn populate(&self, frames: std::ops::Range<usize>) {
+        self.words.populate(frames.start * PAGE_WORDS..frames.end * PAGE_WORDS);
+    }
+
     /// Starts to read a page. Validate where its id came from, before trusting it or the failure.
     #[inline(always)]
     pub fn read(&self, page: PageId) -> Attempt<Optimistic<'_>> {
@@ -142,7 +146,7 @@ impl Pool {
             return Err(Stop::Absent(page));
         };
         let (frame, content) = self.frame(frame);
-        content.prefetch::<1>();
+        content.prefetch(0..1);
         let version = frame.stable_version();
         if frame.page.load(Relaxed) != page.0 {
             return Err(Stop::Changed);

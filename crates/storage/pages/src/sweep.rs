@@ -24,6 +24,10 @@ const CLOCK_BATCH: usize = 32;
 /// How long a list at its low mark should last: more than the sweeper may wait for a core.
 const HEADROOM: Duration = Duration::from_millis(20);
 
+/// A frame's first use costs page faults. The sweeper takes them in steps, up to so many ahead.
+const POPULATE_STEP: usize = 256;
+const POPULATE_AHEAD: usize = 4096;
+
 const SCAN_RING_FRAMES: usize = 32;
 
 pub struct Sweep {
@@ -101,7 +105,7 @@ impl Sweep {
         }
     }
 
-    /// Moves a batch of empty frames to `list`. Returns true if eviction must soon begin.
+    /// Moves a batch of empty frames to `list`. Returns true if that gives the sweeper work.
     fn take_empty(&self, list: &mut FreeList) -> bool {
         let mut empty = self.empty.lock();
         let rest = empty.len().saturating_sub(self.least_mark.div_ceil(16));
@@ -109,7 +113,8 @@ impl Sweep {
         if rest == 0 {
             self.any_empty.store(false, Relaxed);
         }
-        rest < self.least_mark * self.lists.iter().len()
+        rest % POPULATE_STEP + list.empty.len() >= POPULATE_STEP
+            || rest < self.least_mark * self.lists.iter().len()
     }
 
     pub fn count_read(&self) {
@@ -251,12 +256,21 @@ impl Pool {
 
     pub(crate) fn start_sweeper(self: &Arc<Self>) -> Result<()> {
         let (pool, mut tuned) = (Arc::clone(self), wait::now());
+        let mut populated = 0;
         self.sweep.task.start("page sweeper", move || {
             let now = wait::now();
             let lacking = pool.sweep.tune(now - std::mem::replace(&mut tuned, now));
             let stock = pool.sweep.empty.lock().len();
             if stock < pool.sweep.least_mark * pool.sweep.lists.iter().len() {
                 pool.list_victims(lacking.saturating_sub(pool.backlog.queued()));
+            }
+            // Frames are first used in order.
+            let used = pool.frames.len() - stock;
+            let ahead = (used + used.min(POPULATE_AHEAD)).min(pool.frames.len());
+            if populated + POPULATE_STEP <= ahead {
+                pool.populate(populated..populated + POPULATE_STEP);
+                populated += POPULATE_STEP;
+                return Duration::ZERO;
             }
             Duration::from_secs(1)
         })

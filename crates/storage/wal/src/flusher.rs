@@ -7,7 +7,7 @@ use crate::ring::{Drain, Ring};
 use crate::segments;
 use std::sync::Arc;
 use unlatch_base::Result;
-use unlatch_base::fs::{DIRECT_ALIGNMENT, File, FileSystem, Open};
+use unlatch_base::fs::{DIRECT_ALIGNMENT, DirectBuffer, File, FileSystem, Open};
 
 pub const BLOCK_BYTES: u64 = DIRECT_ALIGNMENT as u64;
 
@@ -20,8 +20,8 @@ pub struct Flusher {
     sync: bool,
     drain: Drain,
     written: u64,
-    open: Option<(u64, Box<dyn File>)>,
-    staging: Vec<u8>,
+    open: Option<((u64, Open), Box<dyn File>)>,
+    staging: DirectBuffer,
 }
 
 impl Flusher {
@@ -32,7 +32,7 @@ impl Flusher {
         drain: Drain,
         start: u64,
     ) -> Self {
-        let staging = vec![0; STAGING_BYTES + DIRECT_ALIGNMENT];
+        let staging = DirectBuffer::zeroed(STAGING_BYTES);
         Self { files, segment_bytes, sync, drain, written: start, open: None, staging }
     }
 
@@ -42,18 +42,18 @@ impl Flusher {
         while self.written < filled {
             let segment = self.written / self.segment_bytes;
             let end = filled.min((segment + 1) * self.segment_bytes);
+            // Without syncs, the OS cache spares a small write the disk, but slows a large one.
+            let is_large = end - self.written > STAGING_BYTES as u64;
+            let how = if self.sync || is_large { Open::Direct } else { Open::Existing };
             let file = match self.open.take() {
-                Some((number, file)) if number == segment => file,
-                _ => {
-                    let how = if self.sync { Open::Direct } else { Open::Existing };
-                    self.files.open(&segments::name(segment), how)?
-                }
+                Some((opened, file)) if opened == (segment, how) => file,
+                _ => self.files.open(&segments::name(segment), how)?,
             };
             self.write(ring, &*file, end)?;
             if self.sync {
                 file.sync();
             }
-            self.open = Some((segment, file));
+            self.open = Some(((segment, how), file));
         }
         Ok(filled)
     }
@@ -66,9 +66,8 @@ impl Flusher {
             from += blocks.len() as u64;
         }
         if from < end {
-            let skip = self.staging.as_ptr().align_offset(DIRECT_ALIGNMENT);
             let staged =
-                &mut self.staging[skip..][..(end.next_multiple_of(BLOCK_BYTES) - from) as usize];
+                &mut self.staging.bytes()[..(end.next_multiple_of(BLOCK_BYTES) - from) as usize];
             let mut copied = 0;
             while from + (copied as u64) < end {
                 let bytes = ring.read(&self.drain, from + copied as u64, end);

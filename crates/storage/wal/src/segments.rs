@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 use unlatch_base::Result;
-use unlatch_base::fs::{File, FileSystem, Open};
+use unlatch_base::fs::{DirectBuffer, File, FileSystem, Open};
 
 pub const DIRECTORY: &str = "log";
 const UNFINISHED: &str = "log/new";
@@ -81,9 +81,10 @@ impl Segments {
     fn fill(&self, file: &dyn File, zeroed: bool) -> Result<()> {
         file.allocate(0, self.segment_bytes)?;
         if zeroed {
-            let zeros = vec![0; self.segment_bytes.min(1 << 20) as usize];
-            for offset in (0..self.segment_bytes).step_by(zeros.len()) {
-                file.write_at(&zeros, offset)?;
+            let direct = self.files.open(UNFINISHED, Open::Direct)?;
+            let mut zeros = DirectBuffer::zeroed(self.segment_bytes.min(1 << 20) as usize);
+            for offset in (0..self.segment_bytes).step_by(zeros.bytes().len()) {
+                direct.write_at(zeros.bytes(), offset)?;
             }
         }
         if self.sync {

@@ -16,6 +16,21 @@ pub use os::OsFileSystem;
 /// What the address, length and offset of a direct write must be multiples of.
 pub const DIRECT_ALIGNMENT: usize = 4096;
 
+/// Memory that a direct write can be made from.
+pub struct DirectBuffer(Vec<u8>);
+
+impl DirectBuffer {
+    pub fn zeroed(length: usize) -> Self {
+        Self(vec![0; length + DIRECT_ALIGNMENT])
+    }
+
+    pub fn bytes(&mut self) -> &mut [u8] {
+        let (start, length) =
+            (self.0.as_ptr().align_offset(DIRECT_ALIGNMENT), self.0.len() - DIRECT_ALIGNMENT);
+        &mut self.0[start..start + length]
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Open {
     Existing,

@@ -47,6 +47,17 @@ impl Words {
     pub fn zeroed(count: usize) -> io::Result<Self> {
         Mapping::new(count * size_of::<AtomicU64>()).map(Self)
     }
+
+    /// Takes the page faults of these words now, so that their first writer need not. The range
+    /// starts at a multiple of the processor's page size.
+    pub fn populate(&self, words: std::ops::Range<usize>) {
+        let words = &self[words];
+        let start = words.as_ptr().cast_mut().cast();
+        // SAFETY: the range is inside the mapping, and the advice changes no content. If it is
+        // refused, the faults only come later.
+        let _ =
+            unsafe { rustix::mm::madvise(start, size_of_val(words), Advice::LinuxPopulateWrite) };
+    }
 }
 
 impl std::ops::Deref for Words {
