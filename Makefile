@@ -30,10 +30,11 @@ test: lint $(POSTGRESQL)
 	cargo test --workspace --locked $(addprefix --exclude ,$(OBSERVERS))
 	cargo test --locked $(addprefix --package ,$(OBSERVERS))
 
-# The fuzzers at length, then 100,000 simulated crashes in five processes, with seeds from SEED.
+# The fuzzers at length, 500 real kills, then 100,000 simulated crashes in five processes, with seeds from SEED.
 SEED ?= 0
-soak: compilers
+soak: compilers $(LIBCLANG)
 	SOAK=50 cargo test --profile quick --package unlatch-simulator fuzz
+	SOAK=50 KILLS=500 cargo test --profile quick --package unlatch -- fuzz kill
 	for slice in 0 1 2 3 4; do cargo run --quiet --profile quick --package unlatch-simulator \
 		-- $$(($(SEED) + 1000 * slice)) 20000 || exit; done
 

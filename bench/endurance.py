@@ -1,4 +1,4 @@
-"""Measure Unlatch's memory with idle connections, and its memory and stalls under long TPC-B."""
+"""Measure Unlatch alone: idle connections, long TPC-B, huge transactions and recovery."""
 
 from __future__ import annotations
 
@@ -7,10 +7,12 @@ import resource
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from measure import number
 from servers import Server, Unlatch, pg_tool
+from workloads import TRANSFER, pipelined
 
 
 def memory_kb(server: Server, field: str) -> float:
@@ -53,20 +55,59 @@ def long_run(binary: Path, seconds: int, cache_mb: int, scratch: Path) -> None:
     print(f"peak memory {peak_mb:.0f} MB with shared_buffers={cache_mb}MB")
 
 
+def large_transactions(binary: Path, gigabytes: int) -> None:
+    rows = (gigabytes << 30) // 1000
+    insert = f"INSERT INTO t SELECT n, '' FROM generate_series(1, {rows}) AS n"
+    with Unlatch(binary, {"shared_buffers": "128MB"}) as server:
+        server.sql("CREATE TABLE t (n int, filler char(1000))")
+        for ending in ("ROLLBACK", "COMMIT"):
+            server.sql(f"BEGIN; {insert}; {ending}")
+        if int(server.sql("SELECT count(*) FROM t")) != rows:
+            raise RuntimeError("the table has the wrong number of rows")
+        peak_mb = memory_kb(server, "VmHWM") / 1024
+    print(f"{gigabytes} GB rolled back, then committed: peak memory {peak_mb:.0f} MB", flush=True)
+
+
+def start_ms(server: Server) -> float:
+    """Until the first query is answered. It includes starting psql."""
+    started = time.monotonic()
+    server.start()
+    return (time.monotonic() - started) * 1000
+
+
+def recovery(binary: Path, scratch: Path) -> None:
+    """Replays the fastest writing of transactions that there is: pipelined TPC-B."""
+    script, seconds = scratch / "transfer", 5
+    script.write_text(pipelined(TRANSFER))
+    with Unlatch(binary, {"shared_buffers": "2GB"}) as server:
+        server.run(pg_tool("pgbench"), "-i", "-q", "-s", "50")
+        server.stop()
+        print(f"a clean start answers after {start_ms(server):.0f} ms")
+        options = f"-n -M prepared -c 64 -j 2 -T {seconds} -f {script}".split()
+        count = number(r"actually processed: (\d+)", server.run(pg_tool("pgbench"), *options))
+        server.crash()
+        print(
+            f"{count:.0f} commits of {seconds} s recover in {start_ms(server):.0f} ms", flush=True
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--unlatch", type=Path, required=True, help="the release binary")
-    parser.add_argument("--connections", type=int, default=10_000, help="0 skips that part")
-    parser.add_argument("--seconds", type=int, default=600, help="0 skips that part")
-    parser.add_argument("--cache-mb", type=int, default=1024)
+    parser.add_argument("parts", nargs="*", help="any of: idle large recovery long; default: all")
+    parser.add_argument("--seconds", type=int, default=600, help="of the long run")
     args = parser.parse_args()
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     with tempfile.TemporaryDirectory() as scratch:
-        if args.connections:
-            idle_connections(args.unlatch, args.connections, Path(scratch))
-        if args.seconds:
-            long_run(args.unlatch, args.seconds, args.cache_mb, Path(scratch))
+        parts: dict[str, Callable[[], None]] = {
+            "idle": lambda: idle_connections(args.unlatch, 10_000, Path(scratch)),
+            "large": lambda: large_transactions(args.unlatch, 4),
+            "recovery": lambda: recovery(args.unlatch, Path(scratch)),
+            "long": lambda: long_run(args.unlatch, args.seconds, 1024, Path(scratch)),
+        }
+        for name in args.parts or parts:
+            parts[name]()
 
 
 if __name__ == "__main__":

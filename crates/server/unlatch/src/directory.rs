@@ -39,6 +39,15 @@ impl DataDirectory {
         Ok((directory, Arc::new(files)))
     }
 
+    pub fn open_existing(path: &Path) -> Result<(Self, Arc<OsFileSystem>)> {
+        ensure!(
+            path.join(MARKER_FILE).exists(),
+            "\"{}\" is not an Unlatch data directory",
+            path.display()
+        );
+        Self::open(path)
+    }
+
     /// The root of a new file system counts as empty.
     fn is_empty(&self) -> io::Result<bool> {
         let mut entries = self.0.read_dir()?;

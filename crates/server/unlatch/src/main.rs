@@ -2,6 +2,7 @@
 //!
 //! It must not know the protocol or SQL.
 
+mod check;
 mod directory;
 mod listen;
 mod serve;
@@ -27,6 +28,8 @@ enum Command {
         The password\ncomes from UNLATCH_PASSWORD, or is generated and stored in DIR/password."
     )]
     Serve(serve::Options),
+    /// Verify checksums, trees, space and indexes, after recovering as a start would
+    Check(check::Options),
 }
 
 fn main() -> ExitCode {
@@ -36,6 +39,7 @@ fn main() -> ExitCode {
     log.with_target(false).log_internal_errors(false).init();
     let outcome = match command {
         Command::Serve(options) => serve::run(&options),
+        Command::Check(options) => check::run(&options),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -85,7 +85,7 @@ fn announce(directory: &DataDirectory, address: SocketAddr) {
     );
 }
 
-fn explain(error: SqlError) -> anyhow::Error {
+pub fn explain(error: SqlError) -> anyhow::Error {
     let lines = [Some(error.message.as_str()), error.detail.as_deref(), error.hint.as_deref()];
     anyhow!(lines.into_iter().flatten().collect::<Vec<_>>().join("\n"))
 }

@@ -30,4 +30,4 @@ pub use cursor::Cursor;
 pub use execution::{Execution, Progress};
 pub use host::Host;
 pub use pool::{Pooled, Reusable};
-pub use table::build_index;
+pub use table::{build_index, verify_index};

@@ -8,6 +8,7 @@
 
 mod advisory;
 mod backend;
+mod check;
 mod client;
 mod cursors;
 mod database;
@@ -32,6 +33,7 @@ mod transaction;
 mod utility;
 mod waiting;
 
+pub use check::{Step, check};
 pub use client::{Client, Field, Format, TransactionStatus, WriteValues};
 pub use database::Database;
 pub use session::Session;

@@ -1,4 +1,4 @@
-//! SIGKILL at random moments, under transfers, large transactions, checkpoints and eviction.
+//! SIGKILL at random moments, under transfers, large transactions, DDL, checkpoints and eviction.
 //!
 //! `KILLS` sets the number of rounds, and `SEED` the random choices.
 
@@ -14,6 +14,7 @@ use unlatch_harness::{Client, Outcome, eventually};
 
 const ACCOUNTS: u32 = 20_000;
 const BALLAST_ROWS: u32 = 5_000;
+const REMADE_ROWS: u32 = 50;
 const TELLERS: u64 = 6;
 
 /// What clients know of one kind of transaction. Each has a number, which it writes.
@@ -59,6 +60,7 @@ fn must(client: &mut Client, sql: &str) -> io::Result<Outcome> {
 struct Bank {
     transfers: Mutex<Ledger>,
     rewrites: Mutex<Ledger>,
+    reshapes: Mutex<Ledger>,
 }
 
 type Activity = fn(&Bank, &mut Client, &mut Rng) -> io::Result<()>;
@@ -93,6 +95,13 @@ impl Bank {
         })
     }
 
+    /// Replaces a table, its sequence and its index.
+    fn reshape(&self, client: &mut Client, random: &mut Rng) -> io::Result<()> {
+        transact(client, &self.reshapes, random.bool(), |version| {
+            vec!["DROP TABLE remade".to_owned(), remake(version)]
+        })
+    }
+
     fn checkpoint(&self, client: &mut Client, random: &mut Rng) -> io::Result<()> {
         std::thread::sleep(Duration::from_millis(random.u64(..300)));
         must(client, "CHECKPOINT").map(drop)
@@ -113,7 +122,7 @@ impl Bank {
     }
 
     fn work_until_killed(&self, server: &Server, random: &mut Rng) {
-        let others: [Activity; 3] = [Self::rewrite, Self::checkpoint, Self::inspect];
+        let others: [Activity; 4] = [Self::rewrite, Self::reshape, Self::checkpoint, Self::inspect];
         let activities = (0..TELLERS).map(|_| Self::transfer as Activity).chain(others);
         let committed = || self.transfers.lock().unwrap().acknowledged.len();
         let goal = committed() + random.usize(1..300);
@@ -155,20 +164,30 @@ impl Bank {
             books[row[2] as usize - 1][1] += row[3];
         }
         assert!(numbers(client, "SELECT id, balance FROM accounts ORDER BY id") == books);
-        self.audit_ballast(client);
+        audit_version(client, "ballast", BALLAST_ROWS, &self.rewrites);
+        audit_version(client, "remade", REMADE_ROWS, &self.reshapes);
     }
+}
 
-    fn audit_ballast(&self, client: &mut Client) {
-        let sql = "SELECT count(*), min(version), max(version) FROM ballast";
-        let totals = numbers(client, sql).concat();
-        assert_eq!(totals, [BALLAST_ROWS.into(), totals[1], totals[1]], "half a transaction");
-        assert_eq!(numbers(client, &format!("{sql} WHERE id > 0")).concat(), totals);
-        let (version, mut ledger) = (totals[1] as u64, self.rewrites.lock().unwrap());
-        if !std::mem::take(&mut ledger.in_doubt).contains(&version) {
-            assert_eq!(version, ledger.acknowledged.last().copied().unwrap_or(0));
-        }
-        ledger.acknowledged.insert(version);
+fn remake(version: u64) -> String {
+    format!(
+        "CREATE TABLE remade (id serial PRIMARY KEY, version bigint NOT NULL);
+         INSERT INTO remade (version) SELECT {version} FROM generate_series(1, {REMADE_ROWS});
+         CREATE INDEX ON remade (version)"
+    )
+}
+
+/// For a table of which each transaction rewrites every row.
+fn audit_version(client: &mut Client, table: &str, rows: u32, ledger: &Mutex<Ledger>) {
+    let sql = format!("SELECT count(*), min(version), max(version) FROM {table}");
+    let totals = numbers(client, &sql).concat();
+    assert_eq!(totals, [rows.into(), totals[1], totals[1]], "half a transaction");
+    assert_eq!(numbers(client, &format!("{sql} WHERE id > 0")).concat(), totals);
+    let (version, mut ledger) = (totals[1] as u64, ledger.lock().unwrap());
+    if !std::mem::take(&mut ledger.in_doubt).contains(&version) {
+        assert_eq!(version, ledger.acknowledged.last().copied().unwrap_or(0));
     }
+    ledger.acknowledged.insert(version);
 }
 
 struct KillOnDrop<'a>(&'a Server);
@@ -196,9 +215,12 @@ fn exactly_what_was_committed_survives() {
         "CREATE TABLE accounts (id int PRIMARY KEY, balance bigint, filler char(150));
          CREATE TABLE transfers (id bigint PRIMARY KEY, source int, target int, amount int);
          CREATE TABLE ballast (id int PRIMARY KEY, version bigint, filler text);
+         CREATE INDEX ON accounts (balance);
+         CREATE UNIQUE INDEX ON transfers (source, id DESC);
          INSERT INTO accounts SELECT id, 0, '' FROM generate_series(1, {ACCOUNTS}) AS id;
          INSERT INTO ballast SELECT id, 0, '' FROM generate_series(1, {BALLAST_ROWS}) AS id"
     ));
+    server.connect().run(&remake(0));
     let bank = Bank::default();
     for _ in 0..from_environment("KILLS", 20) {
         bank.work_until_killed(&server, &mut random);
@@ -213,4 +235,6 @@ fn exactly_what_was_committed_survives() {
         server.await_ready();
         bank.audit(&mut server.connect());
     }
+    server.stop(Signal::KILL);
+    assert_eq!(server.check(), Ok(()));
 }

@@ -1,8 +1,11 @@
 //! End-to-end tests: each starts the real program on a directory and a port of its own.
 
+mod check;
 mod command_line;
 mod concurrency;
 mod differential;
+mod full_disk;
+mod fuzz;
 mod kill;
 mod large;
 mod login;

@@ -36,6 +36,33 @@ impl Server {
         let home = TempDir::new().unwrap();
         let mut command = serve(home.path());
         adjust(&mut command);
+        Self::start_in(home, command)
+    }
+
+    /// Starts with the data directory on a file system of its own, which only the server sees.
+    /// None where users may not have a mount namespace.
+    pub fn start_on_small_disk(megabytes: u32) -> Option<Self> {
+        let home = TempDir::new().unwrap();
+        let unshare = || {
+            let mut command = Command::new("unshare");
+            let mount = format!("mount -t tmpfs -o size={megabytes}m none data && exec \"$@\"");
+            command.args(["--map-root-user", "--mount", "sh", "-c", &mount, "sh"]);
+            command.current_dir(home.path()).env("UNLATCH_PASSWORD", PASSWORD);
+            command
+        };
+        std::fs::create_dir(home.path().join("data")).unwrap();
+        unshare().arg("true").status().ok().filter(ExitStatus::success)?;
+        let (mut command, server) = (unshare(), serve(home.path()));
+        command.arg(server.get_program()).args(server.get_args());
+        Some(Self::start_in(home, command))
+    }
+
+    /// The data directory, as the running server sees it.
+    pub fn data_in_use(&self) -> PathBuf {
+        format!("/proc/{}/cwd/data", self.process.id()).into()
+    }
+
+    fn start_in(home: TempDir, mut command: Command) -> Self {
         let process = spawn(&mut command, home.path());
         let mut server = Self { port: 0, command, process, home };
         server.await_ready();
@@ -48,6 +75,17 @@ impl Server {
 
     pub fn data(&self) -> PathBuf {
         self.home.path().join("data")
+    }
+
+    /// Runs `unlatch check`, and gives its complaint if it has one.
+    pub fn check(&self) -> Result<(), String> {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_unlatch"));
+        let output = command.arg("check").current_dir(self.home.path()).output().unwrap();
+        if output.status.success() {
+            Ok(())
+        } else {
+            Err(String::from_utf8(output.stderr).unwrap())
+        }
     }
 
     /// What the server has printed since it last started.

@@ -82,6 +82,35 @@ pub fn build_index(
     Ok(())
 }
 
+/// Fails unless the index holds exactly the entries that building it now would give.
+pub fn verify_index(
+    table: &Table,
+    index: &Index,
+    budget_bytes: usize,
+    host: &mut dyn Host,
+) -> Result<()> {
+    let stored = StoredTable::new(Arc::new(table.clone()))?;
+    let snapshot = host.storage().snapshot();
+    let mut due = sort_entries(&stored, index, &snapshot, budget_bytes, host)?;
+    let differs = |key: &[u8]| {
+        let (index, table, RowId(row)) = (&index.name, &table.name, RowId::from_key(key));
+        SqlError::corrupted(format!(
+            "index \"{index}\" and table \"{table}\" disagree about row {row}"
+        ))
+    };
+    let mut cursor = Cursor::default();
+    cursor.seek(index.tree, &[], None, Direction::Forward);
+    while host.storage().fetch(&mut cursor, &snapshot, usize::MAX)? {
+        for found in cursor.entries() {
+            let due = due.next_record()?.map(|record| record.key);
+            if due != Some(found.key) {
+                return Err(differs(due.map_or(found.key, |due| due.min(found.key))));
+            }
+        }
+    }
+    due.next_record()?.map_or(Ok(()), |missing| Err(differs(missing.key)))
+}
+
 /// The payload of a sorted entry whose values must differ from all others'.
 const UNIQUE: &[u8] = &[1];
 

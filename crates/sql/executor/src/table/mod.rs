@@ -10,7 +10,7 @@ mod reader;
 mod violation;
 mod writer;
 
-pub use index::build_index;
+pub use index::{build_index, verify_index};
 pub use overflow::has_values_out_of_line;
 pub use reader::{Reader, RowVersion};
 pub use writer::{OldRow, Writer};

@@ -1,0 +1,33 @@
+//! `unlatch check`.
+
+use crate::directory::DataDirectory;
+use crate::serve::explain;
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressStyle};
+use std::path::PathBuf;
+use unlatch_session::{Config, Step};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The data directory, whose server must be stopped
+    #[arg(short = 'D', long = "data", value_name = "DIR", default_value = "data")]
+    directory: PathBuf,
+}
+
+pub fn run(Options { directory }: &Options) -> Result<()> {
+    let (_, files) = DataDirectory::open_existing(directory)?;
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {human_pos}/{human_len}")?;
+    let bar = ProgressBar::no_length().with_style(style);
+    let outcome = unlatch_session::check(files, Config::default(), &mut |step| {
+        let Step { subject, done, total } = step;
+        if done == 1 {
+            bar.set_message(subject.to_owned());
+            bar.set_length(total);
+        }
+        bar.set_position(done);
+    });
+    bar.finish_and_clear();
+    outcome.map_err(explain)?;
+    println!("\"{}\" is sound.", directory.display());
+    Ok(())
+}
