@@ -6,7 +6,7 @@ use crate::stored::Pins;
 use crate::utility::creates_table_from_query;
 use crate::{Bound, Dependency, Environment, Expr, ExprKind, Location, Parameters, Statement};
 use pg_raw_parse::Node;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use unlatch_types::{Result, SqlError, SqlState, Type};
 
 /// Bounds the height of a bound tree, whose `Clone`, `Drop` and walks recurse unchecked.
@@ -32,6 +32,10 @@ pub(crate) struct Binder<'a> {
     parameters: Option<Vec<Type>>,
     /// The uses of parameters that have been given no type yet, by location.
     untyped_uses: BTreeMap<i32, usize>,
+    /// For each domain that has been met, what checks a value of it.
+    pub domain_checks: HashMap<Type, Expr>,
+    /// What `VALUE` is, in the constraint of a domain.
+    pub domain_value: Option<Expr>,
     nesting: usize,
     repeated_nodes: usize,
 }
@@ -53,6 +57,8 @@ impl<'a> Binder<'a> {
                 Parameters::Declared(types) => Some(types.to_vec()),
             },
             untyped_uses: BTreeMap::new(),
+            domain_checks: HashMap::new(),
+            domain_value: None,
             nesting: 0,
             repeated_nodes: 0,
         }
@@ -146,7 +152,10 @@ impl<'a> Binder<'a> {
         if types[index] == Type::Unknown {
             self.untyped_uses.insert(location.0, index);
         }
-        Ok(Expr::new(ExprKind::Parameter(index), types[index]).located(location))
+        let ty = self.environment.catalog().current_type(types[index]);
+        types[index] = ty;
+        self.depend_on_type(ty)?;
+        self.constrained(Expr::new(ExprKind::Parameter(index), ty).located(location))
     }
 
     /// Gives a parameter the type that the place of one of its uses asks for.

@@ -112,7 +112,7 @@ impl Names<'_> {
         Ok((schema.map_or(Ok(PG_CATALOG), |it| self.schema(it))? == PG_CATALOG).then_some(name))
     }
 
-    fn schema(self, name: &str) -> Result<Oid> {
+    pub(crate) fn schema(self, name: &str) -> Result<Oid> {
         self.path.schema_named(self.catalog, name).ok_or_else(|| match name {
             "information_schema" => SqlError::unsupported(format!("schema \"{name}\"")),
             _ => SqlError::new(

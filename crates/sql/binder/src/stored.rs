@@ -5,6 +5,7 @@
 
 use crate::binder::Binder;
 use crate::error::{malformed, required};
+use crate::expression::type_named;
 use crate::query::{Clause, Range, own_columns};
 use crate::{Environment, Expr, ExprKind, Location, Parameters, Select, Source, Syntax, parse};
 use pg_raw_parse::Node;
@@ -202,7 +203,7 @@ impl Binder<'_> {
             Some(sql) if !column.is_generated => {
                 self.stored_expression(sql, Purpose::Default(column))
             }
-            _ => self.assign(Expr::null(Type::Unknown), column),
+            _ => self.type_default(column).and_then(|value| self.assign(value, column)),
         }
     }
 
@@ -251,6 +252,25 @@ impl Binder<'_> {
             SqlError::new(SqlState::UNDEFINED_TABLE, message)
         })?;
         Ok(Some(Arc::new(as_pinned(table, range, columns)?)))
+    }
+
+    /// Looks up a type's name, unless a stored text has it already. Built-in types need no pin.
+    pub(crate) fn pinned_type(&mut self, parts: &[&str], location: Location) -> Result<Type> {
+        let (catalog, offset) = (self.environment.catalog(), location.0 as u32);
+        if let Pins::Replaying(sql) = &self.pins {
+            let pinned = sql.pins_at(offset).find_map(|pin| match pin {
+                Pin::Object(oid) => catalog.type_with_oid(*oid),
+                _ => None,
+            });
+            if let Some(ty) = pinned.or_else(|| Type::from_name(parts.last()?)) {
+                return Ok(ty);
+            }
+        }
+        let ty = type_named(self.names(), parts)?;
+        if let Pins::Recording(pins) = &mut self.pins {
+            pins.extend((ty.oid() >= Oid::FIRST_USER).then_some((offset, Pin::Object(ty.oid()))));
+        }
+        Ok(ty)
     }
 
     /// Reads a literal, unless a stored text has it already.

@@ -1,5 +1,6 @@
 //! One state of one database's schema.
 
+use crate::UserType;
 use crate::cluster::Globals;
 use crate::dependency::Dependents;
 use crate::{Bond, Database, Index, Object, Part, Role, Schema, SearchPath, Table, TableVersion};
@@ -15,12 +16,14 @@ pub struct Catalog {
     schemas: RedBlackTreeMapSync<u32, Schema>,
     schema_names: HashTrieMapSync<Arc<str>, Oid>,
     /// For each schema, what changes whenever it gains a name.
-    names_versions: RedBlackTreeMapSync<u32, TableVersion>,
+    pub(crate) names_versions: RedBlackTreeMapSync<u32, TableVersion>,
     tables: RedBlackTreeMapSync<u32, Arc<Table>>,
     indexes: RedBlackTreeMapSync<u32, Arc<Index>>,
     /// Tables and indexes share their schema's names.
     names: HashTrieMapSync<(Oid, String), Oid>,
-    dependents: Dependents,
+    pub(crate) types: RedBlackTreeMapSync<u32, Arc<UserType>>,
+    pub(crate) type_names: HashTrieMapSync<(Oid, String), Oid>,
+    pub(crate) dependents: Dependents,
     comments: RedBlackTreeMapSync<Object, Arc<str>>,
 }
 
@@ -39,6 +42,7 @@ pub enum Change {
     PutTable(Table),
     PutIndex(Index),
     PutSchema(Schema),
+    PutType(UserType),
     /// Removes an object that nothing depends on any longer.
     Remove(Oid),
     /// On a whole object or a column. An empty one is none.
@@ -59,6 +63,7 @@ impl Change {
             | Self::PutDatabase(Database { oid, .. })
             | Self::Remove(oid)
             | Self::RemoveDatabase(oid) => *oid,
+            Self::PutType(it) => it.definition.oid,
             Self::Comment(object, _) => return *object,
         })
     }
@@ -130,12 +135,14 @@ impl Catalog {
 
     /// The schema that an object is in, or that it is.
     pub fn schema_of(&self, oid: Oid) -> Option<&Schema> {
-        self.schema(self.relation(oid).map_or(oid, |relation| relation.table().schema))
+        let own = self.user_type(oid).map_or(oid, |it| it.definition.schema);
+        self.schema(self.relation(oid).map_or(own, |relation| relation.table().schema))
     }
 
     pub fn exists(&self, object: Object) -> bool {
         match object.part {
             Part::Whole => self.schema_of(object.oid).is_some(),
+            part if let Some(ty) = self.user_type(object.oid) => ty.part_name(part).is_some(),
             Part::Column(number) | Part::Default(number) => {
                 self.table(object.oid).is_some_and(|it| it.position_of_number(number).is_some())
             }
@@ -147,10 +154,13 @@ impl Catalog {
         self.tables.get(&oid.0)
     }
 
-    /// Whether a plan that was made for this version of the table still holds.
+    /// Whether a plan that was made for this version of a table or a type still holds.
     #[inline]
     pub fn is_current(&self, table: Oid, version: TableVersion) -> bool {
-        self.table(table).is_some_and(|table| table.version == version)
+        match self.table(table) {
+            Some(table) => table.version == version,
+            None => self.user_type(table).is_some_and(|ty| ty.version == version),
+        }
     }
 
     /// In the order of their OIDs.
@@ -183,6 +193,8 @@ impl Catalog {
             Change::PutTable(table) => self.set_table(table.oid, Some(table)),
             Change::PutIndex(index) => self.set_index(index.table, index.oid, Some(index)),
             Change::PutSchema(schema) => self.set_schema(schema.oid, Some(schema)),
+            Change::PutType(it) => self.set_type(it.definition.oid, Some(it)),
+            Change::Remove(oid) if self.user_type(*oid).is_some() => self.set_type(*oid, None),
             Change::Remove(oid) => match self.relation(*oid) {
                 Some(Relation::Index(index, _)) => self.set_index(index.table, *oid, None),
                 Some(Relation::Table(_)) => self.set_table(*oid, None),
@@ -216,7 +228,10 @@ impl Catalog {
     fn set_table(&mut self, oid: Oid, table: Option<&Table>) {
         let old = self.table(oid).cloned();
         let indexes = old.as_ref().map(|old| old.indexes.clone()).unwrap_or_default();
-        let table = table.map(|table| Table { indexes, ..table.clone() });
+        let mut table = table.map(|table| Table { indexes, ..table.clone() });
+        for column in table.iter_mut().flat_map(|table| &mut table.columns) {
+            column.ty = self.current_type(column.ty);
+        }
         let (old, new) = (old.as_deref(), table.as_ref());
         let edges = |table: Option<&Table>| table.map(Table::edges).unwrap_or_default();
         self.dependents.replace(edges(old), edges(new));
@@ -230,6 +245,7 @@ impl Catalog {
             Some(table) => self.install(table),
             None => _ = self.tables.remove_mut(&oid.0),
         }
+        self.update_users(oid);
     }
 
     fn set_index(&mut self, table: Oid, oid: Oid, index: Option<&Index>) {

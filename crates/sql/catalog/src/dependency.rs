@@ -84,7 +84,7 @@ pub(crate) fn needs(
     objects: impl IntoIterator<Item = Oid>,
 ) -> impl Iterator<Item = Edge> {
     let droppable = objects.into_iter().filter(|&oid| oid >= Oid::FIRST_USER);
-    droppable.map(move |oid| (Object::whole(oid), dependent, Bond::Normal))
+    droppable.map(move |oid| (Object::whole(crate::owner(oid)), dependent, Bond::Normal))
 }
 
 impl StoredSql {

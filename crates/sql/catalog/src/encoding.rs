@@ -6,6 +6,7 @@
 //! |------|--------|
 //! | `t`  | schema, name, persistence, rows, columns, dropped (number, type), options |
 //! | `i`  | table, name, kind, tree, list of (column, descending, nulls first) |
+//! | `y`  | a type: see `type_encoding.rs` |
 //! | `s`  | a schema: name |
 //! | `c`  | a comment: text |
 //! | `r`  | a role: name, verifier |
@@ -18,11 +19,12 @@ use crate::store::damaged;
 use crate::*;
 use std::sync::Arc;
 use unlatch_engine::TreeId;
-use unlatch_types::{Oid, OwnedDatum, Result, SortOrder, SqlError, Type, Typmod};
+use unlatch_types::{Oid, OwnedDatum, Result, SortOrder, SqlError, Typmod};
 
 const VERSION: u8 = 2;
 const TABLE: u8 = b't';
 const INDEX: u8 = b'i';
+const TYPE: u8 = b'y';
 const SCHEMA: u8 = b's';
 const COMMENT: u8 = b'c';
 const ROLE: u8 = b'r';
@@ -38,6 +40,7 @@ pub(crate) fn encode(change: &Change) -> (Oid, Vec<u8>) {
     match change {
         Change::PutTable(table) => (table.oid, start(TABLE).table(table)),
         Change::PutIndex(index) => (index.oid, start(INDEX).index(index)),
+        Change::PutType(it) => (it.definition.oid, start(TYPE).user_type(it).finish()),
         Change::PutRole(role) => (role.oid, start(ROLE).role(role)),
         Change::PutSchema(schema) => (schema.oid, start(SCHEMA).text(&schema.name).finish()),
         Change::Comment(object, text) if text.is_empty() => (object.oid, Vec::new()),
@@ -58,6 +61,7 @@ pub(crate) fn decode(object: Object, bytes: &[u8]) -> Result<Change> {
     let change = match *kind {
         TABLE => reader.table(oid).map(Change::PutTable),
         INDEX => reader.index(oid).map(Change::PutIndex),
+        TYPE => reader.user_type(oid).map(Change::PutType),
         ROLE => reader.role(oid).map(Change::PutRole),
         SCHEMA => reader.text().map(|name| Change::PutSchema(Schema { oid, name: name.into() })),
         COMMENT => reader.text().map(|text| Change::Comment(object, text.into())),
@@ -67,10 +71,10 @@ pub(crate) fn decode(object: Object, bytes: &[u8]) -> Result<Change> {
     change.filter(|_| reader.0.is_empty()).ok_or_else(damaged)
 }
 
-struct Writer(Vec<u8>);
+pub(crate) struct Writer(Vec<u8>);
 
 impl Writer {
-    fn number(&mut self, number: impl Into<u64>) -> &mut Self {
+    pub(crate) fn number(&mut self, number: impl Into<u64>) -> &mut Self {
         self.0.extend(number.into().to_le_bytes());
         self
     }
@@ -79,20 +83,20 @@ impl Writer {
         self.number(count as u64)
     }
 
-    fn signed(&mut self, number: impl Into<i64>) -> &mut Self {
+    pub(crate) fn signed(&mut self, number: impl Into<i64>) -> &mut Self {
         self.number(number.into() as u64)
     }
 
-    fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
+    pub(crate) fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
         self.count(bytes.len()).0.extend(bytes);
         self
     }
 
-    fn text(&mut self, text: &str) -> &mut Self {
+    pub(crate) fn text(&mut self, text: &str) -> &mut Self {
         self.bytes(text.as_bytes())
     }
 
-    fn list<T>(
+    pub(crate) fn list<T>(
         &mut self,
         items: &[T],
         item: impl for<'w> Fn(&'w mut Self, &T) -> &'w mut Self,
@@ -120,13 +124,13 @@ impl Writer {
             Rows::Computed { .. } => unreachable!("system views are not stored"),
         };
         self.list(&table.columns, Self::column);
-        self.list(&table.dropped, |out, (number, ty)| out.signed(*number).number(ty.oid().0));
+        self.list(&table.dropped, |out, (number, ty)| out.signed(*number).ty(ty.stand_in()));
         self.pairs(&table.options).finish()
     }
 
     fn column(&mut self, column: &Column) -> &mut Self {
         self.signed(column.number).text(&column.name);
-        self.number(column.ty.oid().0).signed(column.typmod.0).number(column.not_null);
+        self.ty(column.ty).signed(column.typmod.0).number(column.not_null);
         self.list(column.default.as_slice(), |out, sql| out.sql(sql)).number(column.is_generated);
         self.list(column.identity.as_slice(), |out, &identity| out.number(identity as u8));
         self.datum(&column.missing)
@@ -146,7 +150,7 @@ impl Writer {
         self.list(columns, |out, (number, name)| out.signed(*number).text(name))
     }
 
-    fn sql(&mut self, sql: &StoredSql) -> &mut Self {
+    pub(crate) fn sql(&mut self, sql: &StoredSql) -> &mut Self {
         self.text(&sql.text).list(&sql.pins, |out, (offset, pin)| match pin {
             Pin::Relation { oid, columns } => {
                 out.number(*offset).number(b'r').number(oid.0).named_columns(columns)
@@ -187,15 +191,15 @@ impl Writer {
     }
 }
 
-struct Reader<'a>(&'a [u8]);
+pub(crate) struct Reader<'a>(&'a [u8]);
 
 impl Reader<'_> {
-    fn number<T: TryFrom<u64>>(&mut self) -> Option<T> {
+    pub(crate) fn number<T: TryFrom<u64>>(&mut self) -> Option<T> {
         let bytes = self.0.split_off(..size_of::<u64>())?;
         u64::from_le_bytes(bytes.try_into().ok()?).try_into().ok()
     }
 
-    fn flag(&mut self) -> Option<bool> {
+    pub(crate) fn flag(&mut self) -> Option<bool> {
         Some(self.number::<u64>()? != 0)
     }
 
@@ -203,21 +207,17 @@ impl Reader<'_> {
         self.number().map(TreeId::from_bits)
     }
 
-    fn signed<T: TryFrom<i64>>(&mut self) -> Option<T> {
+    pub(crate) fn signed<T: TryFrom<i64>>(&mut self) -> Option<T> {
         (self.number::<u64>()? as i64).try_into().ok()
     }
 
-    fn bytes(&mut self) -> Option<Vec<u8>> {
+    pub(crate) fn bytes(&mut self) -> Option<Vec<u8>> {
         let length: usize = self.number()?;
         Some(self.0.split_off(..length)?.to_vec())
     }
 
-    fn text(&mut self) -> Option<String> {
+    pub(crate) fn text(&mut self) -> Option<String> {
         String::from_utf8(self.bytes()?).ok()
-    }
-
-    fn ty(&mut self) -> Option<Type> {
-        Type::from_oid(Oid(self.number()?))
     }
 
     fn one_of<T: Copy>(&mut self, choices: &[T]) -> Option<T> {
@@ -228,7 +228,7 @@ impl Reader<'_> {
         self.list(|it| Some((it.text()?, it.text()?)))
     }
 
-    fn list<T>(&mut self, item: impl Fn(&mut Self) -> Option<T>) -> Option<Vec<T>> {
+    pub(crate) fn list<T>(&mut self, item: impl Fn(&mut Self) -> Option<T>) -> Option<Vec<T>> {
         (0..self.number::<usize>()?).map(|_| item(self)).collect()
     }
 
@@ -279,7 +279,7 @@ impl Reader<'_> {
         self.list(|it| Some((it.signed()?, it.text()?)))
     }
 
-    fn sql(&mut self) -> Option<Arc<StoredSql>> {
+    pub(crate) fn sql(&mut self) -> Option<Arc<StoredSql>> {
         let (text, pins) = (self.text()?, self.list(|it| Some((it.number()?, it.pin()?)))?);
         Some(Arc::new(StoredSql {
             text,

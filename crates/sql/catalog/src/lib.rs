@@ -19,6 +19,7 @@ mod store;
 mod stored_sql;
 #[cfg(test)]
 mod tests;
+mod type_encoding;
 mod types;
 mod view;
 
@@ -30,4 +31,5 @@ pub use objects::*;
 pub use sequence::{Counter, Position, Sequence, SequenceOwner};
 pub use shared::SharedCatalog;
 pub use stored_sql::{Pin, StoredSql};
+pub use types::{DomainConstraint, UserType, owner};
 pub use view::{CatalogView, Claim};

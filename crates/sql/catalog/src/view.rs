@@ -178,6 +178,7 @@ impl CatalogView {
 
     /// Makes a change in this transaction, which must hold the lock of the object concerned.
     pub fn change(&mut self, storage: &mut Session, change: Change) -> Result<()> {
+        self.check_types(&change)?;
         if let Change::Remove(oid) = change {
             self.forget(storage, oid)?;
         }
@@ -202,6 +203,9 @@ impl CatalogView {
     fn forget(&mut self, storage: &mut Session, oid: Oid) -> Result<()> {
         match (self.relation(oid), self.schema(oid)) {
             (Some(it), _) => self.release_name(storage, it.table().schema, it.name())?,
+            _ if let Some(it) = self.user_type(oid) => {
+                self.release_name(storage, it.definition.schema, &it.definition.name)?
+            }
             (_, Some(it)) if !it.is_temporary() => {
                 self.release_name(storage, Oid::INVALID, &it.name)?;
             }

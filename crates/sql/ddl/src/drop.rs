@@ -193,7 +193,7 @@ fn has_left(host: &dyn Host, object: Object, cause: Object) -> bool {
 pub(crate) fn dependents(host: &mut dyn Host, object: Object) -> Result<Vec<(Object, Bond)>> {
     let mut found: Vec<_> = host.catalog().dependents(object).collect();
     let Part::Column(number) = object.part else { return Ok(found) };
-    let table = host.current(object.oid)?;
+    let Some(table) = host.catalog().table(object.oid).cloned() else { return Ok(found) };
     let position = table.position_of_number(number);
     let indexes = table.indexes.iter().filter(|it| position.is_some_and(|at| it.uses_column(at)));
     found.extend(indexes.map(|index| (Object::whole(index.oid), Bond::Automatic)));
@@ -214,6 +214,9 @@ pub(crate) fn dependents(host: &mut dyn Host, object: Object) -> Result<Vec<(Obj
 /// As messages name it.
 pub(crate) fn describe(host: &dyn Host, object: Object) -> String {
     let catalog = host.catalog();
+    if let Some(ty) = catalog.user_type(object.oid) {
+        return crate::types::describe(host, ty, object.part);
+    }
     let Some(relation) = catalog.relation(object.oid) else {
         let name = catalog.schema(object.oid).map_or("", |schema| &schema.name);
         return format!("schema {}", quote_identifier(name));
@@ -233,6 +236,9 @@ fn remove(host: &mut dyn Host, Object { oid, part }: Object) -> Result<()> {
     let (table, index) = match host.catalog().relation(oid) {
         Some(Relation::Table(table)) => (table.clone(), None),
         Some(Relation::Index(index, table)) => (table.clone(), Some(index.clone())),
+        None if let Some(ty) = host.catalog().user_type(oid).cloned() => {
+            return crate::types::remove(host, (*ty).clone(), part);
+        }
         None => return host.change(Change::Remove(oid)),
     };
     host.check_not_in_use(&table, if index.is_some() { "DROP INDEX" } else { "DROP TABLE" })?;

@@ -18,6 +18,7 @@ mod schema;
 mod sequence;
 mod table;
 mod temporary;
+mod types;
 mod view;
 
 pub use host::Host;
@@ -34,6 +35,7 @@ pub fn execute(change: &SchemaChange, host: &mut dyn Host) -> Result<()> {
     host.transaction().0.refresh();
     match change {
         CreateTable(table) | CreateTableAs { table, .. } => table::create(host, table).map(|_| ()),
+        Type(change) => types::execute(host, change),
         CreateView(definition) => view::create(host, definition),
         CreateSequence(relation, options) => sequence::create(host, relation, options),
         AlterSequence { name, if_exists, options } => {

@@ -25,6 +25,7 @@ pub(crate) fn claim(host: &mut dyn Host, schema: Oid, name: &str) -> Result<()> 
     if host.catalog().relation_in(schema, name).is_some() {
         return Err(already_exists(name));
     }
+    crate::types::check_name_is_free(host, schema, name)?;
     if try_claim(host, schema, name)? {
         return Ok(());
     }
@@ -53,6 +54,11 @@ pub(crate) fn try_claim(host: &mut dyn Host, schema: Oid, name: &str) -> Result<
     };
     host.storage().leave_row_queue();
     Ok(granted)
+}
+
+/// The first free name of the form `object_label`, `object_label1` and so on.
+pub(crate) fn free_name(object: &str, label: &str, is_free: impl Fn(&str) -> bool) -> String {
+    first_free(|suffix| fit(object, "", &format!("{label}{suffix}")), is_free)
 }
 
 pub(crate) fn sequence_name(host: &dyn Host, table: &Table, column: &str) -> String {

@@ -31,13 +31,15 @@ impl Planner<'_> {
     }
 
     pub(crate) fn copy(&mut self, copy: &CopyFrom) -> Result<Body> {
-        let defaults =
-            copy.defaults.iter().map(|(column, value)| Ok((*column, self.lower(value)?)));
-        let defaults = defaults.collect::<Result<_>>()?;
+        let mut lower = |all: &[(usize, bound::Expr)]| -> Result<Vec<_>> {
+            all.iter().map(|(column, value)| Ok((*column, self.lower(value)?))).collect()
+        };
+        let (defaults, checks) = (lower(&copy.defaults)?, lower(&copy.checks)?);
         let conditions = self.conditions(copy.filter.as_ref())?;
         let action = CopyIn {
             columns: copy.columns.clone(),
             defaults,
+            checks,
             conditions,
             options: copy.options.clone(),
         };

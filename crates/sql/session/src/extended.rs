@@ -1,6 +1,6 @@
 //! The extended protocol: Parse, Bind, Describe, Execute, Close and Sync.
 
-use crate::backend::{Backend, Outcome};
+use crate::backend::{Backend, Core, Outcome};
 use crate::handles::{Portal, Source};
 use crate::prepared::{Command, Prepared};
 use crate::results::{self, Shape};
@@ -23,8 +23,9 @@ impl Session {
             if name.is_empty() {
                 session.handles.close_statement(name);
             }
-            let declared: SmallVec<[Type; 16]> =
-                type_oids.map(declared_type).collect::<Result<_>>()?;
+            let declared: SmallVec<[Type; 16]> = type_oids
+                .map(|oid| declared_type(&mut session.core, oid))
+                .collect::<Result<_>>()?;
             let prepared = session.backend(client).prepare(text, &declared)?;
             session.handles.check_statement_name(name)?;
             session.handles.add_statement(name, prepared);
@@ -186,11 +187,16 @@ impl Backend<'_> {
     }
 }
 
-fn declared_type(oid: u32) -> Result<Type> {
+fn declared_type(core: &mut Core, oid: u32) -> Result<Type> {
     match Oid(oid) {
         Oid::INVALID => Ok(Type::Unknown),
-        oid => Type::from_oid(oid)
-            .ok_or_else(|| SqlError::unsupported(format_args!("the type with OID {oid}"))),
+        oid if let Some(ty) = Type::from_oid(oid) => Ok(ty),
+        oid => {
+            core.refresh_catalog();
+            core.catalog
+                .type_with_oid(oid)
+                .ok_or_else(|| SqlError::unsupported(format_args!("the type with OID {oid}")))
+        }
     }
 }
 

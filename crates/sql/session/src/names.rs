@@ -3,12 +3,31 @@
 use crate::backend::Core;
 use unlatch_binder::quote_identifier;
 use unlatch_catalog::{SUPERUSER, SUPERUSER_NAME};
-use unlatch_types::{Names, Oid, Result, Type, Typmod};
+use unlatch_types::{DefaultEnvironment, DefinedType, Names, Oid, Result, Type, Typmod};
 
 impl Names for Core {
     fn parse_type(&self, text: &str) -> Result<(Type, Typmod)> {
-        let (catalog, path) = (&*self.catalog, self.catalog.search_path());
-        unlatch_binder::parse_type(unlatch_binder::Names { catalog, path }, text)
+        unlatch_binder::parse_type(
+            unlatch_binder::Names { catalog: &self.catalog, path: self.catalog.search_path() },
+            text,
+        )
+    }
+
+    fn type_with_oid(&self, oid: Oid) -> Option<Type> {
+        self.catalog.type_with_oid(oid)
+    }
+
+    fn format_type(&self, ty: Type, typmod: Option<Typmod>) -> String {
+        let (named, brackets) =
+            if let Type::Array(element) = ty { (element.get(), "[]") } else { (ty, "") };
+        let Some(DefinedType { oid, schema, name, .. }) = named.defined() else {
+            return DefaultEnvironment.format_type(ty, typmod);
+        };
+        let visible = self.catalog.search_type(self.catalog.search_path(), name);
+        let schema =
+            self.schema_name(*schema).filter(|_| visible.is_none_or(|it| it.oid() != *oid));
+        let prefix = schema.map_or(String::new(), |schema| format!("{}.", self.quote(&schema)));
+        format!("{prefix}{}{brackets}", self.quote(name))
     }
 
     fn quote(&self, name: &str) -> String {

@@ -66,7 +66,9 @@ impl Prepared {
     fn has_result_of(&self, other: &Self) -> bool {
         fn shape(prepared: &Prepared) -> impl Iterator<Item = impl PartialEq> {
             let columns = prepared.columns.iter().flatten();
-            columns.map(|column| (column.name.clone(), column.ty, column.typmod))
+            columns.map(|column| {
+                (column.name.clone(), column.ty.oid(), column.ty.described(column.typmod).1)
+            })
         }
         shape(self).eq(shape(other))
     }

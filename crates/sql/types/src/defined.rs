@@ -38,24 +38,11 @@ pub enum Kind {
     Unloaded,
 }
 
-/// The binder enforces the constraints, wherever a value comes to be of the domain.
+/// Its constraints are in the catalog. The binder applies them wherever a value enters the domain.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Domain {
     pub base: Type,
     pub typmod: Typmod,
-    /// The name of the NOT NULL constraint.
-    pub not_null: Option<String>,
-    /// As SQL text.
-    pub default: Option<String>,
-    pub checks: Vec<DomainCheck>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct DomainCheck {
-    pub name: String,
-    /// As SQL text, in which `VALUE` is the value.
-    pub condition: String,
-    pub is_validated: bool,
 }
 
 /// The number of an interned definition.

@@ -40,7 +40,7 @@ pub use codec::{
 pub use collation::Collation;
 pub use datetime::{DateStyle, IntervalStyle, TimeZone, Timestamp};
 pub use datum::{Datum, MAX_VALUE_BYTES, OwnedDatum};
-pub use defined::{DefinedType, Domain, DomainCheck, Handle, Kind};
+pub use defined::{DefinedType, Domain, Handle, Kind};
 pub use enumeration::{Label, Labels};
 pub use environment::{ByteaOutput, DefaultEnvironment, Environment, Names};
 pub use error::{ErrorFields, Result, Severity, SqlError};

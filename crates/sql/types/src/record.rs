@@ -26,6 +26,11 @@ impl Field {
     pub fn new(name: impl Into<String>, ty: Type, typmod: Typmod) -> Self {
         Self { name: name.into(), ty, typmod, is_dropped: false }
     }
+
+    /// What is left of it when it is dropped.
+    pub fn dropped(&self) -> Self {
+        Self { is_dropped: true, ..Self::new("", self.ty.stand_in(), Typmod::NONE) }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

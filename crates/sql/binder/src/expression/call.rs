@@ -39,29 +39,37 @@ impl Binder<'_> {
             notation,
         ) {
             Ok(function) => function,
-            Err(_)
-                if let Some(range) = self
-                    .builtin_name(&name)?
-                    .and_then(Type::from_name)
-                    .filter(|ty| ty.subtype().is_some())
-                    && matches!(arguments.len(), 2 | 3) =>
-            {
-                let subtype = required(range.subtype())?;
-                let constructor =
-                    RANGE_CONSTRUCTOR.instance(&[subtype, subtype, Type::Text], range);
-                choose(&name, &[constructor], &arguments, notation)?
-            }
-            // `text(x)` is another spelling of `x::text`.
-            Err(error) => {
-                match (self.builtin_name(&name)?.and_then(Type::from_name), arguments.pop()) {
-                    (Some(ty), Some(value)) if arguments.is_empty() && ty.is_ordered() => {
-                        let cast = self.cast_explicitly(value, ty, Typmod::NONE, Location::NONE);
-                        let is_cast = |found: &SqlError| found.state != SqlState::CANNOT_COERCE;
-                        return cast.map_err(|found| if is_cast(&found) { found } else { error });
-                    }
-                    _ => return Err(error),
+            Err(error) => match self.find_type(&name, Location(call.location)) {
+                Ok(range)
+                    if let Some(subtype) = range.subtype()
+                        && arguments.len() > 1 =>
+                {
+                    let constructor =
+                        RANGE_CONSTRUCTOR.instance(&[subtype, subtype, Type::Text], range);
+                    choose(&name, &[constructor], &arguments, notation)?
                 }
-            }
+                // `text(x)` is another spelling of `x::text`, except for a row.
+                Ok(ty)
+                    if arguments.len() == 1
+                        && !ty.is_pseudo()
+                        && !ty.is_composite()
+                        && !arguments[0].ty.is_composite() =>
+                {
+                    let cast =
+                        self.cast_explicitly(arguments.remove(0), ty, Typmod::NONE, Location::NONE);
+                    let is_cast = |found: &SqlError| found.state != SqlState::CANNOT_COERCE;
+                    return cast.map_err(|found| if is_cast(&found) { found } else { error });
+                }
+                // And `field(row)` is another of `(row).field`.
+                _ => {
+                    return match (&name[..], arguments.pop()) {
+                        ([field], Some(row)) if arguments.is_empty() => {
+                            self.select_field(row, field).map_err(|_| error)
+                        }
+                        _ => Err(error),
+                    };
+                }
+            },
         };
         check_star(function, call.agg_star)?;
         let arguments = self.arguments_for(function, in_order(function, arguments, notation)?)?;

@@ -55,11 +55,13 @@ impl Binder<'_> {
                 }
                 // A date or a time asks the environment only if it must, and that is noticed there.
                 self.depends_on_connection |= to.contains(Type::names_object);
-                Ok(Expr::constant(value, to).located(expr.location))
+                self.constrained(Expr::constant(value, to).located(expr.location))
             }
             (Type::Unknown, &ExprKind::Parameter(index)) => {
                 self.infer_parameter(index, to, expr.location)?;
-                Ok(Expr { ty: to, ..expr })
+                // A literal would be cut to a domain's length, where a parameter is refused.
+                self.reads_literals_differently |= explicit && to.base() != to;
+                self.constrained(Expr { ty: to, ..expr })
             }
             _ => self.convert_typed(expr, to, explicit),
         }
@@ -100,7 +102,7 @@ impl Binder<'_> {
     }
 
     pub(super) fn type_cast(&mut self, node: &TypeCast) -> Result<Expr> {
-        let (to, typmod) = resolve_type(self.names(), required(node.type_name())?)?;
+        let (to, typmod) = resolve_type(self, required(node.type_name())?)?;
         let expr = match (node.arg(), to.base_with_typmod(typmod)) {
             (Node::A_ArrayExpr(array), target @ (Type::Array(_), _)) => {
                 self.array(array, Some(target))?

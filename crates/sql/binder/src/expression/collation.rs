@@ -3,20 +3,26 @@
 use super::coercion::relabel;
 use crate::binder::Binder;
 use crate::error::{At, required};
-use crate::names::{Names, identifiers};
+use crate::names::Names;
 use crate::{Expr, Location};
-use pg_raw_parse::list::NodeList;
+use pg_raw_parse::Node;
 use pg_raw_parse::nodes::CollateClause;
 use unlatch_functions::{Body, Function};
 use unlatch_types::{Collation, Result, SqlError, SqlState, Type};
 
 /// A type with the collation that a COLLATE clause names.
-pub(crate) fn collate(names: Names<'_>, ty: Type, name: &NodeList, explicit: bool) -> Result<Type> {
+pub(crate) fn collate<'n>(
+    names: Names<'_>,
+    ty: Type,
+    name: impl IntoIterator<Item = impl Into<Node<'n>>>,
+    explicit: bool,
+) -> Result<Type> {
     if !ty.is_collatable() {
         let message = format!("collations are not supported by type {ty}");
         return Err(SqlError::new(SqlState::DATATYPE_MISMATCH, message));
     }
-    let name = identifiers(name)?;
+    let name =
+        name.into_iter().map(|part| required(part.into().as_str())).collect::<Result<Vec<_>>>()?;
     let collation = names.builtin(&name)?.and_then(Collation::named).ok_or_else(|| {
         let message =
             format!("collation \"{}\" for encoding \"UTF8\" does not exist", name.join("."));

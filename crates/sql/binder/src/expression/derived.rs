@@ -42,7 +42,7 @@ impl Binder<'_> {
             }
             (.., Some(Kind::Domain(domain))) => {
                 let value = self.convert(expr, domain.base, domain.typmod, explicit)?;
-                relabel(value, to)
+                self.enter_domain(value, to)?
             }
             _ if from.base() != from => {
                 let (base, typmod) = from.base_with_typmod(expr.typmod);
@@ -59,7 +59,7 @@ impl Binder<'_> {
                 typmod: shape.into_anonymous().typmod(),
                 ..Expr::construct(Construct::Anonymous, vec![expr], to)
             },
-            _ => cast(expr, to)?,
+            _ => self.constrained(cast(expr, to)?)?,
         })
     }
 }

@@ -7,6 +7,7 @@ mod coercion;
 mod collation;
 mod conditional;
 mod derived;
+mod domain;
 mod indirection;
 mod json_subscript;
 mod operator;
@@ -17,8 +18,10 @@ mod row;
 mod type_name;
 
 pub(crate) use coercion::can_coerce;
+pub(crate) use collation::collate;
+pub use domain::{breaks_constraint, store_domain_check};
 pub use type_name::parse_type;
-pub(crate) use type_name::resolve_type;
+pub(crate) use type_name::{resolve_type, type_named};
 
 use crate::binder::Binder;
 use crate::error::{At, malformed, required, syntax_error};
@@ -35,6 +38,9 @@ impl Binder<'_> {
         self.nested(|binder| match node {
             Node::A_Const(constant) => literal(constant).at(Location(constant.location)),
             Node::ParamRef(used) => binder.parameter(used.number, Location(used.location)),
+            Node::ColumnRef(column) if let Some(value) = &binder.domain_value => {
+                binder.domain_column(value, column)
+            }
             Node::ColumnRef(column) => binder.column(column),
             Node::TypeCast(cast) => binder.type_cast(cast),
             Node::A_Expr(operation) => binder.operation(operation),

@@ -1,11 +1,14 @@
 //! Type names.
 
-use crate::Location;
+use crate::binder::Binder;
 use crate::error::{At, refuse, required, syntax_error};
-use crate::names::Names;
+use crate::names::{Names, split_qualified};
+use crate::{Dependency, Location};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::TypeName;
-use unlatch_types::{Result, SqlError, SqlState, Type, Typmod};
+use unlatch_catalog::owner;
+use unlatch_engine::LockMode;
+use unlatch_types::{Oid, Result, SqlError, SqlState, Type, Typmod};
 
 /// PostgreSQL's other types, which are refused rather than said not to exist.
 const NOT_BUILT: &str = "aclitem bigserial bit box cid cidr circle datemultirange daterange \
@@ -16,16 +19,54 @@ const NOT_BUILT: &str = "aclitem bigserial bit box cid cidr circle datemultirang
     tsmultirange tsquery tsrange tstzmultirange tstzrange tsvector txid_snapshot varbit xid \
     xid8 xml";
 
-pub(crate) fn resolve_type(names: Names<'_>, name: &TypeName) -> Result<(Type, Typmod)> {
+pub(crate) fn resolve_type(binder: &mut Binder<'_>, name: &TypeName) -> Result<(Type, Typmod)> {
+    resolve_with(name, |parts| binder.find_type(parts, Location(name.location)))
+}
+
+fn resolve_with(
+    name: &TypeName,
+    find: impl FnOnce(&[&str]) -> Result<Type>,
+) -> Result<(Type, Typmod)> {
     let resolve = || {
         refuse([(name.setof, "SETOF")])?;
         let parts = name.names().iter().map(|part| required(part.sval()));
-        let ty = type_named(names, &parts.collect::<Result<Vec<_>>>()?)?;
+        let ty = find(&parts.collect::<Result<Vec<_>>>()?)?;
         let ty = if name.array_bounds().is_empty() { ty } else { ty.array()? };
         let modifiers = name.typmods().iter().map(modifier).collect::<Result<Vec<_>>>()?;
         Ok((ty, ty.typmod(&modifiers)?))
     };
     resolve().at(Location(name.location))
+}
+
+impl Binder<'_> {
+    /// Finds and locks a type. The name may change its meaning during the wait.
+    pub(super) fn find_type(&mut self, parts: &[&str], location: Location) -> Result<Type> {
+        let mut locked = None;
+        loop {
+            let ty = self.pinned_type(parts, location)?;
+            if ty.oid() < Oid::FIRST_USER || locked == Some(ty.oid()) {
+                return self.depend_on_type(ty).map(|()| ty);
+            }
+            self.environment.lock_table(owner(ty.oid()), LockMode::AccessShare)?;
+            locked = Some(ty.oid());
+        }
+    }
+
+    /// Locks a type that is not built in, and records that the statement depends on it.
+    pub(crate) fn depend_on_type(&mut self, ty: Type) -> Result<()> {
+        let (object, lock) = (owner(ty.oid()), LockMode::AccessShare);
+        if object < Oid::FIRST_USER || self.dependencies.iter().any(|it| it.table == object) {
+            return Ok(());
+        }
+        self.environment.lock_table(object, lock)?;
+        let catalog = self.environment.catalog();
+        let version = catalog.user_type(object).map(|it| it.version);
+        let version = version
+            .or(catalog.table(object).map(|it| it.version))
+            .ok_or_else(|| undefined(ty.name()))?;
+        self.dependencies.push(Dependency { table: object, version, lock });
+        Ok(())
+    }
 }
 
 /// Reads a text that holds a type's name and nothing else.
@@ -36,11 +77,10 @@ pub fn parse_type(names: Names<'_>, text: &str) -> Result<(Type, Typmod)> {
     let resolve = || {
         let parsed = crate::parse(&query)?;
         let Node::PrepareStmt(statement) = parsed.node(0)? else { return Err(invalid()) };
+        let is_alone = parsed.len() == 1 && statement.argtypes().len() == 1;
         match statement.argtypes().first().map(Node::from) {
-            Some(Node::TypeName(name))
-                if (parsed.len(), statement.argtypes().len()) == (1, 1) && !name.setof =>
-            {
-                resolve_type(names, name)
+            Some(Node::TypeName(name)) if is_alone && !name.setof => {
+                resolve_with(name, |parts| type_named(names, parts))
             }
             _ => Err(invalid()),
         }
@@ -52,18 +92,20 @@ pub fn parse_type(names: Names<'_>, text: &str) -> Result<(Type, Typmod)> {
     })
 }
 
-fn type_named(names: Names<'_>, parts: &[&str]) -> Result<Type> {
-    let name = names.builtin(parts)?.unwrap_or_default();
-    match Type::from_name(name) {
-        Some(ty) => Ok(ty),
-        None if NOT_BUILT.split(' ').any(|known| known == name) => {
-            Err(SqlError::unsupported(format!("type {name}")))
-        }
-        None => {
-            let message = format!("type \"{}\" does not exist", parts.join("."));
-            Err(SqlError::new(SqlState::UNDEFINED_OBJECT, message))
-        }
-    }
+pub(crate) fn type_named(names: Names<'_>, parts: &[&str]) -> Result<Type> {
+    let (schema, name) = split_qualified(names.catalog, parts)?;
+    let found = match schema {
+        Some(schema) => names.catalog.type_in(names.schema(schema)?, name),
+        None => names.catalog.search_type(names.path, name),
+    };
+    found.ok_or_else(|| match NOT_BUILT.split(' ').any(|known| known == name) {
+        true => SqlError::unsupported(format!("type {name}")),
+        false => undefined(&parts.join(".")),
+    })
+}
+
+fn undefined(name: &str) -> SqlError {
+    SqlError::new(SqlState::UNDEFINED_OBJECT, format!("type \"{name}\" does not exist"))
 }
 
 fn modifier(node: Node<'_>) -> Result<i32> {

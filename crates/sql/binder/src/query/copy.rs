@@ -6,7 +6,7 @@ use super::range::Range;
 use crate::binder::Binder;
 use crate::error::{refuse, required};
 use crate::names::{column_position, identifiers, repeated_column};
-use crate::{CopyFrom, Destination, Statement, parse, quote_identifier};
+use crate::{CopyFrom, Destination, Expr, ExprKind, Statement, parse, quote_identifier};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::CopyStmt;
 use unlatch_catalog::Table;
@@ -33,13 +33,19 @@ impl Binder<'_> {
         let options = stated.for_columns(&names, Some(&table))?;
         let mut defaults = Vec::new();
         for (position, column) in table.columns.iter().enumerate() {
-            if column.default.is_some()
+            if (column.default.is_some() || column.ty.domain().is_some())
                 && (options.default.is_some() || !columns.contains(&position))
             {
                 defaults.push((position, self.default_value(column)?));
             }
         }
-        Ok(CopyFrom { table, columns, defaults, filter, options })
+        let mut checks = Vec::new();
+        for &position in &columns {
+            let value = Expr::new(ExprKind::Subject, table.columns[position].ty);
+            let check = self.constrained(value)?;
+            checks.extend((check.kind != ExprKind::Subject).then_some((position, check)));
+        }
+        Ok(CopyFrom { table, columns, defaults, checks, filter, options })
     }
 
     fn copy_to(&mut self, copy: &CopyStmt) -> Result<Statement> {

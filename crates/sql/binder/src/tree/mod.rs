@@ -6,6 +6,7 @@ mod destination;
 mod expression;
 mod query;
 mod schema;
+mod types;
 mod utility;
 
 pub use alter::*;
@@ -14,6 +15,7 @@ pub use destination::*;
 pub use expression::*;
 pub use query::*;
 pub use schema::*;
+pub use types::*;
 pub use utility::*;
 
 use unlatch_catalog::TableVersion;
@@ -37,7 +39,7 @@ pub struct Bound {
     pub reads_literals_differently: bool,
 }
 
-/// A table that a statement uses. The statement is valid while the table has this version.
+/// A table or a type that a statement uses. The statement is valid while that has this version.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Dependency {
     pub table: Oid,

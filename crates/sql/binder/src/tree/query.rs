@@ -132,6 +132,8 @@ pub struct CopyFrom {
     pub columns: Vec<usize>,
     /// The columns that have a default and may need it. Others that a line lacks are null.
     pub defaults: Vec<(usize, Expr)>,
+    /// For each column that is read and holds domains: their constraints, on the subject.
+    pub checks: Vec<(usize, Expr)>,
     /// Its input row is the new row.
     pub filter: Option<Expr>,
     pub options: super::CopyOptions,

@@ -22,6 +22,7 @@ pub enum SchemaChange {
         rows: Option<Box<Select>>,
     },
     CreateView(CreateView),
+    Type(crate::TypeChange),
     CreateSequence(NewRelation, SequenceOptions),
     AlterSequence {
         name: RelationName,
@@ -178,6 +179,7 @@ impl SchemaChange {
         match self {
             Self::CreateTable(_) => "CREATE TABLE",
             Self::CreateTableAs { .. } => "CREATE TABLE AS",
+            Self::Type(change) => change.tag(),
             Self::CreateView(_) => "CREATE VIEW",
             Self::CreateSequence(..) => "CREATE SEQUENCE",
             Self::AlterSequence { .. } => "ALTER SEQUENCE",

@@ -50,7 +50,7 @@ fn isolation(level: &str) -> Result<Isolation> {
     }
 }
 
-pub(super) fn set(binder: &Binder<'_>, statement: &VariableSetStmt) -> Result<Utility> {
+pub(super) fn set(binder: &mut Binder<'_>, statement: &VariableSetStmt) -> Result<Utility> {
     let name = statement.name().unwrap_or_default();
     match (statement.kind, name) {
         (VAR_SET_VALUE | VAR_SET_DEFAULT, _) => {
@@ -77,7 +77,7 @@ pub(super) fn set(binder: &Binder<'_>, statement: &VariableSetStmt) -> Result<Ut
     }
 }
 
-fn setting_value(binder: &Binder<'_>, node: Node<'_>) -> Result<String> {
+fn setting_value(binder: &mut Binder<'_>, node: Node<'_>) -> Result<String> {
     match node {
         Node::A_Const(constant) => Ok(required(constant.val())?.to_string()),
         Node::ParamRef(parameter) => {
@@ -85,7 +85,7 @@ fn setting_value(binder: &Binder<'_>, node: Node<'_>) -> Result<String> {
         }
         // Only `SET TIME ZONE INTERVAL '…'` has a cast.
         Node::TypeCast(cast) => {
-            let (ty, typmod) = resolve_type(binder.names(), required(cast.type_name())?)?;
+            let (ty, typmod) = resolve_type(binder, required(cast.type_name())?)?;
             let (text, arena) = (setting_value(binder, cast.arg())?, Bump::new());
             let value = ty.parse_text_for(typmod, &text, &DefaultEnvironment, &arena)?;
             let value = ty.apply_typmod(value, typmod, true, &arena)?;

@@ -5,7 +5,6 @@ use super::option::options;
 use super::parameters::{TABLE_PARAMETERS, parameters};
 use crate::binder::Binder;
 use crate::error::{At, malformed, refuse, required, syntax_error};
-use crate::expression::resolve_type;
 use crate::names::{is_system_column, repeated_column};
 use crate::{ColumnDefinition, CreateTable, IndexDefinition, Location, NewRelation};
 use crate::{SchemaChange, SequenceOptions, Syntax};
@@ -120,8 +119,7 @@ impl Binder<'_> {
     }
 
     pub(super) fn column_type(&mut self, definition: &ColumnDef) -> Result<(Type, Typmod)> {
-        refuse([(definition.coll_clause().is_some(), "COLLATE")])?;
-        resolve_type(self.names(), required(definition.type_name())?)
+        self.collated_type(required(definition.type_name())?, definition.coll_clause())
     }
 
     /// DEFAULT or GENERATED.

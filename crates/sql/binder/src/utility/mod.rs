@@ -13,6 +13,7 @@ mod option;
 mod parameters;
 mod prepare;
 mod sequence;
+mod types;
 
 pub use create_table::check_new_column;
 pub(crate) use from_query::creates_table_from_query;
@@ -33,6 +34,7 @@ impl Binder<'_> {
     pub(crate) fn utility(&mut self, node: Node<'_>) -> Result<Utility> {
         let schema = |change| Utility::Schema(Box::new(change));
         Ok(match node {
+            _ if let Some(change) = self.type_change(node)? => schema(SchemaChange::Type(change)),
             Node::TransactionStmt(statement) => control::transaction(statement)?,
             Node::VariableSetStmt(statement) => control::set(self, statement)?,
             Node::VariableShowStmt(statement) => match required(statement.name())? {

@@ -11,7 +11,7 @@ use unlatch_types::{Result, SqlError, SqlState, Type, Typmod};
 
 impl Binder<'_> {
     pub(super) fn prepare(&mut self, prepare: &PrepareStmt) -> Result<Utility> {
-        let types = prepare.argtypes().iter().map(|name| Ok(resolve_type(self.names(), name)?.0));
+        let types = prepare.argtypes().iter().map(|name| Ok(resolve_type(self, name)?.0));
         Ok(Utility::Prepare {
             name: required(prepare.name())?.to_owned(),
             types: types.collect::<Result<_>>()?,

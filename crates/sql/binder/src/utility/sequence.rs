@@ -45,9 +45,7 @@ impl Binder<'_> {
         for option in stated {
             let names = || identifiers(required(option.arg().as_node_list())?);
             match (required(option.defname())?, option.arg()) {
-                ("as", Node::TypeName(name)) => {
-                    options.ty = Some(resolve_type(self.names(), name)?.0)
-                }
+                ("as", Node::TypeName(name)) => options.ty = Some(resolve_type(self, name)?.0),
                 ("increment", _) => options.increment = number(option)?,
                 ("minvalue", _) => options.min = Some(number(option)?),
                 ("maxvalue", _) => options.max = Some(number(option)?),

@@ -277,6 +277,10 @@ impl<'p> Loader<'p> {
         'p: 'a,
     {
         let plan = self.plan;
+        for (at, check) in &plan.checks {
+            let columns = scope.arena.alloc([&scope.arena.alloc([values[*at]])[..]]);
+            scope.project(std::slice::from_ref(check), Batch { columns, rows: 1 }, host)?;
+        }
         for (at, default) in self.omitted.iter().map(|&index| &plan.defaults[index]) {
             values[*at] = scope.value(default, host)?;
         }

@@ -82,12 +82,8 @@ impl<'a> Target<'a> {
             let message = "first argument of a function that populates records must be a row type";
             return Err(SqlError::new(SqlState::DATATYPE_MISMATCH, message));
         }
-        if ty.contains(|part| {
-            part.domain().is_some_and(|it| it.not_null.is_some() || !it.checks.is_empty())
-        }) {
-            return Err(SqlError::unsupported(
-                "populating a domain that has constraints from JSON",
-            ));
+        if ty.contains(|part| part.domain().is_some()) {
+            return Err(SqlError::unsupported("populating a domain from JSON"));
         }
         let base = base.map(|base| Record::read(ty, base));
         let shape = Shape::named(ty).or(base.map(Record::shape)).ok_or_else(|| {

@@ -1,0 +1,111 @@
+//! The labels of enums, and the fields of composite types.
+
+use super::wrong_kind;
+use crate::Host;
+use crate::lock::skip;
+use unlatch_binder::{TypeEdit, repeated_column};
+use unlatch_types::{DefinedType, Field, Fields, Kind, Labels, Result, SqlError, SqlState};
+
+const MAX_FIELDS: usize = 1600;
+
+pub(super) fn edit(
+    host: &mut dyn Host,
+    definition: &mut DefinedType,
+    edit: &TypeEdit,
+) -> Result<()> {
+    let is_for_enum = matches!(edit, TypeEdit::AddLabel { .. } | TypeEdit::RenameLabel { .. });
+    let (name, is_new) = (&definition.name, host.catalog().user_type(definition.oid).is_none());
+    let (edited, lenience) = match (&definition.kind, edit) {
+        (Kind::Enum(labels), _) if is_for_enum => {
+            (edit_labels(labels, edit).map(Kind::Enum), SqlState::DUPLICATE_OBJECT)
+        }
+        (Kind::Composite(fields), TypeEdit::AddField(it))
+            if is_new && fields.find(&it.name).is_some() =>
+        {
+            return Err(repeated_column(&it.name));
+        }
+        (Kind::Composite(fields), _) if !is_for_enum => {
+            (edit_fields(name, fields, edit).map(Kind::Composite), SqlState::UNDEFINED_COLUMN)
+        }
+        _ if is_for_enum => return Err(wrong_kind(format!("{name} is not an enum"))),
+        _ => return Err(wrong_kind(format!("\"{name}\" is not a composite type"))),
+    };
+    let is_lenient = matches!(
+        edit,
+        TypeEdit::AddLabel { if_not_exists: true, .. }
+            | TypeEdit::DropField { if_exists: true, .. }
+    );
+    match edited {
+        Err(error) if is_lenient && error.state == lenience => skip(host, error.state, &error),
+        edited => definition.kind = edited?,
+    }
+    Ok(())
+}
+
+fn edit_labels(labels: &Labels, edit: &TypeEdit) -> Result<Labels> {
+    let position = |text: &str| {
+        labels.position(text).ok_or_else(|| {
+            SqlError::invalid_parameter(format!("\"{text}\" is not an existing enum label"))
+        })
+    };
+    let check_new = |text: &str| match labels.position(text) {
+        Some(_) => Err(SqlError::new(
+            SqlState::DUPLICATE_OBJECT,
+            format!("enum label \"{text}\" already exists"),
+        )),
+        None => Ok(()),
+    };
+    match edit {
+        TypeEdit::AddLabel { text, neighbour, .. } => {
+            check_new(text)?;
+            let beside = |(other, is_after): &(String, bool)| {
+                Ok::<_, SqlError>(position(other)? + usize::from(*is_after))
+            };
+            Ok(labels.inserted(neighbour.as_ref().map_or(Ok(labels.all().len()), beside)?, text))
+        }
+        TypeEdit::RenameLabel { old, new } => {
+            let position = position(old)?;
+            check_new(new).map(|()| labels.renamed(position, new))
+        }
+        _ => Ok(labels.clone()),
+    }
+}
+
+fn edit_fields(type_name: &str, fields: &Fields, edit: &TypeEdit) -> Result<Fields> {
+    let error = |state, name: &str, problem| {
+        SqlError::new(state, format!("column \"{name}\" of relation \"{type_name}\" {problem}"))
+    };
+    let place = |name| {
+        fields
+            .find(name)
+            .map(|(place, _)| place)
+            .ok_or_else(|| error(SqlState::UNDEFINED_COLUMN, name, "does not exist"))
+    };
+    let check_new = |name| {
+        fields
+            .find(name)
+            .map_or(Ok(()), |_| Err(error(SqlState::DUPLICATE_COLUMN, name, "already exists")))
+    };
+    let mut all: Vec<Field> = fields.all().to_vec();
+    match edit {
+        TypeEdit::AddField(_) if all.len() == MAX_FIELDS => {
+            return Err(SqlError::new(
+                SqlState::TOO_MANY_COLUMNS,
+                format!("tables can have at most {MAX_FIELDS} columns"),
+            ));
+        }
+        TypeEdit::AddField(field) => check_new(&field.name).map(|()| all.push(field.clone()))?,
+        TypeEdit::SetFieldType(field) => all[place(&field.name)?] = field.clone(),
+        TypeEdit::RenameField { old, new } => {
+            let place = place(old)?;
+            check_new(new)?;
+            all[place].name.clone_from(new);
+        }
+        TypeEdit::DropField { name, .. } => {
+            let place = place(name)?;
+            all[place] = all[place].dropped();
+        }
+        _ => {}
+    }
+    Ok(Fields::new(all))
+}

@@ -1,0 +1,213 @@
+//! CREATE, ALTER and DROP of types and domains.
+
+mod domain;
+mod members;
+
+use crate::drop::{self, Behavior};
+use crate::lock::skip;
+use crate::{Host, naming, schema};
+use unlatch_binder::{NewRelation, RelationName, TypeChange, TypeEdit, TypeVerb};
+use unlatch_catalog::{Change, Object, PG_CATALOG, Part, Persistence, UserType};
+use unlatch_engine::LockMode;
+use unlatch_types::{DefinedType, Kind, Oid, Result, SqlError, SqlState, Type};
+
+pub(crate) fn execute(host: &mut dyn Host, change: &TypeChange) -> Result<()> {
+    let (mut object, edits) = match &change.verb {
+        TypeVerb::Create(kind, edits) => (create(host, &change.names[0], kind)?, edits),
+        TypeVerb::Alter(edits) => {
+            // Those who use the old labels need not wait: each keeps its rank.
+            let adds_label =
+                matches!(edits[..], [TypeEdit::AddLabel { .. } | TypeEdit::RenameLabel { .. }]);
+            let mode =
+                if adds_label { LockMode::ShareUpdateExclusive } else { LockMode::AccessExclusive };
+            (lock(host, &change.names[0], change.is_domain, mode)?, edits)
+        }
+        &TypeVerb::Drop { if_exists, cascade } => {
+            return drop_named(host, change, if_exists, cascade);
+        }
+    };
+    for edit in edits {
+        match edit {
+            TypeEdit::Rename(name) => relocate(host, &mut object.definition, None, name)?,
+            TypeEdit::SetSchema(name) => {
+                let (schema, name) = (
+                    schema::lock(host, name, LockMode::AccessShare)?,
+                    object.definition.name.clone(),
+                );
+                if schema != object.definition.schema {
+                    relocate(host, &mut object.definition, Some(schema), &name)?;
+                }
+            }
+            _ if change.is_domain => domain::edit(host, &mut object, edit)?,
+            _ => members::edit(host, &mut object.definition, edit)?,
+        }
+    }
+    host.change(Change::PutType(object))
+}
+
+fn create(host: &mut dyn Host, name: &RelationName, kind: &Kind) -> Result<UserType> {
+    let relation = NewRelation {
+        name: name.clone(),
+        persistence: Persistence::Permanent,
+        if_not_exists: false,
+        options: Vec::new(),
+    };
+    let (schema, _) = schema::for_creation(host, &relation)?;
+    claim(host, schema, &name.name)?;
+    let definition =
+        DefinedType { oid: host.new_oid()?, schema, name: name.name.clone(), kind: kind.clone() };
+    let base = if let Kind::Domain(domain) = kind {
+        host.catalog().user_type(domain.base.oid())
+    } else {
+        None
+    };
+    Ok(UserType {
+        default: base.and_then(|base| base.default.clone()),
+        ..UserType::new(definition)
+    })
+}
+
+/// Fails if a type has this name. A table's name is its row type's too.
+pub(crate) fn check_name_is_free(host: &dyn Host, schema: Oid, name: &str) -> Result<()> {
+    match host.catalog().type_in(schema, name) {
+        None | Some(Type::Array(_)) => Ok(()),
+        Some(_) => Err(SqlError::new(
+            SqlState::DUPLICATE_OBJECT,
+            format!("type \"{name}\" already exists"),
+        )),
+    }
+}
+
+fn claim(host: &mut dyn Host, schema: Oid, name: &str) -> Result<()> {
+    check_name_is_free(host, schema, name)?;
+    naming::claim(host, schema, name)
+}
+
+fn relocate(
+    host: &mut dyn Host,
+    definition: &mut DefinedType,
+    schema: Option<Oid>,
+    name: &str,
+) -> Result<()> {
+    let is_temporary = |oid| host.catalog().schema(oid).is_some_and(|it| it.is_temporary());
+    match schema {
+        Some(PG_CATALOG) => return Err(schema::system_schema(name)),
+        Some(new) if is_temporary(new) || is_temporary(definition.schema) => {
+            let message = "cannot move objects into or out of temporary schemas";
+            return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
+        }
+        _ => {}
+    }
+    let schema = schema.unwrap_or(definition.schema);
+    claim(host, schema, name)?;
+    let (catalog, storage) = host.transaction();
+    catalog.release_name(storage, definition.schema, &definition.name)?;
+    (definition.schema, definition.name) = (schema, name.to_owned());
+    Ok(())
+}
+
+fn wrong_kind(message: String) -> SqlError {
+    SqlError::new(SqlState::WRONG_OBJECT_TYPE, message)
+}
+
+fn find(host: &dyn Host, name: &RelationName, is_domain: bool) -> Result<Type> {
+    let found = match name.stated_schema(host)? {
+        Some(schema) => host.catalog().type_in(schema, &name.name),
+        None => host.catalog().search_type(host.search_path(), &name.name),
+    };
+    match found {
+        Some(ty) if is_domain && ty.domain().is_none() => {
+            Err(wrong_kind(format!("\"{name}\" is not a domain")))
+        }
+        Some(ty) => Ok(ty),
+        None => Err(SqlError::new(
+            SqlState::UNDEFINED_OBJECT,
+            format!("type \"{name}\" does not exist"),
+        )),
+    }
+}
+
+/// The name may change its meaning during the wait, so the search repeats until two agree.
+fn lock_any(
+    host: &mut dyn Host,
+    name: &RelationName,
+    is_domain: bool,
+    mode: LockMode,
+) -> Result<Type> {
+    loop {
+        let oid = find(host, name, is_domain)?.oid();
+        host.lock_table(oid, mode)?;
+        match find(host, name, is_domain)? {
+            ty if ty.oid() == oid => return Ok(ty),
+            _ => {}
+        }
+    }
+}
+
+fn lock(
+    host: &mut dyn Host,
+    name: &RelationName,
+    is_domain: bool,
+    mode: LockMode,
+) -> Result<UserType> {
+    let ty = lock_any(host, name, is_domain, mode)?;
+    let found = host.catalog().user_type(ty.oid()).map(|it| UserType::clone(it));
+    found.ok_or_else(|| {
+        wrong_kind(format!("cannot alter {ty}, which is built in, an array or a table's row type"))
+    })
+}
+
+fn drop_named(
+    host: &mut dyn Host,
+    change: &TypeChange,
+    if_exists: bool,
+    cascade: bool,
+) -> Result<()> {
+    let mut targets = Vec::new();
+    for name in &change.names {
+        match lock_any(host, name, change.is_domain, LockMode::AccessExclusive) {
+            Ok(ty) if host.catalog().user_type(ty.oid()).is_some() => {
+                targets.push(Object::whole(ty.oid()))
+            }
+            Ok(ty) => {
+                let message = format!("cannot drop type {ty} because another object requires it");
+                return Err(SqlError::new(SqlState::DEPENDENT_OBJECTS_STILL_EXIST, message));
+            }
+            Err(error)
+                if if_exists
+                    && [SqlState::UNDEFINED_OBJECT, SqlState::INVALID_SCHEMA_NAME]
+                        .contains(&error.state) =>
+            {
+                skip(host, SqlState::SUCCESSFUL_COMPLETION, &error);
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    drop::objects(host, &targets, if cascade { Behavior::Cascade } else { Behavior::Restrict })
+}
+
+/// A type, or a field or a constraint of it, as messages name it.
+pub(crate) fn describe(host: &dyn Host, object: &UserType, part: Part) -> String {
+    let name = host.context().names().format_type(object.ty(), None);
+    match (part, object.part_name(part)) {
+        (Part::Column(_), Some(field)) => format!("column {field} of composite type {name}"),
+        (_, Some(constraint)) => format!("constraint {constraint}"),
+        (_, None) => format!("type {name}"),
+    }
+}
+
+/// Removes a type, or a field or a constraint of it, which nothing depends on any longer.
+pub(crate) fn remove(host: &mut dyn Host, mut object: UserType, part: Part) -> Result<()> {
+    match (part, object.part_name(part).map(str::to_owned)) {
+        (Part::Column(_), Some(name)) => {
+            members::edit(
+                host,
+                &mut object.definition,
+                &TypeEdit::DropField { name, if_exists: false },
+            )?;
+        }
+        (_, Some(name)) => object.constraints.retain(|it| it.name != name),
+        (_, None) => return host.change(Change::Remove(object.definition.oid)),
+    }
+    host.change(Change::PutType(object))
+}
