@@ -257,6 +257,10 @@ impl Expr {
         self.contains(|expr| matches!(expr, Self::Column(_)))
     }
 
+    pub(crate) fn reads_outer(&self) -> bool {
+        self.contains(|expr| matches!(expr, Self::Outer(_)))
+    }
+
     /// Whether it has one value for a whole scan.
     pub(crate) fn is_invariant(&self) -> bool {
         !self.reads_input() && !self.is_volatile()

@@ -14,6 +14,7 @@ mod columns;
 mod cost;
 mod explain;
 mod expression;
+mod hashed_exists;
 mod join;
 mod key_range;
 mod lower;

@@ -12,7 +12,8 @@ impl Planner<'_> {
             SubqueryKind::Exists => self.subplan(&without_output(query), kind)?,
             _ => self.subplan(query, kind)?,
         };
-        Ok(Expr::Subquery(Box::new(subquery)))
+        let hashed = (kind == SubqueryKind::Exists).then(|| self.hashed_exists(&subquery));
+        Ok(hashed.flatten().unwrap_or_else(|| Expr::Subquery(Box::new(subquery))))
     }
 
     fn subplan(&mut self, query: &Select, kind: SubqueryKind) -> Result<Subquery> {

@@ -17,7 +17,7 @@ impl Binder<'_> {
     ) -> Result<Expr> {
         let query = self.sublink_query(link)?;
         let mut values = match left {
-            Node::RowExpr(row) => self.expressions(row.args())?,
+            Node::RowExpr(row) => self.expanded_list(row.args())?,
             node => vec![self.expression(node)?],
         };
         let (width, columns) = (values.len(), &query.output.columns);

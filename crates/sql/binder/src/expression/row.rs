@@ -64,19 +64,28 @@ impl Expr {
 
 impl Binder<'_> {
     pub(super) fn row(&mut self, node: &RowExpr) -> Result<Expr> {
-        let mut values = Vec::with_capacity(node.args().len());
-        for item in node.args().iter() {
-            match self.expanded_row(item)? {
-                Some(fields) => values.extend(fields.into_iter().map(|(_, value)| value)),
-                None => values.push(self.expression(item)?),
-            }
-        }
+        let values = self.expanded_list(node.args())?;
         if values.len() > MAX_FIELDS {
             let message = format!("ROW expressions can have at most {MAX_FIELDS} entries");
             return Err(SqlError::new(SqlState::TOO_MANY_COLUMNS, message));
         }
         let names = (1..).map(|number| format!("f{number}"));
         Ok(Expr::record(names, values).located(Location(node.location)))
+    }
+
+    /// A list of values in which `table.*` stands for several.
+    pub(crate) fn expanded_list(
+        &mut self,
+        items: &pg_raw_parse::list::NodeList,
+    ) -> Result<Vec<Expr>> {
+        let mut values = Vec::with_capacity(items.len());
+        for item in items {
+            match self.expanded_row(item)? {
+                Some(fields) => values.extend(fields.into_iter().map(|(_, value)| value)),
+                None => values.push(self.expression(item)?),
+            }
+        }
+        Ok(values)
     }
 
     /// The names and the values that `table.*` or `(row).*` stands for, if this is one.

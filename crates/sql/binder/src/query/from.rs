@@ -90,8 +90,11 @@ impl Binder<'_> {
     /// Binds VALUES as a query, in which each column takes the type that suits all rows.
     pub(super) fn values_source(&mut self, lists: &NodeList) -> Result<Source> {
         self.scope().clause = Clause::Values;
-        let rows = value_lists(lists)?.into_iter().map(|list| self.expressions(list));
+        let rows = value_lists(lists)?.into_iter().map(|list| self.expanded_list(list));
         let mut rows = rows.collect::<Result<Vec<Vec<Expr>>>>()?;
+        if rows.iter().any(|row| row.len() != rows[0].len()) {
+            return Err(syntax_error("VALUES lists must all be the same length"));
+        }
         let mut columns = Vec::new();
         for index in 0..required(rows.first())?.len() {
             let values = rows.iter_mut().map(|row| &mut row[index]).collect();

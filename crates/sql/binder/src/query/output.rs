@@ -150,7 +150,7 @@ fn own_name(node: Node<'_>) -> Option<&str> {
 fn subquery_name(link: &SubLink) -> Option<&str> {
     match (link.sub_link_type, link.subselect()) {
         (SubLinkType::EXISTS_SUBLINK, _) => Some("exists"),
-        (_, Node::SelectStmt(query)) => {
+        (SubLinkType::EXPR_SUBLINK, Node::SelectStmt(query)) => {
             let target = query.target_list().first()?;
             Some(target.name().unwrap_or_else(|| column_name(target.val())))
         }
