@@ -21,6 +21,7 @@ mod lower;
 mod plan;
 mod query;
 mod selectivity;
+mod sort;
 mod statistics;
 mod subquery;
 

@@ -2,8 +2,9 @@
 
 use crate::access::{Need, Ordering};
 use crate::join::Input;
+use crate::sort::sorted;
 use crate::subquery::is_volatile_call;
-use crate::{Aggregate, AggregateCall, Expr, Limit, Node, Planner, RowExprs, Sort, SortKey};
+use crate::{Aggregate, AggregateCall, Expr, Limit, Node, Planner, RowExprs, SortKey};
 use crate::{Scan, StoredTable, cost};
 use unlatch_binder::{self as bound, ExprKind, Grouping, Select, Source};
 use unlatch_catalog::Rows;
@@ -38,8 +39,8 @@ impl Planner<'_> {
             }
         };
         if !is_ordered {
-            let layout = RowLayout::new(query.output.columns.iter().map(|column| column.ty));
-            node = Node::Sort(Box::new(Sort { input: node, keys, layout }));
+            let types = query.output.values.iter().map(|value| value.ty).collect();
+            node = sorted(node, keys, types, query.output.columns.len());
         }
         if offset.is_some() || count.is_some() {
             node = Node::Limit(Box::new(Limit { input: node, offset, count }));
