@@ -1,10 +1,12 @@
 //! The state of binding one statement.
 
 use crate::error::At;
-use crate::query::Scope;
+use crate::query::{Scope, With};
 use crate::stored::Pins;
 use crate::utility::creates_table_from_query;
-use crate::{Bound, Dependency, Environment, Expr, ExprKind, Location, Parameters, Statement};
+use crate::{
+    Bound, Dependency, Environment, Expr, ExprKind, Location, Parameters, Statement, WithChanges,
+};
 use pg_raw_parse::Node;
 use std::collections::{BTreeMap, HashMap};
 use unlatch_types::{Result, SqlError, SqlState, Type};
@@ -22,6 +24,7 @@ pub(crate) struct Binder<'a> {
     /// One for each query that encloses what is being bound, the innermost last.
     pub scopes: Vec<Scope>,
     pub destination: Option<crate::Destination>,
+    pub with: With,
     pub dependencies: Vec<Dependency>,
     pub depends_on_connection: bool,
     pub pins: Pins,
@@ -37,6 +40,8 @@ pub(crate) struct Binder<'a> {
     /// What `VALUE` is, in the constraint of a domain.
     pub domain_value: Option<Expr>,
     nesting: usize,
+    /// The most that the nesting has been.
+    deepest: usize,
     repeated_nodes: usize,
 }
 
@@ -60,17 +65,19 @@ impl<'a> Binder<'a> {
             domain_checks: HashMap::new(),
             domain_value: None,
             nesting: 0,
+            deepest: 0,
+            with: With::default(),
             repeated_nodes: 0,
         }
     }
 
     pub(crate) fn any_statement(&mut self, node: Node<'_>) -> Result<Statement> {
         Ok(match node {
-            Node::SelectStmt(select) => Statement::Select(self.select(select)?),
-            Node::InsertStmt(insert) => Statement::Insert(self.insert(insert)?.into()),
-            Node::UpdateStmt(update) => Statement::Update(self.update(update)?.into()),
             Node::ExplainStmt(explain) => Statement::Explain(self.explain(explain)?.into()),
-            Node::DeleteStmt(delete) => Statement::Delete(self.delete(delete)?.into()),
+            Node::SelectStmt(_)
+            | Node::InsertStmt(_)
+            | Node::UpdateStmt(_)
+            | Node::DeleteStmt(_) => self.plannable(node)?,
             Node::CopyStmt(copy) => self.without_parameters(|binder| binder.copy(copy))?,
             Node::DeclareCursorStmt(declare) => self.declare(declare)?,
             Node::ExecuteStmt(execute) => self.execute(execute)?,
@@ -93,6 +100,36 @@ impl<'a> Binder<'a> {
         })
     }
 
+    /// A query or a change whose WITH clause may change rows too.
+    fn plannable(&mut self, node: Node<'_>) -> Result<Statement> {
+        self.with.is_top_level = true;
+        let main = match node {
+            Node::SelectStmt(select) => Statement::Select(self.select(select)?),
+            _ => self.change(node)?,
+        };
+        let changes = std::mem::take(&mut self.with.changes);
+        Ok(if changes.is_empty() {
+            main
+        } else {
+            Statement::WithChanges(WithChanges { changes, main }.into())
+        })
+    }
+
+    pub fn change(&mut self, node: Node<'_>) -> Result<Statement> {
+        Ok(match node {
+            Node::InsertStmt(it) => {
+                Statement::Insert(self.with(it.with_clause(), |binder| binder.insert(it))?.into())
+            }
+            Node::UpdateStmt(it) => {
+                Statement::Update(self.with(it.with_clause(), |binder| binder.update(it))?.into())
+            }
+            Node::DeleteStmt(it) => {
+                Statement::Delete(self.with(it.with_clause(), |binder| binder.delete(it))?.into())
+            }
+            _ => return Err(SqlError::unsupported("MERGE")),
+        })
+    }
+
     fn without_parameters<T>(&mut self, bind: impl FnOnce(&mut Self) -> T) -> T {
         let parameters = self.parameters.take();
         let bound = bind(self);
@@ -112,6 +149,7 @@ impl<'a> Binder<'a> {
         (inner.dependencies, inner.repeated_nodes) =
             (std::mem::take(&mut self.dependencies), self.repeated_nodes);
         let bound = inner.nested(bind);
+        self.deepest = self.deepest.max(inner.deepest);
         (self.dependencies, self.repeated_nodes) = (inner.dependencies, inner.repeated_nodes);
         let bound = bound.map_err(|mut error| {
             // It would point into the wrong text.
@@ -124,22 +162,43 @@ impl<'a> Binder<'a> {
     /// Every recursion passes through here.
     pub fn nested<T>(&mut self, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         SqlError::check_stack()?;
-        if self.nesting == MAX_NESTING {
-            return Err(SqlError::stack_depth());
-        }
+        self.reach(1)?;
         self.nesting += 1;
         let bound = bind(self);
         self.nesting -= 1;
         bound
     }
 
+    /// Notes that a tree of this height goes here.
+    pub fn reach(&mut self, height: usize) -> Result<()> {
+        if self.nesting + height > MAX_NESTING {
+            return Err(SqlError::stack_depth());
+        }
+        self.deepest = self.deepest.max(self.nesting + height);
+        Ok(())
+    }
+
+    /// Binds a tree that will go elsewhere, and tells its height.
+    pub fn measured<T>(&mut self, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, usize)> {
+        let before = std::mem::replace(&mut self.deepest, self.nesting);
+        let bound = self.nested(bind);
+        let height = self.deepest - self.nesting;
+        self.deepest = self.deepest.max(before);
+        Ok((bound?, height))
+    }
+
     /// Copies an operand for a rewrite that mentions it again.
     pub fn repeat(&mut self, operand: &Expr) -> Result<Expr> {
         operand.walk(0, &mut |_, _| self.repeated_nodes += 1);
+        self.count_repeated(0).map(|()| operand.clone())
+    }
+
+    pub fn count_repeated(&mut self, nodes: usize) -> Result<()> {
+        self.repeated_nodes += nodes;
         if self.repeated_nodes > MAX_REPEATED_NODES + self.text.len() {
             return Err(SqlError::new(SqlState::STATEMENT_TOO_COMPLEX, "statement is too complex"));
         }
-        Ok(operand.clone())
+        Ok(())
     }
 
     pub fn parameter(&mut self, number: i32, location: Location) -> Result<Expr> {

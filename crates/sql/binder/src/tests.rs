@@ -107,7 +107,6 @@ fn what_is_not_built_is_refused_by_name() {
     for (sql, feature) in [
         ("SELECT * FROM t, t u", "join"),
         ("SELECT * FROM t FOR UPDATE", "FOR UPDATE"),
-        ("SELECT count(DISTINCT a) FROM t", "DISTINCT"),
         ("SELECT (SELECT sum(t.a)) FROM t", "outer query"),
         ("SELECT * FROM pg_proc", "pg_proc"),
         ("INSERT INTO t VALUES (1) ON CONFLICT DO NOTHING", "ON CONFLICT"),

@@ -149,6 +149,10 @@ impl<'a> Scope<'a> {
             }
             Expr::Case(branches) => self.case(branches, input, host),
             Expr::Coalesce(operands) => self.coalesce(operands, input, host),
+            Expr::Let(it) => {
+                let columns = self.columns(&it.inputs, input, host)?;
+                self.column(&it.body, Input::all(Batch { columns, rows: input.rows }), host)
+            }
             Expr::Apply(apply) => self.apply(apply, input, host),
             Expr::Subquery(subquery) => self.subquery(subquery, input, host),
             Expr::Quantified(test) => {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::Instant;
 use unlatch_binder::{ExplainOptions, Statement};
 use unlatch_engine::Snapshot;
-use unlatch_planner::{Body, Change, Plan};
+use unlatch_planner::{Body, Change, Plan, SharedChange, WithChanges};
 use unlatch_types::{Bump, Datum, OwnedDatum, Result, RowLayout, SqlError};
 
 /// Borrows nothing, so that a portal can keep it. Every call must be given the same plan.
@@ -24,6 +24,8 @@ pub struct Execution {
     state: State,
     /// The result of a change, while it is fetched in parts.
     returned: Option<Box<Sorted>>,
+    /// Whether the changes of its WITH clause have been made.
+    has_started: bool,
     /// For evaluating outside any batch.
     arena: Bump,
 }
@@ -33,6 +35,8 @@ reusable!(Execution, |execution| {
     execution.inputs.bytes.scrub();
     execution.inputs.subqueries.clear();
     execution.inputs.members.clear();
+    execution.inputs.shared.clear();
+    execution.has_started = false;
     execution.inputs.snapshot = None;
     execution.state = State::default();
     execution.own_plan = None;
@@ -51,6 +55,7 @@ pub(crate) struct Inputs {
     pub members: Vec<OnceCell<Box<Members>>>,
     /// Only under EXPLAIN ANALYZE.
     pub measures: Option<Box<Measures>>,
+    pub shared: Vec<node::Shared>,
     snapshot: Option<Snapshot>,
 }
 
@@ -130,6 +135,9 @@ impl Execution {
             self.inputs.subqueries.resize_with(plan.cached_subqueries, OnceCell::new);
             self.inputs.members.resize_with(plan.cached_subqueries, OnceCell::new);
         }
+        if plan.shared_slots > 0 {
+            self.inputs.shared.resize_with(plan.shared_slots, Default::default);
+        }
         for expr in &plan.derived {
             let scope = Scope { inputs: &self.inputs, outer: &[], arena: &self.arena };
             let value = scope.value(expr, host)?.copy_to(&self.arena);
@@ -153,9 +161,21 @@ impl Execution {
         emit: change::Emit,
     ) -> Result<u64> {
         let own_plan = self.own_plan.clone();
-        let plan = own_plan.as_deref().unwrap_or(plan);
+        self.divert_body(&own_plan.as_deref().unwrap_or(plan).body, max_rows, host, emit)
+    }
+
+    fn divert_body(
+        &mut self,
+        body: &Body,
+        max_rows: u64,
+        host: &mut dyn Host,
+        emit: change::Emit,
+    ) -> Result<u64> {
         let scope = Scope { inputs: &self.inputs, outer: &[], arena: &self.arena };
-        match &plan.body {
+        match body {
+            Body::WithChanges(plan) => self.with_changes(plan, host, |it, host| {
+                it.divert_body(&plan.main, max_rows, host, emit)
+            }),
             Body::Query(node) => {
                 node::drain(node, &mut self.state, max_rows, &scope, host, |rows, _, host| {
                     emit(rows, host)
@@ -192,14 +212,43 @@ impl Execution {
     }
 
     /// Sends the next rows, at most `max_rows`. A change is made in full by the first call.
+    #[inline]
     pub fn run(&mut self, plan: &Plan, max_rows: u64, host: &mut dyn Host) -> Result<Progress> {
         let own_plan = self.own_plan.clone();
         let plan = own_plan.as_deref().unwrap_or(plan);
         if let Some(options) = plan.explain {
             return self.explain(plan, options, max_rows, host);
         }
+        self.run_body(&plan.body, max_rows, host)
+    }
+
+    #[cold]
+    fn with_changes<T>(
+        &mut self,
+        plan: &WithChanges,
+        host: &mut dyn Host,
+        main: impl FnOnce(&mut Self, &mut dyn Host) -> Result<T>,
+    ) -> Result<T> {
+        if std::mem::replace(&mut self.has_started, true) {
+            return main(self, host);
+        }
+        self.run_changes(&plan.before, host)?;
+        let result = main(self, host)?;
+        self.run_changes(&plan.after, host).map(|()| result)
+    }
+
+    fn run_changes(&self, changes: &[SharedChange], host: &mut dyn Host) -> Result<()> {
         let scope = Scope { inputs: &self.inputs, outer: &[], arena: &self.arena };
-        let rows = match &plan.body {
+        changes.iter().try_for_each(|change| node::run_change(change, &scope, host))
+    }
+
+    fn run_body(&mut self, body: &Body, max_rows: u64, host: &mut dyn Host) -> Result<Progress> {
+        let scope = Scope { inputs: &self.inputs, outer: &[], arena: &self.arena };
+        let rows = match body {
+            Body::WithChanges(plan) => {
+                return self
+                    .with_changes(plan, host, |it, host| it.run_body(&plan.main, max_rows, host));
+            }
             Body::Query(node) => {
                 let state = &mut self.state;
                 node::drain(node, state, max_rows, &scope, host, |rows, _, host| host.send(rows))?

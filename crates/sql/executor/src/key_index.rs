@@ -3,7 +3,7 @@
 use crate::Batch;
 use rustc_hash::FxBuildHasher;
 use std::hash::BuildHasher;
-use unlatch_types::{Result, SortOrder, SqlError, SqlState, Type, key};
+use unlatch_types::{Datum, Result, SortOrder, SqlError, SqlState, Type, key};
 
 /// Ends a chain of rows.
 pub const NO_ROW: u32 = u32::MAX;
@@ -17,6 +17,13 @@ pub fn encode_key(types: &[Type], keys: Batch<'_>, row: usize, key: &mut Vec<u8>
         key::encode(ty, value, SortOrder::ASCENDING, key);
         !value.is_null()
     })
+}
+
+/// Sets `key` to that of some values, among which NULL is one like any other.
+#[inline]
+pub fn encode_whole_key<'v>(values: impl Iterator<Item = (Type, Datum<'v>)>, key: &mut Vec<u8>) {
+    key.clear();
+    values.for_each(|(ty, value)| key::encode(ty, value, SortOrder::ASCENDING, key));
 }
 
 /// A hash table from keys to rows, which are numbered in the order of their adding.

@@ -19,6 +19,7 @@ mod key_index;
 mod node;
 mod pool;
 mod quantified;
+mod row_store;
 mod rows;
 mod sorter;
 mod spool;

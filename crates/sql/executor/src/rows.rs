@@ -54,7 +54,12 @@ impl Rows {
     /// Appends the leading columns of one row.
     #[inline]
     pub fn push(&mut self, batch: Batch<'_>, row: usize) {
-        (0..self.width).for_each(|column| self.push_value(batch.value(row, column)));
+        self.push_with(|column| batch.value(row, column));
+    }
+
+    #[inline]
+    pub fn push_with<'v>(&mut self, mut value: impl FnMut(usize) -> Datum<'v>) {
+        (0..self.width).for_each(|column| self.push_value(value(column)));
         self.count += 1;
     }
 
@@ -103,8 +108,13 @@ impl Rows {
 
     /// Appends a row from what [`pack`] made of it.
     pub fn push_packed(&mut self, mut packed: &[u8]) -> Result<()> {
+        self.push_next_packed(&mut packed)
+    }
+
+    /// Likewise, for the first of several rows, which it takes off.
+    pub fn push_next_packed(&mut self, packed: &mut &[u8]) -> Result<()> {
         for _ in 0..self.width {
-            let value = unpack(&mut packed);
+            let value = unpack(packed);
             self.push_value(
                 value.ok_or_else(|| SqlError::corrupted("a temporary file is damaged"))?,
             );

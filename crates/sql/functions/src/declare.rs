@@ -22,7 +22,7 @@
 use crate::function::StartFn;
 use crate::{
     Accumulator, Aggregate, Body, Call, CastContext, Comparison, Function, Scalar, SetReturning,
-    Volatility,
+    Volatility, WindowFunction,
 };
 use std::marker::PhantomData;
 use unlatch_types::{Array, Datum, Result, Type};
@@ -225,7 +225,8 @@ impl Function {
         result: Type,
         start: fn(&'static [Type]) -> Box<dyn Accumulator>,
     ) -> Self {
-        let body = Body::Aggregate(Aggregate { start, argument_types: arguments });
+        let body =
+            Body::Aggregate(Aggregate { start, argument_types: arguments, is_ordered_set: false });
         Self { strict: false, ..Self::new(arguments, result, body) }
     }
 
@@ -237,6 +238,24 @@ impl Function {
             body: Body::SetReturning(SetReturning { strict: false, ..body }),
             ..self
         }
+    }
+
+    pub(crate) const fn ordered_set(
+        arguments: &'static [Type],
+        result: Type,
+        start: fn(&'static [Type]) -> Box<dyn Accumulator>,
+    ) -> Self {
+        let body =
+            Body::Aggregate(Aggregate { start, argument_types: arguments, is_ordered_set: true });
+        Self { body, ..Self::typed_aggregate(arguments, result, start) }
+    }
+
+    pub(crate) const fn window(
+        arguments: &'static [Type],
+        result: Type,
+        which: WindowFunction,
+    ) -> Self {
+        Self { strict: false, ..Self::new(arguments, result, Body::Window(which)) }
     }
 
     pub(crate) const fn set_returning(

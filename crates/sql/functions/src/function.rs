@@ -114,6 +114,23 @@ pub enum Body {
     Scalar(Scalar),
     Aggregate(Aggregate),
     SetReturning(SetReturning),
+    Window(WindowFunction),
+}
+
+/// These look at other rows, so the executor computes them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum WindowFunction {
+    RowNumber,
+    Rank,
+    DenseRank,
+    PercentRank,
+    CumulativeDistribution,
+    Tile,
+    Lag,
+    Lead,
+    /// The first, if it has no second argument.
+    NthValue,
+    LastValue,
 }
 
 /// What a function gets besides its arguments.
@@ -159,6 +176,8 @@ impl Scalar {
 pub struct Aggregate {
     pub(crate) start: fn(&'static [Type]) -> Box<dyn Accumulator>,
     pub(crate) argument_types: &'static [Type],
+    /// Its last argument is written in WITHIN GROUP, and comes in that order, without NULLs.
+    pub is_ordered_set: bool,
 }
 
 impl Aggregate {
@@ -177,6 +196,15 @@ pub trait Accumulator: Send {
         rows: usize,
         environment: &dyn Environment,
     ) -> Result<()>;
+
+    /// Gives up rows that it has taken in. False if it cannot do so exactly, and then it is of no
+    /// further use. One that depends on the order of its rows says so even when given none.
+    fn retract(&mut self, _arguments: &[&[Datum<'_>]], _rows: usize) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Tells an ordered-set aggregate how many rows it is about to take in.
+    fn expect(&mut self, _rows: u64) {}
 
     fn finish<'a>(&self, arena: &'a Bump) -> Result<Datum<'a>>;
 }

@@ -25,6 +25,6 @@ pub use construct::Construct;
 pub use context::{AdvisoryAction, AdvisoryLock, Context, LogPosition, Signal};
 pub use function::{
     Accumulator, Aggregate, Body, Call, Comparison, Function, Generator, Scalar, SetReturning,
-    Volatility,
+    Volatility, WindowFunction,
 };
 pub use registry::{functions_named, operators_named};

@@ -43,6 +43,11 @@ impl Node {
             Self::Project { input, .. } => input.estimated_rows(),
             Self::Aggregate(it) if it.key_types.is_empty() => 1.0,
             Self::Aggregate(it) => it.input.estimated_rows().powf(0.8),
+            Self::Window(window) => window.input.estimated_rows(),
+            Self::Firsts { input, .. } => input.estimated_rows().powf(0.8),
+            Self::Expand(expand) => expand.input.estimated_rows() * ASSUMED_ROWS / 10.0,
+            Self::GroupingSets(it) => it.input.estimated_rows() * it.sets.len() as f64,
+            Self::Shared(rows) => rows.estimate,
             Self::Sort(sort) => sort.input.estimated_rows(),
             Self::Limit(limit) => {
                 limit.input.estimated_rows().min(limit.count.as_ref().map_or(f64::MAX, row_count))

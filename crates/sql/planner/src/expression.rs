@@ -22,8 +22,16 @@ pub enum Expr {
     Case(Vec<(Expr, Expr)>),
     Coalesce(Vec<Expr>),
     Apply(Box<Apply>),
+    Let(Box<Let>),
     Subquery(Box<Subquery>),
     Quantified(Box<Quantified>),
+}
+
+/// `body`, whose input has a column for each of `inputs`.
+#[derive(Clone)]
+pub struct Let {
+    pub inputs: Vec<Expr>,
+    pub body: Expr,
 }
 
 /// `body`, whose input is one column: `value`, or the elements of that array.
@@ -119,6 +127,7 @@ impl Expr {
             Self::Constant(_) | Self::Parameter(_) | Self::Column(_) | Self::Outer(_) => Vec::new(),
             Self::Call(call) => call.arguments.iter().collect(),
             Self::Apply(apply) => vec![&apply.value],
+            Self::Let(it) => it.inputs.iter().collect(),
             Self::Subquery(subquery) => subquery.arguments.iter().collect(),
             Self::Quantified(test) => test.values.iter().chain(&test.subquery.arguments).collect(),
             Self::And(all) | Self::Or(all) | Self::Coalesce(all) => all.iter().collect(),
@@ -132,6 +141,7 @@ impl Expr {
             Self::Constant(_) | Self::Parameter(_) | Self::Column(_) | Self::Outer(_) => Vec::new(),
             Self::Call(call) => call.arguments.iter_mut().collect(),
             Self::Apply(apply) => vec![&mut apply.value],
+            Self::Let(it) => it.inputs.iter_mut().collect(),
             Self::Subquery(subquery) => subquery.arguments.iter_mut().collect(),
             Self::Quantified(test) => {
                 test.values.iter_mut().chain(&mut test.subquery.arguments).collect()
@@ -245,6 +255,8 @@ impl Expr {
     pub(crate) fn is_volatile(&self) -> bool {
         self.contains(|expr| match expr {
             Self::Call(call) => call.function.volatility == Volatility::Volatile,
+            // One of its inputs is, or it would not be needed.
+            Self::Let(_) => true,
             Self::Subquery(subquery) => subquery.is_volatile && subquery.cache_slot.is_none(),
             Self::Quantified(test) => {
                 test.subquery.is_volatile && test.subquery.cache_slot.is_none()

@@ -14,20 +14,29 @@ mod columns;
 mod cost;
 mod explain;
 mod expression;
+mod grouping;
 mod hashed_exists;
 mod join;
 mod key_range;
 mod lower;
 mod plan;
+mod plan_forms;
 mod query;
 mod selectivity;
+mod set_operation;
 mod sort;
+mod stages;
 mod statistics;
 mod subquery;
+mod window;
+mod with;
 
 pub use explain::{Measure, Profile, explain};
-pub use expression::{Apply, Call, Expr, Quantified, RowExprs, Subquery, SubqueryKind, TestKey};
+pub use expression::{
+    Apply, Call, Expr, Let, Quantified, RowExprs, Subquery, SubqueryKind, TestKey,
+};
 pub use plan::*;
+pub use plan_forms::*;
 pub use statistics::{Moment, Statistics};
 
 use std::sync::Arc;
@@ -56,6 +65,7 @@ struct Planner<'a> {
     /// Whether a choice rests on such an estimate.
     depends_on_values: bool,
     cached_subqueries: usize,
+    slots: with::Slots,
     indexes: Vec<Arc<Index>>,
     /// How many queries enclose the one being planned.
     level: usize,
@@ -100,6 +110,7 @@ fn plan_with(
         has_guessed: false,
         depends_on_values: false,
         cached_subqueries: 0,
+        slots: with::Slots::default(),
         indexes: Vec::new(),
         level: 0,
         node_level: 0,
@@ -108,17 +119,33 @@ fn plan_with(
         graphs: Vec::new(),
         is_conditional: false,
     };
-    let body = match statement {
-        Statement::Select(select) => Body::Query(planner.select(select)?),
-        Statement::Insert(insert) => planner.insert(insert)?,
-        Statement::Update(update) => planner.update(update)?,
-        Statement::Delete(delete) => planner.delete(delete)?,
-        Statement::CopyFrom(copy) => planner.copy(copy)?,
-        Statement::Explain(_) | Statement::Utility(_) => {
-            return Err(SqlError::internal("a utility statement has no plan"));
-        }
-    };
+    let body = planner.body(statement)?;
     let statement = planner.depends_on_values.then(|| Box::new(statement.clone()));
-    let Planner { statistics, derived, cached_subqueries, indexes, .. } = planner;
-    Ok(Plan { body, explain: None, statistics, statement, derived, cached_subqueries, indexes })
+    let Planner { statistics, derived, cached_subqueries, slots, indexes, .. } = planner;
+    Ok(Plan {
+        body,
+        explain: None,
+        statistics,
+        statement,
+        derived,
+        cached_subqueries,
+        shared_slots: slots.count,
+        indexes,
+    })
+}
+
+impl Planner<'_> {
+    fn body(&mut self, statement: &Statement) -> Result<Body> {
+        Ok(match statement {
+            Statement::Select(select) => Body::Query(self.select(select)?),
+            Statement::Insert(insert) => self.insert(insert)?,
+            Statement::Update(update) => self.update(update)?,
+            Statement::Delete(delete) => self.delete(delete)?,
+            Statement::WithChanges(with) => self.with_changes(with)?,
+            Statement::CopyFrom(copy) => self.copy(copy)?,
+            Statement::Explain(_) | Statement::Utility(_) => {
+                return Err(SqlError::internal("a utility statement has no plan"));
+            }
+        })
+    }
 }

@@ -6,10 +6,13 @@
 //! fail alike whether its values are literals or parameters.
 
 use crate::columns::OuterColumn;
-use crate::{Apply, Call, Expr, Planner, SubqueryKind};
+use crate::{Apply, Call, Expr, Let, Planner, RowExprs, SubqueryKind};
 use unlatch_binder::{self as bound, ExprKind};
 use unlatch_functions::{self as functions, Body, Function, Volatility, Widening};
 use unlatch_types::{Bump, Datum, OwnedDatum, Result, SqlError, Type};
+
+/// Until its `Let` is lowered, a local is a column that counts down from here.
+const LAST_COLUMN: usize = usize::MAX;
 
 impl Planner<'_> {
     pub(crate) fn lower(&mut self, expr: &bound::Expr) -> Result<Expr> {
@@ -44,6 +47,9 @@ impl Planner<'_> {
                 body: self.lower(body)?,
                 per_element: per_element.then_some((value.ty, body.ty)),
             })),
+            ExprKind::Let { values, body } => self.with_locals(values, body)?,
+            ExprKind::Local(number) => Expr::Column(LAST_COLUMN - number),
+            ExprKind::Window(_) => return Err(SqlError::internal("a window call has no node")),
             ExprKind::Subject => Expr::Column(0),
             ExprKind::Subquery(query) => self.subquery(query, SubqueryKind::Scalar)?,
             ExprKind::Exists(query) => self.subquery(query, SubqueryKind::Exists)?,
@@ -81,6 +87,15 @@ impl Planner<'_> {
         Ok(conditions)
     }
 
+    fn with_locals(&mut self, values: &[bound::Expr], body: &bound::Expr) -> Result<Expr> {
+        let locals = self.lower_all(values)?;
+        let RowExprs { columns, values: mut body } = RowExprs::new(vec![self.lower(body)?]);
+        let input =
+            |column| locals.get(LAST_COLUMN - column).cloned().unwrap_or(Expr::Column(column));
+        let inputs = columns.into_iter().map(input).collect();
+        Ok(Expr::Let(Box::new(Let { inputs, body: body.remove(0) })))
+    }
+
     fn call(
         &mut self,
         function: &'static Function,
@@ -93,7 +108,7 @@ impl Planner<'_> {
             return self.call(comparison, &arguments, result_type);
         }
         let Body::Scalar(body) = function.body else {
-            return Err(SqlError::unsupported("a set-returning function outside FROM"));
+            return Err(SqlError::unsupported("a set-returning function in this place"));
         };
         let argument_types = arguments.iter().map(|argument| argument.ty).collect();
         let arguments = self.lower_all(arguments)?;

@@ -1,6 +1,9 @@
 //! What the executor runs. A plan is immutable, and shared by the executions that use it.
 
-use crate::{Expr, RowExprs, Statistics};
+use crate::{
+    CallOrder, Expand, Expr, GroupingSets, Recursion, RowExprs, SharedRows, Statistics, Window,
+    WithChanges,
+};
 use std::sync::Arc;
 use unlatch_binder::CopyOptions;
 use unlatch_catalog::{Index, Rows, Table};
@@ -16,6 +19,8 @@ pub struct Plan {
     pub derived: Vec<Expr>,
     /// How many subqueries run at most once.
     pub cached_subqueries: usize,
+    /// How many sets of [`SharedRows`] it keeps.
+    pub shared_slots: usize,
     /// The indexes that rows are found through.
     pub indexes: Vec<Arc<Index>>,
     /// What its choices rest on.
@@ -27,6 +32,7 @@ pub struct Plan {
 pub enum Body {
     Query(Node),
     Change(Box<Change>),
+    WithChanges(Box<WithChanges>),
 }
 
 /// A source of rows. It may yield further columns after those that its user reads.
@@ -58,6 +64,16 @@ pub enum Node {
     Aggregate(Box<Aggregate>),
     Sort(Box<Sort>),
     Limit(Box<Limit>),
+    /// The first of each run of rows that have equal keys.
+    Firsts {
+        input: Box<Node>,
+        keys: Vec<SortKey>,
+    },
+    Window(Box<Window>),
+    Expand(Box<Expand>),
+    GroupingSets(Box<GroupingSets>),
+    Shared(SharedRows),
+    Recursion(Box<Recursion>),
     HashJoin(Box<HashJoin>),
     LoopJoin(Box<LoopJoin>),
 }
@@ -209,6 +225,7 @@ pub struct KeyBound {
 }
 
 /// Takes rows of keys and then arguments. Yields rows of keys and then results.
+/// If a call has an order, the input is sorted by the keys.
 #[derive(Clone)]
 pub struct Aggregate {
     pub input: Node,
@@ -222,6 +239,8 @@ pub struct AggregateCall {
     pub function: functions::Aggregate,
     /// Positions in the input.
     pub arguments: std::ops::Range<usize>,
+    pub filter: Option<usize>,
+    pub order: Option<CallOrder>,
 }
 
 #[derive(Clone)]
@@ -232,7 +251,7 @@ pub struct Sort {
     pub layout: RowLayout,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct SortKey {
     pub column: usize,
     pub ty: Type,
@@ -244,6 +263,8 @@ pub struct Limit {
     pub input: Node,
     pub offset: Option<Expr>,
     pub count: Option<Expr>,
+    /// If there are any, further rows count for nothing while they have the same of these.
+    pub ties: Vec<SortKey>,
 }
 
 /// A statement that writes to a table.
@@ -296,8 +317,15 @@ impl Plan {
         if self.explain.is_some_and(|options| !options.analyze) {
             return None;
         }
-        match &self.body {
+        self.body.change()
+    }
+}
+
+impl Body {
+    fn change(&self) -> Option<&Change> {
+        match self {
             Body::Query(_) => None,
+            Body::WithChanges(with) => with.main.change(),
             Body::Change(change) => Some(change),
         }
     }

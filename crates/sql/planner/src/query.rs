@@ -3,12 +3,11 @@
 use crate::access::{Need, Ordering};
 use crate::join::Input;
 use crate::sort::sorted;
-use crate::subquery::is_volatile_call;
-use crate::{Aggregate, AggregateCall, Expr, Limit, Node, Planner, RowExprs, SortKey};
+use crate::stages::is_staged;
+use crate::{Aggregate, Expr, Limit, Node, Planner, RowExprs, SortKey};
 use crate::{Scan, StoredTable, cost};
-use unlatch_binder::{self as bound, ExprKind, Grouping, Select, Source};
+use unlatch_binder::{self as bound, Distinct, ExprKind, Grouping, Select, Source};
 use unlatch_catalog::Rows;
-use unlatch_functions::Body;
 use unlatch_types::{OwnedDatum, Result, RowLayout, SortOrder, SqlError, Type};
 
 impl Planner<'_> {
@@ -26,66 +25,75 @@ impl Planner<'_> {
         let keys = sort_keys(query);
         let offset = self.lower_all(&query.offset)?.pop();
         let count = self.lower_all(&query.limit)?.pop();
-        let (mut node, is_ordered) = match &query.grouping {
-            Some(grouping) => {
-                let values = self.lower_all(&query.output.values)?;
-                (project(self.aggregate(query, grouping)?, values), keys.is_empty())
-            }
-            None => {
-                let wanted =
-                    count.as_ref().map(|_| count.iter().chain(&offset).map(cost::row_count).sum());
-                let values: Vec<_> = query.output.values.iter().collect();
-                self.rows(Input::of(query), &values, &keys, wanted)?
-            }
-        };
-        if !is_ordered {
-            let types = query.output.values.iter().map(|value| value.ty).collect();
-            node = sorted(node, keys, types, query.output.columns.len());
+        let wanted = count.as_ref().map(|_| count.iter().chain(&offset).map(cost::row_count).sum());
+        let (mut node, is_ordered) = self.output(query, &keys, wanted)?;
+        let is_compared = query.keeps_ties || query.distinct.is_some();
+        let width =
+            if is_compared { query.output.values.len() } else { query.output.columns.len() };
+        let types = query.output.values.iter().map(|value| value.ty);
+        if query.distinct == Some(Distinct::Rows) {
+            node = distinct(node, types.clone().collect());
+        }
+        if !is_ordered && !keys.is_empty() {
+            node = sorted(node, keys.clone(), types.collect(), width);
+        }
+        if let Some(Distinct::On { keys: leading }) = query.distinct {
+            node = Node::Firsts { input: Box::new(node), keys: keys[..leading].to_vec() };
         }
         if offset.is_some() || count.is_some() {
-            node = Node::Limit(Box::new(Limit { input: node, offset, count }));
+            let ties = if query.keeps_ties { keys } else { Vec::new() };
+            node = Node::Limit(Box::new(Limit { input: node, offset, count, ties }));
         }
         Ok(node)
     }
 
-    fn aggregate(&mut self, query: &Select, grouping: &Grouping) -> Result<Node> {
-        let mut inputs: Vec<_> = grouping.keys.iter().collect();
-        let mut calls = Vec::new();
-        for call in &grouping.aggregates {
-            let Body::Aggregate(function) = call.function.body else {
-                return Err(SqlError::internal("a scalar function is called as an aggregate"));
-            };
-            let first = inputs.len();
-            inputs.extend(&call.arguments);
-            calls.push(AggregateCall { function, arguments: first..inputs.len() });
+    /// A node that yields the output's values, and whether these come in the order of the keys.
+    fn output(
+        &mut self,
+        query: &Select,
+        keys: &[SortKey],
+        wanted: Option<f64>,
+    ) -> Result<(Node, bool)> {
+        let values: Vec<_> = query.output.values.iter().collect();
+        let keeps_order = query.grouping.is_none() && query.distinct != Some(Distinct::Rows);
+        if keeps_order && !values.iter().any(|value| is_staged(value)) {
+            return self.rows(
+                Input::of(query),
+                &values,
+                keys,
+                wanted.filter(|_| query.distinct.is_none()),
+            );
         }
-        let input_layout = RowLayout::new(inputs.iter().map(|input| input.ty));
-        let input = match self.extremes(query, grouping, &inputs)? {
-            Some(extremes) => extremes,
-            None => self.rows(Input::of(query), &inputs, &[], None)?.0,
-        };
-        let key_types = grouping.keys.iter().map(|key| key.ty).collect();
-        let node = Node::Aggregate(Box::new(Aggregate { input, input_layout, key_types, calls }));
-        Ok(filter(node, self.conditions(grouping.having.as_ref())?))
+        let node = self.staged(&values, &mut |planner, values| match &query.grouping {
+            Some(grouping) => {
+                let values = planner.lower_all(values.iter().copied())?;
+                Ok(project(planner.groups(query, grouping)?, values))
+            }
+            None => Ok(planner.rows(Input::of(query), values, &[], None)?.0),
+        })?;
+        Ok((node, false))
     }
 
     /// If every aggregate is the `min` or `max` of an indexed column, the rows that hold those
     /// values. The aggregates of these few rows are the aggregates of all.
-    fn extremes(
+    pub(crate) fn extremes(
         &mut self,
         query: &Select,
         grouping: &Grouping,
         inputs: &[&bound::Expr],
     ) -> Result<Option<Node>> {
         let orders = grouping.aggregates.iter().map(|call| match call.function.name {
+            _ if call.operands().count() > 1 => None,
             "min" => Some(SortOrder::ASCENDING),
             "max" => Some(SortOrder::DESCENDING),
             _ => None,
         });
         let is_column =
             |input: &&bound::Expr| matches!(input.kind, ExprKind::Column { depth: 0, .. });
-        let is_plain =
-            grouping.keys.is_empty() && !inputs.is_empty() && inputs.iter().all(is_column);
+        let is_plain = grouping.keys.is_empty()
+            && grouping.sets.is_empty()
+            && !inputs.is_empty()
+            && inputs.iter().all(is_column);
         let (Some(Source::Table(table)), Some(orders), true) =
             (&query.from, orders.collect::<Option<Vec<_>>>(), is_plain)
         else {
@@ -95,7 +103,7 @@ impl Planner<'_> {
         let mut is_simple = matches!(table.rows, Rows::Stored { .. });
         query.filter.iter().for_each(|it| {
             it.walk(0, &mut |expr, _| {
-                is_simple &= expr.subquery().is_none() && !is_volatile_call(expr);
+                is_simple &= expr.subquery().is_none() && !expr.is_volatile_call();
             })
         });
         if !is_simple {
@@ -111,7 +119,12 @@ impl Planner<'_> {
                 return Ok(None);
             };
             let (input, count) = (read(scan, values.clone()), Expr::Constant(OwnedDatum::Int(1)));
-            firsts.push(Node::Limit(Box::new(Limit { input, offset: None, count: Some(count) })));
+            firsts.push(Node::Limit(Box::new(Limit {
+                input,
+                offset: None,
+                count: Some(count),
+                ties: Vec::new(),
+            })));
         }
         Ok(Some(Node::Append(firsts)))
     }
@@ -145,6 +158,9 @@ pub(crate) fn compute(input: Node, values: Vec<Expr>) -> Node {
 
 /// One row for each value of the input's first columns, which have these types.
 pub(crate) fn distinct(input: Node, key_types: Vec<Type>) -> Node {
+    if key_types.is_empty() {
+        return Node::Firsts { input: Box::new(input), keys: Vec::new() };
+    }
     let input_layout = RowLayout::new(key_types.iter().copied());
     Node::Aggregate(Box::new(Aggregate { input, input_layout, key_types, calls: Vec::new() }))
 }

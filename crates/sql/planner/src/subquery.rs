@@ -1,15 +1,17 @@
 //! Subqueries that stay in their expressions, where no join can take their place.
 
 use crate::columns::Captures;
+use crate::stages::is_staged;
 use crate::{Expr, Planner, Quantified, Subquery, SubqueryKind, TestKey};
-use unlatch_binder::{self as bound, ExprKind, Select};
-use unlatch_functions::Volatility;
+use unlatch_binder::{self as bound, Select};
 use unlatch_types::Result;
 
 impl Planner<'_> {
     pub(crate) fn subquery(&mut self, query: &Select, kind: SubqueryKind) -> Result<Expr> {
         let subquery = match kind {
-            SubqueryKind::Exists => self.subplan(&without_output(query), kind)?,
+            SubqueryKind::Exists if !output_counts(query) => {
+                self.subplan(&without_output(query), kind)?
+            }
             _ => self.subplan(query, kind)?,
         };
         let hashed = (kind == SubqueryKind::Exists).then(|| self.hashed_exists(&subquery));
@@ -19,14 +21,16 @@ impl Planner<'_> {
     fn subplan(&mut self, query: &Select, kind: SubqueryKind) -> Result<Subquery> {
         let own = Captures { level: self.level + 1, columns: Vec::new() };
         let around = std::mem::replace(&mut self.captures, own);
+        let working_reads = self.slots.working_reads();
         let node = self.nested(query)?;
         let captured = std::mem::replace(&mut self.captures, around).columns;
         let count = captured.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
         let arguments = captured[..count].iter();
         let arguments = arguments.map(|it| it.map_or(Expr::NULL, |it| self.column(it))).collect();
-        let cache_slot = (count == 0).then_some(self.cached_subqueries);
+        let is_constant = count == 0 && self.slots.working_reads() == working_reads;
+        let cache_slot = is_constant.then_some(self.cached_subqueries);
         self.cached_subqueries += usize::from(cache_slot.is_some());
-        Ok(Subquery { kind, node, arguments, cache_slot, is_volatile: is_volatile(query) })
+        Ok(Subquery { kind, node, arguments, cache_slot, is_volatile: query.is_volatile() })
     }
 
     pub(crate) fn quantified(&mut self, bound: &bound::Quantified) -> Result<Expr> {
@@ -50,14 +54,9 @@ impl Planner<'_> {
     }
 }
 
-pub(crate) fn is_volatile(query: &Select) -> bool {
-    let mut found = false;
-    query.walk(0, &mut |expr, _| found |= is_volatile_call(expr));
-    found
-}
-
-pub(crate) fn is_volatile_call(expr: &bound::Expr) -> bool {
-    matches!(expr.kind, ExprKind::Call { function, .. } if function.volatility == Volatility::Volatile)
+/// Whether the values have a bearing on which rows there are, or depend on other rows.
+pub(crate) fn output_counts(query: &Select) -> bool {
+    query.distinct.is_some() || query.keeps_ties || query.output.values.iter().any(is_staged)
 }
 
 /// EXISTS does not evaluate the values or their order.

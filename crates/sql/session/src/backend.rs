@@ -19,7 +19,7 @@ use unlatch_base::Interrupt;
 use unlatch_binder::Utility;
 use unlatch_catalog::CatalogView;
 use unlatch_executor::Execution;
-use unlatch_planner::{Action, Plan};
+use unlatch_planner::{Action, Body, Plan};
 use unlatch_types::{Result, Timestamp};
 
 /// The part of a session that a running statement may change.
@@ -160,6 +160,10 @@ impl<'a> Backend<'a> {
                 if change.table.definition.is_temporary() { Ok(()) } else { Err(error) }
             })?;
             execution.ensure_snapshot(|| self.core.snapshot());
+        } else if matches!(plan.body, Body::WithChanges(_))
+            && plan.explain.is_none_or(|it| it.analyze)
+        {
+            self.core.transaction.check_writable(tag(plan))?;
         }
         Ok(())
     }

@@ -96,7 +96,7 @@ fn mistyped(expected: &str) -> ! {
 }
 
 /// A [`Datum`] that outlives batches: a constant in a plan, a portal's parameter.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub enum OwnedDatum {
     #[default]
     Null,
@@ -104,6 +104,16 @@ pub enum OwnedDatum {
     Int(i64),
     Float(f64),
     Bytes(Box<[u8]>),
+}
+
+/// Floats are compared by their bits, so that an expression with a NaN in it equals itself.
+impl PartialEq for OwnedDatum {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Float(own), Self::Float(other)) => own.to_bits() == other.to_bits(),
+            _ => self.as_datum() == other.as_datum(),
+        }
+    }
 }
 
 impl OwnedDatum {

@@ -111,6 +111,11 @@ impl Shape {
         Self { is_anonymous: true, ..self }
     }
 
+    /// A type whose values have these fields, and do not say so themselves.
+    pub fn composite_type(self) -> Type {
+        Type::Defined(self.handle)
+    }
+
     /// The modifier from which [`of`](Self::of) knows this shape.
     pub fn typmod(self) -> Typmod {
         if self.is_anonymous { Typmod(self.handle.0 as i32) } else { Typmod::NONE }

@@ -23,6 +23,9 @@ impl SqlState {
     pub const INVALID_USE_OF_ESCAPE_CHARACTER: Self = Self(*b"2200C");
     pub const SUBSTRING_ERROR: Self = Self(*b"22011");
     pub const DIVISION_BY_ZERO: Self = Self(*b"22012");
+    pub const INVALID_PRECEDING_OR_FOLLOWING_SIZE: Self = Self(*b"22013");
+    pub const INVALID_ARGUMENT_FOR_NTILE: Self = Self(*b"22014");
+    pub const INVALID_ARGUMENT_FOR_NTH_VALUE: Self = Self(*b"22016");
     pub const INTERVAL_FIELD_OVERFLOW: Self = Self(*b"22015");
     pub const INVALID_REGULAR_EXPRESSION: Self = Self(*b"2201B");
     pub const INVALID_ARGUMENT_FOR_LOGARITHM: Self = Self(*b"2201E");
@@ -95,6 +98,7 @@ impl SqlState {
     pub const INDETERMINATE_DATATYPE: Self = Self(*b"42P18");
     pub const COLLATION_MISMATCH: Self = Self(*b"42P21");
     pub const INDETERMINATE_COLLATION: Self = Self(*b"42P22");
+    pub const INVALID_RECURSION: Self = Self(*b"42P19");
     pub const WINDOWING_ERROR: Self = Self(*b"42P20");
     pub const WITH_CHECK_OPTION_VIOLATION: Self = Self(*b"44000");
     pub const DISK_FULL: Self = Self(*b"53100");

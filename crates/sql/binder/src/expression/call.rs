@@ -2,10 +2,10 @@
 
 use super::overload::{NoChoice, Notation, choose_function, parameter_type};
 use crate::binder::Binder;
-use crate::error::{At, refuse, required, syntax_error};
+use crate::error::{At, required, syntax_error};
 use crate::names::identifiers;
 use crate::query::Clause;
-use crate::{AggregateCall, Expr, ExprKind, Location, Source};
+use crate::{Expr, Location};
 use pg_raw_parse::Node;
 use pg_raw_parse::list::NodeList;
 use pg_raw_parse::nodes::{FuncCall, SQLValueFunction};
@@ -22,15 +22,9 @@ impl Binder<'_> {
     }
 
     fn any_call(&mut self, call: &FuncCall) -> Result<Expr> {
-        refuse([
-            (call.over().is_some(), "a window function"),
-            (call.agg_within_group, "WITHIN GROUP"),
-            (call.agg_distinct, "DISTINCT in an aggregate"),
-            (!call.agg_order().is_empty(), "ORDER BY in an aggregate"),
-            (!matches!(call.agg_filter(), Node::None), "FILTER"),
-        ])?;
         let name = identifiers(call.funcname())?;
         let (mut arguments, names) = self.named_arguments(call.args())?;
+        arguments.extend(self.grouped_arguments(call, &name)?);
         let notation = Notation { names: &names, is_spread: call.func_variadic };
         let function = match choose(
             &name,
@@ -71,13 +65,20 @@ impl Binder<'_> {
                 }
             },
         };
-        check_star(function, call.agg_star)?;
+        check_form(function, call)?;
         let arguments = self.arguments_for(function, in_order(function, arguments, notation)?)?;
-        match function.body {
-            Body::Scalar(_) => Ok(Expr::call(function, arguments, function.result)),
-            Body::Aggregate(_) => self.aggregate(AggregateCall { function, arguments }),
-            Body::SetReturning(_) => self.set_call(function, arguments),
+        match (function.body, call.over()) {
+            (_, Some(over)) => self.window_call(call, over, function, arguments),
+            (Body::Aggregate(_), None) => self.aggregate(call, function, arguments),
+            (Body::SetReturning(_), None) => self.set_call(function, arguments),
+            _ => Ok(Expr::call(function, arguments, function.result)),
         }
+    }
+
+    /// A call of a scalar or set-returning function that the statement implies.
+    pub(crate) fn builtin_call(&mut self, name: &str, arguments: Vec<Expr>) -> Result<Expr> {
+        let function = choose(&[name], functions_named(name), &arguments, Notation::default())?;
+        Ok(Expr::call(function, self.arguments_for(function, arguments)?, function.result))
     }
 
     /// The arguments of a call, and the names of the last ones.
@@ -122,61 +123,17 @@ impl Binder<'_> {
         arguments.into_iter().enumerate().map(convert).collect()
     }
 
-    /// Until the query is grouped, an aggregate's result is a column beyond those of FROM.
-    fn aggregate(&mut self, call: AggregateCall) -> Result<Expr> {
-        let scope = self.scope();
-        let width = scope.columns().len();
-        let (mut nearest, mut inner) = (None, None);
-        for argument in &call.arguments {
-            argument.walk(0, &mut |expr, level| {
-                if let ExprKind::Column { depth, index } = expr.kind
-                    && let Some(outward) = depth.checked_sub(level)
-                {
-                    nearest = Some(outward.min(nearest.unwrap_or(outward)));
-                    inner = inner.or((outward == 0 && index >= width).then_some(expr.location));
-                }
-            });
-        }
-        refuse([
-            (nearest.is_some_and(|depth| depth > 0), "an aggregate of an outer query's columns"),
-            (scope.set_call.is_some(), "an aggregate beside a set-returning function"),
-        ])?;
-        if !scope.clause.allows_aggregates() {
-            let message = format!("aggregate functions are not allowed in {}", scope.clause.name());
-            return Err(SqlError::new(SqlState::GROUPING_ERROR, message));
-        }
-        if let Some(location) = inner {
-            let message = "aggregate function calls cannot be nested";
-            return Err(SqlError::new(SqlState::GROUPING_ERROR, message).at(location));
-        }
-        let ty = call.function.result;
-        let position = scope.aggregates.iter().position(|known| *known == call);
-        let position = position.unwrap_or_else(|| {
-            scope.aggregates.push(call);
-            scope.aggregates.len() - 1
-        });
-        Ok(Expr::column(0, width + position, ty, Typmod::NONE))
-    }
-
-    /// The call becomes the query's source of rows, which must have no other.
     fn set_call(&mut self, function: &'static Function, arguments: Vec<Expr>) -> Result<Expr> {
-        let scope = self.scope();
-        if !matches!(scope.clause, Clause::SelectList | Clause::FromFunction) {
-            let clause = scope.clause.name();
-            let message = format!("set-returning functions are not allowed in {clause}");
+        let clause = self.scope().clause;
+        if !clause.allows_sets() {
+            let message = format!("set-returning functions are not allowed in {}", clause.name());
             return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
         }
-        refuse([
-            (
-                scope.clause == Clause::SelectList && !scope.ranges.is_empty(),
-                "a set-returning function in a select list with FROM",
-            ),
-            (scope.set_call.is_some(), "more than one set-returning function"),
-            (!scope.aggregates.is_empty(), "an aggregate beside a set-returning function"),
-        ])?;
-        let typmod = Expr::result_typmod(function, &arguments);
-        scope.set_call = Some(Source::Function { function, arguments });
-        Ok(Expr::column(0, 0, function.result, typmod))
+        self.scope().has_set_call = true;
+        // There it may be the same call as one in the select list, but not if that has parameters.
+        self.reads_literals_differently |=
+            !matches!(clause, Clause::SelectList | Clause::FromFunction | Clause::InsertedRow);
+        Ok(Expr::call(function, arguments, function.result))
     }
 
     /// CURRENT_TIMESTAMP and the other functions that are written as a keyword.
@@ -256,15 +213,54 @@ fn choose(
     })
 }
 
-/// `(*)` is how an aggregate without arguments is called, and nothing else.
-fn check_star(function: &Function, star: bool) -> Result<()> {
-    let name = function.name;
-    let message = match (matches!(function.body, Body::Aggregate(_)), star) {
-        (false, true) => format!("{name}(*) specified, but {name} is not an aggregate function"),
-        (true, false) if function.arguments.is_empty() => {
+/// Each kind of function has its own ways to be called.
+fn check_form(function: &Function, call: &FuncCall) -> Result<()> {
+    let (name, has_window) = (function.name, call.over().is_some());
+    let message = match function.body {
+        Body::Aggregate(body) if body.is_ordered_set => match call.agg_within_group {
+            false => format!("WITHIN GROUP is required for ordered-set aggregate {name}"),
+            true if has_window => {
+                let message = format!("OVER is not supported for ordered-set aggregate {name}");
+                return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
+            }
+            true if call.agg_order().len() > 1 => {
+                let message = format!("function {name} takes one column in WITHIN GROUP");
+                return Err(SqlError::new(SqlState::UNDEFINED_FUNCTION, message));
+            }
+            true => return Ok(()),
+        },
+        Body::Aggregate(_) if call.agg_within_group => {
+            format!("{name} is not an ordered-set aggregate, so it cannot have WITHIN GROUP")
+        }
+        Body::Aggregate(_) if function.arguments.is_empty() && !call.agg_star => {
             format!("{name}(*) must be used to call a parameterless aggregate function")
         }
-        _ => return Ok(()),
+        Body::Window(_) if !has_window => format!("window function {name} requires an OVER clause"),
+        Body::Window(_) if call.agg_within_group => {
+            format!("window function {name} cannot have WITHIN GROUP")
+        }
+        Body::Aggregate(_) | Body::Window(_) => return Ok(()),
+        _ => {
+            let star = format!("{name}(*)");
+            let marks = [
+                (call.agg_star, &*star),
+                (call.agg_distinct, "DISTINCT"),
+                (call.agg_within_group, "WITHIN GROUP"),
+                (!call.agg_order().is_empty(), "ORDER BY"),
+                (!matches!(call.agg_filter(), Node::None), "FILTER"),
+            ];
+            match marks.into_iter().find(|mark| mark.0) {
+                Some((_, mark)) => {
+                    format!("{mark} specified, but {name} is not an aggregate function")
+                }
+                None if has_window => {
+                    format!(
+                        "OVER specified, but {name} is not a window function nor an aggregate function"
+                    )
+                }
+                None => return Ok(()),
+            }
+        }
     };
     Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message))
 }

@@ -138,6 +138,12 @@ impl Binder<'_> {
             let message = format!("argument of {clause} must be type {to}, not type {}", expr.ty);
             return Err(SqlError::new(SqlState::DATATYPE_MISMATCH, message).at(expr.location));
         }
+        if self.scopes.last().is_some_and(|scope| scope.has_set_call)
+            && expr.find(Expr::is_set_call).is_some()
+        {
+            let message = format!("argument of {clause} must not return a set");
+            return Err(SqlError::new(SqlState::DATATYPE_MISMATCH, message).at(expr.location));
+        }
         self.coerce(expr, to)
     }
 

@@ -1,5 +1,6 @@
 //! Binding expressions.
 
+mod aggregate;
 mod array;
 mod build;
 mod call;
@@ -10,25 +11,28 @@ mod derived;
 mod domain;
 mod indirection;
 mod json_subscript;
+mod local;
 mod operator;
 mod overload;
 mod polymorphism;
 mod quantified;
 mod row;
 mod type_name;
+mod window;
 
 pub(crate) use coercion::can_coerce;
 pub(crate) use collation::collate;
 pub use domain::{breaks_constraint, store_domain_check};
 pub use type_name::parse_type;
 pub(crate) use type_name::{resolve_type, type_named};
+pub(crate) use window::NamedWindow;
 
 use crate::binder::Binder;
 use crate::error::{At, malformed, required, syntax_error};
 use crate::names::identifiers;
 use crate::{Expr, ExprKind, Location};
 use pg_raw_parse::list::NodeList;
-use pg_raw_parse::nodes::{A_Const, BoolExpr, BooleanTest, NullTest, SubLink};
+use pg_raw_parse::nodes::{A_Const, BoolExpr, BooleanTest, NullTest, SelectStmt, SubLink};
 use pg_raw_parse::raw::{BoolExprType, BoolTestType, NullTestType, SubLinkType};
 use pg_raw_parse::{ConstValue, Node};
 use unlatch_types::{Bump, DefaultEnvironment, OwnedDatum, Result, SqlError, SqlState, Type};
@@ -45,6 +49,7 @@ impl Binder<'_> {
             Node::TypeCast(cast) => binder.type_cast(cast),
             Node::A_Expr(operation) => binder.operation(operation),
             Node::FuncCall(call) => binder.function_call(call),
+            Node::GroupingFunc(call) => binder.grouping_function(call),
             Node::SQLValueFunction(keyword) => binder.keyword_function(keyword),
             Node::BoolExpr(connective) => binder.connective(connective),
             Node::NullTest(test) => binder.null_test(test),
@@ -106,12 +111,17 @@ impl Binder<'_> {
     }
 
     fn sublink_query(&mut self, link: &SubLink) -> Result<Box<crate::Select>> {
+        let query = self.sublink_syntax(link)?;
+        self.select(query)
+    }
+
+    fn sublink_syntax<'n>(&mut self, link: &'n SubLink) -> Result<&'n SelectStmt> {
         if let Some(place) = self.scope().clause.without_subqueries() {
             let message = format!("cannot use subquery in {place}");
             return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
         }
         let Node::SelectStmt(query) = link.subselect() else { return Err(malformed()) };
-        self.select(query)
+        Ok(query)
     }
 
     fn subquery(&mut self, link: &SubLink) -> Result<Expr> {
@@ -127,7 +137,7 @@ impl Binder<'_> {
                 let (ty, typmod) = (column.ty, column.typmod);
                 Expr { typmod, ..Expr::new(ExprKind::Subquery(query), ty) }
             }
-            SubLinkType::ARRAY_SUBLINK => return Err(SqlError::unsupported("ARRAY (subquery)")),
+            SubLinkType::ARRAY_SUBLINK => self.array_of_rows(link)?,
             _ => self.quantified(link.testexpr(), &identifiers(link.oper_name())?, link)?,
         };
         Ok(expr.located(Location(link.location)))
@@ -164,8 +174,6 @@ fn not_an_expression(node: Node<'_>) -> SqlError {
             return error.at(Location(default.location));
         }
         Node::CurrentOfExpr(_) => "WHERE CURRENT OF",
-        Node::GroupingFunc(_) => "GROUPING",
-        Node::GroupingSet(_) => "a grouping set",
         Node::MergeSupportFunc(_) => "MERGE_ACTION",
         Node::MinMaxExpr(_) => "GREATEST or LEAST",
         Node::MultiAssignRef(_) => "assignment to a list of columns",

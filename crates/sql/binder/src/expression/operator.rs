@@ -1,6 +1,7 @@
 //! Operators, and the constructs that are rewritten into them.
 
 use super::coercion::{can_coerce, common_type};
+use super::local::Locals;
 use super::overload::{NoChoice, choose_operator};
 use super::row::{pair_up, written_row};
 use crate::binder::Binder;
@@ -11,7 +12,7 @@ use crate::{Expr, ExprKind, Location};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::A_Expr;
 use pg_raw_parse::raw::A_Expr_Kind::*;
-use unlatch_functions::{CastContext, Volatility, operators_named};
+use unlatch_functions::{CastContext, operators_named};
 use unlatch_types::{Result, SqlError, SqlState, Type};
 
 impl Binder<'_> {
@@ -47,7 +48,9 @@ impl Binder<'_> {
         if let [left, right] = &operands[..]
             && let (Some(left), Some(right)) = (written_row(left), written_row(right))
         {
-            return self.nested(|binder| binder.compare_pairs(name, pair_up(left, right)?));
+            let (mut pairs, mut locals) = (pair_up(left, right)?, Locals::default());
+            pairs.iter_mut().flatten().for_each(|field| locals.share(field));
+            return Ok(locals.around(self.nested(|binder| binder.compare_pairs(name, pairs))?));
         }
         self.call_operator(name, operands)
     }
@@ -60,24 +63,12 @@ impl Binder<'_> {
         Ok(Expr::call(function, self.arguments_for(function, operands)?, function.result))
     }
 
-    /// Copies an operand that `construct` evaluates once, and its rewritten form more than once.
-    pub(super) fn repeat_stable(&mut self, operand: &Expr, construct: &str) -> Result<Expr> {
-        let mut is_volatile = false;
-        operand.walk(0, &mut |expr, _| {
-            is_volatile |= matches!(expr.kind, ExprKind::Call { function, .. }
-                if function.volatility == Volatility::Volatile);
-        });
-        if is_volatile {
-            return Err(SqlError::unsupported(format!("a volatile operand of {construct}")));
-        }
-        self.repeat(operand)
-    }
-
     /// Binds `left = right`, and returns it with copies of its converted operands.
-    fn equality(&mut self, operands: [Expr; 2], construct: &str) -> Result<[Expr; 3]> {
+    fn equality(&mut self, mut operands: [Expr; 2], locals: &mut Locals) -> Result<[Expr; 3]> {
+        operands.iter_mut().for_each(|operand| locals.share(operand));
         let equal = self.call_operator(&["="], operands.into())?;
         let [left, right] = equal.operands()[..] else { return Err(malformed()) };
-        Ok([self.repeat_stable(left, construct)?, self.repeat_stable(right, construct)?, equal])
+        Ok([self.repeat(left)?, self.repeat(right)?, equal])
     }
 
     fn distinct_from(&mut self, node: &A_Expr) -> Result<Expr> {
@@ -97,18 +88,20 @@ impl Binder<'_> {
     }
 
     fn differs(&mut self, operands: [Expr; 2]) -> Result<Expr> {
-        let [left, right, equal] = self.equality(operands, "IS DISTINCT FROM")?;
+        let mut locals = Locals::default();
+        let [left, right, equal] = self.equality(operands, &mut locals)?;
         let both_null = Expr::and(vec![left.null_test(), right.null_test()]);
-        Ok(equal.or_else(both_null).negated_if(true))
+        Ok(locals.around(equal.or_else(both_null).negated_if(true)))
     }
 
     fn null_if(&mut self, node: &A_Expr) -> Result<Expr> {
         let operands = [self.expression(node.lexpr())?, self.expression(node.rexpr())?];
-        let [left, _, equal] = self.equality(operands, "NULLIF")?;
+        let mut locals = Locals::default();
+        let [left, _, equal] = self.equality(operands, &mut locals)?;
         let (ty, typmod) = (left.ty, left.typmod);
         let case =
             ExprKind::Case { branches: vec![(equal, Expr::null(ty))], otherwise: left.into() };
-        Ok(Expr { typmod, ..Expr::compound(case, ty) })
+        Ok(locals.around(Expr { typmod, ..Expr::compound(case, ty) }))
     }
 
     fn in_list(&mut self, node: &A_Expr) -> Result<Expr> {
@@ -119,20 +112,21 @@ impl Binder<'_> {
         if let (Type::Unknown, Some(ty)) = (value.ty, shared) {
             value = self.coerce(value, ty)?;
         }
-        let mut tests = Vec::with_capacity(items.len());
+        let (mut tests, mut locals) = (Vec::with_capacity(items.len()), Locals::default());
+        locals.share(&mut value);
         for item in items {
             let item = match shared {
                 Some(ty) if own_columns(&item).is_empty() => self.coerce(item, ty)?,
                 _ => item,
             };
-            let value = self.repeat_stable(&value, "IN")?;
+            let value = self.repeat(&value)?;
             tests.push(self.operator(&name, vec![value, item])?);
         }
-        Ok(match tests.len() {
+        Ok(locals.around(match tests.len() {
             1 => required(tests.pop())?,
             _ if name == ["<>"] => Expr::and(tests),
             _ => Expr::or(tests),
-        })
+        }))
     }
 
     /// PostgreSQL too evaluates the operands of BETWEEN more than once.

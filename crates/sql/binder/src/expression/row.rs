@@ -48,7 +48,7 @@ impl Expr {
         Self { kind: ExprKind::Case { branches, otherwise: self.into() }, ty, typmod, location }
     }
 
-    pub(super) fn field(self, place: usize, field: &Field) -> Self {
+    pub(crate) fn field(self, place: usize, field: &Field) -> Self {
         let arguments = vec![self, Self::integer(place as i32)];
         Self { typmod: field.typmod, ..Self::construct(Construct::Field, arguments, field.ty) }
     }

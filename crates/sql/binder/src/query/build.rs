@@ -9,7 +9,7 @@ impl Select {
     pub fn of(from: Option<Source>, filter: Option<Expr>, values: Vec<Expr>) -> Self {
         let columns = values.iter().map(|value| OutputColumn::computed("", value)).collect();
         let output = Output { values, columns };
-        Self { from, filter, grouping: None, output, order: Vec::new(), offset: None, limit: None }
+        Self { from, filter, output, ..Self::default() }
     }
 
     /// The leading columns of a source, which has at least those of `table`.

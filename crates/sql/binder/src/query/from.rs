@@ -1,14 +1,12 @@
 //! The sources of a query's rows.
 
-use super::output::column_name;
 use super::range::Range;
 use super::scope::Clause;
 use crate::binder::Binder;
-use crate::error::{At, malformed, refuse, required, syntax_error};
-use crate::{Expr, ExprKind, Join, JoinKind, Location, OutputColumn, Source};
+use crate::error::{At, malformed, required, syntax_error};
+use crate::{Expr, Join, JoinKind, Location, OutputColumn, Source};
 use pg_raw_parse::Node;
 use pg_raw_parse::list::NodeList;
-use pg_raw_parse::nodes::{Alias, RangeFunction};
 use unlatch_engine::LockMode;
 use unlatch_types::{Result, SqlError, SqlState};
 
@@ -39,6 +37,9 @@ impl Binder<'_> {
             return Err(SqlError::new(SqlState::STATEMENT_TOO_COMPLEX, "too many items in FROM"));
         }
         let (source, range, alias) = match item {
+            Node::RangeVar(name) if let Some((source, range)) = self.named_source(name)? => {
+                (source, range, name.alias())
+            }
             Node::RangeVar(name) => {
                 let table = self.open_table(name, LockMode::AccessShare)?;
                 let range = Range::of_table(&table);
@@ -62,29 +63,6 @@ impl Binder<'_> {
         };
         self.scope().add(range.aliased(alias)?);
         Ok(source)
-    }
-
-    fn function_source(&mut self, item: &RangeFunction) -> Result<(Source, Range)> {
-        refuse([
-            (item.ordinality, "WITH ORDINALITY"),
-            (item.is_rowsfrom, "ROWS FROM"),
-            (!item.coldeflist().is_empty(), "a column definition list"),
-        ])?;
-        let entry = required(item.functions().first().and_then(|entry| entry.as_node_list()))?;
-        let call = required(entry.first())?;
-        self.scope().clause = Clause::FromFunction;
-        let value = self.expression(call)?;
-        let name = item.alias().and_then(Alias::aliasname).unwrap_or_else(|| column_name(call));
-        let columns = vec![OutputColumn::computed(name, &value)];
-        let source = match self.scope().set_call.take() {
-            None => Source::Values(vec![vec![value]]),
-            Some(source) if matches!(value.kind, ExprKind::Column { .. }) => source,
-            Some(_) => {
-                let message = "set-returning functions must appear at top level of FROM";
-                return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
-            }
-        };
-        Ok((source, Range::new(Some(name), columns)))
     }
 
     /// Binds VALUES as a query, in which each column takes the type that suits all rows.

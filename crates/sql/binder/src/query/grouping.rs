@@ -1,108 +1,148 @@
-//! GROUP BY, HAVING and DISTINCT.
+//! Grouped queries.
 //!
-//! The select list and HAVING are first bound against the row of FROM, with the aggregates as
+//! The select list and HAVING are first bound against the row of FROM, with the [`Summary`]s as
 //! further columns. [`Regrouper`] then rewrites them to read the group's row.
 
 use super::range::Range;
-use super::scope::{Clause, Scope};
+use super::scope::Scope;
 use super::select::own_columns;
 use crate::binder::Binder;
-use crate::error::{At, refuse};
-use crate::{Expr, ExprKind, Grouping, Output, Select};
-use pg_raw_parse::Node;
+use crate::error::At;
+use crate::{AggregateCall, Expr, ExprKind, Grouping, Location, Output, Select};
 use pg_raw_parse::nodes::SelectStmt;
+use unlatch_functions::Body;
 use unlatch_types::{Result, SqlError, SqlState};
+
+/// A value that a group has, and no row.
+#[derive(PartialEq)]
+pub(crate) enum Summary {
+    Aggregate(AggregateCall),
+    /// GROUPING() of these keys.
+    Grouping(Vec<Expr>),
+}
+
+impl Summary {
+    pub fn operands_mut(&mut self) -> Vec<&mut Expr> {
+        match self {
+            Self::Aggregate(call) => call.operands_mut().collect(),
+            Self::Grouping(keys) => keys.iter_mut().collect(),
+        }
+    }
+
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Aggregate(_) => "aggregate functions",
+            Self::Grouping(_) => "grouping operations",
+        }
+    }
+}
+
+impl Scope {
+    /// The kind and place of a summary of this query, in an expression `depth` levels further in.
+    pub fn summary_within(&self, expr: &Expr, depth: usize) -> Option<(&'static str, Location)> {
+        let mut found = None;
+        expr.walk(depth, &mut |expr, level| match expr.kind {
+            ExprKind::Column { depth, index } if depth == level && found.is_none() => {
+                let summary = index.checked_sub(self.columns().len());
+                found = summary.map(|summary| (self.summaries[summary].kind(), expr.location));
+            }
+            _ => {}
+        });
+        found
+    }
+}
 
 impl Binder<'_> {
     pub(super) fn grouping(
         &mut self,
         query: &SelectStmt,
+        (keys, sets): (Vec<Expr>, Vec<Vec<usize>>),
         mut having: Option<Expr>,
         output: &mut Output,
     ) -> Result<Option<Grouping>> {
-        let keys = query.group_clause().iter().map(|item| self.group_key(item, output));
-        let mut keys = keys.collect::<Result<Vec<_>>>()?;
-        let aggregates = std::mem::take(&mut self.scope().aggregates);
-        let is_grouped = !keys.is_empty() || !aggregates.is_empty() || having.is_some();
-        let is_distinct = !query.distinct_clause().is_empty();
-        let has_set = self.scope().set_call.is_some();
-        refuse([
-            (is_grouped && is_distinct, "DISTINCT in a grouped query"),
-            (is_grouped && has_set, "a set-returning function in a grouped select list"),
-        ])?;
-        if is_distinct {
-            keys = self.distinct_keys(output)?;
-        } else if !is_grouped {
+        let summaries = std::mem::take(&mut self.scope().summaries);
+        if query.group_clause().is_empty() && summaries.is_empty() && having.is_none() {
             return Ok(None);
         }
-
+        // A literal may then be a key, which a parameter in its place would not be.
+        self.reads_literals_differently |= sets.len() > 1;
+        let (masks, aggregates) = Default::default();
+        let mut grouping = Grouping { keys, sets, masks, aggregates, having: None };
         let scope = &*self.scope();
         for range in &scope.ranges {
-            add_determined_columns(&mut keys, range, output.values.iter().chain(&having));
+            add_determined_columns(&mut grouping, range, output.values.iter().chain(&having));
         }
-        let regrouper = Regrouper { keys: &keys, scope };
+        let places = place_summaries(&mut grouping, summaries)?;
+        let regrouper = Regrouper { grouping: &grouping, places, scope };
         for expr in output.values.iter_mut().chain(&mut having) {
             regrouper.expression(expr, 0)?;
         }
-        Ok(Some(Grouping { keys, aggregates, having }))
-    }
-
-    fn group_key(&mut self, item: Node<'_>, output: &mut Output) -> Result<Expr> {
-        self.scope().clause = Clause::GroupBy;
-        let Some(position) = self.output_reference(item, output)? else {
-            let mut key = self.expression(item)?;
-            self.make_comparable(&mut key, "an equality")?;
-            return Ok(key);
-        };
-        let key = &mut output.values[position];
-        let scope = self.scope();
-        let is_aggregate = |index| index >= scope.columns().len() && scope.set_call.is_none();
-        if let Some(&(_, location)) = own_columns(key).iter().find(|used| is_aggregate(used.0)) {
-            let message = "aggregate functions are not allowed in GROUP BY";
-            return Err(SqlError::new(SqlState::GROUPING_ERROR, message).at(location));
+        for call in &grouping.aggregates {
+            if matches!(call.function.body, Body::Aggregate(body) if body.is_ordered_set) {
+                let mut direct = call.arguments.iter().rev().skip(1).cloned();
+                direct.try_for_each(|mut argument| regrouper.expression(&mut argument, 0))?;
+            }
         }
-        self.make_comparable(key, "an equality")?;
-        self.repeat(key)
+        Ok(Some(Grouping { having, ..grouping }))
     }
+}
 
-    /// DISTINCT is a grouping by every output column.
-    fn distinct_keys(&mut self, output: &mut Output) -> Result<Vec<Expr>> {
-        if let Some(extra) = output.values.get(output.columns.len()) {
-            let message = "for SELECT DISTINCT, ORDER BY expressions must appear in select list";
-            let error = SqlError::new(SqlState::INVALID_COLUMN_REFERENCE, message);
-            return Err(error.at(extra.location));
-        }
-        let key = |value: &mut Expr| {
-            self.make_comparable(value, "an equality")?;
-            self.repeat(value)
-        };
-        output.values.iter_mut().map(key).collect()
+/// Returns where each is in the group's row.
+fn place_summaries(grouping: &mut Grouping, summaries: Vec<Summary>) -> Result<Vec<usize>> {
+    let masks = summaries.iter().filter(|it| matches!(it, Summary::Grouping(_))).count();
+    if masks == 0 && grouping.sets.len() == 1 {
+        grouping.sets.clear();
     }
+    let marks = if grouping.sets.is_empty() { 0 } else { masks + 1 };
+    let position = |value: &Expr| {
+        grouping.keys.iter().position(|key| key.kind == value.kind).ok_or_else(|| {
+            let message =
+                "arguments to GROUPING must be grouping expressions of the associated query level";
+            SqlError::new(SqlState::GROUPING_ERROR, message).at(value.location)
+        })
+    };
+    let place = |summary| match summary {
+        Summary::Aggregate(call) => {
+            grouping.aggregates.push(call);
+            Ok(grouping.keys.len() + marks + grouping.aggregates.len() - 1)
+        }
+        Summary::Grouping(keys) => {
+            grouping.masks.push(keys.iter().map(position).collect::<Result<_>>()?);
+            Ok(grouping.keys.len() + grouping.masks.len() - 1)
+        }
+    };
+    summaries.into_iter().map(place).collect()
 }
 
 /// A table's primary key determines its other columns, so grouping by them too changes nothing.
 fn add_determined_columns<'a>(
-    keys: &mut Vec<Expr>,
+    Grouping { keys, sets, .. }: &mut Grouping,
     range: &Range,
     users: impl Iterator<Item = &'a Expr>,
 ) {
-    let has = |keys: &[Expr], index| {
-        keys.iter().any(|key| key.kind == ExprKind::Column { depth: 0, index })
+    let position = |keys: &[Expr], index| {
+        keys.iter().position(|key| key.kind == ExprKind::Column { depth: 0, index })
     };
     let primary_key = range.table.as_ref().and_then(|table| table.primary_key());
     let Some((key, start)) = primary_key.zip(range.start()) else { return };
-    if !key.columns.iter().all(|part| has(keys, start + part.column)) {
+    let is_in_all_sets =
+        |index| position(keys, index).is_some_and(|key| sets.iter().all(|set| set.contains(&key)));
+    if !key.columns.iter().all(|part| is_in_all_sets(start + part.column)) {
         return;
     }
     for (index, location) in users.flat_map(own_columns) {
-        if (start..start + range.columns.len()).contains(&index) && !has(keys, index) {
+        if (start..start + range.columns.len()).contains(&index) && position(keys, index).is_none()
+        {
+            sets.iter_mut().for_each(|set| set.push(keys.len()));
             keys.push(range.value(0, index - start, location));
         }
     }
 }
 
 struct Regrouper<'a> {
-    keys: &'a [Expr],
+    grouping: &'a Grouping,
+    /// Where each summary is in the group's row.
+    places: Vec<usize>,
     scope: &'a Scope,
 }
 
@@ -117,10 +157,10 @@ impl Regrouper<'_> {
         if let ExprKind::Column { depth, index } = &mut expr.kind
             && *depth == level
         {
-            let Some(aggregate) = index.checked_sub(self.scope.columns().len()) else {
+            let Some(summary) = index.checked_sub(self.scope.columns().len()) else {
                 return Err(ungrouped(self.scope, *index, level).at(expr.location));
             };
-            *index = self.keys.len() + aggregate;
+            *index = self.places[summary];
         }
         expr.operands_mut().into_iter().try_for_each(|each| self.expression(each, level))?;
         expr.subquery_mut().map_or(Ok(()), |query| self.query(query, level + 1))
@@ -134,8 +174,13 @@ impl Regrouper<'_> {
 
     /// Types are left out of the comparison where a cast may have changed nothing else.
     fn key_position(&self, expr: &Expr, level: usize) -> Option<usize> {
-        self.keys.iter().position(|key| match (&expr.kind, &key.kind) {
-            (ExprKind::Constant(_) | ExprKind::Parameter(_), _) => false,
+        self.grouping.keys.iter().position(|key| match (&expr.kind, &key.kind) {
+            // One that is written out is NULL in the sets that lack it.
+            (ExprKind::Constant(_) | ExprKind::Parameter(_), _)
+                if self.grouping.sets.is_empty() || expr.location.offset().is_none() =>
+            {
+                false
+            }
             (&ExprKind::Column { depth, index }, key) => {
                 depth == level && *key == ExprKind::Column { depth: 0, index }
             }

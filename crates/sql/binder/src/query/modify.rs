@@ -32,7 +32,6 @@ struct Targets<'a> {
 impl Binder<'_> {
     pub(crate) fn insert(&mut self, insert: &InsertStmt) -> Result<Insert> {
         refuse([
-            (insert.with_clause().is_some(), "WITH"),
             (insert.on_conflict_clause().is_some(), "ON CONFLICT"),
             (insert.override_ != OverridingKind::OVERRIDING_NOT_SET, "OVERRIDING"),
         ])?;
@@ -49,8 +48,7 @@ impl Binder<'_> {
                 _ => Ok((None, Vec::new())),
             })?;
         let output = self.whole_row(&targets, given)?;
-        let (filter, grouping, order, offset, limit) = (None, None, Vec::new(), None, None);
-        let rows = Select { from, filter, grouping, output, order, offset, limit };
+        let rows = Select { from, output, ..Select::default() };
         let returning = self.in_scope(Some(range), Clause::Returning, |binder| {
             binder.returning(insert.returning_clause())
         })?;
@@ -64,6 +62,9 @@ impl Binder<'_> {
         targets: &Targets<'_>,
     ) -> Result<(Option<Source>, Vec<Expr>)> {
         let mut rows = Vec::with_capacity(lists.len());
+        if lists.len() == 1 {
+            self.scope().clause = Clause::InsertedRow;
+        }
         for list in value_lists(lists)? {
             // A whole row is bound before any of it is converted, which decides parameters' types.
             let values = list.iter().map(|node| self.value_or_default(node));
@@ -138,10 +139,7 @@ impl Binder<'_> {
     }
 
     pub(crate) fn update(&mut self, update: &UpdateStmt) -> Result<Update> {
-        refuse([
-            (update.with_clause().is_some(), "WITH"),
-            (!update.from_clause().is_empty(), "UPDATE with FROM"),
-        ])?;
+        refuse([(!update.from_clause().is_empty(), "UPDATE with FROM")])?;
         let (table, range) = self.target_table(update.relation())?;
         self.in_scope(Some(range), Clause::Where, |binder| {
             let filter = binder.filter(update.where_clause(), Clause::Where)?;
@@ -183,10 +181,7 @@ impl Binder<'_> {
     }
 
     pub(crate) fn delete(&mut self, delete: &DeleteStmt) -> Result<Delete> {
-        refuse([
-            (delete.with_clause().is_some(), "WITH"),
-            (!delete.using_clause().is_empty(), "DELETE with USING"),
-        ])?;
+        refuse([(!delete.using_clause().is_empty(), "DELETE with USING")])?;
         let (table, range) = self.target_table(delete.relation())?;
         self.in_scope(Some(range), Clause::Where, |binder| {
             let filter = binder.filter(delete.where_clause(), Clause::Where)?;
@@ -286,6 +281,7 @@ impl Targets<'_> {
 
 fn is_plain_values(query: &SelectStmt) -> bool {
     !query.values_lists().is_empty()
+        && query.with_clause().is_none()
         && query.sort_clause().is_empty()
         && matches!((query.limit_count(), query.limit_offset()), (Node::None, Node::None))
 }

@@ -127,6 +127,7 @@ fn own_name(node: Node<'_>) -> Option<&str> {
         Node::A_ArrayExpr(_) => Some("array"),
         Node::RowExpr(_) => Some("row"),
         Node::A_Indirection(path) => path.indirection().iter().rev().find_map(Node::as_str),
+        Node::GroupingFunc(_) => Some("grouping"),
         Node::CoalesceExpr(_) => Some("coalesce"),
         Node::SubLink(link) => subquery_name(link),
         Node::SQLValueFunction(keyword) => Some(match keyword.op {
@@ -150,6 +151,7 @@ fn own_name(node: Node<'_>) -> Option<&str> {
 fn subquery_name(link: &SubLink) -> Option<&str> {
     match (link.sub_link_type, link.subselect()) {
         (SubLinkType::EXISTS_SUBLINK, _) => Some("exists"),
+        (SubLinkType::ARRAY_SUBLINK, _) => Some("array"),
         (SubLinkType::EXPR_SUBLINK, Node::SelectStmt(query)) => {
             let target = query.target_list().first()?;
             Some(target.name().unwrap_or_else(|| column_name(target.val())))

@@ -20,6 +20,8 @@ pub(crate) struct Range {
     pub shows_columns: bool,
     /// It is the left side of a RIGHT or FULL join whose right side is being bound.
     pub is_barred: bool,
+    /// It is a function of one column, which is then its whole row too.
+    pub is_scalar: bool,
     /// An outer join may add a row of NULLs for it.
     pub is_nullable: bool,
 }
@@ -41,6 +43,7 @@ impl Range {
             shows_name: true,
             shows_columns: true,
             is_barred: false,
+            is_scalar: false,
             is_nullable: false,
         }
     }

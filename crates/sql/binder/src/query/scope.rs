@@ -1,10 +1,12 @@
 //! Which columns an expression can see.
 
+use super::Summary;
 use super::range::{Range, Values, ambiguous_column, invalid_reference};
 use crate::binder::Binder;
 use crate::error::{At, required};
+use crate::expression::NamedWindow;
 use crate::names::split_qualified;
-use crate::{AggregateCall, Expr, Location, OutputColumn, Source};
+use crate::{Expr, FrameUnit, Location, OutputColumn};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::ColumnRef;
 use unlatch_types::{Result, SqlError, SqlState};
@@ -19,9 +21,9 @@ pub(crate) struct Scope {
     row: Vec<OutputColumn>,
     /// The clause that is being bound.
     pub clause: Clause,
-    pub aggregates: Vec<AggregateCall>,
-    /// A set-returning call that is to be the query's source.
-    pub set_call: Option<Source>,
+    pub summaries: Vec<Summary>,
+    pub windows: Vec<NamedWindow>,
+    pub has_set_call: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -29,6 +31,13 @@ pub(crate) enum Clause {
     SelectList,
     Having,
     OrderBy,
+    DistinctOn,
+    Filter,
+    /// PARTITION BY or ORDER BY.
+    Window,
+    Frame(FrameUnit),
+    /// The only row of VALUES in an INSERT.
+    InsertedRow,
     FromFunction,
     FromSubquery,
     JoinOn,
@@ -46,7 +55,23 @@ pub(crate) enum Clause {
 
 impl Clause {
     pub fn allows_aggregates(self) -> bool {
-        matches!(self, Self::SelectList | Self::Having | Self::OrderBy)
+        matches!(
+            self,
+            Self::SelectList | Self::Having | Self::OrderBy | Self::DistinctOn | Self::Window
+        )
+    }
+
+    pub fn allows_windows(self) -> bool {
+        matches!(self, Self::SelectList | Self::OrderBy | Self::DistinctOn)
+    }
+
+    pub fn allows_sets(self) -> bool {
+        self.allows_windows()
+            || matches!(self, Self::GroupBy | Self::Window | Self::FromFunction | Self::InsertedRow)
+    }
+
+    pub fn is_frame(self) -> bool {
+        matches!(self, Self::Frame(_))
     }
 
     /// What an expression here is called, if it may have no subquery.
@@ -71,7 +96,13 @@ impl Clause {
             Self::GroupBy => "GROUP BY",
             Self::Limit => "LIMIT",
             Self::Offset => "OFFSET",
-            Self::Values => "VALUES",
+            Self::Values | Self::InsertedRow => "VALUES",
+            Self::DistinctOn => "DISTINCT ON",
+            Self::Filter => "FILTER",
+            Self::Window => "window definitions",
+            Self::Frame(FrameUnit::Rows) => "window ROWS",
+            Self::Frame(FrameUnit::Range) => "window RANGE",
+            Self::Frame(FrameUnit::Groups) => "window GROUPS",
             Self::Update => "UPDATE",
             Self::Returning => "RETURNING",
             Self::Default => "DEFAULT expressions",
@@ -140,8 +171,9 @@ impl Binder<'_> {
         clause: Clause,
         bind: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        let (ranges, row, aggregates) = Default::default();
-        let mut scope = Scope { ranges, first_visible: 0, row, clause, aggregates, set_call: None };
+        let (ranges, row, summaries, windows, has_set_call) = Default::default();
+        let mut scope =
+            Scope { ranges, first_visible: 0, row, clause, summaries, windows, has_set_call };
         range.into_iter().for_each(|range| scope.add(range));
         self.scopes.push(scope);
         let bound = self.nested(bind);
@@ -152,6 +184,14 @@ impl Binder<'_> {
     /// The innermost.
     pub(crate) fn scope(&mut self) -> &mut Scope {
         self.scopes.last_mut().expect("expressions are bound inside `in_scope`")
+    }
+
+    /// Binds a clause that is a part of the current one.
+    pub(crate) fn in_clause<T>(&mut self, clause: Clause, bind: impl FnOnce(&mut Self) -> T) -> T {
+        let around = std::mem::replace(&mut self.scope().clause, clause);
+        let bound = bind(self);
+        self.scope().clause = around;
+        bound
     }
 
     /// Binds with the innermost scope's ranges before `first` out of sight.

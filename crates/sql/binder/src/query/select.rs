@@ -3,11 +3,11 @@
 use super::scope::{Clause, reference_parts};
 use crate::binder::Binder;
 use crate::error::{At, refuse, syntax_error};
-use crate::{Expr, ExprKind, Location, Output, Select, SortKey};
-use pg_raw_parse::nodes::{SelectStmt, SortBy};
-use pg_raw_parse::raw::{LimitOption, SetOperation, SortByDir, SortByNulls};
+use crate::{Expr, ExprKind, Location, Output, Select, Source};
+use pg_raw_parse::nodes::SelectStmt;
+use pg_raw_parse::raw::{LimitOption, SetOperation};
 use pg_raw_parse::{ConstValue, Node};
-use unlatch_types::{Result, SortOrder, SqlError, SqlState, Type};
+use unlatch_types::{Result, SqlError, SqlState, Type};
 
 impl Binder<'_> {
     pub(crate) fn select(&mut self, query: &SelectStmt) -> Result<Box<Select>> {
@@ -18,66 +18,92 @@ impl Binder<'_> {
 
     /// Leaves untyped literals and parameters in the output, for INSERT to give them a type.
     pub(super) fn select_untyped(&mut self, query: &SelectStmt) -> Result<Box<Select>> {
+        self.query(query, None)
+    }
+
+    /// `recursion` is the query of WITH RECURSIVE that this is, if it is one.
+    pub(super) fn query(
+        &mut self,
+        query: &SelectStmt,
+        recursion: Option<usize>,
+    ) -> Result<Box<Select>> {
         refuse_unbuilt_clauses(query)?;
         self.check_into_clause(query)?;
-        self.in_scope(None, Clause::SelectList, |binder| binder.select_clauses(query))
+        self.with(query.with_clause(), |binder| {
+            binder.in_scope(None, Clause::SelectList, |binder| {
+                let (from, output) = binder.source_and_output(query, recursion)?;
+                binder.further_clauses(query, from, output)
+            })
+        })
+    }
+
+    fn source_and_output(
+        &mut self,
+        query: &SelectStmt,
+        recursion: Option<usize>,
+    ) -> Result<(Option<Source>, Output)> {
+        let from = if query.op != SetOperation::SETOP_NONE {
+            self.set_source(query, recursion)?
+        } else if !query.values_lists().is_empty() {
+            self.values_source(query.values_lists())?
+        } else {
+            let from = self.sources(query.from_clause())?;
+            self.window_clause(query.window_clause())?;
+            self.scope().clause = Clause::SelectList;
+            return Ok((from, self.output(query.target_list().iter())?));
+        };
+        Ok((Some(from), self.star(&[], Location::NONE)?))
     }
 
     /// The order is the one in which PostgreSQL finds errors and infers parameters.
-    fn select_clauses(&mut self, query: &SelectStmt) -> Result<Box<Select>> {
-        let (from, mut output) = if query.values_lists().is_empty() {
-            let from = self.sources(query.from_clause())?;
-            self.scope().clause = Clause::SelectList;
-            (from, self.output(query.target_list().iter())?)
-        } else {
-            let from = self.values_source(query.values_lists())?;
-            (Some(from), self.star(&[], Location::NONE)?)
-        };
+    fn further_clauses(
+        &mut self,
+        query: &SelectStmt,
+        from: Option<Source>,
+        mut output: Output,
+    ) -> Result<Box<Select>> {
         let filter = self.filter(query.where_clause(), Clause::Where)?;
         let having = self.filter(query.having_clause(), Clause::Having)?;
         let order = query.sort_clause().iter().map(|item| self.sort_key(item, &mut output));
-        let order = order.collect::<Result<_>>()?;
-        let grouping = self.grouping(query, having, &mut output)?;
+        let mut order = order.collect::<Result<_>>()?;
+        if let (Some(Source::SetOperation(_)), Some(extra)) =
+            (&from, output.values.get(output.columns.len()))
+        {
+            return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, "invalid UNION/INTERSECT/EXCEPT ORDER BY clause")
+                .with_detail("Only result column names can be used, not expressions or functions.")
+                .with_hint("Add the expression/function to every SELECT, or move the UNION into a FROM clause.")
+                .at(extra.location));
+        }
+        let keys = self.group_by(query, &mut output)?;
+        let distinct = self.distinct(query.distinct_clause(), &mut output, &mut order)?;
         let offset = self.row_count(query.limit_offset(), Clause::Offset)?;
         let limit = self.row_count(query.limit_count(), Clause::Limit)?;
-        let from = from.or(self.scope().set_call.take());
-        Ok(Box::new(Select { from, filter, grouping, output, order, offset, limit }))
+        let keeps_ties = query.limit_option == LimitOption::LIMIT_OPTION_WITH_TIES;
+        if keeps_ties && matches!(query.limit_count(), Node::A_Const(count) if count.isnull) {
+            let message = "row count cannot be null in FETCH FIRST ... WITH TIES clause";
+            return Err(SqlError::new(SqlState::INVALID_ROW_COUNT_IN_LIMIT_CLAUSE, message));
+        }
+        let grouping = self.grouping(query, keys, having, &mut output)?;
+        Ok(Box::new(Select {
+            from,
+            filter,
+            grouping,
+            output,
+            order,
+            distinct,
+            offset,
+            limit,
+            keeps_ties,
+        }))
     }
 
-    pub(super) fn filter(&mut self, node: Node<'_>, clause: Clause) -> Result<Option<Expr>> {
+    pub(crate) fn filter(&mut self, node: Node<'_>, clause: Clause) -> Result<Option<Expr>> {
         if matches!(node, Node::None) {
             return Ok(None);
         }
         self.scope().clause = clause;
         let construct = if clause == Clause::JoinOn { "JOIN/ON" } else { clause.name() };
         self.condition(node, construct).map(Some)
-    }
-
-    fn sort_key(&mut self, item: &SortBy, output: &mut Output) -> Result<SortKey> {
-        refuse([(item.sortby_dir == SortByDir::SORTBY_USING, "ORDER BY with USING")])?;
-        self.scope().clause = Clause::OrderBy;
-        let value = match self.output_reference(item.node(), output)? {
-            Some(position) => position,
-            None => {
-                let value = self.expression(item.node())?;
-                output.values.iter().position(|known| *known == value).unwrap_or_else(|| {
-                    output.values.push(value);
-                    output.values.len() - 1
-                })
-            }
-        };
-        self.make_comparable(&mut output.values[value], "an ordering")?;
-        Ok(SortKey { value, order: sort_order(item.sortby_dir, item.sortby_nulls) })
-    }
-
-    /// `needed` is the kind of operator that the message says is missing.
-    pub(super) fn make_comparable(&mut self, value: &mut Expr, needed: &str) -> Result<()> {
-        self.resolve_unknown(value)?;
-        if !value.ty.is_ordered() {
-            let message = format!("could not identify {needed} operator for type {}", value.ty);
-            return Err(SqlError::new(SqlState::UNDEFINED_FUNCTION, message).at(value.location));
-        }
-        Ok(())
     }
 
     /// The output column that an item of ORDER BY or GROUP BY means by its name or its number.
@@ -132,27 +158,8 @@ pub(crate) fn own_columns(expr: &Expr) -> Vec<(usize, Location)> {
     found
 }
 
-pub(crate) fn sort_order(direction: SortByDir::Type, nulls: SortByNulls::Type) -> SortOrder {
-    let descending = direction == SortByDir::SORTBY_DESC;
-    let nulls_first = match nulls {
-        SortByNulls::SORTBY_NULLS_DEFAULT => descending,
-        stated => stated == SortByNulls::SORTBY_NULLS_FIRST,
-    };
-    SortOrder { descending, nulls_first }
-}
-
 pub(super) fn refuse_unbuilt_clauses(query: &SelectStmt) -> Result<()> {
-    let is_distinct_on = query.distinct_clause().iter().any(|key| !matches!(key, Node::None));
-    refuse([
-        (query.with_clause().is_some(), "WITH"),
-        (query.op == SetOperation::SETOP_UNION, "UNION"),
-        (query.op == SetOperation::SETOP_INTERSECT, "INTERSECT"),
-        (query.op == SetOperation::SETOP_EXCEPT, "EXCEPT"),
-        (is_distinct_on, "DISTINCT ON"),
-        (!query.window_clause().is_empty(), "WINDOW"),
-        (query.limit_option == LimitOption::LIMIT_OPTION_WITH_TIES, "WITH TIES"),
-        (!query.locking_clause().is_empty(), "FOR UPDATE or FOR SHARE"),
-    ])
+    refuse([(!query.locking_clause().is_empty(), "FOR UPDATE or FOR SHARE")])
 }
 
 fn numbered_output(number: Option<ConstValue<'_>>, output: &Output, clause: &str) -> Result<usize> {

@@ -34,6 +34,9 @@ impl Binder<'_> {
 
 impl Range {
     fn whole_row(&self, depth: usize, location: Location) -> Expr {
+        if self.is_scalar {
+            return self.value(depth, 0, location);
+        }
         let values = self.star(depth, location).values;
         // The row that an outer join adds has only NULLs.
         let is_added = Expr::and(values.iter().cloned().map(Expr::null_test).collect());

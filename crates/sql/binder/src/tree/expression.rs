@@ -4,8 +4,8 @@
 //! IS DISTINCT FROM and the simple CASE are rewritten with AND, OR, CASE and COALESCE. A cast
 //! that changes no bytes only changes [`Expr::ty`].
 
-use super::Select;
-use unlatch_functions::Function;
+use super::{Select, WindowCall};
+use unlatch_functions::{Body, Function, Volatility};
 use unlatch_types::{OwnedDatum, Type, Typmod};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -27,6 +27,7 @@ pub enum ExprKind {
         depth: usize,
         index: usize,
     },
+    /// Of a scalar function, or in a select list or a key of GROUP BY, a set-returning one.
     Call {
         function: &'static Function,
         arguments: Vec<Expr>,
@@ -52,6 +53,14 @@ pub enum ExprKind {
     },
     /// The value of the nearest [`Apply`](Self::Apply).
     Subject,
+    /// `body`, in which each [`Local`](Self::Local) is one of `values`, evaluated once.
+    Let {
+        values: Vec<Expr>,
+        body: Box<Expr>,
+    },
+    Local(usize),
+    /// Only in a select list. It sees the rows that WHERE and HAVING keep.
+    Window(Box<WindowCall>),
     /// The only column of the only row, or null if there is no row.
     Subquery(Box<Select>),
     Exists(Box<Select>),
@@ -101,7 +110,9 @@ impl Expr {
             Call { arguments: all, .. } | And(all) | Or(all) | Coalesce(all) => {
                 all.iter().collect()
             }
-            Subject => Vec::new(),
+            Subject | Local(_) => Vec::new(),
+            Let { values, body } => values.iter().chain([&**body]).collect(),
+            Window(call) => call.operands(),
             Apply { value, .. } => vec![value],
             Not(operand) | IsNull(operand) => vec![operand],
             Quantified(test) => test.values.iter().collect(),
@@ -119,7 +130,9 @@ impl Expr {
             Call { arguments: all, .. } | And(all) | Or(all) | Coalesce(all) => {
                 all.iter_mut().collect()
             }
-            Subject => Vec::new(),
+            Subject | Local(_) => Vec::new(),
+            Let { values, body } => values.iter_mut().chain([&mut **body]).collect(),
+            Window(call) => call.operands_mut(),
             Apply { value, .. } => vec![value],
             Not(operand) | IsNull(operand) => vec![operand],
             Quantified(test) => test.values.iter_mut().collect(),
@@ -139,6 +152,40 @@ impl Expr {
         if let Some(query) = self.subquery() {
             query.walk(level + 1, visit);
         }
+    }
+
+    pub fn walk_mut(&mut self, level: usize, visit: &mut impl FnMut(&mut Expr, usize)) {
+        visit(self, level);
+        self.operands_mut().into_iter().for_each(|operand| operand.walk_mut(level, visit));
+        if let Some(query) = self.subquery_mut() {
+            query.walk_mut(level + 1, visit);
+        }
+    }
+
+    /// The first such expression within this one, and outside its subqueries.
+    pub fn find(&self, wanted: fn(&Expr) -> bool) -> Option<&Expr> {
+        if wanted(self) {
+            return Some(self);
+        }
+        self.operands().into_iter().find_map(|operand| operand.find(wanted))
+    }
+
+    pub fn is_window_call(&self) -> bool {
+        matches!(self.kind, ExprKind::Window(_))
+    }
+
+    pub fn is_set_call(&self) -> bool {
+        matches!(self.kind, ExprKind::Call { function, .. } if matches!(function.body, Body::SetReturning(_)))
+    }
+
+    pub fn is_volatile_call(&self) -> bool {
+        matches!(self.kind, ExprKind::Call { function, .. } if function.volatility == Volatility::Volatile)
+    }
+
+    pub fn is_volatile(&self) -> bool {
+        let mut found = false;
+        self.walk(0, &mut |expr, _| found |= expr.is_volatile_call());
+        found
     }
 
     /// The query that this expression itself runs.

@@ -1,6 +1,7 @@
 //! What the binder produces. These types own their data and hold no syntax.
 
 mod alter;
+mod compound;
 mod copy;
 mod destination;
 mod expression;
@@ -8,8 +9,10 @@ mod query;
 mod schema;
 mod types;
 mod utility;
+mod window;
 
 pub use alter::*;
+pub use compound::*;
 pub use copy::*;
 pub use destination::*;
 pub use expression::*;
@@ -17,6 +20,7 @@ pub use query::*;
 pub use schema::*;
 pub use types::*;
 pub use utility::*;
+pub use window::*;
 
 use unlatch_catalog::TableVersion;
 use unlatch_engine::LockMode;
@@ -53,6 +57,7 @@ pub enum Statement {
     Insert(Box<Insert>),
     Update(Box<Update>),
     Delete(Box<Delete>),
+    WithChanges(Box<WithChanges>),
     CopyFrom(Box<CopyFrom>),
     Explain(Box<Explain>),
     Utility(Utility),
@@ -81,6 +86,7 @@ impl Statement {
         let returning = match self {
             Self::Select(select) => return Some(&select.output.columns),
             Self::Explain(explain) => return Some(std::slice::from_ref(&explain.column)),
+            Self::WithChanges(with) => return with.main.columns(),
             Self::Insert(insert) => &insert.returning,
             Self::Update(update) => &update.returning,
             Self::Delete(delete) => &delete.returning,

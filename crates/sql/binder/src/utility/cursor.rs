@@ -32,7 +32,13 @@ impl Binder<'_> {
             scrolls: (has(SCROLL) || has(NO_SCROLL)).then_some(has(SCROLL)),
             is_held: has(HOLD),
         }));
-        self.any_statement(declare.query())
+        match self.any_statement(declare.query())? {
+            Statement::WithChanges(_) => {
+                let message = "DECLARE CURSOR must not contain data-modifying statements in WITH";
+                Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message))
+            }
+            query => Ok(query),
+        }
     }
 }
 

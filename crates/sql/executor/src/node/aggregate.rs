@@ -4,14 +4,14 @@
 //! groups go to a sorter instead, and are aggregated afterwards, one group at a time.
 
 use super::drain_all;
-use crate::batch::Column;
+use crate::batch::{Column, gather};
 use crate::execution::Scope;
 use crate::sorter::{Sorted, Sorter};
 use crate::{Batch, Host, Pooled};
 use rustc_hash::FxHashMap;
 use unlatch_functions::Accumulator;
-use unlatch_planner::Aggregate;
-use unlatch_types::{Bump, OwnedDatum, Result, SortOrder, key};
+use unlatch_planner::{Aggregate, AggregateCall};
+use unlatch_types::{Bump, Environment, OwnedDatum, Result, SortOrder, key};
 
 /// An estimate of what a group takes for each key and each aggregate, and for itself.
 const OVERHEAD_BYTES: usize = 64;
@@ -40,10 +40,31 @@ impl Group {
         host: &dyn Host,
     ) -> Result<()> {
         let mut calls = self.accumulators.iter_mut().zip(&plan.calls);
-        calls.try_for_each(|(state, call)| {
-            state.update(&columns[call.arguments.clone()], rows, host)
-        })
+        calls.try_for_each(|(state, call)| update(&mut **state, call, columns, rows, host))
     }
+}
+
+/// Gives one call those of the rows that its filter lets through.
+#[inline]
+pub fn update(
+    state: &mut dyn Accumulator,
+    call: &AggregateCall,
+    columns: &[Column],
+    rows: usize,
+    environment: &dyn Environment,
+) -> Result<()> {
+    let arguments = &columns[call.arguments.clone()];
+    let filter = call.filter.map_or(&[][..], |filter| columns[filter]);
+    if filter.iter().all(|passes| passes.is_true()) {
+        return state.update(arguments, rows, environment);
+    }
+    let kept: Vec<_> = (0..rows as u32).filter(|&row| filter[row as usize].is_true()).collect();
+    if kept.is_empty() {
+        return Ok(());
+    }
+    let arena = Pooled::<Bump>::default();
+    let arguments = arguments.iter().map(|column| gather(column, &kept, &arena));
+    state.update(arena.alloc_slice_fill_iter(arguments), kept.len(), environment)
 }
 
 /// The groups that are yet to be yielded.

@@ -1,5 +1,6 @@
 //! LIMIT and OFFSET.
 
+use super::peers::Ties;
 use super::{State, next, sort};
 use crate::execution::Scope;
 use crate::{Batch, Host, Pooled, reusable};
@@ -27,6 +28,9 @@ pub fn open<'a>(plan: &'a Limit, scope: &Scope<'a>, host: &mut dyn Host) -> Resu
     let to_yield = count(&plan.count, "LIMIT", SqlState::INVALID_ROW_COUNT_IN_LIMIT_CLAUSE)?;
     if to_yield == Some(0) {
         return Ok(State::Finished);
+    }
+    if !plan.ties.is_empty() {
+        return Ok(Ties::open(to_skip.unwrap_or(0), to_yield.unwrap_or(u64::MAX)));
     }
     let mut window = Pooled::<Window>::default();
     (window.to_skip, window.to_yield) = (to_skip.unwrap_or(0), to_yield.unwrap_or(u64::MAX));

@@ -4,11 +4,17 @@
 //! remembers nothing hands its state on to its input.
 
 mod aggregate;
+mod expand;
 mod join;
 mod limit;
+mod ordered_groups;
+mod peers;
 mod sort;
+mod window;
+mod with;
 
 pub use sort::next_sorted;
+pub use with::{Shared, run_change};
 
 use crate::batch::collect;
 use crate::execution::Scope;
@@ -38,6 +44,16 @@ pub enum State {
     Limit(Pooled<limit::Window>),
     HashJoin(Box<join::Hashing>),
     LoopJoin(Pooled<join::Looping>),
+    OrderedGroups(Box<ordered_groups::OrderedGroups>),
+    Firsts(Box<peers::Firsts>),
+    Ties(Box<peers::Ties>),
+    Window(Box<window::Windowing>),
+    Expand(Box<expand::Expanding>),
+    GroupingSets(Box<expand::Regrouping>),
+    Shared {
+        next_row: usize,
+    },
+    Recursion(Box<with::Recursing>),
     Finished,
 }
 
@@ -165,8 +181,36 @@ fn advance<'a>(
         (Node::HashJoin(plan), State::HashJoin(join)) => join.next(plan, wanted, scope, host)?,
         (Node::LoopJoin(plan), State::LoopJoin(join)) => join.next(plan, wanted, scope, host)?,
         (_, State::Finished) => None,
-        _ => return Err(SqlError::internal("a plan node has another node's state")),
+        (node, state) => next_of_rarer(node, state, wanted, scope, host)?,
     })
+}
+
+/// Kept apart, so that the commonest nodes do not pay for its stack frame.
+#[inline(never)]
+fn next_of_rarer<'a>(
+    node: &'a Node,
+    state: &'a mut State,
+    wanted: usize,
+    scope: &Scope<'a>,
+    host: &mut dyn Host,
+) -> Result<Option<Batch<'a>>> {
+    match (node, state) {
+        (Node::Aggregate(plan), State::OrderedGroups(it)) => it.next(plan, wanted, scope, host),
+        (Node::Firsts { input, keys }, State::Firsts(it)) => {
+            it.next(input, keys, wanted, scope, host)
+        }
+        (Node::Limit(plan), State::Ties(it)) => {
+            it.next(&plan.input, &plan.ties, wanted, scope, host)
+        }
+        (Node::Window(plan), State::Window(it)) => it.next(plan, wanted, scope, host),
+        (Node::Expand(plan), State::Expand(it)) => it.next(plan, wanted, scope, host),
+        (Node::GroupingSets(plan), State::GroupingSets(it)) => it.next(plan, wanted, scope, host),
+        (Node::Shared(plan), State::Shared { next_row }) => {
+            with::next_shared(plan, next_row, wanted, scope, host)
+        }
+        (Node::Recursion(plan), State::Recursion(it)) => it.next(plan, wanted, scope, host),
+        _ => Err(SqlError::internal("a plan node has another node's state")),
+    }
 }
 
 fn open<'a>(node: &'a Node, scope: &Scope<'a>, host: &mut dyn Host) -> Result<State> {
@@ -181,6 +225,15 @@ fn open<'a>(node: &'a Node, scope: &Scope<'a>, host: &mut dyn Host) -> Result<St
             State::Function(function.start(host, scope.arena, arguments)?)
         }
         Node::Append(inputs) => State::Append(inputs.iter().map(|_| State::Unopened).collect()),
+        Node::Firsts { .. } => State::Firsts(Box::default()),
+        Node::Window(plan) => window::Windowing::open(plan, scope, host)?,
+        Node::Expand(_) => State::Expand(Box::default()),
+        Node::GroupingSets(_) => State::GroupingSets(Box::default()),
+        Node::Shared(_) => State::Shared { next_row: 0 },
+        Node::Recursion(plan) => with::Recursing::open(plan),
+        Node::Aggregate(plan) if plan.calls.iter().any(|call| call.order.is_some()) => {
+            ordered_groups::OrderedGroups::open(plan, host)
+        }
         Node::Aggregate(plan) => State::Groups(aggregate::Groups::gather(plan, scope, host)?),
         Node::Sort(plan) => State::Sorted(sort::sort(plan, u64::MAX, scope, host)?),
         Node::Limit(plan) => limit::open(plan, scope, host)?,

@@ -4,6 +4,7 @@ use super::{float, string};
 use crate::declare::{Declaration, Topic, function};
 use crate::value::*;
 use crate::{Accumulator, Function};
+use std::cmp::Ordering;
 use std::marker::PhantomData;
 use unlatch_types::{self as types, Bump, Datum, Environment, OwnedDatum, Result, Type};
 
@@ -70,6 +71,11 @@ impl Accumulator for Count {
         Ok(())
     }
 
+    fn retract(&mut self, arguments: &[&[Datum<'_>]], rows: usize) -> Result<bool> {
+        self.0 -= arguments.first().map_or(rows, |column| present(column).count());
+        Ok(true)
+    }
+
     fn finish<'a>(&self, _: &'a Bump) -> Result<Datum<'a>> {
         Ok(Datum::Int(self.0 as i64))
     }
@@ -79,6 +85,11 @@ impl Accumulator for Count {
 trait Total: Default + Send {
     /// Adds a column's values, and counts them.
     fn add(&mut self, column: &[Datum<'_>]) -> Result<u64>;
+
+    /// Takes a column's values out again, if that leaves what adding only the others would have.
+    fn subtract(&mut self, _column: &[Datum<'_>]) -> Result<bool> {
+        Ok(false)
+    }
 
     /// The total, or given a `divisor`, their quotient.
     fn result<'a>(&self, divisor: Option<u64>, arena: &'a Bump) -> Result<Datum<'a>>;
@@ -110,25 +121,48 @@ impl Total for IntegerTotal {
         Ok(column.len() as u64 - nulls)
     }
 
+    fn subtract(&mut self, column: &[Datum<'_>]) -> Result<bool> {
+        self.0 -= present(column).map(|value| i128::from(value.as_int())).sum::<i128>();
+        Ok(true)
+    }
+
     fn result<'a>(&self, divisor: Option<u64>, arena: &'a Bump) -> Result<Datum<'a>> {
-        DecimalTotal(self.0.into()).result(divisor, arena)
+        DecimalTotal(self.0.into(), 0).result(divisor, arena)
     }
 }
 
-struct DecimalTotal(types::Numeric);
+/// The total, and how many of its values have as many decimals as it has.
+struct DecimalTotal(types::Numeric, u64);
 
 impl Default for DecimalTotal {
     fn default() -> Self {
-        Self(types::Numeric::ZERO)
+        Self(types::Numeric::ZERO, 0)
     }
 }
 
 impl Total for DecimalTotal {
     fn add(&mut self, column: &[Datum<'_>]) -> Result<u64> {
         present(column).try_fold(0, |count, value| {
-            self.0 = self.0.plus(&types::Numeric::from_datum(value))?;
+            let value = types::Numeric::from_datum(value);
+            self.1 = match value.scale().cmp(&self.0.scale()) {
+                Ordering::Greater => 1,
+                order => self.1 + u64::from(order.is_eq()),
+            };
+            self.0 = self.0.plus(&value)?;
             Ok(count + 1)
         })
+    }
+
+    fn subtract(&mut self, column: &[Datum<'_>]) -> Result<bool> {
+        for value in present(column).map(types::Numeric::from_datum) {
+            let is_widest = value.scale() == self.0.scale();
+            if value.scale().is_none() || is_widest && self.1 == 1 {
+                return Ok(false);
+            }
+            self.1 -= u64::from(is_widest);
+            self.0 = self.0.minus(&value)?;
+        }
+        Ok(true)
     }
 
     fn result<'a>(&self, divisor: Option<u64>, arena: &'a Bump) -> Result<Datum<'a>> {
@@ -151,6 +185,16 @@ impl Total for IntervalTotal {
                 Ok(count + 1)
             },
         )
+    }
+
+    fn subtract(&mut self, column: &[Datum<'_>]) -> Result<bool> {
+        for value in column.iter().filter_map(|&value| Interval::from_datum(value)) {
+            if !value.is_finite() {
+                return Ok(false);
+            }
+            self.0 = self.0.minus(value)?;
+        }
+        Ok(true)
     }
 
     fn result<'a>(&self, divisor: Option<u64>, arena: &'a Bump) -> Result<Datum<'a>> {
@@ -196,6 +240,11 @@ impl<T: Total, const IS_AVERAGE: bool> Accumulator for Totalling<T, IS_AVERAGE> 
         Ok(())
     }
 
+    fn retract(&mut self, arguments: &[&[Datum<'_>]], _: usize) -> Result<bool> {
+        self.count -= present(arguments[0]).count() as u64;
+        self.total.subtract(arguments[0])
+    }
+
     fn finish<'a>(&self, arena: &'a Bump) -> Result<Datum<'a>> {
         if self.count == 0 {
             return Ok(Datum::Null);
@@ -216,6 +265,10 @@ impl Accumulator for NarrowSum {
         environment: &dyn Environment,
     ) -> Result<()> {
         self.0.update(arguments, rows, environment)
+    }
+
+    fn retract(&mut self, arguments: &[&[Datum<'_>]], rows: usize) -> Result<bool> {
+        self.0.retract(arguments, rows)
     }
 
     fn finish<'a>(&self, _: &'a Bump) -> Result<Datum<'a>> {

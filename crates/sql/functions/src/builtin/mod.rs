@@ -17,6 +17,7 @@ mod log;
 mod maths;
 mod names;
 mod numeric;
+mod ordered_set;
 mod range;
 mod record;
 mod regex;
@@ -26,6 +27,7 @@ mod session;
 mod statistics;
 mod string;
 mod uuid;
+mod window;
 
 pub(crate) use array::stack_arrays;
 pub(crate) use conversion::convert_through_text;
@@ -66,6 +68,8 @@ pub(crate) static TOPICS: &[crate::declare::Topic] = &[
     record::TOPIC,
     schema::TOPIC,
     regex::TOPIC,
+    ordered_set::TOPIC,
+    window::TOPIC,
     series::TOPIC,
     session::TOPIC,
     statistics::SPREADS,

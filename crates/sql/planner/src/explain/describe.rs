@@ -12,6 +12,8 @@ pub(super) struct Describer<'a> {
     pub environment: &'a dyn Environment,
     /// The names of the outer values.
     pub outer: Vec<String>,
+    /// A shared query is shown under its first reader only.
+    shown_slots: std::collections::BTreeSet<usize>,
 }
 
 impl Entry {
@@ -64,13 +66,20 @@ impl Entry {
 
 impl<'a> Describer<'a> {
     pub fn new(profile: &'a Profile<'a>, environment: &'a dyn Environment) -> Self {
-        Self { profile, environment, outer: Vec::new() }
+        Self { profile, environment, outer: Vec::new(), shown_slots: Default::default() }
     }
 
     pub fn body(&mut self, body: &Body) -> Result<Entry> {
         match body {
             Body::Query(node) => self.node(node),
             Body::Change(change) => self.change(change),
+            Body::WithChanges(with) => {
+                let mut entry = self.body(&with.main)?;
+                for shared in with.before.iter().chain(&with.after) {
+                    entry.inputs.push(self.change(&shared.change)?);
+                }
+                Ok(entry)
+            }
         }
     }
 
@@ -122,6 +131,19 @@ impl<'a> Describer<'a> {
                 Entry::above("Sort", self.node(&plan.input)?).with_keys("Sort Key", &plan.keys)
             }
             Node::Limit(plan) => Entry::above("Limit", self.node(&plan.input)?),
+            Node::Firsts { input, .. } => Entry::above("Unique", self.node(input)?),
+            Node::Window(plan) => Entry::above("WindowAgg", self.node(&plan.input)?)
+                .with_keys("Partition Key", &plan.partition)
+                .with_keys("Order Key", &plan.order),
+            Node::Expand(plan) => Entry::above("ProjectSet", self.node(&plan.input)?),
+            Node::GroupingSets(plan) => Entry::above("Grouping Sets", self.node(&plan.input)?),
+            Node::Recursion(plan) => {
+                self.above_all("Recursive Union", [&plan.start, &plan.step])?
+            }
+            Node::Shared(rows) => {
+                let query = rows.query.as_deref().filter(|_| self.shown_slots.insert(rows.slot));
+                self.above_all("CTE Scan", query)?
+            }
             Node::HashJoin(join) => self.hash_join(join)?,
             Node::LoopJoin(join) => self.loop_join(join)?,
         };

@@ -48,6 +48,7 @@ impl Describer<'_> {
                 format!("CASE{} END", branches.collect::<String>())
             }
             Expr::Coalesce(_) => format!("COALESCE({})", operands.join(", ")),
+            Expr::Let(it) => self.text(&it.body, &operands, entry)?,
             Expr::Apply(apply) => self.text(&apply.body, &operands, entry)?,
             Expr::Subquery(subquery) => format!("({})", self.subplan(subquery, operands, entry)?),
             Expr::Quantified(test) => {

@@ -2,11 +2,10 @@
 
 use super::graph::{ConditionId, Graph, Group, Item, Origin};
 use super::push_down::push_down;
-use crate::subquery::{is_volatile, is_volatile_call};
+use crate::subquery::output_counts;
 use crate::{Expr, JoinKind, Node, Planner, StoredTable};
 use unlatch_binder::{self as bound, ExprKind, Quantified, Select, Source};
 use unlatch_catalog::Rows;
-use unlatch_functions::Body;
 use unlatch_types::{Result, SqlError};
 
 /// Merging a subquery copies a computed column to each of its uses, and nesting multiplies that.
@@ -43,7 +42,9 @@ impl<'a> Input<'a> {
     fn uses(self, values: &[&'a bound::Expr]) -> Vec<usize> {
         let (mut own, mut queries) = (Vec::new(), Vec::new());
         self.from.inspect(|source| source.parts(&mut own, &mut queries));
-        let Some(source) = self.from.filter(|_| !queries.is_empty()) else { return Vec::new() };
+        let Some(source) = self.from.filter(|it| !queries.is_empty() || reads_with(it)) else {
+            return Vec::new();
+        };
         let mut uses = vec![0; source.width()];
         let mut count = |expr: &bound::Expr, level| match expr.kind {
             ExprKind::Column { depth, index } if depth == level => uses[index] += 1,
@@ -96,9 +97,14 @@ impl Planner<'_> {
         group: &mut Group,
     ) -> Result<()> {
         SqlError::check_stack()?;
+        let subquery = match source {
+            Source::Subquery(query) => Some(&**query),
+            Source::Shared(shared) => self.slots.inline(shared),
+            _ => None,
+        };
         let values = match source {
             Source::Join(join) => return self.join(join, uses, place, group),
-            Source::Subquery(query) => {
+            _ if let Some(query) = subquery => {
                 let uses = &uses[self.row().len()..][..source.width()];
                 self.subquery_source(query, uses, place, group)?
             }
@@ -119,12 +125,10 @@ impl Planner<'_> {
             Source::Values(rows) => Node::Values(
                 rows.iter().map(|row| self.lower_sideways(row)).collect::<Result<_>>()?,
             ),
-            Source::Function { function, arguments } => {
-                let Body::SetReturning(function) = function.body else {
-                    return Err(SqlError::unsupported("a scalar function in FROM"));
-                };
-                Node::Function { function, arguments: self.lower_sideways(arguments)? }
-            }
+            Source::Functions(rows) => self.function_rows(rows)?,
+            Source::SetOperation(operation) => self.set_operation(operation)?,
+            Source::Shared(shared) => self.shared(shared)?,
+            Source::WorkingTable(table) => self.working_table(table)?,
             Source::Subquery(_) | Source::Join(_) => {
                 return Err(SqlError::internal("a source is planned apart from its graph"));
             }
@@ -132,7 +136,7 @@ impl Planner<'_> {
     }
 
     /// Lowers expressions of a source, which gets any columns in them from a loop join.
-    fn lower_sideways(&mut self, exprs: &[bound::Expr]) -> Result<Vec<Expr>> {
+    pub(crate) fn lower_sideways(&mut self, exprs: &[bound::Expr]) -> Result<Vec<Expr>> {
         let around = std::mem::replace(&mut self.node_level, self.level + 1);
         let lowered = self.lower_all(exprs);
         self.node_level = around;
@@ -265,6 +269,13 @@ impl Planner<'_> {
     }
 }
 
+fn reads_with(source: &Source) -> bool {
+    match source {
+        Source::Join(join) => reads_with(&join.left) || reads_with(&join.right),
+        _ => matches!(source, Source::Shared(_)),
+    }
+}
+
 pub(crate) fn conjuncts(condition: &bound::Expr) -> Vec<&bound::Expr> {
     match &condition.kind {
         ExprKind::And(operands) => operands.iter().flat_map(conjuncts).collect(),
@@ -274,8 +285,12 @@ pub(crate) fn conjuncts(condition: &bound::Expr) -> Vec<&bound::Expr> {
 
 /// Whether, order aside, its rows are those of its FROM and WHERE, one for one.
 fn is_plain(query: &Select) -> bool {
-    let Select { from: _, filter: _, grouping, output: _, order: _, offset, limit } = query;
-    grouping.is_none() && offset.is_none() && limit.is_none() && !is_volatile(query)
+    let Select { grouping, offset, limit, .. } = query;
+    grouping.is_none()
+        && offset.is_none()
+        && limit.is_none()
+        && !output_counts(query)
+        && !query.is_volatile()
 }
 
 /// Whether a value is NULL when all its query's columns are, and so may be computed after an
@@ -306,7 +321,7 @@ fn as_join(condition: &bound::Expr) -> Option<(JoinKind, &Select, Option<&Quanti
     let (mut reads_row, mut is_volatile) = (false, false);
     condition.walk(0, &mut |expr, level| {
         reads_row |= matches!(expr.kind, ExprKind::Column { depth, .. } if depth == level);
-        is_volatile |= is_volatile_call(expr);
+        is_volatile |= expr.is_volatile_call();
     });
     (reads_row && !is_volatile).then_some(join)
 }

@@ -5,7 +5,7 @@
 
 use super::gather::conjuncts;
 use std::borrow::Cow;
-use unlatch_binder::{Expr, ExprKind, Select};
+use unlatch_binder::{Distinct, Expr, ExprKind, Select};
 use unlatch_types::Type;
 
 /// The subquery, whose columns start at `first` in the row that `filter` reads.
@@ -38,7 +38,21 @@ fn input_of(query: &Select, column: usize) -> Option<usize> {
         _ => None,
     };
     let input = position(query.output.values[..query.output.columns.len()].get(column)?)?;
+    // The rows that a window or DISTINCT ON looks at together must stay or go together.
+    let mut is_shared = match query.distinct {
+        Some(Distinct::On { keys }) => query.order[..keys].iter().any(|key| key.value == column),
+        _ => true,
+    };
+    for value in &query.output.values {
+        value.walk(0, &mut |expr, level| {
+            if let (ExprKind::Window(call), 0) = (&expr.kind, level) {
+                is_shared &= call.window.partition.iter().any(|key| position(key) == Some(input));
+            }
+        });
+    }
     match &query.grouping {
+        _ if !is_shared => None,
+        Some(grouping) if !grouping.sets.is_empty() => None,
         Some(grouping) => position(grouping.keys.get(input)?),
         None => Some(input),
     }

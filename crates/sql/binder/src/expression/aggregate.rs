@@ -1,0 +1,163 @@
+//! Aggregate calls and GROUPING(), and the query that each belongs to.
+//!
+//! Until that query is grouped, the result is a column beyond those of its FROM.
+
+use crate::binder::Binder;
+use crate::error::{At, malformed, refuse, syntax_error};
+use crate::query::{Clause, Summary, position_or_push};
+use crate::{AggregateCall, Expr, ExprKind, Grouping, Location, Select, Source};
+use pg_raw_parse::nodes::{FuncCall, GroupingFunc, SortBy, SubLink};
+use unlatch_functions::Function;
+use unlatch_types::{Array, Result, SortOrder, SqlError, SqlState, Type, Typmod};
+
+/// Its result has a bit for each.
+const MAX_GROUPING_ARGUMENTS: usize = 31;
+
+impl Binder<'_> {
+    pub(super) fn aggregate(
+        &mut self,
+        call: &FuncCall,
+        function: &'static Function,
+        mut arguments: Vec<Expr>,
+    ) -> Result<Expr> {
+        let filter = self.aggregate_filter(call)?;
+        let mut order = Vec::new();
+        for item in call.agg_order() {
+            let mut value = match call.agg_within_group {
+                true => self.repeat(&arguments[arguments.len() - 1])?,
+                false => self.expression(item.node())?,
+            };
+            let direction = self.ordering(item, &mut value)?;
+            order.push((value, direction));
+        }
+        if call.agg_distinct {
+            self.order_by_arguments(&mut arguments, &mut order)?;
+        }
+        let is_distinct = call.agg_distinct;
+        let call = AggregateCall { function, arguments, filter, order, is_distinct };
+        if let Some(set) = call.operands().find_map(|operand| operand.find(Expr::is_set_call)) {
+            return Err(misplaced_set(
+                "aggregate function calls cannot contain set-returning function calls",
+                set,
+            ));
+        }
+        if let Some(window) = call.operands().find_map(|operand| operand.find(Expr::is_window_call))
+        {
+            let message = "aggregate function calls cannot contain window function calls";
+            return Err(SqlError::new(SqlState::GROUPING_ERROR, message).at(window.location));
+        }
+        self.summary(Summary::Aggregate(call), function.result)
+    }
+
+    pub(super) fn aggregate_filter(&mut self, call: &FuncCall) -> Result<Option<Expr>> {
+        self.in_clause(Clause::Filter, |binder| binder.filter(call.agg_filter(), Clause::Filter))
+    }
+
+    /// Extends the order to all the arguments, so that duplicates come together.
+    fn order_by_arguments(
+        &mut self,
+        arguments: &mut [Expr],
+        order: &mut Vec<(Expr, SortOrder)>,
+    ) -> Result<()> {
+        arguments.iter_mut().try_for_each(|value| self.make_comparable(value, "an equality"))?;
+        let is_argument = |key: &Expr| arguments.iter().any(|it| it.kind == key.kind);
+        if let Some((key, _)) = order.iter().find(|(key, _)| !is_argument(key)) {
+            let message =
+                "in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list";
+            return Err(SqlError::new(SqlState::INVALID_COLUMN_REFERENCE, message).at(key.location));
+        }
+        for argument in arguments {
+            if order.iter().all(|(key, _)| key.kind != argument.kind) {
+                order.push((self.repeat(argument)?, SortOrder::ASCENDING));
+            }
+        }
+        Ok(())
+    }
+
+    /// The items of WITHIN GROUP, which count as further arguments.
+    pub(super) fn grouped_arguments(
+        &mut self,
+        call: &FuncCall,
+        name: &[&str],
+    ) -> Result<Vec<Expr>> {
+        let is_ranking = matches!(name, [.., "rank" | "dense_rank" | "percent_rank" | "cume_dist"]);
+        refuse([(call.agg_within_group && is_ranking, "a hypothetical-set aggregate")])?;
+        let items = call.agg_order().iter().filter(|_| call.agg_within_group);
+        items.map(SortBy::node).map(|node| self.expression(node)).collect()
+    }
+
+    pub(super) fn grouping_function(&mut self, call: &GroupingFunc) -> Result<Expr> {
+        let location = Location(call.location);
+        if call.args().len() > MAX_GROUPING_ARGUMENTS {
+            let message =
+                format!("GROUPING must have fewer than {} arguments", MAX_GROUPING_ARGUMENTS + 1);
+            return Err(SqlError::new(SqlState::TOO_MANY_ARGUMENTS, message).at(location));
+        }
+        let keys = Summary::Grouping(self.expressions(call.args())?);
+        self.summary(keys, Type::Int4).map(|result| result.located(location)).at(location)
+    }
+
+    /// `ARRAY (query)` is `array_agg` over the query's rows, but empty where that is NULL.
+    pub(super) fn array_of_rows(&mut self, link: &SubLink) -> Result<Expr> {
+        let query = self.sublink_syntax(link)?;
+        let rows = self.in_scope(None, Clause::FromSubquery, |binder| binder.select(query))?;
+        let [column] = &rows.output.columns[..] else {
+            return Err(syntax_error("subquery must return only one column"));
+        };
+        let Expr { kind: ExprKind::Call { function, arguments }, ty, .. } =
+            self.builtin_call("array_agg", vec![Expr::column(0, 0, column.ty, column.typmod)])?
+        else {
+            return Err(malformed());
+        };
+        let typmod = column.typmod;
+        let call = AggregateCall {
+            function,
+            arguments,
+            filter: None,
+            order: Vec::new(),
+            is_distinct: false,
+        };
+        let grouping = Some(Grouping { aggregates: vec![call], ..Grouping::default() });
+        let result = vec![Expr::column(0, 0, ty, typmod)];
+        let query = Select { grouping, ..Select::of(Some(Source::Subquery(rows)), None, result) };
+        let array = Expr::new(ExprKind::Subquery(query.into()), ty);
+        Ok(Expr { typmod, ..array.or_else(Expr::constant(Array::EMPTY.into(), ty)) })
+    }
+
+    /// Adds it to the innermost query whose columns it uses.
+    fn summary(&mut self, mut summary: Summary, ty: Type) -> Result<Expr> {
+        let mut nearest = None::<usize>;
+        for operand in summary.operands_mut() {
+            operand.walk(0, &mut |expr, level| {
+                if let ExprKind::Column { depth, .. } = expr.kind {
+                    nearest = nearest.into_iter().chain(depth.checked_sub(level)).min();
+                }
+            });
+        }
+        let outward = nearest.unwrap_or(0);
+        let position = self.scopes.len() - 1 - outward;
+        let scope = &mut self.scopes[position];
+        if !scope.clause.allows_aggregates() {
+            let message = format!("{} are not allowed in {}", summary.kind(), scope.clause.name());
+            return Err(SqlError::new(SqlState::GROUPING_ERROR, message));
+        }
+        for operand in summary.operands_mut() {
+            if let Some((_, location)) = scope.summary_within(operand, outward) {
+                let message = "aggregate function calls cannot be nested";
+                return Err(SqlError::new(SqlState::GROUPING_ERROR, message).at(location));
+            }
+            operand.walk_mut(0, &mut |expr, level| match &mut expr.kind {
+                ExprKind::Column { depth, .. } if *depth >= level => *depth -= outward,
+                _ => {}
+            });
+        }
+        let index = scope.columns().len() + position_or_push(&mut scope.summaries, summary);
+        Ok(Expr::column(outward, index, ty, Typmod::NONE))
+    }
+}
+
+pub(super) fn misplaced_set(message: impl Into<String>, call: &Expr) -> SqlError {
+    SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message)
+        .with_hint("You might be able to move the set-returning function into a LATERAL FROM item.")
+        .at(call.location)
+}

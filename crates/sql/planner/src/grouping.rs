@@ -1,0 +1,98 @@
+//! GROUP BY and aggregates.
+
+use crate::expression::position_or_push;
+use crate::join::Input;
+use crate::query::filter;
+use crate::{
+    Aggregate, AggregateCall, CallOrder, GroupingSet, GroupingSets, Node, Planner, Sort, SortKey,
+};
+use std::borrow::Cow;
+use unlatch_binder::{self as bound, ExprKind, Grouping, Select};
+use unlatch_functions::Body;
+use unlatch_types::{OwnedDatum, Result, RowLayout, SortOrder, SqlError, Type};
+
+impl Planner<'_> {
+    /// A node that yields the row of each group that HAVING keeps.
+    pub(crate) fn groups(&mut self, query: &Select, grouping: &Grouping) -> Result<Node> {
+        let marks = grouping.marks();
+        let mut inputs: Vec<_> = grouping.keys.iter().map(Cow::Borrowed).collect();
+        let calls = grouping.aggregates.iter().map(|call| aggregate_call(call, marks, &mut inputs));
+        let mut calls = calls.collect::<Result<Vec<_>>>()?;
+        let inputs: Vec<_> = inputs.iter().map(|input| &**input).collect();
+        let mut input = match self.extremes(query, grouping, &inputs)? {
+            Some(extremes) => extremes,
+            None => self.staged(&inputs, &mut |it, values| {
+                Ok(it.rows(Input::of(query), values, &[], None)?.0)
+            })?,
+        };
+        let (mut types, keys): (Vec<_>, _) =
+            (inputs.iter().map(|it| it.ty).collect(), grouping.keys.len());
+        if marks > 0 {
+            input = grouping_sets(input, inputs.len(), grouping);
+            types.splice(keys..keys, vec![Type::Int4; marks]);
+            calls.iter_mut().for_each(|call| _ = call.filter.get_or_insert(types.len()));
+            types.push(Type::Bool);
+        }
+        let (key_types, input_layout) = (types[..keys + marks].to_vec(), RowLayout::new(types));
+        if !key_types.is_empty() && calls.iter().any(|call| call.order.is_some()) {
+            let key = |(column, &ty)| SortKey { column, ty, order: SortOrder::ASCENDING };
+            let keys = key_types.iter().enumerate().map(key).collect();
+            input = Node::Sort(Box::new(Sort { input, keys, layout: input_layout.clone() }));
+        }
+        let node = Node::Aggregate(Box::new(Aggregate { input, input_layout, key_types, calls }));
+        Ok(filter(node, self.conditions(grouping.having.as_ref())?))
+    }
+}
+
+/// Adds the call's inputs to the others, before which `marks` more columns will come.
+fn aggregate_call<'e>(
+    call: &'e bound::AggregateCall,
+    marks: usize,
+    inputs: &mut Vec<Cow<'e, bound::Expr>>,
+) -> Result<AggregateCall> {
+    let Body::Aggregate(function) = call.function.body else {
+        return Err(SqlError::internal("a scalar function is called as an aggregate"));
+    };
+    let mut own: Vec<_> = call.arguments.iter().collect();
+    let first = marks + inputs.len();
+    let keys = call.order.iter().map(|(key, order)| SortKey {
+        column: first + position_or_push(&mut own, key),
+        ty: key.ty,
+        order: *order,
+    });
+    let (keys, is_distinct): (Vec<_>, _) = (keys.collect(), call.is_distinct);
+    inputs.extend(own.into_iter().map(|value| guarded(value, call.filter.as_ref())));
+    inputs.extend(call.filter.iter().map(Cow::Borrowed));
+    Ok(AggregateCall {
+        function,
+        arguments: first..first + call.arguments.len(),
+        filter: call.filter.as_ref().map(|_| marks + inputs.len() - 1),
+        order: (!keys.is_empty()).then_some(CallOrder {
+            keys,
+            is_distinct,
+            skips_nulls: function.is_ordered_set,
+        }),
+    })
+}
+
+/// An argument must raise no error for a row that FILTER rejects.
+fn guarded<'e>(value: &'e bound::Expr, filter: Option<&bound::Expr>) -> Cow<'e, bound::Expr> {
+    let is_computed = !value.operands().is_empty() || value.subquery().is_some();
+    let Some(filter) = filter.filter(|filter| is_computed && !filter.is_volatile()) else {
+        return Cow::Borrowed(value);
+    };
+    let otherwise = bound::Expr::new(ExprKind::Constant(OwnedDatum::Null), value.ty).into();
+    let branches = vec![(filter.clone(), value.clone())];
+    Cow::Owned(bound::Expr::new(ExprKind::Case { branches, otherwise }, value.ty))
+}
+
+fn grouping_sets(input: Node, width: usize, grouping: &Grouping) -> Node {
+    let sets = grouping.sets.iter().zip(0..).map(|(set, number)| {
+        let has_key: Vec<_> = (0..grouping.keys.len()).map(|key| set.contains(&key)).collect();
+        let mask = |keys: &Vec<usize>| {
+            keys.iter().fold(0, |mask, &key| mask << 1 | i64::from(!has_key[key]))
+        };
+        GroupingSet { marks: grouping.masks.iter().map(mask).chain([number]).collect(), has_key }
+    });
+    Node::GroupingSets(Box::new(GroupingSets { input, width, sets: sets.collect() }))
+}
