@@ -25,9 +25,6 @@ pub struct Database {
     pub name: String,
     pub is_template: bool,
     pub allows_connections: bool,
-    pub comment: Option<String>,
-    /// What its connections start with, by ALTER DATABASE SET.
-    pub settings: Vec<(String, String)>,
 }
 
 #[derive(Clone, Default)]
@@ -47,8 +44,7 @@ pub struct Cluster {
 
 impl Database {
     pub fn new(oid: Oid, name: &str) -> Self {
-        let (name, settings) = (name.to_owned(), Vec::new());
-        Self { oid, name, is_template: false, allows_connections: true, comment: None, settings }
+        Self { oid, name: name.to_owned(), is_template: false, allows_connections: true }
     }
 
     /// Those of a new data directory, each with its schema `public`.

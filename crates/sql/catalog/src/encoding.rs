@@ -10,7 +10,7 @@
 //! | `s`  | a schema: name |
 //! | `c`  | a comment: text |
 //! | `r`  | a role: name, verifier |
-//! | `d`  | a database: name, is a template, allows connections, comment, settings |
+//! | `d`  | a database: name, is a template, allows connections |
 //!
 //! Every number and flag is a little-endian `u64`. A string or a list follows its length, and what
 //! is optional is a list of at most one item.
@@ -172,8 +172,7 @@ impl Writer {
 
     fn database(mut self, database: &Database) -> Vec<u8> {
         self.text(&database.name).number(database.is_template).number(database.allows_connections);
-        self.list(database.comment.as_slice(), |out, text| out.text(text));
-        self.pairs(&database.settings).finish()
+        self.finish()
     }
 
     fn index(mut self, index: &Index) -> Vec<u8> {
@@ -327,8 +326,6 @@ impl Reader<'_> {
             name: self.text()?,
             is_template: self.flag()?,
             allows_connections: self.flag()?,
-            comment: self.list(Self::text)?.pop(),
-            settings: self.pairs()?,
         })
     }
 

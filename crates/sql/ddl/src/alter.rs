@@ -3,6 +3,7 @@
 use crate::lock::{Locked, lock, lock_to_alter};
 use crate::{Host, column, index, naming, rewrite, schema, sequence};
 use unlatch_binder::{Alter, Alteration, ColumnChange, Comment, ObjectKind, column_position};
+use unlatch_binder::{Purpose, store_expression};
 use unlatch_catalog::{
     Change, Index, Object, PG_CATALOG, Persistence, Schema, TEMPORARY_ALIAS, Table,
 };
@@ -25,6 +26,7 @@ pub(crate) fn run(host: &mut dyn Host, alter: &Alter) -> Result<()> {
         alter.kind == ObjectKind::Table || (alter.kind == ObjectKind::Index && is_rename);
     locked.expect(if takes_any { actual } else { alter.kind })?;
     host.check_not_in_use(&locked.table, "ALTER TABLE")?;
+    check_conversions(host, &locked.table, &alter.actions)?;
     for action in &alter.actions {
         if !applies_to(action, actual) {
             let message =
@@ -32,6 +34,29 @@ pub(crate) fn run(host: &mut dyn Host, alter: &Alter) -> Result<()> {
             return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message));
         }
         apply(host, &locked, action)?;
+    }
+    Ok(())
+}
+
+/// In PostgreSQL every USING sees the old row. Here the changes of type are made in turn.
+fn check_conversions(host: &mut dyn Host, table: &Table, actions: &[Alteration]) -> Result<()> {
+    let mut converted: Vec<&String> = Vec::new();
+    for action in actions {
+        let Alteration::Column(name, ColumnChange::Type { ty, using, .. }) = action else {
+            continue;
+        };
+        let mut is_tangled = converted.contains(&name);
+        if let Some(using) = using.as_ref().filter(|_| !converted.is_empty()) {
+            let column = unlatch_catalog::Column::new(name, *ty);
+            let stored = store_expression(host, using, Purpose::Transform(table, &column))?;
+            is_tangled |= stored.columns.iter().any(|(_, used)| converted.contains(&used));
+        }
+        if is_tangled {
+            return Err(SqlError::unsupported(
+                "using a column whose type the same statement changes",
+            ));
+        }
+        converted.push(name);
     }
     Ok(())
 }

@@ -119,18 +119,27 @@ pub fn lock_tables(statement: &Lock, host: &mut dyn Host) -> Result<()> {
     host.transaction().0.refresh();
     for name in &statement.tables {
         check_schema(host, name)?;
-        let found = lock_relation(host, name, |host, table| {
+        let take = |host: &mut dyn Host, table| {
             let id = host.catalog().lock_id(table);
             if statement.nowait && !host.storage().try_lock_table(id, statement.mode) {
                 let message = format!("could not obtain lock on relation \"{name}\"");
                 return Err(SqlError::new(SqlState::LOCK_NOT_AVAILABLE, message));
             }
             host.lock_table(table, statement.mode)
-        })?;
-        if let Relation::Index(index, _) = found.ok_or_else(|| name.undefined())? {
-            let message = format!("cannot lock relation \"{}\"", index.name);
-            let error = SqlError::new(SqlState::WRONG_OBJECT_TYPE, message);
-            return Err(error.with_detail("This operation is not supported for indexes."));
+        };
+        let found = lock_relation(host, name, |host, table| take(host, table))?;
+        let found = found.ok_or_else(|| name.undefined())?;
+        if let ObjectKind::Index | ObjectKind::Sequence = ObjectKind::of(found) {
+            let message = format!("cannot lock relation \"{}\"", found.name());
+            return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message));
+        }
+        // A view's lock extends to what it reads.
+        let (mut pending, mut seen) = (vec![found.oid()], std::collections::HashSet::new());
+        while let Some(oid) = pending.pop() {
+            take(host, oid)?;
+            if let Some(Rows::Query(query)) = host.catalog().table(oid).map(|table| &table.rows) {
+                pending.extend(crate::view::relations(query).filter(|&it| seen.insert(it)));
+            }
         }
     }
     Ok(())

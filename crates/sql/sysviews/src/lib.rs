@@ -7,6 +7,7 @@
 
 mod buffer_pool;
 mod locks;
+mod members;
 mod schema;
 mod view;
 
@@ -15,8 +16,14 @@ use unlatch_engine::Engine;
 use unlatch_types::{Oid, OwnedDatum};
 use view::AnyView;
 
-const VIEWS: [&dyn AnyView; 4] =
-    [&schema::PG_CLASS, &schema::PG_NAMESPACE, &locks::PG_LOCKS, &buffer_pool::PG_STAT_BUFFER_POOL];
+const VIEWS: [&dyn AnyView; 6] = [
+    &schema::PG_CLASS,
+    &schema::PG_NAMESPACE,
+    &members::PG_DATABASE,
+    &members::PG_ATTRIBUTE,
+    &locks::PG_LOCKS,
+    &buffer_pool::PG_STAT_BUFFER_POOL,
+];
 
 /// The views as the catalog knows them.
 pub fn definitions() -> impl Iterator<Item = Table> {
