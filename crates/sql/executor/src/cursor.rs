@@ -120,7 +120,8 @@ impl Cursor {
         let (from, target) = (self.position, self.position.saturating_sub(count));
         if sends {
             self.compute_up_to(from.saturating_sub(1), false, plan, host)?;
-            self.send_kept(&mut (target.max(1)..from).rev(), host)?;
+            // A volatile query may have fewer rows when it starts over.
+            self.send_kept(&mut (target.max(1)..from.min(self.computed + 1)).rev(), host)?;
         }
         self.position = target;
         Ok(from.saturating_sub(target.max(1)))

@@ -16,6 +16,7 @@ mod context;
 mod function;
 mod instance;
 mod registry;
+mod unbuilt;
 mod value;
 
 pub use builtin::RANGE_CONSTRUCTOR;
@@ -28,3 +29,4 @@ pub use function::{
     Volatility, WindowFunction,
 };
 pub use registry::{functions_named, operators_named};
+pub use unbuilt::is_unbuilt;

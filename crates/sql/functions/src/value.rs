@@ -59,6 +59,8 @@ values! {
     Json: json::Json<'a> = |datum| json::Json::Text(datum.as_bytes()), |value, _| value.to_datum();
     Jsonb: json::Json<'a> =
         |datum| json::Json::Binary(json::Jsonb::from_datum(datum)), |value, _| value.to_datum();
+    Inet Cidr: types::Network = |datum| types::Network::from_datum(datum), |value, arena| value.to_datum(arena);
+    Bit Varbit: Vec<bool> = |datum| types::unpack_bits(datum), |value, arena| types::pack_bits(&value, arena);
     Void: () = |_datum| (), |(), _| Datum::VOID;
 }
 

@@ -18,6 +18,7 @@ mod environment;
 mod error;
 pub mod json;
 pub mod key;
+mod network;
 mod numeric;
 mod range;
 mod record;
@@ -34,8 +35,8 @@ pub use array::{
 };
 pub use bumpalo::Bump;
 pub use codec::{
-    MAX_NAME_BYTES, character_count, character_offset, parse_bool, parse_escaped, parse_hex,
-    split_identifier, truncate_name, unpadded, validate_text,
+    MAX_NAME_BYTES, character_count, character_offset, pack_bits, parse_bool, parse_escaped,
+    parse_hex, split_identifier, truncate_name, unpack_bits, unpadded, validate_text,
 };
 pub use collation::Collation;
 pub use datetime::{DateStyle, IntervalStyle, TimeZone, Timestamp};
@@ -45,6 +46,7 @@ pub use enumeration::{Label, Labels};
 pub use environment::{ByteaOutput, DefaultEnvironment, Environment, Names};
 pub use error::{ErrorFields, Result, Severity, SqlError};
 pub use key::SortOrder;
+pub use network::Network;
 pub use numeric::{Numeric, check_logarithm, check_power, check_root};
 pub use range::{Range, RangeBound};
 pub use record::{Field, Fields, Record, Shape};

@@ -37,6 +37,7 @@ impl SqlState {
     pub const CHARACTER_NOT_IN_REPERTOIRE: Self = Self(*b"22021");
     pub const INVALID_PARAMETER_VALUE: Self = Self(*b"22023");
     pub const INVALID_ESCAPE_SEQUENCE: Self = Self(*b"22025");
+    pub const STRING_DATA_LENGTH_MISMATCH: Self = Self(*b"22026");
     pub const DUPLICATE_JSON_OBJECT_KEY_VALUE: Self = Self(*b"22030");
     pub const INVALID_TEXT_REPRESENTATION: Self = Self(*b"22P02");
     pub const INVALID_BINARY_REPRESENTATION: Self = Self(*b"22P03");

@@ -39,12 +39,14 @@ pub enum Category {
     Composite = b'C',
     DateTime = b'D',
     Enum = b'E',
+    Network = b'I',
     Numeric = b'N',
     Pseudo = b'P',
     Range = b'R',
     String = b'S',
     Timespan = b'T',
     User = b'U',
+    Bits = b'V',
     Unknown = b'X',
     Internal = b'Z',
 }
@@ -221,6 +223,10 @@ types! {
     Void        = 2278 "void"        "void"                        4  Pseudo   U8       Signed   Void;
     /// In a signature: takes an argument of any known type as it is.
     AnyNonArray = 2776 "anynonarray" "anynonarray"                 4  Pseudo   Variable Bytewise Pseudo;
+    Cidr        = 650  "cidr"        "cidr"                        -1 Network  Variable Bytewise NETWORK;
+    Inet        = 869  "inet"        "inet"                        -1 Network  Variable Bytewise HOST;
+    Bit         = 1560 "bit"         "bit"                         -1 Bits     Variable Bytewise FIXED_BITS;
+    Varbit      = 1562 "varbit"      "bit varying"                 -1 Bits     Variable Bytewise VARYING_BITS;
     Uuid        = 2950 "uuid"        "uuid"                        16 User     Variable Bytewise UniqueId;
     PgLsn       = 3220 "pg_lsn"      "pg_lsn"                      8  User     I64      Unsigned LogPosition;
     Jsonb       = 3802 "jsonb"       "jsonb"                       -1 User     Variable Document ParsedJson;
@@ -324,7 +330,14 @@ impl Type {
     pub const fn is_preferred(self) -> bool {
         matches!(
             self,
-            Self::Bool | Self::Text | Self::Oid | Self::Float8 | Self::TimestampTz | Self::Interval
+            Self::Bool
+                | Self::Text
+                | Self::Oid
+                | Self::Float8
+                | Self::TimestampTz
+                | Self::Interval
+                | Self::Inet
+                | Self::Varbit
         )
     }
 
@@ -386,6 +399,8 @@ impl Type {
         let family = |ty: Type| match ty.base() {
             Self::Int2 | Self::Int4 => Self::Int8,
             Self::Float4 => Self::Float8,
+            Self::Cidr => Self::Inet,
+            Self::Bit => Self::Varbit,
             Self::Name | Self::Varchar => Self::Text,
             named if named.names_object() => Self::Oid,
             other => other,

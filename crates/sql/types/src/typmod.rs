@@ -34,6 +34,9 @@ impl Typmod {
             (_, []) => Ok(Self::NONE),
             (Type::Bpchar, &[length]) => Self::for_string("char", length),
             (Type::Varchar, &[length]) => Self::for_string("varchar", length),
+            (Type::Bit | Type::Varbit, &[length]) => {
+                Self::for_string(ty.name(), length).map(|_| Self(length))
+            }
             (Type::Numeric, &[precision]) => Self::for_numeric(precision, 0),
             (Type::Numeric, &[precision, scale]) => Self::for_numeric(precision, scale),
             (Type::Numeric, _) => Err(SqlError::invalid_parameter("invalid NUMERIC type modifier")),
@@ -121,6 +124,7 @@ impl Typmod {
             // Plain `character` would mean `character(1)`.
             Type::Bpchar if self.is_none() => ty.name().to_owned(),
             _ if self.is_none() => ty.to_string(),
+            Type::Bit | Type::Varbit => format!("{ty}({})", self.0),
             Type::Bpchar | Type::Varchar => format!("{ty}({})", self.characters()),
             Type::Numeric => {
                 let (precision, scale) = self.precision_and_scale();

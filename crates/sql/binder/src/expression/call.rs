@@ -187,6 +187,11 @@ fn choose(
         let message = format!("cannot pass more than {MAX_ARGUMENTS} arguments to a function");
         return Err(SqlError::new(SqlState::TOO_MANY_ARGUMENTS, message));
     }
+    if let ([], [name] | ["pg_catalog", name]) = (candidates, name)
+        && unlatch_functions::is_unbuilt(name)
+    {
+        return Err(SqlError::unsupported(format_args!("the function {name}")));
+    }
     let given: Vec<_> = arguments.iter().map(|argument| argument.ty).collect();
     choose_function(candidates, &given, notation).map_err(|problem| {
         let types: Vec<_> = given.iter().map(Type::to_string).collect();

@@ -119,6 +119,12 @@ impl Binder<'_> {
         typmod: Typmod,
         location: Location,
     ) -> Result<Expr> {
+        if let (Type::Int4 | Type::Int8, Type::Bit, [bits]) =
+            (expr.ty, to, unlatch_functions::functions_named("bit"))
+        {
+            let arguments = vec![self.coerce(expr, Type::Int8)?, Expr::integer(typmod.0.max(1))];
+            return Ok(Expr { typmod, ..Expr::call(bits, arguments, to) }.located(location));
+        }
         if !can_coerce(expr.ty, to, CastContext::Explicit) {
             let message = format!("cannot cast type {} to {to}", expr.ty);
             return Err(SqlError::new(SqlState::CANNOT_COERCE, message).at(location));

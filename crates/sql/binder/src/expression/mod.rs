@@ -151,7 +151,11 @@ fn literal(constant: &A_Const) -> Result<Expr> {
         Some(ConstValue::Integer(value)) => Expr::integer(value),
         Some(ConstValue::Float(digits)) => number(digits)?,
         Some(ConstValue::String(text)) => Expr::constant(OwnedDatum::text(text), Type::Unknown),
-        Some(_) => return Err(SqlError::unsupported("a bit string")),
+        Some(ConstValue::BitString(text)) => Expr::constant(
+            Type::Bit.parse_text(text, &DefaultEnvironment, &Bump::new())?.into(),
+            Type::Bit,
+        ),
+        Some(_) => return Err(crate::error::malformed()),
     };
     Ok(expr.located(Location(constant.location)))
 }

@@ -11,12 +11,12 @@ use unlatch_engine::LockMode;
 use unlatch_types::{Oid, Result, SqlError, SqlState, Type, Typmod};
 
 /// PostgreSQL's other types, which are refused rather than said not to exist.
-const NOT_BUILT: &str = "aclitem bigserial bit box cid cidr circle datemultirange daterange \
-    inet int2vector int4multirange int4range int8multirange int8range jsonpath \
+const NOT_BUILT: &str = "aclitem bigserial box cid circle datemultirange daterange \
+    int2vector int4multirange int4range int8multirange int8range jsonpath \
     line lseg macaddr macaddr8 money nummultirange numrange oidvector path pg_snapshot point \
     polygon record refcursor regcollation regconfig regdictionary regnamespace regoper regoperator \
     regproc regprocedure regrole serial serial2 serial4 serial8 smallserial \
-    tsmultirange tsquery tsrange tstzmultirange tstzrange tsvector txid_snapshot varbit xid \
+    tsmultirange tsquery tsrange tstzmultirange tstzrange tsvector txid_snapshot xid \
     xid8 xml";
 
 pub(crate) fn resolve_type(binder: &mut Binder<'_>, name: &TypeName) -> Result<(Type, Typmod)> {

@@ -9,9 +9,9 @@ use crate::names::{column_position, identifiers, repeated_column};
 use crate::{CopyFrom, Destination, Expr, ExprKind, Statement, parse, quote_identifier};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::CopyStmt;
-use unlatch_catalog::Table;
+use unlatch_catalog::{Rows, Table};
 use unlatch_engine::LockMode;
-use unlatch_types::Result;
+use unlatch_types::{Result, SqlError, SqlState};
 
 impl Binder<'_> {
     pub(crate) fn copy(&mut self, copy: &CopyStmt) -> Result<Statement> {
@@ -24,6 +24,7 @@ impl Binder<'_> {
 
     fn copy_from(&mut self, copy: &CopyStmt) -> Result<CopyFrom> {
         let table = self.open_table(required(copy.relation())?, LockMode::RowExclusive)?;
+        check_kind(&table, "to")?;
         let filter = self.in_scope(Some(Range::of_table(&table)), Clause::Where, |binder| {
             binder.filter(copy.where_clause(), Clause::Where)
         })?;
@@ -52,6 +53,7 @@ impl Binder<'_> {
         let (source, table) = match copy.relation() {
             Some(name) => {
                 let table = self.open_table(name, LockMode::AccessShare)?;
+                check_kind(&table, "from")?;
                 let columns = copied_columns(copy, &table)?.into_iter();
                 let columns: Vec<_> =
                     columns.map(|at| quote_identifier(&table.columns[at].name)).collect();
@@ -75,6 +77,16 @@ impl Binder<'_> {
         self.destination = Some(Destination::Copy(stated.for_columns(&names, table.as_deref())?));
         Ok(source)
     }
+}
+
+fn check_kind(table: &Table, direction: &str) -> Result<()> {
+    let kind = match table.rows {
+        Rows::Query(_) => "view",
+        Rows::Sequence(_) => "sequence",
+        _ => return Ok(()),
+    };
+    let message = format!("cannot copy {direction} {kind} \"{}\"", table.name);
+    Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message))
 }
 
 /// The positions of the columns that are listed, or else of all.

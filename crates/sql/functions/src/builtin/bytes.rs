@@ -149,7 +149,7 @@ fn trim_end<'a>(bytes: &'a [u8], set: &[u8]) -> &'a [u8] {
     &bytes[..bytes.iter().rposition(|byte| !set.contains(byte)).map_or(0, |last| last + 1)]
 }
 
-pub(super) fn overlay<'a>(
+fn overlay<'a>(
     call: &Call<'_, 'a>,
     bytes: &[u8],
     new: &[u8],

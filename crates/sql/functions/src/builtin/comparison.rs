@@ -21,7 +21,8 @@ pub(super) const TOPIC: Topic = comparisons! {
         (Char, Char) (Oid, Oid) (Tid, Tid) (Timestamp, Timestamp) (TimestampTz, TimestampTz)
         (Date, Date) (Time, Time) (TimeTz, TimeTz);
     Float8: (Float4, Float4) (Float4, Float8) (Float8, Float4) (Float8, Float8);
-    Text: (Text, Text) (Text, Name) (Name, Text) (Name, Name) (Bytea, Bytea) (Uuid, Uuid);
+    Text: (Text, Text) (Text, Name) (Name, Text) (Name, Name) (Bytea, Bytea) (Uuid, Uuid)
+        (Inet, Inet) (Bit, Bit) (Varbit, Varbit);
     Bpchar: (Bpchar, Bpchar);
     Numeric: (Numeric, Numeric);
     Bool: (Bool, Bool);

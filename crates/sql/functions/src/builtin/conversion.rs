@@ -200,7 +200,7 @@ fn nearest_integer(value: f64) -> Option<i64> {
 }
 
 /// Keeps only the digits that every value of the float's type gets right.
-fn float_to_numeric(value: f64, digits: u32) -> Result<types::Numeric> {
+pub(super) fn float_to_numeric(value: f64, digits: u32) -> Result<types::Numeric> {
     let text = format!("{value:.*e}", digits as usize - 1);
     match text.split_once('e') {
         Some((mantissa, exponent)) => {

@@ -3,6 +3,7 @@
 mod advisory;
 mod aggregate;
 mod array;
+mod bits;
 mod bytes;
 mod comparison;
 mod conversion;
@@ -16,6 +17,8 @@ mod like;
 mod log;
 mod maths;
 mod names;
+mod network;
+mod number_template;
 mod numeric;
 mod ordered_set;
 mod range;
@@ -39,6 +42,7 @@ pub(crate) static TOPICS: &[crate::declare::Topic] = &[
     advisory::TOPIC,
     aggregate::TOPIC,
     array::TOPIC,
+    bits::TOPIC,
     bytes::TOPIC,
     comparison::TOPIC,
     conversion::TOPIC,
@@ -63,6 +67,8 @@ pub(crate) static TOPICS: &[crate::declare::Topic] = &[
     log::TOPIC,
     maths::TOPIC,
     names::TOPIC,
+    network::TOPIC,
+    number_template::TOPIC,
     numeric::TOPIC,
     range::TOPIC,
     record::TOPIC,

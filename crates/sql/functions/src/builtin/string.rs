@@ -220,7 +220,7 @@ pub(super) fn span(start: i64, count: i64) -> Result<Range<i64>> {
     Ok(start - 1..start - 1 + count)
 }
 
-pub(super) fn slice(bytes: &[u8], span: Range<i64>) -> &[u8] {
+pub(super) fn slice<T>(bytes: &[T], span: Range<i64>) -> &[T] {
     let within = |position: i64| position.clamp(0, bytes.len() as i64) as usize;
     &bytes[within(span.start)..within(span.end)]
 }

@@ -1,6 +1,7 @@
 //! The text and binary forms in which values cross the wire: one [`Codec`] for each type.
 
 mod array;
+mod bits;
 mod boolean;
 mod bytea;
 mod datetime;
@@ -20,6 +21,7 @@ mod string;
 mod uuid;
 
 pub(crate) use array::*;
+pub use bits::*;
 pub use boolean::*;
 pub use bytea::*;
 pub(crate) use datetime::*;
@@ -37,8 +39,12 @@ pub(crate) use record::*;
 pub use string::*;
 pub(crate) use uuid::*;
 
+use crate::network::Address;
 use crate::{Bump, Datum, Environment, Result, SqlError, SqlState, Typmod};
 use std::fmt;
+
+pub(crate) const HOST: Address = Address(crate::Type::Inet);
+pub(crate) const NETWORK: Address = Address(crate::Type::Cidr);
 
 /// The methods of the same names on [`Type`](crate::Type) say what each must do.
 pub(crate) trait Codec {

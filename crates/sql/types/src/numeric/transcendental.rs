@@ -121,7 +121,8 @@ impl Finite {
         let small = whole.as_ref().and_then(|whole| i32::try_from(whole).ok());
         let spare_bits = bits_for(exponent.exponent().unwrap_or(0));
         let logarithm = |bits| {
-            self.log_fixed(bits + spare_bits) * &exponent.coefficient / power_of_ten(exponent.scale)
+            (self.log_fixed(bits + spare_bits) * &exponent.coefficient
+                / power_of_ten(exponent.scale))
                 >> spare_bits
         };
         let (digits, most) = match small {

@@ -186,6 +186,9 @@ impl Translator<'_> {
             {
                 return Err(invalid("invalid repetition count(s)"));
             }
+            if bounds == "1,1" && self.out.ends_with("){") {
+                return Err(SqlError::unsupported("forcing the greediness of a group with {1,1}"));
+            }
             self.out.extend([bounds, "}"]);
             (self.rest, is_exact) = (rest, !bounds.contains(','));
         }
@@ -340,6 +343,13 @@ pub fn from_similar(pattern: &str, escape: &str) -> Result<String> {
             }
             // What precedes the captured part takes as little as it can.
             '%' => part.push_str(if parts.is_empty() { "(?:.*?)" } else { "(?:.*)" }),
+            '*' | '+' | '?'
+                if parts.is_empty()
+                    && !part.ends_with(['*', '+', '?', '}', '\\'])
+                    && !characters.as_str().starts_with('?') =>
+            {
+                part.extend([next, '?']);
+            }
             '_' => part.push('.'),
             '(' => part.push_str("(?:"),
             '.' | '^' | '$' => part.extend(['\\', next]),

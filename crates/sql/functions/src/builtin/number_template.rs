@@ -1,0 +1,259 @@
+//! `to_char` and `to_number` for numbers, in the C locale.
+
+use super::bytes::keep;
+use super::conversion::float_to_numeric;
+use crate::declare::{Topic, function};
+use crate::value::*;
+use unlatch_types::{self as types, Result, SqlError, SqlState};
+
+pub(super) const TOPIC: Topic = &[declare! {
+    #[function("to_char")]
+    Stable fn[call](value: Numeric, template: Text) -> Text { keep(call, Template::parse(template)?.write_exact(&value)?) }
+
+    #[function("to_char")]
+    Stable fn[call](value: Int4, template: Text) -> Text { keep(call, Template::parse(template)?.write_exact(&i128::from(value).into())?) }
+
+    #[function("to_char")]
+    Stable fn[call](value: Int8, template: Text) -> Text { keep(call, Template::parse(template)?.write_exact(&i128::from(value).into())?) }
+
+    #[function("to_char")]
+    Stable fn[call](value: Float4, template: Text) -> Text { keep(call, Template::parse(template)?.write_float(value, 6)?) }
+
+    #[function("to_char")]
+    Stable fn[call](value: Float8, template: Text) -> Text { keep(call, Template::parse(template)?.write_float(value, 15)?) }
+
+    #[function("to_number")]
+    Stable fn(text: Text, template: Text) -> Nullable<Numeric> {
+        (!template.is_empty()).then(|| Template::parse(template)?.read(as_str(text))).transpose()
+    }
+}];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Item {
+    /// `0` rather than `9` if it is always shown.
+    Digit {
+        is_shown: bool,
+    },
+    Point,
+    Group,
+    /// What stands here for a value that is not negative, and for one that is.
+    Sign(char, char),
+    /// `S`: a sign that clings to the digits.
+    Anchored,
+    Brackets,
+    Ordinal {
+        is_upper: bool,
+    },
+    Fill,
+    Currency,
+    Literal(char),
+}
+
+const KEYWORDS: [(&str, Item); 15] = [
+    ("9", Item::Digit { is_shown: false }),
+    ("0", Item::Digit { is_shown: true }),
+    (".", Item::Point),
+    ("D", Item::Point),
+    (",", Item::Group),
+    ("G", Item::Group),
+    ("MI", Item::Sign(' ', '-')),
+    ("PL", Item::Sign('+', ' ')),
+    ("SG", Item::Sign('+', '-')),
+    ("S", Item::Anchored),
+    ("PR", Item::Brackets),
+    ("TH", Item::Ordinal { is_upper: true }),
+    ("th", Item::Ordinal { is_upper: false }),
+    ("FM", Item::Fill),
+    ("L", Item::Currency),
+];
+
+struct Template {
+    items: Vec<Item>,
+    /// For each digit, whether it is a `0`.
+    digits: Vec<bool>,
+    whole_digits: usize,
+}
+
+impl Template {
+    fn parse(template: &[u8]) -> Result<Self> {
+        let (mut rest, mut items, mut is_quoted) = (as_str(template), Vec::new(), false);
+        while let Some(first) = rest.chars().next() {
+            let starts = |word: &str| {
+                !is_quoted
+                    && (rest.starts_with(word)
+                        || word != "TH" && rest.starts_with(&word.to_lowercase()))
+            };
+            if let Some(word) = ["EEEE", "RN", "V", "B", "C"].into_iter().find(|word| starts(word))
+            {
+                return Err(SqlError::unsupported(format_args!("the number pattern {word}")));
+            } else if let Some(&(word, item)) = KEYWORDS.iter().find(|(word, _)| starts(word)) {
+                items.push(item);
+                rest = &rest[word.len()..];
+                continue;
+            }
+            let mut characters = rest[first.len_utf8()..].chars();
+            match first {
+                '"' => is_quoted = !is_quoted,
+                '\\' if is_quoted || characters.as_str().starts_with('"') => {
+                    items.push(Item::Literal(characters.next().unwrap_or(first)))
+                }
+                _ => items.push(Item::Literal(first)),
+            }
+            rest = characters.as_str();
+        }
+        let count = |wanted: fn(&Item) -> bool| items.iter().filter(|item| wanted(item)).count();
+        let (anchored, brackets) =
+            (count(|it| *it == Item::Anchored), count(|it| *it == Item::Brackets));
+        if count(|it| *it == Item::Point) > 1 {
+            return Err(SqlError::new(SqlState::SYNTAX_ERROR, "multiple decimal points"));
+        } else if anchored + brackets + count(|it| matches!(it, Item::Sign(..))).min(1) > 1 {
+            return Err(SqlError::new(
+                SqlState::SYNTAX_ERROR,
+                "cannot use \"S\" or \"PR\" together with another sign",
+            ));
+        }
+        let digit =
+            |item: &Item| if let Item::Digit { is_shown } = item { Some(*is_shown) } else { None };
+        let whole_digits =
+            items.iter().take_while(|item| **item != Item::Point).filter_map(digit).count();
+        Ok(Self { digits: items.iter().filter_map(digit).collect(), whole_digits, items })
+    }
+
+    fn write_exact(&self, value: &types::Numeric) -> Result<String> {
+        let scale = self.digits.len() - self.whole_digits;
+        let value = value.round(scale as i32)?;
+        Ok(self.write(&value, scale, value.is_negative()))
+    }
+
+    /// A float shows no more digits than it is sure to have.
+    fn write_float(&self, value: f64, precision: usize) -> Result<String> {
+        let most = precision.saturating_sub(format!("{:.0}", value.abs()).len());
+        let places = most.min(self.digits.len() - self.whole_digits);
+        let decimal = if value.is_finite() {
+            format!("{value:.places$}").parse()
+        } else {
+            float_to_numeric(value, 15)
+        };
+        Ok(self.write(&decimal?, places, value.is_sign_negative() && !value.is_nan()))
+    }
+
+    /// What stands in the place of each digit. A blank is a leading zero that is not shown.
+    fn places(&self, value: &types::Numeric, scale: usize) -> Vec<char> {
+        let text = value.abs().to_string();
+        let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
+        if whole.len() > self.whole_digits || value.scale().is_none() && !value.is_nan() {
+            return vec!['#'; self.whole_digits + scale];
+        }
+        let first_shown = self.digits.iter().position(|&is_shown| is_shown).unwrap_or(usize::MAX);
+        let mut fraction = fraction;
+        if self.items.contains(&Item::Fill) {
+            let kept = self.digits[self.whole_digits..]
+                .iter()
+                .rposition(|&is_shown| is_shown)
+                .map_or(0, |last| last + 1);
+            fraction =
+                &fraction[..fraction.trim_end_matches('0').len().max(kept).min(fraction.len())];
+        }
+        let whole = if whole == "0" && !fraction.is_empty() { "" } else { whole };
+        let padding = (0..self.whole_digits - whole.len())
+            .map(|at| if at >= first_shown { '0' } else { ' ' });
+        padding.chain(whole.chars()).chain(fraction.chars()).collect()
+    }
+
+    fn write(&self, value: &types::Numeric, scale: usize, is_negative: bool) -> String {
+        let is_filled = self.items.contains(&Item::Fill);
+        let sign = |plus: char, minus: char| {
+            Some(if is_negative { minus } else { plus }).filter(|&sign| sign != ' ' || !is_filled)
+        };
+        let is_number = |item: &Item| matches!(item, Item::Digit { .. } | Item::Point);
+        let (mut before, after) = match self.items.iter().position(|item| *item == Item::Anchored) {
+            Some(at) if !self.items[at..].iter().any(is_number) => (None, sign('+', '-')),
+            Some(at) if self.items[..at].contains(&Item::Point) => (None, sign('+', '-')),
+            Some(_) => (sign('+', '-'), None),
+            None if self.items.contains(&Item::Brackets) => (sign(' ', '<'), sign(' ', '>')),
+            None if self.items.iter().any(|item| matches!(item, Item::Sign(_, '-'))) => {
+                (None, None)
+            }
+            None => (sign(' ', '-'), None),
+        };
+        let last = self.items.iter().rposition(is_number);
+        let (mut places, mut out, mut has_begun) =
+            (self.places(value, scale).into_iter(), String::new(), false);
+        for (at, item) in self.items.iter().enumerate() {
+            let next = match *item {
+                Item::Digit { .. } => places.next(),
+                Item::Point => (scale > 0 && !value.is_nan() || out.ends_with('#')).then_some('.'),
+                Item::Group => Some(if has_begun { ',' } else { ' ' }),
+                _ => None,
+            };
+            if next.is_some_and(|next| next != ' ') {
+                has_begun = true;
+                out.extend(before.take());
+            }
+            out.extend(next.filter(|&next| next != ' ' || !is_filled));
+            match *item {
+                _ if Some(at) == last => out.extend(after),
+                Item::Sign(plus, minus) => out.extend(sign(plus, minus)),
+                Item::Currency => out.push(' '),
+                Item::Literal(character) => out.push(character),
+                Item::Ordinal { is_upper }
+                    if !is_negative && !self.items.contains(&Item::Point) && !out.contains('#') =>
+                {
+                    let suffix = ordinal_suffix(&value.to_string());
+                    out += &if is_upper { suffix.to_uppercase() } else { suffix.to_owned() };
+                }
+                _ => {}
+            }
+        }
+        out
+    }
+
+    fn read(&self, text: &str) -> Result<types::Numeric> {
+        let (mut input, mut number, mut is_negative) =
+            (text.chars().peekable(), String::new(), false);
+        let is_data = |next: &char| matches!(next, '0'..='9' | '.' | ',' | '+' | '-');
+        let places = self.digits.len() - self.whole_digits;
+        for item in &self.items {
+            match item {
+                Item::Digit { .. } | Item::Point => {
+                    input.next_if_eq(&' ');
+                    if number.is_empty() {
+                        is_negative |= input
+                            .next_if(|next| "+-<".contains(*next))
+                            .is_some_and(|sign| sign != '+');
+                    }
+                    let fraction = number.split_once('.').map(|(_, fraction)| fraction.len());
+                    match input.next() {
+                        Some(digit @ '0'..='9') if fraction < Some(places) => number.push(digit),
+                        Some('.') if fraction.is_none() && self.items.contains(&Item::Point) => {
+                            number.push('.')
+                        }
+                        Some('-') => is_negative = true,
+                        _ => {}
+                    }
+                    is_negative |= !number.is_empty() && input.peek() == Some(&'-');
+                }
+                Item::Group => _ = input.next_if_eq(&','),
+                Item::Sign(..) => {
+                    is_negative |=
+                        input.next_if(|next| "+-".contains(*next) || !is_data(next)) == Some('-')
+                }
+                Item::Currency => _ = input.next_if(|next| !is_data(next)),
+                Item::Ordinal { .. } => _ = [(); 2].map(|()| input.next_if(|next| !is_data(next))),
+                Item::Literal(_) => _ = input.next(),
+                Item::Anchored | Item::Brackets | Item::Fill => {}
+            }
+        }
+        format!("{}{number}", if is_negative { "-" } else { " " }).parse()
+    }
+}
+
+fn ordinal_suffix(digits: &str) -> &'static str {
+    match digits.as_bytes() {
+        [.., b'1', _] => "th",
+        [.., b'1'] => "st",
+        [.., b'2'] => "nd",
+        [.., b'3'] => "rd",
+        _ => "th",
+    }
+}
