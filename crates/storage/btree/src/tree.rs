@@ -149,6 +149,13 @@ impl LatchedSpot<'_> {
         }
     }
 
+    /// Changes the entry's tag, if there is an entry.
+    pub fn set_tag(self, tag: u64) {
+        if let Ok(index) = self.index {
+            self.leaf.page.set(Node(self.leaf.page).slot(index).cell(), tag);
+        }
+    }
+
     /// Returns true if [`Tree::merge_around`] is now worth trying.
     pub fn remove(self) -> bool {
         let node = Node(self.leaf.page);

@@ -5,7 +5,7 @@
 //! the head of that queue it records a lock in its blocker's name, and waits for that.
 
 use crate::undo::Position;
-use crate::write::Condition;
+use crate::write::{Condition, Stripe};
 use crate::{Cursor, Direction, Entry, LockMode, Session, Snapshot, TreeId, Version, WaitLimits};
 use rustc_hash::FxBuildHasher;
 use std::cell::Cell;
@@ -36,6 +36,14 @@ pub enum Unique {
     Blocked(Blocker),
 }
 
+/// Who has some unique bytes of key.
+pub enum Occupant {
+    Nobody,
+    /// The entry's whole key.
+    Live(Vec<u8>),
+    Blocked(Blocker),
+}
+
 /// An open transaction's change that is in the way.
 #[derive(Debug)]
 pub struct Blocker {
@@ -43,22 +51,34 @@ pub struct Blocker {
     key: Vec<u8>,
     version: Version,
     author: Open,
+    /// None for one who must not queue, because those in the queue may be waiting for it.
+    pub(crate) queue: Option<Resource>,
+}
+
+impl Blocker {
+    pub(crate) fn new(tree: TreeId, key: &[u8], version: Version, author: Open) -> Self {
+        Self { tree, key: key.to_vec(), version, author, queue: Some(queue_of(tree, key)) }
+    }
+}
+
+pub fn queue_of(tree: TreeId, key: &[u8]) -> Resource {
+    Resource::Row(tree.to_bits(), hash(tree, key))
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Open {
+pub struct Open {
     id: Position,
     lane: usize,
     seat: usize,
 }
 
-enum Author {
+pub enum Author {
     Own,
     Committed(Lsn),
     Open(Open),
 }
 
-/// Counts of unique insertions, by a hash of the key. A check holds only while its count does
+/// Counts of unique insertions, and of changes to row locks, by a hash of the key. A check holds only while its count does
 /// (trap 9).
 pub struct KeyStripes(Box<[AtomicU64]>);
 
@@ -72,11 +92,28 @@ impl KeyStripes {
     pub fn get(&self, stripe: usize) -> &AtomicU64 {
         &self.0[stripe]
     }
+
+    #[inline]
+    pub fn read(&self, tree: TreeId, key: &[u8]) -> Stripe {
+        let stripe = hash(tree, key) as usize % KEY_STRIPES;
+        Stripe { stripe, seen: self.0[stripe].load(SeqCst) }
+    }
 }
 
 fn hash(tree: TreeId, key: &[u8]) -> u64 {
     FxBuildHasher.hash_one((tree, key))
 }
+
+/// Lends two cursors that this thread keeps warm.
+#[inline]
+pub fn with_cursors<T>(work: impl FnOnce(&mut [Cursor; 2]) -> T) -> T {
+    let mut cursors = SPARE_CURSORS.take().unwrap_or_default();
+    let outcome = work(&mut cursors);
+    SPARE_CURSORS.set(Some(cursors));
+    outcome
+}
+
+thread_local!(static SPARE_CURSORS: Cell<Option<Box<[Cursor; 2]>>> = const { Cell::new(None) });
 
 impl Session {
     /// The version that a writer must build on. A commit counts from its stamp, before it is
@@ -88,6 +125,25 @@ impl Session {
         snapshot: &Snapshot,
         cursor: &'c mut Cursor,
     ) -> Result<Newest<'c>> {
+        let (version, author) = self.examine(id, key, snapshot, cursor)?;
+        Ok(match author {
+            Author::Open(author) => {
+                Newest::Blocked(self.blocked_by_change(id, key, version, author, snapshot)?)
+            }
+            _ if version.is_deleted() => Newest::Deleted { own: matches!(author, Author::Own) },
+            Author::Own => Newest::Own(cursor.entry(0)),
+            Author::Committed(_) => Newest::Committed(cursor.entry(0)),
+        })
+    }
+
+    /// Reads an entry as it is in the tree, and finds out who wrote it.
+    pub(crate) fn examine(
+        &mut self,
+        id: TreeId,
+        key: &[u8],
+        snapshot: &Snapshot,
+        cursor: &mut Cursor,
+    ) -> Result<(Version, Author)> {
         let versions = &self.shared().versions;
         let (tree, search_key) = (versions.tree(id)?, Key::new(key));
         let (version, author) = versions.pool.retry(|insist| {
@@ -103,14 +159,7 @@ impl Session {
         if let Author::Committed(commit) = author {
             self.floor = self.floor.max(commit);
         }
-        Ok(match author {
-            Author::Open(author) => {
-                Newest::Blocked(Blocker { tree: id, key: key.to_vec(), version, author })
-            }
-            _ if version.is_deleted() => Newest::Deleted { own: matches!(author, Author::Own) },
-            Author::Own => Newest::Own(cursor.entry(0)),
-            Author::Committed(_) => Newest::Committed(cursor.entry(0)),
-        })
+        Ok((version, author))
     }
 
     fn author(&self, change: Position, snapshot: &Snapshot) -> Attempt<Author> {
@@ -141,63 +190,72 @@ impl Session {
         value: &[u8],
         snapshot: &Snapshot,
     ) -> Result<Unique> {
-        thread_local!(static SPARE: Cell<Option<Box<[Cursor; 2]>>> = const { Cell::new(None) });
-        let (prefix, mut cursors) = (&key[..unique_bytes], SPARE.take().unwrap_or_default());
-        let stripe = hash(tree, prefix) as usize % KEY_STRIPES;
+        let prefix = &key[..unique_bytes];
         let outcome = loop {
-            let seen = self.shared().key_stripes.get(stripe).load(SeqCst);
-            if let Some(obstacle) = self.find_live(tree, prefix, snapshot, &mut cursors)? {
-                break obstacle;
+            let stripe = self.shared().key_stripes.read(tree, prefix);
+            match self.occupant(tree, prefix, &[], snapshot)? {
+                Occupant::Nobody => {}
+                Occupant::Live(_) => break Unique::Duplicate,
+                Occupant::Blocked(blocker) => return Ok(Unique::Blocked(blocker)),
             }
-            if self.write(tree, key, Some(value), Condition::Uncontested { stripe, seen })? {
+            if self.write(tree, key, Some(value), Condition::Uncontested(stripe))? {
                 break Unique::Inserted;
             }
         };
-        SPARE.set(Some(cursors));
-        if !matches!(outcome, Unique::Blocked(_)) {
-            self.leave_row_queue();
-        }
+        self.leave_row_queue();
         Ok(outcome)
     }
 
-    fn find_live(
+    /// Puts an entry whose uniqueness is to be checked later, by [`occupant`](Self::occupant). No
+    /// [`put_unique`](Self::put_unique) that ends after this misses it.
+    pub fn put_unchecked(&mut self, tree: TreeId, key: &[u8], unique_bytes: usize) -> Result<()> {
+        loop {
+            let stripe = self.shared().key_stripes.read(tree, &key[..unique_bytes]);
+            if self.write(tree, key, Some(&[]), Condition::Uncontested(stripe))? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Looks among the newest versions for an entry that starts with `prefix`, other than `except`.
+    pub fn occupant(
         &mut self,
         tree: TreeId,
         prefix: &[u8],
+        except: &[u8],
         snapshot: &Snapshot,
-        [range, single]: &mut [Cursor; 2],
-    ) -> Result<Option<Unique>> {
-        range.seek_prefix(tree, prefix, Direction::Forward);
-        while !range.is_finished() {
-            range.step(&self.shared().versions, usize::MAX)?;
-            for entry in range.entries() {
-                if entry.version.is_deleted() && entry.version.position() < snapshot.horizon {
-                    continue;
-                }
-                match self.newest(tree, entry.key, snapshot, single)? {
-                    Newest::Committed(_) | Newest::Own(_) => return Ok(Some(Unique::Duplicate)),
-                    Newest::Blocked(blocker) => return Ok(Some(Unique::Blocked(blocker))),
-                    Newest::Deleted { .. } => {}
+    ) -> Result<Occupant> {
+        with_cursors(|[range, single]| {
+            range.seek_prefix(tree, prefix, Direction::Forward);
+            while !range.is_finished() {
+                range.step(&self.shared().versions, usize::MAX)?;
+                for entry in range.entries().filter(|entry| entry.key != except) {
+                    if entry.version.is_deleted() && entry.version.position() < snapshot.horizon {
+                        continue;
+                    }
+                    match self.newest(tree, entry.key, snapshot, single)? {
+                        Newest::Committed(_) | Newest::Own(_) => {
+                            return Ok(Occupant::Live(entry.key.to_vec()));
+                        }
+                        Newest::Blocked(blocker) => return Ok(Occupant::Blocked(blocker)),
+                        Newest::Deleted { .. } => {}
+                    }
                 }
             }
-        }
-        Ok(None)
+            Ok(Occupant::Nobody)
+        })
     }
 
     /// Returns when it is this connection's turn to look at the row again. It keeps its place in
     /// the queue until [`leave_row_queue`](Self::leave_row_queue).
     pub fn wait_for(&mut self, blocker: Blocker, limits: WaitLimits) -> Result<()> {
-        let row = Resource::Row(blocker.tree.to_bits(), hash(blocker.tree, &blocker.key));
-        if self.awaited_row != Some(row) {
+        if self.awaited_row != blocker.queue {
             self.leave_row_queue();
-            self.shared().locks.acquire(
-                row,
-                self.id,
-                LockMode::AccessExclusive,
-                limits,
-                &self.interrupt,
-            )?;
-            self.awaited_row = Some(row);
+            if let Some(row) = blocker.queue {
+                let mode = LockMode::AccessExclusive;
+                self.shared().locks.acquire(row, self.id, mode, limits, &self.interrupt)?;
+                self.awaited_row = Some(row);
+            }
         }
         let (shared, author) = (self.shared(), blocker.author);
         let transaction = Resource::Transaction(author.id.0);
@@ -209,12 +267,8 @@ impl Session {
             None => return Ok(()),
         }
         // A rollback to a savepoint, before the lock was recorded, would wake nobody.
-        let (tree, key) = (shared.versions.tree(blocker.tree)?, Key::new(&blocker.key));
-        let tag = shared.versions.pool.retry(|insist| {
-            let spot = tree.find(&key)?;
-            spot.leaf.read(insist, || spot.tag())
-        })?;
-        if tag == Some(blocker.version.0) {
+        let found = shared.versions.version_of(blocker.tree, &blocker.key)?;
+        if found.flagged(false) == blocker.version.flagged(false) {
             shared.locks.acquire(transaction, self.id, LockMode::Share, limits, &self.interrupt)?;
             shared.locks.release(transaction, self.id, LockMode::Share);
         }

@@ -8,8 +8,8 @@ use crate::lane::Lane;
 use crate::snapshot::Horizon;
 use crate::undo::{Position, Undo};
 use crate::versions::Versions;
-use crate::{Direction, LockInfo, PoolStatistics, TreeId, recovery};
-use std::sync::Arc;
+use crate::{Direction, LockInfo, PoolStatistics, TreeId, Version, recovery};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use unlatch_base::fs::{File, FileSystem};
 use unlatch_base::sync::Ordering::SeqCst;
@@ -63,6 +63,10 @@ pub struct Shared {
     pub horizon: Horizon,
     pub locks: Arc<LockManager>,
     pub key_stripes: KeyStripes,
+    /// Holds the explicit row locks, once one has been taken.
+    pub lock_tree: OnceLock<TreeId>,
+    /// Above every undo position of earlier runs.
+    pub first_position: Position,
     pub checkpoints: Checkpoints,
     pub purge_task: Daemon,
     closed: AtomicBool,
@@ -116,6 +120,11 @@ impl Engine {
 
     pub fn log_flushed(&self) -> Lsn {
         self.0.log.durable()
+    }
+
+    /// A number that no other version of the same entry has, in this run or another.
+    pub fn serial_number(&self, version: Version) -> u64 {
+        if version == Version::FROZEN { self.0.first_position.0 } else { version.position().0 }
     }
 
     pub fn locks(&self) -> Vec<LockInfo> {
@@ -208,10 +217,13 @@ impl Shared {
             sync: options.fsync,
         };
         let (log, appenders) = Log::start(Arc::clone(&files), log_options, log_end)?;
+        let first_position = Position::start_of(versions.undo.numbers().end);
         Ok(Arc::new(Self {
             files,
             options,
-            horizon: Horizon::new(Position::start_of(versions.undo.numbers().end)),
+            horizon: Horizon::new(first_position),
+ first_position,
+ lock_tree: OnceLock::new(),
             versions,
             log,
             lanes: appenders

@@ -4,7 +4,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `session`, `read`, `write`, `conflict`, `commit` | what one connection does |
+//! | `session`, `read`, `write`, `conflict`, `row_lock`, `commit` | what one connection does |
 //! | `lane` | what one worker owns, under the lock that a checkpoint's cut takes |
 //! | `undo`, `snapshot`, `purge` | old versions: keeping, judging and freeing them |
 //! | `sample` | estimates of what a tree holds |
@@ -24,6 +24,7 @@ mod recovery;
 mod redo;
 mod row_id;
 mod sample;
+mod row_lock;
 mod session;
 mod snapshot;
 mod undo;
@@ -31,12 +32,13 @@ mod versions;
 mod write;
 
 pub use commit::{Durability, Savepoint};
-pub use conflict::{Blocker, Newest, Unique};
+pub use conflict::{Blocker, Newest, Occupant, Unique};
 pub use engine::{Engine, Options};
 pub use forest::{TreeId, TreeKind};
 pub use read::{Cursor, Entry};
 pub use row_id::RowId;
 pub use sample::Sample;
+pub use row_lock::RowLock;
 pub use session::Session;
 pub use snapshot::Snapshot;
 pub use undo::Version;

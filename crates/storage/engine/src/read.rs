@@ -99,7 +99,7 @@ impl Cursor {
         Entry {
             key: self.batch.key(item),
             value: self.batch.value(item),
-            version: Version(item.tag),
+            version: Version(item.tag).flagged(false),
         }
     }
 
@@ -203,7 +203,7 @@ impl Session {
         value_limit: usize,
     ) -> Result<()> {
         // A deletion's tag is above every horizon.
-        if batch.greatest_tag < snapshot.horizon.0 {
+        if batch.greatest_tag < Version::new(snapshot.horizon, false).0 {
             Ok(())
         } else {
             self.judge(batch, snapshot, value_limit)

@@ -113,6 +113,11 @@ impl Session {
         self.floor = self.floor.max(commit);
     }
 
+    /// A number that no other transaction has. Taking it counts as a change.
+    pub fn transaction_number(&mut self) -> Result<u64> {
+        Ok(self.begin_writing()?.id.0)
+    }
+
     /// Whether the open transaction has changed anything.
     #[inline]
     pub fn has_written(&self) -> bool {

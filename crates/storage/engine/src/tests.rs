@@ -245,3 +245,69 @@ fn concurrent_transfers_balance_in_every_snapshot_and_keys_stay_unique() {
     assert!(engine.locks().is_empty());
     engine.close().unwrap();
 }
+
+/// Whether the lock is granted at once.
+fn try_lock(session: &mut Session, row: RowId, mode: RowLock) -> bool {
+    let (snapshot, mut cursor) = (session.snapshot(), Cursor::default());
+    let newest = session.lock_row(TREE, &row.to_key(), mode, &snapshot, &mut cursor).unwrap();
+    matches!(newest, Newest::Committed(_) | Newest::Own(_))
+}
+
+fn try_write(session: &mut Session, row: RowId, value: Option<&[u8]>) -> bool {
+    let (snapshot, mut cursor) = (session.snapshot(), Cursor::default());
+    let seen = session.get(TREE, &row.to_key(), &snapshot, &mut cursor).unwrap().unwrap().version;
+    session.replace(TREE, &row.to_key(), seen, value).unwrap()
+}
+
+#[test]
+fn row_locks_conflict_by_mode_and_end_with_their_transaction() {
+    use RowLock::*;
+    let engine = open(&MemoryFileSystem::default());
+    let [mut one, mut other] = [1, 2].map(|id| engine.session(id, Arc::default()));
+    let row = one.append(TREE, b"old").unwrap();
+    commit(&mut one);
+    let modes = [KeyShare, Share, NoKeyUpdate, Update];
+    for (held, passing) in modes.into_iter().zip([3, 2, 1, 0]) {
+        assert!(try_lock(&mut one, row, held));
+        for (rank, wanted) in modes.into_iter().enumerate() {
+            assert_eq!(try_lock(&mut other, row, wanted), rank < passing, "{held:?} {wanted:?}");
+            other.rollback();
+        }
+        assert_eq!(try_write(&mut other, row, Some(b"new")), held == KeyShare);
+        assert!(!try_write(&mut other, row, None));
+        other.rollback();
+        commit(&mut one);
+    }
+
+    // A lock that passed an open change outlasts that change's rollback.
+    assert!(try_write(&mut other, row, Some(b"unflagged")));
+    commit(&mut other);
+    assert!(try_write(&mut other, row, Some(b"undone")));
+    let savepoint = one.savepoint();
+    assert!(try_lock(&mut one, row, KeyShare));
+    other.rollback();
+    assert!(!try_write(&mut other, row, None));
+    one.rollback_to(&savepoint);
+    assert!(try_write(&mut other, row, None));
+    drop((one, other));
+    engine.close().unwrap();
+}
+
+#[test]
+fn row_locks_spill_and_do_not_survive_a_restart() {
+    let files = MemoryFileSystem::default();
+    let engine = open(&files);
+    let [mut one, mut other] = [1, 2].map(|id| engine.session(id, Arc::default()));
+    let rows: Vec<_> = (0..20_000).map(|_| one.append(TREE, b"row").unwrap()).collect();
+    commit(&mut one);
+    assert!(rows.iter().all(|&row| try_lock(&mut one, row, RowLock::Share)));
+    assert!(rows.iter().step_by(99).all(|&row| !try_write(&mut other, row, None)));
+    engine.close().unwrap();
+    drop((one, other));
+
+    let engine = open(&files);
+    let mut session = engine.session(2, Arc::default());
+    assert!(rows.iter().step_by(99).all(|&row| try_write(&mut session, row, None)));
+    drop(session);
+    engine.close().unwrap();
+}

@@ -59,21 +59,35 @@ impl Position {
 
 /// An entry's tag: the position of the record that restores its previous version, and in the top
 /// bit whether this one is a deletion. Position zero is older than every snapshot.
+///
+/// The lowest bit flags a row that may have explicit locks. It is no part of the version, and does
+/// not leave this crate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Version(pub(crate) u64);
 
 impl Version {
     pub(crate) const FROZEN: Self = Self(0);
     pub(crate) const ABSENT: Self = Self(1 << 63);
+    const FLAG: u64 = 1;
 
     #[inline]
     pub(crate) fn new(position: Position, deleted: bool) -> Self {
-        Self(position.0 | u64::from(deleted) << 63)
+        Self(position.0 << 1 | u64::from(deleted) << 63)
     }
 
     #[inline]
     pub(crate) fn position(self) -> Position {
-        Position(self.0 & !Self::ABSENT.0)
+        Position((self.0 & !Self::ABSENT.0) >> 1)
+    }
+
+    #[inline]
+    pub(crate) fn is_flagged(self) -> bool {
+        self.0 & Self::FLAG != 0
+    }
+
+    #[inline]
+    pub(crate) fn flagged(self, is_flagged: bool) -> Self {
+        Self(self.0 & !Self::FLAG | u64::from(is_flagged))
     }
 
     #[inline]

@@ -26,6 +26,15 @@ impl Versions {
         Ok(Tree { pool: &self.pool, root })
     }
 
+    /// An entry's tag as it is in the tree.
+    pub fn version_of(&self, tree: TreeId, key: &[u8]) -> Result<Version> {
+        let (tree, key) = (self.tree(tree)?, Key::new(key));
+        self.pool.retry(|insist| {
+            let spot = tree.find(&key)?;
+            spot.leaf.read(insist, || spot.tag().map_or(Version::ABSENT, Version))
+        })
+    }
+
     #[inline]
     pub fn in_background<T>(
         &self,
@@ -70,13 +79,16 @@ impl Versions {
         value: &[u8],
     ) -> Attempt<()> {
         let spot = tree.find(key)?;
+        let found = spot.tag().map_or(Version::ABSENT, Version);
         // Otherwise this step has been here before (trap 2).
-        if spot.tag() == Some(own.0) {
+        if found.flagged(false) == own {
             tree.make_room(supplies, &spot, key, value.len())?;
             let spot = tree.latch(supplies, spot)?;
             // Asked under the latch: purge does not come back for a deletion that it has passed.
             if !replaced.is_deleted() || replaced.position() >= self.undo.purged_below() {
-                spot.put(key, replaced.0, value);
+                // FOR KEY SHARE may have passed the change, and flagged the row meanwhile.
+                let is_flagged = replaced.is_flagged() || found.is_flagged() && !replaced.is_deleted();
+                spot.put(key, replaced.flagged(is_flagged).0, value);
                 return Ok(());
             }
             if !spot.remove() {

@@ -20,12 +20,17 @@ const CONTENDED_RESTARTS: u32 = 2;
 pub enum Condition {
     None,
     NewestIs(Version),
-    /// The key's stripe still has this count. It is raised under the leaf's latch, so whoever
-    /// reads the new count finds the entry.
-    Uncontested {
-        stripe: usize,
-        seen: u64,
-    },
+    Uncontested(Stripe),
+    /// Both, for a flagged row. The new version is flagged only if locks outlast the change.
+    Unlocked { newest: Version, stripe: Stripe, stays_flagged: bool },
+}
+
+/// A key's stripe, which must still have this count. It is raised under the leaf's latch, so
+/// whoever reads the new count finds the entry.
+#[derive(Clone, Copy)]
+pub struct Stripe {
+    pub stripe: usize,
+    pub seen: u64,
 }
 
 #[inline]
@@ -60,7 +65,7 @@ impl Shared {
         let (replaced, value_bytes) =
             (spot.tag().map_or(Version::ABSENT, Version), spot.value_bytes());
         spot.leaf.validate()?;
-        if matches!(condition, Condition::NewestIs(seen) if seen != replaced) {
+        if matches!(condition, Condition::NewestIs(seen) | Condition::Unlocked { newest: seen, .. } if seen != replaced) {
             return Ok(None);
         }
         tree.make_room(&mut lane.supplies, &spot, &search_key, bytes.len())?;
@@ -68,7 +73,8 @@ impl Shared {
         let (tail, page) = undo.tail_with_room(pool, &mut lane.supplies, &mut lane.tail, words)?;
         let (spot, page) =
             (tree.latch(&mut lane.supplies, spot)?, pool.latch(&mut lane.supplies, page)?);
-        if let Condition::Uncontested { stripe, seen } = condition
+        if let Condition::Uncontested(guard) | Condition::Unlocked { stripe: guard, .. } = condition
+ && let Stripe { stripe, seen } = guard
             && self
                 .key_stripes
                 .get(stripe)
@@ -83,7 +89,8 @@ impl Shared {
         let position = tail.push(undo, &page, &change);
         spot.copy_value_to(page.page, position.word() + undo::record_words(key.len(), 0));
         drop(page);
-        spot.put(&search_key, Version::new(position, value.is_none()).0, bytes);
+        let is_flagged = matches!(condition, Condition::Unlocked { stays_flagged: true, .. });
+        spot.put(&search_key, Version::new(position, value.is_none()).flagged(is_flagged).0, bytes);
         lane.open.own(writing.seat).last_undo = position;
         Ok(Some(position))
     }
@@ -119,8 +126,8 @@ impl Session {
         self.write(tree, key, None, Condition::None).map(drop)
     }
 
-    /// Updates or deletes an entry if `seen` is still its newest version. If not, ask
-    /// [`newest`](Self::newest).
+    /// Updates or deletes an entry if `seen` is still its newest version, and no row lock is in
+    /// the way. If not, ask [`newest`](Self::newest) and [`locker_of`](Self::locker_of).
     pub fn replace(
         &mut self,
         tree: TreeId,
@@ -128,7 +135,8 @@ impl Session {
         seen: Version,
         value: Option<&[u8]>,
     ) -> Result<bool> {
-        self.write(tree, key, value, Condition::NewestIs(seen))
+        Ok(self.write(tree, key, value, Condition::NewestIs(seen))?
+            || self.replace_flagged(tree, key, seen, value)?)
     }
 
     pub(crate) fn write(

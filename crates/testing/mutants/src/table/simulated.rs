@@ -105,7 +105,7 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         name: "trap-2-undo-names-row",
         file: "crates/storage/engine/src/versions.rs",
-        old: "if spot.tag() == Some(own.0) {",
+        old: "if found.flagged(false) == own {",
         new: "if spot.tag().is_some() {",
         caught_by: scenario!("a_repeated_undo"),
     },
