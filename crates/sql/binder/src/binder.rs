@@ -77,7 +77,8 @@ impl<'a> Binder<'a> {
             Node::SelectStmt(_)
             | Node::InsertStmt(_)
             | Node::UpdateStmt(_)
-            | Node::DeleteStmt(_) => self.plannable(node)?,
+            | Node::DeleteStmt(_)
+            | Node::MergeStmt(_) => self.plannable(node)?,
             Node::CopyStmt(copy) => self.without_parameters(|binder| binder.copy(copy))?,
             Node::DeclareCursorStmt(declare) => self.declare(declare)?,
             Node::ExecuteStmt(execute) => self.execute(execute)?,
@@ -122,6 +123,9 @@ impl<'a> Binder<'a> {
             }
             Node::UpdateStmt(it) => {
                 Statement::Update(self.with(it.with_clause(), |binder| binder.update(it))?.into())
+            }
+            Node::MergeStmt(it) => {
+                Statement::Merge(self.with(it.with_clause(), |binder| binder.merge(it))?.into())
             }
             Node::DeleteStmt(it) => {
                 Statement::Delete(self.with(it.with_clause(), |binder| binder.delete(it))?.into())

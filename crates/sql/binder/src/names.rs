@@ -48,7 +48,7 @@ impl Binder<'_> {
             Some(table) => table,
             None => self.find_table(range, lock).at(Location(range.location))?,
         };
-        if lock != LockMode::AccessShare && matches!(table.rows, Rows::Computed { .. }) {
+        if lock > LockMode::RowShare && matches!(table.rows, Rows::Computed { .. }) {
             return Err(SqlError::unsupported("changing a system catalog"));
         }
         if lock == LockMode::RowExclusive && matches!(table.rows, Rows::Sequence(_)) {

@@ -30,6 +30,9 @@ pub enum Purpose<'a> {
     Generated(&'a Table, &'a Column),
     /// ALTER COLUMN TYPE's USING, with the column as it will be.
     Transform(&'a Table, &'a Column),
+    Check(&'a Table),
+    IndexKey(&'a Table),
+    IndexPredicate(&'a Table),
 }
 
 impl<'a> Purpose<'a> {
@@ -42,6 +45,7 @@ impl<'a> Purpose<'a> {
         match self {
             Self::Default(_) => None,
             Self::Generated(table, _) | Self::Transform(table, _) => Some(table),
+            Self::Check(table) | Self::IndexKey(table) | Self::IndexPredicate(table) => Some(table),
         }
     }
 
@@ -50,6 +54,9 @@ impl<'a> Purpose<'a> {
             Self::Default(_) => Clause::Default,
             Self::Generated(..) => Clause::Generated,
             Self::Transform(..) => Clause::Transform,
+            Self::Check(_) => Clause::Check,
+            Self::IndexKey(_) => Clause::IndexKey,
+            Self::IndexPredicate(_) => Clause::IndexPredicate,
         }
     }
 }
@@ -181,7 +188,7 @@ impl Binder<'_> {
     ) -> Result<Expr> {
         let parsed = parse(self.text)?;
         let (node, range) = (parsed.target()?.val(), table.map(Range::of_table));
-        let expr = self.in_scope(range, purpose.clause(), |binder| binder.expression(node))?;
+        let mut expr = self.in_scope(range, purpose.clause(), |binder| binder.expression(node))?;
         let (column, what) = match purpose {
             Purpose::Default(column) => (column, "default expression"),
             Purpose::Generated(table, column) => {
@@ -189,6 +196,14 @@ impl Binder<'_> {
                 (column, "default expression")
             }
             Purpose::Transform(_, column) => (column, "USING expression"),
+            Purpose::Check(_) => return self.coerce_argument(expr, Type::Bool, "CHECK"),
+            Purpose::IndexPredicate(_) => {
+                return immutable(self.coerce_argument(expr, Type::Bool, "WHERE")?, "predicate");
+            }
+            Purpose::IndexKey(_) => {
+                self.resolve_unknown(&mut expr)?;
+                return immutable(expr, "expression");
+            }
         };
         let expr = match expr.ty {
             Type::Unknown => expr,
@@ -323,6 +338,14 @@ fn as_pinned(table: &Table, range: &RangeVar, pinned: &[(i16, String)]) -> Resul
         column.name = pinned[at.map_err(|_| malformed())?].1.clone();
     }
     Ok(table)
+}
+
+fn immutable(expr: Expr, part: &str) -> Result<Expr> {
+    if expr.calls(|volatility| volatility != Volatility::Immutable) {
+        let message = format!("functions in index {part} must be marked IMMUTABLE");
+        return Err(SqlError::new(SqlState::INVALID_OBJECT_DEFINITION, message));
+    }
+    Ok(expr)
 }
 
 fn check_generation(expr: &Expr, table: &Table) -> Result<()> {

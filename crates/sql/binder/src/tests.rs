@@ -106,11 +106,8 @@ fn a_name_is_sought_again_after_a_wait() {
 fn what_is_not_built_is_refused_by_name() {
     for (sql, feature) in [
         ("SELECT * FROM t, t u", "join"),
-        ("SELECT * FROM t FOR UPDATE", "FOR UPDATE"),
         ("SELECT (SELECT sum(t.a)) FROM t", "outer query"),
         ("SELECT * FROM pg_proc", "pg_proc"),
-        ("INSERT INTO t VALUES (1) ON CONFLICT DO NOTHING", "ON CONFLICT"),
-        ("CREATE TABLE u (a int CHECK (a > 0))", "CHECK"),
         ("CREATE TABLE u (a jsonb)", "jsonb"),
         ("COPY t FROM STDIN (on_error ignore)", "ON_ERROR"),
         ("/* first */ create view v as select 1", "CREATE VIEW"),

@@ -143,6 +143,9 @@ impl Catalog {
         match object.part {
             Part::Whole => self.schema_of(object.oid).is_some(),
             part if let Some(ty) = self.user_type(object.oid) => ty.part_name(part).is_some(),
+            Part::Constraint(number) => {
+                self.table(object.oid).is_some_and(|it| it.constraint(number).is_some())
+            }
             Part::Column(number) | Part::Default(number) => {
                 self.table(object.oid).is_some_and(|it| it.position_of_number(number).is_some())
             }

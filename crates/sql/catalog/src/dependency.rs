@@ -20,6 +20,7 @@ pub enum Part {
     Whole,
     Column(i16),
     Default(i16),
+    Constraint(i16),
 }
 
 /// What becomes of a dependent when what it needs is dropped.
@@ -115,6 +116,7 @@ impl Table {
                 edges.extend(sql.edges(Object { part, ..whole }, self.oid, Bond::Normal));
             }
         }
+        edges.extend(self.constraints.iter().flat_map(|it| it.edges(self.oid)));
         match &self.rows {
             Rows::Query(query) => edges.extend(needs(whole, query.objects())),
             Rows::Sequence(sequence) => edges.extend(
@@ -128,8 +130,14 @@ impl Table {
 }
 
 impl Index {
-    /// Those to its columns are not among them: see [`Index::uses_column`].
+    /// Those to its key columns are not among them: see [`Index::uses_column`].
     pub(crate) fn edges(&self) -> Vec<Edge> {
-        vec![(Object::whole(self.table), Object::whole(self.oid), Bond::Automatic)]
+        let own = Object::whole(self.oid);
+        let included = self.included.iter().map(|&number| Object::column(self.table, number));
+        let needed =
+            included.chain([Object::whole(self.table)]).map(|it| (it, own, Bond::Automatic));
+        needed
+            .chain(self.stored_sql().flat_map(|it| it.edges(own, self.table, Bond::Automatic)))
+            .collect()
     }
 }

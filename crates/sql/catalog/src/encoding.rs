@@ -4,8 +4,8 @@
 //!
 //! | Kind | Fields |
 //! |------|--------|
-//! | `t`  | schema, name, persistence, rows, columns, dropped (number, type), options |
-//! | `i`  | table, name, kind, tree, list of (column, descending, nulls first) |
+//! | `t`  | schema, name, persistence, rows, columns, dropped (number, type), constraints, options |
+//! | `i`  | table, name, kind, tree, list of (column, expression, descending, nulls first), predicate, included, nulls are equal, timing |
 //! | `y`  | a type: see `type_encoding.rs` |
 //! | `s`  | a schema: name |
 //! | `c`  | a comment: text |
@@ -31,6 +31,16 @@ const ROLE: u8 = b'r';
 const DATABASE: u8 = b'd';
 const PERSISTENCES: [Persistence; 2] = [Persistence::Permanent, Persistence::Unlogged];
 const IDENTITIES: [Identity; 2] = [Identity::Always, Identity::ByDefault];
+const VALIDITIES: [Validity; 3] = [Validity::Valid, Validity::NotValid, Validity::NotEnforced];
+const TIMINGS: [Timing; 3] =
+    [Timing::NotDeferrable, Timing::InitiallyImmediate, Timing::InitiallyDeferred];
+const REACTIONS: [Reaction; 5] = [
+    Reaction::NoAction,
+    Reaction::Restrict,
+    Reaction::Cascade,
+    Reaction::SetNull,
+    Reaction::SetDefault,
+];
 const INDEX_KINDS: [IndexKind; 4] =
     [IndexKind::Plain, IndexKind::Unique, IndexKind::UniqueConstraint, IndexKind::PrimaryKey];
 
@@ -125,7 +135,23 @@ impl Writer {
         };
         self.list(&table.columns, Self::column);
         self.list(&table.dropped, |out, (number, ty)| out.signed(*number).ty(ty.stand_in()));
-        self.pairs(&table.options).finish()
+        self.list(&table.constraints, Self::constraint).pairs(&table.options).finish()
+    }
+
+    fn numbers(&mut self, numbers: &[i16]) -> &mut Self {
+        self.list(numbers, |out, &number| out.signed(number))
+    }
+
+    fn constraint(&mut self, constraint: &Constraint) -> &mut Self {
+        self.signed(constraint.number).text(&constraint.name).number(constraint.validity as u8);
+        let key = match &constraint.rule {
+            Rule::Check(sql) => return self.number(b'c').sql(sql),
+            Rule::ForeignKey(key) => key,
+        };
+        self.number(b'f').numbers(&key.columns).number(key.parent.0).numbers(&key.parent_columns);
+        let KeyBehavior { is_full, on_update, on_delete, timing } = key.behavior;
+        self.number(key.parent_index.0).numbers(&key.cleared).number(is_full);
+        self.number(on_update as u8).number(on_delete as u8).number(timing as u8)
     }
 
     fn column(&mut self, column: &Column) -> &mut Self {
@@ -178,9 +204,12 @@ impl Writer {
     fn index(mut self, index: &Index) -> Vec<u8> {
         self.number(index.table.0).text(&index.name).number(index.kind as u8);
         self.number(index.tree.to_bits()).count(index.columns.len());
-        for IndexColumn { column, order } in &index.columns {
-            self.count(*column).number(order.descending).number(order.nulls_first);
+        for IndexColumn { column, expression, order } in &index.columns {
+            self.count(*column).list(expression.as_slice(), |out, sql| out.sql(sql));
+            self.number(order.descending).number(order.nulls_first);
         }
+        self.list(index.predicate.as_slice(), |out, sql| out.sql(sql)).numbers(&index.included);
+        self.number(index.nulls_are_equal).number(index.timing as u8);
         self.0
     }
 
@@ -244,9 +273,32 @@ impl Reader<'_> {
             persistence,
             columns: self.list(Self::column)?,
             dropped: self.list(|it| Some((it.signed()?, it.ty()?)))?,
+            constraints: self.list(Self::constraint)?,
             options: self.pairs()?,
             ..Table::new(oid, schema, name, Vec::new(), rows)
         })
+    }
+
+    fn constraint(&mut self) -> Option<Constraint> {
+        let (number, name, validity) = (self.signed()?, self.text()?, self.one_of(&VALIDITIES)?);
+        let rule = match self.number()? {
+            b'c' => Rule::Check(self.sql()?),
+            b'f' => Rule::ForeignKey(ForeignKey {
+                columns: self.list(Self::signed)?,
+                parent: Oid(self.number()?),
+                parent_columns: self.list(Self::signed)?,
+                parent_index: Oid(self.number()?),
+                cleared: self.list(Self::signed)?,
+                behavior: KeyBehavior {
+                    is_full: self.flag()?,
+                    on_update: self.one_of(&REACTIONS)?,
+                    on_delete: self.one_of(&REACTIONS)?,
+                    timing: self.one_of(&TIMINGS)?,
+                },
+            }),
+            _ => return None,
+        };
+        Some(Constraint { number, name, rule, validity })
     }
 
     fn column(&mut self) -> Option<Column> {
@@ -337,13 +389,17 @@ impl Reader<'_> {
             kind: *INDEX_KINDS.get(self.number::<usize>()?)?,
             tree: self.tree()?,
             columns: self.list(Self::index_column)?,
+            predicate: self.list(Self::sql)?.pop(),
+            included: self.list(Self::signed)?,
+            nulls_are_equal: self.flag()?,
+            timing: self.one_of(&TIMINGS)?,
         })
     }
 
     fn index_column(&mut self) -> Option<IndexColumn> {
-        let column = self.number()?;
+        let (column, expression) = (self.number()?, self.list(Self::sql)?.pop());
         let order = SortOrder { descending: self.flag()?, nulls_first: self.flag()? };
-        Some(IndexColumn { column, order })
+        Some(IndexColumn { column, expression, order })
     }
 
     fn role(&mut self, oid: Oid) -> Option<Role> {
@@ -358,9 +414,21 @@ mod tests {
     #[test]
     fn every_index_kind_survives_and_damage_is_reported() {
         for kind in INDEX_KINDS {
-            let columns = vec![IndexColumn { column: 3, order: SortOrder::DESCENDING }];
+            let columns =
+                vec![IndexColumn { column: 3, expression: None, order: SortOrder::DESCENDING }];
             let (name, tree) = ("é_key".to_owned(), TreeId::from_bits(7));
-            let index = Index { oid: Oid(20001), table: Oid(20000), name, kind, columns, tree };
+            let index = Index {
+                oid: Oid(20001),
+                table: Oid(20000),
+                name,
+                kind,
+                columns,
+                tree,
+                predicate: None,
+                included: vec![2],
+                nulls_are_equal: true,
+                timing: Timing::InitiallyDeferred,
+            };
             let (oid, bytes) = encode(&Change::PutIndex(index.clone()));
             assert!(
                 matches!(decode(Object::whole(oid), &bytes), Ok(Change::PutIndex(read)) if read == index)

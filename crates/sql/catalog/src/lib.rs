@@ -9,6 +9,7 @@
 
 mod catalog;
 mod cluster;
+mod constraint;
 mod dependency;
 mod encoding;
 mod namespace;
@@ -17,6 +18,7 @@ mod sequence;
 mod shared;
 mod store;
 mod stored_sql;
+mod system_column;
 #[cfg(test)]
 mod tests;
 mod type_encoding;
@@ -25,11 +27,13 @@ mod view;
 
 pub use catalog::{Catalog, Change, Relation};
 pub use cluster::*;
+pub use constraint::*;
 pub use dependency::{Bond, Object, Part};
 pub use namespace::*;
 pub use objects::*;
 pub use sequence::{Counter, Position, Sequence, SequenceOwner};
 pub use shared::SharedCatalog;
 pub use stored_sql::{Pin, StoredSql};
+pub use system_column::SystemColumn;
 pub use types::{DomainConstraint, UserType, owner};
 pub use view::{CatalogView, Claim};

@@ -1,6 +1,6 @@
 //! The objects themselves. Each is immutable: a change makes a new one.
 
-use crate::{Sequence, StoredSql};
+use crate::{Constraint, Sequence, StoredSql, Timing};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use unlatch_engine::{TreeId, TreeKind};
@@ -22,6 +22,7 @@ pub struct Table {
     pub persistence: Persistence,
     /// What `WITH (...)` said.
     pub options: Vec<(String, String)>,
+    pub constraints: Vec<Constraint>,
     /// In the order of their OIDs.
     pub indexes: Vec<Arc<Index>>,
     pub version: TableVersion,
@@ -91,6 +92,13 @@ pub struct Index {
     pub kind: IndexKind,
     pub columns: Vec<IndexColumn>,
     pub tree: TreeId,
+    /// Only the rows that meet it have entries.
+    pub predicate: Option<Arc<StoredSql>>,
+    /// The numbers of the columns in INCLUDE.
+    pub included: Vec<i16>,
+    /// NULLS NOT DISTINCT.
+    pub nulls_are_equal: bool,
+    pub timing: Timing,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -101,10 +109,11 @@ pub enum IndexKind {
     PrimaryKey,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct IndexColumn {
-    /// A position in [`Table::columns`].
+    /// A position in [`Table::columns`], unless there is an expression.
     pub column: usize,
+    pub expression: Option<Arc<StoredSql>>,
     pub order: SortOrder,
 }
 
@@ -135,6 +144,7 @@ impl Table {
             rows,
             persistence: Persistence::Permanent,
             options: Vec::new(),
+            constraints: Vec::new(),
             indexes: Vec::new(),
             version: TableVersion::fresh(),
         }
@@ -156,7 +166,7 @@ impl Table {
     }
 
     pub fn row_layout(&self) -> RowLayout {
-        let live = self.columns.iter().map(|it| (it.number, it.ty, it.missing.as_datum()));
+        let live = self.own_columns().iter().map(|it| (it.number, it.ty, it.missing.as_datum()));
         RowLayout::with_history(live, &self.dropped)
     }
 
@@ -165,7 +175,7 @@ impl Table {
     }
 
     pub fn position_of_number(&self, number: i16) -> Option<usize> {
-        self.columns.binary_search_by_key(&number, |column| column.number).ok()
+        self.own_columns().binary_search_by_key(&number, |column| column.number).ok()
     }
 
     pub fn column_position(&self, name: &str) -> Option<usize> {
@@ -223,7 +233,17 @@ impl Index {
 
     /// Whether it goes when the column at this position is dropped.
     pub fn uses_column(&self, position: usize) -> bool {
-        self.columns.iter().any(|part| part.column == position)
+        self.columns.iter().any(|part| part.expression.is_none() && part.column == position)
+    }
+
+    /// Its expressions and its predicate.
+    pub fn stored_sql(&self) -> impl Iterator<Item = &Arc<StoredSql>> {
+        self.columns.iter().flat_map(|part| &part.expression).chain(&self.predicate)
+    }
+
+    /// Whether it has every row, by the values of columns.
+    pub fn is_plain(&self) -> bool {
+        self.stored_sql().next().is_none()
     }
 }
 

@@ -48,8 +48,20 @@ impl Connection {
 
     fn create_index(&mut self, name: &str, table: Oid) -> Index {
         let (oid, tree) = (self.view.allocate_oid().unwrap(), self.storage.create_tree().unwrap());
-        let columns = vec![IndexColumn { column: 0, order: SortOrder::DESCENDING }];
-        let index = Index { oid, table, name: name.into(), kind: IndexKind::Unique, columns, tree };
+        let columns =
+            vec![IndexColumn { column: 0, expression: None, order: SortOrder::DESCENDING }];
+        let index = Index {
+            oid,
+            table,
+            name: name.into(),
+            kind: IndexKind::Unique,
+            columns,
+            tree,
+            predicate: None,
+            included: Vec::new(),
+            nulls_are_equal: false,
+            timing: Default::default(),
+        };
         self.change(Change::PutIndex(index.clone()));
         index
     }

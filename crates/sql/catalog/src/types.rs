@@ -88,8 +88,10 @@ impl UserType {
 impl Table {
     /// The composite type of its rows.
     pub fn row_type(&self) -> Type {
-        let live =
-            self.columns.iter().map(|it| (it.number, Field::new(&*it.name, it.ty, it.typmod)));
+        let live = self
+            .own_columns()
+            .iter()
+            .map(|it| (it.number, Field::new(&*it.name, it.ty, it.typmod)));
         let dropped = self
             .dropped
             .iter()

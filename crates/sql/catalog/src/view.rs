@@ -128,7 +128,7 @@ impl CatalogView {
     /// index regardless.
     #[inline]
     pub fn can_read(&self, index: &Index) -> bool {
-        self.at_snapshot.as_ref().is_none_or(|then| then.relation(index.oid).is_some())
+        self.at_snapshot.as_ref().is_none_or(|then| matches!(then.relation(index.oid), Some(crate::Relation::Index(it, _)) if it.tree == index.tree))
     }
 
     fn remember_snapshot_state(&mut self) {

@@ -1,7 +1,7 @@
 //! ALTER of a relation as a whole, and COMMENT.
 
 use crate::lock::{Locked, lock, lock_to_alter};
-use crate::{Host, column, index, naming, rewrite, schema, sequence};
+use crate::{Host, column, constraint, naming, rewrite, schema, sequence};
 use unlatch_binder::{Alter, Alteration, ColumnChange, Comment, ObjectKind, column_position};
 use unlatch_binder::{Purpose, store_expression};
 use unlatch_catalog::{
@@ -14,9 +14,12 @@ pub(crate) fn run(host: &mut dyn Host, alter: &Alter) -> Result<()> {
     if alter.kind == ObjectKind::Schema {
         return alter_schema(host, alter);
     }
-    let Some(locked) =
-        lock_to_alter(host, &alter.name, alter.if_exists, LockMode::AccessExclusive)?
-    else {
+    let modes = alter.actions.iter().map(|action| match action {
+        Alteration::Constraint(change) => constraint::lock_for(change),
+        _ => LockMode::AccessExclusive,
+    });
+    let mode = modes.max().unwrap_or(LockMode::AccessExclusive);
+    let Some(locked) = lock_to_alter(host, &alter.name, alter.if_exists, mode)? else {
         return Ok(());
     };
     // ALTER TABLE takes a relation of any kind, and so does ALTER INDEX RENAME.
@@ -78,17 +81,18 @@ fn applies_to(action: &Alteration, kind: ObjectKind) -> bool {
 fn apply(host: &mut dyn Host, locked: &Locked, action: &Alteration) -> Result<()> {
     let table = host.current(locked.table.oid)?;
     match action {
-        Alteration::AddColumn { definition, keys, if_not_exists } => {
+        Alteration::AddColumn { definition, constraints, if_not_exists } => {
             let is_added = column::add(host, &table, definition, *if_not_exists)?;
-            keys.iter()
+            constraints
+                .iter()
                 .filter(|_| is_added)
-                .try_for_each(|key| index::add_and_build(host, table.oid, key))
+                .try_for_each(|it| constraint::add(host, table.oid, it, false))
         }
         Alteration::DropColumn { name, if_exists, cascade } => {
             column::drop(host, &table, name, *if_exists, *cascade)
         }
         Alteration::Column(name, change) => column::change(host, &table, name, change),
-        Alteration::AddKey(key) => index::add_and_build(host, table.oid, key),
+        Alteration::Constraint(change) => constraint::alter(host, table.oid, change),
         Alteration::Rename(name) => {
             naming::claim(host, table.schema, name)?;
             naming::release(host, table.schema, locked.relation().name())?;

@@ -145,7 +145,7 @@ impl Doomed {
         let whole = self.all.contains(&Object::whole(object.oid));
         match object.part {
             Part::Whole => false,
-            Part::Column(_) => whole,
+            Part::Column(_) | Part::Constraint(_) => whole,
             Part::Default(number) => {
                 whole || self.all.contains(&Object::column(object.oid, number))
             }
@@ -227,6 +227,9 @@ pub(crate) fn describe(host: &dyn Host, object: Object) -> String {
     let column = |number| table.position_of_number(number).map_or("", |at| &table.columns[at].name);
     match object.part {
         Part::Whole => whole,
+        Part::Constraint(number) => {
+            format!("constraint {} on {whole}", table.constraint(number).map_or("", |it| &it.name))
+        }
         Part::Column(number) => format!("column {} of {whole}", column(number)),
         Part::Default(number) => format!("default value for column {} of {whole}", column(number)),
     }
@@ -245,6 +248,9 @@ fn remove(host: &mut dyn Host, Object { oid, part }: Object) -> Result<()> {
     let position = |number| table.position_of_number(number).unwrap_or_default();
     match (part, index) {
         (_, Some(index)) => index::remove(host, &index),
+        (Part::Constraint(number), _) => {
+            host.edit(oid, |it| it.constraints.retain(|it| it.number != number))
+        }
         (Part::Column(number), _) => column::remove(host, oid, position(number)),
         (Part::Default(number), _) => column::set_expression(host, oid, position(number), None),
         (Part::Whole, _) => {

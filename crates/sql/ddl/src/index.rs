@@ -1,9 +1,10 @@
-//! CREATE INDEX, and the keys of CREATE TABLE and ALTER TABLE.
+//! CREATE INDEX, REINDEX, and the keys of CREATE TABLE and ALTER TABLE.
 
 use crate::lock::lock;
 use crate::{Host, naming};
-use unlatch_binder::{IndexDefinition, RelationName, column_position};
-use unlatch_catalog::{Change, Index, IndexKind, Table};
+use unlatch_binder::{IndexDefinition, KeyColumn, ObjectKind, Purpose, RelationName};
+use unlatch_binder::{bind_stored, column_position, store_expression};
+use unlatch_catalog::{Change, Index, IndexColumn, IndexKind, Table};
 use unlatch_engine::LockMode;
 use unlatch_types::{Oid, Result, SqlError, SqlState};
 
@@ -23,6 +24,22 @@ pub(crate) fn create(
     }
 }
 
+/// REINDEX. Readers must be kept out too, as the old tree goes with the commit.
+pub(crate) fn rebuild(host: &mut dyn Host, kind: ObjectKind, name: &RelationName) -> Result<()> {
+    let locked = lock(host, name, LockMode::AccessExclusive)?;
+    locked.expect(kind)?;
+    host.check_not_in_use(&locked.table, "REINDEX INDEX")?;
+    for old in locked.index.map_or_else(|| locked.table.indexes.clone(), |index| vec![index]) {
+        host.storage().drop_tree(old.tree)?;
+        let index =
+            Index { tree: host.storage().create_tree_of(old.tree.kind())?, ..Index::clone(&old) };
+        host.change(Change::PutIndex(index.clone()))?;
+        let table = host.current(index.table)?;
+        host.build_index(&table, &index)?;
+    }
+    Ok(())
+}
+
 pub(crate) fn add_and_build(
     host: &mut dyn Host,
     table: Oid,
@@ -39,28 +56,70 @@ pub(crate) fn add_empty(
     definition: &IndexDefinition,
 ) -> Result<Index> {
     let table = host.current(table)?;
-    if definition.columns.len() > MAX_INDEX_COLUMNS {
+    if definition.columns.len() + definition.included.len() > MAX_INDEX_COLUMNS {
         let message = format!("cannot use more than {MAX_INDEX_COLUMNS} columns in an index");
         return Err(SqlError::new(SqlState::TOO_MANY_COLUMNS, message));
     }
     if definition.kind == IndexKind::PrimaryKey {
         prepare_primary_key(host, &table, definition)?;
     }
-    let columns = definition.positions(&table.columns)?;
-    let mut types = columns.iter().map(|key| table.columns[key.column].ty);
-    if let Some(ty) = types.find(|ty| !ty.is_ordered()) {
-        let message =
-            format!("data type {ty} has no default operator class for access method \"btree\"");
-        return Err(SqlError::new(SqlState::UNDEFINED_OBJECT, message));
-    }
+    let predicate = definition.predicate.as_ref();
+    let predicate = predicate
+        .map(|it| store_expression(host, it, Purpose::IndexPredicate(&table)))
+        .transpose()?;
+    let columns = definition.columns.iter().map(|key| key_column(host, &table, definition, key));
+    let columns = columns.collect::<Result<Vec<_>>>()?;
+    let number = |name: &String| {
+        definition.position(name, &table.columns).map(|at| table.columns[at].number)
+    };
+    let included = definition.included.iter().map(number).collect::<Result<_>>()?;
     let name = definition.name.clone();
     let name = name.unwrap_or_else(|| naming::index_name(host, &table, definition));
     naming::claim(host, table.schema, &name)?;
     let oid = host.transaction().0.allocate_oid()?;
     let tree = host.storage().create_tree_of(table.persistence.tree_kind())?;
-    let index = Index { oid, table: table.oid, name, kind: definition.kind, columns, tree };
+    let IndexDefinition { kind, nulls_are_equal, timing, .. } = *definition;
+    let index = Index {
+        oid,
+        table: table.oid,
+        name,
+        kind,
+        columns,
+        tree,
+        predicate,
+        included,
+        nulls_are_equal,
+        timing,
+    };
     host.change(Change::PutIndex(index.clone()))?;
     Ok(index)
+}
+
+fn key_column(
+    host: &mut dyn Host,
+    table: &Table,
+    index: &IndexDefinition,
+    key: &KeyColumn,
+) -> Result<IndexColumn> {
+    let (column, expression, ty) = match &key.expression {
+        Some(syntax) => {
+            let sql = store_expression(host, syntax, Purpose::IndexKey(table))?;
+            let ty = bind_stored(host, &sql, Purpose::IndexKey(table))?.ty;
+            (0, Some(sql), ty)
+        }
+        None => {
+            index.position(&key.name, &table.columns).map(|at| (at, None, table.columns[at].ty))?
+        }
+    };
+    if !ty.is_ordered() {
+        let message =
+            format!("data type {ty} has no default operator class for access method \"btree\"");
+        return Err(SqlError::new(SqlState::UNDEFINED_OBJECT, message).with_hint(
+            "You must specify an operator class for the index or define a default operator class \
+             for the data type.",
+        ));
+    }
+    Ok(IndexColumn { column, expression, order: key.order })
 }
 
 /// Marks the key's columns NOT NULL. The build checks that they are.

@@ -7,8 +7,10 @@
 
 mod alter;
 mod column;
+mod constraint;
 mod database;
 mod drop;
+mod foreign_key;
 mod host;
 mod index;
 mod lock;
@@ -21,6 +23,7 @@ mod temporary;
 mod types;
 mod view;
 
+pub use foreign_key::{KeyNames, quoted_table};
 pub use host::Host;
 pub use lock::{lock_tables, maintain};
 pub use table::create as create_table;
@@ -49,11 +52,13 @@ pub fn execute(change: &SchemaChange, host: &mut dyn Host) -> Result<()> {
         Drop { kind, names, if_exists, cascade } => {
             drop::named(host, *kind, names, *if_exists, *cascade)
         }
-        Truncate { names, restarts_identity, .. } => {
-            table::truncate(host, names, *restarts_identity)
+        Truncate { names, restarts_identity, cascade } => {
+            table::truncate(host, names, *restarts_identity, *cascade)
         }
         Alter(alter) => alter::run(host, alter),
         Comment(comment) => alter::comment(host, comment),
+        Reindex(kind, name) => index::rebuild(host, *kind, name),
+        Concurrently(change) => execute(change, host),
         CreateIndex { table, if_not_exists, index } => {
             index::create(host, table, *if_not_exists, index)
         }

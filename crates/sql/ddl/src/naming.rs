@@ -77,11 +77,17 @@ pub(crate) fn index_name(host: &dyn Host, table: &Table, index: &IndexDefinition
     first_free(|suffix| fit(&table.name, &columns, &format!("{label}{suffix}")), is_free)
 }
 
+/// The first name of the form `table_columns_label` that none of the table's constraints has.
+pub(crate) fn constraint_name(table: &Table, columns: &[String], label: &str) -> String {
+    let is_free = |name: &str| !crate::constraint::is_name_taken(table, name);
+    first_free(|suffix| fit(&table.name, &columns.join("_"), &format!("{label}{suffix}")), is_free)
+}
+
 fn column_part(index: &IndexDefinition) -> String {
     let mut names: Vec<String> = Vec::new();
-    for column in &index.columns {
+    for column in index.columns.iter().map(|it| &it.name).chain(&index.included) {
         let is_free = |name: &str| !names.iter().any(|earlier| earlier == name);
-        names.push(first_free(|suffix| format!("{}{suffix}", column.name), is_free));
+        names.push(first_free(|suffix| format!("{column}{suffix}"), is_free));
     }
     names.join("_")
 }

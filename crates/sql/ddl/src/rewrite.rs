@@ -1,6 +1,6 @@
 //! Copying a table's rows to new trees, for the changes that the catalog alone cannot make.
 
-use crate::{Host, table};
+use crate::{Host, constraint, table};
 use std::sync::Arc;
 use unlatch_binder::{Expr, Insert, Select, Source, Statement};
 use unlatch_catalog::Table;
@@ -18,9 +18,12 @@ pub(crate) fn run(host: &mut dyn Host, old: &Table, computed: Option<(usize, Exp
         Some((at, value)) if *at == position => value.clone(),
         _ => Expr::of_column(old, position),
     };
-    let unindexed = |table: &Table| Arc::new(Table { indexes: Vec::new(), ..table.clone() });
+    let unindexed = |table: &Table| {
+        Arc::new(Table { indexes: Vec::new(), constraints: Vec::new(), ..table.clone() })
+    };
     let values = (0..new.columns.len()).map(value).collect();
     let rows = Select::of(Some(Source::Table(unindexed(old))), None, values);
     host.run(&Statement::Insert(Insert::of(unindexed(&new), rows).into()))?;
-    new.indexes.iter().try_for_each(|index| host.build_index(&new, index))
+    new.indexes.iter().try_for_each(|index| host.build_index(&new, index))?;
+    constraint::revalidate(host, &new)
 }

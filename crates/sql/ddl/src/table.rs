@@ -1,7 +1,7 @@
 //! CREATE TABLE and TRUNCATE, and a table's trees.
 
 use crate::lock::lock;
-use crate::{Host, column, index, naming, schema, sequence};
+use crate::{Host, column, constraint, foreign_key, naming, schema, sequence};
 use std::sync::Arc;
 use unlatch_binder::{CreateTable, NewRelation, RelationName};
 use unlatch_catalog::{Change, Column, Index, Object, Persistence, Rows, Table};
@@ -17,8 +17,8 @@ pub fn create(host: &mut dyn Host, definition: &CreateTable) -> Result<Option<Ar
     for (position, column) in definition.columns.iter().enumerate() {
         column::complete(host, oid, position, column)?;
     }
-    for key in &definition.keys {
-        index::add_empty(host, oid, key)?;
+    for declared in &definition.constraints {
+        constraint::add(host, oid, declared, true)?;
     }
     host.current(oid).map(Some)
 }
@@ -50,11 +50,13 @@ pub(crate) fn truncate(
     host: &mut dyn Host,
     names: &[RelationName],
     restarts_identity: bool,
+    cascade: bool,
 ) -> Result<()> {
     let tables = names.iter().map(|name| lock(host, name, LockMode::AccessExclusive)?.user_table());
     let mut tables = tables.collect::<Result<Vec<_>>>()?;
     tables.sort_by_key(|table| table.oid);
     tables.dedup_by_key(|table| table.oid);
+    foreign_key::extend_truncation(host, &mut tables, cascade)?;
     for table in tables {
         unlatch_binder::check_own_if_temporary(host, &table)?;
         host.check_not_in_use(&table, "TRUNCATE")?;

@@ -1,6 +1,6 @@
 //! What the executor needs from the connection.
 
-use crate::Batch;
+use crate::{Batch, Event};
 use unlatch_engine::{Blocker, Session, TreeId};
 use unlatch_types::{Oid, OwnedDatum, Result};
 
@@ -12,6 +12,12 @@ pub trait Host: unlatch_planner::Host {
 
     /// True at REPEATABLE READ, where a row that changed since the snapshot cannot be rechecked.
     fn keeps_snapshot(&self) -> bool;
+
+    /// Keeps it until the statement has changed all its rows.
+    fn queue(&mut self, event: Event);
+
+    /// Fails in a read-only transaction.
+    fn check_writable(&self, command: &dyn std::fmt::Display) -> Result<()>;
 
     /// What one sort or hash table may hold before it spills.
     fn work_bytes(&self) -> usize;

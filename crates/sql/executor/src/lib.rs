@@ -31,4 +31,5 @@ pub use cursor::Cursor;
 pub use execution::{Execution, Progress};
 pub use host::Host;
 pub use pool::{Pooled, Reusable};
+pub use table::{Event, current_values, recheck_unique, serialization_failure};
 pub use table::{build_index, verify_index};

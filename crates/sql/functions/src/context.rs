@@ -36,6 +36,9 @@ pub trait Context: Environment {
 
     fn backend_pid(&self) -> u32;
 
+    /// The transaction's number. It has none until it writes, or is asked to `assign` one.
+    fn transaction_number(&mut self, assign: bool) -> Result<Option<u64>>;
+
     fn database_name(&self) -> &str;
 
     fn user_name(&self) -> &str;

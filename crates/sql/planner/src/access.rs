@@ -7,7 +7,7 @@ use crate::selectivity::Estimator;
 use crate::statistics::Statistics;
 use crate::{Expr, IndexScan, KeyRange, KeyValue, Planner, RowExprs, Scan, StoredTable, cost};
 use std::sync::Arc;
-use unlatch_catalog::{Index, Table};
+use unlatch_catalog::{Index, Table, Timing};
 use unlatch_types::{Result, SortOrder, Type, key};
 
 /// What the query would like of its rows.
@@ -72,7 +72,11 @@ impl Planner<'_> {
             conditions.into_iter().enumerate().filter(|&(at, _)| !used.contains(&(at, true)));
         let (guards, filter) = rest.map(|(_, condition)| condition).partition(Expr::is_invariant);
         let filter = RowExprs::new(filter);
-        Ok((Scan { table, guards, index, filter, prefix_bytes: None, rows }, has_order))
+        let reads_versions = filter.columns.iter().any(|&it| it >= table.layout.column_count());
+        Ok((
+            Scan { table, guards, index, filter, reads_versions, prefix_bytes: None, rows },
+            has_order,
+        ))
     }
 
     pub(crate) fn estimate_scan(
@@ -90,10 +94,14 @@ impl Planner<'_> {
         conditions: &[Expr],
         need: &Need,
     ) -> Result<(Option<Route>, Estimate)> {
-        let indexes = table.definition.indexes.iter().filter(|index| self.host.can_read(index));
-        let mut routes: Vec<_> = indexes
-            .filter_map(|it| Route::through(it, &table.definition, conditions, need))
-            .collect();
+        let mut routes = Vec::new();
+        for index in &table.definition.indexes {
+            if self.host.can_read(index)
+                && let Some(keys) = self.keys(index, &table.definition, conditions)?
+            {
+                routes.extend(Route::through(index, keys, &table.definition, conditions, need));
+            }
+        }
         if let Some(unique) = routes.iter().position(Route::finds_one_row) {
             let cost = cost::SEEK + cost::FETCH;
             let estimate = Estimate { rows: 1.0, startup: cost::SEEK, cost, has_order: true };
@@ -104,7 +112,7 @@ impl Planner<'_> {
         }
         let statistics = self.statistics(table)?;
         let mut estimator =
-            Estimator { facts: &|column| statistics.columns[column].clone(), has_guessed: false };
+            Estimator { facts: &|column| statistics.column(column), has_guessed: false };
         let rows = (statistics.rows * estimator.all(conditions)).max(1.0);
         let each_row = 1.0 + cost::CONDITION * conditions.len() as f64;
         let cost = cost::WHOLE_TABLE + statistics.rows * each_row;
@@ -121,28 +129,63 @@ impl Planner<'_> {
         let taken = usize::from(best.0.as_ref().is_some_and(Route::is_safe));
         self.has_guessed |= estimator.has_guessed;
         self.depends_on_values |= estimator.has_guessed && narrowing > taken;
+        // Only a value can show that a condition is an index's predicate or has its expression.
+        let has_computed = table.definition.indexes.iter().any(|index| !index.is_plain());
+        self.depends_on_values |=
+            has_computed && narrowing == 0 && self.parameters > self.values.len();
         Ok(best)
+    }
+
+    /// `None` if the index may lack a row that meets the conditions.
+    fn keys(
+        &mut self,
+        index: &Index,
+        table: &Table,
+        conditions: &[Expr],
+    ) -> Result<Option<Vec<Key>>> {
+        let parts = index.columns.iter();
+        if index.is_plain() {
+            let keys = parts.map(|it| Key {
+                value: Expr::Column(it.column),
+                ty: table.columns[it.column].ty,
+                order: it.order,
+            });
+            return Ok(Some(keys.collect()));
+        }
+        // A view does not see the columns that were added after it.
+        let mut used = index.stored_sql().flat_map(|sql| &sql.columns);
+        if used.any(|&(number, _)| table.own_columns().iter().all(|it| it.number != number)) {
+            return Ok(None);
+        }
+        let known = self.computed_indexes.iter().position(|it| it.oid == index.oid);
+        if known.is_none() {
+            self.computed_indexes.push(Planner::new(self.host, 0).computed_index(table, index)?);
+        }
+        let computed = &self.computed_indexes[known.unwrap_or(self.computed_indexes.len() - 1)];
+        let is_stated = |part: Expr| conditions.iter().any(|condition| condition.is_same(&part));
+        let keys = over_table(&computed.keys).zip(&computed.types).zip(parts);
+        let keys = keys.map(|((value, &ty), part)| Key { value, ty, order: part.order });
+        Ok(over_table(&computed.predicate).all(is_stated).then(|| keys.collect()))
     }
 }
 
-fn keys(index: &Index, table: &Table) -> Vec<Key> {
-    let keys = index.columns.iter().map(|key| Key {
-        value: Expr::Column(key.column),
-        ty: table.columns[key.column].ty,
-        order: key.order,
-    });
-    keys.collect()
+/// With their columns numbered as the table's are.
+fn over_table(exprs: &RowExprs) -> impl Iterator<Item = Expr> {
+    exprs.values.iter().cloned().map(|mut value| {
+        value.replace_columns(|at| Expr::Column(exprs.columns[at]));
+        value
+    })
 }
 
 impl Route {
     /// `None` if the index neither narrows the rows nor orders them.
     fn through(
         index: &Arc<Index>,
+        keys: Vec<Key>,
         table: &Table,
         conditions: &[Expr],
         need: &Need,
     ) -> Option<Self> {
-        let keys = keys(index, table);
         let Narrowing { mut range, used } = narrow(&keys, conditions, true);
         let mut equal = Vec::new();
         while let KeyRange::At(KeyValue::One(value), rest) = range {
@@ -173,7 +216,8 @@ impl Route {
     }
 
     fn finds_one_row(&self) -> bool {
-        self.scan.index.is_unique() && self.scan.equal.len() == self.scan.columns.len()
+        let IndexScan { index, equal, columns, .. } = &self.scan;
+        index.is_unique() && index.timing == Timing::NotDeferrable && equal.len() == columns.len()
     }
 
     /// Whether it narrows the rows for any values that its parameters are likely to have.

@@ -1,33 +1,107 @@
-//! INSERT, UPDATE, DELETE and COPY FROM.
+//! INSERT, UPDATE, DELETE, MERGE and COPY FROM.
 
 use crate::access::Need;
-use crate::{Action, Assignments, Body, Change, CopyIn, Planner, Returning, RowExprs};
-use crate::{StoredTable, Target};
-use unlatch_binder::{self as bound, CopyFrom, Delete, Insert, Output, Update};
-use unlatch_types::{Result, RowLayout};
+use crate::expression::position_or_push;
+use crate::join::{Input, as_join, conjuncts};
+use crate::lock::{column, used_columns};
+use crate::{Action, Assignments, Body, Change, ChangeExprs, CopyIn, Expr, Merge, MergeAction};
+use crate::{MergeClause, Node, OnConflict, Planner, Returning, RowExprs, StoredTable};
+use crate::{Target, TargetRows};
+use std::sync::Arc;
+use unlatch_binder::{
+    self as bound, CopyFrom, Delete, ExprKind, Field, Insert, Output, Source, Update,
+};
+use unlatch_catalog::Table;
+use unlatch_types::{Result, RowLayout, Type};
+
+fn over(fields: &[Field], values: Vec<Expr>) -> ChangeExprs {
+    let RowExprs { columns, values } = RowExprs::new(values);
+    ChangeExprs { fields: columns.into_iter().map(|column| fields[column]).collect(), values }
+}
+
+fn each_over(fields: &[Field], conditions: Vec<Expr>) -> Vec<ChangeExprs> {
+    conditions.into_iter().map(|condition| over(fields, vec![condition])).collect()
+}
+
+fn returned(output: &Option<Output>) -> impl Iterator<Item = &bound::Expr> {
+    output.iter().flat_map(|output| &output.values)
+}
 
 impl Planner<'_> {
     pub(crate) fn insert(&mut self, insert: &Insert) -> Result<Body> {
-        let table = StoredTable::new(insert.table.clone())?;
+        let (table, fields) = (&insert.table, &insert.fields);
         let rows = self.select(&insert.rows)?;
-        self.change(table, Action::Insert(rows), insert.returning.as_ref())
+        let mut on_conflict = None;
+        if let Some(bound::OnConflict { arbiters, update }) = &insert.on_conflict {
+            let update = update.as_ref().map(|update| -> Result<_> {
+                let assignments = self.assignments(table, &update.assignments, fields)?;
+                Ok((assignments, over(fields, self.conditions(update.filter.as_ref())?)))
+            });
+            let (arbiters, update) = (arbiters.clone(), update.transpose()?);
+            on_conflict = Some(Box::new(OnConflict { arbiters, update }));
+        }
+        self.change(table, Action::Insert(rows, on_conflict), fields, insert.returning.as_ref())
     }
 
     pub(crate) fn update(&mut self, update: &Update) -> Result<Body> {
-        let table = StoredTable::new(update.table.clone())?;
-        let columns: Vec<usize> = update.assignments.iter().map(|&(column, _)| column).collect();
-        let values = self.lower_all(update.assignments.iter().map(|(_, value)| value))?;
-        let mut indexes = update.table.indexes.clone();
-        indexes.retain(|index| index.columns.iter().any(|key| columns.contains(&key.column)));
-        let assignments = Assignments { columns, values: RowExprs::new(values), indexes };
-        let target = self.target(&table, update.filter.as_ref())?;
-        self.change(table, Action::Update(target, assignments), update.returning.as_ref())
+        let Update { table, from, filter, assignments, fields, returning } = update;
+        let exprs = assignments.iter().map(|(_, value)| value).chain(returned(returning));
+        let (input, mut fields) =
+            (Input { from: Some(from), filter: filter.as_ref() }, fields.clone());
+        let target = self.target(table, input, exprs.collect(), &mut fields)?;
+        let action = Action::Update(target, self.assignments(table, assignments, &fields)?);
+        self.change(table, action, &fields, returning.as_ref())
     }
 
     pub(crate) fn delete(&mut self, delete: &Delete) -> Result<Body> {
-        let table = StoredTable::new(delete.table.clone())?;
-        let target = self.target(&table, delete.filter.as_ref())?;
-        self.change(table, Action::Delete(target), delete.returning.as_ref())
+        let Delete { table, from, filter, fields, returning } = delete;
+        let (input, mut fields) =
+            (Input { from: Some(from), filter: filter.as_ref() }, fields.clone());
+        let target = self.target(table, input, returned(returning).collect(), &mut fields)?;
+        self.change(table, Action::Delete(target), &fields, returning.as_ref())
+    }
+
+    pub(crate) fn merge_statement(&mut self, merge: &bound::Merge) -> Result<Body> {
+        let bound::Merge { table, from, source_marker, returning, .. } = merge;
+        let on = if let Source::Join(join) = from { join.condition.as_ref() } else { None };
+        let mut exprs: Vec<_> = returned(returning).chain(source_marker).chain(on).collect();
+        for clause in &merge.clauses {
+            exprs.extend(&clause.condition);
+            match &clause.action {
+                bound::MergeAction::Insert(values) => exprs.extend(values),
+                bound::MergeAction::Update(values) => exprs.extend(values.iter().map(|it| &it.1)),
+                bound::MergeAction::Delete | bound::MergeAction::Nothing => {}
+            }
+        }
+        let (input, mut fields) = (Input { from: Some(from), filter: None }, merge.fields.clone());
+        let rows = self.joined_rows(table, input, exprs, &mut fields)?;
+        let marker = used_columns(source_marker).into_keys().next().map(|column| fields[column]);
+        let source_marker = if let Some(Field::Joined(at)) = marker { Some(at) } else { None };
+        let recheck = each_over(&fields, self.conditions(on)?);
+        let clauses = merge.clauses.iter().map(|clause| self.merge_clause(table, clause, &fields));
+        let merge =
+            Merge { rows, source_marker, recheck, clauses: clauses.collect::<Result<_>>()? };
+        self.change(table, Action::Merge(merge), &fields, returning.as_ref())
+    }
+
+    fn merge_clause(
+        &mut self,
+        table: &Table,
+        clause: &bound::MergeClause,
+        fields: &[Field],
+    ) -> Result<MergeClause> {
+        let conditions = over(fields, self.conditions(clause.condition.as_ref())?);
+        let action = match &clause.action {
+            bound::MergeAction::Insert(row) => {
+                MergeAction::Insert(over(fields, self.lower_all(row)?))
+            }
+            bound::MergeAction::Update(values) => {
+                MergeAction::Update(self.assignments(table, values, fields)?)
+            }
+            bound::MergeAction::Delete => MergeAction::Delete,
+            bound::MergeAction::Nothing => MergeAction::Nothing,
+        };
+        Ok(MergeClause { kind: clause.kind, conditions, action })
     }
 
     pub(crate) fn copy(&mut self, copy: &CopyFrom) -> Result<Body> {
@@ -43,27 +117,116 @@ impl Planner<'_> {
             conditions,
             options: copy.options.clone(),
         };
-        self.change(StoredTable::new(copy.table.clone())?, Action::Copy(action), None)
+        self.change(&copy.table, Action::Copy(action), &[], None)
     }
 
-    fn target(&mut self, table: &StoredTable, filter: Option<&bound::Expr>) -> Result<Target> {
-        let conditions = self.conditions(filter)?;
-        let recheck = RowExprs::new(conditions.clone());
-        Ok(Target { scan: self.scan(table.clone(), conditions, &Need::ROWS)?.0, recheck })
+    fn assignments(
+        &mut self,
+        table: &Table,
+        assignments: &[(usize, bound::Expr)],
+        fields: &[Field],
+    ) -> Result<Assignments> {
+        let (columns, mut values): (Vec<usize>, Vec<_>) = assignments.iter().cloned().unzip();
+        let shared = take_row_subqueries(&mut values, fields.len());
+        let mut values = self.lower_all(shared.iter().chain(&values))?;
+        let mut used = Vec::new();
+        for value in &values {
+            let own = value.columns().into_iter().filter(|&column| column < fields.len());
+            own.for_each(|column| _ = position_or_push(&mut used, column));
+        }
+        let place = |column: usize| match used.iter().position(|&it| it == column) {
+            Some(place) => Expr::Column(place),
+            None => Expr::Column(used.len() + column - fields.len()),
+        };
+        values.iter_mut().for_each(|value| value.replace_columns(place));
+        let shared = values.drain(..shared.len()).collect();
+        let values = ChangeExprs { fields: used.iter().map(|&it| fields[it]).collect(), values };
+
+        let mut indexes = table.indexes.clone();
+        indexes.retain(|index| {
+            let numbers: Vec<_> =
+                index.stored_sql().flat_map(|sql| &sql.columns).map(|it| it.0).collect();
+            columns
+                .iter()
+                .any(|&at| index.uses_column(at) || numbers.contains(&table.columns[at].number))
+        });
+        let key_columns = table.key_columns();
+        let keys = (0..columns.len()).filter(|&at| key_columns.contains(&columns[at])).collect();
+        Ok(Assignments { columns, shared, values, indexes, keys })
+    }
+
+    /// `exprs` are the statement's other expressions, for which a join must yield the fields.
+    fn target<'a>(
+        &mut self,
+        table: &Table,
+        input: Input<'a>,
+        mut exprs: Vec<&'a bound::Expr>,
+        fields: &mut [Field],
+    ) -> Result<Target> {
+        let has_join = input.filter.into_iter().flat_map(conjuncts).any(|it| as_join(it).is_some());
+        let conditions = self.conditions(input.filter)?;
+        let rows = match input.from {
+            Some(Source::Table(table)) if !has_join => {
+                let table = StoredTable::new(table.clone())?;
+                TargetRows::Scan(Box::new(self.scan(table, conditions.clone(), &Need::ROWS)?.0))
+            }
+            _ => {
+                exprs.extend(input.filter);
+                TargetRows::Join(self.joined_rows(table, input, exprs, fields)?)
+            }
+        };
+        Ok(Target { rows, recheck: each_over(fields, conditions) })
+    }
+
+    /// A node that yields the row's id, and the joined fields in use, which it numbers anew.
+    fn joined_rows(
+        &mut self,
+        table: &Table,
+        input: Input<'_>,
+        exprs: Vec<&bound::Expr>,
+        fields: &mut [Field],
+    ) -> Result<Node> {
+        let id = fields.iter().position(|&field| field == Field::Target(table.columns.len()));
+        let mut values = Vec::from_iter(id.map(|id| column(id, Type::Tid)));
+        for (index, ty) in used_columns(exprs) {
+            if let Field::Joined(place) = &mut fields[index] {
+                *place = values.len() - 1;
+                values.push(column(index, ty));
+            }
+        }
+        Ok(self.rows(input, &Vec::from_iter(&values), &[], None)?.0)
     }
 
     fn change(
         &mut self,
-        table: StoredTable,
+        table: &Arc<Table>,
         action: Action,
+        fields: &[Field],
         output: Option<&Output>,
     ) -> Result<Body> {
-        let returning = output.map(|output| self.returning(output)).transpose()?;
-        Ok(Body::Change(Box::new(Change { table, action, returning })))
+        let returning = output.map(|output| self.returning(output, fields)).transpose()?;
+        Ok(Body::Change(Box::new(Change { table: self.writable(table)?, action, returning })))
     }
 
-    fn returning(&mut self, output: &Output) -> Result<Returning> {
+    fn returning(&mut self, output: &Output, fields: &[Field]) -> Result<Returning> {
         let layout = RowLayout::new(output.columns.iter().map(|column| column.ty));
-        Ok(Returning { values: RowExprs::new(self.lower_all(&output.values)?), layout })
+        Ok(Returning { values: over(fields, self.lower_all(&output.values)?), layout })
     }
+}
+
+/// Replaces the subqueries of `SET (a, b) = (SELECT ...)`, of which each column has a copy, by
+/// columns from `first` on, and returns them.
+fn take_row_subqueries(values: &mut [bound::Expr], first: usize) -> Vec<bound::Expr> {
+    let (mut taken, mut unvisited) = (Vec::new(), Vec::from_iter(values));
+    while let Some(expr) = unvisited.pop() {
+        match expr.kind {
+            ExprKind::Subquery(_) if expr.ty == Type::Record => {
+                let index = first + position_or_push(&mut taken, expr.clone());
+                expr.kind = ExprKind::Column { depth: 0, index };
+            }
+            ExprKind::Call { .. } | ExprKind::Apply { .. } => unvisited.extend(expr.operands_mut()),
+            _ => {}
+        }
+    }
+    taken
 }

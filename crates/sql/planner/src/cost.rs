@@ -48,6 +48,7 @@ impl Node {
             Self::Expand(expand) => expand.input.estimated_rows() * ASSUMED_ROWS / 10.0,
             Self::GroupingSets(it) => it.input.estimated_rows() * it.sets.len() as f64,
             Self::Shared(rows) => rows.estimate,
+            Self::Lock(lock) => lock.input.estimated_rows(),
             Self::Sort(sort) => sort.input.estimated_rows(),
             Self::Limit(limit) => {
                 limit.input.estimated_rows().min(limit.count.as_ref().map_or(f64::MAX, row_count))

@@ -10,6 +10,7 @@
 
 mod access;
 mod change;
+mod change_plan;
 mod columns;
 mod cost;
 mod explain;
@@ -18,10 +19,12 @@ mod grouping;
 mod hashed_exists;
 mod join;
 mod key_range;
+mod lock;
 mod lower;
 mod plan;
 mod plan_forms;
 mod query;
+mod rules;
 mod selectivity;
 mod set_operation;
 mod sort;
@@ -31,12 +34,14 @@ mod subquery;
 mod window;
 mod with;
 
+pub use change_plan::*;
 pub use explain::{Measure, Profile, explain};
 pub use expression::{
     Apply, Call, Expr, Let, Quantified, RowExprs, Subquery, SubqueryKind, TestKey,
 };
 pub use plan::*;
 pub use plan_forms::*;
+pub use rules::{ComputedIndex, Rules, Watch};
 pub use statistics::{Moment, Statistics};
 
 use std::sync::Arc;
@@ -47,6 +52,9 @@ use unlatch_types::{OwnedDatum, Result, SqlError};
 
 /// What the planner needs from the connection.
 pub trait Host: Context {
+    /// For binding what the catalog keeps as text.
+    fn environment(&mut self) -> &mut dyn unlatch_binder::Environment;
+
     /// False if the transaction's snapshot is older than the index (trap 10).
     fn can_read(&self, index: &Index) -> bool;
 
@@ -67,6 +75,8 @@ struct Planner<'a> {
     cached_subqueries: usize,
     slots: with::Slots,
     indexes: Vec<Arc<Index>>,
+    /// Those that have been bound so far.
+    computed_indexes: Vec<ComputedIndex>,
     /// How many queries enclose the one being planned.
     level: usize,
     /// The level of the query that the node being planned is for. Deeper ones are merged into it.
@@ -78,6 +88,30 @@ struct Planner<'a> {
     graphs: Vec<join::Graph>,
     /// Whether a parameter's value might keep the current expression from being evaluated.
     is_conditional: bool,
+}
+
+impl<'a> Planner<'a> {
+    fn new(host: &'a mut dyn Host, parameters: usize) -> Self {
+        Self {
+            host,
+            parameters,
+            values: &[],
+            derived: Vec::new(),
+            statistics: Vec::new(),
+            has_guessed: false,
+            depends_on_values: false,
+            computed_indexes: Vec::new(),
+            cached_subqueries: 0,
+            slots: with::Slots::default(),
+            indexes: Vec::new(),
+            level: 0,
+            node_level: 0,
+            captures: columns::Captures::default(),
+            frames: Vec::new(),
+            graphs: Vec::new(),
+            is_conditional: false,
+        }
+    }
 }
 
 /// Plans a statement that has so many parameters.
@@ -101,24 +135,7 @@ fn plan_with(
         let statement = plan.statement.as_ref().map(|_| Box::new(statement.clone()));
         return Ok(Plan { explain: Some(explain.options), statement, ..plan });
     }
-    let mut planner = Planner {
-        host,
-        parameters,
-        values,
-        derived: Vec::new(),
-        statistics: Vec::new(),
-        has_guessed: false,
-        depends_on_values: false,
-        cached_subqueries: 0,
-        slots: with::Slots::default(),
-        indexes: Vec::new(),
-        level: 0,
-        node_level: 0,
-        captures: columns::Captures::default(),
-        frames: Vec::new(),
-        graphs: Vec::new(),
-        is_conditional: false,
-    };
+    let mut planner = Planner { values, ..Planner::new(host, parameters) };
     let body = planner.body(statement)?;
     let statement = planner.depends_on_values.then(|| Box::new(statement.clone()));
     let Planner { statistics, derived, cached_subqueries, slots, indexes, .. } = planner;
@@ -141,6 +158,7 @@ impl Planner<'_> {
             Statement::Insert(insert) => self.insert(insert)?,
             Statement::Update(update) => self.update(update)?,
             Statement::Delete(delete) => self.delete(delete)?,
+            Statement::Merge(merge) => self.merge_statement(merge)?,
             Statement::WithChanges(with) => self.with_changes(with)?,
             Statement::CopyFrom(copy) => self.copy(copy)?,
             Statement::Explain(_) | Statement::Utility(_) => {
@@ -148,4 +166,9 @@ impl Planner<'_> {
             }
         })
     }
+}
+
+/// A table with all that it takes to compute its index entries.
+pub fn writable(table: &Arc<unlatch_catalog::Table>, host: &mut dyn Host) -> Result<StoredTable> {
+    Planner::new(host, 0).writable(table)
 }

@@ -1,11 +1,10 @@
 //! What the executor runs. A plan is immutable, and shared by the executions that use it.
 
 use crate::{
-    CallOrder, Expand, Expr, GroupingSets, Recursion, RowExprs, SharedRows, Statistics, Window,
-    WithChanges,
+    CallOrder, Change, Expand, Expr, GroupingSets, Lock, Recursion, RowExprs, Rules, SharedRows,
+    Statistics, Window, WithChanges,
 };
 use std::sync::Arc;
-use unlatch_binder::CopyOptions;
 use unlatch_catalog::{Index, Rows, Table};
 use unlatch_engine::TreeId;
 use unlatch_functions::{self as functions, SetReturning};
@@ -63,6 +62,7 @@ pub enum Node {
     },
     Aggregate(Box<Aggregate>),
     Sort(Box<Sort>),
+    Lock(Box<Lock>),
     Limit(Box<Limit>),
     /// The first of each run of rows that have equal keys.
     Firsts {
@@ -142,6 +142,8 @@ pub struct StoredTable {
     pub tree: TreeId,
     pub overflow: TreeId,
     pub layout: RowLayout,
+    /// Only for a writer, and only if there are any.
+    pub rules: Option<Arc<Rules>>,
 }
 
 impl StoredTable {
@@ -155,7 +157,7 @@ impl StoredTable {
             }));
         };
         let layout = definition.row_layout();
-        Ok(Self { definition, tree, overflow, layout })
+        Ok(Self { definition, tree, overflow, layout, rules: None })
     }
 }
 
@@ -171,6 +173,8 @@ pub struct Scan {
     pub filter: RowExprs,
     /// How much of each row is read, if not all of it.
     pub prefix_bytes: Option<usize>,
+    /// Whether a system column is read.
+    pub reads_versions: bool,
     /// How many rows it is expected to find.
     pub rows: f64,
 }
@@ -265,51 +269,6 @@ pub struct Limit {
     pub count: Option<Expr>,
     /// If there are any, further rows count for nothing while they have the same of these.
     pub ties: Vec<SortKey>,
-}
-
-/// A statement that writes to a table.
-pub struct Change {
-    pub table: StoredTable,
-    pub action: Action,
-    pub returning: Option<Returning>,
-}
-
-pub struct Returning {
-    pub values: RowExprs,
-    pub layout: RowLayout,
-}
-
-pub enum Action {
-    /// The node yields whole rows of the table.
-    Insert(Node),
-    Copy(CopyIn),
-    Update(Target, Assignments),
-    Delete(Target),
-}
-
-/// The rows that a statement updates or deletes.
-pub struct Target {
-    pub scan: Scan,
-    /// All the conditions, for a row that another transaction changed after it was found.
-    pub recheck: RowExprs,
-}
-
-pub struct Assignments {
-    pub columns: Vec<usize>,
-    pub values: RowExprs,
-    /// The indexes that have one of the columns.
-    pub indexes: Vec<Arc<Index>>,
-}
-
-pub struct CopyIn {
-    /// The column of each field of a line.
-    pub columns: Vec<usize>,
-    pub defaults: Vec<(usize, Expr)>,
-    /// Their input is the new row.
-    pub conditions: Vec<Expr>,
-    /// Evaluated for their errors. The input of each is its column alone.
-    pub checks: Vec<(usize, Expr)>,
-    pub options: CopyOptions,
 }
 
 impl Plan {

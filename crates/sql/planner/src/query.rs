@@ -5,7 +5,7 @@ use crate::join::Input;
 use crate::sort::sorted;
 use crate::stages::is_staged;
 use crate::{Aggregate, Expr, Limit, Node, Planner, RowExprs, SortKey};
-use crate::{Scan, StoredTable, cost};
+use crate::{Scan, StoredTable, cost, lock};
 use unlatch_binder::{self as bound, Distinct, ExprKind, Grouping, Select, Source};
 use unlatch_catalog::Rows;
 use unlatch_types::{OwnedDatum, Result, RowLayout, SortOrder, SqlError, Type};
@@ -26,16 +26,20 @@ impl Planner<'_> {
         let offset = self.lower_all(&query.offset)?.pop();
         let count = self.lower_all(&query.limit)?.pop();
         let wanted = count.as_ref().map(|_| count.iter().chain(&offset).map(cost::row_count).sum());
-        let (mut node, is_ordered) = self.output(query, &keys, wanted)?;
-        let is_compared = query.keeps_ties || query.distinct.is_some();
-        let width =
-            if is_compared { query.output.values.len() } else { query.output.columns.len() };
-        let types = query.output.values.iter().map(|value| value.ty);
+        let rechecked = lock::rechecked_columns(query);
+        let values: Vec<_> = query.output.values.iter().chain(&rechecked).collect();
+        let (mut node, is_ordered) = self.output(query, &values, &keys, wanted)?;
+        let is_compared = query.keeps_ties || query.distinct.is_some() || !query.locks.is_empty();
+        let width = if is_compared { values.len() } else { query.output.columns.len() };
+        let types = values.iter().map(|value| value.ty);
         if query.distinct == Some(Distinct::Rows) {
             node = distinct(node, types.clone().collect());
         }
         if !is_ordered && !keys.is_empty() {
             node = sorted(node, keys.clone(), types.collect(), width);
+        }
+        if !query.locks.is_empty() {
+            node = self.lock(node, query, &rechecked)?;
         }
         if let Some(Distinct::On { keys: leading }) = query.distinct {
             node = Node::Firsts { input: Box::new(node), keys: keys[..leading].to_vec() };
@@ -47,24 +51,24 @@ impl Planner<'_> {
         Ok(node)
     }
 
-    /// A node that yields the output's values, and whether these come in the order of the keys.
+    /// A node that yields these values, and whether these come in the order of the keys.
     fn output(
         &mut self,
         query: &Select,
+        values: &[&bound::Expr],
         keys: &[SortKey],
         wanted: Option<f64>,
     ) -> Result<(Node, bool)> {
-        let values: Vec<_> = query.output.values.iter().collect();
         let keeps_order = query.grouping.is_none() && query.distinct != Some(Distinct::Rows);
         if keeps_order && !values.iter().any(|value| is_staged(value)) {
             return self.rows(
                 Input::of(query),
-                &values,
+                values,
                 keys,
                 wanted.filter(|_| query.distinct.is_none()),
             );
         }
-        let node = self.staged(&values, &mut |planner, values| match &query.grouping {
+        let node = self.staged(values, &mut |planner, values| match &query.grouping {
             Some(grouping) => {
                 let values = planner.lower_all(values.iter().copied())?;
                 Ok(project(planner.groups(query, grouping)?, values))
@@ -146,7 +150,9 @@ pub(crate) fn read(mut scan: Scan, values: Vec<Expr>) -> Node {
     if let Some(index) = &mut scan.index {
         index.is_covering = used.clone().all(|column| index.legible.contains(&column));
     }
-    scan.prefix_bytes = scan.table.layout.prefix_bytes(used);
+    let stored = scan.table.layout.column_count();
+    scan.reads_versions = used.clone().any(|column| column >= stored);
+    scan.prefix_bytes = scan.table.layout.prefix_bytes(used.filter(|&column| column < stored));
     compute(Node::Scan { scan: Box::new(scan), columns }, values)
 }
 

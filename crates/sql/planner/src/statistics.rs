@@ -48,12 +48,18 @@ impl Statistics {
         let (extent, sample) =
             (engine.extent(table.tree)?, engine.sample(table.tree, SAMPLE_ROWS)?);
         let rows = sample.entries.max(1.0);
-        let columns = table.definition.columns.iter().enumerate().map(|(position, column)| {
-            let values = sample.values.iter().map(|row| table.layout.decode(row, position));
-            Ok(Arc::new(Facts::of(column.ty, &values.collect::<Result<Vec<_>>>()?, rows)))
-        });
+        let columns =
+            table.definition.own_columns().iter().enumerate().map(|(position, column)| {
+                let values = sample.values.iter().map(|row| table.layout.decode(row, position));
+                Ok(Arc::new(Facts::of(column.ty, &values.collect::<Result<Vec<_>>>()?, rows)))
+            });
         let (tree, version) = (table.tree, table.definition.version);
         Ok(Self { tree, version, taken, extent, rows, columns: columns.collect::<Result<_>>()? })
+    }
+
+    /// The system columns are not sampled.
+    pub(crate) fn column(&self, column: usize) -> Arc<Facts> {
+        self.columns.get(column).cloned().unwrap_or_else(|| Facts::assumed(self.rows).into())
     }
 
     /// False once the table has doubled or halved, ANALYZE has run, or some minutes have passed.

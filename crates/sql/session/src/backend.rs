@@ -1,6 +1,7 @@
 //! A connection's state, and running one statement in it.
 
 use crate::advisory::AdvisoryLocks;
+use crate::constraints::Constraints;
 use crate::cursors::Cursors;
 use crate::handles::Handles;
 use crate::notifications::Notifications;
@@ -32,6 +33,7 @@ pub struct Core {
     pub catalog: CatalogView,
     pub settings: Settings,
     pub sequences: Sequences,
+    pub constraints: Constraints,
     pub transaction: Transaction,
     pub statement_started: Timestamp,
     /// Whether the time, the zone or a style of dates was read since this was cleared. A plan that
@@ -151,9 +153,9 @@ impl<'a> Backend<'a> {
     pub fn admit_change(&mut self, plan: &Plan, execution: &mut Execution) -> Result<()> {
         if let Some(change) = plan.change() {
             let command = match change.action {
-                Action::Insert(_) => "INSERT",
+                Action::Insert(..) => "INSERT",
                 Action::Copy(_) => "COPY FROM",
-                Action::Update(..) | Action::Delete(_) => tag(plan),
+                _ => tag(plan),
             };
             let checked = self.core.transaction.check_writable(command);
             checked.or_else(|error| {
@@ -180,7 +182,8 @@ impl<'a> Backend<'a> {
         max_rows: u64,
     ) -> Result<Outcome> {
         self.admit_change(plan, execution)?;
-        let progress = execution.run(plan, max_rows, self)?;
+        let progress = execution.run(plan, max_rows, self);
+        let progress = self.keep_constraints(progress)?;
         Ok(match progress.is_finished {
             true if plan.explain.is_some() => Outcome::Complete { tag: "EXPLAIN", rows: None },
             true => Outcome::Complete { tag: tag(plan), rows: Some(progress.rows) },
@@ -194,9 +197,10 @@ impl<'a> Backend<'a> {
 pub fn tag(plan: &Plan) -> &'static str {
     match plan.change().map(|change| &change.action) {
         None => "SELECT",
-        Some(Action::Insert(_)) => "INSERT 0",
+        Some(Action::Insert(..)) => "INSERT 0",
         Some(Action::Update(..)) => "UPDATE",
         Some(Action::Delete(_)) => "DELETE",
+        Some(Action::Merge(_)) => "MERGE",
         Some(Action::Copy(_)) => "COPY",
     }
 }

@@ -50,14 +50,12 @@ fn check_indexes(
         || tables.iter().flat_map(|table| table.indexes.iter().map(move |it| (table, it)));
     let (subject, total) = (format!("indexes of {database}"), indexes().count() as u64);
     let budget_bytes = session.core.settings.maintenance_work_mem as usize;
+    let mut client = Absent;
     for (done, (table, index)) in (1..).zip(indexes()) {
-        unlatch_executor::verify_index(
-            table,
-            index,
-            budget_bytes,
-            &mut session.backend(&mut Absent),
-        )
-        .map_err(|error| error.with_detail(format!("It is in database \"{database}\".")))?;
+        let backend = &mut session.backend(&mut client);
+        let table = unlatch_planner::writable(table, backend)?;
+        unlatch_executor::verify_index(&table, index, budget_bytes, backend)
+            .map_err(|error| error.with_detail(format!("It is in database \"{database}\".")))?;
         report(Step { subject: &subject, done, total });
     }
     Ok(())

@@ -123,6 +123,11 @@ impl Context for Backend<'_> {
         self.core.process_id
     }
 
+    fn transaction_number(&mut self, assign: bool) -> Result<Option<u64>> {
+        let storage = &mut self.core.storage;
+        Ok((assign || storage.has_written()).then(|| storage.transaction_number()).transpose()?)
+    }
+
     fn database_name(&self) -> &str {
         self.core.catalog.database_name()
     }
@@ -282,6 +287,10 @@ impl unlatch_planner::Host for Backend<'_> {
         self.core.catalog.can_read(index)
     }
 
+    fn environment(&mut self) -> &mut dyn unlatch_binder::Environment {
+        self
+    }
+
     fn statistics(&mut self, table: &StoredTable) -> Result<std::sync::Arc<Statistics>> {
         self.core.statistics(table)
     }
@@ -298,6 +307,14 @@ impl unlatch_executor::Host for Backend<'_> {
 
     fn keeps_snapshot(&self) -> bool {
         self.core.transaction.keeps_snapshot()
+    }
+
+    fn check_writable(&self, command: &dyn std::fmt::Display) -> Result<()> {
+        self.core.transaction.check_writable(command)
+    }
+
+    fn queue(&mut self, event: unlatch_executor::Event) {
+        self.core.constraints.due.push_back(event);
     }
 
     fn work_bytes(&self) -> usize {

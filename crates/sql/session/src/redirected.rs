@@ -29,7 +29,8 @@ impl Backend<'_> {
         match destination {
             Destination::Copy(options) => {
                 self.admit_change(plan, execution)?;
-                let rows = unlatch_executor::copy_out(execution, plan, columns, options, self)?;
+                let rows = unlatch_executor::copy_out(execution, plan, columns, options, self);
+                let rows = self.keep_constraints(rows)?;
                 Ok(Outcome::Complete { tag: "COPY", rows: Some(rows) })
             }
             Destination::Cursor(options) => {

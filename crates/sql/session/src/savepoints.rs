@@ -24,6 +24,7 @@ struct Savepoint {
     is_read_only: bool,
     advisory_locks: usize,
     notifications: usize,
+    constraints: crate::constraints::Mark,
 }
 
 impl Savepoints {
@@ -67,6 +68,7 @@ impl Core {
             is_read_only: self.transaction.is_read_only,
             advisory_locks: self.advisory_locks.mark(),
             notifications: self.notifications.mark(),
+            constraints: self.constraints.mark(),
         });
         Ok(())
     }
@@ -95,6 +97,7 @@ impl Core {
         self.cursors.close_since(savepoint.number);
         self.storage.rollback_to(&savepoint.storage);
         self.catalog.rollback_to(savepoint.catalog_changes);
+        self.constraints.rollback_to(savepoint.constraints);
         self.settings.rollback_to(&savepoint.settings);
         self.transaction.is_read_only = savepoint.is_read_only;
         self.advisory_locks.release_to(savepoint.advisory_locks, &mut self.storage);

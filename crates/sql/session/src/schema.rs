@@ -37,7 +37,9 @@ impl Backend<'_> {
         let tag = change.tag();
         self.core.transaction.check_writable(tag)?;
         if change.runs_alone() {
-            self.core.transaction.forbid_block(tag)?;
+            let suffix =
+                if let SchemaChange::Concurrently(_) = change { " CONCURRENTLY" } else { "" };
+            self.core.transaction.forbid_block(&format!("{tag}{suffix}"))?;
         }
         // It counts as the transaction's first query.
         self.core.refresh_catalog();
@@ -80,10 +82,18 @@ impl unlatch_ddl::Host for Backend<'_> {
 
     fn build_index(&mut self, table: &Table, index: &Index) -> Result<()> {
         let budget_bytes = self.core.settings.maintenance_work_mem as usize;
-        unlatch_executor::build_index(table, index, budget_bytes, self)
+        let table = unlatch_planner::writable(&table.clone().into(), self)?;
+        unlatch_executor::build_index(&table, index, budget_bytes, self)
     }
 
     fn check_not_in_use(&self, table: &Table, command: &str) -> Result<()> {
+        if self.core.constraints.is_waiting_on(table.oid) {
+            let message = format!(
+                "cannot {command} \"{}\" because it has pending trigger events",
+                table.name
+            );
+            return Err(SqlError::new(SqlState::OBJECT_IN_USE, message));
+        }
         let mut used = self.unfinished().flat_map(|prepared| &prepared.dependencies);
         if used.any(|dependency| dependency.table == table.oid) {
             let name = &table.name;
@@ -114,7 +124,8 @@ impl unlatch_ddl::Host for Backend<'_> {
 
     fn run(&mut self, change: &Statement) -> Result<()> {
         let (plan, mut execution) = self.start_on_latest_rows(change)?;
-        execution.run(&plan, u64::MAX, self).map(drop)
+        let outcome = execution.run(&plan, u64::MAX, self);
+        self.keep_constraints(outcome).map(drop)
     }
 
     fn execute(&mut self, statement: &Syntax) -> Result<()> {

@@ -63,6 +63,7 @@ impl Session {
             interrupt,
             catalog: CatalogView::new(database.catalog.clone(), oid, process_id),
             sequences: Default::default(),
+            constraints: Default::default(),
             transaction: Transaction::new(Block::Idle, now, &settings),
             settings,
             statement_started: now,

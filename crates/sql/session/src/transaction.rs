@@ -103,7 +103,7 @@ impl Transaction {
     }
 
     #[inline]
-    pub fn check_writable(&self, command: &str) -> Result<()> {
+    pub fn check_writable(&self, command: impl std::fmt::Display) -> Result<()> {
         if self.is_read_only {
             let message = format!("cannot execute {command} in a read-only transaction");
             return Err(SqlError::new(SqlState::READ_ONLY_SQL_TRANSACTION, message));
@@ -237,6 +237,9 @@ impl Core {
     /// Does not wait for the log: the client's reply does (R3).
     #[inline]
     pub fn commit(&mut self) -> Result<()> {
+        if self.constraints.has_deferred() {
+            self.check_deferred().inspect_err(|_| self.rollback())?;
+        }
         if self.catalog.search_path().temporary_schema().is_some() && self.storage.has_written() {
             self.unattended(unlatch_ddl::before_commit).inspect_err(|_| self.rollback())?;
         }
@@ -302,6 +305,7 @@ impl Core {
     #[inline]
     fn end_transaction(&mut self, is_committed: bool) {
         self.catalog.end_transaction();
+        self.constraints.end_transaction();
         self.settings.end_transaction(is_committed);
         self.transaction.block = Block::Idle;
     }

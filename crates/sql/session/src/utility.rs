@@ -52,6 +52,10 @@ impl Backend<'_> {
                 self.send_row(|_| Datum::text(&text))?;
             }
             Utility::ShowAll => self.show_all()?,
+            Utility::SetConstraints { names, deferred } => {
+                self.warn_unless_in_block(utility.tag());
+                self.set_constraints(names, *deferred)?;
+            }
             Utility::Checkpoint => {
                 self.send_due_replies()?;
                 self.core.database.engine.checkpoint()?;

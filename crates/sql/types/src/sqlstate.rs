@@ -43,6 +43,7 @@ impl SqlState {
     pub const INVALID_BINARY_REPRESENTATION: Self = Self(*b"22P03");
     pub const BAD_COPY_FILE_FORMAT: Self = Self(*b"22P04");
     pub const UNTRANSLATABLE_CHARACTER: Self = Self(*b"22P05");
+    pub const RESTRICT_VIOLATION: Self = Self(*b"23001");
     pub const NOT_NULL_VIOLATION: Self = Self(*b"23502");
     pub const FOREIGN_KEY_VIOLATION: Self = Self(*b"23503");
     pub const UNIQUE_VIOLATION: Self = Self(*b"23505");
@@ -78,6 +79,7 @@ impl SqlState {
     pub const GROUPING_ERROR: Self = Self(*b"42803");
     pub const DATATYPE_MISMATCH: Self = Self(*b"42804");
     pub const WRONG_OBJECT_TYPE: Self = Self(*b"42809");
+    pub const INVALID_FOREIGN_KEY: Self = Self(*b"42830");
     pub const CANNOT_COERCE: Self = Self(*b"42846");
     pub const GENERATED_ALWAYS: Self = Self(*b"428C9");
     pub const UNDEFINED_FUNCTION: Self = Self(*b"42883");

@@ -200,6 +200,7 @@ types! {
     Oid         = 26   "oid"         "oid"                         4  Numeric  U32      Signed   ObjectId;
     Tid         = 27   "tid"         "tid"                         6  User     I64      Signed   TupleId;
     Json        = 114  "json"        "json"                        -1 User     Variable Bytewise TextualJson;
+    Xid         = 28   "xid"         "xid"                         4  User     U32      Signed   ObjectId;
     Float4      = 700  "float4"      "real"                        4  Numeric  F32      Float    Float4;
     Float8      = 701  "float8"      "double precision"            8  Numeric  F64      Float    Float8;
     /// A string literal or a parameter whose type is not yet decided.
@@ -230,6 +231,7 @@ types! {
     Uuid        = 2950 "uuid"        "uuid"                        16 User     Variable Bytewise UniqueId;
     PgLsn       = 3220 "pg_lsn"      "pg_lsn"                      8  User     I64      Unsigned LogPosition;
     Jsonb       = 3802 "jsonb"       "jsonb"                       -1 User     Variable Document ParsedJson;
+    Xid8        = 5069 "xid8"        "xid8"                        8  User     I64      Signed   Int8;
 
     Int4Range   = 3904 "int4range"   "int4range"                   -1 Range    Variable Derived  Int4Range;
     NumRange    = 3906 "numrange"    "numrange"                    -1 Range    Variable Derived  NumRange;

@@ -114,6 +114,14 @@ impl Session {
         self.locker.release_to(savepoint.locks);
     }
 
+    /// Like [`rollback_to`](Self::rollback_to) for an attempt that took no table lock, but if it
+    /// wrote nothing, nobody is woken and no place in a queue is lost.
+    pub fn take_back(&mut self, savepoint: &Savepoint) {
+        if self.last_undo() != savepoint.undo {
+            self.rollback_to(savepoint);
+        }
+    }
+
     fn undo_to(&mut self, target: Position) {
         let shared = &*self.engine.0;
         let Some(writing) = &mut self.writing else { return };

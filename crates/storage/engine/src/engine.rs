@@ -222,8 +222,8 @@ impl Shared {
             files,
             options,
             horizon: Horizon::new(first_position),
- first_position,
- lock_tree: OnceLock::new(),
+            first_position,
+            lock_tree: OnceLock::new(),
             versions,
             log,
             lanes: appenders

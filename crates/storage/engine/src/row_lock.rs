@@ -160,7 +160,12 @@ impl Session {
                 break;
             }
             let stays_flagged = value.is_some() && self.holder(row, 0..=0, &snapshot)?.is_some();
-            if self.write(tree, key, value, Condition::Unlocked { newest, stripe, stays_flagged })? {
+            if self.write(
+                tree,
+                key,
+                value,
+                Condition::Unlocked { newest, stripe, stays_flagged },
+            )? {
                 return Ok(true);
             }
         }
@@ -232,8 +237,6 @@ impl Session {
             return Err(Error::DiskFull);
         }
         shared.in_lane(writing.lane, Purpose::NewWork, |lane| {
-            // The background lock only settles a race between two lanes.
-            let _alone = versions.background.lock();
             Ok(*shared.lock_tree.get_or_init(|| {
                 let root = Tree::create(&versions.pool, &mut lane.supplies).root;
                 versions.forest.add(root, TreeKind::Temporary)

@@ -87,7 +87,8 @@ impl Versions {
             // Asked under the latch: purge does not come back for a deletion that it has passed.
             if !replaced.is_deleted() || replaced.position() >= self.undo.purged_below() {
                 // FOR KEY SHARE may have passed the change, and flagged the row meanwhile.
-                let is_flagged = replaced.is_flagged() || found.is_flagged() && !replaced.is_deleted();
+                let is_flagged =
+                    replaced.is_flagged() || found.is_flagged() && !replaced.is_deleted();
                 spot.put(key, replaced.flagged(is_flagged).0, value);
                 return Ok(());
             }

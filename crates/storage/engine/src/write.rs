@@ -22,7 +22,11 @@ pub enum Condition {
     NewestIs(Version),
     Uncontested(Stripe),
     /// Both, for a flagged row. The new version is flagged only if locks outlast the change.
-    Unlocked { newest: Version, stripe: Stripe, stays_flagged: bool },
+    Unlocked {
+        newest: Version,
+        stripe: Stripe,
+        stays_flagged: bool,
+    },
 }
 
 /// A key's stripe, which must still have this count. It is raised under the leaf's latch, so
@@ -65,7 +69,8 @@ impl Shared {
         let (replaced, value_bytes) =
             (spot.tag().map_or(Version::ABSENT, Version), spot.value_bytes());
         spot.leaf.validate()?;
-        if matches!(condition, Condition::NewestIs(seen) | Condition::Unlocked { newest: seen, .. } if seen != replaced) {
+        if matches!(condition, Condition::NewestIs(seen) | Condition::Unlocked { newest: seen, .. } if seen != replaced)
+        {
             return Ok(None);
         }
         tree.make_room(&mut lane.supplies, &spot, &search_key, bytes.len())?;
@@ -74,7 +79,7 @@ impl Shared {
         let (spot, page) =
             (tree.latch(&mut lane.supplies, spot)?, pool.latch(&mut lane.supplies, page)?);
         if let Condition::Uncontested(guard) | Condition::Unlocked { stripe: guard, .. } = condition
- && let Stripe { stripe, seen } = guard
+            && let Stripe { stripe, seen } = guard
             && self
                 .key_stripes
                 .get(stripe)

@@ -59,6 +59,7 @@ impl Binder<'_> {
             Node::A_ArrayExpr(array) => binder.array(array, None),
             Node::A_Indirection(path) => binder.indirection(path),
             Node::RowExpr(row) => binder.row(row),
+            Node::MergeSupportFunc(call) => binder.merge_action(Location(call.location)),
             Node::CollateClause(clause) => binder.collate_clause(clause),
             Node::SubLink(link) => binder.subquery(link).at(Location(link.location)),
             _ => Err(not_an_expression(node)),

@@ -57,7 +57,7 @@ impl<'a> Parsed<'a> {
     pub fn kind(&self, index: usize) -> StatementKind {
         use Node::*;
         match self.node(index) {
-            Ok(SelectStmt(_) | InsertStmt(_) | UpdateStmt(_) | DeleteStmt(_)) => {
+            Ok(SelectStmt(_) | InsertStmt(_) | UpdateStmt(_) | DeleteStmt(_) | MergeStmt(_)) => {
                 StatementKind::Plannable
             }
             Ok(TransactionStmt(statement))

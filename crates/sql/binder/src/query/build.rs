@@ -32,6 +32,6 @@ impl Expr {
 impl Insert {
     /// Inserts whole rows.
     pub fn of(table: Arc<Table>, rows: Select) -> Self {
-        Self { table, rows, returning: None }
+        Self { table, rows, on_conflict: None, fields: Vec::new(), returning: None }
     }
 }

@@ -7,7 +7,6 @@ use crate::error::{At, malformed, required, syntax_error};
 use crate::{Expr, Join, JoinKind, Location, OutputColumn, Source};
 use pg_raw_parse::Node;
 use pg_raw_parse::list::NodeList;
-use unlatch_engine::LockMode;
 use unlatch_types::{Result, SqlError, SqlState};
 
 /// Each item makes the tree of joins one level higher.
@@ -41,7 +40,7 @@ impl Binder<'_> {
                 (source, range, name.alias())
             }
             Node::RangeVar(name) => {
-                let table = self.open_table(name, LockMode::AccessShare)?;
+                let table = self.table_in_from(name)?;
                 let range = Range::of_table(&table);
                 (self.rows_of(table)?, range, name.alias())
             }

@@ -1,5 +1,6 @@
 //! Binding queries, and the statements that change rows.
 
+mod assignment;
 mod build;
 mod copy;
 mod copy_options;
@@ -8,11 +9,15 @@ mod functions;
 mod grouping;
 mod grouping_sets;
 mod join;
+mod locking;
+mod merge;
 mod modify;
+mod on_conflict;
 mod order;
 mod output;
 mod range;
 mod recursion;
+mod returning;
 mod scope;
 mod select;
 mod set_operation;
@@ -20,7 +25,9 @@ mod whole_row;
 mod with;
 
 pub(crate) use grouping::Summary;
+pub use locking::lock_clause_name;
 pub(crate) use order::{position_or_push, sort_order};
+pub(crate) use output::column_name;
 pub(crate) use range::Range;
 pub(crate) use scope::{Clause, Scope};
 pub(crate) use select::own_columns;

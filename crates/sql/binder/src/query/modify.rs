@@ -3,25 +3,22 @@
 use super::from::{simple_location, value_lists};
 use super::range::Range;
 use super::scope::Clause;
-use super::select::refuse_unbuilt_clauses;
 use crate::binder::Binder;
 use crate::error::{At, malformed, refuse, required, syntax_error};
 use crate::names::{column_position, repeated_column};
-use crate::{Delete, Expr, Insert, Location, Output, OutputColumn, Select, Source, Update};
+use crate::{Delete, Expr, Insert, Join, JoinKind, Location, Output, OutputColumn};
+use crate::{Select, Source, Update};
 use pg_raw_parse::Node;
 use pg_raw_parse::list::NodeList;
-use pg_raw_parse::nodes::{
-    DeleteStmt, InsertStmt, RangeVar, ResTarget, ReturningClause, SelectStmt, UpdateStmt,
-};
+use pg_raw_parse::nodes::{DeleteStmt, InsertStmt, RangeVar, ResTarget, SelectStmt, UpdateStmt};
 use pg_raw_parse::raw::OverridingKind;
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use unlatch_catalog::{Column, Table};
 use unlatch_engine::LockMode;
 use unlatch_types::{Result, SqlError, SqlState, Type};
 
 /// The columns that an INSERT gives values for.
-struct Targets<'a> {
+pub(super) struct Targets<'a> {
     table: &'a Table,
     /// Their positions, and where they are named. Empty without a column list.
     named: Vec<(usize, Location)>,
@@ -31,28 +28,26 @@ struct Targets<'a> {
 
 impl Binder<'_> {
     pub(crate) fn insert(&mut self, insert: &InsertStmt) -> Result<Insert> {
-        refuse([
-            (insert.on_conflict_clause().is_some(), "ON CONFLICT"),
-            (insert.override_ != OverridingKind::OVERRIDING_NOT_SET, "OVERRIDING"),
-        ])?;
+        refuse([(insert.override_ != OverridingKind::OVERRIDING_NOT_SET, "OVERRIDING")])?;
         let (table, range) = self.target_table(insert.relation())?;
         let targets =
             self.in_scope(None, Clause::Values, |binder| binder.targets(&table, insert.cols()))?;
         let (from, given) =
             self.in_scope(None, Clause::Values, |binder| match insert.select_stmt() {
                 Node::SelectStmt(query) if is_plain_values(query) => {
-                    refuse_unbuilt_clauses(query)?;
                     binder.inserted_values(query.values_lists(), &targets)
                 }
                 Node::SelectStmt(query) => binder.inserted_query(query, &targets),
                 _ => Ok((None, Vec::new())),
             })?;
         let output = self.whole_row(&targets, given)?;
-        let rows = Select { from, output, ..Select::default() };
-        let returning = self.in_scope(Some(range), Clause::Returning, |binder| {
-            binder.returning(insert.returning_clause())
-        })?;
-        Ok(Insert { table, rows, returning })
+        let rows = Select::plain(from, output);
+        self.in_scope(Some(range), Clause::Returning, |binder| {
+            let on_conflict = insert.on_conflict_clause().map(|it| binder.on_conflict(it, &table));
+            let on_conflict = on_conflict.transpose()?;
+            let (fields, returning) = binder.returning(insert.returning_clause(), 0)?;
+            Ok(Insert { table: table.clone(), rows, on_conflict, fields, returning })
+        })
     }
 
     /// Returns the source of rows, and a value for each target.
@@ -66,20 +61,7 @@ impl Binder<'_> {
             self.scope().clause = Clause::InsertedRow;
         }
         for list in value_lists(lists)? {
-            // A whole row is bound before any of it is converted, which decides parameters' types.
-            let values = list.iter().map(|node| self.value_or_default(node));
-            let values = values.collect::<Result<Vec<_>>>()?;
-            targets.check_count(list.iter().map(simple_location))?;
-            if values
-                .iter()
-                .zip(&targets.parts)
-                .any(|(value, part)| value.is_none() && part.is_some())
-            {
-                return Err(default_for_part());
-            }
-            let row = values.into_iter().enumerate();
-            let row = row.map(|(index, value)| self.stored_value(value, targets.column(index)));
-            rows.push(row.collect::<Result<Vec<_>>>()?);
+            rows.push(self.inserted_row(list, targets)?);
         }
         if rows.len() == 1 {
             return Ok((None, required(rows.pop())?));
@@ -88,6 +70,23 @@ impl Binder<'_> {
             |(index, value): (usize, &Expr)| Expr::column(0, index, value.ty, value.typmod);
         let given = required(rows.first())?.iter().enumerate().map(column).collect();
         Ok((Some(Source::Values(rows)), given))
+    }
+
+    pub(super) fn inserted_row(
+        &mut self,
+        list: &NodeList,
+        targets: &Targets<'_>,
+    ) -> Result<Vec<Expr>> {
+        // A whole row is bound before any of it is converted, which decides parameters' types.
+        let values = list.iter().map(|node| self.value_or_default(node));
+        let values = values.collect::<Result<Vec<_>>>()?;
+        targets.check_count(list.iter().map(simple_location))?;
+        if values.iter().zip(&targets.parts).any(|(value, part)| value.is_none() && part.is_some())
+        {
+            return Err(default_for_part());
+        }
+        let row = values.into_iter().enumerate();
+        row.map(|(index, value)| self.stored_value(value, targets.column(index))).collect()
     }
 
     fn inserted_query(
@@ -112,7 +111,7 @@ impl Binder<'_> {
     }
 
     /// Puts the given values in the table's order, and defaults in the gaps.
-    fn whole_row(&mut self, targets: &Targets<'_>, given: Vec<Expr>) -> Result<Output> {
+    pub(super) fn whole_row(&mut self, targets: &Targets<'_>, given: Vec<Expr>) -> Result<Output> {
         let table = targets.table;
         let mut row = vec![None; table.columns.len()];
         for (index, value) in given.into_iter().enumerate() {
@@ -139,91 +138,65 @@ impl Binder<'_> {
     }
 
     pub(crate) fn update(&mut self, update: &UpdateStmt) -> Result<Update> {
-        refuse([(!update.from_clause().is_empty(), "UPDATE with FROM")])?;
         let (table, range) = self.target_table(update.relation())?;
         self.in_scope(Some(range), Clause::Where, |binder| {
+            let from = binder.joined_with(update.from_clause())?;
             let filter = binder.filter(update.where_clause(), Clause::Where)?;
-            let returning = binder.returning(update.returning_clause())?;
-            let assignments = binder.assignments(update, &table)?;
-            Ok(Update { table, filter, assignments, returning })
+            let (fields, returning) = binder.returning(update.returning_clause(), 0)?;
+            let assignments = binder.assignments(update.target_list().iter().collect(), &table)?;
+            Ok(Update { table, from, filter, assignments, fields, returning })
         })
-    }
-
-    fn assignments(&mut self, update: &UpdateStmt, table: &Table) -> Result<Vec<(usize, Expr)>> {
-        self.scope().clause = Clause::Update;
-        let values = update.target_list().iter().map(|target| self.value_or_default(target.val()));
-        let values = values.collect::<Result<Vec<_>>>()?;
-        let (mut assignments, mut in_parts) = (Vec::with_capacity(values.len()), BTreeMap::new());
-        for (target, value) in update.target_list().iter().zip(values) {
-            let position = target_position(table, target)?;
-            let (column, steps) = (&table.columns[position], target.indirection());
-            if steps.is_empty() {
-                assignments.push((position, self.stored_value(value, column)?));
-                continue;
-            }
-            let old = in_parts
-                .remove(&position)
-                .unwrap_or_else(|| Expr::column(0, position, column.ty, column.typmod));
-            in_parts.insert(
-                position,
-                self.assign_part(old, column, steps, value.ok_or_else(default_for_part)?)?,
-            );
-        }
-        for (position, value) in in_parts {
-            assignments.push((position, self.assign(value, &table.columns[position])?));
-        }
-        assignments.sort_by_key(|&(position, _)| position);
-        if let Some(pair) = assignments.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-            let name = &table.columns[pair[0].0].name;
-            return Err(syntax_error(format!("multiple assignments to same column \"{name}\"")));
-        }
-        Ok(assignments)
     }
 
     pub(crate) fn delete(&mut self, delete: &DeleteStmt) -> Result<Delete> {
-        refuse([(!delete.using_clause().is_empty(), "DELETE with USING")])?;
         let (table, range) = self.target_table(delete.relation())?;
         self.in_scope(Some(range), Clause::Where, |binder| {
+            let from = binder.joined_with(delete.using_clause())?;
             let filter = binder.filter(delete.where_clause(), Clause::Where)?;
-            Ok(Delete { table, filter, returning: binder.returning(delete.returning_clause())? })
+            let (fields, returning) = binder.returning(delete.returning_clause(), 0)?;
+            Ok(Delete { table, from, filter, fields, returning })
         })
     }
 
-    fn target_table(&mut self, name: Option<&RangeVar>) -> Result<(Arc<Table>, Range)> {
+    /// The target, which is the scope's first range, joined with these items of FROM or USING.
+    fn joined_with(&mut self, items: &NodeList) -> Result<Source> {
+        let left = Source::Table(required(self.scope().ranges[0].table.clone())?);
+        self.scope().ranges[0].is_barred = true;
+        let right = self.sources(items)?;
+        self.scope().ranges[0].is_barred = false;
+        let Some(right) = right else { return Ok(left) };
+        Ok(Source::Join(Join { kind: JoinKind::Inner, left, right, condition: None }.into()))
+    }
+
+    /// The range has the system columns, and the table does not.
+    pub(super) fn target_table(&mut self, name: Option<&RangeVar>) -> Result<(Arc<Table>, Range)> {
         let name = required(name)?;
         let table = self.open_table(name, LockMode::RowExclusive)?;
-        let range = Range::of_table(&table).aliased(name.alias())?;
+        refuse([(table.kind() == b'v', "changing rows through a view")])?;
+        let range = Range::of_table(&table.with_system_columns()).aliased(name.alias())?;
         Ok((table, range))
     }
 
     /// `None` for DEFAULT.
-    fn value_or_default(&mut self, node: Node<'_>) -> Result<Option<Expr>> {
+    pub(super) fn value_or_default(&mut self, node: Node<'_>) -> Result<Option<Expr>> {
         match node {
             Node::SetToDefault(_) => Ok(None),
             _ => self.expression(node).map(Some),
         }
     }
 
-    fn stored_value(&mut self, value: Option<Expr>, column: &Column) -> Result<Expr> {
+    pub(super) fn stored_value(&mut self, value: Option<Expr>, column: &Column) -> Result<Expr> {
         match value {
             Some(value) => self.assign(value, column),
             None => self.default_value(column),
         }
     }
 
-    fn returning(&mut self, clause: Option<&ReturningClause>) -> Result<Option<Output>> {
-        let Some(clause) = clause else { return Ok(None) };
-        refuse([(!clause.options().is_empty(), "OLD or NEW in RETURNING")])?;
-        self.scope().clause = Clause::Returning;
-        let mut output = self.output(result_targets(clause.exprs())?.into_iter())?;
-        if output.columns.is_empty() {
-            return Err(syntax_error("RETURNING must have at least one column"));
-        }
-        self.resolve_output(&mut output)?;
-        Ok(Some(output))
-    }
-
-    fn targets<'a>(&mut self, table: &'a Table, list: &'a NodeList) -> Result<Targets<'a>> {
+    pub(super) fn targets<'a>(
+        &mut self,
+        table: &'a Table,
+        list: &'a NodeList,
+    ) -> Result<Targets<'a>> {
         let mut targets = Targets { table, named: Vec::new(), parts: Vec::new() };
         for target in result_targets(list)? {
             let (position, location) = (target_position(table, target)?, Location(target.location));
@@ -243,7 +216,7 @@ impl Binder<'_> {
     }
 }
 
-fn default_for_part() -> SqlError {
+pub(super) fn default_for_part() -> SqlError {
     SqlError::new(
         SqlState::FEATURE_NOT_SUPPORTED,
         "cannot set an array element or a subfield to DEFAULT",
@@ -282,14 +255,15 @@ impl Targets<'_> {
 fn is_plain_values(query: &SelectStmt) -> bool {
     !query.values_lists().is_empty()
         && query.with_clause().is_none()
+        && query.locking_clause().is_empty()
         && query.sort_clause().is_empty()
         && matches!((query.limit_count(), query.limit_offset()), (Node::None, Node::None))
 }
 
-fn result_targets(list: &NodeList) -> Result<Vec<&ResTarget>> {
+pub(super) fn result_targets(list: &NodeList) -> Result<Vec<&ResTarget>> {
     list.iter().map(|node| node.try_into().map_err(|_| malformed())).collect()
 }
 
-fn target_position(table: &Table, target: &ResTarget) -> Result<usize> {
+pub(super) fn target_position(table: &Table, target: &ResTarget) -> Result<usize> {
     column_position(table, required(target.name())?).at(Location(target.location))
 }

@@ -101,7 +101,7 @@ fn name_after_subquery(column: OutputColumn, target: &ResTarget, value: &Expr) -
 
 /// The name of a column without an alias. A cast or a CASE lends its own only if what it wraps
 /// has none.
-pub(super) fn column_name(mut node: Node<'_>) -> &str {
+pub(crate) fn column_name(mut node: Node<'_>) -> &str {
     let mut outermost = None;
     loop {
         let (fallback, inner) = match node {
@@ -126,6 +126,7 @@ fn own_name(node: Node<'_>) -> Option<&str> {
         Node::A_Expr(operation) if operation.kind == A_Expr_Kind::AEXPR_NULLIF => Some("nullif"),
         Node::A_ArrayExpr(_) => Some("array"),
         Node::RowExpr(_) => Some("row"),
+        Node::MergeSupportFunc(_) => Some("merge_action"),
         Node::A_Indirection(path) => path.indirection().iter().rev().find_map(Node::as_str),
         Node::GroupingFunc(_) => Some("grouping"),
         Node::CoalesceExpr(_) => Some("coalesce"),

@@ -9,6 +9,7 @@ use unlatch_catalog::{TEMPORARY_ALIAS, Table};
 use unlatch_types::{Result, SqlError, SqlState};
 
 /// An item of FROM, a join of two, or the table that a statement changes.
+#[derive(Clone)]
 pub(crate) struct Range {
     pub name: Option<String>,
     pub columns: Vec<OutputColumn>,
@@ -27,6 +28,7 @@ pub(crate) struct Range {
 }
 
 /// What a range's columns stand for in the row of FROM.
+#[derive(Clone)]
 pub(crate) enum Values {
     /// The columns from this position on.
     At(usize),
@@ -61,7 +63,7 @@ impl Range {
     pub fn aliased(mut self, alias: Option<&Alias>) -> Result<Self> {
         let Some(alias) = alias else { return Ok(self) };
         let (name, columns) = (required(alias.aliasname())?, identifiers(alias.colnames())?);
-        let (available, specified) = (self.columns.len(), columns.len());
+        let (available, specified) = (self.listed().len(), columns.len());
         if specified > available {
             let kind = if self.start().is_some() { "table" } else { "join expression" };
             let message = format!(
@@ -98,10 +100,16 @@ impl Range {
         value
     }
 
+    /// Its columns but the system's.
+    fn listed(&self) -> &[OutputColumn] {
+        let system = self.table.as_ref().map_or(0, |it| it.columns.len() - it.own_columns().len());
+        &self.columns[..self.columns.len() - system]
+    }
+
     /// All the columns, as `*` lists them.
     pub fn star(&self, depth: usize, location: Location) -> Output {
-        let values = (0..self.columns.len()).map(|index| self.value(depth, index, location));
-        Output { values: values.collect(), columns: self.columns.clone() }
+        let values = (0..self.listed().len()).map(|index| self.value(depth, index, location));
+        Output { values: values.collect(), columns: self.listed().to_vec() }
     }
 
     pub(super) fn described(&self) -> Vec<(OutputColumn, Expr)> {

@@ -24,6 +24,12 @@ pub(crate) struct Scope {
     pub summaries: Vec<Summary>,
     pub windows: Vec<NamedWindow>,
     pub has_set_call: bool,
+    /// The query's FOR UPDATE and the like: the ranges that they name, or none for all.
+    pub locked_names: Vec<Vec<String>>,
+    /// Where the columns of the table that is being changed start in the row.
+    pub target_start: usize,
+    /// Where `merge_action()` is in the row.
+    pub merge_action: Option<usize>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -48,9 +54,13 @@ pub(crate) enum Clause {
     Values,
     Update,
     Returning,
+    MergeWhen,
     Default,
     Generated,
     Transform,
+    Check,
+    IndexKey,
+    IndexPredicate,
 }
 
 impl Clause {
@@ -80,6 +90,9 @@ impl Clause {
             Self::Default => Some("DEFAULT expression"),
             Self::Generated => Some("column generation expression"),
             Self::Transform => Some("transform expression"),
+            Self::Check => Some("check constraint"),
+            Self::IndexKey => Some("index expression"),
+            Self::IndexPredicate => Some("index predicate"),
             _ => None,
         }
     }
@@ -105,9 +118,13 @@ impl Clause {
             Self::Frame(FrameUnit::Groups) => "window GROUPS",
             Self::Update => "UPDATE",
             Self::Returning => "RETURNING",
+            Self::MergeWhen => "MERGE WHEN conditions",
             Self::Default => "DEFAULT expressions",
             Self::Generated => "column generation expressions",
             Self::Transform => "transform expressions",
+            Self::Check => "check constraints",
+            Self::IndexKey => "index expressions",
+            Self::IndexPredicate => "index predicates",
         }
     }
 }
@@ -172,8 +189,19 @@ impl Binder<'_> {
         bind: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
         let (ranges, row, summaries, windows, has_set_call) = Default::default();
-        let mut scope =
-            Scope { ranges, first_visible: 0, row, clause, summaries, windows, has_set_call };
+        let (locked_names, target_start, merge_action) = Default::default();
+        let mut scope = Scope {
+            ranges,
+            first_visible: 0,
+            row,
+            clause,
+            summaries,
+            windows,
+            has_set_call,
+            locked_names,
+            target_start,
+            merge_action,
+        };
         range.into_iter().for_each(|range| scope.add(range));
         self.scopes.push(scope);
         let bound = self.nested(bind);
@@ -262,10 +290,6 @@ impl Binder<'_> {
                 return Err(SqlError::new(SqlState::AMBIGUOUS_ALIAS, message));
             }
             return range.check_not_barred().map(|()| (depth, range));
-        }
-        let is_returning = self.scopes.iter().any(|scope| scope.clause == Clause::Returning);
-        if is_returning && matches!(name, "old" | "new") {
-            return Err(SqlError::unsupported("OLD or NEW in RETURNING"));
         }
         Err(self.missing_range(name))
     }

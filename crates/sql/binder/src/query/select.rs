@@ -2,7 +2,7 @@
 
 use super::scope::{Clause, reference_parts};
 use crate::binder::Binder;
-use crate::error::{At, refuse, syntax_error};
+use crate::error::{At, syntax_error};
 use crate::{Expr, ExprKind, Location, Output, Select, Source};
 use pg_raw_parse::nodes::SelectStmt;
 use pg_raw_parse::raw::{LimitOption, SetOperation};
@@ -27,10 +27,10 @@ impl Binder<'_> {
         query: &SelectStmt,
         recursion: Option<usize>,
     ) -> Result<Box<Select>> {
-        refuse_unbuilt_clauses(query)?;
         self.check_into_clause(query)?;
         self.with(query.with_clause(), |binder| {
             binder.in_scope(None, Clause::SelectList, |binder| {
+                binder.note_locking_clauses(query);
                 let (from, output) = binder.source_and_output(query, recursion)?;
                 binder.further_clauses(query, from, output)
             })
@@ -84,7 +84,9 @@ impl Binder<'_> {
             return Err(SqlError::new(SqlState::INVALID_ROW_COUNT_IN_LIMIT_CLAUSE, message));
         }
         let grouping = self.grouping(query, keys, having, &mut output)?;
+        let locks = self.locked_tables(query, from.as_ref(), grouping.as_ref(), &output)?;
         Ok(Box::new(Select {
+            locks,
             from,
             filter,
             grouping,
@@ -102,7 +104,11 @@ impl Binder<'_> {
             return Ok(None);
         }
         self.scope().clause = clause;
-        let construct = if clause == Clause::JoinOn { "JOIN/ON" } else { clause.name() };
+        let construct = match clause {
+            Clause::JoinOn => "JOIN/ON",
+            Clause::MergeWhen => "WHEN",
+            _ => clause.name(),
+        };
         self.condition(node, construct).map(Some)
     }
 
@@ -156,10 +162,6 @@ pub(crate) fn own_columns(expr: &Expr) -> Vec<(usize, Location)> {
         _ => {}
     });
     found
-}
-
-pub(super) fn refuse_unbuilt_clauses(query: &SelectStmt) -> Result<()> {
-    refuse([(!query.locking_clause().is_empty(), "FOR UPDATE or FOR SHARE")])
 }
 
 fn numbered_output(number: Option<ConstValue<'_>>, output: &Output, clause: &str) -> Result<usize> {

@@ -1,6 +1,9 @@
 //! The statements that change an object which exists.
 
-use crate::{ColumnDefinition, IndexDefinition, ObjectKind, RelationName, SequenceOptions, Syntax};
+use crate::{
+    ColumnDefinition, ConstraintChange, ConstraintDefinition, ObjectKind, RelationName,
+    SequenceOptions, Syntax,
+};
 use unlatch_catalog::{Identity, Persistence};
 use unlatch_types::{Type, Typmod};
 
@@ -18,7 +21,7 @@ pub struct Alter {
 pub enum Alteration {
     AddColumn {
         definition: Box<ColumnDefinition>,
-        keys: Vec<IndexDefinition>,
+        constraints: Vec<ConstraintDefinition>,
         if_not_exists: bool,
     },
     DropColumn {
@@ -27,7 +30,7 @@ pub enum Alteration {
         cascade: bool,
     },
     Column(String, ColumnChange),
-    AddKey(IndexDefinition),
+    Constraint(ConstraintChange),
     Rename(String),
     SetSchema(String),
     SetPersistence(Persistence),

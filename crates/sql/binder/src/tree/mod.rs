@@ -1,7 +1,9 @@
 //! What the binder produces. These types own their data and hold no syntax.
 
 mod alter;
+mod change;
 mod compound;
+mod constraint;
 mod copy;
 mod destination;
 mod expression;
@@ -12,7 +14,9 @@ mod utility;
 mod window;
 
 pub use alter::*;
+pub use change::*;
 pub use compound::*;
+pub use constraint::*;
 pub use copy::*;
 pub use destination::*;
 pub use expression::*;
@@ -58,6 +62,7 @@ pub enum Statement {
     Update(Box<Update>),
     Delete(Box<Delete>),
     WithChanges(Box<WithChanges>),
+    Merge(Box<Merge>),
     CopyFrom(Box<CopyFrom>),
     Explain(Box<Explain>),
     Utility(Utility),
@@ -90,6 +95,7 @@ impl Statement {
             Self::Insert(insert) => &insert.returning,
             Self::Update(update) => &update.returning,
             Self::Delete(delete) => &delete.returning,
+            Self::Merge(merge) => &merge.returning,
             Self::CopyFrom(_) | Self::Utility(_) => return None,
         };
         returning.as_ref().map(|output| &output.columns[..])

@@ -1,6 +1,6 @@
 //! Queries, and the statements that change rows.
 
-use super::{Expr, SetOperation, SharedQuery, WorkingTable};
+use super::{Expr, Field, LockedTable, OnConflict, SetOperation, SharedQuery, WorkingTable};
 use std::sync::Arc;
 use unlatch_catalog::Table;
 use unlatch_functions::Function;
@@ -20,6 +20,7 @@ pub struct Select {
     pub output: Output,
     pub order: Vec<SortKey>,
     pub distinct: Option<Distinct>,
+    pub locks: Vec<LockedTable>,
     /// Both are int8, and null means that there is none.
     pub offset: Option<Expr>,
     pub limit: Option<Expr>,
@@ -147,25 +148,33 @@ pub struct Insert {
     /// Yields whole rows of the table: in its column order, with defaults, and in its types.
     /// A single VALUES row is a query without FROM.
     pub rows: Select,
-    /// Its input row is the new row.
+    pub on_conflict: Option<OnConflict>,
+    /// The input row of all but `rows`.
+    pub fields: Vec<Field>,
     pub returning: Option<Output>,
 }
 
 #[derive(Debug, Clone)]
 pub struct Update {
     pub table: Arc<Table>,
+    /// The table, joined with any FROM.
+    pub from: Source,
     pub filter: Option<Expr>,
     /// Column positions, ascending, with new values computed from the old row.
     pub assignments: Vec<(usize, Expr)>,
-    /// Its input row is the new row.
+    /// The input row of its expressions, which starts with that of `from`.
+    pub fields: Vec<Field>,
     pub returning: Option<Output>,
 }
 
 #[derive(Debug, Clone)]
 pub struct Delete {
     pub table: Arc<Table>,
+    /// The table, joined with any USING.
+    pub from: Source,
     pub filter: Option<Expr>,
-    /// Its input row is the old row.
+    /// The input row of its expressions, which starts with that of `from`.
+    pub fields: Vec<Field>,
     pub returning: Option<Output>,
 }
 
@@ -185,6 +194,11 @@ pub struct CopyFrom {
 }
 
 impl Select {
+    /// A query that only computes its output from each row.
+    pub(crate) fn plain(from: Option<Source>, output: Output) -> Self {
+        Self { from, output, ..Self::default() }
+    }
+
     /// Visits every expression within, as [`Expr::walk`] does.
     pub fn walk<'a>(&'a self, level: usize, visit: &mut impl FnMut(&'a Expr, usize)) {
         let (mut own, mut queries) = (Vec::new(), Vec::new());
@@ -206,7 +220,7 @@ impl Select {
     }
 
     pub fn is_volatile(&self) -> bool {
-        let mut found = false;
+        let mut found = !self.locks.is_empty();
         self.walk(0, &mut |expr, _| found |= expr.is_volatile_call());
         found
     }

@@ -1,10 +1,10 @@
 //! Statements that change the schema.
 
-use crate::{Alter, Comment, Select, Syntax};
+use crate::{Alter, Comment, ConstraintDefinition, IndexDefinition, Select, Syntax};
 use std::fmt;
 use std::sync::Arc;
-use unlatch_catalog::{Column, Database, IndexColumn, IndexKind, Persistence, Relation, StoredSql};
-use unlatch_types::{Result, SortOrder, SqlError, SqlState, Type};
+use unlatch_catalog::{Column, Database, Persistence, Relation, StoredSql};
+use unlatch_types::Type;
 
 /// A table's or an index's name, as it was written.
 #[derive(Debug, Clone, PartialEq)]
@@ -58,6 +58,10 @@ pub enum SchemaChange {
     },
     Alter(Alter),
     Comment(Comment),
+    /// Of one index, or of all of a table's.
+    Reindex(ObjectKind, RelationName),
+    /// The same, as a transaction of its own.
+    Concurrently(Box<SchemaChange>),
     CreateIndex {
         table: RelationName,
         if_not_exists: bool,
@@ -88,7 +92,7 @@ pub struct NewRelation {
 pub struct CreateTable {
     pub relation: NewRelation,
     pub columns: Vec<ColumnDefinition>,
-    pub keys: Vec<IndexDefinition>,
+    pub constraints: Vec<ConstraintDefinition>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -161,19 +165,6 @@ impl ObjectKind {
     }
 }
 
-#[derive(Debug, Clone, PartialEq)]
-pub struct IndexDefinition {
-    pub name: Option<String>,
-    pub kind: IndexKind,
-    pub columns: Vec<KeyColumn>,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct KeyColumn {
-    pub name: String,
-    pub order: SortOrder,
-}
-
 impl SchemaChange {
     pub fn tag(&self) -> &'static str {
         match self {
@@ -190,34 +181,18 @@ impl SchemaChange {
             Self::Truncate { .. } => "TRUNCATE TABLE",
             Self::Alter(alter) => alter.kind.words()[2],
             Self::Comment(_) => "COMMENT",
+            Self::Reindex(..) => "REINDEX",
+            Self::Concurrently(change) => change.tag(),
             Self::CreateIndex { .. } => "CREATE INDEX",
         }
     }
 
     /// Whether it must be a transaction of its own.
     pub fn runs_alone(&self) -> bool {
-        matches!(self, Self::CreateDatabase { .. } | Self::DropDatabase { .. })
-    }
-}
-
-impl IndexDefinition {
-    /// Finds the key's columns among those of its table.
-    pub fn positions(&self, columns: &[Column]) -> Result<Vec<IndexColumn>> {
-        let find = |KeyColumn { name, order }: &KeyColumn| {
-            let column =
-                columns.iter().position(|column| column.name == *name).ok_or_else(|| {
-                    let place = if self.kind.is_constraint() { " named in key" } else { "" };
-                    let message = format!("column \"{name}\"{place} does not exist");
-                    SqlError::new(SqlState::UNDEFINED_COLUMN, message)
-                })?;
-            Ok(IndexColumn { column, order: *order })
-        };
-        self.columns.iter().map(find).collect()
-    }
-
-    pub fn second_primary_key(table: &str) -> SqlError {
-        let message = format!("multiple primary keys for table \"{table}\" are not allowed");
-        SqlError::new(SqlState::INVALID_TABLE_DEFINITION, message)
+        matches!(
+            self,
+            Self::CreateDatabase { .. } | Self::DropDatabase { .. } | Self::Concurrently(_)
+        )
     }
 }
 

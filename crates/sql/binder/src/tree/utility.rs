@@ -37,6 +37,11 @@ pub enum Utility {
     Show(String),
     ShowAll,
     Checkpoint,
+    /// Without names, all.
+    SetConstraints {
+        names: Vec<RelationName>,
+        deferred: bool,
+    },
     /// One prepared statement, or all of them.
     Deallocate(Option<String>),
     /// `text` is the statement after AS.
@@ -119,6 +124,7 @@ impl Utility {
             | Self::Keep(_) => "SET",
             Self::Reset(_) | Self::ResetAll => "RESET",
             Self::Show(_) | Self::ShowAll => "SHOW",
+            Self::SetConstraints { .. } => "SET CONSTRAINTS",
             Self::Checkpoint => "CHECKPOINT",
             Self::Deallocate(Some(_)) => "DEALLOCATE",
             Self::Deallocate(None) => "DEALLOCATE ALL",

@@ -1,15 +1,16 @@
 //! ALTER in its forms, and COMMENT.
 #![allow(non_upper_case_globals, reason = "the parser names the actions so")]
 
-use super::create_table::{Keys, identity};
-use super::index::key;
+use super::constraint::Declared;
+use super::create_table::identity;
 use super::option::{distinct_options, options, text_option};
 use super::parameters::{INDEX_PARAMETERS, TABLE_PARAMETERS, VIEW_PARAMETERS, parameters};
 use crate::binder::Binder;
 use crate::error::{malformed, required};
 use crate::names::{find_relation, identifiers};
 use crate::{
-    Alter, Alteration, ColumnChange, Comment, ObjectKind, RelationName, SchemaChange, Syntax,
+    Alter, Alteration, ColumnChange, Comment, ConstraintChange, ObjectKind, RelationName,
+    SchemaChange, Syntax,
 };
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::{AlterObjectSchemaStmt, AlterOwnerStmt, AlterTableCmd, AlterTableStmt};
@@ -38,7 +39,8 @@ impl Binder<'_> {
         }
         // What is dropped makes room for what is added, and keys may name new columns.
         actions.sort_by_key(|action| match action {
-            Alteration::DropColumn { .. } => 0,
+            Alteration::DropColumn { .. }
+            | Alteration::Constraint(ConstraintChange::Drop { .. }) => 0,
             Alteration::Column(_, ColumnChange::Default(None) | ColumnChange::NotNull(false)) => 0,
             Alteration::Column(_, ColumnChange::Type { .. }) => 1,
             Alteration::AddColumn { .. } => 2,
@@ -52,20 +54,20 @@ impl Binder<'_> {
         command: &AlterTableCmd,
         table: &RelationName,
     ) -> Result<Option<Alteration>> {
+        if let Some(change) = self.constraint_change(command)? {
+            return Ok(Some(Alteration::Constraint(change)));
+        }
         let name = || required(command.name()).map(str::to_owned);
         Ok(Some(match (command.subtype, command.def()) {
             (AT_AddColumn, Node::ColumnDef(column)) => {
-                let mut keys = Keys::new();
+                let mut keys = Declared::new();
                 let definition = self.column_definition(column, &table.name, &mut keys)?.into();
-                let keys = keys.into_iter().map(|(key, _)| key).collect();
-                Alteration::AddColumn { definition, keys, if_not_exists: command.missing_ok }
+                let constraints = keys.into_iter().map(|(key, _)| key).collect();
+                Alteration::AddColumn { definition, constraints, if_not_exists: command.missing_ok }
             }
             (AT_DropColumn, _) => {
                 let cascade = command.behavior == DropBehavior::DROP_CASCADE;
                 Alteration::DropColumn { name: name()?, if_exists: command.missing_ok, cascade }
-            }
-            (AT_AddConstraint, Node::Constraint(constraint)) => {
-                Alteration::AddKey(key(constraint, None)?)
             }
             (AT_SetLogged, _) => Alteration::SetPersistence(Persistence::Permanent),
             (AT_SetUnLogged, _) => Alteration::SetPersistence(Persistence::Unlogged),
@@ -139,6 +141,13 @@ impl Binder<'_> {
                 let column = required(statement.subname())?.to_owned();
                 (statement.relation_type, Alteration::Column(column, ColumnChange::Rename(new)))
             }
+            ObjectType::OBJECT_TABCONSTRAINT => {
+                let name = required(statement.subname())?.to_owned();
+                (
+                    ObjectType::OBJECT_TABLE,
+                    Alteration::Constraint(ConstraintChange::Rename { name, to: new }),
+                )
+            }
             kind => (kind, Alteration::Rename(new)),
         };
         let kind = self.object_kind(kind)?;
@@ -183,9 +192,6 @@ impl Binder<'_> {
 
 fn unbuilt(action: Type) -> &'static str {
     match action {
-        AT_DropConstraint | AT_AlterConstraint | AT_ValidateConstraint => {
-            "a change to a constraint"
-        }
         AT_SetExpression | AT_DropExpression => "a change to a generated column",
         AT_AddInherit | AT_DropInherit => "INHERIT",
         AT_AttachPartition | AT_DetachPartition | AT_DetachPartitionFinalize => "partitioning",

@@ -1,23 +1,20 @@
 //! CREATE TABLE.
 
-use super::index::key;
+use super::constraint::{Declared, arrange, check_qualifiers};
 use super::option::options;
 use super::parameters::{TABLE_PARAMETERS, parameters};
 use crate::binder::Binder;
 use crate::error::{At, malformed, refuse, required, syntax_error};
 use crate::names::{is_system_column, repeated_column};
-use crate::{ColumnDefinition, CreateTable, IndexDefinition, Location, NewRelation};
+use crate::{ColumnDefinition, CreateTable, Location, NewRelation};
 use crate::{SchemaChange, SequenceOptions, Syntax};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::{ColumnDef, Constraint, CreateStmt, RangeVar, TypeName};
 use pg_raw_parse::raw::{ConstrType::*, OnCommitAction};
-use unlatch_catalog::{Column, Identity, IndexKind, OnCommit, Persistence};
+use unlatch_catalog::{Column, Identity, OnCommit, Persistence};
 use unlatch_types::{Result, SqlError, SqlState, Type, Typmod};
 
 const MAX_COLUMNS: usize = 1600;
-
-/// The keys of a table, each with where it is declared.
-pub(super) type Keys = Vec<(IndexDefinition, Location)>;
 
 impl Binder<'_> {
     pub(super) fn create_table(&mut self, statement: &CreateStmt) -> Result<SchemaChange> {
@@ -30,7 +27,7 @@ impl Binder<'_> {
         let mut relation = self.new_relation(statement.relation(), statement.if_not_exists)?;
         relation.set_on_commit(statement.oncommit)?;
         relation.options = parameters(options(statement.options())?, TABLE_PARAMETERS)?;
-        let (mut columns, mut keys) = (Vec::new(), Keys::new());
+        let (mut columns, mut keys) = (Vec::new(), Declared::new());
         for element in statement.table_elts() {
             match element {
                 Node::ColumnDef(definition) => {
@@ -41,7 +38,7 @@ impl Binder<'_> {
                     )?);
                 }
                 Node::Constraint(constraint) => {
-                    keys.push((key(constraint, None)?, Location(constraint.location)));
+                    keys.push((self.constraint(constraint, None)?, Location(constraint.location)));
                 }
                 Node::TableLikeClause(like) => self.like(like, &mut columns, &mut keys)?,
                 _ => return Err(malformed()),
@@ -49,8 +46,8 @@ impl Binder<'_> {
         }
         let plain: Vec<_> = columns.iter().map(|it| it.column.clone()).collect();
         check_columns(&plain)?;
-        let keys = distinct_keys(keys, &relation.name.name, &plain)?;
-        Ok(SchemaChange::CreateTable(CreateTable { relation, columns, keys }))
+        let constraints = arrange(keys, &relation.name.name, &plain)?;
+        Ok(SchemaChange::CreateTable(CreateTable { relation, columns, constraints }))
     }
 
     pub(super) fn new_relation(
@@ -72,7 +69,7 @@ impl Binder<'_> {
         &mut self,
         definition: &ColumnDef,
         table: &str,
-        keys: &mut Keys,
+        keys: &mut Declared,
     ) -> Result<ColumnDefinition> {
         refuse([
             (definition.compression().is_some(), "COMPRESSION"),
@@ -88,7 +85,8 @@ impl Binder<'_> {
         };
         let mut defined = ColumnDefinition::from(Column { typmod, ..Column::new(name, ty) });
         defined.sequence = serial.map(|_| SequenceOptions::default());
-        let mut not_null = serial.map(|_| true);
+        check_qualifiers(definition.constraints())?;
+        let (mut not_null, own) = (serial.map(|_| true), keys.len());
         for node in definition.constraints() {
             let Node::Constraint(constraint) = node else { return Err(malformed()) };
             let location = Location(constraint.location);
@@ -111,7 +109,7 @@ impl Binder<'_> {
                     }
                     self.value_source(&mut defined, constraint)?;
                 }
-                _ => keys.push((key(constraint, Some(name))?, location)),
+                _ => self.column_constraint(constraint, name, keys, own)?,
             }
         }
         defined.column.not_null = not_null.unwrap_or(false);
@@ -227,22 +225,4 @@ pub fn check_new_column(column: &Column, earlier: &[Column], dropped: usize) -> 
         return Ok(());
     };
     Err(SqlError::new(state, message))
-}
-
-/// Checks the keys, puts the primary key first, and merges those on the same columns.
-fn distinct_keys(mut keys: Keys, table: &str, columns: &[Column]) -> Result<Vec<IndexDefinition>> {
-    keys.sort_by_key(|(key, _)| key.kind != IndexKind::PrimaryKey);
-    let mut distinct: Vec<IndexDefinition> = Vec::new();
-    for (key, location) in keys {
-        if key.kind == IndexKind::PrimaryKey && !distinct.is_empty() {
-            return Err(IndexDefinition::second_primary_key(table).at(location));
-        }
-        key.positions(columns).at(location)?;
-        let is_same = |it: &IndexDefinition| it.kind.is_constraint() && it.columns == key.columns;
-        match distinct.iter_mut().find(|earlier| key.kind.is_constraint() && is_same(earlier)) {
-            Some(earlier) => earlier.name = earlier.name.take().or(key.name),
-            None => distinct.push(key),
-        }
-    }
-    Ok(distinct)
 }

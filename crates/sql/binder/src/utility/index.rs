@@ -1,83 +1,94 @@
-//! CREATE INDEX, and the constraints that are backed by an index.
+//! CREATE INDEX and REINDEX.
 
-use super::option::options;
+use super::option::boolean_option;
 use super::parameters::{INDEX_PARAMETERS, parameters};
 use crate::binder::Binder;
-use crate::error::{At, refuse, required};
+use crate::error::{malformed, refuse, required};
 use crate::names::identifiers;
-use crate::query::sort_order;
-use crate::{IndexDefinition, KeyColumn, Location, SchemaChange};
+use crate::query::{column_name, sort_order};
+use crate::{IndexDefinition, KeyColumn, ObjectKind, SchemaChange, Syntax};
 use pg_raw_parse::Node;
-use pg_raw_parse::nodes::{Constraint, IndexElem, IndexStmt};
-use pg_raw_parse::raw::ConstrType::*;
-use unlatch_catalog::IndexKind;
-use unlatch_types::{Result, SortOrder, SqlError, SqlState};
+use pg_raw_parse::nodes::{IndexElem, IndexStmt, ReindexStmt};
+use pg_raw_parse::raw::ReindexObjectType;
+use unlatch_catalog::{IndexKind, Timing};
+use unlatch_types::{Result, SqlError, SqlState};
 
 impl Binder<'_> {
     pub(super) fn create_index(&self, statement: &IndexStmt) -> Result<SchemaChange> {
         let method = statement.access_method().unwrap_or("btree");
         refuse([
-            (statement.concurrent, "CREATE INDEX CONCURRENTLY"),
             (method != "btree", &format!("the index method \"{method}\"")),
-            (!statement.index_including_params().is_empty(), "INCLUDE"),
-            (statement.nulls_not_distinct, "NULLS NOT DISTINCT"),
             (statement.table_space().is_some(), "TABLESPACE"),
-            (!matches!(statement.where_clause(), Node::None), "a partial index"),
         ])?;
         parameters(statement.options(), INDEX_PARAMETERS)?;
         let index = IndexDefinition {
             name: statement.idxname().map(Into::into),
             kind: if statement.unique { IndexKind::Unique } else { IndexKind::Plain },
             columns: statement.index_params().iter().map(index_column).collect::<Result<_>>()?,
+            included: statement
+                .index_including_params()
+                .iter()
+                .map(included)
+                .collect::<Result<_>>()?,
+            predicate: optional(statement.where_clause())?,
+            nulls_are_equal: statement.nulls_not_distinct,
+            timing: Timing::NotDeferrable,
         };
         let table = self.relation_name(required(statement.relation())?)?;
-        Ok(SchemaChange::CreateIndex { table, if_not_exists: statement.if_not_exists, index })
+        let change =
+            SchemaChange::CreateIndex { table, if_not_exists: statement.if_not_exists, index };
+        Ok(concurrently_if(statement.concurrent, change))
     }
+
+    pub(super) fn reindex(&self, statement: &ReindexStmt) -> Result<SchemaChange> {
+        let kind = match statement.kind {
+            ReindexObjectType::REINDEX_OBJECT_INDEX => ObjectKind::Index,
+            ReindexObjectType::REINDEX_OBJECT_TABLE => ObjectKind::Table,
+            _ => return Err(SqlError::unsupported("REINDEX of a schema or a database")),
+        };
+        let mut is_concurrent = false;
+        for option in statement.params() {
+            match required(option.defname())? {
+                "concurrently" => is_concurrent = boolean_option(option)?,
+                name => {
+                    return Err(SqlError::unsupported(format!("the REINDEX option \"{name}\"")));
+                }
+            }
+        }
+        let name = self.relation_name(required(statement.relation())?)?;
+        Ok(concurrently_if(is_concurrent, SchemaChange::Reindex(kind, name)))
+    }
+}
+
+pub(super) fn concurrently_if(is_concurrent: bool, change: SchemaChange) -> SchemaChange {
+    if is_concurrent { SchemaChange::Concurrently(change.into()) } else { change }
+}
+
+fn optional(node: Node<'_>) -> Result<Option<Syntax>> {
+    (!matches!(node, Node::None)).then(|| Syntax::of_expression(node)).transpose()
 }
 
 fn index_column(element: &IndexElem) -> Result<KeyColumn> {
+    // These ask for the order of the bytes, which is what keys have.
+    let is_bytewise = |class: &&str| {
+        matches!(*class, "text_pattern_ops" | "varchar_pattern_ops" | "bpchar_pattern_ops")
+    };
     refuse([
-        (element.name().is_none(), "an index on an expression"),
         (!element.collation().is_empty(), "COLLATE"),
-        (!element.opclass().is_empty(), "an operator class"),
+        (!identifiers(element.opclass())?.last().is_none_or(is_bytewise), "an operator class"),
     ])?;
-    let order = sort_order(element.ordering, element.nulls_ordering);
-    Ok(KeyColumn { name: required(element.name())?.to_owned(), order })
+    let name = element.name().unwrap_or_else(|| column_name(element.expr()));
+    Ok(KeyColumn {
+        name: if name == "?column?" { "expr" } else { name }.to_owned(),
+        expression: optional(element.expr())?,
+        order: sort_order(element.ordering, element.nulls_ordering),
+    })
 }
 
-/// PRIMARY KEY or UNIQUE, of the table or of `column`. Any other constraint is refused.
-pub(super) fn key(constraint: &Constraint, column: Option<&str>) -> Result<IndexDefinition> {
-    let location = Location(constraint.location);
-    let (kind, kind_name) = key_kind(constraint).at(location)?;
-    parameters(options(constraint.options())?, INDEX_PARAMETERS)?;
-    let mut columns: Vec<KeyColumn> = Vec::new();
-    for name in column.into_iter().chain(identifiers(constraint.keys())?) {
-        if columns.iter().any(|other| other.name == name) {
-            let message = format!("column \"{name}\" appears twice in {kind_name} constraint");
-            return Err(SqlError::new(SqlState::DUPLICATE_COLUMN, message).at(location));
-        }
-        columns.push(KeyColumn { name: name.to_owned(), order: SortOrder::ASCENDING });
-    }
-    Ok(IndexDefinition { name: constraint.conname().map(Into::into), kind, columns })
-}
-
-fn key_kind(constraint: &Constraint) -> Result<(IndexKind, &'static str)> {
-    refuse([
-        (constraint.deferrable, "DEFERRABLE"),
-        (constraint.nulls_not_distinct, "NULLS NOT DISTINCT"),
-        (constraint.without_overlaps, "WITHOUT OVERLAPS"),
-        (!constraint.including().is_empty(), "INCLUDE"),
-        (constraint.indexname().is_some(), "USING INDEX"),
-        (constraint.indexspace().is_some(), "TABLESPACE"),
-    ])?;
-    Err(SqlError::unsupported(match constraint.contype {
-        CONSTR_PRIMARY => return Ok((IndexKind::PrimaryKey, "primary key")),
-        CONSTR_UNIQUE => return Ok((IndexKind::UniqueConstraint, "unique")),
-        CONSTR_CHECK => "CHECK",
-        CONSTR_FOREIGN => "a foreign key",
-        CONSTR_EXCLUSION => "EXCLUDE",
-        CONSTR_NOTNULL => "NOT NULL as a table constraint",
-        CONSTR_ATTR_ENFORCED | CONSTR_ATTR_NOT_ENFORCED => "ENFORCED or NOT ENFORCED",
-        _ => "DEFERRABLE or INITIALLY",
-    }))
+fn included(node: Node<'_>) -> Result<String> {
+    let Node::IndexElem(element) = node else { return Err(malformed()) };
+    element.name().map(Into::into).ok_or_else(|| {
+        let message = "expressions are not supported in included columns";
+        SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message)
+    })
 }

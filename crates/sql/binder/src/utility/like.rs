@@ -1,16 +1,18 @@
 //! LIKE in CREATE TABLE.
 
-use super::create_table::Keys;
+use super::constraint::Declared;
 use crate::binder::Binder;
 use crate::error::required;
-use crate::{ColumnDefinition, IndexDefinition, KeyColumn, Location, SequenceOptions};
+use crate::{ColumnDefinition, ConstraintDefinition, IndexDefinition, KeyColumn, Location};
+use crate::{SequenceOptions, Syntax};
 use pg_raw_parse::nodes::TableLikeClause;
-use unlatch_catalog::{Column, Object, Rows, Table};
+use unlatch_catalog::{Column, Index, IndexColumn, Object, Rows, Rule, StoredSql, Table};
 use unlatch_engine::LockMode;
 use unlatch_types::{OwnedDatum, Result, SqlError, SqlState};
 
 /// The parser's bits for what INCLUDING names.
 const COMMENTS: u32 = 1;
+const CONSTRAINTS: u32 = 1 << 2;
 const DEFAULTS: u32 = 1 << 3;
 const GENERATED: u32 = 1 << 4;
 const IDENTITY: u32 = 1 << 5;
@@ -21,7 +23,7 @@ impl Binder<'_> {
         &mut self,
         like: &TableLikeClause,
         columns: &mut Vec<ColumnDefinition>,
-        keys: &mut Keys,
+        keys: &mut Declared,
     ) -> Result<()> {
         let source = self.open_table(required(like.relation())?, LockMode::AccessShare)?;
         if let Rows::Sequence(_) = source.rows {
@@ -33,12 +35,16 @@ impl Binder<'_> {
             columns.push(self.copy_column(&source, column, like.options, first));
         }
         for index in source.indexes.iter().filter(|_| like.options & INDEXES != 0) {
-            let columns = (index.columns.iter()).map(|part| KeyColumn {
-                name: source.columns[part.column].name.clone(),
-                order: part.order,
-            });
-            let key = IndexDefinition { name: None, kind: index.kind, columns: columns.collect() };
-            keys.push((key, Location::NONE));
+            keys.push((ConstraintDefinition::Key(copy_index(&source, index)?), Location::NONE));
+        }
+        for constraint in source.constraints.iter().filter(|_| like.options & CONSTRAINTS != 0) {
+            if let Rule::Check(sql) = &constraint.rule {
+                let (name, condition) = (Some(constraint.name.clone()), copy_sql(&source, sql)?);
+                keys.push((
+                    ConstraintDefinition::Check { name, condition, validity: constraint.validity },
+                    Location::NONE,
+                ));
+            }
         }
         Ok(())
     }
@@ -82,5 +88,33 @@ impl Binder<'_> {
             });
         }
         copy
+    }
+}
+
+fn copy_index(source: &Table, index: &Index) -> Result<IndexDefinition> {
+    let name = |position: usize| source.columns[position].name.clone();
+    let key = |part: &IndexColumn| {
+        let expression = part.expression.as_ref().map(|sql| copy_sql(source, sql)).transpose()?;
+        let name = expression.as_ref().map_or_else(|| name(part.column), |_| "expr".into());
+        Ok(KeyColumn { name, expression, order: part.order })
+    };
+    Ok(IndexDefinition {
+        name: None,
+        kind: index.kind,
+        columns: index.columns.iter().map(key).collect::<Result<_>>()?,
+        included: source.positions_of(&index.included).into_iter().map(name).collect(),
+        predicate: index.predicate.as_ref().map(|sql| copy_sql(source, sql)).transpose()?,
+        nulls_are_equal: index.nulls_are_equal,
+        timing: index.timing,
+    })
+}
+
+fn copy_sql(source: &Table, sql: &StoredSql) -> Result<Syntax> {
+    let is_kept = |(number, name): &(i16, String)| {
+        source.position_of_number(*number) == source.column_position(name)
+    };
+    match sql.columns.iter().all(is_kept) {
+        true => Ok(Syntax::of_statement(&sql.text)),
+        false => Err(SqlError::unsupported("LIKE with an expression over a renamed column")),
     }
 }

@@ -1,6 +1,7 @@
 //! Lowering the statements that have no plan.
 
 mod alter;
+mod constraint;
 mod control;
 mod create_table;
 mod cursor;
@@ -90,10 +91,14 @@ impl Binder<'_> {
             Node::CreatedbStmt(statement) => schema(self.create_database(statement)?),
             Node::DropdbStmt(statement) => schema(namespace::drop_database(statement)?),
             Node::RenameStmt(statement) => schema(self.rename(statement)?),
-            Node::MergeStmt(_) => return Err(SqlError::unsupported("MERGE")),
             Node::AlterObjectSchemaStmt(statement) => schema(self.set_schema(statement)?),
             Node::AlterOwnerStmt(statement) => schema(self.set_owner(statement)?),
             Node::CommentStmt(statement) => schema(self.comment(statement)?),
+            Node::ReindexStmt(statement) => schema(self.reindex(statement)?),
+            Node::ConstraintsSetStmt(statement) => Utility::SetConstraints {
+                names: self.relation_names(statement.constraints())?,
+                deferred: statement.deferred,
+            },
             _ => return Err(SqlError::unsupported(command_name(self.text))),
         })
     }
@@ -180,12 +185,14 @@ impl Binder<'_> {
     }
 
     fn drop(&self, statement: &DropStmt) -> Result<SchemaChange> {
-        refuse([(statement.concurrent, "DROP INDEX CONCURRENTLY")])?;
         let kind = self.object_kind(statement.remove_type)?;
         let names = statement.objects().iter().map(|name| self.object_name(name));
         let cascade = statement.behavior == DropBehavior::DROP_CASCADE;
         let (names, if_exists) = (names.collect::<Result<_>>()?, statement.missing_ok);
-        Ok(SchemaChange::Drop { kind, names, if_exists, cascade })
+        Ok(index::concurrently_if(
+            statement.concurrent,
+            SchemaChange::Drop { kind, names, if_exists, cascade },
+        ))
     }
 
     fn object_kind(&self, kind: ObjectType::Type) -> Result<ObjectKind> {

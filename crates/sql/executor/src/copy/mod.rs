@@ -292,7 +292,7 @@ impl<'p> Loader<'p> {
             }
         }
         self.stored += 1;
-        self.writer.insert(values, scope.arena, host)
+        self.writer.insert(values, scope, host).map(drop)
     }
 }
 

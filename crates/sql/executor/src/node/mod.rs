@@ -7,6 +7,7 @@ mod aggregate;
 mod expand;
 mod join;
 mod limit;
+mod lock;
 mod ordered_groups;
 mod peers;
 mod sort;
@@ -41,6 +42,7 @@ pub enum State {
     Append(Vec<State>),
     Groups(Box<aggregate::Groups>),
     Sorted(Box<Sorted>),
+    Lock(Pooled<lock::Locking>),
     Limit(Pooled<limit::Window>),
     HashJoin(Box<join::Hashing>),
     LoopJoin(Pooled<join::Looping>),
@@ -156,7 +158,7 @@ fn advance<'a>(
         (Node::Scan { scan, columns }, State::Scan(reader)) => {
             let Some(found) = reader.next(scan, wanted, scope, host)? else { return Ok(None) };
             let snapshot = scope.inputs.snapshot()?;
-            Some(table::decode(&scan.table, columns, found.rows, snapshot, arena, host)?)
+            Some(table::decode(&scan.table, columns, found, snapshot, arena, host)?)
         }
         (_, State::SystemView(rows)) => next_of_view(rows, wanted, arena)?,
         (Node::Values(rows), State::Values { next_row }) => {
@@ -177,6 +179,7 @@ fn advance<'a>(
         }
         (Node::Aggregate(plan), State::Groups(groups)) => groups.next(plan, wanted, arena, host)?,
         (Node::Sort(plan), State::Sorted(rows)) => next_sorted(rows, &plan.layout, wanted, arena)?,
+        (Node::Lock(plan), State::Lock(locking)) => locking.next(plan, wanted, scope, host)?,
         (Node::Limit(plan), State::Limit(window)) => window.next(plan, wanted, scope, host)?,
         (Node::HashJoin(plan), State::HashJoin(join)) => join.next(plan, wanted, scope, host)?,
         (Node::LoopJoin(plan), State::LoopJoin(join)) => join.next(plan, wanted, scope, host)?,
@@ -236,6 +239,7 @@ fn open<'a>(node: &'a Node, scope: &Scope<'a>, host: &mut dyn Host) -> Result<St
         }
         Node::Aggregate(plan) => State::Groups(aggregate::Groups::gather(plan, scope, host)?),
         Node::Sort(plan) => State::Sorted(sort::sort(plan, u64::MAX, scope, host)?),
+        Node::Lock(plan) => lock::open(plan, host)?,
         Node::Limit(plan) => limit::open(plan, scope, host)?,
         Node::HashJoin(plan) => join::Hashing::open(plan, scope, host)?,
         Node::LoopJoin(_) => State::LoopJoin(Pooled::default()),

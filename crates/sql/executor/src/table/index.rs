@@ -1,14 +1,13 @@
 //! Index entries, and filling a new index.
 
-use super::{overflow, violation};
+use super::{stored_value, violation};
 use crate::node::Pace;
 use crate::sorter::{Sorted, Sorter};
 use crate::{Host, Pooled};
-use std::sync::Arc;
-use unlatch_catalog::{Index, IndexKind, Table};
+use unlatch_catalog::{Index, IndexKind};
 use unlatch_engine::{Cursor, Direction, MAX_KEY_BYTES, RowId, Snapshot};
 use unlatch_planner::StoredTable;
-use unlatch_types::{Bump, Datum, Result, SqlError, key};
+use unlatch_types::{Bump, Datum, Result, SqlError, Type, key};
 
 pub const ROW_ID_BYTES: usize = 6;
 
@@ -26,18 +25,43 @@ pub struct Row<'a> {
 impl<'a> Row<'a> {
     #[inline]
     pub fn value(&self, column: usize, host: &mut dyn Host) -> Result<Datum<'a>> {
-        let stored = self.table.layout.decode(self.bytes, column)?;
-        overflow::resolve(self.table, stored, self.snapshot, self.arena, host)
+        stored_value(self.table, self.bytes, column, self.snapshot, self.arena, host)
     }
 
-    /// Sets `key` to that of the row's entry. True if no other row may have the same values.
+    /// The keys of an index with expressions or a predicate, or none if it leaves this row out.
+    #[inline(never)]
+    pub fn computed_keys(
+        &self,
+        index: &Index,
+        host: &mut dyn Host,
+    ) -> Result<Option<Vec<(Type, Datum<'a>)>>> {
+        let mut all = self.table.rules.iter().flat_map(|rules| &rules.indexes);
+        let Some(computed) = all.find(|it| it.oid == index.oid) else { return Ok(None) };
+        let values = if self.meets(&computed.predicate, host)? {
+            self.evaluate(&computed.keys, host)?
+        } else {
+            &[]
+        };
+        Ok(Some(computed.types.iter().copied().zip(values.iter().copied()).collect()))
+    }
+
+    /// Sets `key` to that of the row's entry, or empties it if there is to be none. True if no
+    /// other row may have the same values.
     pub fn index_key(&self, index: &Index, key: &mut Vec<u8>, host: &mut dyn Host) -> Result<bool> {
         key.clear();
+        let computed =
+            if self.table.rules.is_some() { self.computed_keys(index, host)? } else { None };
         let mut is_unique = index.is_unique();
-        for part in &index.columns {
-            let value = self.value(part.column, host)?;
-            key::encode(self.table.definition.columns[part.column].ty, value, part.order, key);
-            is_unique &= !value.is_null();
+        for (place, part) in index.columns.iter().enumerate() {
+            let (ty, value) = match &computed {
+                None => {
+                    (self.table.definition.columns[part.column].ty, self.value(part.column, host)?)
+                }
+                Some(keys) if keys.is_empty() => return Ok(false),
+                Some(keys) => keys[place],
+            };
+            key::encode(ty, value, part.order, key);
+            is_unique &= !value.is_null() || index.nulls_are_equal;
         }
         key.extend_from_slice(&self.id.to_key());
         if key.len() > MAX_KEY_BYTES {
@@ -50,26 +74,19 @@ impl<'a> Row<'a> {
 /// Fills a new, empty index with the rows that a fresh snapshot sees, sorting in `budget_bytes`.
 /// The caller's lock must keep writers out.
 pub fn build_index(
-    table: &Table,
+    table: &StoredTable,
     index: &Index,
     budget_bytes: usize,
     host: &mut dyn Host,
 ) -> Result<()> {
-    let table = StoredTable::new(Arc::new(table.clone()))?;
     let snapshot = host.storage().snapshot();
-    let mut entries = sort_entries(&table, index, &snapshot, budget_bytes, host)?;
+    let mut entries = sort_entries(table, index, &snapshot, budget_bytes, host)?;
     let (mut previous, mut loaded) = (Vec::new(), 0u32);
     while let Some(entry) = entries.next_record()? {
         let values = &entry.key[..entry.key.len() - ROW_ID_BYTES];
         if entry.payload == UNIQUE {
             if values == previous {
-                return Err(duplicated(
-                    &table,
-                    index,
-                    RowId::from_key(entry.key),
-                    &snapshot,
-                    host,
-                )?);
+                return Err(duplicated(table, index, RowId::from_key(entry.key), &snapshot, host)?);
             }
             values.clone_into(&mut previous);
         }
@@ -84,16 +101,16 @@ pub fn build_index(
 
 /// Fails unless the index holds exactly the entries that building it now would give.
 pub fn verify_index(
-    table: &Table,
+    table: &StoredTable,
     index: &Index,
     budget_bytes: usize,
     host: &mut dyn Host,
 ) -> Result<()> {
-    let stored = StoredTable::new(Arc::new(table.clone()))?;
     let snapshot = host.storage().snapshot();
-    let mut due = sort_entries(&stored, index, &snapshot, budget_bytes, host)?;
+    let mut due = sort_entries(table, index, &snapshot, budget_bytes, host)?;
     let differs = |key: &[u8]| {
-        let (index, table, RowId(row)) = (&index.name, &table.name, RowId::from_key(key));
+        let (index, table, RowId(row)) =
+            (&index.name, &table.definition.name, RowId::from_key(key));
         SqlError::corrupted(format!(
             "index \"{index}\" and table \"{table}\" disagree about row {row}"
         ))
@@ -123,7 +140,9 @@ fn sort_entries(
 ) -> Result<Sorted> {
     let mut cursor = Pooled::<Cursor>::default();
     cursor.seek(table.tree, &[], None, Direction::Forward);
-    if let Some(bytes) = table.layout.prefix_bytes(index.columns.iter().map(|part| part.column)) {
+    if index.is_plain()
+        && let Some(bytes) = table.layout.prefix_bytes(index.columns.iter().map(|part| part.column))
+    {
         cursor.truncate_values(bytes);
     }
     let (mut sorter, mut pace, mut key) = (Sorter::new(budget_bytes), Pace::start(), Vec::new());
@@ -134,6 +153,9 @@ fn sort_entries(
             let is_unique = row.index_key(index, &mut key, host)?;
             if !is_unique && index.kind == IndexKind::PrimaryKey {
                 return Err(violation::null_in_primary_key(row, index, host)?);
+            }
+            if key.is_empty() {
+                continue;
             }
             sorter.push(host.storage().engine(), &key, if is_unique { UNIQUE } else { &[] })?;
         }

@@ -7,13 +7,18 @@ mod index;
 mod overflow;
 mod ranges;
 mod reader;
+mod rules;
+mod version;
 mod violation;
 mod writer;
 
 pub use index::{build_index, verify_index};
-pub use overflow::has_values_out_of_line;
 pub use reader::{Reader, RowVersion};
-pub use writer::{OldRow, Writer};
+pub use rules::{Event, current_values, recheck_unique};
+pub use version::{
+    Newer, OldRow, catch_up, fetch, fetch_latest, serialization_failure, stored_value,
+};
+pub use writer::{Clash, Insertion, Writer};
 
 use crate::batch::collect;
 use crate::{Batch, Host};
@@ -25,13 +30,17 @@ use unlatch_types::{Bump, Datum, Result};
 pub fn decode<'a>(
     table: &StoredTable,
     columns: &[usize],
-    rows: &[&'a [u8]],
+    reader::Found { rows, versions }: reader::Found<'a>,
     snapshot: &Snapshot,
     arena: &'a Bump,
     host: &mut dyn Host,
 ) -> Result<Batch<'a>> {
     let columns = collect(arena, columns.len(), |position| {
         let column = columns[position];
+        if column >= table.layout.column_count() {
+            let values = versions.iter().map(|&at| version::system_value(table, at, column, host));
+            return Ok(&*arena.alloc_slice_fill_iter(values));
+        }
         let values = arena.alloc_slice_fill_copy(rows.len(), Datum::Null);
         table.layout.decode_column(column, rows.iter().copied(), values)?;
         if table.definition.columns[column].ty.is_variable_length() {

@@ -60,6 +60,7 @@ impl Reader {
         host: &mut dyn Host,
     ) -> Result<Pooled<Self>> {
         let mut reader = Pooled::<Self>::default();
+        reader.keeps_versions = scan.reads_versions;
         for guard in &scan.guards {
             if !scope.value(guard, host)?.is_true() {
                 return Ok(reader);
@@ -138,7 +139,7 @@ impl Reader {
         }
         let (arena, snapshot) = (scope.arena, scope.inputs.snapshot()?);
         let columns = &scan.filter.columns;
-        let batch = super::decode(&scan.table, columns, found.rows, snapshot, arena, host)?;
+        let batch = super::decode(&scan.table, columns, found, snapshot, arena, host)?;
         let passed = scope.matching(&scan.filter.values, batch, host)?;
         let versions = if found.versions.is_empty() { &[] } else { passed };
         Ok(Some(Found {

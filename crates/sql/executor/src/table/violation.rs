@@ -21,16 +21,24 @@ fn text(row: Row, column: usize, host: &mut dyn Host) -> Result<String> {
 /// Such as `(a, b)=(1, 2)`.
 fn describe_key(row: Row, index: &Index, host: &mut dyn Host) -> Result<String> {
     let (mut names, mut values) = (Vec::new(), Vec::new());
-    for part in &index.columns {
-        let name = &row.table.definition.columns[part.column].name;
-        names.push(unlatch_binder::quote_identifier(name));
-        values.push(text(row, part.column, host)?);
+    let computed = row.computed_keys(index, host)?.unwrap_or_default();
+    for (place, part) in index.columns.iter().enumerate() {
+        match part.expression.as_ref().zip(computed.get(place)) {
+            Some((sql, (ty, value))) => {
+                names.push(sql.text.trim_start_matches("SELECT ").to_owned());
+                values.push(ty.to_text(*value, host));
+            }
+            None => {
+                let name = &row.table.definition.columns[part.column].name;
+                names.push(unlatch_binder::quote_identifier(name));
+                values.push(text(row, part.column, host)?);
+            }
+        }
     }
     Ok(format!("({})=({})", names.join(", "), values.join(", ")))
 }
 
-#[cold]
-pub fn null_value(row: Row, column: usize, host: &mut dyn Host) -> Result<SqlError> {
+fn failing_row(row: Row, host: &mut dyn Host) -> Result<String> {
     let table = &*row.table.definition;
     let mut values = Vec::new();
     for column in 0..table.columns.len() {
@@ -40,12 +48,28 @@ pub fn null_value(row: Row, column: usize, host: &mut dyn Host) -> Result<SqlErr
         }
         values.push(value);
     }
+    Ok(format!("Failing row contains ({}).", values.join(", ")))
+}
+
+#[cold]
+pub fn failed_check(row: Row, name: &str, host: &mut dyn Host) -> Result<SqlError> {
+    let table = &*row.table.definition;
+    let message =
+        format!("new row for relation \"{}\" violates check constraint \"{name}\"", table.name);
+    Ok(about(table, SqlState::CHECK_VIOLATION, message)
+        .with_detail(failing_row(row, host)?)
+        .with_constraint(name))
+}
+
+#[cold]
+pub fn null_value(row: Row, column: usize, host: &mut dyn Host) -> Result<SqlError> {
+    let table = &*row.table.definition;
     let (column, relation) = (&table.columns[column].name, &table.name);
     let message = format!(
         "null value in column \"{column}\" of relation \"{relation}\" violates not-null constraint"
     );
     Ok(about(table, SqlState::NOT_NULL_VIOLATION, message)
-        .with_detail(format!("Failing row contains ({}).", values.join(", ")))
+        .with_detail(failing_row(row, host)?)
         .with_column(column))
 }
 

@@ -1,10 +1,13 @@
 //! Changes one row at a time, with its index entries and out-of-line values.
 
 use super::index::{ROW_ID_BYTES, Row};
-use super::{RowVersion, overflow, violation};
+use super::{Event, OldRow, RowVersion, overflow, rules, violation};
+use crate::execution::Scope;
 use crate::{Host, Pooled, reusable};
-use unlatch_catalog::Index;
-use unlatch_engine::{MAX_ENTRY_BYTES, RowId, Snapshot, TreeId, Unique};
+use std::sync::Arc;
+use unlatch_catalog::{Index, Timing};
+use unlatch_engine::{Cursor, MAX_ENTRY_BYTES, Newest, Occupant, RowId, RowLock};
+use unlatch_engine::{Snapshot, TreeId, Unique};
 use unlatch_planner::{Assignments, StoredTable};
 use unlatch_types::{Bump, Datum, Result, SqlError, SqlState};
 
@@ -17,6 +20,20 @@ pub struct Writer<'a> {
     /// Whether rows are loaded without undo, and so are visible to every snapshot.
     is_frozen: bool,
     buffers: Pooled<Buffers>,
+}
+
+pub enum Insertion<'a> {
+    Done(RowId),
+    Taken(Clash<'a>),
+    /// Another transaction was at the same key. Try again.
+    Overtaken,
+}
+
+/// An index entry that has the values which a new row wanted.
+pub struct Clash<'a> {
+    pub id: RowId,
+    index: &'a Index,
+    key: Vec<u8>,
 }
 
 #[derive(Default)]
@@ -48,16 +65,14 @@ impl<'a> Writer<'a> {
         &self.buffers.row
     }
 
-    pub fn insert(&mut self, values: &[Datum], arena: &Bump, host: &mut dyn Host) -> Result<()> {
-        let table = self.table;
-        self.buffers.row.clear();
-        if table.layout.encoded_bytes(values) > overflow::INLINE_ROW_BYTES {
-            self.encode_long(arena.alloc_slice_copy(values), arena, host)?;
-        } else {
-            table.layout.encode(values, &mut self.buffers.row)?;
-        }
-        let snapshot = self.snapshot;
-        self.check_not_null(values.iter().copied().enumerate(), &snapshot, arena, host)?;
+    pub fn insert(
+        &mut self,
+        values: &[Datum],
+        scope: &Scope,
+        host: &mut dyn Host,
+    ) -> Result<RowId> {
+        self.encode_new(values, scope, host)?;
+        let (table, snapshot, arena) = (self.table, self.snapshot, scope.arena);
         let Buffers { row: bytes, key, .. } = &mut *self.buffers;
         let id = append(table.tree, bytes, self.is_frozen, host)?;
         for index in &table.definition.indexes {
@@ -66,7 +81,104 @@ impl<'a> Writer<'a> {
             let is_unique = row.index_key(index, key, host)?;
             put_entry(row, index, key, is_unique, host)?;
         }
-        Ok(())
+        self.announce(None, Some(id), arena, host).map(|()| id)
+    }
+
+    /// Queues what foreign keys need to know. `new` is the row that was just written.
+    #[inline]
+    fn announce(
+        &self,
+        old: Option<OldRow>,
+        new: Option<RowId>,
+        arena: &Bump,
+        host: &mut dyn Host,
+    ) -> Result<()> {
+        let (table, Some(rules)) = (self.table, &self.table.rules) else { return Ok(()) };
+        let snapshot = &host.storage().renew(old.map_or(&self.snapshot, |old| old.snapshot));
+        let new = new.map(|id| Row { table, id, bytes: self.written(), snapshot, arena });
+        rules::announce(rules, old.map(|old| Row::of(table, old, arena)), new, host)
+    }
+
+    #[inline]
+    fn encode_new(&mut self, values: &[Datum], scope: &Scope, host: &mut dyn Host) -> Result<()> {
+        let (table, snapshot, arena) = (self.table, self.snapshot, scope.arena);
+        self.buffers.row.clear();
+        if table.layout.encoded_bytes(values) > overflow::INLINE_ROW_BYTES {
+            self.encode_long(arena.alloc_slice_copy(values), arena, host)?;
+        } else {
+            table.layout.encode(values, &mut self.buffers.row)?;
+        }
+        self.check_row(values.iter().copied().enumerate(), &snapshot, arena, host)
+    }
+
+    /// Inserts a row, or leaves no trace if one of these indexes has its key. It holds none of
+    /// their entries while it waits, so two that insert the same keys do not deadlock.
+    pub fn insert_unless_taken<'i>(
+        &mut self,
+        values: &[Datum],
+        arbiters: &'i [Arc<Index>],
+        scope: &Scope,
+        host: &mut dyn Host,
+    ) -> Result<Insertion<'i>> {
+        let savepoint = host.storage().savepoint();
+        self.encode_new(values, scope, host)?;
+        let (table, snapshot) = (self.table, host.storage().renew(&self.snapshot));
+        let Buffers { row: bytes, key, .. } = &mut *self.buffers;
+        let mut row = Row { table, id: RowId(0), bytes, snapshot: &snapshot, arena: scope.arena };
+        for index in arbiters {
+            if !row.index_key(index, key, host)? {
+                continue;
+            }
+            let values = &key[..key.len() - ROW_ID_BYTES];
+            let occupant = host.storage().occupant(index.tree, values, &[], &snapshot)?;
+            if !matches!(occupant, Occupant::Nobody) {
+                host.storage().take_back(&savepoint);
+            }
+            match occupant {
+                Occupant::Nobody => {}
+                Occupant::Blocked(other) => {
+                    return host.wait_for(other).map(|()| Insertion::Overtaken);
+                }
+                Occupant::Live(key) => {
+                    return Ok(Insertion::Taken(Clash { id: RowId::from_key(&key), index, key }));
+                }
+            }
+        }
+        row.id = append(table.tree, bytes, false, host)?;
+        for index in arbiters {
+            if !row.index_key(index, key, host)? {
+                put_entry(row, index, key, false, host)?;
+                continue;
+            }
+            let unique_bytes = key.len() - ROW_ID_BYTES;
+            let outcome =
+                host.storage().put_unique(index.tree, key, unique_bytes, &[], &snapshot)?;
+            if !matches!(outcome, Unique::Inserted) {
+                host.storage().take_back(&savepoint);
+                return Ok(Insertion::Overtaken);
+            }
+        }
+        for index in &table.definition.indexes {
+            if !arbiters.iter().any(|arbiter| arbiter.oid == index.oid) {
+                let is_unique = row.index_key(index, key, host)?;
+                put_entry(row, index, key, is_unique, host)?;
+            }
+        }
+        let id = row.id;
+        self.announce(None, Some(id), scope.arena, host).map(|()| Insertion::Done(id))
+    }
+
+    /// Whether this version of the row has the key that clashed.
+    pub fn still_clashes(
+        &mut self,
+        OldRow { at, bytes, snapshot }: OldRow,
+        clash: &Clash,
+        scope: &Scope,
+        host: &mut dyn Host,
+    ) -> Result<bool> {
+        let row = Row { table: self.table, id: at.id, bytes, snapshot, arena: scope.arena };
+        Ok(row.index_key(clash.index, &mut self.buffers.key, host)?
+            && self.buffers.key == clash.key)
     }
 
     /// False, with nothing changed, if `old` is no longer the row's newest version.
@@ -75,10 +187,15 @@ impl<'a> Writer<'a> {
         old: OldRow,
         assignments: &Assignments,
         values: &[Datum],
-        arena: &Bump,
+        scope: &Scope,
         host: &mut dyn Host,
     ) -> Result<bool> {
-        let (table, columns) = (self.table, &assignments.columns);
+        let (table, columns, arena) = (self.table, &assignments.columns, scope.arena);
+        let is_kept =
+            |&at: &usize| table.layout.decode(old.bytes, columns[at]).ok() == Some(values[at]);
+        if !assignments.keys.iter().all(is_kept) {
+            lock_key(table, old, host)?;
+        }
         self.buffers.row.clear();
         table.layout.rebuild(old.bytes, columns, values, &mut self.buffers.row)?;
         let mut unshortened: &[u8] = &[];
@@ -89,7 +206,7 @@ impl<'a> Writer<'a> {
             self.encode_long(all, arena, host)?;
         }
         let assigned = columns.iter().copied().zip(values.iter().copied());
-        self.check_not_null(assigned, old.snapshot, arena, host)?;
+        self.check_row(assigned, old.snapshot, arena, host)?;
 
         let Buffers { row: bytes, key, old_key } = &mut *self.buffers;
         let RowVersion { id, version } = old.at;
@@ -108,29 +225,32 @@ impl<'a> Writer<'a> {
         for index in &assignments.indexes {
             let renewed = host.storage().renew(old.snapshot);
             let new = Row { table, id, bytes, snapshot: &renewed, arena };
-            Row { bytes: old.bytes, ..new }.index_key(index, old_key, host)?;
+            Row { bytes: old.bytes, snapshot: old.snapshot, ..new }
+                .index_key(index, old_key, host)?;
             let is_unique = new.index_key(index, key, host)?;
             if key != old_key {
-                host.storage().remove(index.tree, old_key)?;
+                remove_entry(index, old_key, host)?;
                 put_entry(new, index, key, is_unique, host)?;
             }
         }
         overflow::remove(table, old.bytes, columns.iter().copied(), old.snapshot, host)?;
+        self.announce(Some(old), Some(id), arena, host)?;
         Ok(true)
     }
 
     /// False, with nothing changed, if `old` is no longer the row's newest version.
-    pub fn delete(&mut self, old: OldRow, arena: &Bump, host: &mut dyn Host) -> Result<bool> {
+    pub fn delete(&mut self, old: OldRow, scope: &Scope, host: &mut dyn Host) -> Result<bool> {
         let (table, RowVersion { id, version }) = (self.table, old.at);
         if !host.storage().replace(table.tree, &id.to_key(), version, None)? {
             return Ok(false);
         }
-        let row = Row { table, id, bytes: old.bytes, snapshot: old.snapshot, arena };
+        let row = Row { table, id, bytes: old.bytes, snapshot: old.snapshot, arena: scope.arena };
         for index in &table.definition.indexes {
             row.index_key(index, &mut self.buffers.key, host)?;
-            host.storage().remove(index.tree, &self.buffers.key)?;
+            remove_entry(index, &self.buffers.key, host)?;
         }
         overflow::remove(table, old.bytes, 0..table.layout.stored_count(), old.snapshot, host)?;
+        self.announce(Some(old), None, scope.arena, host)?;
         Ok(true)
     }
 
@@ -153,9 +273,9 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// Checks these columns' values of the row that was just encoded.
+    /// Checks the row that was just encoded, in which only these columns can have become null.
     #[inline]
-    fn check_not_null<'v>(
+    fn check_row<'v>(
         &self,
         mut values: impl Iterator<Item = (usize, Datum<'v>)>,
         snapshot: &Snapshot,
@@ -163,29 +283,39 @@ impl<'a> Writer<'a> {
         host: &mut dyn Host,
     ) -> Result<()> {
         let (table, columns) = (self.table, &self.table.definition.columns);
-        let Some((column, _)) = values.find(|&(at, value)| value.is_null() && columns[at].not_null)
-        else {
+        let null = values.find(|&(at, value)| value.is_null() && columns[at].not_null);
+        if null.is_none() && table.rules.is_none() {
             return Ok(());
-        };
+        }
         let renewed = host.storage().renew(snapshot);
         let row = Row { table, id: RowId(0), bytes: self.written(), snapshot: &renewed, arena };
-        Err(violation::null_value(row, column, host)?)
+        match null {
+            Some((column, _)) => Err(violation::null_value(row, column, host)?),
+            None => table.rules.iter().try_for_each(|rules| rules::check(rules, row, host)),
+        }
     }
 }
 
-/// The version of a row that is to be overwritten.
-#[derive(Clone, Copy)]
-pub struct OldRow<'a> {
-    pub at: RowVersion,
-    pub bytes: &'a [u8],
-    /// One that sees its out-of-line values.
-    pub snapshot: &'a Snapshot,
+/// Waits out FOR KEY SHARE, and keeps it out, before a change to a key.
+#[cold]
+fn lock_key(table: &StoredTable, old: OldRow, host: &mut dyn Host) -> Result<()> {
+    let (key, mut cursor) = (old.at.id.to_key(), Pooled::<Cursor>::default());
+    while let Newest::Blocked(blocker) =
+        host.storage().lock_row(table.tree, &key, RowLock::Update, old.snapshot, &mut cursor)?
+    {
+        host.wait_for(blocker)?;
+    }
+    Ok(())
 }
 
 #[inline]
 pub fn append(tree: TreeId, row: &[u8], is_frozen: bool, host: &mut dyn Host) -> Result<RowId> {
     let storage = host.storage();
     Ok(if is_frozen { storage.load_row(tree, row) } else { storage.append(tree, row) }?)
+}
+
+fn remove_entry(index: &Index, key: &[u8], host: &mut dyn Host) -> Result<()> {
+    if key.is_empty() { Ok(()) } else { Ok(host.storage().remove(index.tree, key)?) }
 }
 
 fn put_entry(
@@ -195,6 +325,9 @@ fn put_entry(
     is_unique: bool,
     host: &mut dyn Host,
 ) -> Result<()> {
+    if key.is_empty() {
+        return Ok(());
+    }
     if !is_unique {
         return Ok(host.storage().put(index.tree, key, &[])?);
     }
@@ -203,6 +336,15 @@ fn put_entry(
         match storage.put_unique(index.tree, key, key.len() - ROW_ID_BYTES, &[], row.snapshot)? {
             Unique::Inserted => {
                 storage.leave_row_queue();
+                return Ok(());
+            }
+            _ if index.timing != Timing::NotDeferrable => {
+                storage.put_unchecked(index.tree, key, key.len() - ROW_ID_BYTES)?;
+                host.queue(Event::Duplicated {
+                    table: index.table,
+                    index: index.oid,
+                    key: key.into(),
+                });
                 return Ok(());
             }
             Unique::Duplicate => return Err(violation::duplicate_key(row, index, host)?),

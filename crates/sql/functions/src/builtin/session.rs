@@ -30,6 +30,18 @@ pub(super) const TOPIC: Topic = &[declare! {
     #[function("pg_backend_pid")]
     Stable fn[call]() -> Int4 { Ok(call.context.backend_pid().into()) }
 
+    #[function("txid_current")]
+    Stable fn[call]() -> Nullable<Int8> { transaction_number(call, true) }
+
+    #[function("txid_current_if_assigned")]
+    Stable fn[call]() -> Nullable<Int8> { transaction_number(call, false) }
+
+    #[function("pg_current_xact_id")]
+    Stable fn[call]() -> Nullable<Xid8> { transaction_number(call, true) }
+
+    #[function("pg_current_xact_id_if_assigned")]
+    Stable fn[call]() -> Nullable<Xid8> { transaction_number(call, false) }
+
     #[function("pg_typeof")]
     Stable fn[call](_value: Nullable<Any>) -> Regtype { Ok(call.argument_types[0].oid().0.into()) }
 
@@ -94,4 +106,8 @@ fn signal(call: &mut Call<'_, '_>, pid: i64, signal: Signal) -> Result<bool> {
     }
     // A connection that signals itself must not finish the statement first.
     call.context.check_interrupts().map(|()| true)
+}
+
+fn transaction_number(call: &mut Call<'_, '_>, assign: bool) -> Result<Option<i64>> {
+    Ok(call.context.transaction_number(assign)?.map(|number| number as i64))
 }

@@ -1,7 +1,9 @@
 //! Makes an entry of each node, under PostgreSQL's name for its nearest kind.
 
 use super::{Entry, Profile};
-use crate::{Action, Body, Change, HashJoin, JoinKind, Keep, LoopJoin, Node, Scan, SortKey};
+use crate::{
+    Action, Body, Change, HashJoin, JoinKind, Keep, LoopJoin, Node, Scan, SortKey, TargetRows,
+};
 use unlatch_types::{Environment, Result, SqlError};
 
 /// Names that are made of names would otherwise double with each node.
@@ -85,12 +87,20 @@ impl<'a> Describer<'a> {
 
     fn change(&mut self, change: &Change) -> Result<Entry> {
         let entry = match &change.action {
-            Action::Insert(rows) => Entry::above("Insert", self.node(rows)?),
-            Action::Update(target, _) => Entry::above("Update", self.scan(&target.scan, &[])?),
-            Action::Delete(target) => Entry::above("Delete", self.scan(&target.scan, &[])?),
+            Action::Insert(rows, _) => Entry::above("Insert", self.node(rows)?),
+            Action::Update(target, _) => Entry::above("Update", self.target(&target.rows)?),
+            Action::Delete(target) => Entry::above("Delete", self.target(&target.rows)?),
+            Action::Merge(merge) => Entry::above("Merge", self.node(&merge.rows)?),
             Action::Copy(_) => Entry::new("Copy"),
         };
         Ok(entry.on(&change.table.definition.name))
+    }
+
+    fn target(&mut self, rows: &TargetRows) -> Result<Entry> {
+        match rows {
+            TargetRows::Scan(scan) => self.scan(scan, &[]),
+            TargetRows::Join(node) => self.node(node),
+        }
     }
 
     pub fn node(&mut self, node: &Node) -> Result<Entry> {
@@ -130,6 +140,7 @@ impl<'a> Describer<'a> {
             Node::Sort(plan) => {
                 Entry::above("Sort", self.node(&plan.input)?).with_keys("Sort Key", &plan.keys)
             }
+            Node::Lock(plan) => Entry::above("LockRows", self.node(&plan.input)?),
             Node::Limit(plan) => Entry::above("Limit", self.node(&plan.input)?),
             Node::Firsts { input, .. } => Entry::above("Unique", self.node(input)?),
             Node::Window(plan) => Entry::above("WindowAgg", self.node(&plan.input)?)

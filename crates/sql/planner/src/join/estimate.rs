@@ -91,7 +91,7 @@ impl Joiner<'_, '_> {
         let statistics: Option<&Statistics> =
             self.statistics.get(position).and_then(Option::as_deref);
         match (statistics, &relation.origin) {
-            (Some(statistics), _) => statistics.columns[column - relation.columns.start].clone(),
+            (Some(statistics), _) => statistics.column(column - relation.columns.start),
             (None, Origin::Computed { node, .. }) => Facts::assumed(node.estimated_rows()).into(),
             (None, Origin::Table(_)) => Facts::assumed(1.0).into(),
         }

@@ -287,6 +287,7 @@ pub(crate) fn conjuncts(condition: &bound::Expr) -> Vec<&bound::Expr> {
 fn is_plain(query: &Select) -> bool {
     let Select { grouping, offset, limit, .. } = query;
     grouping.is_none()
+        && query.locks.is_empty()
         && offset.is_none()
         && limit.is_none()
         && !output_counts(query)
@@ -306,7 +307,7 @@ fn follows_nulls(value: &bound::Expr) -> bool {
 }
 
 /// Reads IN, EXISTS or NOT EXISTS, if it depends on the row and may be tested in any order.
-fn as_join(condition: &bound::Expr) -> Option<(JoinKind, &Select, Option<&Quantified>)> {
+pub(crate) fn as_join(condition: &bound::Expr) -> Option<(JoinKind, &Select, Option<&Quantified>)> {
     let join = match &condition.kind {
         ExprKind::Exists(query) if is_plain(query) => (JoinKind::Semi, &**query, None),
         ExprKind::Not(operand) => match &operand.kind {

@@ -13,7 +13,7 @@ mod rewrite;
 mod search;
 mod set;
 
-pub(crate) use gather::Input;
+pub(crate) use gather::{Input, as_join, conjuncts};
 pub(crate) use graph::Graph;
 
 use crate::access::{Need, Ordering};

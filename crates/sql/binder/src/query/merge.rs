@@ -1,0 +1,143 @@
+//! MERGE.
+
+use super::modify::result_targets;
+use super::range::Range;
+use super::scope::Clause;
+use crate::binder::Binder;
+use crate::error::{At, refuse, required, syntax_error};
+use crate::{Expr, Join, JoinKind, Location, MatchKind, Merge, MergeAction, MergeClause};
+use crate::{Output, OutputColumn, Select, Source};
+use pg_raw_parse::Node;
+use pg_raw_parse::nodes::{MergeStmt, MergeWhenClause};
+use pg_raw_parse::raw::{CmdType, MergeMatchKind, OverridingKind};
+use unlatch_catalog::Table;
+use unlatch_types::{Result, SqlError, SqlState, Type, Typmod};
+
+fn kind_of(clause: &MergeWhenClause) -> MatchKind {
+    match clause.match_kind {
+        MergeMatchKind::MERGE_WHEN_MATCHED => MatchKind::Both,
+        MergeMatchKind::MERGE_WHEN_NOT_MATCHED_BY_SOURCE => MatchKind::TargetOnly,
+        _ => MatchKind::SourceOnly,
+    }
+}
+
+impl Binder<'_> {
+    pub(crate) fn merge(&mut self, merge: &MergeStmt) -> Result<Merge> {
+        check_reachable(merge)?;
+        let has = |kind| merge.merge_when_clauses().iter().any(|clause| kind_of(clause) == kind);
+        let kind = match (has(MatchKind::SourceOnly), has(MatchKind::TargetOnly)) {
+            (false, false) => JoinKind::Inner,
+            (true, false) => JoinKind::Left,
+            (false, true) => JoinKind::Right,
+            (true, true) => JoinKind::Full,
+        };
+        let (table, range) = self.target_table(merge.relation())?;
+        self.in_scope(None, Clause::JoinOn, |binder| {
+            let (mut left, mut source_marker) = (binder.source(merge.source_relation())?, None);
+            if has(MatchKind::TargetOnly) {
+                (left, source_marker) = binder.marked(left);
+            }
+            let right = Source::Table(required(range.table.clone())?);
+            let target = binder.add_merge_target(range)?;
+            let condition = binder.filter(merge.join_condition(), Clause::JoinOn)?;
+            let clauses = merge.merge_when_clauses().iter();
+            let clauses = clauses.map(|clause| binder.merge_clause(clause, &table, target));
+            let clauses = clauses.collect::<Result<_>>()?;
+            binder.scope().merge_action = Some(binder.add_nameless(&Expr::null(Type::Text)));
+            let (fields, returning) = binder.returning(merge.returning_clause(), target)?;
+            let from = Source::Join(Join { kind, left, right, condition }.into());
+            Ok(Merge { table: table.clone(), from, source_marker, clauses, fields, returning })
+        })
+    }
+
+    /// The source with a further column that is never null, and that column.
+    fn marked(&mut self, source: Source) -> (Source, Option<Expr>) {
+        let marker = Expr::boolean(true);
+        let position = self.add_nameless(&marker);
+        let columns = self.scope().columns().to_vec();
+        let value =
+            |(at, column): (_, &OutputColumn)| Expr::column(0, at, column.ty, column.typmod);
+        let mut values: Vec<_> = columns.iter().enumerate().map(value).collect();
+        let column = std::mem::replace(&mut values[position], marker);
+        (
+            Source::Subquery(Select::plain(Some(source), Output { values, columns }).into()),
+            Some(column),
+        )
+    }
+
+    /// Adds a column to the scope's row that no name reaches, and returns its position.
+    fn add_nameless(&mut self, like: &Expr) -> usize {
+        let range = Range::new(None, vec![OutputColumn::computed("", like)]);
+        self.scope().add(Range { shows_columns: false, ..range });
+        self.scope().columns().len() - 1
+    }
+
+    fn add_merge_target(&mut self, range: Range) -> Result<usize> {
+        let scope = self.scope();
+        let name = required(range.name.as_deref())?;
+        if scope.ranges.iter().any(|other| other.is_called(None, name)) {
+            let message = format!("name \"{name}\" specified more than once");
+            return Err(SqlError::new(SqlState::DUPLICATE_ALIAS, message)
+                .with_detail("The name is used both as MERGE target table and data source."));
+        }
+        scope.target_start = scope.columns().len();
+        scope.add(range);
+        Ok(scope.ranges.len() - 1)
+    }
+
+    /// Binds a WHEN clause, which cannot see the side that its rows lack.
+    fn merge_clause(
+        &mut self,
+        clause: &MergeWhenClause,
+        table: &Table,
+        target: usize,
+    ) -> Result<MergeClause> {
+        let (kind, ranges) = (kind_of(clause), self.scope().ranges.clone());
+        let lacking = match kind {
+            MatchKind::Both => 0..0,
+            MatchKind::TargetOnly => 0..target,
+            MatchKind::SourceOnly => target..target + 1,
+        };
+        self.scope().ranges[lacking].iter_mut().for_each(|range| range.hide(true));
+        let condition = self.filter(clause.condition(), Clause::MergeWhen)?;
+        let action = match clause.command_type {
+            CmdType::CMD_INSERT => {
+                refuse([(clause.override_ != OverridingKind::OVERRIDING_NOT_SET, "OVERRIDING")])?;
+                self.scope().clause = Clause::Values;
+                let targets = self.targets(table, clause.target_list())?;
+                let given = self.inserted_row(clause.values(), &targets)?;
+                MergeAction::Insert(self.whole_row(&targets, given)?.values)
+            }
+            CmdType::CMD_UPDATE => {
+                MergeAction::Update(self.assignments(result_targets(clause.target_list())?, table)?)
+            }
+            CmdType::CMD_DELETE => MergeAction::Delete,
+            _ => MergeAction::Nothing,
+        };
+        self.scope().ranges = ranges;
+        Ok(MergeClause { kind, condition, action })
+    }
+
+    pub(crate) fn merge_action(&mut self, location: Location) -> Result<Expr> {
+        let mut scopes = self.scopes.iter().rev().enumerate();
+        let found = scopes.find_map(|(depth, scope)| Some((depth, scope.merge_action?)));
+        let (depth, index) = found.ok_or_else(|| {
+            let message =
+                "MERGE_ACTION() can only be used in the RETURNING list of a MERGE command";
+            syntax_error(message).at(location)
+        })?;
+        Ok(Expr::column(depth, index, Type::Text, Typmod::NONE).located(location))
+    }
+}
+
+fn check_reachable(merge: &MergeStmt) -> Result<()> {
+    let mut is_closed = [false; 3];
+    for clause in merge.merge_when_clauses() {
+        let is_unconditional = matches!(clause.condition(), Node::None);
+        if std::mem::replace(&mut is_closed[kind_of(clause) as usize], is_unconditional) {
+            let message = "unreachable WHEN clause specified after unconditional WHEN clause";
+            return Err(syntax_error(message));
+        }
+    }
+    Ok(())
+}

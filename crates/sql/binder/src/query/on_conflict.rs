@@ -1,0 +1,142 @@
+//! ON CONFLICT, and finding the indexes that it means.
+
+use super::range::Range;
+use super::scope::Clause;
+use crate::binder::Binder;
+use crate::error::{At, malformed, refuse, syntax_error};
+use crate::{ConflictUpdate, Expr, ExprKind, Location, OnConflict, Purpose};
+use pg_raw_parse::Node;
+use pg_raw_parse::nodes::{InferClause, OnConflictClause};
+use pg_raw_parse::raw::{OnConflictAction, SortByDir, SortByNulls};
+use std::sync::Arc;
+use unlatch_catalog::{Index, Table, Timing};
+use unlatch_types::{Result, SqlError, SqlState};
+
+impl Binder<'_> {
+    /// The scope has the table's range, and gains the proposed row's columns.
+    pub(super) fn on_conflict(
+        &mut self,
+        clause: &OnConflictClause,
+        table: &Arc<Table>,
+    ) -> Result<OnConflict> {
+        let updates = clause.action == OnConflictAction::ONCONFLICT_UPDATE;
+        let unique = table.indexes.iter().filter(|index| index.is_unique()).cloned();
+        let arbiters = match clause.infer() {
+            Some(infer) => match infer.conname() {
+                Some(name) => vec![named_arbiter(table, name)?],
+                None => self.inferred_arbiters(infer, table, unique.collect())?,
+            },
+            None if updates => {
+                let message = "ON CONFLICT DO UPDATE requires inference specification or \
+                    constraint name";
+                let error =
+                    syntax_error(message).with_hint("For example, ON CONFLICT (column_name).");
+                return Err(error.at(Location(clause.location)));
+            }
+            None => unique.collect(),
+        };
+        let update = updates.then(|| self.conflict_update(clause, table)).transpose()?;
+        if arbiters.is_empty() && clause.infer().is_some() {
+            let message =
+                "there is no unique or exclusion constraint matching the ON CONFLICT specification";
+            return Err(SqlError::new(SqlState::INVALID_COLUMN_REFERENCE, message));
+        }
+        if arbiters.iter().any(|index| index.timing != Timing::NotDeferrable) {
+            let message = "ON CONFLICT does not support deferrable unique constraints/exclusion \
+                constraints as arbiters";
+            return Err(SqlError::new(SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, message));
+        }
+        Ok(OnConflict { arbiters, update })
+    }
+
+    fn conflict_update(
+        &mut self,
+        clause: &OnConflictClause,
+        table: &Arc<Table>,
+    ) -> Result<ConflictUpdate> {
+        self.scope().add(Range { name: Some("excluded".into()), ..Range::of_table(table) });
+        let assignments = self.assignments(clause.target_list().iter().collect(), table)?;
+        let filter = self.filter(clause.where_clause(), Clause::Where)?;
+        self.scope().ranges[1].hide(true);
+        Ok(ConflictUpdate { assignments, filter })
+    }
+
+    /// Those of the indexes whose keys are the ones listed, in any order.
+    fn inferred_arbiters(
+        &mut self,
+        infer: &InferClause,
+        table: &Table,
+        indexes: Vec<Arc<Index>>,
+    ) -> Result<Vec<Arc<Index>>> {
+        let listed = self.listed_keys(infer, table)?;
+        let stated = self.filter(infer.where_clause(), Clause::IndexPredicate)?;
+        let stated: Vec<_> = stated.iter().flat_map(conjuncts).collect();
+        let mut arbiters = Vec::new();
+        for index in indexes {
+            let keys = index.columns.iter().map(|key| match &key.expression {
+                Some(sql) => self.stored_expression(sql, Purpose::IndexKey(table)),
+                None => Ok(Expr::of_column(table, key.column)),
+            });
+            let keys = keys.collect::<Result<Vec<_>>>()?;
+            let predicate = index.predicate.as_ref();
+            let predicate =
+                predicate.map(|sql| self.stored_expression(sql, Purpose::IndexPredicate(table)));
+            let is_implied =
+                predicate.transpose()?.iter().flat_map(conjuncts).all(|it| stated.contains(&it));
+            let within = |some: &[Expr], all: &[Expr]| some.iter().all(|key| all.contains(key));
+            if is_implied && within(&keys, &listed) && within(&listed, &keys) {
+                arbiters.push(index);
+            }
+        }
+        Ok(arbiters)
+    }
+
+    fn listed_keys(&mut self, infer: &InferClause, table: &Table) -> Result<Vec<Expr>> {
+        let (mut keys, location) = (Vec::new(), Location(infer.location));
+        for node in infer.index_elems() {
+            let Node::IndexElem(element) = node else { return Err(malformed()) };
+            let orders = [
+                (element.ordering != SortByDir::SORTBY_DEFAULT, "ASC/DESC"),
+                (element.nulls_ordering != SortByNulls::SORTBY_NULLS_DEFAULT, "NULLS FIRST/LAST"),
+            ];
+            if let Some((_, order)) = orders.into_iter().find(|&(is_stated, _)| is_stated) {
+                let message = format!("{order} is not allowed in ON CONFLICT clause");
+                return Err(SqlError::new(SqlState::INVALID_COLUMN_REFERENCE, message).at(location));
+            }
+            refuse([
+                (!element.collation().is_empty(), "COLLATE in ON CONFLICT"),
+                (!element.opclass().is_empty(), "an operator class in ON CONFLICT"),
+            ])?;
+            keys.push(match element.name() {
+                Some(name) => Expr::of_column(
+                    table,
+                    table.column_position(name).ok_or_else(|| {
+                        let message = format!("column \"{name}\" does not exist");
+                        SqlError::new(SqlState::UNDEFINED_COLUMN, message).at(location)
+                    })?,
+                ),
+                None => self.expression(element.expr())?,
+            });
+        }
+        Ok(keys)
+    }
+}
+
+fn conjuncts(condition: &Expr) -> Vec<&Expr> {
+    match &condition.kind {
+        ExprKind::And(operands) => operands.iter().flat_map(conjuncts).collect(),
+        _ => vec![condition],
+    }
+}
+
+fn named_arbiter(table: &Table, name: &str) -> Result<Arc<Index>> {
+    if table.constraint_named(name).is_some() {
+        let message = "constraint in ON CONFLICT clause has no associated index";
+        return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message));
+    }
+    let found = table.indexes.iter().find(|index| index.kind.is_constraint() && index.name == name);
+    found.cloned().ok_or_else(|| {
+        let message = format!("constraint \"{name}\" for table \"{}\" does not exist", table.name);
+        SqlError::new(SqlState::UNDEFINED_OBJECT, message)
+    })
+}

@@ -1,0 +1,261 @@
+//! Constraints in CREATE TABLE and ALTER TABLE, and SET CONSTRAINTS.
+
+use super::option::options;
+use super::parameters::{INDEX_PARAMETERS, parameters};
+use crate::binder::Binder;
+use crate::error::{At, refuse, required, syntax_error};
+use crate::names::identifiers;
+use crate::{ConstraintChange, ConstraintDefinition, ForeignKeyDefinition, IndexDefinition};
+use crate::{KeyColumn, Location, Syntax};
+use pg_raw_parse::Node;
+use pg_raw_parse::list::NodeList;
+use pg_raw_parse::nodes::{AlterTableCmd, Constraint};
+use pg_raw_parse::raw::{AlterTableType as Action, ConstrType::*, DropBehavior};
+use unlatch_catalog::{Column, IndexKind, KeyBehavior, Reaction, Timing, Validity};
+use unlatch_types::{Result, SortOrder, SqlError, SqlState};
+
+/// The constraints of a table, each with where it is declared.
+pub(super) type Declared = Vec<(ConstraintDefinition, Location)>;
+
+impl Binder<'_> {
+    /// `None` for an action that is not about a constraint.
+    pub(super) fn constraint_change(
+        &self,
+        command: &AlterTableCmd,
+    ) -> Result<Option<ConstraintChange>> {
+        let name = || required(command.name()).map(str::to_owned);
+        Ok(Some(match (command.subtype, command.def()) {
+            (Action::AT_AddConstraint, Node::Constraint(constraint)) => {
+                ConstraintChange::Add(self.constraint(constraint, None)?.into())
+            }
+            (Action::AT_DropConstraint, _) => ConstraintChange::Drop {
+                name: name()?,
+                if_exists: command.missing_ok,
+                cascade: command.behavior == DropBehavior::DROP_CASCADE,
+            },
+            (Action::AT_ValidateConstraint, _) => ConstraintChange::Validate(name()?),
+            (Action::AT_AlterConstraint, Node::ATAlterConstraint(it)) => {
+                refuse([(it.alter_inheritability, "INHERIT")])?;
+                ConstraintChange::Alter {
+                    name: required(it.conname())?.to_owned(),
+                    timing: it.alter_deferrability.then(|| timing(it.deferrable, it.initdeferred)),
+                    is_enforced: it.alter_enforceability.then_some(it.is_enforced),
+                }
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    /// A clause of a column's definition. `own` is where that column's constraints start.
+    pub(super) fn column_constraint(
+        &self,
+        clause: &Constraint,
+        column: &str,
+        declared: &mut Declared,
+        own: usize,
+    ) -> Result<()> {
+        let location = Location(clause.location);
+        if clause.contype < CONSTR_ATTR_DEFERRABLE {
+            declared.push((self.constraint(clause, Some(column))?, location));
+            return Ok(());
+        }
+        qualify(declared[own..].last_mut().map(|it| &mut it.0), clause).at(location)
+    }
+
+    /// Of the table, or of `column`.
+    pub(super) fn constraint(
+        &self,
+        clause: &Constraint,
+        column: Option<&str>,
+    ) -> Result<ConstraintDefinition> {
+        let name = clause.conname().map(Into::into);
+        let validity = match (clause.is_enforced, clause.skip_validation) {
+            (false, _) => Validity::NotEnforced,
+            (_, true) => Validity::NotValid,
+            _ => Validity::Valid,
+        };
+        let feature = match clause.contype {
+            CONSTR_PRIMARY => return key(clause, column, IndexKind::PrimaryKey),
+            CONSTR_UNIQUE => return key(clause, column, IndexKind::UniqueConstraint),
+            CONSTR_CHECK => {
+                let condition = Syntax::of_expression(clause.raw_expr())?;
+                return Ok(ConstraintDefinition::Check { name, condition, validity });
+            }
+            CONSTR_FOREIGN if clause.fk_with_period || clause.pk_with_period => "PERIOD",
+            CONSTR_FOREIGN => {
+                return Ok(ConstraintDefinition::ForeignKey(ForeignKeyDefinition {
+                    name,
+                    columns: column
+                        .map_or_else(|| names(clause.fk_attrs()), |it| Ok(vec![it.into()]))?,
+                    parent: self.relation_name(required(clause.pktable())?)?,
+                    parent_columns: names(clause.pk_attrs())?,
+                    cleared: names(clause.fk_del_set_cols())?,
+                    behavior: KeyBehavior {
+                        is_full: clause.fk_matchtype as u8 == b'f',
+                        on_update: reaction(clause.fk_upd_action as u8),
+                        on_delete: reaction(clause.fk_del_action as u8),
+                        timing: timing(clause.deferrable, clause.initdeferred),
+                    },
+                    validity,
+                }));
+            }
+            CONSTR_EXCLUSION => "EXCLUDE",
+            _ => "NOT NULL as a table constraint",
+        };
+        Err(SqlError::unsupported(feature).at(Location(clause.location)))
+    }
+}
+
+fn names(list: &NodeList) -> Result<Vec<String>> {
+    Ok(identifiers(list)?.into_iter().map(Into::into).collect())
+}
+
+fn timing(is_deferrable: bool, is_deferred: bool) -> Timing {
+    match (is_deferrable, is_deferred) {
+        (_, true) => Timing::InitiallyDeferred,
+        (true, _) => Timing::InitiallyImmediate,
+        _ => Timing::NotDeferrable,
+    }
+}
+
+fn reaction(code: u8) -> Reaction {
+    match code {
+        b'r' => Reaction::Restrict,
+        b'c' => Reaction::Cascade,
+        b'n' => Reaction::SetNull,
+        b'd' => Reaction::SetDefault,
+        _ => Reaction::NoAction,
+    }
+}
+
+/// Of each pair, such as ENFORCED and NOT ENFORCED, a column's constraint may have one.
+pub(super) fn check_qualifiers(clauses: &NodeList) -> Result<()> {
+    let pairs =
+        ["DEFERRABLE/NOT DEFERRABLE", "INITIALLY IMMEDIATE/DEFERRED", "ENFORCED/NOT ENFORCED"];
+    let mut stated = Vec::new();
+    for node in clauses {
+        let Node::Constraint(clause) = node else { continue };
+        match clause
+            .contype
+            .checked_sub(CONSTR_ATTR_DEFERRABLE)
+            .and_then(|it| pairs.get(it as usize / 2))
+        {
+            None => stated.clear(),
+            Some(pair) if stated.contains(&pair) => {
+                let error = syntax_error(format!("multiple {pair} clauses not allowed"));
+                return Err(error.at(Location(clause.location)));
+            }
+            Some(pair) => stated.push(pair),
+        }
+    }
+    Ok(())
+}
+
+/// Applies DEFERRABLE or the like to the constraint that it follows.
+fn qualify(constraint: Option<&mut ConstraintDefinition>, clause: &Constraint) -> Result<()> {
+    let (timing, validity) = match constraint {
+        Some(ConstraintDefinition::Key(key)) => (Some(&mut key.timing), None),
+        Some(ConstraintDefinition::Check { validity, .. }) => (None, Some(validity)),
+        Some(ConstraintDefinition::ForeignKey(key)) => {
+            (Some(&mut key.behavior.timing), Some(&mut key.validity))
+        }
+        None => (None, None),
+    };
+    match (clause.contype, timing, validity) {
+        (CONSTR_ATTR_DEFERRABLE, Some(timing @ Timing::NotDeferrable), _) => {
+            *timing = Timing::InitiallyImmediate
+        }
+        (CONSTR_ATTR_DEFERRED, Some(timing), _) => *timing = Timing::InitiallyDeferred,
+        (CONSTR_ATTR_NOT_DEFERRABLE, Some(Timing::InitiallyDeferred), _) => {
+            return Err(syntax_error("constraint declared INITIALLY DEFERRED must be DEFERRABLE"));
+        }
+        (CONSTR_ATTR_NOT_ENFORCED, _, Some(validity)) => *validity = Validity::NotEnforced,
+        (CONSTR_ATTR_DEFERRABLE..=CONSTR_ATTR_IMMEDIATE, Some(_), _)
+        | (CONSTR_ATTR_ENFORCED, _, Some(_)) => {}
+        (kind, ..) => {
+            let words = [
+                "DEFERRABLE",
+                "NOT DEFERRABLE",
+                "INITIALLY DEFERRED",
+                "INITIALLY IMMEDIATE",
+                "ENFORCED",
+                "NOT ENFORCED",
+            ];
+            let words = required(words.get((kind - CONSTR_ATTR_DEFERRABLE) as usize))?;
+            return Err(syntax_error(format!("misplaced {words} clause")));
+        }
+    }
+    Ok(())
+}
+
+fn key(clause: &Constraint, column: Option<&str>, kind: IndexKind) -> Result<ConstraintDefinition> {
+    let location = Location(clause.location);
+    refuse([
+        (clause.without_overlaps, "WITHOUT OVERLAPS"),
+        (clause.indexname().is_some(), "USING INDEX"),
+        (clause.indexspace().is_some(), "TABLESPACE"),
+    ])
+    .at(location)?;
+    parameters(options(clause.options())?, INDEX_PARAMETERS)?;
+    let mut columns: Vec<KeyColumn> = Vec::new();
+    for name in column.into_iter().chain(identifiers(clause.keys())?) {
+        if columns.iter().any(|other| other.name == name) {
+            let noun = if kind == IndexKind::PrimaryKey { "primary key" } else { "unique" };
+            let message = format!("column \"{name}\" appears twice in {noun} constraint");
+            return Err(SqlError::new(SqlState::DUPLICATE_COLUMN, message).at(location));
+        }
+        columns.push(KeyColumn {
+            name: name.to_owned(),
+            expression: None,
+            order: SortOrder::ASCENDING,
+        });
+    }
+    Ok(ConstraintDefinition::Key(IndexDefinition {
+        name: clause.conname().map(Into::into),
+        kind,
+        columns,
+        included: names(clause.including())?,
+        predicate: None,
+        nulls_are_equal: clause.nulls_not_distinct,
+        timing: timing(clause.deferrable, clause.initdeferred),
+    }))
+}
+
+/// Checks the keys, merges those that are alike, and orders all so that each can be added in turn.
+pub(super) fn arrange(
+    mut declared: Declared,
+    table: &str,
+    columns: &[Column],
+) -> Result<Vec<ConstraintDefinition>> {
+    declared.sort_by_key(|(constraint, _)| match constraint {
+        ConstraintDefinition::Check { .. } => 0,
+        ConstraintDefinition::Key(key) => 1 + u8::from(key.kind != IndexKind::PrimaryKey),
+        ConstraintDefinition::ForeignKey(_) => 3,
+    });
+    let mut arranged = Vec::new();
+    for (constraint, location) in declared {
+        if let ConstraintDefinition::Key(key) = &constraint {
+            let mut earlier = arranged.iter_mut().filter_map(|it| match it {
+                ConstraintDefinition::Key(earlier) => Some(earlier),
+                _ => None,
+            });
+            if key.kind == IndexKind::PrimaryKey && earlier.next().is_some() {
+                return Err(IndexDefinition::second_primary_key(table).at(location));
+            }
+            for name in key.columns.iter().map(|it| &it.name).chain(&key.included) {
+                key.position(name, columns).at(location)?;
+            }
+            let is_alike = |it: &IndexDefinition| {
+                IndexDefinition { name: key.name.clone(), kind: key.kind, ..it.clone() } == *key
+            };
+            if let Some(earlier) = earlier
+                .find(|it| key.kind.is_constraint() && it.kind.is_constraint() && is_alike(it))
+            {
+                earlier.name = earlier.name.take().or(key.name.clone());
+                continue;
+            }
+        }
+        arranged.push(constraint);
+    }
+    Ok(arranged)
+}

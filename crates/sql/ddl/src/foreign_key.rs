@@ -1,0 +1,282 @@
+//! What a foreign key needs of its two tables.
+
+use crate::Host;
+use crate::lock::lock;
+use std::sync::Arc;
+use unlatch_binder::{ForeignKeyDefinition, Parameters, Statement, parse, quote_identifier};
+use unlatch_catalog::{ForeignKey, Index, Persistence, Table, Timing};
+use unlatch_engine::LockMode;
+use unlatch_types::{Oid, OwnedDatum, Result, SqlError, SqlState, Type};
+
+/// Some of a table's columns, as queries and messages name them.
+pub struct KeyNames {
+    pub table: Arc<Table>,
+    pub positions: Vec<usize>,
+}
+
+pub fn quoted_table(table: &Table) -> String {
+    format!("{}.{}", quote_identifier(&table.schema_name), quote_identifier(&table.name))
+}
+
+impl KeyNames {
+    pub fn new(table: &Arc<Table>, numbers: &[i16]) -> Self {
+        Self { table: table.clone(), positions: table.positions_of(numbers) }
+    }
+
+    pub fn types(&self) -> Vec<Type> {
+        self.positions.iter().map(|&at| self.table.columns[at].ty).collect()
+    }
+
+    /// Joins a text for each column, made from its place in the key and its quoted name.
+    pub fn each(&self, separator: &str, text: impl Fn(usize, String) -> String) -> String {
+        let names = self.positions.iter().map(|&at| quote_identifier(&self.table.columns[at].name));
+        names.enumerate().map(|(place, name)| text(place, name)).collect::<Vec<_>>().join(separator)
+    }
+
+    /// Such as `Key (a, b)=(1, 2)`.
+    pub fn describe(
+        &self,
+        values: &[OwnedDatum],
+        context: &dyn unlatch_types::Environment,
+    ) -> String {
+        let names: Vec<_> =
+            self.positions.iter().map(|&at| &*self.table.columns[at].name).collect();
+        let texts =
+            self.types().into_iter().zip(values).map(|(ty, it)| ty.to_text(it.as_datum(), context));
+        format!("Key ({})=({})", names.join(", "), texts.collect::<Vec<_>>().join(", "))
+    }
+
+    /// The error for a row of this table that refers to nothing.
+    pub fn orphaned(
+        &self,
+        constraint: &str,
+        parent: &Table,
+        values: &[OwnedDatum],
+        context: &dyn unlatch_types::Environment,
+    ) -> SqlError {
+        let Table { schema_name, name, .. } = &*self.table;
+        let detail = match values.contains(&OwnedDatum::Null) {
+            true => "MATCH FULL does not allow mixing of null and nonnull key values.".to_owned(),
+            false => format!(
+                "{} is not present in table \"{}\".",
+                self.describe(values, context),
+                parent.name
+            ),
+        };
+        let message = format!(
+            "insert or update on table \"{name}\" violates foreign key constraint \"{constraint}\""
+        );
+        SqlError::new(SqlState::FOREIGN_KEY_VIOLATION, message)
+            .with_detail(detail)
+            .with_table(&**schema_name, name)
+            .with_constraint(constraint)
+    }
+}
+
+/// Keeps the parent's writers out, and makes them plan anew.
+pub(crate) fn hold_parent(host: &mut dyn Host, parent: Oid) -> Result<()> {
+    host.lock_table(parent, LockMode::ShareRowExclusive)?;
+    host.edit(parent, |_| {})
+}
+
+pub(crate) fn resolve(
+    host: &mut dyn Host,
+    table: &Table,
+    definition: &ForeignKeyDefinition,
+) -> Result<ForeignKey> {
+    let parent = lock(host, &definition.parent, LockMode::ShareRowExclusive)?.user_table()?;
+    check_persistence(table, &parent)?;
+    let (columns, mut cleared) =
+        (numbers(table, &definition.columns)?, numbers(table, &definition.cleared)?);
+    if let Some(name) = definition.cleared.iter().find(|it| !definition.columns.contains(it)) {
+        let message = format!(
+            "column \"{name}\" referenced in ON DELETE SET action must be part of foreign key"
+        );
+        return Err(SqlError::new(SqlState::INVALID_COLUMN_REFERENCE, message));
+    }
+    if cleared.is_empty() {
+        cleared = columns.clone();
+    }
+    cleared.sort_unstable();
+    cleared.dedup();
+    let (parent_index, parent_columns) =
+        referenced_key(&parent, numbers(&parent, &definition.parent_columns)?)?;
+    if columns.len() != parent_columns.len() {
+        let message = "number of referencing and referenced columns for foreign key disagree";
+        return Err(SqlError::new(SqlState::INVALID_FOREIGN_KEY, message));
+    }
+    let behavior = definition.behavior;
+    let key =
+        ForeignKey { columns, parent: parent.oid, parent_columns, parent_index, cleared, behavior };
+    check_types(host, table, &parent, &key, definition)?;
+    hold_parent(host, parent.oid).map(|()| key)
+}
+
+pub(crate) fn check_persistence(table: &Table, parent: &Table) -> Result<()> {
+    let (kind, allowed) = match (table.persistence, parent.persistence) {
+        (Persistence::Permanent, it) if it != Persistence::Permanent => ("permanent", "permanent"),
+        (Persistence::Unlogged, Persistence::Temporary(_)) => ("unlogged", "permanent or unlogged"),
+        (Persistence::Temporary(_), _) if !parent.is_temporary() => ("temporary", "temporary"),
+        _ => return Ok(()),
+    };
+    let message = format!("constraints on {kind} tables may reference only {allowed} tables");
+    Err(SqlError::new(SqlState::INVALID_TABLE_DEFINITION, message))
+}
+
+fn numbers(table: &Table, names: &[String]) -> Result<Vec<i16>> {
+    let number = |name: &String| {
+        table.column_position(name).map(|at| table.columns[at].number).ok_or_else(|| {
+            let message =
+                format!("column \"{name}\" referenced in foreign key constraint does not exist");
+            SqlError::new(SqlState::UNDEFINED_COLUMN, message)
+        })
+    };
+    names.iter().map(number).collect()
+}
+
+/// The unique index on these columns, or without any the primary key, and the columns.
+fn referenced_key(parent: &Table, named: Vec<i16>) -> Result<(Oid, Vec<i16>)> {
+    let numbers = |index: &Index| {
+        Vec::from_iter(index.columns.iter().map(|it| parent.columns[it.column].number))
+    };
+    let fail = |state, problem: &str| {
+        Err(SqlError::new(state, format!("{problem} for referenced table \"{}\"", parent.name)))
+    };
+    if (0..named.len()).any(|at| named[..at].contains(&named[at])) {
+        let message = "foreign key referenced-columns list must not contain duplicates";
+        return Err(SqlError::new(SqlState::INVALID_FOREIGN_KEY, message));
+    }
+    let fits = |index: &&Index| {
+        index.is_unique()
+            && index.is_plain()
+            && index.columns.len() == named.len()
+            && numbers(index).iter().all(|it| named.contains(it))
+    };
+    let fitting =
+        parent.indexes.iter().map(|it| &**it).filter(fits).min_by_key(|it| it.timing as u8);
+    match (named.is_empty(), if named.is_empty() { parent.primary_key() } else { fitting }) {
+        (true, None) => fail(SqlState::UNDEFINED_OBJECT, "there is no primary key"),
+        (false, None) => {
+            fail(SqlState::INVALID_FOREIGN_KEY, "there is no unique constraint matching given keys")
+        }
+        (is_primary, Some(index)) if index.timing != Timing::NotDeferrable => {
+            let noun = if is_primary { "primary key" } else { "unique constraint" };
+            fail(
+                SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE,
+                &format!("cannot use a deferrable {noun}"),
+            )
+        }
+        (true, Some(index)) => Ok((index.oid, numbers(index))),
+        (false, Some(index)) => Ok((index.oid, named)),
+    }
+}
+
+fn bind(host: &mut dyn Host, query: &str, parameters: Parameters<'_>) -> Result<Statement> {
+    let bound = parse(query)?.bind(0, parameters, host).map_err(|mut error| {
+        // It would point into the wrong text.
+        error.position = None;
+        error
+    });
+    Ok(bound?.statement)
+}
+
+fn check_types(
+    host: &mut dyn Host,
+    table: &Table,
+    parent: &Table,
+    key: &ForeignKey,
+    definition: &ForeignKeyDefinition,
+) -> Result<()> {
+    for (own, its) in
+        table.positions_of(&key.columns).into_iter().zip(parent.positions_of(&key.parent_columns))
+    {
+        let (own, its) = (&table.columns[own], &parent.columns[its]);
+        // The parent's values would have to be rounded to be compared with these.
+        let is_lossy = matches!(
+            (its.ty, own.ty),
+            (Type::Int2 | Type::Int4 | Type::Int8, Type::Numeric)
+                | (
+                    Type::Int2 | Type::Int4 | Type::Int8 | Type::Numeric,
+                    Type::Float4 | Type::Float8
+                )
+        );
+        if is_lossy
+            || bind(host, "SELECT $1 = $2", Parameters::Declared(&[its.ty, own.ty])).is_err()
+        {
+            let name = (definition.name.clone()).unwrap_or_else(|| {
+                crate::naming::constraint_name(table, &definition.columns, "fkey")
+            });
+            let message = format!("foreign key constraint \"{name}\" cannot be implemented");
+            return Err(SqlError::new(SqlState::DATATYPE_MISMATCH, message).with_detail(format!(
+                "Key columns \"{}\" of the referencing table and \"{}\" of the referenced table are of \
+                 incompatible types: {} and {}.",
+                own.name, its.name, own.ty, its.ty
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// Looks for a row that refers to nothing, with one anti join.
+pub(crate) fn validate(
+    host: &mut dyn Host,
+    table: &Arc<Table>,
+    name: &str,
+    key: &ForeignKey,
+) -> Result<()> {
+    host.lock_table(key.parent, LockMode::RowShare)?;
+    let (own, its) = (
+        KeyNames::new(table, &key.columns),
+        KeyNames::new(&host.current(key.parent)?, &key.parent_columns),
+    );
+    let parent_column =
+        |place: usize| quote_identifier(&its.table.columns[its.positions[place]].name);
+    let query = format!(
+        "SELECT {} FROM {} c WHERE ({}) AND NOT EXISTS (SELECT FROM {} p WHERE {})",
+        own.each(", ", |_, name| name),
+        quoted_table(table),
+        own.each(if key.behavior.is_full { " OR " } else { " AND " }, |_, name| format!(
+            "{name} IS NOT NULL"
+        )),
+        quoted_table(&its.table),
+        own.each(" AND ", |place, name| format!("p.{} = c.{name}", parent_column(place))),
+    );
+    let query = bind(host, &query, Parameters::None)?;
+    let Some(values) = host.first_row(&query)? else { return Ok(()) };
+    Err(own.orphaned(name, &its.table, &values[..key.columns.len()], host.context()))
+}
+
+/// TRUNCATE must take the tables that refer to its own, too.
+pub(crate) fn extend_truncation(
+    host: &mut dyn Host,
+    tables: &mut Vec<Arc<Table>>,
+    cascade: bool,
+) -> Result<()> {
+    let mut next = 0;
+    while let Some(parent) = tables.get(next).cloned() {
+        next += 1;
+        let children: Vec<_> =
+            host.catalog().references_to(parent.oid).map(|(it, _)| it.clone()).collect();
+        for child in children {
+            let name = &child.name;
+            if tables.iter().any(|table| table.oid == child.oid) {
+                continue;
+            }
+            if !cascade {
+                let message = "cannot truncate a table referenced in a foreign key constraint";
+                return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message)
+                    .with_detail(format!("Table \"{name}\" references \"{}\".", parent.name))
+                    .with_hint(format!(
+                        "Truncate table \"{name}\" at the same time, or use TRUNCATE ... CASCADE."
+                    )));
+            }
+            host.lock_table(child.oid, LockMode::AccessExclusive)?;
+            host.notice(SqlError::notice(
+                SqlState::SUCCESSFUL_COMPLETION,
+                format!("truncate cascades to table \"{name}\""),
+            ));
+            tables.extend(host.catalog().table(child.oid).cloned());
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,248 @@
+//! INSERT, UPDATE, DELETE and MERGE.
+//!
+//! A row is changed if the version that the snapshot saw is still its newest. If not, the
+//! statement waits for whoever is changing it. Should that transaction commit, READ COMMITTED
+//! checks the conditions again on the new version and goes on from there; REPEATABLE READ fails.
+
+mod merge;
+mod subject;
+mod upsert;
+
+use crate::execution::Scope;
+use crate::node::{self, Pace};
+use crate::table::{self, Newer, OldRow, Reader, Writer};
+use crate::{Batch, Host, copy};
+use subject::Subject;
+use unlatch_engine::{RowId, RowLock};
+use unlatch_planner::{Action, Assignments, Change, Node, OnConflict, Scan, Target, TargetRows};
+use unlatch_types::{Datum, Result};
+
+/// Takes one row of RETURNING.
+pub type Emit<'a> = &'a mut dyn FnMut(Batch<'_>, &mut dyn Host) -> Result<()>;
+
+/// Makes the change, and counts the rows.
+pub fn run(change: &Change, scope: &Scope, host: &mut dyn Host, emit: Emit) -> Result<u64> {
+    let writer = Writer::new(&change.table, *scope.inputs.snapshot()?);
+    let mut run = Run { change, writer, emit, changed: 0 };
+    match &change.action {
+        Action::Copy(plan) => return copy::run(plan, &change.table, run.writer, scope, host),
+        Action::Insert(rows, on_conflict) => run.insert(rows, on_conflict.as_deref(), scope, host),
+        Action::Update(target, assignments) => run.modify(target, Some(assignments), scope, host),
+        Action::Delete(target) => run.modify(target, None, scope, host),
+        Action::Merge(merge) => run.merge(merge, scope, host),
+    }?;
+    Ok(run.changed)
+}
+
+struct Run<'p, 'e> {
+    change: &'p Change,
+    writer: Writer<'p>,
+    emit: Emit<'e>,
+    changed: u64,
+}
+
+#[inline]
+fn row_of<'a>(batch: Batch<'a>, row: usize, width: usize, scope: &Scope<'a>) -> &'a [Datum<'a>] {
+    scope.arena.alloc_slice_fill_with(width, |column| batch.value(row, column))
+}
+
+/// The lock that a change amounts to, unless it changes a key.
+fn lock_for(assignments: Option<&Assignments>) -> RowLock {
+    if assignments.is_some() { RowLock::NoKeyUpdate } else { RowLock::Update }
+}
+
+impl<'p> Run<'p, '_> {
+    #[inline]
+    fn subject<'a>(&self, old: Option<OldRow<'a>>, joined: &'a [Datum<'a>]) -> Subject<'a>
+    where
+        'p: 'a,
+    {
+        Subject { table: &self.change.table, old, new: None, joined }
+    }
+
+    fn insert(
+        &mut self,
+        rows: &Node,
+        on_conflict: Option<&OnConflict>,
+        scope: &Scope,
+        host: &mut dyn Host,
+    ) -> Result<()> {
+        let width = self.change.table.layout.column_count();
+        let inserted = node::drain_all(rows, scope, host, |batch, scope, host| {
+            for row in 0..batch.rows {
+                let values = row_of(batch, row, width, scope);
+                match on_conflict {
+                    None => self.insert_row(values, &[], scope, host)?,
+                    Some(on_conflict) => self.upsert(values, on_conflict, scope, host)?,
+                }
+            }
+            Ok(())
+        });
+        inserted.map(drop)
+    }
+
+    #[inline]
+    fn insert_row(
+        &mut self,
+        values: &[Datum],
+        joined: &[Datum],
+        scope: &Scope,
+        host: &mut dyn Host,
+    ) -> Result<()> {
+        let id = self.writer.insert(values, scope, host)?;
+        self.report(None, Some(id), joined, scope, host)
+    }
+
+    /// Updates the target's rows, or without assignments deletes them.
+    fn modify(
+        &mut self,
+        target: &Target,
+        assignments: Option<&Assignments>,
+        scope: &Scope,
+        host: &mut dyn Host,
+    ) -> Result<()> {
+        match &target.rows {
+            TargetRows::Scan(scan) => self.modify_scanned(scan, target, assignments, scope, host),
+            TargetRows::Join(rows) => {
+                self.for_joined(rows, scope, host, &mut |run, old, joined, scope, host| {
+                    old.map_or(Ok(()), |old| {
+                        run.modify_row(old, joined, target, assignments, scope, host)
+                    })
+                })
+            }
+        }
+    }
+
+    #[inline]
+    fn modify_scanned(
+        &mut self,
+        scan: &Scan,
+        target: &Target,
+        assignments: Option<&Assignments>,
+        scope: &Scope,
+        host: &mut dyn Host,
+    ) -> Result<()> {
+        let (mut pace, snapshot) = (Pace::start(), scope.inputs.snapshot()?);
+        let mut reader = Reader::open(scan, &Scope { arena: &pace.arena, ..*scope }, host)?;
+        reader.keep_versions();
+        loop {
+            let scope = Scope { arena: &pace.arena, ..*scope };
+            let Some(found) = reader.next(scan, pace.rows, &scope, host)? else { return Ok(()) };
+            for (&bytes, &at) in found.rows.iter().zip(found.versions) {
+                self.modify_row(
+                    OldRow { at, bytes, snapshot },
+                    &[],
+                    target,
+                    assignments,
+                    &scope,
+                    host,
+                )?;
+            }
+            pace.end_batch(host)?;
+        }
+    }
+
+    /// Visits each row of a join with the table's row in it, if it has one.
+    fn for_joined(
+        &mut self,
+        rows: &Node,
+        scope: &Scope,
+        host: &mut dyn Host,
+        visit: VisitJoined<'_, Self>,
+    ) -> Result<()> {
+        let table = &self.change.table;
+        let visited = node::drain_all(rows, scope, host, |batch, scope, host| {
+            for row in 0..batch.rows {
+                let (values, snapshot) =
+                    (row_of(batch, row, batch.columns.len(), scope), scope.inputs.snapshot()?);
+                let old = match values[0] {
+                    Datum::Int(id) => {
+                        table::fetch(table, RowId(id as u64), snapshot, scope.arena, host)?
+                    }
+                    _ => None,
+                };
+                visit(self, old, &values[1..], scope, host)?;
+            }
+            Ok(())
+        });
+        visited.map(drop)
+    }
+
+    #[inline]
+    fn modify_row<'a>(
+        &mut self,
+        mut old: OldRow<'a>,
+        joined: &[Datum],
+        target: &Target,
+        assignments: Option<&Assignments>,
+        scope: &Scope<'a>,
+        host: &mut dyn Host,
+    ) -> Result<()> {
+        while !self.try_modify(old, joined, assignments, scope, host)? {
+            match table::catch_up(&self.change.table, old, lock_for(assignments), scope, host)? {
+                Newer::Version(newer)
+                    if self.subject(Some(newer), joined).still_meets(
+                        &target.recheck,
+                        old,
+                        scope,
+                        host,
+                    )? =>
+                {
+                    old = newer;
+                }
+                _ => break,
+            }
+        }
+        host.storage().leave_row_queue();
+        Ok(())
+    }
+
+    /// False, with nothing changed, if `old` is no longer the newest version or is locked.
+    fn try_modify(
+        &mut self,
+        old: OldRow,
+        joined: &[Datum],
+        assignments: Option<&Assignments>,
+        scope: &Scope,
+        host: &mut dyn Host,
+    ) -> Result<bool> {
+        let is_changed = match assignments {
+            Some(assignments) => {
+                let values = self.subject(Some(old), joined).assigned(assignments, scope, host)?;
+                self.writer.update(old, assignments, values, scope, host)?
+            }
+            None => self.writer.delete(old, scope, host)?,
+        };
+        if is_changed {
+            self.report(Some(old), assignments.map(|_| old.at.id), joined, scope, host)?;
+        }
+        Ok(is_changed)
+    }
+
+    /// Counts a change, and returns its row if asked to. `new` is the row that was just written.
+    #[inline]
+    fn report(
+        &mut self,
+        old: Option<OldRow>,
+        new: Option<RowId>,
+        joined: &[Datum],
+        scope: &Scope,
+        host: &mut dyn Host,
+    ) -> Result<()> {
+        self.changed += 1;
+        let Some(returning) = &self.change.returning else { return Ok(()) };
+        let snapshot =
+            host.storage().renew(old.map_or(scope.inputs.snapshot()?, |old| old.snapshot));
+        let new = new.map(|id| (id, self.writer.written(), &snapshot));
+        let subject = Subject { table: &self.change.table, old, new, joined };
+        (self.emit)(subject.evaluate(&returning.values, scope, host)?, host)
+    }
+}
+
+type VisitJoined<'v, R> = &'v mut dyn for<'a> FnMut(
+    &mut R,
+    Option<OldRow<'a>>,
+    &'a [Datum<'a>],
+    &Scope<'a>,
+    &mut dyn Host,
+) -> Result<()>;

@@ -1,0 +1,89 @@
+//! What a writer must check and keep up besides a table's rows and plain indexes.
+
+use crate::{Planner, RowExprs, StoredTable};
+use std::sync::Arc;
+use unlatch_binder::{Purpose, bind_stored};
+use unlatch_catalog::{Index, Rule, Table, Validity};
+use unlatch_types::{Oid, Result, Type};
+
+/// The expressions have neither parameters nor subqueries.
+#[derive(Default)]
+pub struct Rules {
+    /// By name, which is the order in which they are tried.
+    pub checks: Vec<(String, RowExprs)>,
+    pub indexes: Vec<ComputedIndex>,
+    pub watches: Vec<Watch>,
+}
+
+/// An index with an expression or a predicate.
+pub struct ComputedIndex {
+    pub oid: Oid,
+    pub predicate: RowExprs,
+    pub keys: RowExprs,
+    pub types: Vec<Type>,
+}
+
+/// Columns that are one end of a foreign key.
+pub struct Watch {
+    /// The table that has the constraint, and its number there.
+    pub constraint: (Oid, i16),
+    pub is_parent: bool,
+    pub columns: Vec<usize>,
+}
+
+impl Planner<'_> {
+    pub(crate) fn writable(&mut self, table: &Arc<Table>) -> Result<StoredTable> {
+        let mut rules = Rules { watches: self.watches(table), ..Rules::default() };
+        for constraint in table.constraints.iter().filter(|it| it.validity != Validity::NotEnforced)
+        {
+            if let Rule::Check(sql) = &constraint.rule {
+                let condition = bind_stored(self.host.environment(), sql, Purpose::Check(table))?;
+                rules
+                    .checks
+                    .push((constraint.name.clone(), RowExprs::new(vec![self.lower(&condition)?])));
+            }
+        }
+        rules.checks.sort_by(|one, other| one.0.cmp(&other.0));
+        for index in table.indexes.iter().filter(|index| !index.is_plain()) {
+            rules.indexes.push(self.computed_index(table, index)?);
+        }
+        let is_empty =
+            rules.checks.is_empty() && rules.indexes.is_empty() && rules.watches.is_empty();
+        Ok(StoredTable {
+            rules: (!is_empty).then(|| Arc::new(rules)),
+            ..StoredTable::new(table.clone())?
+        })
+    }
+
+    pub(crate) fn computed_index(&mut self, table: &Table, index: &Index) -> Result<ComputedIndex> {
+        let environment = self.host.environment();
+        let keys = index.columns.iter().map(|key| match &key.expression {
+            Some(sql) => bind_stored(environment, sql, Purpose::IndexKey(table)),
+            None => Ok(unlatch_binder::Expr::of_column(table, key.column)),
+        });
+        let keys = keys.collect::<Result<Vec<_>>>()?;
+        let predicate = index.predicate.as_ref();
+        let predicate = predicate
+            .map(|sql| bind_stored(environment, sql, Purpose::IndexPredicate(table)))
+            .transpose()?;
+        Ok(ComputedIndex {
+            oid: index.oid,
+            predicate: RowExprs::new(self.conditions(predicate.as_ref())?),
+            keys: RowExprs::new(self.lower_all(&keys)?),
+            types: keys.iter().map(|key| key.ty).collect(),
+        })
+    }
+
+    fn watches(&mut self, table: &Table) -> Vec<Watch> {
+        let referring = self.host.environment().catalog().references_to(table.oid);
+        let referring = referring.map(|(child, constraint)| (child.oid, constraint, true));
+        let all = referring.chain(table.constraints.iter().map(|it| (table.oid, it, false)));
+        let watches = all.filter_map(|(child, constraint, is_parent)| {
+            let key = constraint.enforced_key()?;
+            let columns =
+                table.positions_of(if is_parent { &key.parent_columns } else { &key.columns });
+            Some(Watch { constraint: (child, constraint.number), is_parent, columns })
+        });
+        watches.collect()
+    }
+}

@@ -1,0 +1,218 @@
+//! Keeps foreign keys, by statements that go through the plan cache like a client's.
+//!
+//! A row that refers to a key locks that key's row FOR KEY SHARE. Whoever deletes or changes the
+//! key has therefore waited for it, and then looks for such rows with a fresh snapshot, whatever
+//! the isolation level.
+
+use crate::backend::Backend;
+use crate::prepared::{Command, Prepared};
+use rustc_hash::FxHashMap;
+use std::sync::Arc;
+use unlatch_catalog::{ForeignKey, Object, Reaction};
+use unlatch_ddl::{KeyNames, quoted_table};
+use unlatch_engine::{LockMode, RowId, Snapshot};
+use unlatch_executor::{Execution, Pooled, current_values, serialization_failure};
+use unlatch_planner::StoredTable;
+use unlatch_types::{Oid, OwnedDatum, Result, SqlError, SqlState};
+
+/// The foreign keys that one round of events has met.
+pub type Links = FxHashMap<(Oid, i16), Link>;
+
+pub struct Link {
+    object: Object,
+    name: String,
+    key: ForeignKey,
+    child: KeyNames,
+    parent: KeyNames,
+    child_rows: StoredTable,
+    prepared: Vec<(Query, Arc<Prepared>)>,
+    /// The values that were last found and locked, while no statement has changed rows since.
+    last_found: Option<Box<[OwnedDatum]>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Query {
+    /// By the child's values.
+    Referenced,
+    /// The rest go by the parent's old values, after which come any new.
+    Replacement,
+    Referring,
+    OnDelete,
+    OnUpdate,
+}
+
+impl Link {
+    fn text(&self, query: Query) -> String {
+        let side = if let Query::Referenced | Query::Replacement = query {
+            &self.parent
+        } else {
+            &self.child
+        };
+        let (table, width) = (quoted_table(&side.table), side.positions.len());
+        let filter = side.each(" AND ", |place, name| format!("{name} = ${}", place + 1));
+        let (reaction, columns) = match query {
+            Query::OnDelete => (self.key.behavior.on_delete, &self.key.cleared),
+            Query::OnUpdate => (self.key.behavior.on_update, &self.key.columns),
+            _ => return format!("SELECT 1 FROM {table} WHERE {filter} FOR KEY SHARE"),
+        };
+        if (query, reaction) == (Query::OnDelete, Reaction::Cascade) {
+            return format!("DELETE FROM {table} WHERE {filter}");
+        }
+        let assignments =
+            KeyNames::new(&side.table, columns).each(", ", |place, name| match reaction {
+                Reaction::Cascade => format!("{name} = ${}", width + place + 1),
+                Reaction::SetDefault => format!("{name} = DEFAULT"),
+                _ => format!("{name} = NULL"),
+            });
+        format!("UPDATE {table} SET {assignments} WHERE {filter}")
+    }
+
+    fn still_referenced(&self, reaction: Reaction, key: String) -> SqlError {
+        let (name, parent, child) = (&self.name, &self.parent.table.name, &self.child.table);
+        let (state, setting, still) = match reaction {
+            Reaction::Restrict => (SqlState::RESTRICT_VIOLATION, "RESTRICT setting of ", ""),
+            _ => (SqlState::FOREIGN_KEY_VIOLATION, "", "still "),
+        };
+        let message = format!(
+            "update or delete on table \"{parent}\" violates {setting}foreign key constraint \"{name}\" on table \"{}\"",
+            child.name
+        );
+        SqlError::new(state, message)
+            .with_detail(format!("{key} is {still}referenced from table \"{}\".", child.name))
+            .with_table(&*child.schema_name, &child.name)
+            .with_constraint(name)
+    }
+}
+
+impl Backend<'_> {
+    /// With both its tables locked. `None` if it has been dropped.
+    fn link<'l>(
+        &mut self,
+        links: &'l mut Links,
+        id @ (child, number): (Oid, i16),
+    ) -> Result<Option<&'l mut Link>> {
+        if !links.contains_key(&id) {
+            self.lock(child, LockMode::RowShare)?;
+            let Some(child) = self.core.catalog.table(child).cloned() else { return Ok(None) };
+            let Some(constraint) = child.constraint(number) else { return Ok(None) };
+            let Some(key) = constraint.enforced_key() else { return Ok(None) };
+            self.lock(key.parent, LockMode::RowShare)?;
+            let Some(parent) = self.core.catalog.table(key.parent) else { return Ok(None) };
+            let link = Link {
+                object: constraint.object(child.oid),
+                name: constraint.name.clone(),
+                key: key.clone(),
+                child: KeyNames::new(&child, &key.columns),
+                parent: KeyNames::new(parent, &key.parent_columns),
+                child_rows: StoredTable::new(child.clone())?,
+                prepared: Vec::new(),
+                last_found: None,
+            };
+            links.insert(id, link);
+        }
+        Ok(links.get_mut(&id))
+    }
+
+    /// Runs one of the link's statements, and tells whether it met a row.
+    fn ask(
+        &mut self,
+        link: &mut Link,
+        query: Query,
+        values: &[OwnedDatum],
+        snapshot: Option<Snapshot>,
+    ) -> Result<bool> {
+        let known = link.prepared.iter().position(|(it, _)| *it == query);
+        if known.is_none() {
+            let types =
+                if query == Query::Referenced { link.child.types() } else { link.parent.types() };
+            let types = types.repeat(values.len() / types.len());
+            link.prepared.push((query, self.prepare(&link.text(query), &types)?));
+        }
+        let Command::Plan(plan) =
+            &link.prepared[known.unwrap_or(link.prepared.len() - 1)].1.command
+        else {
+            return Err(SqlError::internal("a foreign key's statement has no plan"));
+        };
+        let mut execution = Pooled::<Execution>::default();
+        values.iter().for_each(|value| execution.push_parameter(value.as_datum()));
+        execution.prepare(plan, self)?;
+        execution.ensure_snapshot(|| snapshot.unwrap_or_else(|| self.core.snapshot()));
+        Ok(execution.divert(plan, 1, self, &mut |_, _| Ok(()))? > 0)
+    }
+
+    /// Checks that a row refers to a key. False if that is deferred.
+    pub fn check_reference(
+        &mut self,
+        links: &mut Links,
+        constraint: (Oid, i16),
+        row: RowId,
+    ) -> Result<bool> {
+        let Some(link) = self.link(links, constraint)? else { return Ok(true) };
+        if self.core.constraints.is_deferred(link.object, link.key.behavior.timing) {
+            return Ok(false);
+        }
+        let Some(values) = current_values(&link.child_rows, row, &link.child.positions, self)?
+        else {
+            return Ok(true);
+        };
+        let is_met = match values.iter().filter(|&value| *value == OwnedDatum::Null).count() {
+            0 => {
+                link.last_found.as_ref() == Some(&values)
+                    || self.ask(link, Query::Referenced, &values, None)?
+            }
+            nulls => nulls == values.len() || !link.key.behavior.is_full,
+        };
+        if !is_met {
+            return Err(link.child.orphaned(&link.name, &link.parent.table, &values, self));
+        }
+        link.last_found = Some(values);
+        Ok(true)
+    }
+
+    /// Deals with the rows that refer to a key which is gone. False if that is deferred.
+    pub fn release(
+        &mut self,
+        links: &mut Links,
+        constraint: (Oid, i16),
+        parent: Oid,
+        old: &[OwnedDatum],
+        new: &[OwnedDatum],
+    ) -> Result<bool> {
+        links.values_mut().for_each(|link| link.last_found = None);
+        let link = self.link(links, constraint)?;
+        let Some(link) =
+            link.filter(|it| it.key.parent == parent && it.key.columns.len() == old.len())
+        else {
+            return Ok(true);
+        };
+        let (query, reaction) = match new {
+            [] => (Query::OnDelete, link.key.behavior.on_delete),
+            _ => (Query::OnUpdate, link.key.behavior.on_update),
+        };
+        let may_leave_rows =
+            matches!(reaction, Reaction::NoAction | Reaction::Restrict | Reaction::SetDefault);
+        match reaction {
+            Reaction::NoAction
+                if self.core.constraints.is_deferred(link.object, link.key.behavior.timing) =>
+            {
+                return Ok(false);
+            }
+            Reaction::NoAction | Reaction::Restrict => {}
+            _ => _ = self.ask(link, query, &[old, new].concat(), None)?,
+        }
+        // A snapshot that is kept may have hidden a row from the change above.
+        if !may_leave_rows && !self.core.transaction.keeps_snapshot() {
+            return Ok(true);
+        }
+        let fresh = Some(self.core.storage.snapshot());
+        let is_replaced =
+            reaction != Reaction::Restrict && self.ask(link, Query::Replacement, old, fresh)?;
+        if is_replaced || !self.ask(link, Query::Referring, old, fresh)? {
+            return Ok(true);
+        }
+        Err(match may_leave_rows {
+            true => link.still_referenced(reaction, link.parent.describe(old, self)),
+            false => serialization_failure("update"),
+        })
+    }
+}
