@@ -41,7 +41,12 @@ pub trait Scheduler {
 
     /// Starts a background task.
     fn spawn(&self, name: &str, task: Box<dyn FnOnce() + Send>) -> std::io::Result<()> {
-        std::thread::Builder::new().name(name.to_owned()).spawn(task).map(drop)
+        let thread = std::thread::Builder::new().name(name.to_owned());
+        let task = || {
+            stop_preempting();
+            task();
+        };
+        thread.spawn(task).map(drop)
     }
 
     /// Stops the whole process at once, so that recovery runs (R5).
@@ -49,6 +54,14 @@ pub trait Scheduler {
         eprintln!("unlatch: stopping, to recover at the next start: {reason}");
         std::process::abort()
     }
+}
+
+/// Lets the threads that are running go on when this one is woken. On busy cores that makes for
+/// larger batches and fewer syncs.
+#[allow(unsafe_code)]
+fn stop_preempting() {
+    // SAFETY: the call only reads the parameter. If it fails, the thread is scheduled as before.
+    unsafe { libc::sched_setscheduler(0, libc::SCHED_BATCH, &std::mem::zeroed()) };
 }
 
 struct Threads;

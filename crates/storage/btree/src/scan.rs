@@ -92,6 +92,12 @@ impl Scan {
         let (count, start) = (node.count(), lower_bound(node, &from));
         let end = below.map_or(count, |below| range_end(node, start..count, &below));
         let taken = start..end.min(start.saturating_add(limit));
+        if taken == (0..count)
+            && let Some((parent, index)) = fence
+        {
+            // A scan that takes a whole leaf is likely to want the next.
+            tree.pool.prefetch(Node(parent.page).child(index + 1));
+        }
         if taken.end < end {
             fence = Some((leaf, taken.end));
         } else if end < count {

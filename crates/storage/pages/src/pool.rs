@@ -139,6 +139,17 @@ impl Pool {
         self.words.populate(frames.start * PAGE_WORDS..frames.end * PAGE_WORDS);
     }
 
+    /// Starts to bring both ends of a page into the processor's cache, if it is in the pool.
+    #[inline(never)]
+    pub fn prefetch(&self, page: PageId) {
+        if let Place::Frame(frame) = self.table.place(page) {
+            let (frame, content) = self.frame(frame);
+            unlatch_base::sync::prefetch(frame);
+            content.prefetch(0..9);
+            content.prefetch(120..128);
+        }
+    }
+
     /// Starts to read a page. Validate where its id came from, before trusting it or the failure.
     #[inline(always)]
     pub fn read(&self, page: PageId) -> Attempt<Optimistic<'_>> {

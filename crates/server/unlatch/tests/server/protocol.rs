@@ -256,6 +256,32 @@ fn a_malformed_header_ends_only_its_connection() {
 }
 
 #[test]
+fn damaged_messages_never_harm_the_server() {
+    let mut random = fastrand::Rng::with_seed(18);
+    with_client(|client| {
+        for _ in 0..3000 {
+            let mut messages = [
+                Message::parse("", "SELECT $1 + id, $2 FROM t", &[23, 25]),
+                Message::describe(b'S', ""),
+                Message::bind("", "", random.i16(0..2), &[Some(b"1234"), None]),
+                Message::describe(b'P', ""),
+                Message::execute("", 1),
+                Message::sync(),
+            ];
+            let body = &mut messages[random.usize(..5)].body;
+            let at = random.usize(..body.len());
+            match random.u8(..3) {
+                0 => body.truncate(at),
+                1 => body.insert(at, random.u8(..)),
+                _ => body[at] = random.u8(..),
+            }
+            let replies = client.exchange(&messages);
+            assert!(replies.ends_with("Z(I)"), "{messages:?}: {replies}");
+        }
+    });
+}
+
+#[test]
 fn copy_takes_data_in_any_pieces() {
     with_client(|client| {
         let copy = "COPY t FROM STDIN";
