@@ -8,13 +8,15 @@ use unlatch_types::Result;
 
 impl Planner<'_> {
     pub(crate) fn subquery(&mut self, query: &Select, kind: SubqueryKind) -> Result<Expr> {
+        let working_reads = self.slots.working_reads();
         let subquery = match kind {
             SubqueryKind::Exists if !output_counts(query) => {
                 self.subplan(&without_output(query), kind)?
             }
             _ => self.subplan(query, kind)?,
         };
-        let hashed = (kind == SubqueryKind::Exists).then(|| self.hashed_exists(&subquery));
+        let can_keep = kind == SubqueryKind::Exists && self.slots.working_reads() == working_reads;
+        let hashed = can_keep.then(|| self.hashed_exists(&subquery));
         Ok(hashed.flatten().unwrap_or_else(|| Expr::Subquery(Box::new(subquery))))
     }
 
