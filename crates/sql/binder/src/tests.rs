@@ -106,7 +106,7 @@ fn a_name_is_sought_again_after_a_wait() {
 fn what_is_not_built_is_refused_by_name() {
     for (sql, feature) in [
         ("SELECT * FROM t, t u", "join"),
-        ("SELECT (SELECT sum(t.a)) FROM t", "outer query"),
+        ("SELECT rank(1) WITHIN GROUP (ORDER BY a) FROM t", "hypothetical-set"),
         ("SELECT * FROM pg_proc", "pg_proc"),
         ("CREATE TABLE u (a jsonb)", "jsonb"),
         ("COPY t FROM STDIN (on_error ignore)", "ON_ERROR"),
