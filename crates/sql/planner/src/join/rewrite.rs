@@ -19,7 +19,6 @@ impl Graph {
     pub(super) fn rewrite(&mut self, group: &mut Group, rejected: &Set) -> Result<()> {
         SqlError::check_stack()?;
         while self.reduce_outer_joins(group, rejected) {}
-        self.lift_tests(group);
         for item in &mut group.items {
             match item {
                 Item::Relation(_) => {}
@@ -41,25 +40,6 @@ impl Graph {
             self.derive_equalities(group, &own);
         }
         Ok(())
-    }
-
-    /// Within an EXISTS, a further one that reads none of its rows can stand beside it instead.
-    fn lift_tests(&self, group: &mut Group) {
-        let mut next = 0;
-        while let Some(item) = group.items.get_mut(next) {
-            next += 1;
-            let Item::Attached { kind: JoinKind::Semi, group: inner, .. } = item else { continue };
-            let own = inner.relations();
-            let lifted = inner.items.extract_if(.., |test| match &*test {
-                Item::Attached { kind: JoinKind::Semi | JoinKind::Anti, group, on } => {
-                    let read = self.lateral(test).union(&self.read_by(on));
-                    !read.without(&group.relations()).meets(&own)
-                }
-                _ => false,
-            });
-            let lifted: Vec<_> = lifted.collect();
-            group.items.extend(lifted);
-        }
     }
 
     /// Conditions on the right side alone go into it, and those on both sides come out of it.
