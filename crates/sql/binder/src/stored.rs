@@ -332,6 +332,8 @@ fn as_pinned(table: &Table, range: &RangeVar, pinned: &[(i16, String)]) -> Resul
     let last = pinned.last().map_or(0, |&(number, _)| number);
     let known = table.columns.partition_point(|column| column.number <= last);
     table.indexes.retain(|index| !(known..table.columns.len()).any(|at| index.uses_column(at)));
+    let is_known = |sql: &Arc<StoredSql>| sql.columns.iter().all(|&(number, _)| number <= last);
+    table.indexes.retain(|index| index.stored_sql().all(is_known));
     table.dropped.extend(table.columns.drain(known..).map(|column| (column.number, column.ty)));
     for column in &mut table.columns {
         let at = pinned.binary_search_by_key(&column.number, |&(number, _)| number);

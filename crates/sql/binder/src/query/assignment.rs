@@ -37,6 +37,9 @@ impl Binder<'_> {
             check_not_system(target)?;
             let position = target_position(table, target)?;
             let (column, steps) = (&table.columns[position], target.indirection());
+            if value.is_some() {
+                super::generated::check_updatable(column)?;
+            }
             if steps.is_empty() {
                 assignments.push((position, self.stored_value(value, column)?));
                 continue;
@@ -54,7 +57,7 @@ impl Binder<'_> {
             let name = &table.columns[pair[0].0].name;
             return Err(syntax_error(format!("multiple assignments to same column \"{name}\"")));
         }
-        Ok(assignments)
+        self.regenerated(assignments, table, start)
     }
 
     /// The values for `(a, b) = ...`, with `None` for DEFAULT.

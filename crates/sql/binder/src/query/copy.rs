@@ -25,6 +25,9 @@ impl Binder<'_> {
     fn copy_from(&mut self, copy: &CopyStmt) -> Result<CopyFrom> {
         let table = self.open_table(required(copy.relation())?, LockMode::RowExclusive)?;
         check_kind(&table, "to")?;
+        if table.columns.iter().any(|column| column.is_generated) {
+            return Err(SqlError::unsupported("COPY into a table with a generated column"));
+        }
         let filter = self.in_scope(Some(Range::of_table(&table)), Clause::Where, |binder| {
             binder.filter(copy.where_clause(), Clause::Where)
         })?;
@@ -94,13 +97,18 @@ fn copied_columns(copy: &CopyStmt, table: &Table) -> Result<Vec<usize>> {
     let mut columns = Vec::new();
     for name in identifiers(copy.attlist())? {
         let position = column_position(table, name)?;
+        if table.columns[position].is_generated {
+            let message = format!("column \"{name}\" is a generated column");
+            return Err(SqlError::new(SqlState::INVALID_COLUMN_REFERENCE, message)
+                .with_detail("Generated columns cannot be used in COPY."));
+        }
         if columns.contains(&position) {
             return Err(repeated_column(name));
         }
         columns.push(position);
     }
     if columns.is_empty() {
-        columns.extend(0..table.columns.len());
+        columns.extend((0..table.columns.len()).filter(|&at| !table.columns[at].is_generated));
     }
     Ok(columns)
 }

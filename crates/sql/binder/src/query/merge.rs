@@ -9,7 +9,7 @@ use crate::{Expr, Join, JoinKind, Location, MatchKind, Merge, MergeAction, Merge
 use crate::{Output, OutputColumn, Select, Source};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::{MergeStmt, MergeWhenClause};
-use pg_raw_parse::raw::{CmdType, MergeMatchKind, OverridingKind};
+use pg_raw_parse::raw::{CmdType, MergeMatchKind};
 use unlatch_catalog::Table;
 use unlatch_types::{Result, SqlError, SqlState, Type, Typmod};
 
@@ -102,11 +102,12 @@ impl Binder<'_> {
         let condition = self.filter(clause.condition(), Clause::MergeWhen)?;
         let action = match clause.command_type {
             CmdType::CMD_INSERT => {
-                refuse([(clause.override_ != OverridingKind::OVERRIDING_NOT_SET, "OVERRIDING")])?;
                 self.scope().clause = Clause::Values;
-                let targets = self.targets(table, clause.target_list())?;
+                let targets = self.targets(table, clause.target_list(), clause.override_)?;
                 let given = self.inserted_row(clause.values(), &targets)?;
-                MergeAction::Insert(self.whole_row(&targets, given)?.values)
+                let row = self.whole_row(&targets, given)?.values.into_iter().enumerate().collect();
+                let row = self.regenerated(row, table, 0)?;
+                MergeAction::Insert(row.into_iter().map(|(_, value)| value).collect())
             }
             CmdType::CMD_UPDATE => {
                 MergeAction::Update(self.assignments(result_targets(clause.target_list())?, table)?)

@@ -6,6 +6,7 @@ mod copy;
 mod copy_options;
 mod from;
 mod functions;
+mod generated;
 mod grouping;
 mod grouping_sets;
 mod join;

@@ -20,6 +20,7 @@ use unlatch_types::{Result, SqlError, SqlState, Type};
 /// The columns that an INSERT gives values for.
 pub(super) struct Targets<'a> {
     table: &'a Table,
+    overriding: OverridingKind::Type,
     /// Their positions, and where they are named. Empty without a column list.
     named: Vec<(usize, Location)>,
     /// For each of those that has subscripts or fields: the part as a column, and the way to it.
@@ -28,10 +29,10 @@ pub(super) struct Targets<'a> {
 
 impl Binder<'_> {
     pub(crate) fn insert(&mut self, insert: &InsertStmt) -> Result<Insert> {
-        refuse([(insert.override_ != OverridingKind::OVERRIDING_NOT_SET, "OVERRIDING")])?;
         let (table, range) = self.target_table(insert.relation())?;
-        let targets =
-            self.in_scope(None, Clause::Values, |binder| binder.targets(&table, insert.cols()))?;
+        let targets = self.in_scope(None, Clause::Values, |binder| {
+            binder.targets(&table, insert.cols(), insert.override_)
+        })?;
         let (from, given) =
             self.in_scope(None, Clause::Values, |binder| match insert.select_stmt() {
                 Node::SelectStmt(query) if is_plain_values(query) => {
@@ -41,7 +42,7 @@ impl Binder<'_> {
                 _ => Ok((None, Vec::new())),
             })?;
         let output = self.whole_row(&targets, given)?;
-        let rows = Select::plain(from, output);
+        let rows = self.with_generated(Select::plain(from, output), &table)?;
         self.in_scope(Some(range), Clause::Returning, |binder| {
             let on_conflict = insert.on_conflict_clause().map(|it| binder.on_conflict(it, &table));
             let on_conflict = on_conflict.transpose()?;
@@ -86,7 +87,11 @@ impl Binder<'_> {
             return Err(default_for_part());
         }
         let row = values.into_iter().enumerate();
-        row.map(|(index, value)| self.stored_value(value, targets.column(index))).collect()
+        let stored = |(index, value): (usize, Option<Expr>)| {
+            let is_taken = value.is_some() && targets.takes_value(index)?;
+            self.stored_value(value.filter(|_| is_taken), targets.column(index))
+        };
+        row.map(stored).collect()
     }
 
     fn inserted_query(
@@ -104,7 +109,8 @@ impl Binder<'_> {
                 Type::Unknown => std::mem::replace(value, Expr::null(Type::Text)),
                 ty => Expr::column(0, index, ty, value.typmod).located(value.location),
             };
-            given.push(self.assign(value, targets.column(index))?);
+            let value = targets.takes_value(index)?.then_some(value);
+            given.push(self.stored_value(value, targets.column(index))?);
         }
         self.resolve_output(&mut query.output)?;
         Ok((Some(Source::Subquery(query)), given))
@@ -196,8 +202,9 @@ impl Binder<'_> {
         &mut self,
         table: &'a Table,
         list: &'a NodeList,
+        overriding: OverridingKind::Type,
     ) -> Result<Targets<'a>> {
-        let mut targets = Targets { table, named: Vec::new(), parts: Vec::new() };
+        let mut targets = Targets { table, overriding, named: Vec::new(), parts: Vec::new() };
         for target in result_targets(list)? {
             let (position, location) = (target_position(table, target)?, Location(target.location));
             let (column, steps) = (&table.columns[position], target.indirection());
@@ -224,6 +231,10 @@ pub(super) fn default_for_part() -> SqlError {
 }
 
 impl Targets<'_> {
+    fn takes_value(&self, index: usize) -> Result<bool> {
+        super::generated::takes_value(&self.table.columns[self.position(index)], self.overriding)
+    }
+
     fn position(&self, index: usize) -> usize {
         self.named.get(index).map_or(index, |&(position, _)| position)
     }

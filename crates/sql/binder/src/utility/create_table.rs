@@ -133,10 +133,7 @@ impl Binder<'_> {
         }
         defined.column.is_generated = constraint.contype == CONSTR_GENERATED;
         let is_virtual = defined.column.is_generated && constraint.generated_kind as u8 != b's';
-        refuse([
-            (is_virtual, "a virtual generated column"),
-            (defined.column.is_generated, "a generated column"),
-        ])?;
+        refuse([(is_virtual, "a virtual generated column")])?;
         defined.expression = Some(Syntax::of_expression(constraint.raw_expr())?);
         Ok(())
     }
