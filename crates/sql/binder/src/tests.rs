@@ -44,6 +44,9 @@ impl Environment for Connection {
 impl Connection {
     fn new() -> Self {
         let mut connection = Self::default();
+        let built_in =
+            unlatch_catalog::Schema { oid: unlatch_catalog::PG_CATALOG, name: "pg_catalog".into() };
+        connection.catalog.apply(&Change::PutSchema(built_in));
         connection.catalog.apply(&table_t(T));
         connection
     }
@@ -105,12 +108,12 @@ fn a_name_is_sought_again_after_a_wait() {
 #[test]
 fn what_is_not_built_is_refused_by_name() {
     for (sql, feature) in [
-        ("SELECT * FROM t, t u", "join"),
+        ("SELECT * FROM t TABLESAMPLE system (1)", "TABLESAMPLE"),
         ("SELECT rank(1) WITHIN GROUP (ORDER BY a) FROM t", "hypothetical-set"),
         ("SELECT * FROM pg_proc", "pg_proc"),
-        ("CREATE TABLE u (a jsonb)", "jsonb"),
-        ("COPY t FROM STDIN (on_error ignore)", "ON_ERROR"),
-        ("/* first */ create view v as select 1", "CREATE VIEW"),
+        ("SELECT NULL::money", "money"),
+        ("COPY t FROM PROGRAM 'true'", "PROGRAM"),
+        ("/* first */ create rule r as on insert to t do nothing", "CREATE RULE"),
     ] {
         let error = bind(sql).unwrap_err();
         assert_eq!(error.state, SqlState::FEATURE_NOT_SUPPORTED, "{sql}");

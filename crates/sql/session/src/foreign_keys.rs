@@ -91,7 +91,7 @@ impl Backend<'_> {
         links: &'l mut Links,
         id @ (child, number): (Oid, i16),
     ) -> Result<Option<&'l mut Link>> {
-        if !links.contains_key(&id) {
+        if let std::collections::hash_map::Entry::Vacant(place) = links.entry(id) {
             self.lock(child, LockMode::RowShare)?;
             let Some(child) = self.core.catalog.table(child).cloned() else { return Ok(None) };
             let Some(constraint) = child.constraint(number) else { return Ok(None) };
@@ -108,7 +108,7 @@ impl Backend<'_> {
                 prepared: Vec::new(),
                 last_found: None,
             };
-            links.insert(id, link);
+            place.insert(link);
         }
         Ok(links.get_mut(&id))
     }

@@ -4,7 +4,7 @@ use super::modify::result_targets;
 use super::range::Range;
 use super::scope::Clause;
 use crate::binder::Binder;
-use crate::error::{At, refuse, required, syntax_error};
+use crate::error::{At, required, syntax_error};
 use crate::{Expr, Join, JoinKind, Location, MatchKind, Merge, MergeAction, MergeClause};
 use crate::{Output, OutputColumn, Select, Source};
 use pg_raw_parse::Node;

@@ -66,7 +66,7 @@ fn random_value<'a>(rng: &mut Rng, ty: Type, arena: &'a Bump) -> Datum<'a> {
         Type::Int2 => Datum::Int(signed(16)),
         Type::Int4 => Datum::Int(signed(32)),
         Type::Int8 | Type::PgLsn => Datum::Int(signed(64)),
-        Type::Oid | Type::Regclass | Type::Regnamespace | Type::Regrole => {
+        Type::Oid | Type::Xid | Type::Regclass | Type::Regnamespace | Type::Regrole => {
             Datum::Int((signed(32) as u32).into())
         }
         Type::Regtype => rng.choice([Type::Int4, Type::Char, Type::Bpchar]).unwrap().oid().into(),
@@ -89,6 +89,13 @@ fn random_value<'a>(rng: &mut Rng, ty: Type, arena: &'a Bump) -> Datum<'a> {
         }
         Type::Float4 => Datum::Float(f32::from_bits(rng.u32(..)).into()),
         Type::Float8 => Datum::Float(f64::from_bits(rng.u64(..))),
+        Type::Bit | Type::Varbit => parse(ty, &word(rng, &['0', '1'], 18), arena),
+        Type::Uuid => parse(ty, &format!("{:032x}", rng.u128(..) >> rng.u32(..128)), arena),
+        Type::Cidr => parse(ty, &format!("10.{}.0.0/{}", rng.u8(..3), rng.u8(16..=32)), arena),
+        Type::Inet => {
+            let start = rng.choice(["10.0.0.", "10.128.0.", "::", "fe80::"]).unwrap();
+            parse(ty, &format!("{start}{}/{}", rng.u8(..3), rng.u8(..=32)), arena)
+        }
         Type::Numeric => parse(ty, &decimal(rng), arena),
         Type::Bytea => Datum::text(arena.alloc_str(&word(rng, &['\0', '\x01', '\x02', 'ÿ'], 4))),
         _ if let Some(value) = random_nested(rng, ty, arena) => value,
