@@ -12,6 +12,9 @@ use unlatch_base::sync::{AtomicUsize, Ordering};
 /// After so many runs in a row, a task is taken for its worker's only active one.
 const LONE_STREAK: usize = 16;
 
+/// Among so many active connections, one more or less makes little difference.
+const MANY_ACTIVE: usize = 4;
+
 /// What a worker tells the others. These are hints that order no other memory, hence `Relaxed`.
 #[derive(Default)]
 pub struct Load {
@@ -26,6 +29,14 @@ impl Load {
 
     pub fn set_connections(&self, count: usize) {
         self.connections.store(count, Ordering::Relaxed);
+    }
+
+    /// Whether one connection can move without upsetting the balance. That matters more than a
+    /// warm cache, and all packets may arrive on one core.
+    pub fn can_spare_for(&self, other: &Self) -> bool {
+        self.active() >= MANY_ACTIVE
+            && other.active() <= self.active() + self.active() / 4
+            && self.connections() >= other.connections()
     }
 
     fn active(&self) -> usize {

@@ -1,7 +1,9 @@
 //! What scripts cannot see: parameters, column names, locks and refusals.
 
 use crate::{Bound, Environment, Parameters, parse};
-use unlatch_catalog::{Catalog, Change, Column, PUBLIC, Rows, SearchPath, Table};
+use unlatch_catalog::{
+    Catalog, Change, Column, PG_CATALOG, PUBLIC, Rows, Schema, SearchPath, Table,
+};
 use unlatch_engine::{LockMode, TreeId};
 use unlatch_types::Type::{Bool, Int2, Int4, Int8, Numeric, Text, Varchar};
 use unlatch_types::{DefaultEnvironment, Oid, Result, SqlState, Type};
@@ -44,8 +46,7 @@ impl Environment for Connection {
 impl Connection {
     fn new() -> Self {
         let mut connection = Self::default();
-        let built_in =
-            unlatch_catalog::Schema { oid: unlatch_catalog::PG_CATALOG, name: "pg_catalog".into() };
+        let built_in = Schema { oid: PG_CATALOG, name: "pg_catalog".into() };
         connection.catalog.apply(&Change::PutSchema(built_in));
         connection.catalog.apply(&table_t(T));
         connection
@@ -112,7 +113,7 @@ fn what_is_not_built_is_refused_by_name() {
         ("SELECT rank(1) WITHIN GROUP (ORDER BY a) FROM t", "hypothetical-set"),
         ("SELECT * FROM pg_proc", "pg_proc"),
         ("SELECT NULL::money", "money"),
-        ("COPY t FROM PROGRAM 'true'", "PROGRAM"),
+        ("COPY t FROM PROGRAM 'true'", "program"),
         ("/* first */ create rule r as on insert to t do nothing", "CREATE RULE"),
     ] {
         let error = bind(sql).unwrap_err();

@@ -7,6 +7,7 @@
 use crate::backend::Backend;
 use crate::prepared::{Command, Prepared};
 use rustc_hash::FxHashMap;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use unlatch_catalog::{ForeignKey, Object, Reaction};
 use unlatch_ddl::{KeyNames, quoted_table};
@@ -91,7 +92,7 @@ impl Backend<'_> {
         links: &'l mut Links,
         id @ (child, number): (Oid, i16),
     ) -> Result<Option<&'l mut Link>> {
-        if let std::collections::hash_map::Entry::Vacant(place) = links.entry(id) {
+        if let Entry::Vacant(place) = links.entry(id) {
             self.lock(child, LockMode::RowShare)?;
             let Some(child) = self.core.catalog.table(child).cloned() else { return Ok(None) };
             let Some(constraint) = child.constraint(number) else { return Ok(None) };

@@ -93,12 +93,10 @@ impl Worker {
         task.home.set(elsewhere.and_then(worker_on));
     }
 
-    /// An even load matters more than a warm cache: all packets may arrive on one core.
     #[inline]
     fn way_home(&self, task: &Task) -> Option<usize> {
         let home = task.home.get()?;
-        let has_room = self.shared.workers[home].load.connections() <= self.connections();
-        (has_room && !self.activity.has_lone_task()).then_some(home)
+        self.peer.load.can_spare_for(&self.shared.workers[home].load).then_some(home)
     }
 
     #[inline]

@@ -65,7 +65,7 @@ fn random_value<'a>(rng: &mut Rng, ty: Type, arena: &'a Bump) -> Datum<'a> {
         Type::Char => Datum::Int(rng.i64(0..256)),
         Type::Int2 => Datum::Int(signed(16)),
         Type::Int4 => Datum::Int(signed(32)),
-        Type::Int8 | Type::PgLsn => Datum::Int(signed(64)),
+        Type::Int8 | Type::Xid8 | Type::PgLsn => Datum::Int(signed(64)),
         Type::Oid | Type::Xid | Type::Regclass | Type::Regnamespace | Type::Regrole => {
             Datum::Int((signed(32) as u32).into())
         }
