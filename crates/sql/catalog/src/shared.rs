@@ -5,22 +5,20 @@ use crate::{Catalog, Change, Cluster, Counter, Database, PG_CATALOG, Role, Rows,
 use crate::{SUPERUSER, SUPERUSER_NAME, store};
 use std::sync::Arc;
 use unlatch_base::sync::{AtomicU64, CachePadded, Ordering, SpinLock, TaskGuard, TaskLock};
-use unlatch_engine::{Durability, Engine, LockMode, Session, WaitLimits};
+use unlatch_engine::{Durability, Engine, Session};
 use unlatch_types::{Oid, Result, SqlError, SqlState};
 
 /// The two after an object's own are for its row type and its array type.
 pub(crate) const OIDS_PER_OBJECT: u64 = 3;
 const OID_BATCH: u64 = 4096 * OIDS_PER_OBJECT;
-/// Orders the writers of the high-water mark. No table has this id.
-const MARK_LOCK: u64 = 0;
 
 pub struct SharedCatalog {
     /// Counts publications. Statements only ever load it (R1).
     generation: CachePadded<AtomicU64>,
     committed: SpinLock<Arc<Cluster>>,
-    /// Logs the counters of sequences, in the order in which they move.
+    /// Logs the counters of sequences and of OIDs, in the order in which they move.
     counter_writer: TaskLock<Session>,
-    engine: Engine,
+    publication: TaskLock<()>,
     next_oid: AtomicU64,
     /// The logged high-water mark: no OID from here on has been used.
     oid_limit: AtomicU64,
@@ -33,7 +31,7 @@ impl SharedCatalog {
         system_views: impl IntoIterator<Item = Table>,
         verifier: impl FnOnce() -> Result<String>,
     ) -> Result<Self> {
-        let mut storage = own_session(engine);
+        let mut storage = engine.session(0, Arc::default());
         let mut changes = store::load(&mut storage, None)?;
         if changes.is_empty() {
             let role = Role { oid: SUPERUSER, name: SUPERUSER_NAME.into(), verifier: verifier()? };
@@ -60,7 +58,7 @@ impl SharedCatalog {
             generation: CachePadded::new(AtomicU64::new(0)),
             committed: SpinLock::new(Arc::new(cluster)),
             counter_writer: TaskLock::new(storage),
-            engine: engine.clone(),
+            publication: TaskLock::new(()),
             next_oid: AtomicU64::new(next_oid),
             oid_limit: AtomicU64::new(next_oid),
         })
@@ -98,14 +96,20 @@ impl SharedCatalog {
     }
 
     fn raise_oid_limit(&self, wanted: u64) -> Result<()> {
-        let mut storage = own_session(&self.engine);
-        let limits = WaitLimits { lock_timeout: None, deadlock_timeout: NEVER_DEADLOCKS };
-        storage.lock_table(MARK_LOCK, LockMode::AccessExclusive, limits)?;
-        let limit = wanted.max(self.oid_limit.load(Ordering::SeqCst));
-        store::write_oid_mark(&mut storage, limit)?;
-        storage
-            .commit(Durability::Synchronous, || self.oid_limit.store(limit, Ordering::SeqCst))?;
+        let mut storage = self.counter_writer();
+        if wanted > self.oid_limit.load(Ordering::SeqCst) {
+            store::write_oid_mark(&mut storage, wanted).inspect_err(|_| storage.rollback())?;
+            storage.commit(Durability::Synchronous, || {})?;
+            storage.await_floor();
+            self.oid_limit.store(wanted, Ordering::SeqCst);
+        }
         Ok(())
+    }
+
+    /// Held from before a commit's stamp until it has published, so that both have one order: a
+    /// name that one transaction frees may be taken by the next as soon as the first is stamped.
+    pub fn lock_publication(&self) -> TaskGuard<'_, ()> {
+        self.publication.lock()
     }
 
     #[inline]
@@ -137,12 +141,4 @@ fn counters(cluster: &Cluster) -> impl Iterator<Item = &Counter> {
         Rows::Sequence(sequence) => Some(&*sequence.counter),
         _ => None,
     })
-}
-
-/// The holder of [`MARK_LOCK`] waits for no other lock, so there is no hurry to check.
-const NEVER_DEADLOCKS: std::time::Duration = std::time::Duration::from_secs(60);
-
-/// For work that belongs to no client's transaction.
-fn own_session(engine: &Engine) -> Session {
-    engine.session(0, Arc::default())
 }

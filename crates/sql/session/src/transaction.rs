@@ -276,7 +276,9 @@ impl Core {
             "off" => Durability::Asynchronous,
             _ => Durability::Synchronous,
         };
+        let turn = self.catalog.has_changes().then(|| self.database.catalog.lock_publication());
         let outcome = self.storage.commit(durability, || self.catalog.publish());
+        drop(turn);
         self.end_transaction(outcome.is_ok());
         Ok(outcome?)
     }
@@ -291,6 +293,8 @@ impl Core {
 
     /// Rolls back after an error. An explicit block then waits for the client to end it.
     pub fn abort(&mut self) {
+        // A panic leaves its statement's checks and cascades queued.
+        self.constraints.due.clear();
         let block = self.transaction.block;
         if self.savepoints.is_empty() {
             self.rollback();

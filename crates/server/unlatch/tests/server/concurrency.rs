@@ -151,3 +151,19 @@ fn a_commit_is_visible_to_all_once_it_is_acknowledged() {
     values.sort();
     assert!(values.into_iter().eq(1..=800));
 }
+
+#[test]
+fn a_name_that_one_commit_frees_stays_with_the_commit_that_takes_it() {
+    let server = Server::start(&[]);
+    let (mut first, mut second, mut observer) =
+        (server.connect(), server.connect(), server.connect());
+    for round in 0..40 {
+        first.run("BEGIN; CREATE TABLE a (); ALTER TABLE a RENAME TO b");
+        second.send(&[Message::query(format!("CREATE TABLE a AS SELECT {round} AS round"))]);
+        assert!(second.waits(&mut observer));
+        first.run("COMMIT");
+        assert!(second.outcome().unwrap().is_ok());
+        assert_eq!(observer.run("SELECT round FROM a"), round.to_string());
+        observer.run("DROP TABLE a, b");
+    }
+}
