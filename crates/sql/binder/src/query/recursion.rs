@@ -98,6 +98,12 @@ impl Binder<'_> {
                     .at(first.values[index].location));
             }
         }
+        // PostgreSQL cannot hash these, and so refuses a query that here might never end.
+        if !query.all && columns.iter().any(|it| matches!(it.ty, Type::Bit | Type::Varbit)) {
+            let message = "could not implement recursive UNION";
+            return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message)
+                .with_detail("All column datatypes must be hashable."));
+        }
         Ok(SetKind::Recursion(recursion))
     }
 }
