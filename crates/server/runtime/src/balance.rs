@@ -15,6 +15,9 @@ const LONE_STREAK: usize = 16;
 /// Among so many active connections, one more or less makes little difference.
 const MANY_ACTIVE: usize = 4;
 
+/// So many runs in a period make a worker busy.
+const MANY_RUNS: usize = 500;
+
 /// What a worker tells the others. These are hints that order no other memory, hence `Relaxed`.
 #[derive(Default)]
 pub struct Load {
@@ -49,6 +52,7 @@ impl Load {
 pub struct Activity {
     period: Cell<u64>,
     active: Cell<usize>,
+    runs: Cell<usize>,
     last_task: Cell<usize>,
     streak: Cell<usize>,
     /// What the last period's figures suggested to give away.
@@ -61,6 +65,7 @@ impl Activity {
     /// Notes that a task runs. Returns true if it has not run in this period before.
     #[inline]
     pub fn note(&self, task: &Task) -> bool {
+        self.runs.update(|runs| runs + 1);
         let is_same = self.last_task.replace(task.index()) == task.index();
         self.streak.set(if is_same { self.streak.get() + 1 } else { 0 });
         if task.active_in.replace(self.stamp()) == self.stamp() {
@@ -82,6 +87,11 @@ impl Activity {
         self.period.get() + 1
     }
 
+    /// Whether this period has seen many connections and many requests.
+    pub fn is_busy(&self) -> bool {
+        self.active.get() >= MANY_ACTIVE && self.runs.get() >= MANY_RUNS
+    }
+
     pub fn has_lone_task(&self) -> bool {
         self.streak.get() >= LONE_STREAK
     }
@@ -89,6 +99,7 @@ impl Activity {
     /// Publishes the period's load, and plans the next one's moves. Returns true if there was any.
     pub fn end_period<'a>(&self, own: &Load, all: impl Iterator<Item = &'a Load>) -> bool {
         let active = self.active.take();
+        self.runs.set(0);
         self.period.update(|period| period + 1);
         own.active.store(active, Ordering::Relaxed);
         let (least, recipient) = all.map(Load::active).zip(0..).min().unwrap_or_default();

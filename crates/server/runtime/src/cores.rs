@@ -1,7 +1,8 @@
 //! Which core a worker runs on.
 //!
-//! A worker that has a core to itself stays there. A connection can then be served on the core
-//! where its packets arrive, whose cache already holds them.
+//! A busy worker that has a core to itself stays there. A connection can then be served on the core
+//! where its packets arrive, whose cache already holds them. A quiet worker is left to the kernel:
+//! pinned, it would draw the local clients that it wakes onto its own core.
 
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
@@ -22,7 +23,7 @@ impl Cores {
         cores.map(Some).chain(std::iter::repeat(None)).take(workers)
     }
 
-    /// Lets the calling thread use them all: one that a worker starts inherits its single core.
+    /// Lets the calling thread use them all. One that a worker starts inherits its cores.
     pub fn roam(&self) {
         run_on(&self.0);
     }

@@ -67,6 +67,7 @@ struct Shared {
     listeners: Vec<Listener>,
     accept: Accept,
     offload: offload::Pool,
+    cores: cores::Cores,
 }
 
 pub struct Runtime {
@@ -91,6 +92,7 @@ impl Runtime {
             listeners,
             accept: Box::new(accept),
             offload: offload::Pool::default(),
+            cores: cores::Cores::default(),
         }));
         for (index, listener) in shared.listeners.iter().enumerate() {
             shared.workers[0].poller.await_client(listener, index)?;
@@ -115,9 +117,6 @@ impl Runtime {
 
 fn spawn_worker(shared: &'static Shared, index: usize) -> io::Result<JoinHandle<()>> {
     std::thread::Builder::new().name(format!("worker-{index}")).spawn(move || {
-        if let Some(core) = shared.workers[index].core {
-            cores::pin_to(core);
-        }
         let result = catch_unwind(AssertUnwindSafe(|| Worker::install(shared, index).run()));
         if !matches!(result, Ok(Ok(()))) {
             // Its connections would hang, with their locks held.

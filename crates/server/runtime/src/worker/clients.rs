@@ -87,7 +87,8 @@ impl Worker {
     #[inline(never)]
     pub(super) fn find_home(&self, task: &Task) {
         let socket = task.socket.borrow();
-        let arrival = self.peer.core.and(socket.as_ref()).and_then(Socket::arrival_core);
+        let arrival =
+            socket.as_ref().filter(|_| self.is_pinned.get()).and_then(Socket::arrival_core);
         let elsewhere = arrival.filter(|&core| Some(core) != self.peer.core);
         let worker_on = |core| self.shared.workers.iter().position(|peer| peer.core == Some(core));
         task.home.set(elsewhere.and_then(worker_on));

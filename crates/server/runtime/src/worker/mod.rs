@@ -17,7 +17,7 @@ use crate::mailbox::{Letter, Mailbox};
 use crate::poller::{Poller, Source};
 use crate::task::{State, Task};
 use crate::timers::{Timer, Timers};
-use crate::{Listener, Shared};
+use crate::{Listener, Shared, cores};
 use rustix::event::epoll::Event;
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -71,6 +71,7 @@ pub struct Worker {
     /// Listeners that failed, perhaps for lack of descriptors, and rest until housekeeping.
     resting_listeners: RefCell<Vec<usize>>,
     is_housekeeping_due: Cell<bool>,
+    is_pinned: Cell<bool>,
 }
 
 impl Worker {
@@ -92,6 +93,7 @@ impl Worker {
             activity: Activity::default(),
             resting_listeners: RefCell::default(),
             is_housekeeping_due: Cell::default(),
+            is_pinned: Cell::default(),
             is_stopping: Cell::default(),
         }));
         CURRENT.set(Some(worker));
@@ -262,6 +264,10 @@ impl Worker {
     /// Repeats only while there is something to do, so that an idle server sleeps.
     fn keep_house(&self) -> io::Result<()> {
         self.is_housekeeping_due.set(false);
+        let core = self.peer.core.filter(|_| self.activity.is_busy());
+        if self.is_pinned.replace(core.is_some()) != core.is_some() {
+            core.map_or_else(|| self.shared.cores.roam(), cores::pin_to);
+        }
         let loads = self.shared.workers.iter().map(|peer| &peer.load);
         let was_active = self.activity.end_period(&self.peer.load, loads);
         let has_spare_fibers = self.fibers.borrow_mut().trim();
