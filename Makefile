@@ -59,7 +59,7 @@ lint: compilers $(LIBCLANG) $(PYTHON)
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 
 # Removes each guard, or those whose names contain a word of ONLY, and expects a test to fail.
-mutants: compilers
+mutants: compilers $(LIBCLANG)
 	cargo run --quiet --package unlatch-mutants -- $(ONLY)
 
 # Counts cache-line transfers on a modelled machine of 2 to 128 cores, or of each of WORKERS.

@@ -91,6 +91,9 @@ fn run(filters: &[String]) -> io::Result<usize> {
     let copy = root().join("target/mutants");
     fs::create_dir_all(&copy)?;
     SOURCES.iter().try_for_each(|name| mirror(&root().join(name), &copy.join(name)))?;
+    if !copy.join(".tools").is_symlink() {
+        std::os::unix::fs::symlink(root().join(".tools"), copy.join(".tools"))?;
+    }
     let chosen: Vec<_> = table::all()
         .filter(|it| filters.is_empty() || filters.iter().any(|part| it.name.contains(part)))
         .collect();

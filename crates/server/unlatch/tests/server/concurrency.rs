@@ -167,3 +167,29 @@ fn a_name_that_one_commit_frees_stays_with_the_commit_that_takes_it() {
         observer.run("DROP TABLE a, b");
     }
 }
+
+#[test]
+fn an_old_snapshot_reads_no_newer_index() {
+    on_either_server(|port| {
+        let (mut old, mut writer) = (Client::connect(port), Client::connect(port));
+        writer.run("CREATE TABLE t AS SELECT n FROM generate_series(1, 5000) AS n");
+        old.run("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1");
+        writer.run("UPDATE t SET n = -7 WHERE n = 7");
+        writer.run("CREATE INDEX ON t (n)");
+        // The writer's plan is there to be shared.
+        assert_eq!(writer.run("SELECT count(*) FROM t WHERE n = 7"), "0");
+        assert_eq!(old.run("SELECT count(*) FROM t WHERE n = 7"), "1");
+    });
+}
+
+#[test]
+fn a_change_of_key_waits_for_key_share() {
+    on_either_server(|port| {
+        let (mut holder, mut writer) = (Client::connect(port), Client::connect(port));
+        writer.run("CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 0)");
+        holder.run("BEGIN; SELECT * FROM t FOR KEY SHARE");
+        writer.run("SET lock_timeout = 10; UPDATE t SET n = 1");
+        let error = writer.try_query("UPDATE t SET id = 2").unwrap().err();
+        assert_eq!(error.map(|error| error.code).as_deref(), Some("55P03"));
+    });
+}

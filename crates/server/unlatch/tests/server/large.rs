@@ -59,3 +59,12 @@ fn an_old_snapshot_outlasts_changes_to_every_row() {
     old.run("COMMIT");
     assert_eq!(old.run(TOTALS), "10|20");
 }
+
+#[test]
+fn a_deep_expression_fails_alone() {
+    let server = Server::start(&[]);
+    let mut client = server.connect();
+    let error = client.try_query(&format!("SELECT 1{}", " + 1".repeat(100_000))).unwrap().err();
+    assert_eq!(error.map(|error| error.code).as_deref(), Some("54001"));
+    assert_eq!(client.run("SELECT 1"), "1");
+}
