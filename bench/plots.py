@@ -36,6 +36,7 @@ def plot_ratios(pairs: dict[str, Pair], path: Path) -> None:
     axes.set_xticks([1, 2, 5, 10, 20, 50], ["1x", "2x", "5x", "10x", "20x", "50x"])
     axes.set_yticks(range(len(pairs)), list(pairs))
     axes.axvline(1, color="black")
+    axes.margins(x=0.1)
     axes.invert_yaxis()
     axes.set_title("Unlatch relative to PostgreSQL 18 (more is better)")
     figure.legend(loc="outside lower center", ncols=2)

@@ -36,7 +36,7 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         name: "served-trap-14-depth-of-a-parse-tree",
         file: "crates/sql/binder/src/binder.rs",
-        old: "SqlError::check_stack()?;",
+        old: "SqlError::check_stack()?;\n        self.reach(1)?;",
         new: "",
         caught_by: test!("a_deep_expression_fails_alone"),
     },
