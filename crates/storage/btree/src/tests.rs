@@ -226,3 +226,22 @@ fn truncated_values_are_prefixes_whatever_the_lengths_in_a_leaf() {
     }
     pool.stop();
 }
+
+#[test]
+fn a_disk_that_refuses_new_work_still_has_room_to_finish_and_to_checkpoint() {
+    let (files, supplies) = (MemoryFileSystem::default(), &mut Supplies::default());
+    let pool = open(&files, &Manifest::default());
+    let tree = create(&pool, supplies);
+    files.set_capacity(Some(files.used_bytes() + (2 << 20)));
+    let mut try_put = |purpose, key: u32| {
+        pool.retry(|_| {
+            pool.stock(supplies, purpose)?;
+            tree.put(supplies, &Key::new(&key.to_be_bytes()), 0, &[1; 5000])
+        })
+    };
+    let refusal = (0..).find_map(|key| try_put(Purpose::NewWork, key).err());
+    assert!(matches!(refusal, Some(unlatch_base::Error::DiskFull)));
+    (0..10).for_each(|key| try_put(Purpose::Finishing, u32::MAX - key).unwrap());
+    pool.write_checkpoint(pool.cut(), || {}).unwrap();
+    pool.stop();
+}

@@ -184,7 +184,7 @@ pub const MUTATIONS: &[Mutation] = &[
         file: "crates/storage/pages/src/slots.rs",
         old: "self.for_table.load(SeqCst) + for_finishing",
         new: "0",
-        caught_by: scenario!("a_full_disk_can_be_left"),
+        caught_by: Test { environment: &[], arguments: "--package unlatch-btree room_to_finish" },
     },
     Mutation {
         name: "r4-slots-freed-early",
