@@ -196,8 +196,7 @@ impl Context for Backend<'_> {
         let engine = &self.core.database.engine;
         match which {
             LogPosition::Inserted => engine.log_inserted().0,
-            LogPosition::Written => engine.log_written().0,
-            LogPosition::Flushed => engine.log_flushed().0,
+            LogPosition::Written | LogPosition::Flushed => engine.log_flushed().0,
         }
     }
 

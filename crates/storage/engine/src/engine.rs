@@ -113,11 +113,7 @@ impl Engine {
         self.0.log.inserted()
     }
 
-    /// The log is synced as it is written.
-    pub fn log_written(&self) -> Lsn {
-        self.log_flushed()
-    }
-
+    /// Also how far the log is written: it is synced as it goes.
     pub fn log_flushed(&self) -> Lsn {
         self.0.log.durable()
     }
