@@ -27,7 +27,7 @@ use crate::{
 use std::marker::PhantomData;
 use unlatch_types::{Array, Datum, Result, Type};
 
-pub(crate) enum Declaration {
+pub enum Declaration {
     Function(&'static [Role], Function),
     /// A cast between types of the same representation.
     Relabel(CastContext, Type, Type),
@@ -35,7 +35,7 @@ pub(crate) enum Declaration {
 
 /// One way in which SQL reaches a function.
 #[derive(Clone, Copy)]
-pub(crate) enum Role {
+pub enum Role {
     Function(&'static str),
     Operator(&'static str),
     Comparison(Comparison),
@@ -48,33 +48,34 @@ pub(crate) enum Role {
     Outputs(&'static [(&'static str, Type)]),
 }
 
-pub(crate) const fn function(name: &'static str) -> Role {
+pub const fn function(name: &'static str) -> Role {
     Role::Function(name)
 }
 
-pub(crate) const fn operator(symbol: &'static str) -> Role {
+pub const fn operator(symbol: &'static str) -> Role {
     Role::Operator(symbol)
 }
 
-pub(crate) const fn cast(context: CastContext) -> Role {
+pub const fn cast(context: CastContext) -> Role {
     Role::Cast(context)
 }
 
-pub(crate) const fn named(parameters: &'static [&'static str]) -> Role {
+pub const fn named(parameters: &'static [&'static str]) -> Role {
     Role::Named(parameters)
 }
 
-pub(crate) const fn defaults(texts: &'static [&'static str]) -> Role {
+pub const fn defaults(texts: &'static [&'static str]) -> Role {
     Role::Defaults(texts)
 }
 
-pub(crate) const fn outputs(fields: &'static [(&'static str, Type)]) -> Role {
+pub const fn outputs(fields: &'static [(&'static str, Type)]) -> Role {
     Role::Outputs(fields)
 }
 
 /// The declarations of one file, in the groups that its macros produce.
-pub(crate) type Topic = &'static [&'static [Declaration]];
+pub type Topic = &'static [&'static [Declaration]];
 
+#[macro_export]
 macro_rules! declare {
     ($(
         #[$($role:expr),+]
@@ -82,12 +83,13 @@ macro_rules! declare {
     )*) => {
         &[$($crate::declare::Declaration::Function(
             const { &[$($role),+] },
-            scalar!($volatility fn $([$call])? ($($name: $ty),*) -> $result $body),
+            $crate::scalar!($volatility fn $([$call])? ($($name: $ty),*) -> $result $body),
         )),*]
     };
 }
 
 /// One scalar [`Function`], not yet named.
+#[macro_export]
 macro_rules! scalar {
     (
         $volatility:ident fn $([$call:ident])? ($($name:ident: $ty:ty),*) -> $result:ty $body:block
@@ -127,12 +129,12 @@ macro_rules! scalar {
 }
 
 /// A function of one row, as a type, so that its batch loop is compiled with it inside.
-pub(crate) trait RowFunction {
+pub trait RowFunction {
     fn row<'a>(call: &mut Call<'_, 'a>, arguments: &[Datum<'a>]) -> Result<Datum<'a>>;
 }
 
 #[inline(always)]
-pub(crate) fn value_at<'a>(column: &[Datum<'a>], row: usize) -> Datum<'a> {
+pub fn value_at<'a>(column: &[Datum<'a>], row: usize) -> Datum<'a> {
     column[if column.len() == 1 { 0 } else { row }]
 }
 
@@ -180,7 +182,7 @@ impl<F: RowFunction> RowFunction for Spread<F> {
 }
 
 impl Function {
-    pub(crate) const fn new(arguments: &'static [Type], result: Type, body: Body) -> Self {
+    pub const fn new(arguments: &'static [Type], result: Type, body: Body) -> Self {
         Self {
             name: "",
             arguments,
@@ -198,7 +200,7 @@ impl Function {
         }
     }
 
-    pub(crate) const fn scalar<F: RowFunction, const ARITY: usize>(
+    pub const fn scalar<F: RowFunction, const ARITY: usize>(
         arguments: &'static [Type],
         result: Type,
     ) -> Self {
@@ -206,13 +208,13 @@ impl Function {
     }
 
     /// Its body sees NULLs.
-    pub(crate) const fn variadic<F: RowFunction>(arguments: &'static [Type], result: Type) -> Self {
+    pub const fn variadic<F: RowFunction>(arguments: &'static [Type], result: Type) -> Self {
         let body = Body::Scalar(Scalar { row: F::row, batch: variadic_batch::<F> });
         let spread = Some(Scalar { row: Spread::<F>::row, batch: variadic_batch::<Spread<F>> });
         Self { variadic: true, spread, strict: false, ..Self::new(arguments, result, body) }
     }
 
-    pub(crate) const fn aggregate<A: Accumulator + Default + 'static>(
+    pub const fn aggregate<A: Accumulator + Default + 'static>(
         arguments: &'static [Type],
         result: Type,
     ) -> Self {
@@ -220,7 +222,7 @@ impl Function {
     }
 
     /// `start` is told the actual types of the arguments.
-    pub(crate) const fn typed_aggregate(
+    pub const fn typed_aggregate(
         arguments: &'static [Type],
         result: Type,
         start: fn(&'static [Type]) -> Box<dyn Accumulator>,
@@ -231,7 +233,7 @@ impl Function {
     }
 
     /// Makes a set-returning function see NULLs.
-    pub(crate) const fn nullable(self) -> Self {
+    pub const fn nullable(self) -> Self {
         let Body::SetReturning(body) = self.body else { return self };
         Self {
             strict: false,
@@ -240,7 +242,7 @@ impl Function {
         }
     }
 
-    pub(crate) const fn ordered_set(
+    pub const fn ordered_set(
         arguments: &'static [Type],
         result: Type,
         start: fn(&'static [Type]) -> Box<dyn Accumulator>,
@@ -250,7 +252,7 @@ impl Function {
         Self { body, ..Self::typed_aggregate(arguments, result, start) }
     }
 
-    pub(crate) const fn window(
+    pub const fn window(
         arguments: &'static [Type],
         result: Type,
         which: WindowFunction,
@@ -258,7 +260,7 @@ impl Function {
         Self { strict: false, ..Self::new(arguments, result, Body::Window(which)) }
     }
 
-    pub(crate) const fn set_returning(
+    pub const fn set_returning(
         arguments: &'static [Type],
         result: Type,
         start: StartFn,

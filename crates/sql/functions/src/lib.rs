@@ -7,7 +7,7 @@
 //! It must not know syntax, plans or storage. It reaches the session only through [`Context`].
 
 #[macro_use]
-mod declare;
+pub mod declare;
 
 mod builtin;
 mod cast;
@@ -17,7 +17,7 @@ mod function;
 mod instance;
 mod registry;
 mod unbuilt;
-mod value;
+pub mod value;
 
 pub use builtin::RANGE_CONSTRUCTOR;
 pub use builtin::Widening;
@@ -28,5 +28,5 @@ pub use function::{
     Accumulator, Aggregate, Body, Call, Comparison, Function, Generator, Scalar, SetReturning,
     Volatility, WindowFunction,
 };
-pub use registry::{functions_named, operators_named};
+pub use registry::{functions_named, include, operators_named};
 pub use unbuilt::is_unbuilt;

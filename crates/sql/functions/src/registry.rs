@@ -1,10 +1,10 @@
 //! Finding declarations by name or by types. The indexes are built on first use.
 
 use crate::builtin::TOPICS;
-use crate::declare::{Declaration, Role};
+use crate::declare::{Declaration, Role, Topic};
 use crate::{Cast, Function};
 use rustc_hash::FxHashMap;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex, PoisonError};
 use unlatch_types::Type;
 
 type Overloads = FxHashMap<&'static str, Vec<&'static Function>>;
@@ -16,9 +16,20 @@ struct Registry {
     casts: FxHashMap<(Type, Type), Cast>,
 }
 
+static INCLUDED: Mutex<Vec<&[Topic]>> = Mutex::new(Vec::new());
+
+/// Adds the declarations of a crate above this one. It must come before the first lookup.
+pub fn include(topics: &'static [Topic]) {
+    let mut included = INCLUDED.lock().unwrap_or_else(PoisonError::into_inner);
+    if !included.iter().any(|&known| std::ptr::eq(known, topics)) {
+        included.push(topics);
+    }
+}
+
 static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
     let mut registry = Registry::default();
-    for declaration in TOPICS.iter().copied().flatten().copied().flatten() {
+    let included = INCLUDED.lock().unwrap_or_else(PoisonError::into_inner).concat();
+    for declaration in TOPICS.iter().chain(&included).copied().flatten().copied().flatten() {
         match declaration {
             Declaration::Function(roles, function) => {
                 let function = roles.iter().fold(*function, |function, role| match *role {

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use unlatch_types::{self as types, Bump, Datum, Result, SqlError, Type, datetime, json};
 
-pub(crate) trait Value {
+pub trait Value {
     const TYPE: Type;
     const IS_NULLABLE: bool = false;
     type Native<'a>;
@@ -19,7 +19,7 @@ macro_rules! values {
         $($marker:ident)+: $native:ty =
             |$datum:ident| $from:expr, |$value:pat_param, $arena:pat_param| $to:expr;
     )*) => {$($(
-        pub(crate) struct $marker;
+        pub struct $marker;
 
         impl Value for $marker {
             const TYPE: Type = Type::$marker;
@@ -65,7 +65,7 @@ values! {
 }
 
 /// An array of a built-in type. `Array::read` and `ArrayBuilder` work on the value.
-pub(crate) struct ArrayOf<T>(PhantomData<T>);
+pub struct ArrayOf<T>(PhantomData<T>);
 
 impl<T: Value> Value for ArrayOf<T> {
     const TYPE: Type = T::TYPE.array_or_self();
@@ -81,7 +81,7 @@ impl<T: Value> Value for ArrayOf<T> {
 }
 
 /// A `jsonb` value, for the functions that `json` lacks.
-pub(crate) struct Parsed;
+pub struct Parsed;
 
 impl Value for Parsed {
     const TYPE: Type = Type::Jsonb;
@@ -97,7 +97,7 @@ impl Value for Parsed {
 }
 
 /// A value that the body handles as a datum.
-pub(crate) struct Untouched<T>(PhantomData<T>);
+pub struct Untouched<T>(PhantomData<T>);
 
 impl<T: Value> Value for Untouched<T> {
     const TYPE: Type = T::TYPE;
@@ -112,7 +112,7 @@ impl<T: Value> Value for Untouched<T> {
     }
 }
 
-pub(crate) struct Nullable<T>(PhantomData<T>);
+pub struct Nullable<T>(PhantomData<T>);
 
 impl<T: Value> Value for Nullable<T> {
     const TYPE: Type = T::TYPE;
@@ -131,7 +131,7 @@ impl<T: Value> Value for Nullable<T> {
 }
 
 /// Integers of every width are computed in 64 bits, and then checked.
-pub(crate) trait Integer: Value {
+pub trait Integer: Value {
     const BITS: u32;
 
     /// Keeps the low bits.
@@ -161,6 +161,6 @@ impl Integer for Int8 {
 }
 
 /// A string argument as characters.
-pub(crate) fn as_str(text: &[u8]) -> &str {
+pub fn as_str(text: &[u8]) -> &str {
     Datum::Bytes(text).as_str()
 }
