@@ -24,6 +24,7 @@ pub struct Catalog {
     pub(crate) types: RedBlackTreeMapSync<u32, Arc<UserType>>,
     pub(crate) type_names: HashTrieMapSync<(Oid, String), Oid>,
     pub(crate) dependents: Dependents,
+    pub(crate) members: RedBlackTreeMapSync<u32, (Oid, crate::Member)>,
     comments: RedBlackTreeMapSync<Object, Arc<str>>,
 }
 
@@ -229,6 +230,7 @@ impl Catalog {
     }
 
     fn set_table(&mut self, oid: Oid, table: Option<&Table>) {
+        self.set_members(oid, table.map(|it| &it.members));
         let old = self.table(oid).cloned();
         let indexes = old.as_ref().map(|old| old.indexes.clone()).unwrap_or_default();
         let mut table = table.map(|table| Table { indexes, ..table.clone() });

@@ -4,9 +4,9 @@
 //!
 //! | Kind | Fields |
 //! |------|--------|
-//! | `t`  | schema, name, persistence, rows, columns, dropped (number, type), constraints, options |
+//! | `t`  | members (see `member.rs`), schema, name, persistence, rows, columns, dropped (number, type), constraints, options |
 //! | `i`  | table, name, kind, tree, list of (column, expression, descending, nulls first), predicate, included, nulls are equal, timing |
-//! | `y`  | a type: see `type_encoding.rs` |
+//! | `y`  | members, and a type: see `type_encoding.rs` |
 //! | `s`  | a schema: name |
 //! | `c`  | a comment: text |
 //! | `r`  | a role: name, verifier |
@@ -48,9 +48,11 @@ const INDEX_KINDS: [IndexKind; 4] =
 pub(crate) fn encode(change: &Change) -> (Oid, Vec<u8>) {
     let start = |kind| Writer(vec![VERSION, kind]);
     match change {
-        Change::PutTable(table) => (table.oid, start(TABLE).table(table)),
+        Change::PutTable(table) => (table.oid, start(TABLE).members(&table.members).table(table)),
         Change::PutIndex(index) => (index.oid, start(INDEX).index(index)),
-        Change::PutType(it) => (it.definition.oid, start(TYPE).user_type(it).finish()),
+        Change::PutType(it) => {
+            (it.definition.oid, start(TYPE).members(&it.members).user_type(it).finish())
+        }
         Change::PutRole(role) => (role.oid, start(ROLE).role(role)),
         Change::PutSchema(schema) => (schema.oid, start(SCHEMA).text(&schema.name).finish()),
         Change::Comment(object, text) if text.is_empty() => (object.oid, Vec::new()),
@@ -69,9 +71,12 @@ pub(crate) fn decode(object: Object, bytes: &[u8]) -> Result<Change> {
     }
     let (mut reader, oid) = (Reader(fields), object.oid);
     let change = match *kind {
-        TABLE => reader.table(oid).map(Change::PutTable),
+        TABLE => (reader.members())
+            .and_then(|members| Some(Change::PutTable(Table { members, ..reader.table(oid)? }))),
         INDEX => reader.index(oid).map(Change::PutIndex),
-        TYPE => reader.user_type(oid).map(Change::PutType),
+        TYPE => reader.members().and_then(|members| {
+            Some(Change::PutType(crate::UserType { members, ..reader.user_type(oid)? }))
+        }),
         ROLE => reader.role(oid).map(Change::PutRole),
         SCHEMA => reader.text().map(|name| Change::PutSchema(Schema { oid, name: name.into() })),
         COMMENT => reader.text().map(|text| Change::Comment(object, text.into())),
@@ -122,7 +127,7 @@ impl Writer {
         self.list(pairs, |out, (name, value)| out.text(name).text(value))
     }
 
-    fn table(mut self, table: &Table) -> Vec<u8> {
+    fn table(&mut self, table: &Table) -> Vec<u8> {
         self.number(table.schema.0).text(&table.name);
         self.number(table.persistence == Persistence::Unlogged);
         match &table.rows {

@@ -25,6 +25,8 @@ pub struct Table {
     pub constraints: Vec<Constraint>,
     /// In the order of their OIDs.
     pub indexes: Vec<Arc<Index>>,
+    /// The catalog keeps them up to date.
+    pub members: crate::Members,
     pub version: TableVersion,
 }
 
@@ -146,6 +148,7 @@ impl Table {
             options: Vec::new(),
             constraints: Vec::new(),
             indexes: Vec::new(),
+            members: Default::default(),
             version: TableVersion::fresh(),
         }
     }

@@ -21,6 +21,8 @@ pub struct UserType {
     /// These two are a domain's.
     pub default: Option<Arc<StoredSql>>,
     pub constraints: Vec<DomainConstraint>,
+    /// The catalog keeps them up to date.
+    pub members: crate::Members,
     pub version: TableVersion,
 }
 
@@ -45,7 +47,13 @@ fn mentions(ty: Type, object: Oid) -> bool {
 
 impl UserType {
     pub fn new(definition: DefinedType) -> Self {
-        Self { definition, default: None, constraints: Vec::new(), version: TableVersion::fresh() }
+        Self {
+            definition,
+            default: None,
+            constraints: Vec::new(),
+            members: Default::default(),
+            version: TableVersion::fresh(),
+        }
     }
 
     pub fn ty(&self) -> Type {
@@ -160,6 +168,7 @@ impl Catalog {
     }
 
     pub(crate) fn set_type(&mut self, oid: Oid, new: Option<&UserType>) {
+        self.set_members(oid, new.map(|it| &it.members));
         let old = self.user_type(oid).cloned();
         let name = |it: &UserType| (it.definition.schema, it.definition.name.clone());
         let edges = |it: Option<&UserType>| it.map(UserType::edges).unwrap_or_default();

@@ -177,8 +177,9 @@ impl CatalogView {
     }
 
     /// Makes a change in this transaction, which must hold the lock of the object concerned.
-    pub fn change(&mut self, storage: &mut Session, change: Change) -> Result<()> {
+    pub fn change(&mut self, storage: &mut Session, mut change: Change) -> Result<()> {
         self.check_types(&change)?;
+        self.number_members(&mut change, || self.allocate_oid())?;
         if let Change::Remove(oid) = change {
             self.forget(storage, oid)?;
         }

@@ -252,19 +252,11 @@ impl Function {
         Self { body, ..Self::typed_aggregate(arguments, result, start) }
     }
 
-    pub const fn window(
-        arguments: &'static [Type],
-        result: Type,
-        which: WindowFunction,
-    ) -> Self {
+    pub const fn window(arguments: &'static [Type], result: Type, which: WindowFunction) -> Self {
         Self { strict: false, ..Self::new(arguments, result, Body::Window(which)) }
     }
 
-    pub const fn set_returning(
-        arguments: &'static [Type],
-        result: Type,
-        start: StartFn,
-    ) -> Self {
+    pub const fn set_returning(arguments: &'static [Type], result: Type, start: StartFn) -> Self {
         Self::new(
             arguments,
             result,

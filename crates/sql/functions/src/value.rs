@@ -42,6 +42,8 @@ values! {
     Bool: bool = |datum| datum.as_bool(), |value, _| Datum::Bool(value);
     Int2 Int4 Int8 Char Oid Regclass Regtype Regnamespace Regrole Tid Xid8: i64 =
         |datum| datum.as_int(), |value, _| Datum::Int(value);
+    Regproc Regprocedure Regoper Regoperator Regcollation Regconfig Regdictionary: i64 =
+        |datum| datum.as_int(), |value, _| Datum::Int(value);
     PgLsn: u64 = |datum| datum.as_int() as u64, |value, _| Datum::Int(value as i64);
     Float4 Float8: f64 = |datum| datum.as_float(), |value, _| Datum::Float(value);
     Numeric: types::Numeric =

@@ -21,11 +21,15 @@ const ARRAY_OIDS: &[(u32, u32)] = &[
     (3734, 3735), (3769, 3770), (3802, 3807), (3904, 3905), (3906, 3907), (3908, 3909),
     (3910, 3911), (3912, 3913), (3926, 3927), (4072, 4073), (4089, 4090), (4096, 4097),
     (4191, 4192), (4451, 6150), (4532, 6151), (4533, 6152), (4534, 6153), (4535, 6155),
-    (4536, 6157), (5038, 5039), (5069, 271),
+    (4536, 6157), (5038, 5039), (5069, 271), (13342, 13341), (13345, 13344), (13347, 13346),
+    (13353, 13352), (13355, 13354),
 ];
 
-pub(crate) fn array_with_oid(oid: Oid) -> Option<Type> {
-    let &(element, _) = ARRAY_OIDS.iter().find(|&&(_, array)| array == oid.0)?;
+/// The built-in types that are not in the table.
+pub(crate) fn built_in_with_oid(oid: Oid) -> Option<Type> {
+    let Some(&(element, _)) = ARRAY_OIDS.iter().find(|&&(_, array)| array == oid.0) else {
+        return crate::standard_domains::with_oid(oid);
+    };
     Type::from_oid(Oid(element)).map(Type::array_or_self)
 }
 
@@ -162,7 +166,7 @@ impl Type {
     fn arrangement(self) -> Arrangement {
         let base = self.base();
         match (base, base.kind()) {
-            (Self::Array(_), _) => Arrangement::Array,
+            (Self::Array(_) | Self::Int2Vector | Self::OidVector, _) => Arrangement::Array,
             (_, Some(Kind::Enum(_))) => Arrangement::As(Self::Bytea),
             _ if base.is_composite() => Arrangement::Record,
             _ if base == self => Arrangement::Range,

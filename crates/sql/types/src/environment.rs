@@ -69,6 +69,21 @@ pub trait Names {
         name.to_owned()
     }
 
+    /// Some columns of those rows of a table of `pg_catalog` that have a value in a column.
+    fn catalog_rows(
+        &self,
+        _catalog: &str,
+        _key: (&str, crate::Datum<'_>),
+        _columns: &[&str],
+    ) -> Vec<Vec<crate::OwnedDatum>> {
+        Vec::new()
+    }
+
+    /// The search path, with the schemas that its setting leaves implicit.
+    fn searched_schemas(&self) -> Vec<Oid> {
+        Vec::new()
+    }
+
     fn schema_oid(&self, _name: &str) -> Option<Oid> {
         None
     }

@@ -124,7 +124,7 @@ macro_rules! types {
             pub fn from_oid(oid: Oid) -> Option<Type> {
                 match oid.0 {
                     $($oid => Some(Type::$variant),)*
-                    _ => crate::derived::array_with_oid(oid),
+                    _ => crate::derived::built_in_with_oid(oid),
                 }
             }
 
@@ -219,6 +219,16 @@ types! {
     Regtype     = 2206 "regtype"     "regtype"                     4  Numeric  U32      Signed   Regtype;
     Regnamespace = 4089 "regnamespace" "regnamespace"              4  Numeric  U32      Signed   Regnamespace;
     Regrole     = 4096 "regrole"     "regrole"                     4  Numeric  U32      Signed   Regrole;
+    Regproc     = 24   "regproc"     "regproc"                     4  Numeric  U32      Signed   Regproc;
+    Regprocedure = 2202 "regprocedure" "regprocedure"              4  Numeric  U32      Signed   Regprocedure;
+    Regoper     = 2203 "regoper"     "regoper"                     4  Numeric  U32      Signed   Regoper;
+    Regoperator = 2204 "regoperator" "regoperator"                 4  Numeric  U32      Signed   Regoperator;
+    Regcollation = 4191 "regcollation" "regcollation"              4  Numeric  U32      Signed   Regcollation;
+    Regconfig   = 3734 "regconfig"   "regconfig"                   4  Numeric  U32      Signed   Regconfig;
+    Regdictionary = 3769 "regdictionary" "regdictionary"           4  Numeric  U32      Signed   Regdictionary;
+    Cid         = 29   "cid"         "cid"                         4  User     U32      Signed   ObjectId;
+    Int2Vector  = 22   "int2vector"  "int2vector"                  -1 Array    Variable Derived  SMALL_INTEGERS;
+    OidVector   = 30   "oidvector"   "oidvector"                   -1 Array    Variable Derived  OBJECT_IDS;
     /// In a signature: takes an argument of any type as it is, even `unknown`.
     Any         = 2276 "any"         "\"any\""                     4  Pseudo   Variable Bytewise Pseudo;
     Void        = 2278 "void"        "void"                        4  Pseudo   U8       Signed   Void;
@@ -273,7 +283,7 @@ impl Type {
     /// The type of the elements of an array, or of a domain over one.
     #[inline]
     pub fn element(self) -> Option<Type> {
-        let Self::Array(element) = self.base() else { return None };
+        let Self::Array(element) = self.base().vector_as_array() else { return None };
         Some(element.get())
     }
 
@@ -376,7 +386,7 @@ impl Type {
 
     /// Whether it is an `oid` whose text is the name of its object.
     pub const fn names_object(self) -> bool {
-        matches!(self, Self::Regclass | Self::Regtype | Self::Regnamespace | Self::Regrole)
+        matches!(self.definition().name.as_bytes(), [b'r', b'e', b'g', ..])
     }
 
     fn reads_with_session(self) -> bool {

@@ -14,7 +14,9 @@ use unlatch_types::{Bump, OwnedDatum, Result, SqlError, SqlState, Type, Typmod};
 pub(crate) fn can_coerce(from: Type, to: Type, context: CastContext) -> bool {
     match (from.base(), to.base()) {
         _ if to.is_polymorphic() => true,
-        (Type::Array(from), Type::Array(to)) => can_coerce(from.get(), to.get(), context),
+        (from, Type::Array(to)) if let Some(from) = from.element() => {
+            can_coerce(from, to.get(), context)
+        }
         (Type::Record, other) | (other, Type::Record) if other.is_composite() => true,
         (from, to) => find_cast(from, to).is_some_and(|cast| cast.context <= context),
     }

@@ -48,6 +48,9 @@ impl Binder<'_> {
                 let (base, typmod) = from.base_with_typmod(expr.typmod);
                 self.convert(Expr { typmod, ..relabel(expr, base) }, to, Typmod::NONE, explicit)?
             }
+            (Type::Int2Vector | Type::OidVector, Type::Array(_), _) => {
+                self.convert(relabel(expr, from.vector_as_array()), to, Typmod::NONE, explicit)?
+            }
             (Type::Array(from), Type::Array(to), _) => {
                 let subject = Expr::new(ExprKind::Subject, from.get());
                 expr.apply_to_elements(self.convert(subject, to.get(), Typmod::NONE, explicit)?)

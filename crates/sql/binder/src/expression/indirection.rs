@@ -28,7 +28,7 @@ impl Subscripts {
         let (ty, typmod) = self.array;
         let arguments = [array].into_iter().chain(self.values.iter().cloned()).collect();
         let part = match self.is_slice {
-            true => Expr::construct(Construct::Slice, arguments, ty),
+            true => Expr::construct(Construct::Slice, arguments, ty.vector_as_array()),
             false => Expr::construct(Construct::Element, arguments, required(ty.element())?),
         };
         Ok(Expr { typmod, ..part })

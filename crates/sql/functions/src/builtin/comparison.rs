@@ -19,7 +19,7 @@ pub(super) const TOPIC: Topic = comparisons! {
     Int8: (Int2, Int2) (Int2, Int4) (Int2, Int8) (Int4, Int2) (Int4, Int4) (Int4, Int8)
         (Int8, Int2) (Int8, Int4) (Int8, Int8)
         (Char, Char) (Oid, Oid) (Tid, Tid) (Timestamp, Timestamp) (TimestampTz, TimestampTz)
-        (Xid, Xid) (Xid, Int4) (Xid8, Xid8) (Date, Date) (Time, Time) (TimeTz, TimeTz);
+        (Cid, Cid) (Xid, Xid) (Xid, Int4) (Xid8, Xid8) (Date, Date) (Time, Time) (TimeTz, TimeTz);
     Float8: (Float4, Float4) (Float4, Float8) (Float8, Float4) (Float8, Float8);
     Text: (Text, Text) (Text, Name) (Name, Text) (Name, Name) (Bytea, Bytea) (Uuid, Uuid)
         (Inet, Inet) (Bit, Bit) (Varbit, Varbit);
@@ -27,7 +27,7 @@ pub(super) const TOPIC: Topic = comparisons! {
     Numeric: (Numeric, Numeric);
     Bool: (Bool, Bool);
     PgLsn: (PgLsn, PgLsn);
-    Actual: (AnyArray, AnyArray) (AnyEnum, AnyEnum) (AnyRange, AnyRange);
+    Actual: (AnyArray, AnyArray) (AnyEnum, AnyEnum) (AnyRange, AnyRange) (OidVector, OidVector);
     Jsonb: (Jsonb, Jsonb);
     Interval: (Interval, Interval);
     Widened<false>: (Date, Timestamp) (Timestamp, Date);

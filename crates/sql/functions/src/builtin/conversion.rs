@@ -73,6 +73,20 @@ macro_rules! object_id_casts {
     };
 }
 
+macro_rules! named_id_casts {
+    ($($id:ident)*) => {
+        &[$(
+            object_id_casts!($id),
+            relabel! { Implicit: Oid => $id; Implicit: $id => Oid; Assignment: $id => Int8; }
+        ),*]
+    };
+}
+
+pub(super) const NAMED_IDS: Topic = named_id_casts!(
+    Regclass Regtype Regnamespace Regrole Regproc Regprocedure Regoper Regoperator Regcollation
+    Regconfig Regdictionary
+);
+
 macro_rules! string_casts {
     ($string:ty, from_char: $from_char:ident) => {
         declare! {
@@ -101,25 +115,16 @@ pub(super) const TOPIC: Topic = &[
         Implicit: Varchar => Text, Bpchar;
         Implicit: Name => Text;
         Assignment: Name => Varchar, Bpchar;
-        Implicit: Oid => Regclass, Regtype, Regnamespace, Regrole;
-        Implicit: Regnamespace => Oid;
-        Implicit: Regrole => Oid;
-        Assignment: Regnamespace => Int8;
-        Assignment: Regrole => Int8;
-        Implicit: Regclass => Oid;
-        Implicit: Regtype => Oid;
+        Implicit: Regproc => Regprocedure;
+        Implicit: Regprocedure => Regproc;
+        Implicit: Regoper => Regoperator;
+        Implicit: Regoperator => Regoper;
         Assignment: Oid => Int8;
-        Assignment: Regclass => Int8;
-        Assignment: Regtype => Int8;
     },
     integer_casts!(Int2),
     integer_casts!(Int4),
     integer_casts!(Int8),
     object_id_casts!(Oid),
-    object_id_casts!(Regclass),
-    object_id_casts!(Regtype),
-    object_id_casts!(Regnamespace),
-    object_id_casts!(Regrole),
     string_casts!(Text, from_char: Implicit),
     string_casts!(Varchar, from_char: Assignment),
     string_casts!(Bpchar, from_char: Assignment),

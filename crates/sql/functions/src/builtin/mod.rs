@@ -45,6 +45,7 @@ pub(crate) static TOPICS: &[crate::declare::Topic] = &[
     bits::TOPIC,
     bytes::TOPIC,
     comparison::TOPIC,
+    conversion::NAMED_IDS,
     conversion::TOPIC,
     datetime::arithmetic::TOPIC,
     datetime::construction::TOPIC,

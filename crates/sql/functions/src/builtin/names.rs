@@ -31,6 +31,11 @@ pub(super) const TOPIC: Topic = &[
         "to_regtype" Regtype;
         "to_regnamespace" Regnamespace;
         "to_regrole" Regrole;
+        "to_regproc" Regproc;
+        "to_regprocedure" Regprocedure;
+        "to_regoper" Regoper;
+        "to_regoperator" Regoperator;
+        "to_regcollation" Regcollation;
     },
     declare! {
         #[function("to_regtypemod")]
@@ -86,6 +91,8 @@ fn unless_missing<T>(found: Result<T>) -> Result<Option<T>> {
         SqlState::UNDEFINED_OBJECT,
         SqlState::INVALID_SCHEMA_NAME,
         SqlState::INVALID_NAME,
+        SqlState::UNDEFINED_FUNCTION,
+        SqlState::AMBIGUOUS_FUNCTION,
     ];
     match found {
         Err(error) if misses.contains(&error.state) => Ok(None),

@@ -19,6 +19,7 @@ mod range;
 mod record;
 mod string;
 mod uuid;
+mod vector;
 
 pub(crate) use array::*;
 pub use bits::*;
@@ -38,6 +39,7 @@ pub(crate) use range::*;
 pub(crate) use record::*;
 pub use string::*;
 pub(crate) use uuid::*;
+pub(crate) use vector::*;
 
 use crate::network::Address;
 use crate::{Bump, Datum, Environment, Result, SqlError, SqlState, Typmod};

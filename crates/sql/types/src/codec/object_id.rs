@@ -2,7 +2,9 @@
 
 use super::integer::value_out_of_range;
 use super::{Codec, exactly, invalid_syntax, is_blank, split_sign, trim_blanks, write_integer};
-use crate::{Bump, Datum, Environment, Oid, Result, SqlError, SqlState, Type, truncate_name};
+use crate::{
+    Bump, Datum, Directory, Environment, Oid, Result, SqlError, SqlState, Type, truncate_name,
+};
 
 macro_rules! object_id_codec {
     ($name:ident, $parse:expr, $name_of:expr) => {
@@ -72,6 +74,29 @@ object_id_codec!(
         .or_else(|| Some(session.names().quote(&session.names().role_name(oid)?)))
 );
 
+macro_rules! directory_codecs {
+    ($($name:ident: $directory:ident, $with_arguments:literal;)*) => {$(
+        object_id_codec!(
+            $name,
+            |text, session| parse_unnamed(text).unwrap_or_else(|| {
+                Directory::$directory.find(session.names(), text, $with_arguments)
+            }),
+            |oid, session| dash_if_invalid(oid)
+                .or_else(|| Directory::$directory.name(session.names(), oid, $with_arguments))
+        );
+    )*};
+}
+
+directory_codecs! {
+    Regproc: FUNCTIONS, false;
+    Regprocedure: FUNCTIONS, true;
+    Regoper: OPERATORS, false;
+    Regoperator: OPERATORS, true;
+    Regcollation: COLLATIONS, false;
+    Regconfig: CONFIGURATIONS, false;
+    Regdictionary: DICTIONARIES, false;
+}
+
 fn dash_if_invalid(oid: Oid) -> Option<String> {
     (oid == Oid::INVALID).then(|| "-".to_owned())
 }
@@ -113,7 +138,7 @@ fn parse_relation(text: &str, environment: &dyn Environment) -> Result<Oid> {
     environment.relation_oid(qualifiers, name)
 }
 
-fn split_names(mut text: &str) -> Option<Vec<String>> {
+pub(crate) fn split_names(mut text: &str) -> Option<Vec<String>> {
     let mut names = Vec::new();
     loop {
         let (name, rest) = split_identifier(trim_blanks(text))?;

@@ -19,7 +19,7 @@ impl Codec for Void {
     fn write_binary(&self, _: Datum<'_>, _: &mut Vec<u8>) {}
 }
 
-/// A polymorphic type accepts no value, so it has none to write.
+/// A polymorphic type accepts no value. An `anyarray` of a system catalog holds its text.
 pub(crate) struct Pseudo;
 
 fn no_values() -> SqlError {
@@ -35,7 +35,9 @@ impl Codec for Pseudo {
         Err(no_values())
     }
 
-    fn write_text(&self, _: Datum<'_>, _: &dyn Environment, _: &mut Vec<u8>) {}
+    fn write_text(&self, value: Datum<'_>, _: &dyn Environment, out: &mut Vec<u8>) {
+        out.extend_from_slice(value.as_bytes());
+    }
 
     fn write_binary(&self, _: Datum<'_>, _: &mut Vec<u8>) {}
 }

@@ -31,7 +31,7 @@ impl<'e> Encoder<'e> {
                 let is_finite = text.last().is_some_and(u8::is_ascii_digit);
                 sink.push(if is_finite { Event::Number(text) } else { Event::String(text) })
             }
-            Type::Array(_) => {
+            Type::Array(_) | Type::Int2Vector | Type::OidVector => {
                 let array = Array::read(ty, value);
                 self.slice(array.element_type(), &array.dimensions(), &mut array.iter(), sink)
             }
