@@ -8,7 +8,7 @@ use crate::{
     Bound, Dependency, Environment, Expr, ExprKind, Location, Parameters, Statement, WithChanges,
 };
 use pg_raw_parse::Node;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use unlatch_types::{Result, SqlError, SqlState, Type};
 
 /// Bounds the height of a bound tree, whose `Clone`, `Drop` and walks recurse unchecked.
@@ -25,6 +25,8 @@ pub(crate) struct Binder<'a> {
     pub scopes: Vec<Scope>,
     pub destination: Option<crate::Destination>,
     pub with: With,
+    /// The names that may be used as whole rows of an outer join's optional side.
+    pub whole_rows: HashSet<String>,
     pub dependencies: Vec<Dependency>,
     pub depends_on_connection: bool,
     pub pins: Pins,
@@ -67,6 +69,7 @@ impl<'a> Binder<'a> {
             nesting: 0,
             deepest: 0,
             with: With::default(),
+            whole_rows: HashSet::new(),
             repeated_nodes: 0,
         }
     }

@@ -24,7 +24,7 @@ pub use expression::{breaks_constraint, parse_type, store_domain_check};
 pub use names::{Names, is_system_column, repeated_column, schema_named};
 pub use names::{check_own_if_temporary, column_position, find_relation, lock_relation};
 pub use parser::{Parsed, Syntax, parse, quote_identifier};
-pub use query::lock_clause_name;
+pub use query::{ROW_IDENTITY, lock_clause_name};
 pub use stored::*;
 pub use tree::*;
 pub use utility::check_new_column;

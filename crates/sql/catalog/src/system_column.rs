@@ -14,17 +14,30 @@ pub enum SystemColumn {
     /// A number for the row's version.
     Xmin,
     TableOid,
+    /// Zero, since no reader sees a mark of whoever is changing or locking the row.
+    Xmax,
+    /// Zero, since statements have no numbers.
+    Cmin,
+    Cmax,
 }
 
 impl SystemColumn {
-    pub const ALL: [Self; 3] = [Self::Ctid, Self::Xmin, Self::TableOid];
+    pub const ALL: [Self; 6] =
+        [Self::Ctid, Self::Xmin, Self::TableOid, Self::Xmax, Self::Cmin, Self::Cmax];
 
     pub fn name(self) -> &'static str {
-        ["ctid", "xmin", "tableoid"][self as usize]
+        ["ctid", "xmin", "tableoid", "xmax", "cmin", "cmax"][self as usize]
     }
 
     fn column(self) -> Column {
-        let (number, ty) = [(-1, Type::Tid), (-2, Type::Xid), (-6, Type::Oid)][self as usize];
+        let (number, ty) = [
+            (-1, Type::Tid),
+            (-2, Type::Xid),
+            (-6, Type::Oid),
+            (-4, Type::Xid),
+            (-3, Type::Cid),
+            (-5, Type::Cid),
+        ][self as usize];
         Column { number, not_null: true, ..Column::new(self.name(), ty) }
     }
 }
@@ -42,7 +55,7 @@ impl Table {
     /// Without the system columns. The first of those, if it has them, is the row's id.
     pub fn own_columns(&self) -> &[Column] {
         match &self.columns[..] {
-            [own @ .., id, _, _] if id.name == SystemColumn::Ctid.name() => own,
+            [own @ .., id, _, _, _, _, _] if id.name == SystemColumn::Ctid.name() => own,
             all => all,
         }
     }

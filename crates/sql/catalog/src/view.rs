@@ -243,6 +243,11 @@ impl CatalogView {
         !self.changes.is_empty()
     }
 
+    /// The catalog without this transaction's changes.
+    pub fn committed(&self) -> Catalog {
+        self.shared.committed().catalog(self.database_oid())
+    }
+
     pub fn count_changes(&self) -> usize {
         self.changes.len()
     }

@@ -4,19 +4,23 @@
 //! with the same snapshot, and from there on its rows are kept. A cursor that is declared SCROLL
 //! keeps them from the start, and so computes each once.
 
-use crate::spool::Spool;
-use crate::{Batch, Execution, Host, Pooled};
+use crate::row_store::RowStore;
+use crate::{Execution, Host, Pooled};
+use std::ops::Range;
 use unlatch_binder::Movement;
 use unlatch_planner::Plan;
-use unlatch_types::{Bump, Result, RowLayout, SqlError, SqlState};
+use unlatch_types::{Bump, Result, SqlError, SqlState};
 
 /// Every call must be given the same plan.
 pub struct Cursor {
     /// `None` once the spool has all that can be wanted.
     execution: Option<Execution>,
-    layout: RowLayout,
+    /// The last columns, which are integers that the client does not see.
+    hidden: Range<usize>,
+    /// Those of the row that was computed last.
+    last_hidden: Vec<i64>,
     may_go_back: bool,
-    spool: Option<Spool>,
+    spool: Option<RowStore>,
     /// How many rows precede the spool's first.
     forgotten: u64,
     computed: u64,
@@ -26,12 +30,13 @@ pub struct Cursor {
 }
 
 impl Cursor {
-    pub fn new(execution: Execution, layout: RowLayout, scrolls: Option<bool>) -> Self {
+    pub fn new(execution: Execution, shown: usize, hidden: usize, scrolls: Option<bool>) -> Self {
         Self {
             execution: Some(execution),
-            layout,
+            hidden: shown..shown + hidden,
+            last_hidden: Vec::new(),
             may_go_back: scrolls != Some(false),
-            spool: (scrolls == Some(true)).then(Spool::default),
+            spool: (scrolls == Some(true)).then(|| RowStore::new(shown + hidden)),
             forgotten: 0,
             computed: 0,
             is_exhausted: false,
@@ -49,11 +54,27 @@ impl Cursor {
         if self.may_go_back {
             self.keep_all_rows();
         } else if self.spool.is_none() {
-            (self.spool, self.forgotten) = (Some(Spool::default()), self.computed);
+            (self.spool, self.forgotten) = (Some(RowStore::new(self.hidden.end)), self.computed);
         }
         self.compute_up_to(u64::MAX, false, plan, host)?;
         self.execution = None;
         Ok(())
+    }
+
+    fn is_on_row(&self) -> bool {
+        self.position > 0 && !(self.is_exhausted && self.position > self.computed)
+    }
+
+    /// The hidden columns of the row that it is on.
+    pub fn hidden_values(&mut self) -> Result<Option<Vec<i64>>> {
+        if !self.is_on_row() {
+            return Ok(None);
+        }
+        let kept = self.spool.as_mut().zip((self.position - 1).checked_sub(self.forgotten));
+        let Some((spool, row)) = kept else { return Ok(Some(self.last_hidden.clone())) };
+        let values =
+            self.hidden.clone().map(|column| Ok(spool.value(row as usize, column)?.as_int()));
+        values.collect::<Result<_>>().map(Some)
     }
 
     /// Moves, and counts the rows that FETCH yields. They are sent if `sends`.
@@ -64,7 +85,7 @@ impl Cursor {
         plan: &Plan,
         host: &mut dyn Host,
     ) -> Result<u64> {
-        let is_on_row = self.position > 0 && !(self.is_exhausted && self.position > self.computed);
+        let is_on_row = self.is_on_row();
         let target = match movement {
             Movement::Over(0) | Movement::Relative(0) if !(sends && is_on_row) => {
                 return Ok(is_on_row.into());
@@ -140,7 +161,8 @@ impl Cursor {
     fn keep_all_rows(&mut self) {
         if let (None, Some(execution)) = (&self.spool, &mut self.execution) {
             execution.rewind();
-            (self.spool, self.computed, self.is_exhausted) = (Some(Spool::default()), 0, false);
+            (self.spool, self.computed, self.is_exhausted) =
+                (Some(RowStore::new(self.hidden.end)), 0, false);
         }
     }
 
@@ -153,19 +175,29 @@ impl Cursor {
         host: &mut dyn Host,
     ) -> Result<()> {
         let wanted = row.saturating_sub(self.computed);
-        let Some(execution) = self.execution.as_mut().filter(|_| wanted > 0 && !self.is_exhausted)
+        let Self {
+            execution: Some(execution),
+            is_exhausted: false,
+            hidden,
+            last_hidden,
+            spool,
+            ..
+        } = self
         else {
             return Ok(());
         };
-        let (layout, spool, mut bytes) = (&self.layout, &mut self.spool, Vec::new());
+        if wanted == 0 {
+            return Ok(());
+        }
         let rows = execution.divert(plan, wanted, host, &mut |batch, host| {
-            let Some(spool) = spool else { return if sends { host.send(batch) } else { Ok(()) } };
-            for row in 0..batch.rows() {
-                bytes.clear();
-                layout.encode_with(|column| batch.value(row, column), &mut bytes)?;
-                spool.push(&bytes, host.work_bytes(), host.storage().engine())?;
+            last_hidden.clear();
+            last_hidden
+                .extend(hidden.clone().map(|column| batch.value(batch.rows - 1, column).as_int()));
+            match spool {
+                Some(spool) => spool.extend(batch, host),
+                None if sends => host.send(batch),
+                None => Ok(()),
             }
-            Ok(())
         })?;
         (self.computed, self.is_exhausted) = (self.computed + rows, rows < wanted);
         Ok(())
@@ -179,8 +211,8 @@ impl Cursor {
         let Some(spool) = &mut self.spool else { return Ok(()) };
         let mut arena = Pooled::<Bump>::default();
         for row in rows {
-            let bytes = spool.get((row - 1 - self.forgotten) as usize)?;
-            host.send(Batch::decode(&self.layout, &[bytes], &arena)?)?;
+            let batch = spool.read(&mut ((row - 1 - self.forgotten) as usize), 1, &arena)?;
+            batch.map_or(Ok(()), |batch| host.send(batch))?;
             host.check_interrupts()?;
             arena.reset();
         }

@@ -22,7 +22,7 @@ mod quantified;
 mod row_store;
 mod rows;
 mod sorter;
-mod spool;
+
 mod table;
 
 pub use batch::Batch;

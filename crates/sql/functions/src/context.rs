@@ -1,7 +1,7 @@
 //! The one trait through which functions call back into their session.
 
 use std::time::Duration;
-use unlatch_types::{Environment, Oid, Result, SqlError, Timestamp};
+use unlatch_types::{Datum, Environment, Oid, Result, SqlError, Timestamp, Type};
 
 /// How far the log has come, by one of three measures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,6 +71,12 @@ pub trait Context: Environment {
 
     /// A name as SQL must spell it.
     fn quote_identifier(&self, name: &str) -> String;
+
+    /// The `ctid` and the `tableoid` of the row of this table that a cursor is on.
+    fn current_row(&mut self, cursor: &str, table: Oid) -> Result<[i64; 2]>;
+
+    /// Fails if a value breaks a constraint of any domain within its type.
+    fn check_domains(&mut self, ty: Type, value: Datum<'_>) -> Result<()>;
 
     /// Like NOTIFY.
     fn notify(&mut self, channel: &str, payload: &str) -> Result<()>;

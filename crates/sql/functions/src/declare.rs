@@ -130,6 +130,9 @@ macro_rules! scalar {
 
 /// A function of one row, as a type, so that its batch loop is compiled with it inside.
 pub trait RowFunction {
+    /// Whether `VARIADIC NULL` stands for no arguments, rather than making the result NULL.
+    const SPREADS_NULL: bool = false;
+
     fn row<'a>(call: &mut Call<'_, 'a>, arguments: &[Datum<'a>]) -> Result<Datum<'a>>;
 }
 
@@ -170,10 +173,12 @@ struct Spread<F>(PhantomData<F>);
 impl<F: RowFunction> RowFunction for Spread<F> {
     fn row<'a>(call: &mut Call<'_, 'a>, arguments: &[Datum<'a>]) -> Result<Datum<'a>> {
         let last = arguments.len() - 1;
-        if arguments[last].is_null() {
-            return Ok(Datum::Null);
-        }
-        let array = Array::read(call.argument_types[last], arguments[last]);
+        let array = match arguments[last] {
+            Datum::Null if F::SPREADS_NULL => Array::EMPTY,
+            Datum::Null => return Ok(Datum::Null),
+            array => array,
+        };
+        let array = Array::read(call.argument_types[last], array);
         let values: Vec<_> = arguments[..last].iter().copied().chain(array.iter()).collect();
         let mut types = call.argument_types[..last].to_vec();
         types.resize(values.len(), array.element_type().base());

@@ -3,7 +3,7 @@
 use crate::Context;
 use std::cmp::Ordering;
 use std::fmt;
-use unlatch_types::{Bump, Datum, Environment, Field, Result, Shape, Type, Typmod};
+use unlatch_types::{Bump, Datum, Environment, Field, Result, Shape, SortOrder, Type, Typmod};
 
 /// A function, an operator (whose name is its symbol) or the work of a cast. The registry holds
 /// each once, so two are equal if they are at the same address.
@@ -46,6 +46,13 @@ impl Function {
         Shape::anonymous(
             columns.iter().map(|&(name, ty)| Field::new(name, ty, Typmod::NONE)).collect(),
         )
+    }
+
+    /// Whether it is an aggregate that ranks its first arguments among the rows of its last ones,
+    /// NULLs included.
+    pub fn is_hypothetical(&self) -> bool {
+        matches!(self.body, Body::Aggregate(body) if body.is_ordered_set)
+            && self.declared().variadic
     }
 
     /// The function as the registry has it.
@@ -203,8 +210,8 @@ pub trait Accumulator: Send {
         Ok(false)
     }
 
-    /// Tells an ordered-set aggregate how many rows it is about to take in.
-    fn expect(&mut self, _rows: u64) {}
+    /// Tells an ordered-set aggregate how many rows it is about to take in, and in which order.
+    fn expect(&mut self, _rows: u64, _order: &mut dyn Iterator<Item = SortOrder>) {}
 
     fn finish<'a>(&self, arena: &'a Bump) -> Result<Datum<'a>>;
 }

@@ -162,19 +162,11 @@ impl Planner<'_> {
             self.computed_indexes.push(Planner::new(self.host, 0).computed_index(table, index)?);
         }
         let computed = &self.computed_indexes[known.unwrap_or(self.computed_indexes.len() - 1)];
-        let is_stated = |part: Expr| conditions.iter().any(|condition| condition.is_same(&part));
-        let keys = over_table(&computed.keys).zip(&computed.types).zip(parts);
-        let keys = keys.map(|((value, &ty), part)| Key { value, ty, order: part.order });
-        Ok(over_table(&computed.predicate).all(is_stated).then(|| keys.collect()))
-    }
-}
 
-/// With their columns numbered as the table's are.
-fn over_table(exprs: &RowExprs) -> impl Iterator<Item = Expr> {
-    exprs.values.iter().cloned().map(|mut value| {
-        value.replace_columns(|at| Expr::Column(exprs.columns[at]));
-        value
-    })
+        let keys = computed.keys.over_table().zip(&computed.types).zip(parts);
+        let keys = keys.map(|((value, &ty), part)| Key { value, ty, order: part.order });
+        Ok(computed.has_all_that_meet(conditions).then(|| keys.collect()))
+    }
 }
 
 impl Route {

@@ -11,8 +11,8 @@ use std::sync::Arc;
 use unlatch_binder::{
     self as bound, CopyFrom, Delete, ExprKind, Field, Insert, Output, Source, Update,
 };
-use unlatch_catalog::Table;
-use unlatch_types::{Result, RowLayout, Type};
+use unlatch_catalog::{Index, SystemColumn, Table};
+use unlatch_types::{Result, RowLayout, SqlError, SqlState, Type};
 
 fn over(fields: &[Field], values: Vec<Expr>) -> ChangeExprs {
     let RowExprs { columns, values } = RowExprs::new(values);
@@ -32,15 +32,33 @@ impl Planner<'_> {
         let (table, fields) = (&insert.table, &insert.fields);
         let rows = self.select(&insert.rows)?;
         let mut on_conflict = None;
-        if let Some(bound::OnConflict { arbiters, update }) = &insert.on_conflict {
-            let update = update.as_ref().map(|update| -> Result<_> {
+        if let Some(clause) = &insert.on_conflict {
+            let update = clause.update.as_ref().map(|update| -> Result<_> {
                 let assignments = self.assignments(table, &update.assignments, fields)?;
                 Ok((assignments, over(fields, self.conditions(update.filter.as_ref())?)))
             });
-            let (arbiters, update) = (arbiters.clone(), update.transpose()?);
+            let (arbiters, update) = (self.arbiters(table, clause)?, update.transpose()?);
             on_conflict = Some(Box::new(OnConflict { arbiters, update }));
         }
         self.change(table, Action::Insert(rows, on_conflict), fields, insert.returning.as_ref())
+    }
+
+    fn arbiters(&mut self, table: &Table, clause: &bound::OnConflict) -> Result<Vec<Arc<Index>>> {
+        let Some(stated) = &clause.stated else { return Ok(clause.arbiters.clone()) };
+        let (stated, mut arbiters) = (self.conditions(Some(stated))?, Vec::new());
+        for index in &clause.arbiters {
+            if index.predicate.is_none()
+                || self.computed_index(table, index)?.has_all_that_meet(&stated)
+            {
+                arbiters.push(index.clone());
+            }
+        }
+        if arbiters.is_empty() {
+            let message =
+                "there is no unique or exclusion constraint matching the ON CONFLICT specification";
+            return Err(SqlError::new(SqlState::INVALID_COLUMN_REFERENCE, message));
+        }
+        Ok(arbiters)
     }
 
     pub(crate) fn update(&mut self, update: &Update) -> Result<Body> {
@@ -109,12 +127,14 @@ impl Planner<'_> {
             all.iter().map(|(column, value)| Ok((*column, self.lower(value)?))).collect()
         };
         let (defaults, checks) = (lower(&copy.defaults)?, lower(&copy.checks)?);
+        let generated = lower(&copy.generated)?;
         let conditions = self.conditions(copy.filter.as_ref())?;
         let action = CopyIn {
             columns: copy.columns.clone(),
             defaults,
             checks,
             conditions,
+            generated,
             options: copy.options.clone(),
         };
         self.change(&copy.table, Action::Copy(action), &[], None)
@@ -204,7 +224,16 @@ impl Planner<'_> {
         fields: &[Field],
         output: Option<&Output>,
     ) -> Result<Body> {
-        let returning = output.map(|output| self.returning(output, fields)).transpose()?;
+        let mut returning = output.map(|output| self.returning(output, fields)).transpose()?;
+        let xmax = table.columns.len() + SystemColumn::Xmax as usize;
+        for field in returning.iter_mut().flat_map(|returning| &mut returning.values.fields) {
+            if let (Action::Insert(..), Field::Target(column) | Field::New(column))
+            | (Action::Delete(_), Field::Target(column)) = (&action, *field)
+                && column == xmax
+            {
+                *field = Field::Locker;
+            }
+        }
         Ok(Body::Change(Box::new(Change { table: self.writable(table)?, action, returning })))
     }
 

@@ -106,6 +106,14 @@ impl RowExprs {
         }
         Self { columns, values }
     }
+
+    /// With their columns numbered as the table's are.
+    pub(crate) fn over_table(&self) -> impl Iterator<Item = Expr> {
+        self.values.iter().cloned().map(|mut value| {
+            value.replace_columns(|at| Expr::Column(self.columns[at]));
+            value
+        })
+    }
 }
 
 pub(crate) fn position_or_push<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {

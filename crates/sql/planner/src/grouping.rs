@@ -2,9 +2,10 @@
 
 use crate::expression::position_or_push;
 use crate::join::Input;
-use crate::query::filter;
+use crate::query::{compute, filter};
 use crate::{
-    Aggregate, AggregateCall, CallOrder, GroupingSet, GroupingSets, Node, Planner, Sort, SortKey,
+    Aggregate, AggregateCall, CallOrder, Expr, GroupingSet, GroupingSets, Node, Planner, Sort,
+    SortKey,
 };
 use std::borrow::Cow;
 use unlatch_binder::{self as bound, ExprKind, Grouping, Select};
@@ -32,6 +33,7 @@ impl Planner<'_> {
             types.splice(keys..keys, vec![Type::Int4; marks]);
             calls.iter_mut().for_each(|call| _ = call.filter.get_or_insert(types.len()));
             types.push(Type::Bool);
+            input = self.with_direct_arguments(input, types.len(), grouping, &calls)?;
         }
         let (key_types, input_layout) = (types[..keys + marks].to_vec(), RowLayout::new(types));
         if !key_types.is_empty() && calls.iter().any(|call| call.order.is_some()) {
@@ -41,6 +43,45 @@ impl Planner<'_> {
         }
         let node = Node::Aggregate(Box::new(Aggregate { input, input_layout, key_types, calls }));
         Ok(filter(node, self.conditions(grouping.having.as_ref())?))
+    }
+
+    /// Computes the direct arguments of ordered-set aggregates anew, from the keys that each set has.
+    fn with_direct_arguments(
+        &mut self,
+        input: Node,
+        width: usize,
+        grouping: &Grouping,
+        calls: &[AggregateCall],
+    ) -> Result<Node> {
+        let mut values: Vec<_> = (0..width).map(Expr::Column).collect();
+        for (call, planned) in grouping.aggregates.iter().zip(calls) {
+            let mut direct = call.direct_arguments().to_vec();
+            direct.iter_mut().for_each(|argument| read_keys(argument, &grouping.keys));
+            values.splice(
+                planned.arguments.start..planned.arguments.start + direct.len(),
+                self.lower_all(&direct)?,
+            );
+        }
+        Ok(compute(input, values))
+    }
+}
+
+/// Makes a value that the keys determine read them from the start of the row.
+fn read_keys(value: &mut bound::Expr, keys: &[bound::Expr]) {
+    if let Some(index) = keys.iter().position(|key| key.kind == value.kind) {
+        value.kind = ExprKind::Column { depth: 0, index };
+        return;
+    }
+    value.operands_mut().into_iter().for_each(|operand| read_keys(operand, keys));
+    if let Some(query) = value.subquery_mut() {
+        query.walk_mut(1, &mut |expr, level| {
+            if let ExprKind::Column { depth, index } = &mut expr.kind
+                && *depth == level
+            {
+                let own = ExprKind::Column { depth: 0, index: *index };
+                *index = keys.iter().position(|key| key.kind == own).unwrap_or(*index);
+            }
+        });
     }
 }
 
@@ -53,15 +94,16 @@ fn aggregate_call<'e>(
     let Body::Aggregate(function) = call.function.body else {
         return Err(SqlError::internal("a scalar function is called as an aggregate"));
     };
-    let mut own: Vec<_> = call.arguments.iter().collect();
+    let direct = call.direct_arguments();
+    let mut own: Vec<_> = call.arguments[direct.len()..].iter().collect();
     let first = marks + inputs.len();
     let keys = call.order.iter().map(|(key, order)| SortKey {
-        column: first + position_or_push(&mut own, key),
+        column: first + direct.len() + position_or_push(&mut own, key),
         ty: key.ty,
         order: *order,
     });
     let (keys, is_distinct): (Vec<_>, _) = (keys.collect(), call.is_distinct);
-    inputs.extend(own.into_iter().map(|value| guarded(value, call.filter.as_ref())));
+    inputs.extend(direct.iter().chain(own).map(|value| guarded(value, call.filter.as_ref())));
     inputs.extend(call.filter.iter().map(Cow::Borrowed));
     Ok(AggregateCall {
         function,
@@ -70,7 +112,7 @@ fn aggregate_call<'e>(
         order: (!keys.is_empty()).then_some(CallOrder {
             keys,
             is_distinct,
-            skips_nulls: function.is_ordered_set,
+            skips_nulls: function.is_ordered_set && !call.function.is_hypothetical(),
         }),
     })
 }

@@ -10,12 +10,8 @@ impl Planner<'_> {
         if scan.index.is_some() || exists.is_volatile || scan.guards.iter().any(Expr::reads_outer) {
             return None;
         }
-        let mut conditions = scan.filter.values.clone();
-        for condition in &mut conditions {
-            condition.replace_columns(|at| Expr::Column(scan.filter.columns[at]));
-        }
         let (mut ties, mut filter): (Vec<_>, Vec<_>) =
-            conditions.into_iter().partition(Expr::reads_outer);
+            scan.filter.over_table().partition(Expr::reads_outer);
         let (mut values, mut columns, mut keys) = (Vec::new(), Vec::new(), Vec::new());
         let width = ties.len();
         for (at, tie) in ties.iter_mut().enumerate() {

@@ -17,6 +17,7 @@ mod explain;
 mod expression;
 mod grouping;
 mod hashed_exists;
+mod implication;
 mod join;
 mod key_range;
 mod lock;

@@ -69,6 +69,9 @@ impl Core {
             self.transaction =
                 Transaction::new(Block::Single, self.statement_started, &self.settings);
         }
+        if self.settings.transaction_timeout > 0 {
+            self.limit_statement_by_transaction();
+        }
     }
 }
 

@@ -7,9 +7,9 @@ use crate::results::Shape;
 use crate::transaction::Block;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
-use unlatch_binder::{CursorOptions, Movement};
+use unlatch_binder::{CursorOptions, Movement, ROW_IDENTITY};
 use unlatch_executor::{self as executor, Execution};
-use unlatch_types::{Result, RowLayout, SqlError, SqlState};
+use unlatch_types::{Oid, Result, SqlError, SqlState};
 
 #[derive(Default)]
 pub struct Cursors(FxHashMap<Box<str>, Cursor>);
@@ -21,6 +21,8 @@ pub struct Cursor {
     /// `None` while it runs, and after it has failed.
     rows: Option<Box<executor::Cursor>>,
     is_held: bool,
+    /// As in [`CursorOptions::tables`].
+    tables: Vec<Oid>,
     /// The latest savepoint's number when it was opened. `None` once that transaction has committed.
     savepoint: Option<u64>,
 }
@@ -70,7 +72,7 @@ impl Backend<'_> {
         query: &Arc<Prepared>,
         execution: Execution,
     ) -> Result<()> {
-        let CursorOptions { name, is_binary, scrolls, is_held } = options;
+        let CursorOptions { name, is_binary, scrolls, is_held, tables } = options;
         if !is_held && !self.core.transaction.is_in_block() {
             return Err(crate::transaction::only_in_blocks("DECLARE CURSOR"));
         }
@@ -78,12 +80,14 @@ impl Backend<'_> {
         if self.handles.portal(name).is_ok() {
             return Err(duplicate(name));
         }
-        let layout = RowLayout::new(query.columns.iter().flatten().map(|column| column.ty));
+        let (shown, hidden) =
+            (query.columns.as_ref().map_or(0, Vec::len), tables.len() * ROW_IDENTITY.len());
         let cursor = Cursor {
             query: query.clone(),
             formats: if *is_binary { &[Format::Binary] } else { &[] },
-            rows: Some(Box::new(executor::Cursor::new(execution, layout, *scrolls))),
+            rows: Some(Box::new(executor::Cursor::new(execution, shown, hidden, *scrolls))),
             is_held: *is_held,
+            tables: tables.clone(),
             savepoint: Some(self.core.savepoints.latest_number),
         };
         self.core.cursors.0.insert(name.as_str().into(), cursor);
@@ -104,6 +108,30 @@ impl Backend<'_> {
         self.with_cursor(name, |rows, query, backend| {
             rows.fetch(movement, sends, query.plan()?, backend)
         })
+    }
+
+    /// The identity of the row of a table that a cursor is on.
+    pub fn row_of_cursor(&mut self, name: &str, table: Oid) -> Result<[i64; 2]> {
+        let invalid = |problem: &str| {
+            SqlError::new(SqlState::INVALID_CURSOR_STATE, format!("cursor \"{name}\" {problem}"))
+        };
+        let row = self.with_cursor(name, |rows, _, _| rows.hidden_values())?;
+        let cursor = self.core.cursors.get(name).filter(|cursor| cursor.savepoint.is_some());
+        let tables = &cursor.ok_or_else(|| invalid("is held from a previous transaction"))?.tables;
+        let row = row.ok_or_else(|| invalid("is not positioned on a row"))?;
+        let identities = tables.iter().zip(row.as_chunks().0);
+        let mut found = identities
+            .filter(|&(&read, &[_, holder])| read == table || holder == i64::from(table.0));
+        let table = self.core.catalog.table(table).map_or("", |table| &table.name);
+        match (found.next(), found.next()) {
+            (Some((_, &identity)), None) => Ok(identity),
+            (None, _) => {
+                Err(invalid(&format!("is not a simply updatable scan of table \"{table}\"")))
+            }
+            _ => Err(invalid(&format!(
+                "has multiple FOR UPDATE/SHARE references to table \"{table}\""
+            ))),
+        }
     }
 
     /// Precedes a commit.

@@ -6,11 +6,11 @@ use unlatch_base::Reason;
 use unlatch_binder::quote_identifier;
 use unlatch_catalog::{Catalog, Index, Object, Position, Relation, Rows, SearchPath};
 use unlatch_engine::{Blocker, LockMode, Session, TreeId};
-use unlatch_executor::Batch;
+use unlatch_executor::{Batch, Execution, Pooled};
 use unlatch_functions::{AdvisoryAction, AdvisoryLock, Context, LogPosition, Signal};
 use unlatch_planner::{Statistics, StoredTable};
 use unlatch_types::{ByteaOutput, Environment, Oid, OwnedDatum, Result, SqlError, SqlState};
-use unlatch_types::{DateStyle, IntervalStyle, Names, TimeZone, Timestamp};
+use unlatch_types::{DateStyle, Datum, IntervalStyle, Names, TimeZone, Timestamp, Type};
 
 impl Environment for Core {
     fn time_zone(&self) -> &TimeZone {
@@ -184,6 +184,22 @@ impl Context for Backend<'_> {
         unlatch_binder::quote_identifier(name)
     }
 
+    fn current_row(&mut self, cursor: &str, table: Oid) -> Result<[i64; 2]> {
+        self.row_of_cursor(cursor, table)
+    }
+
+    fn check_domains(&mut self, ty: Type, value: Datum<'_>) -> Result<()> {
+        if !ty.contains(|part| part.domain().is_some()) {
+            return Ok(());
+        }
+        // The binder checks every parameter against its type.
+        let check = self.prepare("SELECT $1", &[ty])?;
+        let mut execution = Pooled::<Execution>::default();
+        execution.push_parameter(value);
+        execution.prepare(check.plan()?, self)?;
+        execution.divert(check.plan()?, 1, self, &mut |_, _| Ok(())).map(drop)
+    }
+
     fn notify(&mut self, channel: &str, payload: &str) -> Result<()> {
         self.notifications().notify(channel, payload)
     }
@@ -272,7 +288,7 @@ impl unlatch_binder::Environment for Backend<'_> {
         self.lock(table, mode)
     }
 
-    fn parameters_of(&self, statement: &str) -> Result<Vec<unlatch_types::Type>> {
+    fn parameters_of(&self, statement: &str) -> Result<Vec<Type>> {
         Ok(self.handles.statement(self.handles.slot(statement)?).parameters.clone())
     }
 

@@ -34,6 +34,15 @@ impl Names for Core {
         quote_identifier(name)
     }
 
+    fn is_committed_label(&self, ty: Type, rank: &[u8]) -> bool {
+        let committed =
+            self.catalog.has_changes().then(|| self.catalog.committed().type_with_oid(ty.oid()));
+        let labels = committed.flatten().and_then(Type::labels);
+        labels.is_none_or(|labels| {
+            labels.all().binary_search_by(|label| (*label.rank).cmp(rank)).is_ok()
+        })
+    }
+
     fn schema_oid(&self, name: &str) -> Option<Oid> {
         self.catalog.search_path().schema_named(&self.catalog, name)
     }

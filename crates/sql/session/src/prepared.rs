@@ -157,7 +157,11 @@ impl Backend<'_> {
     }
 
     /// The statement that sends the rows of `query` elsewhere.
-    fn redirect(&self, query: Prepared, destination: Destination) -> Result<Prepared> {
+    fn redirect(&self, mut query: Prepared, destination: Destination) -> Result<Prepared> {
+        if let (Destination::Cursor(cursor), Some(columns)) = (&destination, &mut query.columns) {
+            columns
+                .truncate(columns.len() - cursor.tables.len() * unlatch_binder::ROW_IDENTITY.len());
+        }
         let columns = match &destination {
             Destination::Execute(name) => {
                 self.handles.statement(self.handles.slot(name)?).columns.clone()

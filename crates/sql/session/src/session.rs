@@ -7,7 +7,7 @@ use crate::prepared::Prepared;
 use crate::results::Shape;
 use crate::settings::{self, Scope, Settings};
 use crate::transaction::{Block, Transaction};
-use crate::waiting::{Timer, timeout};
+use crate::waiting::{Timer, timeout, transaction_timed_out};
 use crate::{Client, Database, TransactionStatus};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -100,7 +100,10 @@ impl Session {
     #[inline]
     pub fn is_watchful(&self) -> bool {
         match self.in_transaction() {
-            true => self.core.settings.idle_in_transaction_session_timeout > 0,
+            true => {
+                self.core.settings.idle_in_transaction_session_timeout > 0
+                    || self.core.settings.transaction_timeout > 0
+            }
             false => {
                 self.core.notifications.is_listening()
                     || self.core.settings.idle_session_timeout > 0
@@ -123,7 +126,12 @@ impl Session {
             ),
         };
         let message = format!("terminating connection due to idle-{name} timeout");
-        Some((timeout(setting)?, SqlError::fatal(state, message)))
+        let idle = timeout(setting).map(|limit| (limit, SqlError::fatal(state, message)));
+        let left = self.core.transaction_time_left().filter(|_| self.in_transaction());
+        left.map(|left| (left, transaction_timed_out()))
+            .into_iter()
+            .chain(idle)
+            .min_by_key(|it| it.0)
     }
 
     /// Between transactions, buffers the notifications that have come, and lets the next one end

@@ -1,10 +1,10 @@
 //! Where a statement waits or lets others run, and notices cancels and timeouts.
 
-use crate::backend::Backend;
+use crate::backend::{Backend, Core};
 use std::time::{Duration, Instant};
 use unlatch_base::{Error, wait};
 use unlatch_engine::{LockMode, Session, WaitLimits};
-use unlatch_types::{Oid, Result, SqlError, SqlState};
+use unlatch_types::{Oid, Result, SqlError, SqlState, Timestamp};
 
 /// How long a statement runs before its worker's other connections get a turn.
 const TIME_SLICE: Duration = Duration::from_millis(1);
@@ -13,8 +13,9 @@ const CHECKS_PER_CLOCK_READING: u32 = 8;
 
 #[derive(Default)]
 pub struct Timer {
-    /// By `statement_timeout`.
+    /// By `statement_timeout`, or by `transaction_timeout`, which ends the connection.
     deadline: Option<Instant>,
+    is_fatal: bool,
     checks: u32,
     slice_end: Option<Instant>,
 }
@@ -29,15 +30,44 @@ impl Timer {
     #[inline]
     pub fn start(statement_timeout: i64) -> Self {
         let deadline = timeout(statement_timeout).map(|timeout| wait::now() + timeout);
-        Self { deadline, checks: 0, slice_end: None }
+        Self { deadline, is_fatal: false, checks: 0, slice_end: None }
     }
 
     fn check_deadline(&self) -> Result<()> {
         if self.deadline.is_some_and(|deadline| wait::now() >= deadline) {
+            if self.is_fatal {
+                return Err(transaction_timed_out());
+            }
             let message = "canceling statement due to statement timeout";
             return Err(SqlError::new(SqlState::QUERY_CANCELED, message));
         }
         Ok(())
+    }
+}
+
+pub fn transaction_timed_out() -> SqlError {
+    SqlError::fatal(
+        SqlState::TRANSACTION_TIMEOUT,
+        "terminating connection due to transaction timeout",
+    )
+}
+
+impl Core {
+    /// What `transaction_timeout` leaves of the current transaction.
+    pub fn transaction_time_left(&self) -> Option<Duration> {
+        let used = (Timestamp::now().0 - self.transaction.started.0).max(0);
+        Some(
+            timeout(self.settings.transaction_timeout)?
+                .saturating_sub(Duration::from_micros(used as u64)),
+        )
+    }
+
+    #[cold]
+    pub fn limit_statement_by_transaction(&mut self) {
+        let end = self.transaction_time_left().map(|left| wait::now() + left);
+        if self.timer.deadline.is_none_or(|own| end <= Some(own)) {
+            (self.timer.deadline, self.timer.is_fatal) = (end, true);
+        }
     }
 }
 

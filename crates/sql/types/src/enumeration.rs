@@ -3,7 +3,7 @@
 //! A value is its label's rank: a string of bytes that does not end in zero, compared byte by byte.
 //! There is always another rank between two, so a new label changes no stored value and no key.
 
-use crate::{Datum, Kind, Result, SqlError, SqlState, Type};
+use crate::{Datum, Environment, Kind, Result, SqlError, SqlState, Type};
 use std::sync::{Arc, PoisonError};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -66,6 +66,23 @@ impl Labels {
             SqlError::new(SqlState::INVALID_TEXT_REPRESENTATION, message)
         })?;
         Ok(Datum::Bytes(&self.by_rank[position].rank))
+    }
+}
+
+impl Type {
+    /// Fails for a value of an enum that may not be used before its transaction commits.
+    pub fn usable_label<'a>(
+        self,
+        value: Datum<'a>,
+        environment: &dyn Environment,
+    ) -> Result<Datum<'a>> {
+        if environment.names().is_committed_label(self, value.as_bytes()) {
+            return Ok(value);
+        }
+        let text = text_of(self, value.as_bytes());
+        let message = format!("unsafe use of new value \"{text}\" of enum type {self}");
+        Err(SqlError::new(SqlState::UNSAFE_NEW_ENUM_VALUE_USAGE, message)
+            .with_hint("New enum values must be committed before they can be used."))
     }
 }
 

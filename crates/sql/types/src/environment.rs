@@ -84,6 +84,11 @@ pub trait Names {
         Vec::new()
     }
 
+    /// False for the value of an enum's label that this transaction has added to an older type.
+    fn is_committed_label(&self, _ty: Type, _rank: &[u8]) -> bool {
+        true
+    }
+
     fn schema_oid(&self, _name: &str) -> Option<Oid> {
         None
     }

@@ -55,6 +55,7 @@ impl SqlState {
     pub const NO_ACTIVE_SQL_TRANSACTION: Self = Self(*b"25P01");
     pub const IN_FAILED_SQL_TRANSACTION: Self = Self(*b"25P02");
     pub const IDLE_IN_TRANSACTION_SESSION_TIMEOUT: Self = Self(*b"25P03");
+    pub const TRANSACTION_TIMEOUT: Self = Self(*b"25P04");
     pub const INVALID_SQL_STATEMENT_NAME: Self = Self(*b"26000");
     pub const INVALID_AUTHORIZATION_SPECIFICATION: Self = Self(*b"28000");
     pub const INVALID_PASSWORD: Self = Self(*b"28P01");
@@ -115,6 +116,7 @@ impl SqlState {
     pub const OBJECT_IN_USE: Self = Self(*b"55006");
     pub const CANT_CHANGE_RUNTIME_PARAM: Self = Self(*b"55P02");
     pub const LOCK_NOT_AVAILABLE: Self = Self(*b"55P03");
+    pub const UNSAFE_NEW_ENUM_VALUE_USAGE: Self = Self(*b"55P04");
     pub const QUERY_CANCELED: Self = Self(*b"57014");
     pub const ADMIN_SHUTDOWN: Self = Self(*b"57P01");
     pub const CANNOT_CONNECT_NOW: Self = Self(*b"57P03");

@@ -3,11 +3,11 @@
 //! Until that query is grouped, the result is a column beyond those of its FROM.
 
 use crate::binder::Binder;
-use crate::error::{At, malformed, refuse, syntax_error};
+use crate::error::{At, malformed, required, syntax_error};
 use crate::query::{Clause, Summary, position_or_push};
 use crate::{AggregateCall, Expr, ExprKind, Grouping, Location, Select, Source};
-use pg_raw_parse::nodes::{FuncCall, GroupingFunc, SortBy, SubLink};
-use unlatch_functions::Function;
+use pg_raw_parse::nodes::{FuncCall, GroupingFunc, SubLink};
+use unlatch_functions::{Function, functions_named};
 use unlatch_types::{Array, Result, SortOrder, SqlError, SqlState, Type, Typmod};
 
 /// Its result has a bit for each.
@@ -22,9 +22,11 @@ impl Binder<'_> {
     ) -> Result<Expr> {
         let filter = self.aggregate_filter(call)?;
         let mut order = Vec::new();
-        for item in call.agg_order() {
+        for (position, item) in call.agg_order().iter().enumerate() {
             let mut value = match call.agg_within_group {
-                true => self.repeat(&arguments[arguments.len() - 1])?,
+                true => {
+                    self.repeat(&arguments[arguments.len() - call.agg_order().len() + position])?
+                }
                 false => self.expression(item.node())?,
             };
             let direction = self.ordering(item, &mut value)?;
@@ -74,16 +76,34 @@ impl Binder<'_> {
         Ok(())
     }
 
-    /// The items of WITHIN GROUP, which count as further arguments.
-    pub(super) fn grouped_arguments(
+    /// Adds the items of WITHIN GROUP, which count as further arguments.
+    pub(super) fn add_grouped_arguments(
         &mut self,
         call: &FuncCall,
         name: &[&str],
-    ) -> Result<Vec<Expr>> {
-        let is_ranking = matches!(name, [.., "rank" | "dense_rank" | "percent_rank" | "cume_dist"]);
-        refuse([(call.agg_within_group && is_ranking, "a hypothetical-set aggregate")])?;
-        let items = call.agg_order().iter().filter(|_| call.agg_within_group);
-        items.map(SortBy::node).map(|node| self.expression(node)).collect()
+        arguments: &mut Vec<Expr>,
+    ) -> Result<()> {
+        if !call.agg_within_group {
+            return Ok(());
+        }
+        let items = call.agg_order().iter().map(|item| self.expression(item.node()));
+        let mut items = items.collect::<Result<Vec<_>>>()?;
+        let name = *required(name.last())?;
+        if functions_named(name).iter().any(|function| function.is_hypothetical()) {
+            let (direct, ordering) = (arguments.len(), items.len());
+            if direct != ordering {
+                let message = format!("function {name} does not exist for these arguments");
+                return Err(SqlError::new(SqlState::UNDEFINED_FUNCTION, message).with_hint(format!(
+                "To use the hypothetical-set aggregate {name}, the number of hypothetical direct \
+                 arguments (here {direct}) must match the number of ordering columns (here {ordering})."
+            )));
+            }
+            for (item, argument) in items.iter_mut().zip(&mut *arguments) {
+                self.unify(vec![item, argument], "WITHIN GROUP")?;
+            }
+        }
+        arguments.extend(items);
+        Ok(())
     }
 
     pub(super) fn grouping_function(&mut self, call: &GroupingFunc) -> Result<Expr> {
@@ -126,15 +146,16 @@ impl Binder<'_> {
 
     /// Adds it to the innermost query whose columns it uses.
     fn summary(&mut self, mut summary: Summary, ty: Type) -> Result<Expr> {
-        let mut nearest = None::<usize>;
-        for operand in summary.operands_mut() {
-            operand.walk(0, &mut |expr, level| {
-                if let ExprKind::Column { depth, .. } = expr.kind {
-                    nearest = nearest.into_iter().chain(depth.checked_sub(level)).min();
-                }
-            });
+        let direct = match &summary {
+            Summary::Aggregate(call) => call.direct_arguments().len(),
+            Summary::Grouping(_) => 0,
+        };
+        let operands = summary.operands_mut();
+        let outward = nearest_query(&operands[direct..]).unwrap_or(0);
+        if nearest_query(&operands[..direct]).is_some_and(|nearest| nearest < outward) {
+            let message = "outer-level aggregate cannot contain a lower-level variable in its direct arguments";
+            return Err(SqlError::new(SqlState::GROUPING_ERROR, message));
         }
-        let outward = nearest.unwrap_or(0);
         let position = self.scopes.len() - 1 - outward;
         let scope = &mut self.scopes[position];
         if !scope.clause.allows_aggregates() {
@@ -154,6 +175,19 @@ impl Binder<'_> {
         let index = scope.columns().len() + position_or_push(&mut scope.summaries, summary);
         Ok(Expr::column(outward, index, ty, Typmod::NONE))
     }
+}
+
+/// How many levels out the innermost query is whose columns these use.
+fn nearest_query(operands: &[&mut Expr]) -> Option<usize> {
+    let mut nearest = None;
+    for operand in operands {
+        operand.walk(0, &mut |expr, level| {
+            if let ExprKind::Column { depth, .. } = expr.kind {
+                nearest = nearest.into_iter().chain(depth.checked_sub(level)).min();
+            }
+        });
+    }
+    nearest
 }
 
 pub(super) fn misplaced_set(message: impl Into<String>, call: &Expr) -> SqlError {

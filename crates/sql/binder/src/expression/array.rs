@@ -51,17 +51,27 @@ impl Binder<'_> {
 
     /// `value operator ANY (array)`, or ALL.
     pub(super) fn over_array(&mut self, node: &A_Expr, is_all: bool) -> Result<Expr> {
+        let (value, array) = (self.expression(node.lexpr())?, self.expression(node.rexpr())?);
+        self.over_elements(&identifiers(node.name())?, value, array, is_all)
+    }
+
+    pub(crate) fn over_elements(
+        &mut self,
+        name: &[&str],
+        value: Expr,
+        array: Expr,
+        is_all: bool,
+    ) -> Result<Expr> {
         let misuse = |need| {
             SqlError::new(
                 SqlState::WRONG_OBJECT_TYPE,
                 format!("op ANY/ALL (array) requires {need}"),
             )
         };
-        let (value, array) = (self.expression(node.lexpr())?, self.expression(node.rexpr())?);
         let element = array.ty.element().or((array.ty == Type::Unknown).then_some(Type::Unknown));
         let given = [value.ty, element.ok_or_else(|| misuse("array on right side"))?];
-        let name = identifiers(node.name())?;
-        let candidates = self.builtin_name(&name)?.map_or(&[][..], operators_named);
+
+        let candidates = self.builtin_name(name)?.map_or(&[][..], operators_named);
         let operator = choose_operator(candidates, &given)
             .map_err(|problem| no_operator(problem, &name.join("."), &given))?;
         if operator.result != Type::Bool {

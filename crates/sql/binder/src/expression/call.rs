@@ -24,7 +24,7 @@ impl Binder<'_> {
     fn any_call(&mut self, call: &FuncCall) -> Result<Expr> {
         let name = identifiers(call.funcname())?;
         let (mut arguments, names) = self.named_arguments(call.args())?;
-        arguments.extend(self.grouped_arguments(call, &name)?);
+        self.add_grouped_arguments(call, &name, &mut arguments)?;
         let notation = Notation { names: &names, is_spread: call.func_variadic };
         let function = match choose(
             &name,
@@ -228,7 +228,7 @@ fn check_form(function: &Function, call: &FuncCall) -> Result<()> {
                 let message = format!("OVER is not supported for ordered-set aggregate {name}");
                 return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
             }
-            true if call.agg_order().len() > 1 => {
+            true if call.agg_order().len() > 1 && !function.is_hypothetical() => {
                 let message = format!("function {name} takes one column in WITHIN GROUP");
                 return Err(SqlError::new(SqlState::UNDEFINED_FUNCTION, message));
             }

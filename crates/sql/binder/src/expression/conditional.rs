@@ -1,4 +1,4 @@
-//! CASE and COALESCE.
+//! CASE, COALESCE, GREATEST and LEAST.
 
 use super::aggregate::misplaced_set;
 use super::local::Locals;
@@ -6,7 +6,9 @@ use crate::binder::Binder;
 use crate::error::{At, malformed};
 use crate::{Expr, ExprKind, Location};
 use pg_raw_parse::Node;
-use pg_raw_parse::nodes::{CaseExpr, CoalesceExpr};
+use pg_raw_parse::nodes::{CaseExpr, CoalesceExpr, MinMaxExpr};
+use pg_raw_parse::raw::MinMaxOp;
+use unlatch_functions::Construct;
 use unlatch_types::{Result, Type};
 
 impl Binder<'_> {
@@ -61,6 +63,18 @@ impl Binder<'_> {
                 location: Location(node.location),
             },
         )
+    }
+
+    pub(super) fn extreme(&mut self, node: &MinMaxExpr) -> Result<Expr> {
+        let (construct, name) = match node.op {
+            MinMaxOp::IS_GREATEST => (Construct::Greatest, "GREATEST"),
+            _ => (Construct::Least, "LEAST"),
+        };
+        let mut values = self.expressions(node.args())?;
+        let (ty, typmod) = self.unify(values.iter_mut().collect(), name)?;
+        values.iter_mut().try_for_each(|value| self.make_comparable(value, "an ordering"))?;
+        Ok(Expr { typmod, ..Expr::construct(construct, values, ty) }
+            .located(Location(node.location)))
     }
 
     /// A set-returning function would run even in a branch that is not taken.

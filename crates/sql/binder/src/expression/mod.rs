@@ -56,6 +56,8 @@ impl Binder<'_> {
             Node::BooleanTest(test) => binder.boolean_test(test),
             Node::CaseExpr(case) => binder.case(case),
             Node::CoalesceExpr(coalesce) => binder.coalesce(coalesce),
+            Node::MinMaxExpr(extreme) => binder.extreme(extreme),
+            Node::CurrentOfExpr(current) => binder.current_of(current),
             Node::A_ArrayExpr(array) => binder.array(array, None),
             Node::A_Indirection(path) => binder.indirection(path),
             Node::RowExpr(row) => binder.row(row),
@@ -178,9 +180,7 @@ fn not_an_expression(node: Node<'_>) -> SqlError {
             let error = syntax_error("DEFAULT is not allowed in this context");
             return error.at(Location(default.location));
         }
-        Node::CurrentOfExpr(_) => "WHERE CURRENT OF",
-        Node::MergeSupportFunc(_) => "MERGE_ACTION",
-        Node::MinMaxExpr(_) => "GREATEST or LEAST",
+
         Node::MultiAssignRef(_) => "assignment to a list of columns",
         Node::XmlExpr(_) | Node::XmlSerialize(_) => "XML",
         _ => "an SQL/JSON expression",

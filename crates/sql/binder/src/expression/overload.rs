@@ -58,6 +58,10 @@ pub(super) fn choose_function(
 ) -> Result<&'static Function, NoChoice> {
     let plain: Vec<_> = given.iter().map(|ty| ty.uncollated()).collect();
     let function = choose_uncollated(all, plain, notation)?;
+    if function.is_hypothetical() {
+        // Each column has a collation of its own.
+        return Ok(function.instance(given, function.result));
+    }
     if function.comparison.is_some() && !function.arguments[0].is_ordered() {
         let message = format!("could not identify a comparison function for type {}", given[0]);
         return Err(NoChoice::Unusable(SqlError::new(SqlState::UNDEFINED_FUNCTION, message)));

@@ -3,7 +3,7 @@
 use super::coercion::can_coerce;
 use crate::binder::Binder;
 use crate::error::{At, required, syntax_error};
-use crate::{Expr, ExprKind, Location};
+use crate::{Expr, ExprKind, Location, Output};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::RowExpr;
 use unlatch_functions::{CastContext, Construct};
@@ -89,14 +89,14 @@ impl Binder<'_> {
     }
 
     /// The names and the values that `table.*` or `(row).*` stands for, if this is one.
-    pub(crate) fn expanded_row(
-        &mut self,
-        node: Node<'_>,
-    ) -> Result<Option<Vec<(&'static str, Expr)>>> {
+    pub(crate) fn expanded_row(&mut self, node: Node<'_>) -> Result<Option<Vec<(String, Expr)>>> {
         let is_star = |last| matches!(last, Some(Node::A_Star(_)));
         let row = match node {
             Node::ColumnRef(column) if is_star(column.fields().iter().next_back()) => {
-                self.expression(node)?
+                let Output { values, columns } = self.expanded_star(column)?;
+                return Ok(Some(
+                    columns.into_iter().map(|column| column.name).zip(values).collect(),
+                ));
             }
             Node::A_Indirection(path) if is_star(path.indirection().iter().next_back()) => {
                 let (value, steps) =
@@ -112,7 +112,7 @@ impl Binder<'_> {
             };
             return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message).at(row.location));
         };
-        let names = shape.fields().iter().map(|(_, field)| field.name.as_str());
+        let names = shape.fields().iter().map(|(_, field)| field.name.clone());
         Ok(Some(names.zip(self.field_values(&row, shape)?).collect()))
     }
 
@@ -128,7 +128,7 @@ impl Binder<'_> {
             .collect()
     }
 
-    pub(super) fn select_field(&mut self, row: Expr, name: &str) -> Result<Expr> {
+    pub(crate) fn select_field(&mut self, row: Expr, name: &str) -> Result<Expr> {
         let shape = Shape::of(row.ty, row.typmod);
         let Some((place, field)) = shape.and_then(|shape| shape.fields().find(name)) else {
             let (state, message) = match row.ty {

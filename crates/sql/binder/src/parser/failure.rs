@@ -37,14 +37,23 @@ pub(super) fn describe(text: &str, error: &Error) -> SqlError {
     let message = error.to_string();
     // What follows a quotation mark is the client's text.
     let own_words = message.split('"').next().unwrap_or_default();
+    let position = position(text);
     let state = match STATES.iter().find(|(phrase, _)| own_words.contains(phrase)) {
         Some(&(_, state)) => state,
-        None if message == "invalid Unicode escape" => SqlState::INVALID_ESCAPE_SEQUENCE,
+        None if message == "invalid Unicode escape" && !is_in_unicode_literal(text, position) => {
+            SqlState::INVALID_ESCAPE_SEQUENCE
+        }
         None => SqlState::SYNTAX_ERROR,
     };
     let mut error = SqlError::new(state, message);
-    error.position = position(text);
+    error.position = position;
     error
+}
+
+/// Whether a position is in `U&'...'`, whose bad escapes are reported otherwise than those of `E'...'`.
+fn is_in_unicode_literal(text: &str, position: Option<u32>) -> bool {
+    let before: String = text.chars().take(position.unwrap_or(0) as usize).collect();
+    before.replace("''", "").rsplit_once(['\'', '"']).is_some_and(|(head, _)| head.ends_with('&'))
 }
 
 /// Parses `text` again, to learn at which character it fails.

@@ -12,6 +12,16 @@ impl Select {
         Self { from, filter, output, ..Self::default() }
     }
 
+    /// Appends a column to the output, and returns a reference to it.
+    pub(crate) fn add_column(&mut self, value: Expr) -> Expr {
+        let position = self.output.columns.len();
+        let column = Expr::column(0, position, value.ty, value.typmod);
+        self.order.iter_mut().for_each(|key| key.value += usize::from(key.value >= position));
+        self.output.columns.push(OutputColumn::computed("", &value));
+        self.output.values.insert(position, value);
+        column
+    }
+
     /// The leading columns of a source, which has at least those of `table`.
     pub fn all_of(source: Source, table: &Table) -> Self {
         Self::of(

@@ -1,10 +1,10 @@
 //! COPY FROM and COPY TO.
 
-use super::Clause;
 use super::copy_options::{StatedOptions, not_supported};
 use super::range::Range;
+use super::{Clause, own_columns};
 use crate::binder::Binder;
-use crate::error::{refuse, required};
+use crate::error::{At, refuse, required};
 use crate::names::{column_position, identifiers, repeated_column};
 use crate::{CopyFrom, Destination, Expr, ExprKind, Statement, parse, quote_identifier};
 use pg_raw_parse::Node;
@@ -25,9 +25,7 @@ impl Binder<'_> {
     fn copy_from(&mut self, copy: &CopyStmt) -> Result<CopyFrom> {
         let table = self.open_table(required(copy.relation())?, LockMode::RowExclusive)?;
         check_kind(&table, "to")?;
-        if table.columns.iter().any(|column| column.is_generated) {
-            return Err(SqlError::unsupported("COPY into a table with a generated column"));
-        }
+
         let filter = self.in_scope(Some(Range::of_table(&table)), Clause::Where, |binder| {
             binder.filter(copy.where_clause(), Clause::Where)
         })?;
@@ -37,7 +35,8 @@ impl Binder<'_> {
         let options = stated.for_columns(&names, Some(&table))?;
         let mut defaults = Vec::new();
         for (position, column) in table.columns.iter().enumerate() {
-            if (column.default.is_some() || column.ty.domain().is_some())
+            if !column.is_generated
+                && (column.default.is_some() || column.ty.domain().is_some())
                 && (options.default.is_some() || !columns.contains(&position))
             {
                 defaults.push((position, self.default_value(column)?));
@@ -49,7 +48,13 @@ impl Binder<'_> {
             let check = self.constrained(value)?;
             checks.extend((check.kind != ExprKind::Subject).then_some((position, check)));
         }
-        Ok(CopyFrom { table, columns, defaults, checks, filter, options })
+        let mut read = filter.iter().flat_map(own_columns);
+        if let Some((_, location)) = read.find(|&(at, _)| table.columns[at].is_generated) {
+            let message = "generated columns are not supported in COPY FROM WHERE conditions";
+            return Err(SqlError::new(SqlState::INVALID_COLUMN_REFERENCE, message).at(location));
+        }
+        let generated = self.generators(&table)?;
+        Ok(CopyFrom { table, columns, defaults, checks, filter, generated, options })
     }
 
     fn copy_to(&mut self, copy: &CopyStmt) -> Result<Statement> {

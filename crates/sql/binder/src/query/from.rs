@@ -56,12 +56,15 @@ impl Binder<'_> {
                 let (source, range) = self.function_source(item)?;
                 (source, range, item.alias())
             }
-            Node::JoinExpr(join) => return self.nested(|binder| binder.join(join)),
+            Node::JoinExpr(join) => {
+                let source = self.nested(|binder| binder.join(join))?;
+                return self.marked_if_needed(source);
+            }
             Node::RangeTableSample(_) => return Err(SqlError::unsupported("TABLESAMPLE")),
             _ => return Err(SqlError::unsupported("XMLTABLE or JSON_TABLE")),
         };
         self.scope().add(range.aliased(alias)?);
-        Ok(source)
+        self.marked_if_needed(source)
     }
 
     /// Binds VALUES as a query, in which each column takes the type that suits all rows.

@@ -30,7 +30,7 @@ pub(super) fn check_updatable(column: &Column) -> Result<()> {
 
 impl Binder<'_> {
     /// The position of each generated column, and its expression over the table's row.
-    fn generators(&mut self, table: &Table) -> Result<Vec<(usize, Expr)>> {
+    pub(super) fn generators(&mut self, table: &Table) -> Result<Vec<(usize, Expr)>> {
         let mut generators = Vec::new();
         for (position, column) in table.columns.iter().enumerate() {
             if let Some(sql) = column.default.as_ref().filter(|_| column.is_generated) {

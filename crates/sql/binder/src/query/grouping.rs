@@ -3,6 +3,7 @@
 //! The select list and HAVING are first bound against the row of FROM, with the [`Summary`]s as
 //! further columns. [`Regrouper`] then rewrites them to read the group's row.
 
+use super::grouping_sets::Keys;
 use super::range::Range;
 use super::scope::Scope;
 use super::select::own_columns;
@@ -10,8 +11,8 @@ use crate::binder::Binder;
 use crate::error::At;
 use crate::{AggregateCall, Expr, ExprKind, Grouping, Location, Output, Select};
 use pg_raw_parse::nodes::SelectStmt;
-use unlatch_functions::Body;
-use unlatch_types::{Result, SqlError, SqlState};
+
+use unlatch_types::{Result, SqlError, SqlState, Typmod};
 
 /// A value that a group has, and no row.
 #[derive(PartialEq)]
@@ -56,7 +57,7 @@ impl Binder<'_> {
     pub(super) fn grouping(
         &mut self,
         query: &SelectStmt,
-        (keys, sets): (Vec<Expr>, Vec<Vec<usize>>),
+        (Keys { keys, outputs }, sets): (Keys, Vec<Vec<usize>>),
         mut having: Option<Expr>,
         output: &mut Output,
     ) -> Result<Option<Grouping>> {
@@ -77,11 +78,13 @@ impl Binder<'_> {
         for expr in output.values.iter_mut().chain(&mut having) {
             regrouper.expression(expr, 0)?;
         }
-        for call in &grouping.aggregates {
-            if matches!(call.function.body, Body::Aggregate(body) if body.is_ordered_set) {
-                let mut direct = call.arguments.iter().rev().skip(1).cloned();
-                direct.try_for_each(|mut argument| regrouper.expression(&mut argument, 0))?;
+        for (index, position) in outputs.into_iter().enumerate() {
+            if let Some(position) = position {
+                output.values[position].kind = ExprKind::Column { depth: 0, index };
             }
+        }
+        for argument in grouping.aggregates.iter().flat_map(AggregateCall::direct_arguments) {
+            regrouper.expression(&mut argument.clone(), 0)?;
         }
         Ok(Some(Grouping { having, ..grouping }))
     }
@@ -131,11 +134,16 @@ fn add_determined_columns<'a>(
         return;
     }
     for (index, location) in users.flat_map(own_columns) {
-        if (start..start + range.columns.len()).contains(&index) && position(keys, index).is_none()
-        {
-            sets.iter_mut().for_each(|set| set.push(keys.len()));
-            keys.push(range.value(0, index - start, location));
-        }
+        let key = match range.marker {
+            _ if position(keys, index).is_some() => continue,
+            Some((marker, ty)) if marker == index => Expr::column(0, index, ty, Typmod::NONE),
+            _ if (start..start + range.columns.len()).contains(&index) => {
+                range.value(0, index - start, location)
+            }
+            _ => continue,
+        };
+        sets.iter_mut().for_each(|set| set.push(keys.len()));
+        keys.push(key);
     }
 }
 
@@ -181,8 +189,17 @@ impl Regrouper<'_> {
             {
                 false
             }
-            (&ExprKind::Column { depth, index }, key) => {
-                depth == level && *key == ExprKind::Column { depth: 0, index }
+            (&ExprKind::Column { depth, index }, kind) => {
+                // A cast of a column does not determine the column.
+                let is_cast = |it: &Expr| {
+                    self.scope
+                        .columns()
+                        .get(index)
+                        .is_some_and(|own| own.ty.uncollated() != it.ty.uncollated())
+                };
+                depth == level
+                    && *kind == ExprKind::Column { depth: 0, index }
+                    && (is_cast(expr) || !is_cast(key))
             }
             (own, other) => level == 0 && own == other && is_same_type(expr, key),
         })

@@ -1,6 +1,5 @@
 //! The items of GROUP BY, with ROLLUP, CUBE and GROUPING SETS spelled out as sets of keys.
 
-use super::order::position_or_push;
 use super::scope::Clause;
 use crate::binder::Binder;
 use crate::error::At;
@@ -17,15 +16,35 @@ const MAX_CUBE_ITEMS: usize = 12;
 /// Each set lists positions among the keys.
 type Sets = Vec<Vec<usize>>;
 
+/// The different items of GROUP BY.
+#[derive(Default)]
+pub(super) struct Keys {
+    pub keys: Vec<Expr>,
+    /// The output column that each is, if any. Two columns of one value are two keys, of which a
+    /// set may have just one.
+    pub outputs: Vec<Option<usize>>,
+}
+
+impl Keys {
+    fn position_or_push(&mut self, key: Expr, output: Option<usize>) -> usize {
+        let mut known = self.keys.iter().zip(&self.outputs);
+        known.position(|known| known == (&key, &output)).unwrap_or_else(|| {
+            self.keys.push(key);
+            self.outputs.push(output);
+            self.keys.len() - 1
+        })
+    }
+}
+
 impl Binder<'_> {
     /// The different keys, and at least one set.
     pub(super) fn group_by(
         &mut self,
         query: &SelectStmt,
         output: &mut Output,
-    ) -> Result<(Vec<Expr>, Sets)> {
+    ) -> Result<(Keys, Sets)> {
         self.scope().clause = Clause::GroupBy;
-        let mut keys = Vec::new();
+        let mut keys = Keys::default();
         let mut sets = self.product(query.group_clause().iter(), &mut keys, output)?;
         for set in &mut sets {
             set.sort_unstable();
@@ -42,7 +61,7 @@ impl Binder<'_> {
     fn product<'n>(
         &mut self,
         items: impl Iterator<Item = Node<'n>>,
-        keys: &mut Vec<Expr>,
+        keys: &mut Keys,
         output: &mut Output,
     ) -> Result<Sets> {
         let mut sets = vec![Vec::new()];
@@ -57,25 +76,23 @@ impl Binder<'_> {
         Ok(sets)
     }
 
-    fn sets_of(
-        &mut self,
-        item: Node<'_>,
-        keys: &mut Vec<Expr>,
-        output: &mut Output,
-    ) -> Result<Sets> {
+    fn sets_of(&mut self, item: Node<'_>, keys: &mut Keys, output: &mut Output) -> Result<Sets> {
         match item {
             Node::GroupingSet(set) => self.grouping_set(set, keys, output),
             Node::RowExpr(row) if row.row_format == COERCE_IMPLICIT_CAST => {
                 self.product(row.args().iter(), keys, output)
             }
-            _ => Ok(vec![vec![position_or_push(keys, self.group_key(item, output)?)]]),
+            _ => {
+                let (key, position) = self.group_key(item, output)?;
+                Ok(vec![vec![keys.position_or_push(key, position)]])
+            }
         }
     }
 
     fn grouping_set(
         &mut self,
         set: &GroupingSet,
-        keys: &mut Vec<Expr>,
+        keys: &mut Keys,
         output: &mut Output,
     ) -> Result<Sets> {
         let mut parts = Sets::new();
@@ -99,11 +116,12 @@ impl Binder<'_> {
         })
     }
 
-    fn group_key(&mut self, item: Node<'_>, output: &mut Output) -> Result<Expr> {
+    fn group_key(&mut self, item: Node<'_>, output: &mut Output) -> Result<(Expr, Option<usize>)> {
         let Some(position) = self.output_reference(item, output)? else {
             let mut key = self.expression(item)?;
             self.make_comparable(&mut key, "an equality")?;
-            return Ok(key);
+            let position = output.values.iter().position(|value| *value == key);
+            return Ok((key, position));
         };
         let key = &mut output.values[position];
         if let Some((what, location)) = self.scope().summary_within(key, 0) {
@@ -115,7 +133,7 @@ impl Binder<'_> {
             return Err(SqlError::new(SqlState::WINDOWING_ERROR, message).at(call.location));
         }
         self.make_comparable(key, "an equality")?;
-        self.repeat(key)
+        Ok((self.repeat(key)?, Some(position)))
     }
 }
 

@@ -5,6 +5,7 @@ use super::scope::Clause;
 use crate::binder::Binder;
 use crate::error::required;
 use crate::{Expr, ExprKind, Join, JoinKind, OutputColumn, Source};
+use pg_raw_parse::Node;
 use pg_raw_parse::nodes::JoinExpr;
 use pg_raw_parse::raw::JoinType;
 use unlatch_types::{Result, SqlError, SqlState};
@@ -20,17 +21,14 @@ impl Binder<'_> {
             _ => JoinKind::Inner,
         };
         let first = self.scope().ranges.len();
-        let left = self.source(join.larg())?;
-        let middle = self.scope().ranges.len();
+        let keeps_left = matches!(kind, JoinKind::Left | JoinKind::Full);
         let keeps_right = matches!(kind, JoinKind::Right | JoinKind::Full);
+        let left = self.side(join.larg(), keeps_right)?;
+        let middle = self.scope().ranges.len();
         self.scope().ranges[first..].iter_mut().for_each(|it| it.is_barred = keeps_right);
-        let right = self.source(join.rarg())?;
+        let right = self.side(join.rarg(), keeps_left)?;
         self.scope().ranges[first..middle].iter_mut().for_each(|it| it.is_barred = false);
         self.scope().check_names(first, middle)?;
-        let (on_left, on_right) = self.scope().ranges[first..].split_at_mut(middle - first);
-        let keeps_left = matches!(kind, JoinKind::Left | JoinKind::Full);
-        on_left.iter_mut().for_each(|it| it.is_nullable |= keeps_right);
-        on_right.iter_mut().for_each(|it| it.is_nullable |= keeps_left);
 
         let ranges = &self.scope().ranges;
         let mut sides = [&ranges[middle - 1], required(ranges.last())?].map(Range::described);
@@ -43,6 +41,14 @@ impl Binder<'_> {
         columns.extend(sides.into_iter().flatten());
         self.name_join(join, first, merged, columns)?;
         Ok(Source::Join(Box::new(Join { kind, left, right, condition })))
+    }
+
+    fn side(&mut self, item: Node<'_>, is_optional: bool) -> Result<Source> {
+        let around = self.scope().is_optional;
+        self.scope().is_optional |= is_optional;
+        let source = self.source(item);
+        self.scope().is_optional = around;
+        source
     }
 
     /// Takes the columns that both sides share out of them. Returns these, and their equalities.

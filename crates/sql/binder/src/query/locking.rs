@@ -4,7 +4,8 @@ use super::range::Range;
 use crate::binder::Binder;
 use crate::error::{At, required, syntax_error};
 use crate::{
-    Contention, Expr, ExprKind, Grouping, JoinKind, Location, LockedTable, Output, Source,
+    Contention, Destination, Expr, ExprKind, Grouping, JoinKind, Location, LockedTable, Output,
+    Source,
 };
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::{Alias, LockingClause, RangeVar, SelectStmt};
@@ -55,7 +56,9 @@ impl Binder<'_> {
             let name = column.name().as_bytes();
             self.text.as_bytes().windows(name.len()).any(|word| word.eq_ignore_ascii_case(name))
         };
-        let needs_them = is_locked || SystemColumn::ALL.iter().any(is_mentioned);
+        let is_in_cursor =
+            matches!(self.destination, Some(Destination::Cursor(_))) && self.scopes.len() == 1;
+        let needs_them = is_locked || is_in_cursor || SystemColumn::ALL.iter().any(is_mentioned);
         Ok(if needs_them { table.with_system_columns() } else { table })
     }
 

@@ -6,7 +6,7 @@ use super::scope::Clause;
 use crate::binder::Binder;
 use crate::error::{At, required, syntax_error};
 use crate::{Expr, Join, JoinKind, Location, MatchKind, Merge, MergeAction, MergeClause};
-use crate::{Output, OutputColumn, Select, Source};
+use crate::{OutputColumn, Source};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::{MergeStmt, MergeWhenClause};
 use pg_raw_parse::raw::{CmdType, MergeMatchKind};
@@ -23,6 +23,9 @@ fn kind_of(clause: &MergeWhenClause) -> MatchKind {
 
 impl Binder<'_> {
     pub(crate) fn merge(&mut self, merge: &MergeStmt) -> Result<Merge> {
+        if merge.with_clause().is_some_and(|with| with.recursive) {
+            return Err(syntax_error("WITH RECURSIVE is not supported for MERGE statement"));
+        }
         check_reachable(merge)?;
         let has = |kind| merge.merge_when_clauses().iter().any(|clause| kind_of(clause) == kind);
         let kind = match (has(MatchKind::SourceOnly), has(MatchKind::TargetOnly)) {
@@ -35,7 +38,8 @@ impl Binder<'_> {
         self.in_scope(None, Clause::JoinOn, |binder| {
             let (mut left, mut source_marker) = (binder.source(merge.source_relation())?, None);
             if has(MatchKind::TargetOnly) {
-                (left, source_marker) = binder.marked(left);
+                let (marked, marker) = binder.marked(left)?;
+                (left, source_marker) = (marked, Some(marker));
             }
             let right = Source::Table(required(range.table.clone())?);
             let target = binder.add_merge_target(range)?;
@@ -43,33 +47,13 @@ impl Binder<'_> {
             let clauses = merge.merge_when_clauses().iter();
             let clauses = clauses.map(|clause| binder.merge_clause(clause, &table, target));
             let clauses = clauses.collect::<Result<_>>()?;
-            binder.scope().merge_action = Some(binder.add_nameless(&Expr::null(Type::Text)));
+            let scope = binder.scope();
+            scope.merge_action = Some(scope.columns().len());
+            scope.add_nameless(&[OutputColumn::computed("", &Expr::null(Type::Text))]);
             let (fields, returning) = binder.returning(merge.returning_clause(), target)?;
             let from = Source::Join(Join { kind, left, right, condition }.into());
             Ok(Merge { table: table.clone(), from, source_marker, clauses, fields, returning })
         })
-    }
-
-    /// The source with a further column that is never null, and that column.
-    fn marked(&mut self, source: Source) -> (Source, Option<Expr>) {
-        let marker = Expr::boolean(true);
-        let position = self.add_nameless(&marker);
-        let columns = self.scope().columns().to_vec();
-        let value =
-            |(at, column): (_, &OutputColumn)| Expr::column(0, at, column.ty, column.typmod);
-        let mut values: Vec<_> = columns.iter().enumerate().map(value).collect();
-        let column = std::mem::replace(&mut values[position], marker);
-        (
-            Source::Subquery(Select::plain(Some(source), Output { values, columns }).into()),
-            Some(column),
-        )
-    }
-
-    /// Adds a column to the scope's row that no name reaches, and returns its position.
-    fn add_nameless(&mut self, like: &Expr) -> usize {
-        let range = Range::new(None, vec![OutputColumn::computed("", like)]);
-        self.scope().add(Range { shows_columns: false, ..range });
-        self.scope().columns().len() - 1
     }
 
     fn add_merge_target(&mut self, range: Range) -> Result<usize> {

@@ -146,6 +146,7 @@ impl Binder<'_> {
     pub(crate) fn update(&mut self, update: &UpdateStmt) -> Result<Update> {
         let (table, range) = self.target_table(update.relation())?;
         self.in_scope(Some(range), Clause::Where, |binder| {
+            binder.note_whole_rows(Node::UpdateStmt(update), update.from_clause())?;
             let from = binder.joined_with(update.from_clause())?;
             let filter = binder.filter(update.where_clause(), Clause::Where)?;
             let (fields, returning) = binder.returning(update.returning_clause(), 0)?;
@@ -157,6 +158,7 @@ impl Binder<'_> {
     pub(crate) fn delete(&mut self, delete: &DeleteStmt) -> Result<Delete> {
         let (table, range) = self.target_table(delete.relation())?;
         self.in_scope(Some(range), Clause::Where, |binder| {
+            binder.note_whole_rows(Node::DeleteStmt(delete), delete.using_clause())?;
             let from = binder.joined_with(delete.using_clause())?;
             let filter = binder.filter(delete.where_clause(), Clause::Where)?;
             let (fields, returning) = binder.returning(delete.returning_clause(), 0)?;

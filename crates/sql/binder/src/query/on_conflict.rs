@@ -4,7 +4,7 @@ use super::range::Range;
 use super::scope::Clause;
 use crate::binder::Binder;
 use crate::error::{At, malformed, refuse, syntax_error};
-use crate::{ConflictUpdate, Expr, ExprKind, Location, OnConflict, Purpose};
+use crate::{ConflictUpdate, Expr, Location, OnConflict, Purpose};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::{InferClause, OnConflictClause};
 use pg_raw_parse::raw::{OnConflictAction, SortByDir, SortByNulls};
@@ -21,10 +21,17 @@ impl Binder<'_> {
     ) -> Result<OnConflict> {
         let updates = clause.action == OnConflictAction::ONCONFLICT_UPDATE;
         let unique = table.indexes.iter().filter(|index| index.is_unique()).cloned();
+        let mut stated = None;
         let arbiters = match clause.infer() {
             Some(infer) => match infer.conname() {
                 Some(name) => vec![named_arbiter(table, name)?],
-                None => self.inferred_arbiters(infer, table, unique.collect())?,
+                None => {
+                    let arbiters = self.inferred_arbiters(infer, table, unique.collect())?;
+                    let condition = self.filter(infer.where_clause(), Clause::IndexPredicate)?;
+                    self.reads_literals_differently |= condition.is_some();
+                    stated = condition.or(Some(Expr::boolean(true)));
+                    arbiters
+                }
             },
             None if updates => {
                 let message = "ON CONFLICT DO UPDATE requires inference specification or \
@@ -36,17 +43,13 @@ impl Binder<'_> {
             None => unique.collect(),
         };
         let update = updates.then(|| self.conflict_update(clause, table)).transpose()?;
-        if arbiters.is_empty() && clause.infer().is_some() {
-            let message =
-                "there is no unique or exclusion constraint matching the ON CONFLICT specification";
-            return Err(SqlError::new(SqlState::INVALID_COLUMN_REFERENCE, message));
-        }
+
         if arbiters.iter().any(|index| index.timing != Timing::NotDeferrable) {
             let message = "ON CONFLICT does not support deferrable unique constraints/exclusion \
                 constraints as arbiters";
             return Err(SqlError::new(SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, message));
         }
-        Ok(OnConflict { arbiters, update })
+        Ok(OnConflict { arbiters, stated, update })
     }
 
     fn conflict_update(
@@ -69,8 +72,7 @@ impl Binder<'_> {
         indexes: Vec<Arc<Index>>,
     ) -> Result<Vec<Arc<Index>>> {
         let listed = self.listed_keys(infer, table)?;
-        let stated = self.filter(infer.where_clause(), Clause::IndexPredicate)?;
-        let stated: Vec<_> = stated.iter().flat_map(conjuncts).collect();
+
         let mut arbiters = Vec::new();
         for index in indexes {
             let keys = index.columns.iter().map(|key| match &key.expression {
@@ -78,13 +80,9 @@ impl Binder<'_> {
                 None => Ok(Expr::of_column(table, key.column)),
             });
             let keys = keys.collect::<Result<Vec<_>>>()?;
-            let predicate = index.predicate.as_ref();
-            let predicate =
-                predicate.map(|sql| self.stored_expression(sql, Purpose::IndexPredicate(table)));
-            let is_implied =
-                predicate.transpose()?.iter().flat_map(conjuncts).all(|it| stated.contains(&it));
+
             let within = |some: &[Expr], all: &[Expr]| some.iter().all(|key| all.contains(key));
-            if is_implied && within(&keys, &listed) && within(&listed, &keys) {
+            if within(&keys, &listed) && within(&listed, &keys) {
                 arbiters.push(index);
             }
         }
@@ -119,13 +117,6 @@ impl Binder<'_> {
             });
         }
         Ok(keys)
-    }
-}
-
-fn conjuncts(condition: &Expr) -> Vec<&Expr> {
-    match &condition.kind {
-        ExprKind::And(operands) => operands.iter().flat_map(conjuncts).collect(),
-        _ => vec![condition],
     }
 }
 

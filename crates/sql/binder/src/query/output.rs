@@ -5,8 +5,8 @@ use crate::binder::Binder;
 use crate::error::{At, syntax_error};
 use crate::{Expr, ExprKind, Location, Output, OutputColumn};
 use pg_raw_parse::Node;
-use pg_raw_parse::nodes::{ResTarget, SubLink};
-use pg_raw_parse::raw::{A_Expr_Kind, SQLValueFunctionOp::*, SubLinkType};
+use pg_raw_parse::nodes::{ColumnRef, ResTarget, SubLink};
+use pg_raw_parse::raw::{A_Expr_Kind, MinMaxOp, SQLValueFunctionOp::*, SubLinkType};
 use unlatch_types::{Result, SqlError, SqlState};
 
 const MAX_OUTPUT_COLUMNS: usize = 1664;
@@ -40,9 +40,8 @@ impl Binder<'_> {
     fn target(&mut self, target: &ResTarget) -> Result<Output> {
         let (value, origin) = match target.val() {
             Node::ColumnRef(reference) => {
-                if let (qualifiers, None) = reference_parts(reference)? {
-                    let location = Location(reference.location);
-                    return self.star(&qualifiers, location).at(location);
+                if reference_parts(reference)?.1.is_none() {
+                    return self.expanded_star(reference);
                 }
                 self.described_column(reference)
                     .map(|(value, column)| (value, column.and_then(|it| it.origin)))?
@@ -63,6 +62,11 @@ impl Binder<'_> {
         let column = OutputColumn { origin, ..OutputColumn::computed(name, &value) };
         let column = name_after_subquery(column, target, &value);
         Ok(Output { values: vec![value], columns: vec![column] })
+    }
+
+    pub(crate) fn expanded_star(&mut self, reference: &ColumnRef) -> Result<Output> {
+        let location = Location(reference.location);
+        self.star(&reference_parts(reference)?.0, location).at(location)
     }
 
     pub(super) fn star(&mut self, qualifiers: &[&str], location: Location) -> Result<Output> {
@@ -130,6 +134,8 @@ fn own_name(node: Node<'_>) -> Option<&str> {
         Node::A_Indirection(path) => path.indirection().iter().rev().find_map(Node::as_str),
         Node::GroupingFunc(_) => Some("grouping"),
         Node::CoalesceExpr(_) => Some("coalesce"),
+        Node::MinMaxExpr(it) if it.op == MinMaxOp::IS_GREATEST => Some("greatest"),
+        Node::MinMaxExpr(_) => Some("least"),
         Node::SubLink(link) => subquery_name(link),
         Node::SQLValueFunction(keyword) => Some(match keyword.op {
             SVFOP_CURRENT_TIMESTAMP | SVFOP_CURRENT_TIMESTAMP_N => "current_timestamp",

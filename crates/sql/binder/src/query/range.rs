@@ -1,12 +1,12 @@
 //! The names that an item of FROM brings into a query.
 
 use crate::error::required;
-use crate::names::{identifiers, is_system_column};
+use crate::names::identifiers;
 use crate::{Expr, ExprKind, Location, Output, OutputColumn};
 use pg_raw_parse::nodes::Alias;
 use std::sync::Arc;
 use unlatch_catalog::{TEMPORARY_ALIAS, Table};
-use unlatch_types::{Result, SqlError, SqlState};
+use unlatch_types::{Result, SqlError, SqlState, Type};
 
 /// An item of FROM, a join of two, or the table that a statement changes.
 #[derive(Clone)]
@@ -23,8 +23,10 @@ pub(crate) struct Range {
     pub is_barred: bool,
     /// It is a function of one column, which is then its whole row too.
     pub is_scalar: bool,
-    /// An outer join may add a row of NULLs for it.
-    pub is_nullable: bool,
+    /// If it may lack a row: the column of FROM that is null just then, and its type.
+    pub marker: Option<(usize, Type)>,
+    /// How many of its last columns `*` leaves out, besides the system's.
+    pub unlisted: usize,
 }
 
 /// What a range's columns stand for in the row of FROM.
@@ -46,7 +48,8 @@ impl Range {
             shows_columns: true,
             is_barred: false,
             is_scalar: false,
-            is_nullable: false,
+            marker: None,
+            unlisted: 0,
         }
     }
 
@@ -103,7 +106,7 @@ impl Range {
     /// Its columns but the system's.
     fn listed(&self) -> &[OutputColumn] {
         let system = self.table.as_ref().map_or(0, |it| it.columns.len() - it.own_columns().len());
-        &self.columns[..self.columns.len() - system]
+        &self.columns[..self.columns.len() - system - self.unlisted]
     }
 
     /// All the columns, as `*` lists them.
@@ -152,9 +155,6 @@ impl Range {
     pub(super) fn find(&self, name: &str) -> Result<Option<usize>> {
         let mut found = (0..self.columns.len()).filter(|&index| self.columns[index].name == name);
         match (found.next(), found.next()) {
-            (None, _) if self.table.is_some() && is_system_column(name) => {
-                Err(SqlError::unsupported(format!("the system column \"{name}\"")))
-            }
             (first, None) => Ok(first),
             _ => Err(ambiguous_column(name)),
         }

@@ -3,19 +3,20 @@
 use super::with::{Bar, Progress};
 use crate::binder::Binder;
 use crate::error::At;
+use crate::{Expr, Source, WorkingTable};
 use crate::{JoinKind, Location, OutputColumn, Select, SetKind, SetOperation, SetRows, SetSide};
-use crate::{Source, WorkingTable};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::SelectStmt;
 use unlatch_types::{Result, SqlError, SqlState, Type};
 
 impl Binder<'_> {
-    /// Lets the recursive term read rows with the columns of the first term.
+    /// Lets the recursive term read rows with the columns of the first term. Returns that term's
+    /// values for the columns of SEARCH and CYCLE.
     pub(super) fn open_working_table(
         &mut self,
         index: usize,
         first: &[OutputColumn],
-    ) -> Result<()> {
+    ) -> Result<Vec<Expr>> {
         let named = &mut self.with.named[index];
         named.describe(first)?;
         for column in named.columns.iter_mut().filter(|column| column.ty == Type::Unknown) {
@@ -23,7 +24,7 @@ impl Binder<'_> {
         }
         named.progress = Progress::Recursing { recursion: self.with.recursions, is_read: false };
         self.with.recursions += 1;
-        Ok(())
+        named.start_trails()
     }
 
     pub(super) fn working_table(&mut self, index: usize, location: Location) -> Result<Source> {

@@ -7,7 +7,7 @@ use crate::binder::Binder;
 use crate::error::{At, required, syntax_error};
 use crate::{Field, Location, Output};
 use pg_raw_parse::nodes::ReturningClause;
-use unlatch_types::{Result, SqlError, SqlState};
+use unlatch_types::{Result, SqlError, SqlState, Type};
 
 type FieldOfRow = fn(usize) -> Field;
 
@@ -34,12 +34,10 @@ impl Binder<'_> {
         let first = scope.ranges.len();
         for (name, (_, field)) in self.row_names(clause)?.into_iter().zip(ROWS) {
             let scope = self.scope();
-            let range = Range {
-                name,
-                shows_columns: false,
-                is_nullable: true,
-                ..scope.ranges[target].clone()
-            };
+            let range = scope.ranges[target].clone();
+            let own = range.table.as_ref().map_or(width, |table| table.own_columns().len());
+            let marker = (own < width).then_some((scope.columns().len() + own, Type::Tid));
+            let range = Range { name, shows_columns: false, marker, ..range };
             scope.add(range);
             fields.extend((0..width).map(field));
         }

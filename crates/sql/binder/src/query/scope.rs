@@ -24,6 +24,8 @@ pub(crate) struct Scope {
     pub summaries: Vec<Summary>,
     pub windows: Vec<NamedWindow>,
     pub has_set_call: bool,
+    /// Whether the item of FROM that is being bound may be missing from an outer join's rows.
+    pub is_optional: bool,
     /// The query's FOR UPDATE and the like: the ranges that they name, or none for all.
     pub locked_names: Vec<Vec<String>>,
     /// Where the columns of the table that is being changed start in the row.
@@ -142,6 +144,11 @@ impl Scope {
         self.ranges.push(Range { values, ..range });
     }
 
+    /// Appends columns that no name reaches.
+    pub fn add_nameless(&mut self, columns: &[OutputColumn]) {
+        self.row.extend_from_slice(columns);
+    }
+
     /// The range that a column of the row of FROM comes from.
     pub fn range_at(&self, column: usize) -> Option<&Range> {
         self.ranges.iter().rfind(|range| range.start().is_some_and(|start| start <= column))
@@ -198,6 +205,7 @@ impl Binder<'_> {
             summaries,
             windows,
             has_set_call,
+            is_optional: false,
             locked_names,
             target_start,
             merge_action,

@@ -47,6 +47,7 @@ impl Binder<'_> {
         } else if !query.values_lists().is_empty() {
             self.values_source(query.values_lists())?
         } else {
+            self.note_whole_rows(Node::SelectStmt(query), query.from_clause())?;
             let from = self.sources(query.from_clause())?;
             self.window_clause(query.window_clause())?;
             self.scope().clause = Clause::SelectList;

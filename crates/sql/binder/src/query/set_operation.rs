@@ -37,7 +37,8 @@ impl Binder<'_> {
             _ => (SetKind::Except, "EXCEPT"),
         };
         let (mut left, own) = self.set_side(required(query.larg())?)?;
-        recursion.map_or(Ok(()), |named| self.open_working_table(named, &own))?;
+        let trails =
+            recursion.map_or(Ok(Vec::new()), |named| self.open_working_table(named, &own))?;
         let (mut right, _) = self.set_side(required(query.rarg())?)?;
         if left.values.len() != right.values.len() {
             let message = format!("each {name} query must have the same number of columns");
@@ -54,6 +55,9 @@ impl Binder<'_> {
         }
         if let Some(named) = recursion {
             kind = self.close_working_table(named, query, [&left, &right], &columns)?;
+            if !trails.is_empty() {
+                self.follow_trails(named, kind, trails, [&mut left, &mut right], &mut columns)?;
+            }
         }
         Ok((
             Box::new(SetOperation { kind, keeps_duplicates: query.all, sides: [left, right] }),

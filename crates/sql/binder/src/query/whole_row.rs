@@ -1,13 +1,100 @@
 //! The name of an item of FROM, used as a value.
+//!
+//! Where an outer join finds no row for the item, that value is NULL, and not a row of NULLs. So
+//! such an item gets a *marker*: a column that is null only then. The row of FROM is laid out before
+//! the expressions are bound, which is why the syntax is searched for these names beforehand.
 
 use super::range::Range;
 use super::scope::reference_parts;
 use crate::binder::Binder;
-use crate::{Expr, Location};
+use crate::error::required;
+use crate::{Expr, Join, JoinKind, Location, OutputColumn, Source};
+use pg_raw_parse::Node;
+use pg_raw_parse::list::NodeList;
 use pg_raw_parse::nodes::ColumnRef;
-use unlatch_types::{Oid, Result, Typmod};
+use pg_raw_parse::raw::JoinType;
+use pg_raw_parse::walk::{Recurse, walk_manual};
+use std::ops::ControlFlow;
+use unlatch_catalog::Rows;
+use unlatch_types::{Oid, Result, SqlError, Type, Typmod};
 
 impl Binder<'_> {
+    /// Notes the names that may stand for whole rows in a statement that has these items of FROM.
+    pub(super) fn note_whole_rows(&mut self, statement: Node<'_>, from: &NodeList) -> Result<()> {
+        let mut unvisited: Vec<_> = from.iter().collect();
+        while let Some(item) = unvisited.pop() {
+            match item {
+                Node::JoinExpr(join) if join.jointype == JoinType::JOIN_INNER => {
+                    unvisited.extend([join.larg(), join.rarg()]);
+                }
+                Node::JoinExpr(_) => return self.note_names_within(statement),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn note_names_within(&mut self, node: Node<'_>) -> Result<()> {
+        SqlError::check_stack()?;
+        match node {
+            Node::ColumnRef(reference) => {
+                let name = match reference_parts(reference)? {
+                    (qualifiers, None) => qualifiers.last().copied(),
+                    (qualifiers, name) => name.filter(|_| qualifiers.is_empty()),
+                };
+                self.whole_rows.extend(name.map(str::to_owned));
+                return Ok(());
+            }
+            // There `name.*` stands for the columns.
+            Node::ResTarget(target)
+                if let Node::ColumnRef(reference) = target.val()
+                    && reference_parts(reference)?.1.is_none() =>
+            {
+                return Ok(());
+            }
+            _ => {}
+        }
+        let failure = walk_manual(node, |child| match self.note_names_within(child) {
+            Ok(()) => ControlFlow::Continue(Recurse::No),
+            Err(error) => ControlFlow::Break(error),
+        });
+        failure.map_or(Ok(()), Err)
+    }
+
+    /// Marks the item of FROM that was bound last, if its whole row may need that.
+    pub(super) fn marked_if_needed(&mut self, source: Source) -> Result<Source> {
+        let scope = required(self.scopes.last())?;
+        let name = scope.ranges.last().and_then(|range| range.name.as_ref());
+        if scope.is_optional && name.is_some_and(|name| self.whole_rows.contains(name)) {
+            return Ok(self.marked(source)?.0);
+        }
+        Ok(source)
+    }
+
+    /// The item of FROM that was bound last with a marker, and that marker.
+    pub(super) fn marked(&mut self, source: Source) -> Result<(Source, Expr)> {
+        let scope = self.scope();
+        let end = scope.columns().len();
+        let (source, index, ty) = match source {
+            Source::Table(table) if matches!(table.rows, Rows::Stored { .. }) => {
+                let (start, own) = (end - table.columns.len(), table.own_columns().len());
+                let table =
+                    if own < table.columns.len() { table } else { table.with_system_columns() };
+                scope.add_nameless(&Range::of_table(&table).columns[end - start..]);
+                (Source::Table(table), start + own, Type::Tid)
+            }
+            left => {
+                let marker = Expr::boolean(true);
+                scope.add_nameless(&[OutputColumn::computed("", &marker)]);
+                let right = Source::Values(vec![vec![marker]]);
+                let join = Join { kind: JoinKind::Inner, left, right, condition: None };
+                (Source::Join(join.into()), end, Type::Bool)
+            }
+        };
+        required(scope.ranges.last_mut())?.marker = Some((index, ty));
+        Ok((source, Expr::column(0, index, ty, Typmod::NONE)))
+    }
+
     /// The row that a reference means, if it is `name.*`, or a name that only a range has.
     pub(super) fn whole_row_reference(&self, reference: &ColumnRef) -> Result<Option<Expr>> {
         let (depth, range) = match reference_parts(reference)? {
@@ -38,14 +125,18 @@ impl Range {
             return self.value(depth, 0, location);
         }
         let values = self.star(depth, location).values;
-        // The row that an outer join adds has only NULLs.
-        let is_added = Expr::and(values.iter().cloned().map(Expr::null_test).collect());
         let row = match &self.table {
             Some(table) if table.oid >= Oid::FIRST_USER => {
                 Expr::row(table.row_type(), Typmod::NONE, values)
             }
             _ => Expr::record(self.columns.iter().map(|column| column.name.clone()), values),
         };
-        if self.is_nullable { row.unless(is_added) } else { row }.located(location)
+        match self.marker {
+            Some((index, ty)) => {
+                row.unless(Expr::column(depth, index, ty, Typmod::NONE).null_test())
+            }
+            None => row,
+        }
+        .located(location)
     }
 }

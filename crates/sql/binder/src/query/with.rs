@@ -5,6 +5,7 @@
 
 use super::range::Range;
 use super::scope::Clause;
+use super::trail::{Trail, not_recursive};
 use crate::binder::Binder;
 use crate::error::{At, refuse, required};
 use crate::names::identifiers;
@@ -42,6 +43,7 @@ pub(super) struct NamedQuery {
     pub level: usize,
     pub columns: Vec<OutputColumn>,
     pub progress: Progress,
+    pub trails: Vec<Trail>,
 }
 
 pub(super) enum Progress {
@@ -111,6 +113,7 @@ impl Binder<'_> {
                 level: self.scopes.len(),
                 columns: Vec::new(),
                 progress: Progress::Unbound,
+                trails: Vec::new(),
             });
             if !clause.recursive {
                 // It does not see itself.
@@ -148,10 +151,14 @@ impl Binder<'_> {
         own: Option<usize>,
         is_top_level: bool,
     ) -> Result<(Vec<OutputColumn>, Progress)> {
-        refuse([
-            (item.search_clause().is_some(), "SEARCH"),
-            (item.cycle_clause().is_some(), "CYCLE"),
-        ])?;
+        let trails = self.trails(item)?;
+        match (own, item.ctequery()) {
+            (Some(own), Node::SelectStmt(query)) if query.op == SETOP_UNION => {
+                self.with.named[own].trails = trails
+            }
+            _ if !trails.is_empty() => return Err(not_recursive(Location(item.location))),
+            _ => {}
+        }
         let outside = own.unwrap_or(self.with.named.len());
         let around = self.with.outermost_working.take();
         let measured = self.measured(|binder| binder.named_statement(item, own, is_top_level));
@@ -219,7 +226,11 @@ impl Binder<'_> {
             _ => self.working_table(index, location)?,
         };
         let named = &self.with.named[index];
-        Ok(Some((source, Range::new(Some(&named.name), named.columns.clone()))))
+        let unlisted = if let Source::WorkingTable(_) = source { named.trails.len() } else { 0 };
+        Ok(Some((
+            source,
+            Range { unlisted, ..Range::new(Some(&named.name), named.columns.clone()) },
+        )))
     }
 
     fn read_named(&mut self, index: usize) -> Result<Source> {

@@ -15,6 +15,8 @@ pub enum Field {
     /// Null if there is no such row.
     Old(usize),
     New(usize),
+    /// The `xmax` of a row that was deleted, or that an INSERT updated instead.
+    Locker,
     /// What `merge_action()` gives.
     Action,
 }
@@ -41,6 +43,8 @@ pub enum Contention {
 pub struct OnConflict {
     /// The unique indexes whose conflicts it handles.
     pub arbiters: Vec<Arc<Index>>,
+    /// If the arbiters are inferred, only those count whose predicates follow from this.
+    pub stated: Option<Expr>,
     /// Without one, DO NOTHING.
     pub update: Option<ConflictUpdate>,
 }

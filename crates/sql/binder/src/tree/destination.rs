@@ -19,6 +19,8 @@ pub struct CursorOptions {
     /// `None` if neither SCROLL nor NO SCROLL is stated.
     pub scrolls: Option<bool>,
     pub is_held: bool,
+    /// The tables for each of which the query's rows end in the columns of [`ROW_IDENTITY`](crate::ROW_IDENTITY).
+    pub tables: Vec<unlatch_types::Oid>,
 }
 
 /// Where FETCH or MOVE takes a cursor.

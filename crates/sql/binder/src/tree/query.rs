@@ -3,7 +3,7 @@
 use super::{Expr, Field, LockedTable, OnConflict, SetOperation, SharedQuery, WorkingTable};
 use std::sync::Arc;
 use unlatch_catalog::Table;
-use unlatch_functions::Function;
+use unlatch_functions::{Body, Function};
 use unlatch_types::{Oid, SortOrder, Type, Typmod};
 
 /// A query. Its steps apply in the order of the fields.
@@ -109,6 +109,16 @@ impl Grouping {
 }
 
 impl AggregateCall {
+    /// Those of an ordered-set aggregate that are outside WITHIN GROUP, and so one for each group.
+    pub fn direct_arguments(&self) -> &[Expr] {
+        match self.function.body {
+            Body::Aggregate(body) if body.is_ordered_set => {
+                &self.arguments[..self.arguments.len() - self.order.len()]
+            }
+            _ => &[],
+        }
+    }
+
     pub fn operands(&self) -> impl Iterator<Item = &Expr> {
         self.arguments.iter().chain(&self.filter).chain(self.order.iter().map(|key| &key.0))
     }
@@ -190,6 +200,8 @@ pub struct CopyFrom {
     pub checks: Vec<(usize, Expr)>,
     /// Its input row is the new row.
     pub filter: Option<Expr>,
+    /// The generated columns. Their input row is the new row too.
+    pub generated: Vec<(usize, Expr)>,
     pub options: super::CopyOptions,
 }
 

@@ -2,7 +2,7 @@
 
 use crate::binder::Binder;
 use crate::error::required;
-use crate::{CursorOptions, Destination, Movement, Statement, Utility};
+use crate::{CursorOptions, Destination, Movement, Statement, Utility, lock_clause_name};
 use pg_raw_parse::nodes::{DeclareCursorStmt, FetchStmt};
 use pg_raw_parse::raw::FetchDirection::*;
 use unlatch_types::{Result, SqlError, SqlState};
@@ -31,15 +31,37 @@ impl Binder<'_> {
             is_binary: has(BINARY),
             scrolls: (has(SCROLL) || has(NO_SCROLL)).then_some(has(SCROLL)),
             is_held: has(HOLD),
+            tables: Vec::new(),
         }));
         match self.any_statement(declare.query())? {
             Statement::WithChanges(_) => {
                 let message = "DECLARE CURSOR must not contain data-modifying statements in WITH";
                 Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message))
             }
-            query => Ok(query),
+            Statement::Select(mut query) => {
+                if let Some(lock) = query.locks.first() {
+                    check_lockable(declare.options, lock_clause_name(lock.mode))?;
+                }
+                if let Some(Destination::Cursor(options)) = &mut self.destination {
+                    options.tables = query.identify_rows();
+                }
+                Ok(Statement::Select(query))
+            }
+            other => Ok(other),
         }
     }
+}
+
+fn check_lockable(options: i32, clause: &str) -> Result<()> {
+    let (state, kind) = match options {
+        _ if options & HOLD != 0 => (SqlState::FEATURE_NOT_SUPPORTED, "CURSOR WITH HOLD"),
+        _ if options & SCROLL != 0 => (SqlState::FEATURE_NOT_SUPPORTED, "SCROLL CURSOR"),
+        _ if options & INSENSITIVE != 0 => {
+            (SqlState::INVALID_CURSOR_DEFINITION, "INSENSITIVE CURSOR")
+        }
+        _ => return Ok(()),
+    };
+    Err(SqlError::new(state, format!("DECLARE {kind} ... {clause} is not supported")))
 }
 
 pub(super) fn fetch(fetch: &FetchStmt) -> Result<Utility> {

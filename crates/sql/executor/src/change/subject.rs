@@ -37,6 +37,10 @@ impl<'a> Subject<'a> {
             (Field::Joined(position), ..) => {
                 Ok(self.joined.get(position).copied().unwrap_or_default())
             }
+            (Field::Locker, None, _) => Ok(Datum::Int(0)),
+            (Field::Locker, ..) => {
+                Ok(Datum::Int((host.transaction_number(true)?.unwrap_or(0) as u32).into()))
+            }
             (Field::Action, None, _) => Ok(Datum::text("INSERT")),
             (Field::Action, _, None) => Ok(Datum::text("DELETE")),
             (Field::Action, ..) => Ok(Datum::text("UPDATE")),

@@ -279,16 +279,25 @@ impl<'p> Loader<'p> {
         let plan = self.plan;
         for (at, check) in &plan.checks {
             let columns = scope.arena.alloc([&scope.arena.alloc([values[*at]])[..]]);
-            scope.project(std::slice::from_ref(check), Batch { columns, rows: 1 }, host)?;
+            if let Err(error) =
+                scope.project(std::slice::from_ref(check), Batch { columns, rows: 1 }, host)
+            {
+                let column = &self.table.definition.columns[*at];
+                return self.reject(error, column, &column.ty.to_text(values[*at], host), host);
+            }
         }
         for (at, default) in self.omitted.iter().map(|&index| &plan.defaults[index]) {
             values[*at] = scope.value(default, host)?;
         }
-        let values = &*values;
-        if !plan.conditions.is_empty() {
-            let columns = scope.arena.alloc_slice_fill_iter(values.chunks(1));
-            if scope.matching(&plan.conditions, Batch { columns, rows: 1 }, host)?.is_empty() {
+        if !plan.conditions.is_empty() || !plan.generated.is_empty() {
+            let given = &*scope.arena.alloc_slice_copy(values);
+            let row =
+                Batch { columns: scope.arena.alloc_slice_fill_iter(given.chunks(1)), rows: 1 };
+            if scope.matching(&plan.conditions, row, host)?.is_empty() {
                 return Ok(());
+            }
+            for (at, value) in &plan.generated {
+                values[*at] = scope.project(std::slice::from_ref(value), row, host)?.value(0, 0);
             }
         }
         self.stored += 1;

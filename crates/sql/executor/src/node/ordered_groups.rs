@@ -160,7 +160,7 @@ impl Running {
         host: &mut dyn Host,
     ) -> Result<Datum<'a>> {
         let Some(order) = &call.order else { return self.accumulator.finish(arena) };
-        self.accumulator.expect(self.sorted_rows);
+        self.accumulator.expect(self.sorted_rows, &mut order.keys.iter().map(|key| key.order));
         let (mut sorted, width) =
             (self.sorter.finish(host.storage().engine())?, call.arguments.len());
         let (mut rows, mut last) = (Rows::default(), Pooled::<Vec<u8>>::default());

@@ -67,6 +67,7 @@ pub fn system_value(
             Datum::Int((host.storage().engine().serial_number(at.version) as u32).into())
         }
         SystemColumn::TableOid => table.definition.oid.into(),
+        SystemColumn::Xmax | SystemColumn::Cmin | SystemColumn::Cmax => Datum::Int(0),
     }
 }
 

@@ -7,10 +7,10 @@ use unlatch_types::{ArrayBuilder, Datum, Result, SqlError, SqlState};
 
 pub(super) const TOPIC: Topic = &[declare! {
     #[function("enum_first")]
-    Stable fn[call](_value: Nullable<AnyEnum>) -> AnyEnum { values(call).next().ok_or_else(|| empty(call)) }
+    Stable fn[call](_value: Nullable<AnyEnum>) -> AnyEnum { usable(call, values(call).next()) }
 
     #[function("enum_last")]
-    Stable fn[call](_value: Nullable<AnyEnum>) -> AnyEnum { values(call).next_back().ok_or_else(|| empty(call)) }
+    Stable fn[call](_value: Nullable<AnyEnum>) -> AnyEnum { usable(call, values(call).next_back()) }
 
     #[function("enum_range")]
     Stable fn[call](_value: Nullable<AnyEnum>) -> AnyArray { range(call, None, None) }
@@ -26,9 +26,13 @@ fn values(call: &Call<'_, '_>) -> impl DoubleEndedIterator<Item = Datum<'static>
     labels.iter().map(|label| Datum::Bytes(&label.rank))
 }
 
-fn empty(call: &Call<'_, '_>) -> SqlError {
-    let message = format!("enum {} contains no values", call.argument_types[0]);
-    SqlError::new(SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, message)
+fn usable<'a>(call: &Call<'_, '_>, value: Option<Datum<'a>>) -> Result<Datum<'a>> {
+    let ty = call.argument_types[0];
+    let value = value.ok_or_else(|| {
+        let message = format!("enum {ty} contains no values");
+        SqlError::new(SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, message)
+    })?;
+    ty.usable_label(value, call.context)
 }
 
 fn range<'a>(
@@ -41,5 +45,6 @@ fn range<'a>(
         first.is_none_or(|first| ty.compare(first, value).is_le())
             && last.is_none_or(|last| ty.compare(value, last).is_le())
     };
-    ArrayBuilder::collect(ty, values(call).filter(is_within), call.arena)
+    let within = values(call).filter(is_within).map(|value| ty.usable_label(value, call.context));
+    ArrayBuilder::collect(ty, within.collect::<Result<Vec<_>>>()?.into_iter(), call.arena)
 }

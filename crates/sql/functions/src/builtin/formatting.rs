@@ -99,6 +99,8 @@ fn literal(text: Option<&[u8]>) -> String {
 struct Format;
 
 impl RowFunction for Format {
+    const SPREADS_NULL: bool = true;
+
     fn row<'a>(call: &mut Call<'_, 'a>, arguments: &[Datum<'a>]) -> Result<Datum<'a>> {
         if arguments[0].is_null() {
             return Ok(Datum::Null);

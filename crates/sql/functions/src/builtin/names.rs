@@ -115,20 +115,21 @@ fn collation_name<'a>(call: &Call<'_, 'a>) -> Result<Option<&'a [u8]>> {
 }
 
 /// Why the text is not a value of the named type, if it is not.
-fn input_error(call: &Call<'_, '_>, text: &[u8], type_name: &[u8]) -> Result<Option<SqlError>> {
+fn input_error(call: &mut Call<'_, '_>, text: &[u8], type_name: &[u8]) -> Result<Option<SqlError>> {
     let (ty, typmod) = call.context.names().parse_type(as_str(type_name))?;
     let value = ty.parse_text_for(typmod, as_str(text), call.context, call.arena);
     match value.and_then(|value| ty.apply_typmod(value, typmod, false, call.arena)) {
-        Ok(_) if ty.contains(|part| part.domain().is_some()) => {
-            Err(SqlError::unsupported("trying an input against the constraints of a domain"))
-        }
+        Ok(value) => match call.context.check_domains(ty, value) {
+            Err(error) if error.state.as_str().starts_with("23") => Ok(Some(error)),
+            outcome => outcome.map(|()| None),
+        },
         Err(error)
             if [SqlState::FEATURE_NOT_SUPPORTED, SqlState::STATEMENT_TOO_COMPLEX]
                 .contains(&error.state) =>
         {
             Err(error)
         }
-        result => Ok(result.err()),
+        Err(error) => Ok(Some(error)),
     }
 }
 

@@ -1,4 +1,4 @@
-//! `percentile_disc`, `percentile_cont` and `mode`. They get their values in order, without NULLs.
+//! The aggregates of WITHIN GROUP. They get their values in order.
 
 use crate::declare::{Declaration, Topic, function};
 use crate::{Accumulator, Function};
@@ -7,7 +7,7 @@ use unlatch_types::datetime::Interval;
 use unlatch_types::{
     Array, ArrayBuilder, Bump, Datum, DefaultEnvironment, Environment, OwnedDatum,
 };
-use unlatch_types::{Result, SqlError, SqlState, Type};
+use unlatch_types::{Result, SortOrder, SqlError, SqlState, Type, key};
 
 const FRACTIONS: Type = Type::Float8.array_or_self();
 
@@ -20,15 +20,35 @@ macro_rules! ordered_sets {
     };
 }
 
-pub(super) const TOPIC: Topic = &[ordered_sets! {
-    "percentile_disc"(Type::Float8, Type::AnyElement) -> Type::AnyElement, discrete;
-    "percentile_disc"(FRACTIONS, Type::AnyElement) -> Type::AnyArray, discrete;
-    "percentile_cont"(Type::Float8, Type::Float8) -> Type::Float8, continuous;
-    "percentile_cont"(FRACTIONS, Type::Float8) -> FRACTIONS, continuous;
-    "percentile_cont"(Type::Float8, Type::Interval) -> Type::Interval, continuous;
-    "percentile_cont"(FRACTIONS, Type::Interval) -> Type::Interval.array_or_self(), continuous;
-    "mode"(Type::AnyElement) -> Type::AnyElement, Mode::start;
-}];
+macro_rules! rankings {
+    ($($name:literal -> $result:ident = $formula:expr;)*) => {
+        &[$(Declaration::Function(
+            &[function($name)],
+            Function {
+                variadic: true,
+                ..Function::ordered_set(&[Type::Any], Type::$result, |types| Box::new(Ranking::new(types, $formula)))
+            },
+        )),*]
+    };
+}
+
+pub(super) const TOPIC: Topic = &[
+    rankings! {
+        "rank" -> Int8 = |it| Datum::Int(it.before as i64 + 1);
+        "dense_rank" -> Int8 = |it| Datum::Int(it.groups_before as i64 + 1);
+        "percent_rank" -> Float8 = |it| Datum::Float(it.before as f64 / it.rows.max(1) as f64);
+        "cume_dist" -> Float8 = |it| Datum::Float((it.before + it.peers + 1) as f64 / (it.rows + 1) as f64);
+    },
+    ordered_sets! {
+        "percentile_disc"(Type::Float8, Type::AnyElement) -> Type::AnyElement, discrete;
+        "percentile_disc"(FRACTIONS, Type::AnyElement) -> Type::AnyArray, discrete;
+        "percentile_cont"(Type::Float8, Type::Float8) -> Type::Float8, continuous;
+        "percentile_cont"(FRACTIONS, Type::Float8) -> FRACTIONS, continuous;
+        "percentile_cont"(Type::Float8, Type::Interval) -> Type::Interval, continuous;
+        "percentile_cont"(FRACTIONS, Type::Interval) -> Type::Interval.array_or_self(), continuous;
+        "mode"(Type::AnyElement) -> Type::AnyElement, Mode::start;
+    },
+];
 
 fn discrete(types: &'static [Type]) -> Box<dyn Accumulator> {
     Box::new(Percentiles { types, ..Default::default() })
@@ -97,7 +117,7 @@ impl Percentiles {
 }
 
 impl Accumulator for Percentiles {
-    fn expect(&mut self, rows: u64) {
+    fn expect(&mut self, rows: u64, _: &mut dyn Iterator<Item = SortOrder>) {
         self.rows = rows;
     }
 
@@ -164,5 +184,62 @@ impl Accumulator for Mode {
     fn finish<'a>(&self, arena: &'a Bump) -> Result<Datum<'a>> {
         let longest = if self.current.1 > self.longest.1 { &self.current } else { &self.longest };
         Ok(longest.0.as_datum().copy_to(arena))
+    }
+}
+
+/// Where a further row, given by the first half of the arguments, would stand among the rows.
+struct Ranking {
+    types: &'static [Type],
+    order: Vec<SortOrder>,
+    formula: fn(&Self) -> Datum<'static>,
+    rows: u64,
+    before: u64,
+    groups_before: u64,
+    peers: u64,
+    last_key: Vec<u8>,
+}
+
+impl Ranking {
+    fn new(types: &'static [Type], formula: fn(&Self) -> Datum<'static>) -> Self {
+        let (order, rows, before, groups_before, peers, last_key) = Default::default();
+        Self { types, order, formula, rows, before, groups_before, peers, last_key }
+    }
+
+    fn encode(&self, columns: &[&[Datum<'_>]], row: usize, out: &mut Vec<u8>) {
+        out.clear();
+        for ((column, &ty), &order) in columns.iter().zip(self.types).zip(&self.order) {
+            key::encode(ty, column[row], order, out);
+        }
+    }
+}
+
+impl Accumulator for Ranking {
+    fn expect(&mut self, rows: u64, order: &mut dyn Iterator<Item = SortOrder>) {
+        (self.rows, self.order) = (rows, order.collect());
+    }
+
+    fn update(
+        &mut self,
+        arguments: &[&[Datum<'_>]],
+        rows: usize,
+        _: &dyn Environment,
+    ) -> Result<()> {
+        let ((sought, columns), mut own, mut key) =
+            (arguments.split_at(self.order.len()), Vec::new(), Vec::new());
+        for row in 0..rows {
+            self.encode(sought, row, &mut own);
+            self.encode(columns, row, &mut key);
+            self.peers += u64::from(key == own);
+            if key < own {
+                self.before += 1;
+                self.groups_before += u64::from(key != self.last_key);
+                std::mem::swap(&mut key, &mut self.last_key);
+            }
+        }
+        Ok(())
+    }
+
+    fn finish<'a>(&self, _: &'a Bump) -> Result<Datum<'a>> {
+        Ok((self.formula)(self))
     }
 }

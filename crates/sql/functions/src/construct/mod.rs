@@ -7,7 +7,7 @@ use crate::builtin::{AssignPath, ExtractPath, stack_arrays};
 use crate::declare::RowFunction;
 use crate::{Call, Function, Volatility};
 use unlatch_types::{
-    Array, ArrayBuilder, Datum, Record, Result, Shape, SqlError, SqlState, Type, Typmod,
+    Array, ArrayBuilder, Datum, Oid, Record, Result, Shape, SqlError, SqlState, Type, Typmod,
 };
 
 macro_rules! constructs {
@@ -70,7 +70,12 @@ constructs! {
     FieldsAreNull = "isnull" of!(fields_are_null);
     /// `(value, condition, constraint's name or NULL for NOT NULL, domain's name)`: the value.
     Require = "check" of!(require);
-    /// `(value, other...)`: the value. The others are evaluated for their errors.
+    /// `(value...)`: the greatest that is not NULL.
+Greatest = "greatest" of!(extreme::<true>);
+Least = "least" of!(extreme::<false>);
+/// `(cursor, table, 0 or 1)`: the `ctid` or the `tableoid` of the row that the cursor is on.
+CurrentRow = "current of" Function { volatility: Volatility::Stable, ..of!(current_row) };
+/// `(value, other...)`: the value. The others are evaluated for their errors.
     First = "first" of!(first);
 }
 
@@ -162,4 +167,20 @@ fn require<'a>(_: &Call<'_, 'a>, arguments: &[Datum<'a>]) -> Result<Datum<'a>> {
 
 fn first<'a>(_: &Call<'_, 'a>, arguments: &[Datum<'a>]) -> Result<Datum<'a>> {
     Ok(arguments[0])
+}
+
+fn extreme<'a, const IS_GREATEST: bool>(
+    call: &Call<'_, 'a>,
+    values: &[Datum<'a>],
+) -> Result<Datum<'a>> {
+    let wins = if IS_GREATEST { std::cmp::Ordering::Greater } else { std::cmp::Ordering::Less };
+    let better =
+        |best, value| if call.result_type.compare(value, best) == wins { value } else { best };
+    Ok(values.iter().copied().filter(|value| !value.is_null()).reduce(better).unwrap_or_default())
+}
+
+fn current_row<'a>(call: &mut Call<'_, 'a>, arguments: &[Datum<'a>]) -> Result<Datum<'a>> {
+    let identity =
+        call.context.current_row(arguments[0].as_str(), Oid(arguments[1].as_int() as u32))?;
+    Ok(Datum::Int(identity[arguments[2].as_int() as usize]))
 }

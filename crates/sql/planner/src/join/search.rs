@@ -8,7 +8,7 @@ use super::Joiner;
 use super::graph::{ConditionId, Group, Item, Origin};
 use super::path::{Path, Step};
 use super::set::Set;
-use crate::{Expr, JoinKind, cost};
+use crate::{Expr, JoinKind, Node, cost};
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
 use unlatch_types::{Result, SqlError};
@@ -280,9 +280,14 @@ impl Joiner<'_, '_> {
     /// Whether the item is nothing but stored tables, so that it is cheap to start again.
     fn can_seek(&self, item: &Item, depth: usize) -> bool {
         match item {
-            &Item::Relation(relation) => {
-                matches!(&self.graph.relations[relation].origin, Origin::Table(table) if !table.definition.indexes.is_empty())
-            }
+            &Item::Relation(relation) => match &self.graph.relations[relation].origin {
+                Origin::Table(table) => !table.definition.indexes.is_empty(),
+                Origin::Computed { node: Node::Values(rows), .. } => {
+                    depth > 0
+                        && matches!(&rows[..], [row] if row.iter().all(|it| matches!(it, Expr::Constant(_))))
+                }
+                Origin::Computed { .. } => false,
+            },
             Item::Attached { group, .. } => {
                 (group.items.len() == 1 || depth < MAX_LOOPED_DEPTH)
                     && group.conditions.iter().all(|&id| !self.graph.conditions[id].is_volatile)

@@ -66,7 +66,7 @@ type Chars = Cow<'static, str>;
 const MAX: i32 = i32::MAX;
 const TIMEOUT: Integer = Integer(MILLISECONDS, 0, MAX);
 const LOCALE: Only<Text> = Only(ANY_TEXT, &["", "C", "POSIX", "C.UTF-8", "C.utf8"]);
-const NO_TIMEOUT: Only<Integer> = Only(TIMEOUT, &["0"]);
+
 pub const ISOLATION: Choice =
     Choice(&["serializable", "repeatable read", "read committed", "read uncommitted"]);
 /// From the most talkative.
@@ -201,7 +201,7 @@ settings! {
         /// The zone in which times are read and shown.
         time_zone as "TimeZone": TimeZone = Zone, "UTC";
         /// How long a transaction may last.
-        transaction_timeout: i64 = NO_TIMEOUT, "0";
+        transaction_timeout: i64 = TIMEOUT, "0";
         /// Whether `= NULL` means IS NULL.
         transform_null_equals: bool = Only(Flag, &["off"]), "off";
         /// The memory that one sort or hash table may use before it spills.

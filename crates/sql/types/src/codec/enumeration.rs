@@ -7,8 +7,13 @@ use crate::{Bump, Datum, Environment, Labels, Result, Type};
 pub(crate) struct Enumerated(pub Type, pub &'static Labels);
 
 impl Codec for Enumerated {
-    fn parse_text<'a>(&self, text: &'a str, _: &dyn Environment, _: &'a Bump) -> Result<Datum<'a>> {
-        self.1.parse(self.0, text)
+    fn parse_text<'a>(
+        &self,
+        text: &'a str,
+        session: &dyn Environment,
+        _: &'a Bump,
+    ) -> Result<Datum<'a>> {
+        self.0.usable_label(self.1.parse(self.0, text)?, session)
     }
 
     fn parse_binary<'a>(&self, bytes: &'a [u8], _: &'a Bump) -> Result<Datum<'a>> {

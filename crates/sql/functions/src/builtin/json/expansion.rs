@@ -34,12 +34,21 @@ const fn pair(value: Type) -> [(&'static str, Type); 2] {
 }
 
 /// A row for each member of `container`, which must be of this kind.
-pub(super) fn rows<'a>(
+fn rows<'a>(
+    call: &Call<'_, 'a>,
+    container: Json<'a>,
+    kind: Kind,
+    row: impl for<'r> FnMut(Member<'r>, &'r Bump) -> Result<Datum<'r>>,
+) -> Result<Box<dyn Generator>> {
+    Ok(Elements::of(call.result_type.array_or_self(), array_of_rows(call, container, kind, row)?))
+}
+
+pub(super) fn array_of_rows<'a>(
     call: &Call<'_, 'a>,
     container: Json<'a>,
     kind: Kind,
     mut row: impl for<'r> FnMut(Member<'r>, &'r Bump) -> Result<Datum<'r>>,
-) -> Result<Box<dyn Generator>> {
+) -> Result<Datum<'a>> {
     if container.kind() != kind {
         let found = match container.kind() {
             Kind::Array => "an array",
@@ -53,7 +62,7 @@ pub(super) fn rows<'a>(
     for member in container.members() {
         rows.push(row(member?, call.arena)?)?;
     }
-    Ok(Elements::of(call.result_type.array_or_self(), rows.finish(call.arena)?))
+    rows.finish(call.arena)
 }
 
 fn column<'a>(value: Json<'a>, ty: Type, arena: &'a Bump) -> Result<Datum<'a>> {

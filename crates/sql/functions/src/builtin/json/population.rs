@@ -2,7 +2,7 @@
 
 use super::Output;
 use super::access::unquoted;
-use super::expansion::rows;
+use super::expansion::array_of_rows;
 use crate::builtin::array::Elements;
 use crate::declare::{Declaration, Topic, function};
 use crate::value::{self, AnyElement, Bool, Nullable, as_str};
@@ -57,16 +57,17 @@ pub(crate) const TOPIC: Topic = &[
         ),
     ],
     declare! {
-        #[function("jsonb_populate_record_valid")]
-        Stable fn[call](base: Nullable<AnyElement>, object: Nullable<value::Jsonb>) -> Bool {
-            let target = Target::of(call.argument_types[0], base)?;
-            let filler = Filler { environment: call.context, arena: call.arena };
-            match object.map(|object| filler.record(target, object)) {
-                Some(Err(error)) if error.state.as_str().starts_with("22") => Ok(false),
-                outcome => outcome.transpose().and(Ok(true)),
+            #[function("jsonb_populate_record_valid")]
+            Stable fn[call](base: Nullable<AnyElement>, object: Nullable<value::Jsonb>) -> Bool {
+                let target = Target::of(call.argument_types[0], base)?;
+                let filler = Filler { environment: call.context, arena: call.arena };
+                let filled = object.map(|object| filler.record(target, object));
+    match filled.map(|value| call.context.check_domains(call.argument_types[0], value?)) {
+        Some(Err(error)) if ["22", "23"].contains(&&error.state.as_str()[..2]) => Ok(false),
+                    outcome => outcome.transpose().and(Ok(true)),
+                }
             }
-        }
-    },
+        },
 ];
 
 /// What to make, and where the fields that the document lacks come from.
@@ -82,9 +83,7 @@ impl<'a> Target<'a> {
             let message = "first argument of a function that populates records must be a row type";
             return Err(SqlError::new(SqlState::DATATYPE_MISMATCH, message));
         }
-        if ty.contains(|part| part.domain().is_some()) {
-            return Err(SqlError::unsupported("populating a domain from JSON"));
-        }
+
         let base = base.map(|base| Record::read(ty, base));
         let shape = Shape::named(ty).or(base.map(Record::shape)).ok_or_else(|| {
             SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, "could not determine row type for result").with_hint(
@@ -96,13 +95,15 @@ impl<'a> Target<'a> {
 }
 
 fn record<'a>(
-    call: &Call<'_, 'a>,
+    call: &mut Call<'_, 'a>,
     base: Option<Datum<'a>>,
     object: Option<Json<'a>>,
 ) -> Result<Option<Datum<'a>>> {
     let target = Target::of(call.result_type, base)?;
     let filler = Filler { environment: call.context, arena: call.arena };
-    object.map_or(Ok(base), |object| filler.record(target, object).map(Some))
+    let Some(object) = object else { return Ok(base) };
+    let value = filler.record(target, object)?;
+    call.context.check_domains(call.result_type, value).map(|()| Some(value))
 }
 
 fn records<'a>(call: &mut Call<'_, 'a>, arguments: &[Datum<'a>]) -> Result<Box<dyn Generator>> {
@@ -115,9 +116,12 @@ fn records<'a>(call: &mut Call<'_, 'a>, arguments: &[Datum<'a>]) -> Result<Box<d
         return Ok(Elements::of(call.result_type.array_or_self(), Array::EMPTY));
     }
     let array = Json::read(call.argument_types[last], arguments[last]);
-    rows(call, array, Kind::Array, |(_, object), arena| {
+    let records = array_of_rows(call, array, Kind::Array, |(_, object), arena| {
         Filler { environment: call.context, arena }.record(target, object)
-    })
+    })?;
+    let ty = call.result_type.array_or_self();
+    call.context.check_domains(ty, records)?;
+    Ok(Elements::of(ty, records))
 }
 
 struct Filler<'e, 'a> {
