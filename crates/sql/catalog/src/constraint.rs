@@ -1,4 +1,4 @@
-//! CHECK constraints and foreign keys. Unique keys are indexes.
+//! CHECK and not-null constraints, and foreign keys. Unique keys are indexes.
 
 use crate::dependency::Edge;
 use crate::{Bond, Catalog, Object, Part, StoredSql, Table};
@@ -12,11 +12,15 @@ pub struct Constraint {
     pub name: String,
     pub rule: Rule,
     pub validity: Validity,
+    /// NO INHERIT.
+    pub no_inherit: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Rule {
     Check(Arc<StoredSql>),
+    /// Of the column with this number.
+    NotNull(i16),
     ForeignKey(ForeignKey),
 }
 
@@ -84,6 +88,7 @@ impl Constraint {
         let own = self.object(table);
         match &self.rule {
             Rule::Check(sql) => sql.edges(own, table, Bond::Automatic).collect(),
+            Rule::NotNull(number) => vec![(Object::column(table, *number), own, Bond::Automatic)],
             Rule::ForeignKey(key) => {
                 let parents = [key.parent, key.parent_index].map(Object::whole);
                 let columns = key.columns.iter().map(|&number| Object::column(table, number));
@@ -101,6 +106,35 @@ impl Table {
 
     pub fn constraint_named(&self, name: &str) -> Option<&Constraint> {
         self.constraints.iter().find(|constraint| constraint.name == name)
+    }
+
+    /// That of the column with this number, valid or not.
+    pub fn not_null_constraint(&self, column: i16) -> Option<&Constraint> {
+        self.constraints.iter().find(|constraint| constraint.rule == Rule::NotNull(column))
+    }
+
+    /// Adds a constraint, or replaces the one with its number.
+    pub fn put_constraint(&mut self, constraint: Constraint) {
+        self.mark_not_null(&constraint.rule, constraint.validity == Validity::Valid);
+        match self.constraints.iter_mut().find(|it| it.number == constraint.number) {
+            Some(old) => *old = constraint,
+            None => self.constraints.push(constraint),
+        }
+    }
+
+    pub fn remove_constraint(&mut self, number: i16) {
+        if let Some(at) = self.constraints.iter().position(|it| it.number == number) {
+            let removed = self.constraints.remove(at);
+            self.mark_not_null(&removed.rule, false);
+        }
+    }
+
+    fn mark_not_null(&mut self, rule: &Rule, not_null: bool) {
+        if let Rule::NotNull(column) = *rule
+            && let Some(at) = self.position_of_number(column)
+        {
+            self.columns[at].not_null = not_null;
+        }
     }
 
     pub fn positions_of(&self, numbers: &[i16]) -> Vec<usize> {

@@ -107,7 +107,9 @@ impl Table {
         let mut edges = vec![(Object::whole(self.schema), whole, Bond::Normal)];
         for column in &self.columns {
             let (own, default) = match self.rows {
-                Rows::Stored { .. } => (Part::Column(column.number), Part::Default(column.number)),
+                Rows::Stored { .. } if self.materialized.is_none() => {
+                    (Part::Column(column.number), Part::Default(column.number))
+                }
                 _ => (Part::Whole, Part::Default(column.number)),
             };
             edges.extend(needs(Object { part: own, ..whole }, [column.ty.oid()]));
@@ -117,13 +119,11 @@ impl Table {
             }
         }
         edges.extend(self.constraints.iter().flat_map(|it| it.edges(self.oid)));
-        match &self.rows {
-            Rows::Query(query) => edges.extend(needs(whole, query.objects())),
-            Rows::Sequence(sequence) => edges.extend(
-                (sequence.owner)
-                    .map(|it| (Object::column(it.table, it.column), whole, Bond::Automatic)),
-            ),
-            Rows::Stored { .. } | Rows::Computed { .. } => {}
+        edges.extend(needs(whole, self.query().into_iter().flat_map(|query| query.objects())));
+        edges.extend(needs(whole, self.of_type));
+        if let Rows::Sequence(sequence) = &self.rows {
+            let column = sequence.owner.map(|it| Object::column(it.table, it.column));
+            edges.extend(column.map(|it| (it, whole, Bond::Automatic)));
         }
         edges
     }

@@ -4,8 +4,8 @@
 //!
 //! | Kind | Fields |
 //! |------|--------|
-//! | `t`  | members (see `member.rs`), schema, name, persistence, rows, columns, dropped (number, type), constraints, options |
-//! | `i`  | table, name, kind, tree, list of (column, expression, descending, nulls first), predicate, included, nulls are equal, timing |
+//! | `t`  | members (see `member.rs`), schema, name, persistence, rows, columns, dropped (number, type), constraints, options, query and whether it is populated, type, replica identity |
+//! | `i`  | an index: see `index_encoding.rs` |
 //! | `y`  | members, and a type: see `type_encoding.rs` |
 //! | `s`  | a schema: name |
 //! | `c`  | a comment: text |
@@ -19,7 +19,7 @@ use crate::store::damaged;
 use crate::*;
 use std::sync::Arc;
 use unlatch_engine::TreeId;
-use unlatch_types::{Oid, OwnedDatum, Result, SortOrder, SqlError, Typmod};
+use unlatch_types::{Oid, OwnedDatum, Result, SqlError, Typmod};
 
 const VERSION: u8 = 2;
 const TABLE: u8 = b't';
@@ -32,7 +32,7 @@ const DATABASE: u8 = b'd';
 const PERSISTENCES: [Persistence; 2] = [Persistence::Permanent, Persistence::Unlogged];
 const IDENTITIES: [Identity; 2] = [Identity::Always, Identity::ByDefault];
 const VALIDITIES: [Validity; 3] = [Validity::Valid, Validity::NotValid, Validity::NotEnforced];
-const TIMINGS: [Timing; 3] =
+pub(crate) const TIMINGS: [Timing; 3] =
     [Timing::NotDeferrable, Timing::InitiallyImmediate, Timing::InitiallyDeferred];
 const REACTIONS: [Reaction; 5] = [
     Reaction::NoAction,
@@ -41,15 +41,13 @@ const REACTIONS: [Reaction; 5] = [
     Reaction::SetNull,
     Reaction::SetDefault,
 ];
-const INDEX_KINDS: [IndexKind; 4] =
-    [IndexKind::Plain, IndexKind::Unique, IndexKind::UniqueConstraint, IndexKind::PrimaryKey];
 
 /// The object's OID and its bytes, of which there are none once it is removed.
 pub(crate) fn encode(change: &Change) -> (Oid, Vec<u8>) {
     let start = |kind| Writer(vec![VERSION, kind]);
     match change {
         Change::PutTable(table) => (table.oid, start(TABLE).members(&table.members).table(table)),
-        Change::PutIndex(index) => (index.oid, start(INDEX).index(index)),
+        Change::PutIndex(index) => (index.oid, start(INDEX).index(index).finish()),
         Change::PutType(it) => {
             (it.definition.oid, start(TYPE).members(&it.members).user_type(it).finish())
         }
@@ -94,7 +92,7 @@ impl Writer {
         self
     }
 
-    fn count(&mut self, count: usize) -> &mut Self {
+    pub(crate) fn count(&mut self, count: usize) -> &mut Self {
         self.number(count as u64)
     }
 
@@ -123,7 +121,7 @@ impl Writer {
         std::mem::take(&mut self.0)
     }
 
-    fn pairs(&mut self, pairs: &[(String, String)]) -> &mut Self {
+    pub(crate) fn pairs(&mut self, pairs: &[(String, String)]) -> &mut Self {
         self.list(pairs, |out, (name, value)| out.text(name).text(value))
     }
 
@@ -140,17 +138,24 @@ impl Writer {
         };
         self.list(&table.columns, Self::column);
         self.list(&table.dropped, |out, (number, ty)| out.signed(*number).ty(ty.stand_in()));
-        self.list(&table.constraints, Self::constraint).pairs(&table.options).finish()
+        self.list(&table.constraints, Self::constraint).pairs(&table.options);
+        self.list(table.materialized.as_slice(), |out, it| {
+            out.sql(&it.query).number(it.is_populated)
+        });
+        self.list(table.of_type.as_slice(), |out, oid| out.number(oid.0));
+        self.number(table.replica_identity).finish()
     }
 
-    fn numbers(&mut self, numbers: &[i16]) -> &mut Self {
+    pub(crate) fn numbers(&mut self, numbers: &[i16]) -> &mut Self {
         self.list(numbers, |out, &number| out.signed(number))
     }
 
     fn constraint(&mut self, constraint: &Constraint) -> &mut Self {
         self.signed(constraint.number).text(&constraint.name).number(constraint.validity as u8);
+        self.number(constraint.no_inherit);
         let key = match &constraint.rule {
             Rule::Check(sql) => return self.number(b'c').sql(sql),
+            Rule::NotNull(column) => return self.number(b'n').signed(*column),
             Rule::ForeignKey(key) => key,
         };
         self.number(b'f').numbers(&key.columns).number(key.parent.0).numbers(&key.parent_columns);
@@ -164,7 +169,13 @@ impl Writer {
         self.ty(column.ty).signed(column.typmod.0).number(column.not_null);
         self.list(column.default.as_slice(), |out, sql| out.sql(sql)).number(column.is_generated);
         self.list(column.identity.as_slice(), |out, &identity| out.number(identity as u8));
-        self.datum(&column.missing)
+        self.datum(&column.missing).number(column.is_virtual).tuning(&column.tuning)
+    }
+
+    fn tuning(&mut self, tuning: &Tuning) -> &mut Self {
+        self.numbers(tuning.statistics.as_slice());
+        self.bytes(tuning.storage.as_slice()).bytes(tuning.compression.as_slice());
+        self.pairs(&tuning.options)
     }
 
     fn datum(&mut self, datum: &OwnedDatum) -> &mut Self {
@@ -206,18 +217,6 @@ impl Writer {
         self.finish()
     }
 
-    fn index(mut self, index: &Index) -> Vec<u8> {
-        self.number(index.table.0).text(&index.name).number(index.kind as u8);
-        self.number(index.tree.to_bits()).count(index.columns.len());
-        for IndexColumn { column, expression, order } in &index.columns {
-            self.count(*column).list(expression.as_slice(), |out, sql| out.sql(sql));
-            self.number(order.descending).number(order.nulls_first);
-        }
-        self.list(index.predicate.as_slice(), |out, sql| out.sql(sql)).numbers(&index.included);
-        self.number(index.nulls_are_equal).number(index.timing as u8);
-        self.0
-    }
-
     fn role(mut self, role: &Role) -> Vec<u8> {
         self.text(&role.name).text(&role.verifier);
         self.0
@@ -236,7 +235,7 @@ impl Reader<'_> {
         Some(self.number::<u64>()? != 0)
     }
 
-    fn tree(&mut self) -> Option<TreeId> {
+    pub(crate) fn tree(&mut self) -> Option<TreeId> {
         self.number().map(TreeId::from_bits)
     }
 
@@ -253,11 +252,11 @@ impl Reader<'_> {
         String::from_utf8(self.bytes()?).ok()
     }
 
-    fn one_of<T: Copy>(&mut self, choices: &[T]) -> Option<T> {
+    pub(crate) fn one_of<T: Copy>(&mut self, choices: &[T]) -> Option<T> {
         choices.get(self.number::<usize>()?).copied()
     }
 
-    fn pairs(&mut self) -> Option<Vec<(String, String)>> {
+    pub(crate) fn pairs(&mut self) -> Option<Vec<(String, String)>> {
         self.list(|it| Some((it.text()?, it.text()?)))
     }
 
@@ -280,13 +279,20 @@ impl Reader<'_> {
             dropped: self.list(|it| Some((it.signed()?, it.ty()?)))?,
             constraints: self.list(Self::constraint)?,
             options: self.pairs()?,
+            materialized: self
+                .list(|it| Some(Materialized { query: it.sql()?, is_populated: it.flag()? }))?
+                .pop(),
+            of_type: self.list(Self::number)?.pop().map(Oid),
+            replica_identity: self.number()?,
             ..Table::new(oid, schema, name, Vec::new(), rows)
         })
     }
 
     fn constraint(&mut self) -> Option<Constraint> {
         let (number, name, validity) = (self.signed()?, self.text()?, self.one_of(&VALIDITIES)?);
+        let no_inherit = self.flag()?;
         let rule = match self.number()? {
+            b'n' => Rule::NotNull(self.signed()?),
             b'c' => Rule::Check(self.sql()?),
             b'f' => Rule::ForeignKey(ForeignKey {
                 columns: self.list(Self::signed)?,
@@ -303,7 +309,7 @@ impl Reader<'_> {
             }),
             _ => return None,
         };
-        Some(Constraint { number, name, rule, validity })
+        Some(Constraint { number, name, rule, validity, no_inherit })
     }
 
     fn column(&mut self) -> Option<Column> {
@@ -317,6 +323,13 @@ impl Reader<'_> {
             is_generated: self.flag()?,
             identity: self.list(|it| it.one_of(&IDENTITIES))?.pop(),
             missing: self.datum()?,
+            is_virtual: self.flag()?,
+            tuning: Tuning {
+                statistics: self.list(Self::signed)?.pop(),
+                storage: self.bytes()?.pop(),
+                compression: self.bytes()?.pop(),
+                options: self.pairs()?,
+            },
         })
     }
 
@@ -386,62 +399,7 @@ impl Reader<'_> {
         })
     }
 
-    fn index(&mut self, oid: Oid) -> Option<Index> {
-        Some(Index {
-            oid,
-            table: Oid(self.number()?),
-            name: self.text()?,
-            kind: *INDEX_KINDS.get(self.number::<usize>()?)?,
-            tree: self.tree()?,
-            columns: self.list(Self::index_column)?,
-            predicate: self.list(Self::sql)?.pop(),
-            included: self.list(Self::signed)?,
-            nulls_are_equal: self.flag()?,
-            timing: self.one_of(&TIMINGS)?,
-        })
-    }
-
-    fn index_column(&mut self) -> Option<IndexColumn> {
-        let (column, expression) = (self.number()?, self.list(Self::sql)?.pop());
-        let order = SortOrder { descending: self.flag()?, nulls_first: self.flag()? };
-        Some(IndexColumn { column, expression, order })
-    }
-
     fn role(&mut self, oid: Oid) -> Option<Role> {
         Some(Role { oid, name: self.text()?, verifier: self.text()? })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_index_kind_survives_and_damage_is_reported() {
-        for kind in INDEX_KINDS {
-            let columns =
-                vec![IndexColumn { column: 3, expression: None, order: SortOrder::DESCENDING }];
-            let (name, tree) = ("é_key".to_owned(), TreeId::from_bits(7));
-            let index = Index {
-                oid: Oid(20001),
-                table: Oid(20000),
-                name,
-                kind,
-                columns,
-                tree,
-                predicate: None,
-                included: vec![2],
-                nulls_are_equal: true,
-                timing: Timing::InitiallyDeferred,
-            };
-            let (oid, bytes) = encode(&Change::PutIndex(index.clone()));
-            assert!(
-                matches!(decode(Object::whole(oid), &bytes), Ok(Change::PutIndex(read)) if read == index)
-            );
-            assert!(
-                (0..bytes.len())
-                    .all(|length| decode(Object::whole(oid), &bytes[..length]).is_err())
-            );
-        }
     }
 }

@@ -12,7 +12,6 @@ use unlatch_types::{Kind, Oid, Result};
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Member {
     Default(i16),
-    NotNull(i16),
     /// Of a table or of a domain. See also [`Index::constraint_oid`].
     Constraint(i16),
     /// An enum's, by its rank.
@@ -50,7 +49,6 @@ fn of_table(table: &Table) -> Vec<Member> {
         table.constraints.iter().map(|it| Member::Constraint(it.number)).collect();
     for column in table.columns.iter().filter(|_| !matches!(table.rows, Rows::Sequence(_))) {
         members.extend(column.default.as_ref().map(|_| Member::Default(column.number)));
-        members.extend(column.not_null.then_some(Member::NotNull(column.number)));
     }
     members
 }
@@ -111,7 +109,6 @@ impl Writer {
     pub(crate) fn members(&mut self, members: &Members) -> &mut Self {
         self.list(&members.iter().collect::<Vec<_>>(), |out, (member, oid)| match member {
             Member::Default(number) => out.number(oid.0).number(b'd').signed(*number),
-            Member::NotNull(number) => out.number(oid.0).number(b'n').signed(*number),
             Member::Constraint(number) => out.number(oid.0).number(b'c').signed(*number),
             Member::Label(rank) => out.number(oid.0).number(b'l').bytes(rank),
         })
@@ -124,7 +121,6 @@ impl Reader<'_> {
             let oid = Oid(it.number()?);
             let member = match it.number()? {
                 b'd' => Member::Default(it.signed()?),
-                b'n' => Member::NotNull(it.signed()?),
                 b'c' => Member::Constraint(it.signed()?),
                 b'l' => Member::Label(it.bytes()?.into()),
                 _ => return None,

@@ -1,10 +1,10 @@
 //! The objects themselves. Each is immutable: a change makes a new one.
 
-use crate::{Constraint, Sequence, StoredSql, Timing};
+use crate::{Constraint, Index, IndexKind, Sequence, StoredSql};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use unlatch_engine::{TreeId, TreeKind};
-use unlatch_types::{Oid, OwnedDatum, RowLayout, SortOrder, Type, Typmod};
+use unlatch_types::{Oid, OwnedDatum, RowLayout, Type, Typmod};
 
 /// A relation that has columns: a table, a view or a sequence.
 #[derive(Debug, Clone)]
@@ -22,12 +22,24 @@ pub struct Table {
     pub persistence: Persistence,
     /// What `WITH (...)` said.
     pub options: Vec<(String, String)>,
+    /// With one, the stored rows are those of a materialized view.
+    pub materialized: Option<Materialized>,
+    /// The composite type whose fields are a typed table's columns.
+    pub of_type: Option<Oid>,
+    /// Its `relreplident`.
+    pub replica_identity: u8,
     pub constraints: Vec<Constraint>,
     /// In the order of their OIDs.
     pub indexes: Vec<Arc<Index>>,
     /// The catalog keeps them up to date.
     pub members: crate::Members,
     pub version: TableVersion,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Materialized {
+    pub query: Arc<StoredSql>,
+    pub is_populated: bool,
 }
 
 /// Where a table's rows are.
@@ -68,55 +80,35 @@ pub struct Column {
     pub name: String,
     pub ty: Type,
     pub typmod: Typmod,
+    /// Whether it has a valid not-null constraint. See also [`Table::not_null_constraint`].
     pub not_null: bool,
     pub default: Option<Arc<StoredSql>>,
     /// Whether the default is an expression over the row, which the column always holds.
     pub is_generated: bool,
+    /// Whether it was declared VIRTUAL. It is stored all the same.
+    pub is_virtual: bool,
     /// With one, the default draws from a sequence that belongs to the column.
     pub identity: Option<Identity>,
     /// Its value in the rows that were stored before it was added.
     pub missing: OwnedDatum,
+    pub tuning: Tuning,
+}
+
+/// What statements have said of a column's storage and statistics. Only the catalogs read it.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Tuning {
+    pub statistics: Option<i16>,
+    /// Its `attstorage`, unless that is its type's.
+    pub storage: Option<u8>,
+    /// Its `attcompression`.
+    pub compression: Option<u8>,
+    pub options: Vec<(String, String)>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Identity {
     Always,
     ByDefault,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Index {
-    pub oid: Oid,
-    /// The index is in this table's schema, and is locked by locking the table.
-    pub table: Oid,
-    /// Also the name of its constraint.
-    pub name: String,
-    pub kind: IndexKind,
-    pub columns: Vec<IndexColumn>,
-    pub tree: TreeId,
-    /// Only the rows that meet it have entries.
-    pub predicate: Option<Arc<StoredSql>>,
-    /// The numbers of the columns in INCLUDE.
-    pub included: Vec<i16>,
-    /// NULLS NOT DISTINCT.
-    pub nulls_are_equal: bool,
-    pub timing: Timing,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum IndexKind {
-    Plain,
-    Unique,
-    UniqueConstraint,
-    PrimaryKey,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct IndexColumn {
-    /// A position in [`Table::columns`], unless there is an expression.
-    pub column: usize,
-    pub expression: Option<Arc<StoredSql>>,
-    pub order: SortOrder,
 }
 
 /// Names one state of one table and its indexes. No two states share a version, committed or not,
@@ -146,6 +138,9 @@ impl Table {
             rows,
             persistence: Persistence::Permanent,
             options: Vec::new(),
+            materialized: None,
+            of_type: None,
+            replica_identity: b'd',
             constraints: Vec::new(),
             indexes: Vec::new(),
             members: Default::default(),
@@ -156,10 +151,19 @@ impl Table {
     /// Its `relkind`.
     pub fn kind(&self) -> u8 {
         match self.rows {
+            Rows::Stored { .. } if self.materialized.is_some() => b'm',
             Rows::Stored { .. } => b'r',
             Rows::Computed { kind } => kind,
             Rows::Query(_) => b'v',
             Rows::Sequence(_) => b'S',
+        }
+    }
+
+    /// That of a view or of a materialized view.
+    pub fn query(&self) -> Option<&Arc<StoredSql>> {
+        match &self.rows {
+            Rows::Query(query) => Some(query),
+            _ => self.materialized.as_ref().map(|it| &it.query),
         }
     }
 
@@ -207,8 +211,10 @@ impl Column {
             not_null: false,
             default: None,
             is_generated: false,
+            is_virtual: false,
             identity: None,
             missing: OwnedDatum::Null,
+            tuning: Tuning::default(),
         }
     }
 }
@@ -221,37 +227,5 @@ impl Persistence {
             Self::Unlogged => TreeKind::Unlogged,
             Self::Temporary(_) => TreeKind::Temporary,
         }
-    }
-}
-
-impl Index {
-    pub fn is_unique(&self) -> bool {
-        self.kind != IndexKind::Plain
-    }
-
-    /// Follows its table's columns, once the one at this position is gone.
-    pub fn close_gap(&mut self, position: usize) {
-        self.columns.iter_mut().for_each(|part| part.column -= usize::from(part.column > position));
-    }
-
-    /// Whether it goes when the column at this position is dropped.
-    pub fn uses_column(&self, position: usize) -> bool {
-        self.columns.iter().any(|part| part.expression.is_none() && part.column == position)
-    }
-
-    /// Its expressions and its predicate.
-    pub fn stored_sql(&self) -> impl Iterator<Item = &Arc<StoredSql>> {
-        self.columns.iter().flat_map(|part| &part.expression).chain(&self.predicate)
-    }
-
-    /// Whether it has every row, by the values of columns.
-    pub fn is_plain(&self) -> bool {
-        self.stored_sql().next().is_none()
-    }
-}
-
-impl IndexKind {
-    pub fn is_constraint(self) -> bool {
-        matches!(self, Self::UniqueConstraint | Self::PrimaryKey)
     }
 }

@@ -2,7 +2,7 @@ use crate::*;
 use std::sync::Arc;
 use unlatch_base::fs::MemoryFileSystem;
 use unlatch_engine::{Durability, Engine, Options, Session};
-use unlatch_types::{Oid, SortOrder, Type, Typmod};
+use unlatch_types::{Oid, Type, Typmod};
 
 struct Server {
     engine: Engine,
@@ -48,20 +48,9 @@ impl Connection {
 
     fn create_index(&mut self, name: &str, table: Oid) -> Index {
         let (oid, tree) = (self.view.allocate_oid().unwrap(), self.storage.create_tree().unwrap());
-        let columns =
-            vec![IndexColumn { column: 0, expression: None, order: SortOrder::DESCENDING }];
-        let index = Index {
-            oid,
-            table,
-            name: name.into(),
-            kind: IndexKind::Unique,
-            columns,
-            tree,
-            predicate: None,
-            included: Vec::new(),
-            nulls_are_equal: false,
-            timing: Default::default(),
-        };
+        let columns = vec![IndexColumn::new(0, "a", Type::Int4)];
+        let index =
+            Index { kind: IndexKind::Unique, ..Index::new(oid, table, name, columns, tree) };
         self.change(Change::PutIndex(index.clone()));
         index
     }

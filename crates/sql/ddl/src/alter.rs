@@ -3,12 +3,10 @@
 use crate::lock::{Locked, lock, lock_to_alter};
 use crate::{Host, column, constraint, naming, rewrite, schema, sequence};
 use unlatch_binder::{Alter, Alteration, ColumnChange, Comment, ObjectKind, column_position};
-use unlatch_binder::{Purpose, store_expression};
-use unlatch_catalog::{
-    Change, Index, Object, PG_CATALOG, Persistence, Schema, TEMPORARY_ALIAS, Table,
-};
+use unlatch_binder::{ConstraintDefinition, Purpose, store_expression};
+use unlatch_catalog::{Change, Object, PG_CATALOG, Persistence, Schema, TEMPORARY_ALIAS, Table};
 use unlatch_engine::LockMode;
-use unlatch_types::{Oid, Result, SqlError, SqlState};
+use unlatch_types::{Oid, OwnedDatum, Result, SqlError, SqlState};
 
 pub(crate) fn run(host: &mut dyn Host, alter: &Alter) -> Result<()> {
     if alter.kind == ObjectKind::Schema {
@@ -82,11 +80,16 @@ fn apply(host: &mut dyn Host, locked: &Locked, action: &Alteration) -> Result<()
     let table = host.current(locked.table.oid)?;
     match action {
         Alteration::AddColumn { definition, constraints, if_not_exists } => {
-            let is_added = column::add(host, &table, definition, *if_not_exists)?;
-            constraints
-                .iter()
-                .filter(|_| is_added)
-                .try_for_each(|it| constraint::add(host, table.oid, it, false))
+            if !column::add(host, &table, definition, *if_not_exists)? {
+                return Ok(());
+            }
+            // Every row has the same value, so if that is not null no row need be read.
+            let is_filled =
+                host.current(table.oid)?.columns[table.columns.len()].missing != OwnedDatum::Null;
+            constraints.iter().try_for_each(|it| {
+                let is_met = is_filled && matches!(it, ConstraintDefinition::NotNull(_));
+                constraint::add(host, table.oid, it, is_met)
+            })
         }
         Alteration::DropColumn { name, if_exists, cascade } => {
             column::drop(host, &table, name, *if_exists, *cascade)
@@ -97,19 +100,28 @@ fn apply(host: &mut dyn Host, locked: &Locked, action: &Alteration) -> Result<()
             naming::claim(host, table.schema, name)?;
             naming::release(host, table.schema, locked.relation().name())?;
             match &locked.index {
-                Some(index) => host
-                    .change(Change::PutIndex(Index { name: name.clone(), ..Index::clone(index) })),
+                Some(index) => host.edit_index(index.oid, |index| index.name = name.clone()),
                 None => host.edit(table.oid, |table| table.name = name.clone()),
             }
         }
         Alteration::SetSchema(name) => set_schema(host, &table, name),
         Alteration::SetPersistence(persistence) => set_persistence(host, &table, *persistence),
-        Alteration::Options { .. } if locked.index.is_some() => Ok(()),
-        Alteration::Options { reset, set, .. } => host.edit(table.oid, |table| {
-            table.options.retain(|(name, _)| !reset.contains(name));
-            table.options.extend_from_slice(set);
-        }),
+        Alteration::Options { reset, set, .. } => match &locked.index {
+            Some(index) => {
+                host.edit_index(index.oid, |it| update_options(&mut it.options, reset, set))
+            }
+            None => host.edit(table.oid, |it| update_options(&mut it.options, reset, set)),
+        },
     }
+}
+
+pub(crate) fn update_options(
+    options: &mut Vec<(String, String)>,
+    reset: &[String],
+    set: &[(String, String)],
+) {
+    options.retain(|(name, _)| !reset.contains(name));
+    options.extend_from_slice(set);
 }
 
 fn set_persistence(host: &mut dyn Host, table: &Table, persistence: Persistence) -> Result<()> {

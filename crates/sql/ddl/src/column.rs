@@ -2,12 +2,12 @@
 
 use crate::drop::Behavior;
 use crate::lock::skip;
-use crate::{Host, rewrite, sequence};
-use unlatch_binder::{ColumnChange, ColumnDefinition, Expr, Purpose, Select, SequenceOptions};
-use unlatch_binder::{Source, Statement, Syntax, bind_stored, check_new_column, column_position};
+use crate::{Host, index_key, not_null, rewrite, sequence};
+use unlatch_binder::{ColumnChange, ColumnDefinition, Purpose, Select, SequenceOptions};
+use unlatch_binder::{Statement, Syntax, bind_stored, check_new_column, column_position};
 use unlatch_binder::{initial_value, is_system_column, store_expression};
 use unlatch_catalog::{Bond, Change, Column, Index, Object, Table};
-use unlatch_types::{Oid, OwnedDatum, Result, SqlError, SqlState, Type};
+use unlatch_types::{Oid, Result, SqlError, SqlState, Type};
 
 /// Gives a column that its table has just gained its sequence, default and comment.
 pub(crate) fn complete(
@@ -69,9 +69,6 @@ pub(crate) fn add(
     }
     let row = host.first_row(&Statement::Select(Select::of(None, None, vec![value]).into()))?;
     let missing = row.and_then(|row| row.into_iter().next()).unwrap_or_default();
-    if missing == OwnedDatum::Null && definition.column.not_null {
-        check_no_nulls(host, &table, position)?;
-    }
     host.edit(old.oid, |table| table.columns[position].missing = missing).map(|()| true)
 }
 
@@ -79,21 +76,6 @@ fn check_name_is_free(table: &Table, name: &str) -> Result<()> {
     table.column_position(name).map_or(Ok(()), |_| {
         let message = format!("column \"{name}\" of relation \"{}\" already exists", table.name);
         Err(SqlError::new(SqlState::DUPLICATE_COLUMN, message))
-    })
-}
-
-fn check_no_nulls(host: &mut dyn Host, table: &Table, position: usize) -> Result<()> {
-    let mut nullable = Table { indexes: Vec::new(), ..table.clone() };
-    nullable.columns[position].not_null = false;
-    let is_null = Expr::of_column(table, position).null_test();
-    let query = Select::of(Some(Source::Table(nullable.into())), Some(is_null), Vec::new());
-    host.first_row(&Statement::Select(query.into()))?.map_or(Ok(()), |_| {
-        let (column, relation) = (&table.columns[position].name, &table.name);
-        let message =
-            format!("column \"{column}\" of relation \"{relation}\" contains null values");
-        Err(SqlError::new(SqlState::NOT_NULL_VIOLATION, message)
-            .with_table(&*table.schema_name, relation)
-            .with_column(column))
     })
 }
 
@@ -157,12 +139,8 @@ pub(crate) fn change(
             host.edit(oid, |table| table.columns[at].name = name.clone())
         }
         ColumnChange::Default(expression) => set_expression(host, oid, at, expression.as_ref()),
-        ColumnChange::NotNull(not_null) => {
-            if *not_null && !table.columns[at].not_null {
-                check_no_nulls(host, table, at)?;
-            }
-            host.edit(oid, |table| table.columns[at].not_null = *not_null)
-        }
+        ColumnChange::NotNull(true) => not_null::set(host, table, at),
+        ColumnChange::NotNull(false) => not_null::drop(host, table, at),
         ColumnChange::Type { ty, typmod, using } => {
             let new = Column { ty: *ty, typmod: *typmod, ..table.columns[at].clone() };
             let options = SequenceOptions { ty: Some(*ty), ..Default::default() };
@@ -206,9 +184,6 @@ fn check_allowed(
             (SqlState::SYNTAX_ERROR, "is an identity column")
         }
         Default(_) if column.is_generated => (SqlState::SYNTAX_ERROR, "is a generated column"),
-        NotNull(false) if table.primary_key().is_some_and(|key| key.uses_column(at)) => {
-            (SqlState::INVALID_TABLE_DEFINITION, "is in a primary key")
-        }
         AddIdentity(..) if !column.not_null => {
             (unready, "must be declared NOT NULL before identity can be added")
         }
@@ -250,6 +225,7 @@ fn set_type(
     // The default must suit the new type.
     let table = host.current(old.oid)?;
     initial_value(host, &table, at)?;
+    index_key::follow_types(host, &table)?;
     if keeps_rows { Ok(()) } else { rewrite::run(host, old, Some((at, value))) }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::drop::{self, Behavior};
 use crate::lock::skip;
-use crate::{Host, foreign_key, index, naming};
+use crate::{Host, foreign_key, index, naming, not_null};
 use unlatch_binder::{ConstraintChange, ConstraintDefinition, Expr, ExprKind, Purpose};
 use unlatch_binder::{Select, Source, Statement, bind_stored, store_expression};
 use unlatch_catalog::{Change, Constraint, Index, Object, Rule, Table, Timing, Validity};
@@ -27,7 +27,12 @@ pub(crate) fn alter(host: &mut dyn Host, table: Oid, change: &ConstraintChange) 
         ConstraintChange::Drop { name, if_exists, cascade } => {
             let object = match find(table, name) {
                 Ok(Found::Key(index)) => Object::whole(index.oid),
-                Ok(Found::Other(constraint)) => constraint.object(table.oid),
+                Ok(Found::Other(constraint)) => {
+                    if let Rule::NotNull(column) = constraint.rule {
+                        not_null::check_droppable(table, column)?;
+                    }
+                    constraint.object(table.oid)
+                }
                 Err(error) if *if_exists => {
                     skip(host, SqlState::SUCCESSFUL_COMPLETION, &error);
                     return Ok(());
@@ -43,8 +48,7 @@ pub(crate) fn alter(host: &mut dyn Host, table: Oid, change: &ConstraintChange) 
         ConstraintChange::Validate(name) => match find(table, name)? {
             Found::Other(it) if it.validity == Validity::Valid => Ok(()),
             Found::Other(it) if it.validity == Validity::NotValid => {
-                validate(host, table.oid, it)?;
-                put(host, table.oid, Constraint { validity: Validity::Valid, ..it.clone() })
+                make_valid(host, table.oid, it)
             }
             Found::Other(_) => Err(SqlError::new(
                 SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE,
@@ -61,6 +65,18 @@ pub(crate) fn alter(host: &mut dyn Host, table: Oid, change: &ConstraintChange) 
         ConstraintChange::Alter { name, timing, is_enforced } => {
             redefine(host, table, name, *timing, *is_enforced)
         }
+        ConstraintChange::Inheritance { name, no_inherit } => match find(table, name)? {
+            Found::Other(it @ Constraint { rule: Rule::NotNull(_), .. }) => {
+                put(host, table.oid, Constraint { no_inherit: *no_inherit, ..it.clone() })
+            }
+            _ => Err(SqlError::new(
+                SqlState::WRONG_OBJECT_TYPE,
+                format!(
+                    "constraint \"{name}\" of relation \"{}\" is not a not-null constraint",
+                    table.name
+                ),
+            )),
+        },
     }
 }
 
@@ -100,7 +116,7 @@ pub(crate) fn add(
     is_new: bool,
 ) -> Result<()> {
     let table = &*host.current(oid)?;
-    let (name, rule, validity, columns, label) = match definition {
+    let mut constraint = match definition {
         ConstraintDefinition::Key(key) => {
             if let Some(name) = key.name.as_ref().filter(|it| table.constraint_named(it).is_some())
             {
@@ -112,39 +128,63 @@ pub(crate) fn add(
                 index::add_and_build(host, oid, key)
             };
         }
-        ConstraintDefinition::Check { name, condition, validity } => {
+        ConstraintDefinition::Check { name, condition, validity, no_inherit } => {
             let sql = store_expression(host, condition, Purpose::Check(table))?;
             let only =
                 if let [(_, only)] = &sql.columns[..] { vec![only.clone()] } else { Vec::new() };
-            (name, Rule::Check(sql), *validity, only, "check")
+            let check = new(table, name.as_deref(), &only, Rule::Check(sql))?;
+            Constraint { validity: *validity, no_inherit: *no_inherit, ..check }
         }
+        ConstraintDefinition::NotNull(definition) => match not_null::define(table, definition)? {
+            Some(constraint) => constraint,
+            None => return Ok(()),
+        },
         ConstraintDefinition::ForeignKey(key) => {
             let rule = Rule::ForeignKey(foreign_key::resolve(host, table, key)?);
-            (&key.name, rule, key.validity, key.columns.clone(), "fkey")
+            Constraint {
+                validity: key.validity,
+                ..new(table, key.name.as_deref(), &key.columns, rule)?
+            }
         }
     };
-    let name = name.clone().unwrap_or_else(|| naming::constraint_name(table, &columns, label));
-    check_name(table, &name)?;
-    let number = (1..=i16::MAX).find(|&it| table.constraint(it).is_none()).ok_or_else(|| {
-        SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "too many constraints on one table")
-    })?;
-    let validity =
-        if is_new && validity == Validity::NotValid { Validity::Valid } else { validity };
-    let constraint = Constraint { number, name, rule, validity };
-    if validity == Validity::Valid && !is_new {
-        validate(host, oid, &constraint)?;
+    match constraint.validity {
+        Validity::NotValid if is_new => constraint.validity = Validity::Valid,
+        Validity::Valid if !is_new => validate(host, oid, &constraint)?,
+        _ => {}
     }
     put(host, oid, constraint)
 }
 
+/// A valid constraint with a free number and a free name, which by default mentions `columns`.
+pub(crate) fn new(
+    table: &Table,
+    name: Option<&str>,
+    columns: &[String],
+    rule: Rule,
+) -> Result<Constraint> {
+    let label = match rule {
+        Rule::Check(_) => "check",
+        Rule::NotNull(_) => "not_null",
+        Rule::ForeignKey(_) => "fkey",
+    };
+    let name = name.map_or_else(|| naming::constraint_name(table, columns, label), str::to_owned);
+    check_name(table, &name)?;
+    let next = table.constraints.iter().map(|it| it.number).max().unwrap_or(0).checked_add(1);
+    let number = next.or_else(|| (1..=i16::MAX).find(|&it| table.constraint(it).is_none()));
+    let number = number.ok_or_else(|| {
+        SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "too many constraints on one table")
+    })?;
+    Ok(Constraint { number, name, rule, validity: Validity::Valid, no_inherit: false })
+}
+
 /// Adds or replaces one.
 fn put(host: &mut dyn Host, table: Oid, constraint: Constraint) -> Result<()> {
-    host.edit(table, |table| {
-        match table.constraints.iter_mut().find(|it| it.number == constraint.number) {
-            Some(old) => *old = constraint,
-            None => table.constraints.push(constraint),
-        }
-    })
+    host.edit(table, |table| table.put_constraint(constraint))
+}
+
+pub(crate) fn make_valid(host: &mut dyn Host, table: Oid, constraint: &Constraint) -> Result<()> {
+    validate(host, table, constraint)?;
+    put(host, table, Constraint { validity: Validity::Valid, ..constraint.clone() })
 }
 
 /// Checks the rows that the table has.
@@ -152,6 +192,7 @@ pub(crate) fn validate(host: &mut dyn Host, table: Oid, constraint: &Constraint)
     let (table, name) = (host.current(table)?, &constraint.name);
     let sql = match &constraint.rule {
         Rule::ForeignKey(key) => return foreign_key::validate(host, &table, name, key),
+        Rule::NotNull(column) => return not_null::validate(host, &table, *column),
         Rule::Check(sql) => sql,
     };
     let fails = Expr::new(
@@ -234,7 +275,8 @@ pub(crate) fn revalidate(host: &mut dyn Host, table: &Table) -> Result<()> {
         if let Rule::ForeignKey(key) = &constraint.rule {
             foreign_key::check_persistence(&*host.current(owner)?, &*host.current(key.parent)?)?;
         }
-        if constraint.validity == Validity::Valid {
+        // The rewrite itself has refused nulls.
+        if constraint.validity == Validity::Valid && !matches!(constraint.rule, Rule::NotNull(_)) {
             validate(host, owner, &constraint)?;
         }
     }

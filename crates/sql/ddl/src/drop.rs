@@ -248,9 +248,7 @@ fn remove(host: &mut dyn Host, Object { oid, part }: Object) -> Result<()> {
     let position = |number| table.position_of_number(number).unwrap_or_default();
     match (part, index) {
         (_, Some(index)) => index::remove(host, &index),
-        (Part::Constraint(number), _) => {
-            host.edit(oid, |it| it.constraints.retain(|it| it.number != number))
-        }
+        (Part::Constraint(number), _) => host.edit(oid, |it| it.remove_constraint(number)),
         (Part::Column(number), _) => column::remove(host, oid, position(number)),
         (Part::Default(number), _) => column::set_expression(host, oid, position(number), None),
         (Part::Whole, _) => {

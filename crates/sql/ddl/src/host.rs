@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use unlatch_binder::{Environment, Statement, Syntax};
-use unlatch_catalog::{CatalogView, Change, Index, Table};
+use unlatch_catalog::{CatalogView, Change, Index, Relation, Table};
 use unlatch_engine::{Blocker, LockMode, Session};
 use unlatch_types::{Oid, OwnedDatum, Result, SqlError};
 
@@ -57,6 +57,20 @@ impl dyn Host + '_ {
         let mut table = Table::clone(&*self.current(table)?);
         edit(&mut table);
         self.change(Change::PutTable(table))
+    }
+
+    /// An index of a locked table, with this statement's changes so far.
+    pub(crate) fn current_index(&self, index: Oid) -> Result<Arc<Index>> {
+        match self.catalog().relation(index) {
+            Some(Relation::Index(index, _)) => Ok(index.clone()),
+            _ => Err(SqlError::internal("an index of a locked table has vanished")),
+        }
+    }
+
+    pub(crate) fn edit_index(&mut self, index: Oid, edit: impl FnOnce(&mut Index)) -> Result<()> {
+        let mut index = Index::clone(&*self.current_index(index)?);
+        edit(&mut index);
+        self.change(Change::PutIndex(index))
     }
 
     /// The OID for a new object, locked.

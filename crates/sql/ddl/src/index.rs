@@ -1,10 +1,10 @@
 //! CREATE INDEX, REINDEX, and the keys of CREATE TABLE and ALTER TABLE.
 
 use crate::lock::lock;
-use crate::{Host, naming};
-use unlatch_binder::{IndexDefinition, KeyColumn, ObjectKind, Purpose, RelationName};
-use unlatch_binder::{bind_stored, column_position, store_expression};
-use unlatch_catalog::{Change, Index, IndexColumn, IndexKind, Table};
+use crate::{Host, index_key, naming, not_null};
+use unlatch_binder::store_expression;
+use unlatch_binder::{IndexDefinition, ObjectKind, Purpose, RelationName};
+use unlatch_catalog::{Change, Index, IndexKind, Table};
 use unlatch_engine::LockMode;
 use unlatch_types::{Oid, Result, SqlError, SqlState};
 
@@ -67,8 +67,7 @@ pub(crate) fn add_empty(
     let predicate = predicate
         .map(|it| store_expression(host, it, Purpose::IndexPredicate(&table)))
         .transpose()?;
-    let columns = definition.columns.iter().map(|key| key_column(host, &table, definition, key));
-    let columns = columns.collect::<Result<Vec<_>>>()?;
+    let columns = index_key::resolve(host, &table, definition)?;
     let number = |name: &String| {
         definition.position(name, &table.columns).map(|at| table.columns[at].number)
     };
@@ -78,60 +77,25 @@ pub(crate) fn add_empty(
     naming::claim(host, table.schema, &name)?;
     let oid = host.transaction().0.allocate_oid()?;
     let tree = host.storage().create_tree_of(table.persistence.tree_kind())?;
-    let IndexDefinition { kind, nulls_are_equal, timing, .. } = *definition;
     let index = Index {
-        oid,
-        table: table.oid,
-        name,
-        kind,
-        columns,
-        tree,
+        kind: definition.kind,
+        method: definition.method,
         predicate,
         included,
-        nulls_are_equal,
-        timing,
+        nulls_are_equal: definition.nulls_are_equal,
+        timing: definition.timing,
+        options: definition.options.clone(),
+        ..Index::new(oid, table.oid, &name, columns, tree)
     };
     host.change(Change::PutIndex(index.clone()))?;
     Ok(index)
 }
 
-fn key_column(
-    host: &mut dyn Host,
-    table: &Table,
-    index: &IndexDefinition,
-    key: &KeyColumn,
-) -> Result<IndexColumn> {
-    let (column, expression, ty) = match &key.expression {
-        Some(syntax) => {
-            let sql = store_expression(host, syntax, Purpose::IndexKey(table))?;
-            let ty = bind_stored(host, &sql, Purpose::IndexKey(table))?.ty;
-            (0, Some(sql), ty)
-        }
-        None => {
-            index.position(&key.name, &table.columns).map(|at| (at, None, table.columns[at].ty))?
-        }
-    };
-    if !ty.is_ordered() {
-        let message =
-            format!("data type {ty} has no default operator class for access method \"btree\"");
-        return Err(SqlError::new(SqlState::UNDEFINED_OBJECT, message).with_hint(
-            "You must specify an operator class for the index or define a default operator class \
-             for the data type.",
-        ));
-    }
-    Ok(IndexColumn { column, expression, order: key.order })
-}
-
-/// Marks the key's columns NOT NULL. The build checks that they are.
 fn prepare_primary_key(host: &mut dyn Host, table: &Table, key: &IndexDefinition) -> Result<()> {
-    let mut changed = table.clone();
-    for column in &key.columns {
-        changed.columns[column_position(table, &column.name)?].not_null = true;
-    }
     if table.primary_key().is_some() {
         return Err(IndexDefinition::second_primary_key(&table.name));
     }
-    if changed.columns == table.columns { Ok(()) } else { host.change(Change::PutTable(changed)) }
+    key.columns.iter().try_for_each(|it| not_null::require_for_key(host, table.oid, &it.name))
 }
 
 pub(crate) fn remove(host: &mut dyn Host, index: &Index) -> Result<()> {

@@ -70,10 +70,14 @@ pub(crate) fn sequence_name(host: &dyn Host, table: &Table, column: &str) -> Str
 pub(crate) fn index_name(host: &dyn Host, table: &Table, index: &IndexDefinition) -> String {
     let (columns, label) = match index.kind {
         IndexKind::PrimaryKey => (String::new(), "pkey"),
-        IndexKind::UniqueConstraint => (column_part(index), "key"),
-        IndexKind::Plain | IndexKind::Unique => (column_part(index), "idx"),
+        IndexKind::UniqueConstraint => (index_column_names(index).join("_"), "key"),
+        IndexKind::Exclusion => (index_column_names(index).join("_"), "excl"),
+        IndexKind::Plain | IndexKind::Unique => (index_column_names(index).join("_"), "idx"),
     };
-    let is_free = |name: &str| host.catalog().relation_in(table.schema, name).is_none();
+    let is_free = |name: &str| {
+        host.catalog().relation_in(table.schema, name).is_none()
+            && table.constraint_named(name).is_none()
+    };
     first_free(|suffix| fit(&table.name, &columns, &format!("{label}{suffix}")), is_free)
 }
 
@@ -83,13 +87,14 @@ pub(crate) fn constraint_name(table: &Table, columns: &[String], label: &str) ->
     first_free(|suffix| fit(&table.name, &columns.join("_"), &format!("{label}{suffix}")), is_free)
 }
 
-fn column_part(index: &IndexDefinition) -> String {
+/// Those of its keys and its included columns, made distinct.
+pub(crate) fn index_column_names(index: &IndexDefinition) -> Vec<String> {
     let mut names: Vec<String> = Vec::new();
     for column in index.columns.iter().map(|it| &it.name).chain(&index.included) {
         let is_free = |name: &str| !names.iter().any(|earlier| earlier == name);
         names.push(first_free(|suffix| format!("{column}{suffix}"), is_free));
     }
-    names.join("_")
+    names
 }
 
 fn first_free(with_suffix: impl Fn(&str) -> String, is_free: impl Fn(&str) -> bool) -> String {

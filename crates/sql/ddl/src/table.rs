@@ -1,9 +1,9 @@
 //! CREATE TABLE and TRUNCATE, and a table's trees.
 
 use crate::lock::lock;
-use crate::{Host, column, constraint, foreign_key, naming, schema, sequence};
+use crate::{Host, column, constraint, foreign_key, naming, not_null, schema, sequence};
 use std::sync::Arc;
-use unlatch_binder::{CreateTable, NewRelation, RelationName};
+use unlatch_binder::{ConstraintDefinition, CreateTable, NewRelation, RelationName};
 use unlatch_catalog::{Change, Column, Index, Object, Persistence, Rows, Table};
 use unlatch_engine::LockMode;
 use unlatch_types::{Oid, Result};
@@ -17,8 +17,11 @@ pub fn create(host: &mut dyn Host, definition: &CreateTable) -> Result<Option<Ar
     for (position, column) in definition.columns.iter().enumerate() {
         column::complete(host, oid, position, column)?;
     }
+    not_null::add_all(host, oid, &definition.constraints)?;
     for declared in &definition.constraints {
-        constraint::add(host, oid, declared, true)?;
+        if !matches!(declared, ConstraintDefinition::NotNull(_)) {
+            constraint::add(host, oid, declared, true)?;
+        }
     }
     host.current(oid).map(Some)
 }

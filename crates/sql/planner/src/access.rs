@@ -144,7 +144,7 @@ impl Planner<'_> {
         conditions: &[Expr],
     ) -> Result<Option<Vec<Key>>> {
         let parts = index.columns.iter();
-        if index.is_plain() {
+        if !index.is_computed(table) {
             let keys = parts.map(|it| Key {
                 value: Expr::Column(it.column),
                 ty: table.columns[it.column].ty,

@@ -11,11 +11,13 @@ use unlatch_types::{Oid, Result, Type};
 pub struct Rules {
     /// By name, which is the order in which they are tried.
     pub checks: Vec<(String, RowExprs)>,
+    /// The columns whose not-null constraint is NOT VALID, so that an old row may break it.
+    pub required: Vec<usize>,
     pub indexes: Vec<ComputedIndex>,
     pub watches: Vec<Watch>,
 }
 
-/// An index with an expression or a predicate.
+/// An index with an expression, a predicate or a collation of its own.
 pub struct ComputedIndex {
     pub oid: Oid,
     pub predicate: RowExprs,
@@ -36,6 +38,11 @@ impl Planner<'_> {
         let mut rules = Rules { watches: self.watches(table), ..Rules::default() };
         for constraint in table.constraints.iter().filter(|it| it.validity != Validity::NotEnforced)
         {
+            if let (Rule::NotNull(column), Validity::NotValid) =
+                (&constraint.rule, constraint.validity)
+            {
+                rules.required.extend(table.position_of_number(*column));
+            }
             if let Rule::Check(sql) = &constraint.rule {
                 let condition = bind_stored(self.host.environment(), sql, Purpose::Check(table))?;
                 rules
@@ -44,11 +51,13 @@ impl Planner<'_> {
             }
         }
         rules.checks.sort_by(|one, other| one.0.cmp(&other.0));
-        for index in table.indexes.iter().filter(|index| !index.is_plain()) {
+        for index in table.indexes.iter().filter(|index| index.is_computed(table)) {
             rules.indexes.push(self.computed_index(table, index)?);
         }
-        let is_empty =
-            rules.checks.is_empty() && rules.indexes.is_empty() && rules.watches.is_empty();
+        let is_empty = rules.checks.is_empty()
+            && rules.required.is_empty()
+            && rules.indexes.is_empty()
+            && rules.watches.is_empty();
         Ok(StoredTable {
             rules: (!is_empty).then(|| Arc::new(rules)),
             ..StoredTable::new(table.clone())?
@@ -70,7 +79,7 @@ impl Planner<'_> {
             oid: index.oid,
             predicate: RowExprs::new(self.conditions(predicate.as_ref())?),
             keys: RowExprs::new(self.lower_all(&keys)?),
-            types: keys.iter().map(|key| key.ty).collect(),
+            types: keys.iter().zip(&index.columns).map(|(key, it)| it.key_type(key.ty)).collect(),
         })
     }
 

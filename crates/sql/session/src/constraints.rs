@@ -189,7 +189,7 @@ fn timing_of(table: &Table, name: &str) -> Option<(Object, Timing)> {
     let key = table.indexes.iter().find(|index| index.kind.is_constraint() && index.name == name);
     let other = table.constraint_named(name).map(|constraint| match &constraint.rule {
         Rule::ForeignKey(key) => (constraint.object(table.oid), key.behavior.timing),
-        Rule::Check(_) => (constraint.object(table.oid), Timing::NotDeferrable),
+        Rule::Check(_) | Rule::NotNull(_) => (constraint.object(table.oid), Timing::NotDeferrable),
     });
     key.map(|index| (Object::whole(index.oid), index.timing)).or(other)
 }

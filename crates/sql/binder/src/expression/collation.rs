@@ -17,18 +17,29 @@ pub(crate) fn collate<'n>(
     name: impl IntoIterator<Item = impl Into<Node<'n>>>,
     explicit: bool,
 ) -> Result<Type> {
+    check_collatable(ty)?;
+    Ok(ty.collated(collation_named(names, name)?, explicit))
+}
+
+pub fn check_collatable(ty: Type) -> Result<()> {
     if !ty.is_collatable() {
         let message = format!("collations are not supported by type {ty}");
         return Err(SqlError::new(SqlState::DATATYPE_MISMATCH, message));
     }
+    Ok(())
+}
+
+pub(crate) fn collation_named<'n>(
+    names: Names<'_>,
+    name: impl IntoIterator<Item = impl Into<Node<'n>>>,
+) -> Result<Collation> {
     let name =
         name.into_iter().map(|part| required(part.into().as_str())).collect::<Result<Vec<_>>>()?;
-    let collation = names.builtin(&name)?.and_then(Collation::named).ok_or_else(|| {
+    names.builtin(&name)?.and_then(Collation::named).ok_or_else(|| {
         let message =
             format!("collation \"{}\" for encoding \"UTF8\" does not exist", name.join("."));
         SqlError::new(SqlState::UNDEFINED_OBJECT, message)
-    })?;
-    Ok(ty.collated(collation, explicit))
+    })
 }
 
 impl Binder<'_> {

@@ -21,7 +21,8 @@ mod type_name;
 mod window;
 
 pub(crate) use coercion::can_coerce;
-pub(crate) use collation::collate;
+pub use collation::check_collatable;
+pub(crate) use collation::{collate, collation_named};
 pub use domain::{breaks_constraint, store_domain_check};
 pub use type_name::parse_type;
 pub(crate) use type_name::{resolve_type, type_named};

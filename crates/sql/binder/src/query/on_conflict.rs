@@ -7,7 +7,7 @@ use crate::error::{At, malformed, refuse, syntax_error};
 use crate::{ConflictUpdate, Expr, Location, OnConflict, Purpose};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::{InferClause, OnConflictClause};
-use pg_raw_parse::raw::{OnConflictAction, SortByDir, SortByNulls};
+use pg_raw_parse::raw::OnConflictAction;
 use std::sync::Arc;
 use unlatch_catalog::{Index, Table, Timing};
 use unlatch_types::{Result, SqlError, SqlState};
@@ -93,11 +93,7 @@ impl Binder<'_> {
         let (mut keys, location) = (Vec::new(), Location(infer.location));
         for node in infer.index_elems() {
             let Node::IndexElem(element) = node else { return Err(malformed()) };
-            let orders = [
-                (element.ordering != SortByDir::SORTBY_DEFAULT, "ASC/DESC"),
-                (element.nulls_ordering != SortByNulls::SORTBY_NULLS_DEFAULT, "NULLS FIRST/LAST"),
-            ];
-            if let Some((_, order)) = orders.into_iter().find(|&(is_stated, _)| is_stated) {
+            if let Some(order) = crate::utility::stated_order(element) {
                 let message = format!("{order} is not allowed in ON CONFLICT clause");
                 return Err(SqlError::new(SqlState::INVALID_COLUMN_REFERENCE, message).at(location));
             }

@@ -1,18 +1,20 @@
 //! Indexes and constraints, as statements declare them.
 
 use crate::{RelationName, Syntax};
-use unlatch_catalog::{Column, IndexKind, KeyBehavior, Timing, Validity};
-use unlatch_types::{Result, SortOrder, SqlError, SqlState};
+use unlatch_catalog::{Column, IndexKind, IndexMethod, KeyBehavior, Timing, Validity};
+use unlatch_types::{Collation, Result, SortOrder, SqlError, SqlState};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct IndexDefinition {
     pub name: Option<String>,
     pub kind: IndexKind,
+    pub method: IndexMethod,
     pub columns: Vec<KeyColumn>,
     pub included: Vec<String>,
     pub predicate: Option<Syntax>,
     pub nulls_are_equal: bool,
     pub timing: Timing,
+    pub options: Vec<(String, String)>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -21,13 +23,27 @@ pub struct KeyColumn {
     pub name: String,
     pub expression: Option<Syntax>,
     pub order: SortOrder,
+    /// The name of its operator class.
+    pub class: Option<String>,
+    pub collation: Option<Collation>,
+    /// In an exclusion constraint.
+    pub operator: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum ConstraintDefinition {
     Key(IndexDefinition),
-    Check { name: Option<String>, condition: Syntax, validity: Validity },
+    Check { name: Option<String>, condition: Syntax, validity: Validity, no_inherit: bool },
+    NotNull(NotNullDefinition),
     ForeignKey(ForeignKeyDefinition),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct NotNullDefinition {
+    pub name: Option<String>,
+    pub column: String,
+    pub validity: Validity,
+    pub no_inherit: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -47,10 +63,48 @@ pub struct ForeignKeyDefinition {
 #[derive(Debug, Clone, PartialEq)]
 pub enum ConstraintChange {
     Add(Box<ConstraintDefinition>),
-    Drop { name: String, if_exists: bool, cascade: bool },
+    Drop {
+        name: String,
+        if_exists: bool,
+        cascade: bool,
+    },
     Validate(String),
-    Rename { name: String, to: String },
-    Alter { name: String, timing: Option<Timing>, is_enforced: Option<bool> },
+    Rename {
+        name: String,
+        to: String,
+    },
+    Alter {
+        name: String,
+        timing: Option<Timing>,
+        is_enforced: Option<bool>,
+    },
+    /// ALTER CONSTRAINT with INHERIT or NO INHERIT.
+    Inheritance {
+        name: String,
+        no_inherit: bool,
+    },
+}
+
+impl KeyColumn {
+    /// A column in ascending order.
+    pub fn new(name: &str) -> Self {
+        let (expression, class, collation, operator) = Default::default();
+        Self {
+            name: name.to_owned(),
+            expression,
+            order: SortOrder::ASCENDING,
+            class,
+            collation,
+            operator,
+        }
+    }
+}
+
+impl NotNullDefinition {
+    /// The one that a primary key, an identity or SET NOT NULL implies.
+    pub fn implied(column: &str) -> Self {
+        Self { name: None, column: column.to_owned(), validity: Validity::Valid, no_inherit: false }
+    }
 }
 
 impl IndexDefinition {

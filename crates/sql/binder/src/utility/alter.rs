@@ -1,10 +1,10 @@
 //! ALTER in its forms, and COMMENT.
 #![allow(non_upper_case_globals, reason = "the parser names the actions so")]
 
-use super::constraint::Declared;
+use super::constraint::{Declared, arrange};
 use super::create_table::identity;
 use super::option::{distinct_options, options, text_option};
-use super::parameters::{INDEX_PARAMETERS, TABLE_PARAMETERS, VIEW_PARAMETERS, parameters};
+use super::parameters::{TABLE_PARAMETERS, VIEW_PARAMETERS, index_parameters, parameters};
 use crate::binder::Binder;
 use crate::error::{malformed, required};
 use crate::names::{find_relation, identifiers};
@@ -16,7 +16,7 @@ use pg_raw_parse::Node;
 use pg_raw_parse::nodes::{AlterObjectSchemaStmt, AlterOwnerStmt, AlterTableCmd, AlterTableStmt};
 use pg_raw_parse::nodes::{CommentStmt, RenameStmt};
 use pg_raw_parse::raw::{AlterTableType::*, DropBehavior, ObjectType};
-use unlatch_catalog::Persistence;
+use unlatch_catalog::{Persistence, Relation};
 use unlatch_types::{Result, SqlError};
 
 fn alter(
@@ -61,8 +61,10 @@ impl Binder<'_> {
         Ok(Some(match (command.subtype, command.def()) {
             (AT_AddColumn, Node::ColumnDef(column)) => {
                 let mut keys = Declared::new();
-                let definition = self.column_definition(column, &table.name, &mut keys)?.into();
-                let constraints = keys.into_iter().map(|(key, _)| key).collect();
+                let definition =
+                    Box::new(self.column_definition(column, &table.name, &mut keys)?);
+                let constraints =
+                    arrange(keys, &table.name, std::slice::from_ref(&definition.column))?;
                 Alteration::AddColumn { definition, constraints, if_not_exists: command.missing_ok }
             }
             (AT_DropColumn, _) => {
@@ -121,14 +123,17 @@ impl Binder<'_> {
     }
 
     fn option_change(&self, command: &AlterTableCmd, name: &RelationName) -> Result<Alteration> {
-        let kind = find_relation(self.environment, name).map_or(ObjectKind::Table, ObjectKind::of);
+        let relation = find_relation(self.environment, name);
+        let kind = relation.map_or(ObjectKind::Table, ObjectKind::of);
         let stated = options(required(command.def().as_node_list())?)?;
         let own = stated.iter().filter(|option| option.defnamespace().is_none());
         let reset = own.filter_map(|option| option.defname()).map(str::to_owned).collect();
         let set = match kind {
             _ if command.subtype == AT_ResetRelOptions => Vec::new(),
             ObjectKind::View => parameters(stated, VIEW_PARAMETERS)?,
-            ObjectKind::Index => parameters(stated, INDEX_PARAMETERS)?,
+            _ if let Some(Relation::Index(index, _)) = relation => {
+                parameters(stated, index_parameters(index.method))?
+            }
             _ => parameters(stated, TABLE_PARAMETERS)?,
         };
         Ok(Alteration::Options { kind, reset, set })

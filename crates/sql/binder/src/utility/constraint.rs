@@ -1,18 +1,19 @@
 //! Constraints in CREATE TABLE and ALTER TABLE, and SET CONSTRAINTS.
 
+use super::create_table::check_placement;
 use super::option::options;
-use super::parameters::{INDEX_PARAMETERS, parameters};
+use super::parameters::{index_parameters, parameters};
 use crate::binder::Binder;
 use crate::error::{At, refuse, required, syntax_error};
 use crate::names::identifiers;
 use crate::{ConstraintChange, ConstraintDefinition, ForeignKeyDefinition, IndexDefinition};
-use crate::{KeyColumn, Location, Syntax};
+use crate::{KeyColumn, Location, NotNullDefinition, Syntax};
 use pg_raw_parse::Node;
 use pg_raw_parse::list::NodeList;
 use pg_raw_parse::nodes::{AlterTableCmd, Constraint};
 use pg_raw_parse::raw::{AlterTableType as Action, ConstrType::*, DropBehavior};
-use unlatch_catalog::{Column, IndexKind, KeyBehavior, Reaction, Timing, Validity};
-use unlatch_types::{Result, SortOrder, SqlError, SqlState};
+use unlatch_catalog::{Column, IndexKind, IndexMethod, KeyBehavior, Reaction, Timing, Validity};
+use unlatch_types::{Result, SqlError, SqlState};
 
 /// The constraints of a table, each with where it is declared.
 pub(super) type Declared = Vec<(ConstraintDefinition, Location)>;
@@ -34,14 +35,17 @@ impl Binder<'_> {
                 cascade: command.behavior == DropBehavior::DROP_CASCADE,
             },
             (Action::AT_ValidateConstraint, _) => ConstraintChange::Validate(name()?),
-            (Action::AT_AlterConstraint, Node::ATAlterConstraint(it)) => {
-                refuse([(it.alter_inheritability, "INHERIT")])?;
-                ConstraintChange::Alter {
-                    name: required(it.conname())?.to_owned(),
-                    timing: it.alter_deferrability.then(|| timing(it.deferrable, it.initdeferred)),
-                    is_enforced: it.alter_enforceability.then_some(it.is_enforced),
-                }
+            (Action::AT_AlterConstraint, Node::ATAlterConstraint(it))
+                if it.alter_inheritability =>
+            {
+                let name = required(it.conname())?.to_owned();
+                ConstraintChange::Inheritance { name, no_inherit: it.noinherit }
             }
+            (Action::AT_AlterConstraint, Node::ATAlterConstraint(it)) => ConstraintChange::Alter {
+                name: required(it.conname())?.to_owned(),
+                timing: it.alter_deferrability.then(|| timing(it.deferrable, it.initdeferred)),
+                is_enforced: it.alter_enforceability.then_some(it.is_enforced),
+            },
             _ => return Ok(None),
         }))
     }
@@ -68,9 +72,9 @@ impl Binder<'_> {
         clause: &Constraint,
         column: Option<&str>,
     ) -> Result<ConstraintDefinition> {
-        let name = clause.conname().map(Into::into);
+        let (name, no_inherit) = (clause.conname().map(Into::into), clause.is_no_inherit);
         let validity = match (clause.is_enforced, clause.skip_validation) {
-            (false, _) => Validity::NotEnforced,
+            (false, _) if clause.contype != CONSTR_NOTNULL => Validity::NotEnforced,
             (_, true) => Validity::NotValid,
             _ => Validity::Valid,
         };
@@ -79,7 +83,12 @@ impl Binder<'_> {
             CONSTR_UNIQUE => return key(clause, column, IndexKind::UniqueConstraint),
             CONSTR_CHECK => {
                 let condition = Syntax::of_expression(clause.raw_expr())?;
-                return Ok(ConstraintDefinition::Check { name, condition, validity });
+                return Ok(ConstraintDefinition::Check { name, condition, validity, no_inherit });
+            }
+            CONSTR_NOTNULL => {
+                let column = required(column.or(identifiers(clause.keys())?.pop()))?.to_owned();
+                let definition = NotNullDefinition { name, column, validity, no_inherit };
+                return Ok(ConstraintDefinition::NotNull(definition));
             }
             CONSTR_FOREIGN if clause.fk_with_period || clause.pk_with_period => "PERIOD",
             CONSTR_FOREIGN => {
@@ -99,8 +108,7 @@ impl Binder<'_> {
                     validity,
                 }));
             }
-            CONSTR_EXCLUSION => "EXCLUDE",
-            _ => "NOT NULL as a table constraint",
+            _ => "EXCLUDE",
         };
         Err(SqlError::unsupported(feature).at(Location(clause.location)))
     }
@@ -159,7 +167,7 @@ fn qualify(constraint: Option<&mut ConstraintDefinition>, clause: &Constraint) -
         Some(ConstraintDefinition::ForeignKey(key)) => {
             (Some(&mut key.behavior.timing), Some(&mut key.validity))
         }
-        None => (None, None),
+        Some(ConstraintDefinition::NotNull(_)) | None => (None, None),
     };
     match (clause.contype, timing, validity) {
         (CONSTR_ATTR_DEFERRABLE, Some(timing @ Timing::NotDeferrable), _) => {
@@ -193,10 +201,9 @@ fn key(clause: &Constraint, column: Option<&str>, kind: IndexKind) -> Result<Con
     refuse([
         (clause.without_overlaps, "WITHOUT OVERLAPS"),
         (clause.indexname().is_some(), "USING INDEX"),
-        (clause.indexspace().is_some(), "TABLESPACE"),
     ])
     .at(location)?;
-    parameters(options(clause.options())?, INDEX_PARAMETERS)?;
+    check_placement(clause.indexspace(), None)?;
     let mut columns: Vec<KeyColumn> = Vec::new();
     for name in column.into_iter().chain(identifiers(clause.keys())?) {
         if columns.iter().any(|other| other.name == name) {
@@ -204,20 +211,18 @@ fn key(clause: &Constraint, column: Option<&str>, kind: IndexKind) -> Result<Con
             let message = format!("column \"{name}\" appears twice in {noun} constraint");
             return Err(SqlError::new(SqlState::DUPLICATE_COLUMN, message).at(location));
         }
-        columns.push(KeyColumn {
-            name: name.to_owned(),
-            expression: None,
-            order: SortOrder::ASCENDING,
-        });
+        columns.push(KeyColumn::new(name));
     }
     Ok(ConstraintDefinition::Key(IndexDefinition {
         name: clause.conname().map(Into::into),
         kind,
+        method: IndexMethod::Btree,
         columns,
         included: names(clause.including())?,
         predicate: None,
         nulls_are_equal: clause.nulls_not_distinct,
         timing: timing(clause.deferrable, clause.initdeferred),
+        options: parameters(options(clause.options())?, index_parameters(IndexMethod::Btree))?,
     }))
 }
 
@@ -227,9 +232,11 @@ pub(super) fn arrange(
     table: &str,
     columns: &[Column],
 ) -> Result<Vec<ConstraintDefinition>> {
+    super::not_null::merge(&mut declared, columns)?;
     declared.sort_by_key(|(constraint, _)| match constraint {
-        ConstraintDefinition::Check { .. } => 0,
-        ConstraintDefinition::Key(key) => 1 + u8::from(key.kind != IndexKind::PrimaryKey),
+        ConstraintDefinition::Check { .. } => -1,
+        ConstraintDefinition::NotNull(_) => 0,
+        ConstraintDefinition::Key(key) => 1 + i8::from(key.kind != IndexKind::PrimaryKey),
         ConstraintDefinition::ForeignKey(_) => 3,
     });
     let mut arranged = Vec::new();
@@ -246,7 +253,8 @@ pub(super) fn arrange(
                 key.position(name, columns).at(location)?;
             }
             let is_alike = |it: &IndexDefinition| {
-                IndexDefinition { name: key.name.clone(), kind: key.kind, ..it.clone() } == *key
+                let (name, options) = (key.name.clone(), key.options.clone());
+                IndexDefinition { name, kind: key.kind, options, ..it.clone() } == *key
             };
             if let Some(earlier) = earlier
                 .find(|it| key.kind.is_constraint() && it.kind.is_constraint() && is_alike(it))

@@ -7,11 +7,11 @@ use crate::binder::Binder;
 use crate::error::{At, malformed, refuse, required, syntax_error};
 use crate::names::{is_system_column, repeated_column};
 use crate::{ColumnDefinition, CreateTable, Location, NewRelation};
-use crate::{SchemaChange, SequenceOptions, Syntax};
+use crate::{ConstraintDefinition, NotNullDefinition, SchemaChange, SequenceOptions, Syntax};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::{ColumnDef, Constraint, CreateStmt, RangeVar, TypeName};
 use pg_raw_parse::raw::{ConstrType::*, OnCommitAction};
-use unlatch_catalog::{Column, Identity, OnCommit, Persistence};
+use unlatch_catalog::{Column, Identity, IndexMethod, OnCommit, Persistence};
 use unlatch_types::{Result, SqlError, SqlState, Type, Typmod};
 
 const MAX_COLUMNS: usize = 1600;
@@ -102,7 +102,7 @@ impl Binder<'_> {
                 }
             }
             match contype {
-                CONSTR_NULL | CONSTR_NOTNULL => {}
+                CONSTR_NULL => {}
                 CONSTR_DEFAULT | CONSTR_IDENTITY | CONSTR_GENERATED => {
                     if let Some(problem) = second_source(&defined, constraint) {
                         return Err(conflict(problem));
@@ -112,7 +112,10 @@ impl Binder<'_> {
                 _ => self.column_constraint(constraint, name, keys, own)?,
             }
         }
-        defined.column.not_null = not_null.unwrap_or(false);
+        if defined.sequence.is_some() {
+            let implied = ConstraintDefinition::NotNull(NotNullDefinition::implied(name));
+            keys.push((implied, Location(definition.location)));
+        }
         Ok(defined)
     }
 
@@ -178,10 +181,21 @@ fn serial_type(name: &TypeName) -> Result<Option<Type>> {
 
 /// There is one place and one way to store a table.
 pub(super) fn check_placement(tablespace: Option<&str>, method: Option<&str>) -> Result<()> {
-    refuse([
-        (tablespace.is_some_and(|name| name != "pg_default"), "TABLESPACE"),
-        (method.is_some_and(|method| method != "heap"), "USING"),
-    ])
+    let undefined = |kind, name| {
+        Err(SqlError::new(SqlState::UNDEFINED_OBJECT, format!("{kind} \"{name}\" does not exist")))
+    };
+    match (tablespace, method) {
+        (Some("pg_global"), _) => Err(SqlError::invalid_parameter(
+            "only shared relations can be placed in pg_global tablespace",
+        )),
+        (Some(name), _) if name != "pg_default" => undefined("tablespace", name),
+        (_, Some(name)) if IndexMethod::named(name).is_some() => Err(SqlError::new(
+            SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE,
+            format!("access method \"{name}\" is not of type TABLE"),
+        )),
+        (_, Some(name)) if name != "heap" => undefined("access method", name),
+        _ => Ok(()),
+    }
 }
 
 impl NewRelation {

@@ -4,9 +4,11 @@ use super::constraint::Declared;
 use crate::binder::Binder;
 use crate::error::required;
 use crate::{ColumnDefinition, ConstraintDefinition, IndexDefinition, KeyColumn, Location};
-use crate::{SequenceOptions, Syntax};
+use crate::{NotNullDefinition, SequenceOptions, Syntax};
 use pg_raw_parse::nodes::TableLikeClause;
-use unlatch_catalog::{Column, Index, IndexColumn, Object, Rows, Rule, StoredSql, Table};
+use unlatch_catalog::{
+    Column, Constraint, Index, IndexColumn, Object, Rows, Rule, StoredSql, Table,
+};
 use unlatch_engine::LockMode;
 use unlatch_types::{OwnedDatum, Result, SqlError, SqlState};
 
@@ -37,14 +39,23 @@ impl Binder<'_> {
         for index in source.indexes.iter().filter(|_| like.options & INDEXES != 0) {
             keys.push((ConstraintDefinition::Key(copy_index(&source, index)?), Location::NONE));
         }
-        for constraint in source.constraints.iter().filter(|_| like.options & CONSTRAINTS != 0) {
-            if let Rule::Check(sql) = &constraint.rule {
-                let (name, condition) = (Some(constraint.name.clone()), copy_sql(&source, sql)?);
-                keys.push((
-                    ConstraintDefinition::Check { name, condition, validity: constraint.validity },
-                    Location::NONE,
-                ));
-            }
+        for constraint in &source.constraints {
+            let Constraint { validity, no_inherit, .. } = *constraint;
+            let name = Some(constraint.name.clone());
+            let copy = match constraint.rule {
+                Rule::Check(ref sql) if like.options & CONSTRAINTS != 0 => {
+                    let condition = copy_sql(&source, sql)?;
+                    ConstraintDefinition::Check { name, condition, validity, no_inherit }
+                }
+                Rule::NotNull(number) => {
+                    let column = required(source.position_of_number(number))?;
+                    let column = source.columns[column].name.clone();
+                    let definition = NotNullDefinition { name, column, validity, no_inherit };
+                    ConstraintDefinition::NotNull(definition)
+                }
+                _ => continue,
+            };
+            keys.push((copy, Location::NONE));
         }
         Ok(())
     }
@@ -95,17 +106,21 @@ fn copy_index(source: &Table, index: &Index) -> Result<IndexDefinition> {
     let name = |position: usize| source.columns[position].name.clone();
     let key = |part: &IndexColumn| {
         let expression = part.expression.as_ref().map(|sql| copy_sql(source, sql)).transpose()?;
-        let name = expression.as_ref().map_or_else(|| name(part.column), |_| "expr".into());
-        Ok(KeyColumn { name, expression, order: part.order })
+        let name = expression.as_ref().map_or_else(|| name(part.column), |_| part.name.clone());
+        let IndexColumn { order, collation, .. } = *part;
+        let (class, operator) = (part.class.map(|it| it.name.to_owned()), part.operator.clone());
+        Ok(KeyColumn { name, expression, order, class, collation, operator })
     };
     Ok(IndexDefinition {
         name: None,
         kind: index.kind,
+        method: index.method,
         columns: index.columns.iter().map(key).collect::<Result<_>>()?,
         included: source.positions_of(&index.included).into_iter().map(name).collect(),
         predicate: index.predicate.as_ref().map(|sql| copy_sql(source, sql)).transpose()?,
         nulls_are_equal: index.nulls_are_equal,
         timing: index.timing,
+        options: index.options.clone(),
     })
 }
 

@@ -10,6 +10,7 @@ mod from_query;
 mod index;
 mod like;
 mod namespace;
+mod not_null;
 mod option;
 mod parameters;
 mod prepare;
@@ -18,6 +19,7 @@ mod types;
 
 pub use create_table::check_new_column;
 pub(crate) use from_query::creates_table_from_query;
+pub(crate) use index::stated_order;
 pub(crate) use option::{boolean_option, text_option};
 
 use crate::binder::Binder;

@@ -6,6 +6,7 @@
 use super::option::text_option;
 use crate::error::required;
 use pg_raw_parse::nodes::DefElem;
+use unlatch_catalog::IndexMethod;
 use unlatch_types::{Result, SqlError, parse_bool};
 
 #[derive(Clone, Copy)]
@@ -25,7 +26,7 @@ const FRACTION: Values = Real(0.0, 100.0);
 const AGE: Values = Integer(0, 2_000_000_000);
 
 pub(super) const TABLE_PARAMETERS: Parameters = &[
-    ("fillfactor", Integer(10, 100)),
+    FILL,
     ("toast_tuple_target", Integer(128, 8160)),
     ("parallel_workers", Integer(0, 1024)),
     ("user_catalog_table", Flag),
@@ -51,8 +52,21 @@ pub(super) const TABLE_PARAMETERS: Parameters = &[
     ("vacuum_truncate", Flag),
 ];
 
-pub(super) const INDEX_PARAMETERS: Parameters =
-    &[("fillfactor", Integer(10, 100)), ("deduplicate_items", Flag)];
+const FILL: (&str, Values) = ("fillfactor", Integer(10, 100));
+
+pub(super) const fn index_parameters(method: IndexMethod) -> Parameters {
+    match method {
+        IndexMethod::Btree => &[
+            FILL,
+            ("deduplicate_items", Flag),
+            ("vacuum_cleanup_index_scale_factor", Real(0.0, 1e10)),
+        ],
+        IndexMethod::Hash | IndexMethod::Spgist => &[FILL],
+        IndexMethod::Gist => &[FILL, ("buffering", Word(&["auto", "on", "off"]))],
+        IndexMethod::Brin => &[("pages_per_range", Integer(1, 131_072)), ("autosummarize", Flag)],
+        IndexMethod::Gin => &[("fastupdate", Flag), ("gin_pending_list_limit", Integer(64, MAX))],
+    }
+}
 
 pub(super) const VIEW_PARAMETERS: Parameters = &[
     ("check_option", Word(&["local", "cascaded"])),

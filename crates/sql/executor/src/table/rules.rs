@@ -52,6 +52,11 @@ impl<'a> Row<'a> {
 }
 
 pub fn check(rules: &Rules, row: Row, host: &mut dyn Host) -> Result<()> {
+    for &column in &rules.required {
+        if row.value(column, host)?.is_null() {
+            return Err(violation::null_value(row, column, host)?);
+        }
+    }
     for (name, condition) in &rules.checks {
         if row.evaluate(condition, host)?[0] == Datum::Bool(false) {
             return Err(violation::failed_check(row, name, host)?);

@@ -1,0 +1,109 @@
+//! An index's columns: their expressions, operator classes and collations.
+
+use crate::{Host, naming};
+use unlatch_binder::{ExprKind, IndexDefinition, KeyColumn, Purpose};
+use unlatch_binder::{bind_stored, check_collatable, is_system_column, store_expression};
+use unlatch_catalog::{Change, Index, IndexColumn, IndexMethod, OperatorClass, Table};
+use unlatch_types::{Result, SqlError, SqlState, Type};
+
+pub(crate) fn resolve(
+    host: &mut dyn Host,
+    table: &Table,
+    index: &IndexDefinition,
+) -> Result<Vec<IndexColumn>> {
+    let keys = index.columns.iter().zip(naming::index_column_names(index));
+    keys.map(|(key, name)| key_column(host, table, index, key, &name)).collect()
+}
+
+fn key_column(
+    host: &mut dyn Host,
+    table: &Table,
+    index: &IndexDefinition,
+    key: &KeyColumn,
+    name: &str,
+) -> Result<IndexColumn> {
+    let (column, expression, ty) = match &key.expression {
+        Some(syntax) => {
+            let sql = store_expression(host, syntax, Purpose::IndexKey(table))?;
+            let value = bind_stored(host, &sql, Purpose::IndexKey(table))?;
+            match value.kind {
+                ExprKind::Column { index, .. } if table.columns[index].ty == value.ty => {
+                    (index, None, value.ty)
+                }
+                _ => (0, Some(sql), value.ty),
+            }
+        }
+        None if is_system_column(&key.name) => {
+            let message = "index creation on system columns is not supported";
+            return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
+        }
+        None => {
+            index.position(&key.name, &table.columns).map(|at| (at, None, table.columns[at].ty))?
+        }
+    };
+    key.collation.map_or(Ok(()), |_| check_collatable(ty))?;
+    let stated = key.class.as_deref().map(|name| class_named(index.method, name)).transpose()?;
+    Ok(IndexColumn {
+        expression,
+        order: key.order,
+        class: class_for(index.method, stated, ty)?,
+        collation: key.collation,
+        operator: key.operator.clone(),
+        ..IndexColumn::new(column, name, ty)
+    })
+}
+
+fn class_named(method: IndexMethod, name: &str) -> Result<&'static OperatorClass> {
+    method.class_named(name).ok_or_else(|| {
+        let method = method.name();
+        let message =
+            format!("operator class \"{name}\" does not exist for access method \"{method}\"");
+        SqlError::new(SqlState::UNDEFINED_OBJECT, message)
+    })
+}
+
+/// Checks that the method can index the type, and gives the class unless it is the default.
+fn class_for(
+    method: IndexMethod,
+    stated: Option<&'static OperatorClass>,
+    ty: Type,
+) -> Result<Option<&'static OperatorClass>> {
+    let default = method.default_class(ty);
+    match stated {
+        Some(class) if !class.accepts(ty) => Err(SqlError::new(
+            SqlState::DATATYPE_MISMATCH,
+            format!("operator class \"{}\" does not accept data type {ty}", class.name),
+        )),
+        Some(_) if ty.is_ordered() => Ok(stated.filter(|_| stated != default)),
+        None if ty.is_ordered() && (default.is_some() || method == IndexMethod::Btree) => Ok(None),
+        _ => {
+            let method = method.name();
+            let message = format!(
+                "data type {ty} has no default operator class for access method \"{method}\""
+            );
+            Err(SqlError::new(SqlState::UNDEFINED_OBJECT, message).with_hint(
+                "You must specify an operator class for the index or define a default operator \
+                 class for the data type.",
+            ))
+        }
+    }
+}
+
+/// Checks a table's indexes against the types that its columns have now.
+pub(crate) fn follow_types(host: &mut dyn Host, table: &Table) -> Result<()> {
+    for old in &table.indexes {
+        let mut index = Index::clone(old);
+        for part in &mut index.columns {
+            let ty = match &part.expression {
+                Some(sql) => bind_stored(host, sql, Purpose::IndexKey(table))?.ty,
+                None => table.columns[part.column].ty,
+            };
+            part.collation.map_or(Ok(()), |_| check_collatable(ty))?;
+            (part.ty, part.class) = (ty.oid(), class_for(old.method, part.class, ty)?);
+        }
+        if index != **old {
+            host.change(Change::PutIndex(index))?;
+        }
+    }
+    Ok(())
+}
