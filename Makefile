@@ -14,7 +14,7 @@ POSTGRESQL := $(if $(PG18),,$(TOOLS)/postgresql/bin/pgbench)
 RELEASE := $(or $(CARGO_TARGET_DIR),target)/release/unlatch
 PYTHON := $(TOOLS)/python/bin/python
 
-.PHONY: build run test bench cost endurance soak differential mutants census lint record tools compilers
+.PHONY: build run test bench cost endurance soak differential mutants census lint record facts tools compilers
 
 build: compilers $(LIBCLANG)
 	cargo build --release --locked
@@ -69,6 +69,10 @@ census: compilers $(LIBCLANG)
 # Rewrites the expected output of FILES, or of every script in tests/slt, from PostgreSQL 18.
 record: $(POSTGRESQL)
 	cargo run --quiet --package unlatch-harness --bin record -- $(FILES)
+
+# Rewrites the OIDs, names and signatures of built-in objects, from PostgreSQL 18.
+facts: $(POSTGRESQL)
+	cargo run --quiet --package unlatch-harness --bin facts
 
 tools: compilers $(LIBCLANG) $(POSTGRESQL) $(PYTHON)
 

@@ -20,6 +20,14 @@ pub fn program(name: &str) -> Command {
     Command::new(path)
 }
 
+/// One of the client programs, set to reach the superuser's database on a port of this machine.
+pub fn client(name: &str, port: u16) -> Command {
+    let mut command = program(name);
+    command.env_clear().env("PGHOST", "127.0.0.1").env("PGPORT", port.to_string());
+    command.env("PGUSER", "postgres").env("PGPASSWORD", PASSWORD);
+    command
+}
+
 pub struct Postgres {
     pub port: u16,
     process: Child,

@@ -68,9 +68,6 @@ impl Binder<'_> {
             |environment: &mut (dyn Environment + '_), table| environment.lock_table(table, lock);
         let table = match lock_relation(self.environment, &name, take)? {
             Some(relation) => table_of(relation)?.clone(),
-            None if name.is_reserved() => {
-                return Err(SqlError::unsupported(format!("relation \"{name}\"")));
-            }
             None => return Err(name.undefined()),
         };
         check_own_if_temporary(self.environment, &table)?;
@@ -109,16 +106,17 @@ impl Names<'_> {
     /// The bare name of a function, operator or type, unless its schema rules out the built-in ones.
     pub(crate) fn builtin<'a>(self, parts: &[&'a str]) -> Result<Option<&'a str>> {
         let (schema, name) = split_qualified(self.catalog, parts)?;
-        Ok((schema.map_or(Ok(PG_CATALOG), |it| self.schema(it))? == PG_CATALOG).then_some(name))
+        let is_standard = |it| it == unlatch_types::INFORMATION_SCHEMA && name.starts_with("_pg_");
+        let schema = schema.map_or(Ok(PG_CATALOG), |it| self.schema(it))?;
+        Ok((schema == PG_CATALOG || is_standard(schema)).then_some(name))
     }
 
     pub(crate) fn schema(self, name: &str) -> Result<Oid> {
-        self.path.schema_named(self.catalog, name).ok_or_else(|| match name {
-            "information_schema" => SqlError::unsupported(format!("schema \"{name}\"")),
-            _ => SqlError::new(
+        self.path.schema_named(self.catalog, name).ok_or_else(|| {
+            SqlError::new(
                 SqlState::INVALID_SCHEMA_NAME,
                 format!("schema \"{name}\" does not exist"),
-            ),
+            )
         })
     }
 }
@@ -146,15 +144,6 @@ fn table_of(relation: Relation<'_>) -> Result<&Arc<Table>> {
 }
 
 impl RelationName {
-    /// Whether PostgreSQL keeps this name for its own catalogs.
-    fn is_reserved(&self) -> bool {
-        match self.schema.as_deref() {
-            Some("information_schema") => true,
-            None | Some("pg_catalog") => self.name.starts_with("pg_"),
-            Some(_) => false,
-        }
-    }
-
     pub fn undefined(&self) -> SqlError {
         SqlError::new(SqlState::UNDEFINED_TABLE, format!("relation \"{self}\" does not exist"))
     }

@@ -283,7 +283,8 @@ impl Binder<'_> {
         }
         let ty = type_named(self.names(), parts)?;
         if let Pins::Recording(pins) = &mut self.pins {
-            pins.extend((ty.oid() >= Oid::FIRST_USER).then_some((offset, Pin::Object(ty.oid()))));
+            let is_in_table = Type::from_name(ty.name()) == Some(ty);
+            pins.extend((!is_in_table).then_some((offset, Pin::Object(ty.oid()))));
         }
         Ok(ty)
     }

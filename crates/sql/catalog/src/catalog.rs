@@ -24,6 +24,8 @@ pub struct Catalog {
     pub(crate) types: RedBlackTreeMapSync<u32, Arc<UserType>>,
     pub(crate) type_names: HashTrieMapSync<(Oid, String), Oid>,
     pub(crate) dependents: Dependents,
+    /// Each with the table or the domain that has it.
+    pub(crate) constraint_names: rpds::RedBlackTreeSetSync<(String, Oid)>,
     pub(crate) members: RedBlackTreeMapSync<u32, (Oid, crate::Member)>,
     comments: RedBlackTreeMapSync<Object, Arc<str>>,
 }
@@ -231,6 +233,10 @@ impl Catalog {
 
     fn set_table(&mut self, oid: Oid, table: Option<&Table>) {
         self.set_members(oid, table.map(|it| &it.members));
+        self.set_constraint_names(
+            oid,
+            table.iter().flat_map(|it| &it.constraints).map(|it| &it.name),
+        );
         let old = self.table(oid).cloned();
         let indexes = old.as_ref().map(|old| old.indexes.clone()).unwrap_or_default();
         let mut table = table.map(|table| Table { indexes, ..table.clone() });

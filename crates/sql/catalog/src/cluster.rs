@@ -54,8 +54,10 @@ impl Database {
         [template(1, "template1"), pristine, Self::new(Oid(5), "postgres")].into_iter().flat_map(
             |database| {
                 let public = Change::PutSchema(Schema { oid: PUBLIC, name: "public".into() });
+                let comment =
+                    Change::Comment(crate::Object::whole(PUBLIC), "standard public schema".into());
                 let oid = database.oid;
-                [(NO_DATABASE, Change::PutDatabase(database)), (oid, public)]
+                [(NO_DATABASE, Change::PutDatabase(database)), (oid, public), (oid, comment)]
             },
         )
     }

@@ -79,6 +79,17 @@ impl Dependents {
     }
 }
 
+impl crate::Catalog {
+    /// What an object or its parts need: each with the part that needs it, and how.
+    pub fn needs_of(&self, object: Oid) -> Vec<(Object, Object, Bond)> {
+        match self.relation(object) {
+            Some(crate::Relation::Table(table)) => table.edges(),
+            Some(crate::Relation::Index(index, _)) => index.edges(),
+            None => self.user_type(object).map(|it| it.edges()).unwrap_or_default(),
+        }
+    }
+}
+
 /// Built-in objects cannot be dropped, so nothing need be said of them.
 pub(crate) fn needs(
     dependent: Object,

@@ -4,7 +4,7 @@
 
 use crate::encoding::{Reader, Writer};
 use crate::{Catalog, Change, Index, Rows, Table, UserType};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use unlatch_types::{Kind, Oid, Result};
 
@@ -91,7 +91,29 @@ impl Catalog {
         Ok(())
     }
 
+    /// The tables and domains that have a constraint of this name, other than an index's.
+    pub fn owners_of_constraints(&self, name: &str) -> impl Iterator<Item = Oid> {
+        let all = self.constraint_names.range((name.to_owned(), Oid::INVALID)..);
+        all.take_while(move |it| it.0 == name).map(|it| it.1)
+    }
+
     /// To be called before the owner is replaced or removed.
+    pub(crate) fn set_constraint_names<'a>(
+        &mut self,
+        owner: Oid,
+        new: impl Iterator<Item = &'a String>,
+    ) {
+        let (table, domain) = (self.table(owner).cloned(), self.user_type(owner).cloned());
+        let of_table = table.iter().flat_map(|it| &it.constraints).map(|it| &it.name);
+        let of_domain = domain.iter().flat_map(|it| &it.constraints).map(|it| &it.name);
+        let (old, new): (BTreeSet<_>, BTreeSet<_>) =
+            (of_table.chain(of_domain).collect(), new.collect());
+        old.difference(&new)
+            .for_each(|&it| _ = self.constraint_names.remove_mut(&(it.clone(), owner)));
+        new.difference(&old).for_each(|&it| self.constraint_names.insert_mut((it.clone(), owner)));
+    }
+
+    /// Likewise.
     pub(crate) fn set_members(&mut self, owner: Oid, new: Option<&Members>) {
         let old = self.members_of(owner);
         if new == Some(&old) {

@@ -2,9 +2,11 @@
 
 use crate::{Catalog, SUPERUSER_NAME, TableVersion};
 use std::sync::Arc;
-use unlatch_types::{MAX_NAME_BYTES, Oid};
+use unlatch_types::{INFORMATION_SCHEMA, MAX_NAME_BYTES, Oid};
 
 pub const PG_CATALOG: Oid = Oid(11);
+pub const BUILT_IN_SCHEMAS: [(Oid, &str); 3] =
+    [(PG_CATALOG, "pg_catalog"), (Oid(99), "pg_toast"), (INFORMATION_SCHEMA, "information_schema")];
 pub const PUBLIC: Oid = Oid(2200);
 
 /// What every connection calls its own temporary schema.
@@ -19,7 +21,15 @@ pub struct Schema {
 
 impl Schema {
     pub fn is_temporary(&self) -> bool {
-        self.name.starts_with(TEMPORARY_PREFIX)
+        Self::is_temporary_name(&self.name)
+    }
+
+    pub fn is_temporary_name(name: &str) -> bool {
+        name.starts_with(TEMPORARY_PREFIX)
+    }
+
+    pub fn is_built_in(oid: Oid) -> bool {
+        BUILT_IN_SCHEMAS.iter().any(|it| it.0 == oid)
     }
 
     pub fn temporary_name(process_id: u32) -> String {

@@ -1,7 +1,9 @@
 //! The committed catalog, which all connections share.
 
 use crate::cluster::NO_DATABASE;
-use crate::{Catalog, Change, Cluster, Counter, Database, PG_CATALOG, Role, Rows, Schema, Table};
+use crate::{
+    BUILT_IN_SCHEMAS, Catalog, Change, Cluster, Counter, Database, Role, Rows, Schema, Table,
+};
 use crate::{SUPERUSER, SUPERUSER_NAME, store};
 use std::sync::Arc;
 use unlatch_base::sync::{AtomicU64, CachePadded, Ordering, SpinLock, TaskGuard, TaskLock};
@@ -42,9 +44,9 @@ impl SharedCatalog {
             }
         }
         let mut cluster = Cluster::default();
-        let pg_catalog = Change::PutSchema(Schema { oid: PG_CATALOG, name: "pg_catalog".into() });
-        for change in [pg_catalog].into_iter().chain(system_views.into_iter().map(Change::PutTable))
-        {
+        let schemas = BUILT_IN_SCHEMAS
+            .map(|(oid, name)| Change::PutSchema(Schema { oid, name: name.into() }));
+        for change in schemas.into_iter().chain(system_views.into_iter().map(Change::PutTable)) {
             cluster.built_in.apply(&change);
         }
         changes.iter().for_each(|(database, change)| cluster.apply(*database, change));

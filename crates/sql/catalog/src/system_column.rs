@@ -44,7 +44,7 @@ impl SystemColumn {
 
 impl Table {
     pub fn with_system_columns(self: &Arc<Self>) -> Arc<Self> {
-        if !matches!(self.rows, Rows::Stored { .. }) {
+        if !matches!(self.rows, Rows::Stored { .. } | Rows::Computed { kind: b'r' }) {
             return self.clone();
         }
         let mut table = Self::clone(self);

@@ -112,7 +112,7 @@ impl Table {
             .intern()
     }
 
-    fn has_row_type(&self) -> bool {
+    pub fn has_row_type(&self) -> bool {
         self.oid >= Oid::FIRST_USER && !matches!(self.rows, Rows::Sequence(_))
     }
 }
@@ -143,6 +143,11 @@ impl Catalog {
         if schema == crate::PG_CATALOG {
             return Type::from_name(name);
         }
+        if schema == unlatch_types::INFORMATION_SCHEMA {
+            let all =
+                unlatch_types::STANDARD_DOMAINS.iter().flat_map(|&it| [it, it.array_or_self()]);
+            return all.into_iter().find(|it| it.name() == name);
+        }
         let exact = |name: &str| match self.type_names.get(&(schema, name.to_owned())) {
             Some(&oid) => self.type_with_oid(oid),
             None => self.type_with_oid(Oid(self.relation_in(schema, name)?.oid().0 + 1)),
@@ -169,6 +174,10 @@ impl Catalog {
 
     pub(crate) fn set_type(&mut self, oid: Oid, new: Option<&UserType>) {
         self.set_members(oid, new.map(|it| &it.members));
+        self.set_constraint_names(
+            oid,
+            new.iter().flat_map(|it| &it.constraints).map(|it| &it.name),
+        );
         let old = self.user_type(oid).cloned();
         let name = |it: &UserType| (it.definition.schema, it.definition.name.clone());
         let edges = |it: Option<&UserType>| it.map(UserType::edges).unwrap_or_default();

@@ -64,6 +64,11 @@ impl CatalogView {
         &self.path
     }
 
+    /// The state as it is now, whatever happens next.
+    pub fn state(&self) -> Arc<Catalog> {
+        self.current.clone()
+    }
+
     pub fn path_setting(&self) -> &Arc<PathSetting> {
         &self.path_setting
     }

@@ -4,7 +4,7 @@ use crate::lock::{Locked, lock, lock_to_alter};
 use crate::{Host, column, constraint, naming, rewrite, schema, sequence};
 use unlatch_binder::{Alter, Alteration, ColumnChange, Comment, ObjectKind, column_position};
 use unlatch_binder::{ConstraintDefinition, Purpose, store_expression};
-use unlatch_catalog::{Change, Object, PG_CATALOG, Persistence, Schema, TEMPORARY_ALIAS, Table};
+use unlatch_catalog::{Change, Object, Persistence, Schema, TEMPORARY_ALIAS, Table};
 use unlatch_engine::LockMode;
 use unlatch_types::{Oid, OwnedDatum, Result, SqlError, SqlState};
 
@@ -149,7 +149,7 @@ fn set_schema(host: &mut dyn Host, table: &Table, name: &str) -> Result<()> {
         return refused("cannot move objects into or out of temporary schemas");
     }
     let schema = match schema::lock(host, name, LockMode::AccessShare)? {
-        PG_CATALOG => return Err(schema::system_schema(&table.name)),
+        it if Schema::is_built_in(it) => return Err(schema::system_schema(&table.name)),
         schema if schema == table.schema => return Ok(()),
         schema => schema,
     };
@@ -171,7 +171,7 @@ fn move_table(host: &mut dyn Host, oid: Oid, schema: Oid) -> Result<()> {
 fn alter_schema(host: &mut dyn Host, alter: &Alter) -> Result<()> {
     let oid = schema::lock(host, &alter.name.name, LockMode::AccessExclusive)?;
     let [Alteration::Rename(name)] = &alter.actions[..] else { return Ok(()) };
-    if alter.name.name.starts_with("pg_") {
+    if alter.name.name.starts_with("pg_") || Schema::is_built_in(oid) {
         return Err(SqlError::unsupported("renaming a system schema"));
     }
     schema::claim(host, name)?;

@@ -7,7 +7,7 @@ use crate::lock::{lock_to_drop, skip};
 use crate::{Host, column, index, schema, table};
 use std::collections::{HashSet, VecDeque};
 use unlatch_binder::{ObjectKind, RelationName, quote_identifier, view_uses_column};
-use unlatch_catalog::{Bond, Change, Object, PG_CATALOG, Part, Relation, Rows};
+use unlatch_catalog::{Bond, Change, Object, Part, Relation, Rows};
 use unlatch_engine::LockMode;
 use unlatch_types::{Oid, Result, SqlError, SqlState};
 
@@ -34,9 +34,9 @@ pub(crate) fn named(
 
 fn find_schema(host: &mut dyn Host, name: &str, if_exists: bool) -> Result<Option<Oid>> {
     match schema::lock(host, name, LockMode::AccessExclusive) {
-        Ok(PG_CATALOG) => Err(SqlError::new(
+        Ok(it) if unlatch_catalog::Schema::is_built_in(it) => Err(SqlError::new(
             SqlState::DEPENDENT_OBJECTS_STILL_EXIST,
-            "cannot drop schema pg_catalog because it is required by the database system",
+            format!("cannot drop schema {name} because it is required by the database system"),
         )),
         Err(error) if if_exists && error.state == SqlState::INVALID_SCHEMA_NAME => {
             skip(host, SqlState::SUCCESSFUL_COMPLETION, &error);

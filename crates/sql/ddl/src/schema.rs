@@ -4,7 +4,7 @@ use crate::lock::skip;
 use crate::{Host, naming, temporary};
 use std::sync::Arc;
 use unlatch_binder::{NewRelation, Syntax, schema_named};
-use unlatch_catalog::{Change, OnCommit, PG_CATALOG, Persistence, Schema, TEMPORARY_ALIAS};
+use unlatch_catalog::{Change, OnCommit, Persistence, Schema, TEMPORARY_ALIAS};
 use unlatch_engine::LockMode;
 use unlatch_types::{Oid, Result, SqlError, SqlState};
 
@@ -92,7 +92,7 @@ pub(crate) fn for_creation(
             "cannot create relations in temporary schemas of other sessions"
         }
         _ if is_temporary => "cannot create temporary relation in non-temporary schema",
-        _ if schema == PG_CATALOG => return Err(system_schema(&relation.name.name)),
+        _ if Schema::is_built_in(schema) => return Err(system_schema(&relation.name.name)),
         persistence => return Ok((schema, persistence)),
     };
     Err(SqlError::new(SqlState::INVALID_TABLE_DEFINITION, problem))

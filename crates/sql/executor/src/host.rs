@@ -2,7 +2,7 @@
 
 use crate::{Batch, Event};
 use unlatch_engine::{Blocker, Session, TreeId};
-use unlatch_types::{Oid, OwnedDatum, Result};
+use unlatch_types::{Datum, OwnedDatum, Result};
 
 pub trait Host: unlatch_planner::Host {
     fn storage(&mut self) -> &mut Session;
@@ -22,7 +22,13 @@ pub trait Host: unlatch_planner::Host {
     /// What one sort or hash table may hold before it spills.
     fn work_bytes(&self) -> usize;
 
-    fn system_view(&mut self, view: Oid) -> Vec<Vec<OwnedDatum>>;
+    /// Some columns of all rows, or of those that have a value in a column.
+    fn system_view(
+        &mut self,
+        view: &unlatch_catalog::Table,
+        columns: &[usize],
+        key: Option<(usize, Datum<'_>)>,
+    ) -> Result<Vec<Vec<OwnedDatum>>>;
 
     /// Sends rows of the statement's result.
     fn send(&mut self, rows: Batch<'_>) -> Result<()>;

@@ -31,6 +31,16 @@ pub enum AdvisoryAction {
     Unlock,
 }
 
+/// Something that takes space on the disk.
+#[derive(Clone, Copy, Debug)]
+pub enum Extent {
+    /// Of a table or an index, without the values that are stored out of line.
+    Rows(Oid),
+    Table(Oid),
+    Indexes(Oid),
+    Database(Oid),
+}
+
 pub trait Context: Environment {
     fn statement_timestamp(&self) -> Timestamp;
 
@@ -96,8 +106,11 @@ pub trait Context: Environment {
 
     fn switch_log(&mut self) -> Result<u64>;
 
-    /// The comment on an object, or on its column with this number.
-    fn comment(&self, object: Oid, column: Option<i16>) -> Option<String>;
+    /// In bytes, after taking a reader's locks. `None` if there is no such object.
+    fn size(&mut self, extent: Extent) -> Result<Option<i64>>;
+
+    /// A sequence's value, and whether that has been given out. `None` if it is no sequence.
+    fn sequence_position(&mut self, sequence: Oid) -> Result<Option<(i64, bool)>>;
 
     /// The qualified name of the sequence that belongs to a column.
     fn serial_sequence(&self, table: Oid, column: &str) -> Result<Option<String>>;

@@ -42,7 +42,7 @@ impl Function {
         if self.columns.len() > 1 { Self::shape_of(self.columns).typmod() } else { Typmod::NONE }
     }
 
-    pub(crate) fn shape_of(columns: &[(&str, Type)]) -> Shape {
+    pub fn shape_of(columns: &[(&str, Type)]) -> Shape {
         Shape::anonymous(
             columns.iter().map(|&(name, ty)| Field::new(name, ty, Typmod::NONE)).collect(),
         )

@@ -44,7 +44,10 @@ impl Function {
                 }
                 (body, _) => body,
             };
+            let element = arguments.first().and_then(|it| it.element()).unwrap_or(Type::AnyElement);
+            let actual = |&(name, ty)| (name, if ty == Type::AnyElement { element } else { ty });
             Box::leak(Box::new(Function {
+                columns: self.columns.iter().map(actual).collect::<Vec<_>>().leak(),
                 arguments: argument_types,
                 result,
                 body,

@@ -58,6 +58,7 @@ values! {
     Interval: datetime::Interval =
         |datum| datetime::Interval::from_datum(datum), |value, arena| value.to_datum(arena);
     Any AnyNonArray AnyElement AnyArray AnyEnum AnyRange AnyCompatible AnyCompatibleArray Record: Datum<'a> = |datum| datum, |value, _| value;
+    OidVector: Datum<'a> = |datum| datum, |value, _| value;
     Json: json::Json<'a> = |datum| json::Json::Text(datum.as_bytes()), |value, _| value.to_datum();
     Jsonb: json::Json<'a> =
         |datum| json::Json::Binary(json::Jsonb::from_datum(datum)), |value, _| value.to_datum();

@@ -35,6 +35,7 @@ impl Node {
     pub fn estimated_rows(&self) -> f64 {
         match self {
             Self::Scan { scan, .. } => scan.rows,
+            Self::SystemView(view) => view.rows,
             Self::HashJoin(join) => join.rows,
             Self::LoopJoin(join) => join.rows,
             Self::Values(rows) => rows.len() as f64,

@@ -79,7 +79,7 @@ impl Key {
     }
 
     /// The values that the condition allows, if it names them.
-    fn value_in(&self, condition: &Expr) -> Option<KeyValue> {
+    pub fn value_in(&self, condition: &Expr) -> Option<KeyValue> {
         if let Some((value, array, ty)) = condition.as_membership() {
             let fits = self.is(value, ty) && array.is_invariant();
             return fits.then(|| Some(KeyValue::Elements(array.clone(), ty.array().ok()?)))?;

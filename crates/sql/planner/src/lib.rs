@@ -32,6 +32,7 @@ mod sort;
 mod stages;
 mod statistics;
 mod subquery;
+mod system_view;
 mod window;
 mod with;
 
@@ -44,6 +45,7 @@ pub use plan::*;
 pub use plan_forms::*;
 pub use rules::{ComputedIndex, Rules, Watch};
 pub use statistics::{Moment, Statistics};
+pub use system_view::{Lookup, Sought, SystemView};
 
 use std::sync::Arc;
 use unlatch_binder::Statement;
@@ -60,6 +62,9 @@ pub trait Host: Context {
     fn can_read(&self, index: &Index) -> bool;
 
     fn statistics(&mut self, table: &StoredTable) -> Result<Arc<Statistics>>;
+
+    /// As in [`SystemView::keys`].
+    fn system_keys(&self, view: &unlatch_catalog::Table) -> Vec<(usize, f64)>;
 }
 
 struct Planner<'a> {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use unlatch_catalog::{Index, Rows, Table};
 use unlatch_engine::TreeId;
 use unlatch_functions::{self as functions, SetReturning};
-use unlatch_types::{Oid, Result, RowLayout, SortOrder, SqlError, Type};
+use unlatch_types::{Result, RowLayout, SortOrder, SqlError, Type};
 
 pub struct Plan {
     pub body: Body,
@@ -42,7 +42,7 @@ pub enum Node {
         scan: Box<Scan>,
         columns: Vec<usize>,
     },
-    SystemView(Oid),
+    SystemView(Box<crate::SystemView>),
     Values(Vec<Vec<Expr>>),
     Function {
         function: SetReturning,

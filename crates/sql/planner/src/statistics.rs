@@ -80,6 +80,10 @@ impl Facts {
         Self { rows, distinct, nulls: 0.01, is_skewed: false, ty, quantiles }
     }
 
+    pub fn with_distinct(self, distinct: f64) -> Self {
+        Self { distinct, ..self }
+    }
+
     fn of(ty: Type, values: &[Datum<'_>], rows: f64) -> Self {
         let present = values.iter().filter(|value| !value.is_null());
         let mut keys: Vec<_> = present.map(|&value| short_key(ty, value)).collect();

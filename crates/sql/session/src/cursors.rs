@@ -23,6 +23,8 @@ pub struct Cursor {
     is_held: bool,
     /// As in [`CursorOptions::tables`].
     tables: Vec<Oid>,
+    scrolls: bool,
+    declared: unlatch_types::Timestamp,
     /// The latest savepoint's number when it was opened. `None` once that transaction has committed.
     savepoint: Option<u64>,
 }
@@ -40,6 +42,19 @@ impl Cursors {
     /// False if there is no such cursor.
     pub fn close(&mut self, name: &str) -> bool {
         self.0.remove(name).is_some()
+    }
+
+    pub fn describe(&self) -> Vec<unlatch_sysviews::Statement> {
+        let all = self.0.iter().map(|(name, cursor)| unlatch_sysviews::Statement {
+            name: name.to_string(),
+            text: cursor.query.text.to_string(),
+            is_held: cursor.is_held,
+            is_binary: !cursor.formats.is_empty(),
+            scrolls: cursor.scrolls,
+            created: Some(cursor.declared),
+            ..Default::default()
+        });
+        all.collect()
     }
 
     pub fn close_all(&mut self) {
@@ -88,6 +103,8 @@ impl Backend<'_> {
             rows: Some(Box::new(executor::Cursor::new(execution, shown, hidden, *scrolls))),
             is_held: *is_held,
             tables: tables.clone(),
+            scrolls: *scrolls != Some(false),
+            declared: self.core.statement_started,
             savepoint: Some(self.core.savepoints.latest_number),
         };
         self.core.cursors.0.insert(name.as_str().into(), cursor);

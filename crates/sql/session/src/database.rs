@@ -12,6 +12,7 @@ use unlatch_base::sync::SpinLock;
 use unlatch_base::{Interrupt, Reason};
 use unlatch_catalog::SharedCatalog;
 use unlatch_engine::{Engine, LockMode, Session, WaitLimits};
+use unlatch_sysviews::Activity;
 use unlatch_types::{Oid, Result, SqlError, SqlState};
 
 pub struct Database {
@@ -36,6 +37,7 @@ struct Connection {
     secret: Box<[u8]>,
     /// Once it has entered one.
     database: Option<Oid>,
+    activity: Option<Arc<Activity>>,
 }
 
 impl Database {
@@ -45,6 +47,7 @@ impl Database {
         config: Config,
         verifier: impl FnOnce() -> Result<String>,
     ) -> Result<Arc<Self>> {
+        unlatch_functions::include(unlatch_sysviews::TOPICS);
         let engine = Engine::open(fs, config.engine_options())?;
         let catalog = SharedCatalog::open(&engine, unlatch_sysviews::definitions(), verifier)?;
         Ok(Arc::new(Self {
@@ -110,7 +113,8 @@ impl Database {
 
     /// Admits a connection, and gives it its process id.
     pub(crate) fn enter(&self, interrupt: Arc<Interrupt>, secret: &[u8]) -> Result<u32> {
-        let connection = Connection { interrupt, secret: secret.into(), database: None };
+        let connection =
+            Connection { interrupt, secret: secret.into(), database: None, activity: None };
         let connections = &mut *self.connections.lock();
         if connections.is_closing {
             let message = "the database system is shutting down";
@@ -169,6 +173,26 @@ impl Database {
             .collect();
         others.iter().filter(|_| terminate).for_each(|it| it.raise(Reason::Terminate));
         others.len()
+    }
+
+    /// Shows a connection in `pg_stat_activity`.
+    pub(crate) fn announce(&self, activity: Activity) {
+        let (id, activity) = (activity.process_id, Arc::new(activity));
+        if let Some(connection) = self.connections.lock().by_process_id.get_mut(&id) {
+            connection.activity = Some(activity);
+        }
+    }
+
+    pub(crate) fn activities(&self) -> Vec<Activity> {
+        let mut all: Vec<_> = self
+            .connections
+            .lock()
+            .by_process_id
+            .values()
+            .filter_map(|it| it.activity.clone())
+            .collect();
+        all.sort_by_key(|it| it.process_id);
+        all.into_iter().map(Arc::unwrap_or_clone).collect()
     }
 
     pub(crate) fn leave(&self, process_id: u32) {

@@ -17,6 +17,8 @@ pub struct Handles {
     slots: FxHashMap<Box<str>, usize>,
     statements: Slab<Arc<Prepared>>,
     portals: Vec<Portal>,
+    /// The text of each PREPARE, by the statement's name.
+    pub declarations: std::collections::BTreeMap<String, String>,
 }
 
 /// A statement with its parameters. It lasts until it is closed or its transaction ends.
@@ -79,7 +81,13 @@ impl Handles {
         {
             self.detach_portals(slot);
             self.statements.remove(slot);
+            self.declarations.remove(name);
         }
+    }
+
+    pub fn named_statements(&self) -> impl Iterator<Item = (&str, &Prepared)> {
+        let named = self.slots.iter().filter(|(name, _)| !name.is_empty());
+        named.map(|(name, &slot)| (&**name, self.statement(slot)))
     }
 
     pub fn close_named_statements(&mut self) {

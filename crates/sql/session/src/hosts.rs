@@ -230,9 +230,14 @@ impl Context for Backend<'_> {
         Ok(self.core.database.engine.switch_log()?.0)
     }
 
-    fn comment(&self, object: Oid, column: Option<i16>) -> Option<String> {
-        let object = column.map_or(Object::whole(object), |number| Object::column(object, number));
-        self.core.catalog.comment(object).map(|text| text.to_string())
+    fn size(&mut self, extent: unlatch_functions::Extent) -> Result<Option<i64>> {
+        self.measure(extent)
+    }
+
+    fn sequence_position(&mut self, sequence: Oid) -> Result<Option<(i64, bool)>> {
+        self.lock(sequence, LockMode::AccessShare)?;
+        let row = self.sequence_row(sequence);
+        Ok(row.map(|row| (row[0].as_datum().as_int(), row[2].as_datum().as_bool())))
     }
 
     fn serial_sequence(&self, table: Oid, column: &str) -> Result<Option<String>> {
@@ -309,6 +314,10 @@ impl unlatch_planner::Host for Backend<'_> {
     fn statistics(&mut self, table: &StoredTable) -> Result<std::sync::Arc<Statistics>> {
         self.core.statistics(table)
     }
+
+    fn system_keys(&self, view: &unlatch_catalog::Table) -> Vec<(usize, f64)> {
+        unlatch_sysviews::keys(view)
+    }
 }
 
 impl unlatch_executor::Host for Backend<'_> {
@@ -336,11 +345,13 @@ impl unlatch_executor::Host for Backend<'_> {
         self.core.settings.work_mem as usize
     }
 
-    fn system_view(&mut self, view: Oid) -> Vec<Vec<OwnedDatum>> {
-        if let Some(row) = self.sequence_row(view) {
-            return vec![row];
-        }
-        unlatch_sysviews::rows(view, &self.core.catalog, &self.core.database.engine)
+    fn system_view(
+        &mut self,
+        view: &unlatch_catalog::Table,
+        columns: &[usize],
+        key: Option<(usize, unlatch_types::Datum<'_>)>,
+    ) -> Result<Vec<Vec<OwnedDatum>>> {
+        self.read_system_view(view, columns, key)
     }
 
     fn send(&mut self, rows: Batch<'_>) -> Result<()> {

@@ -31,6 +31,7 @@ mod session;
 mod settings;
 mod simple;
 mod statistics;
+mod system_views;
 mod transaction;
 mod utility;
 mod waiting;

@@ -3,7 +3,9 @@
 use crate::backend::Core;
 use unlatch_binder::quote_identifier;
 use unlatch_catalog::{SUPERUSER, SUPERUSER_NAME};
-use unlatch_types::{DefaultEnvironment, DefinedType, Names, Oid, Result, Type, Typmod};
+use unlatch_types::{
+    Datum, DefaultEnvironment, DefinedType, Names, Oid, OwnedDatum, Result, Type, Typmod,
+};
 
 impl Names for Core {
     fn parse_type(&self, text: &str) -> Result<(Type, Typmod)> {
@@ -41,6 +43,43 @@ impl Names for Core {
         labels.is_none_or(|labels| {
             labels.all().binary_search_by(|label| (*label.rank).cmp(rank)).is_ok()
         })
+    }
+
+    fn catalog_rows(
+        &self,
+        catalog: &str,
+        key: (&str, Datum<'_>),
+        columns: &[&str],
+    ) -> Vec<Vec<OwnedDatum>> {
+        self.rows_by_key(catalog, key, columns).unwrap_or_default()
+    }
+
+    fn searched_schemas(&self) -> Vec<Oid> {
+        self.catalog.search_path().schemas().collect()
+    }
+
+    fn listed_schemas(&self) -> Vec<Oid> {
+        self.catalog.search_path().listed().collect()
+    }
+
+    fn is_relation_visible(&self, oid: Oid) -> Option<bool> {
+        let Some(relation) = self.catalog.relation(oid) else {
+            let ty = unlatch_catalog::owner(oid);
+            let composite =
+                self.catalog.user_type(ty).filter(|it| it.ty().is_composite() && ty != oid);
+            return composite.and_then(|_| self.is_type_visible(ty));
+        };
+        let found = self.catalog.search(self.catalog.search_path(), relation.name());
+        Some(found.is_some_and(|it| it.oid() == oid))
+    }
+
+    fn is_type_visible(&self, oid: Oid) -> Option<bool> {
+        let name = self.catalog.type_with_oid(oid)?.name();
+        Some(
+            self.catalog
+                .search_type(self.catalog.search_path(), name)
+                .is_some_and(|it| it.oid() == oid),
+        )
     }
 
     fn schema_oid(&self, name: &str) -> Option<Oid> {

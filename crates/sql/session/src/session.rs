@@ -28,7 +28,8 @@ pub struct Session {
 
 /// What a statement wants done to the handles, which it cannot change while it runs.
 pub(crate) enum Request {
-    Add(String, Arc<Prepared>),
+    /// With the text of its PREPARE.
+    Add(String, Arc<Prepared>, String),
     Replace(usize, Arc<Prepared>),
     Deallocate(String),
     DeallocateAll,
@@ -55,6 +56,13 @@ impl Session {
         })?;
         settings.report(client);
         let now = Timestamp::now();
+        database.announce(unlatch_sysviews::Activity {
+            process_id,
+            database: oid,
+            user: user.to_owned(),
+            application: settings.application_name.to_string(),
+            connected: now,
+        });
         let core = Core {
             database: database.clone(),
             process_id,
@@ -209,7 +217,10 @@ impl Session {
     #[cold]
     fn grant_request(&mut self) {
         match self.core.request.take().map(|request| *request) {
-            Some(Request::Add(name, prepared)) => self.handles.add_statement(&name, prepared),
+            Some(Request::Add(name, prepared, text)) => {
+                self.handles.add_statement(&name, prepared);
+                self.handles.declarations.insert(name, text);
+            }
             Some(Request::Replace(slot, prepared)) => {
                 self.handles.replace_statement(slot, prepared)
             }

@@ -44,6 +44,7 @@ const LEVELS: [Isolation; 4] = [
 /// The settings that show and set the open transaction's modes.
 pub const MODE_SETTINGS: [&str; 3] =
     ["transaction_isolation", "transaction_read_only", "transaction_deferrable"];
+pub const MODE_DESCRIPTION: &str = "A mode of the current transaction.";
 
 #[inline]
 fn isolation_named(name: &str) -> Isolation {

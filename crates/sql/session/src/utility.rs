@@ -60,14 +60,14 @@ impl Backend<'_> {
                 self.send_due_replies()?;
                 self.core.database.engine.checkpoint()?;
             }
-            Utility::Prepare { name, types, text } => {
+            Utility::Prepare { name, types, text, declaration } => {
                 let prepared = self.prepare(text, types).map_err(|mut error| {
                     // It would count from the wrong start.
                     error.position = None;
                     error
                 })?;
                 self.handles.check_statement_name(name)?;
-                self.request(Request::Add(name.clone(), prepared));
+                self.request(Request::Add(name.clone(), prepared, declaration.clone()));
             }
             Utility::Deallocate(Some(name)) => {
                 self.handles.slot(name)?;
@@ -202,7 +202,7 @@ impl Backend<'_> {
     }
 
     fn show_all(&mut self) -> Result<()> {
-        let modes = MODE_SETTINGS.map(|name| (name, "A mode of the current transaction."));
+        let modes = MODE_SETTINGS.map(|name| (name, crate::transaction::MODE_DESCRIPTION));
         let mut all: Vec<_> = settings::all().map(|it| (it.name, it.description)).collect();
         all.extend(modes);
         all.sort_by_key(|(name, _)| name.to_ascii_lowercase());

@@ -1,11 +1,12 @@
 //! `pg_locks`.
 
-use crate::view::View;
+use crate::owners::SERVER;
+use crate::source::Sources;
 use unlatch_catalog::{Catalog, Rows};
 use unlatch_engine::{Engine, LockInfo, LockMode, Resource};
-use unlatch_types::{Datum, Oid, Type};
+use unlatch_types::Oid;
 
-pub(crate) struct Lock {
+struct Lock {
     info: LockInfo,
     kind: &'static str,
     relation: Option<Oid>,
@@ -33,11 +34,11 @@ impl Lock {
     }
 
     /// The database of an advisory lock, the two halves of its key, and how many numbers that was.
-    fn advisory(&self, part: usize) -> Datum<'static> {
+    fn advisory(&self, part: usize) -> Option<u32> {
         let Resource::Advisory { space, key, is_pair } = self.info.resource else {
-            return Datum::Null;
+            return None;
         };
-        Datum::Int([space, (key >> 32) as u32, key as u32, 1 + u32::from(is_pair)][part].into())
+        Some([space, (key >> 32) as u32, key as u32, 1 + u32::from(is_pair)][part])
     }
 
     fn mode(&self) -> &'static str {
@@ -59,28 +60,18 @@ fn table_with_tree(catalog: &Catalog, bits: u64) -> Option<Oid> {
     catalog.tables().find(|table| holds(&table.rows)).map(|table| table.oid)
 }
 
-pub(crate) const PG_LOCKS: View<Lock> = View {
-    oid: Oid(12073),
-    name: "pg_locks",
-    kind: b'v',
-    items: Lock::all,
-    fields: &[
-        ("locktype", Type::Text, |lock| Datum::text(lock.kind)),
-        ("database", Type::Oid, |lock| {
-            lock.relation.map_or(lock.advisory(0), |_| lock.database.into())
-        }),
-        ("relation", Type::Oid, |lock| lock.relation.map_or(Datum::Null, Datum::from)),
-        ("page", Type::Int4, |_| Datum::Null),
-        ("tuple", Type::Int2, |_| Datum::Null),
-        ("virtualxid", Type::Text, |_| Datum::Null),
-        ("classid", Type::Oid, |lock| lock.advisory(1)),
-        ("objid", Type::Oid, |lock| lock.advisory(2)),
-        ("objsubid", Type::Int2, |lock| lock.advisory(3)),
-        ("virtualtransaction", Type::Text, |_| Datum::Null),
-        ("pid", Type::Int4, |lock| Datum::Int(lock.info.session.into())),
-        ("mode", Type::Text, |lock| Datum::text(lock.mode())),
-        ("granted", Type::Bool, |lock| Datum::Bool(lock.info.granted)),
-        ("fastpath", Type::Bool, |lock| Datum::Bool(lock.info.local)),
-        ("waitstart", Type::TimestampTz, |_| Datum::Null),
-    ],
+pub(crate) const SOURCES: Sources = rows! {
+    "pg_locks" of SERVER by []
+    |scope, _| for lock in scope.ask(|host| Lock::all(scope, host.engine()))? => {
+        locktype: lock.kind,
+        database: lock.relation.map_or(lock.advisory(0), |_| Some(lock.database.0)),
+        relation: lock.relation,
+        classid: lock.advisory(1),
+        objid: lock.advisory(2),
+        objsubid: lock.advisory(3),
+        pid: lock.info.session,
+        mode: lock.mode(),
+        granted: lock.info.granted,
+        fastpath: lock.info.local,
+    }
 };

@@ -89,6 +89,19 @@ pub trait Names {
         true
     }
 
+    fn listed_schemas(&self) -> Vec<Oid> {
+        Vec::new()
+    }
+
+    /// Whether its bare name means it. `None` if there is no such relation.
+    fn is_relation_visible(&self, _oid: Oid) -> Option<bool> {
+        None
+    }
+
+    fn is_type_visible(&self, _oid: Oid) -> Option<bool> {
+        None
+    }
+
     fn schema_oid(&self, _name: &str) -> Option<Oid> {
         None
     }

@@ -226,6 +226,8 @@ types! {
     Regcollation = 4191 "regcollation" "regcollation"              4  Numeric  U32      Signed   Regcollation;
     Regconfig   = 3734 "regconfig"   "regconfig"                   4  Numeric  U32      Signed   Regconfig;
     Regdictionary = 3769 "regdictionary" "regdictionary"           4  Numeric  U32      Signed   Regdictionary;
+    /// Says where the catalog keeps an expression.
+    NodeTree    = 194  "pg_node_tree" "pg_node_tree"               -1 Internal Variable Bytewise Text;
     Cid         = 29   "cid"         "cid"                         4  User     U32      Signed   ObjectId;
     Int2Vector  = 22   "int2vector"  "int2vector"                  -1 Array    Variable Derived  SMALL_INTEGERS;
     OidVector   = 30   "oidvector"   "oidvector"                   -1 Array    Variable Derived  OBJECT_IDS;

@@ -105,16 +105,16 @@ impl Typmod {
         }
     }
 
-    pub(crate) fn interval_precision(self) -> Option<i32> {
+    pub fn interval_precision(self) -> Option<i32> {
         Some(self.0 & ANY_PRECISION).filter(|&precision| precision != ANY_PRECISION)
     }
 
     /// The `n` of `char(n)` and `varchar(n)`.
-    pub(crate) fn characters(self) -> usize {
+    pub fn characters(self) -> usize {
         (self.0 - HEADER).max(0) as usize
     }
 
-    pub(crate) fn precision_and_scale(self) -> (i32, i32) {
+    pub fn precision_and_scale(self) -> (i32, i32) {
         let (packed, unused_bits) = (self.0 - HEADER, i32::BITS - SCALE_BITS);
         (packed >> 16, packed << unused_bits >> unused_bits)
     }

@@ -24,6 +24,19 @@ impl Engine {
         tree.pool.retry(|insist| tree.extent(insist))
     }
 
+    /// About how many leaves hold the tree's entries, from a few descents.
+    pub fn leaves(&self, tree: TreeId) -> Result<u64> {
+        const DESCENTS: usize = 32;
+        let (tree, mut batch, mut sum) = (self.0.versions.tree(tree)?, Batch::default(), 0.0);
+        for descent in 0..DESCENTS {
+            let place = (descent as f64 + 0.5) / DESCENTS as f64;
+            let weight =
+                tree.pool.retry(|insist| tree.sample_leaf(place, 0, &mut batch, insist))?;
+            sum += if batch.items.is_empty() { 0.0 } else { weight };
+        }
+        Ok((sum / DESCENTS as f64).round() as u64)
+    }
+
     /// Picks about `wanted` entries, each as likely as any other, from half as many leaves at most.
     pub fn sample(&self, tree: TreeId, wanted: usize) -> Result<Sample> {
         let descents = ((self.extent(tree)? * 4.0) as usize - 3).min(wanted.div_ceil(2));

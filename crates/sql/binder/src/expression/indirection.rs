@@ -55,6 +55,14 @@ impl Binder<'_> {
             Some(Node::A_Indices(_)) if value.ty.base() == Type::Jsonb => {
                 self.json_path(&mut steps)?.read(value)
             }
+            Some(Node::A_Indices(index)) if value.ty.base() == Type::Name && !index.is_slice => {
+                steps = &steps[1..];
+                Expr::construct(
+                    Construct::NameByte,
+                    vec![value, self.subscript(index.uidx())?],
+                    Type::Char,
+                )
+            }
             Some(Node::A_Indices(_)) => self.subscripts(&value, &mut steps)?.read(value)?,
             Some(step) => {
                 steps = &steps[1..];

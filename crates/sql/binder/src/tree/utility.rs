@@ -46,6 +46,8 @@ pub enum Utility {
     Deallocate(Option<String>),
     /// `text` is the statement after AS.
     Prepare {
+        /// The whole statement.
+        declaration: String,
         name: String,
         types: Vec<Type>,
         text: String,

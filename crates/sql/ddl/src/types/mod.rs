@@ -7,7 +7,7 @@ use crate::drop::{self, Behavior};
 use crate::lock::skip;
 use crate::{Host, naming, schema};
 use unlatch_binder::{NewRelation, RelationName, TypeChange, TypeEdit, TypeVerb};
-use unlatch_catalog::{Change, Object, PG_CATALOG, Part, Persistence, UserType};
+use unlatch_catalog::{Change, Object, Part, Persistence, UserType};
 use unlatch_engine::LockMode;
 use unlatch_types::{DefinedType, Kind, Oid, Result, SqlError, SqlState, Type};
 
@@ -91,7 +91,9 @@ fn relocate(
 ) -> Result<()> {
     let is_temporary = |oid| host.catalog().schema(oid).is_some_and(|it| it.is_temporary());
     match schema {
-        Some(PG_CATALOG) => return Err(schema::system_schema(name)),
+        Some(it) if unlatch_catalog::Schema::is_built_in(it) => {
+            return Err(schema::system_schema(name));
+        }
         Some(new) if is_temporary(new) || is_temporary(definition.schema) => {
             let message = "cannot move objects into or out of temporary schemas";
             return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));

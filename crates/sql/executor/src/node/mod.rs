@@ -11,6 +11,7 @@ mod lock;
 mod ordered_groups;
 mod peers;
 mod sort;
+mod system_view;
 mod window;
 mod with;
 
@@ -24,7 +25,7 @@ use crate::table::{self, Reader};
 use crate::{Batch, Host, Pooled};
 use unlatch_functions::Generator;
 use unlatch_planner::{Expr, Node};
-use unlatch_types::{Bump, Datum, OwnedDatum, Result, SqlError};
+use unlatch_types::{Bump, Datum, Result, SqlError};
 
 const MAX_BATCH_ROWS: usize = 1024;
 const BATCH_BYTES: usize = 128 << 10;
@@ -34,7 +35,7 @@ pub enum State {
     #[default]
     Unopened,
     Scan(Pooled<Reader>),
-    SystemView(Box<std::vec::IntoIter<Vec<OwnedDatum>>>),
+    SystemView(Box<system_view::Listing>),
     Values {
         next_row: usize,
     },
@@ -160,7 +161,7 @@ fn advance<'a>(
             let snapshot = scope.inputs.snapshot()?;
             Some(table::decode(&scan.table, columns, found, snapshot, arena, host)?)
         }
-        (_, State::SystemView(rows)) => next_of_view(rows, wanted, arena)?,
+        (_, State::SystemView(rows)) => rows.next(wanted, arena)?,
         (Node::Values(rows), State::Values { next_row }) => {
             next_values(rows, next_row, wanted, scope, host)?
         }
@@ -220,7 +221,7 @@ fn open<'a>(node: &'a Node, scope: &Scope<'a>, host: &mut dyn Host) -> Result<St
     Ok(match node {
         Node::Filter { .. } | Node::Project { .. } => State::Unopened,
         Node::Scan { scan, .. } => State::Scan(Reader::open(scan, scope, host)?),
-        Node::SystemView(view) => State::SystemView(Box::new(host.system_view(*view).into_iter())),
+        Node::SystemView(view) => State::SystemView(system_view::Listing::open(view, scope, host)?),
         Node::Values(_) => State::Values { next_row: 0 },
         Node::Function { function, arguments } => {
             let values = |index: usize| scope.value(&arguments[index], host);
@@ -258,15 +259,4 @@ fn next_values<'a>(
     *next_row += rows.len();
     let value = |row: usize, column: usize| scope.value(&rows[row][column], host);
     Batch::from_fn(scope.arena, rows.len(), first.len(), value).map(Some)
-}
-
-fn next_of_view<'a>(
-    rows: &mut std::vec::IntoIter<Vec<OwnedDatum>>,
-    wanted: usize,
-    arena: &'a Bump,
-) -> Result<Option<Batch<'a>>> {
-    let rows: Vec<_> = rows.take(wanted).collect();
-    let Some(first) = rows.first() else { return Ok(None) };
-    let value = |row: usize, column: usize| Ok(rows[row][column].as_datum().copy_to(arena));
-    Batch::from_fn(arena, rows.len(), first.len(), value).map(Some)
 }

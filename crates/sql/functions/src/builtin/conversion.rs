@@ -115,6 +115,7 @@ pub(super) const TOPIC: Topic = &[
         Implicit: Varchar => Text, Bpchar;
         Implicit: Name => Text;
         Assignment: Name => Varchar, Bpchar;
+        Implicit: NodeTree => Text;
         Implicit: Regproc => Regprocedure;
         Implicit: Regprocedure => Regproc;
         Implicit: Regoper => Regoperator;

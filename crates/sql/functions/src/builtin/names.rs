@@ -48,7 +48,10 @@ pub(super) const TOPIC: Topic = &[
             let (names, typmod) = (call.context.names(), typmod.map(|typmod| Typmod(typmod as i32)));
             let text = match names.type_with_oid(types::Oid(oid as u32)) {
                 Some(ty) => names.format_type(ty, typmod),
-                None => if oid == 0 { "-" } else { "???" }.to_owned(),
+                None => match &names.catalog_rows("pg_type", ("oid", Datum::Int(oid)), &["typname"])[..] {
+                    [pseudo] => pseudo[0].as_datum().as_str().to_owned(),
+                    _ => if oid == 0 { "-" } else { "???" }.to_owned(),
+                },
             };
             Ok(call.arena.alloc_str(&text).as_bytes())
         }

@@ -1,6 +1,5 @@
-//! Sequences, and what can be asked about schema objects.
+//! Sequences.
 
-use crate::Call;
 use crate::declare::{Topic, function};
 use crate::value::*;
 use unlatch_types as types;
@@ -9,23 +8,7 @@ fn oid(value: i64) -> types::Oid {
     types::Oid(value as u32)
 }
 
-fn comment<'a>(call: &Call<'_, 'a>, object: i64, column: Option<i16>) -> Option<&'a [u8]> {
-    Some(call.arena.alloc_slice_copy(call.context.comment(oid(object), column)?.as_bytes()))
-}
-
 pub(super) const TOPIC: Topic = &[declare! {
-    #[function("obj_description")]
-    Stable fn[call](object: Oid) -> Nullable<Text> { Ok(comment(call, object, None)) }
-
-    #[function("obj_description")]
-    Stable fn[call](object: Oid, _catalog: Name) -> Nullable<Text> { Ok(comment(call, object, None)) }
-
-    #[function("col_description")]
-    Stable fn[call](table: Oid, column: Int4) -> Nullable<Text> {
-        let column = i16::try_from(column).ok();
-        Ok(column.and_then(|column| comment(call, table, Some(column).filter(|&it| it != 0))))
-    }
-
     #[function("pg_get_serial_sequence")]
     Stable fn[call](table: Text, column: Text) -> Nullable<Text> {
         let table = types::Type::Regclass.parse_text(as_str(table), call.context, call.arena)?;

@@ -44,6 +44,11 @@ constructs! {
     Stack = "array" of!(stack);
     /// `(array, subscript...)`
     Element = "subscript" of!(subscript::element);
+    /// `(name, subscript)`
+    NameByte = "subscript" scalar!(Immutable fn(name: crate::value::Name, at: crate::value::Int4) -> crate::value::Nullable<crate::value::Char> {
+        let at = usize::try_from(at).ok().filter(|&at| at <= unlatch_types::MAX_NAME_BYTES);
+        Ok(at.map(|at| name.get(at).map_or(0, |&byte| byte.into())))
+    });
     /// `(array, lower, upper, ...)`. A bound that is left out is the least or the greatest `int4`.
     Slice = "slice" of!(subscript::slice);
     /// `(array, element, subscript...)`

@@ -107,7 +107,13 @@ impl<'a> Describer<'a> {
         SqlError::check_stack()?;
         let mut entry = match node {
             Node::Scan { scan, columns } => self.scan(scan, columns)?,
-            Node::SystemView(_) => Entry::new("System View Scan"),
+            Node::SystemView(view) => {
+                let name = |&column: &usize| view.table.columns[column].name.clone();
+                let mut entry = Entry::new("System View Scan").on(&view.table.name);
+                let keys: Vec<_> = view.lookups.iter().map(|it| name(&it.column)).collect();
+                entry.detail("Lookup Key", &keys, ", ");
+                Entry { columns: view.columns.iter().map(name).collect(), ..entry }
+            }
             Node::Values(rows) => {
                 let mut entry = Entry::new(if rows.len() > 1 { "Values Scan" } else { "Result" });
                 self.texts(rows.iter().flatten(), &[], &mut entry)?;

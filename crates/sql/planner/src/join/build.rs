@@ -31,6 +31,9 @@ impl Joiner<'_, '_> {
                 let first = relation.columns.start;
                 compute(node, needed.iter().map(|column| Expr::Column(column - first)).collect())
             }
+            Step::Lookup { relation, conditions, view } => {
+                self.lookup((view, path.rows), *relation, conditions, needed)
+            }
             Step::Filter(input, conditions) => {
                 let mut columns = needed.to_vec();
                 let exprs = conditions.iter().map(|&id| self.graph.conditions[id].expr.clone());

@@ -92,6 +92,9 @@ impl Joiner<'_, '_> {
             self.statistics.get(position).and_then(Option::as_deref);
         match (statistics, &relation.origin) {
             (Some(statistics), _) => statistics.column(column - relation.columns.start),
+            _ if let Some(view) = self.system_view(position) => {
+                view.facts(column - relation.columns.start).into()
+            }
             (None, Origin::Computed { node, .. }) => Facts::assumed(node.estimated_rows()).into(),
             (None, Origin::Table(_)) => Facts::assumed(1.0).into(),
         }

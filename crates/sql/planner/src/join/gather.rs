@@ -121,7 +121,10 @@ impl Planner<'_> {
     /// The rows of a source that has no relations within it, and is no stored table.
     fn source_node(&mut self, source: &Source) -> Result<Node> {
         Ok(match source {
-            Source::Table(view) => Node::SystemView(view.oid),
+            Source::Table(view) => {
+                let keys = self.host.system_keys(view);
+                Node::SystemView(Box::new(crate::SystemView::new(view.clone(), keys)))
+            }
             Source::Values(rows) => Node::Values(
                 rows.iter().map(|row| self.lower_sideways(row)).collect::<Result<_>>()?,
             ),

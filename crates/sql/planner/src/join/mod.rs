@@ -7,6 +7,7 @@ mod build;
 mod estimate;
 mod gather;
 mod graph;
+mod lookup;
 mod path;
 mod push_down;
 mod rewrite;

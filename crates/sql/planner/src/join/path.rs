@@ -25,6 +25,11 @@ pub(super) enum Step {
         is_first: bool,
     },
     Computed(usize),
+    Lookup {
+        relation: usize,
+        conditions: Vec<ConditionId>,
+        view: Box<crate::SystemView>,
+    },
     Filter(Rc<Path>, Vec<ConditionId>),
     /// One row for each value of these columns.
     Distinct(Rc<Path>, Vec<(usize, Type)>),

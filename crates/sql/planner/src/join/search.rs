@@ -166,6 +166,9 @@ impl Joiner<'_, '_> {
         is_first: bool,
     ) -> Result<Rc<Path>> {
         let path = match item {
+            &Item::Relation(relation) if let Some(view) = self.system_view(relation).cloned() => {
+                return Ok(Rc::new(self.lookup_path(&view, relation, conditions)));
+            }
             &Item::Relation(relation) => match &self.graph.relations[relation].origin {
                 Origin::Table(_) => {
                     return self.scan_path(relation, conditions, is_first).map(Rc::new);
@@ -280,6 +283,7 @@ impl Joiner<'_, '_> {
     /// Whether the item is nothing but stored tables, so that it is cheap to start again.
     fn can_seek(&self, item: &Item, depth: usize) -> bool {
         match item {
+            &Item::Relation(it) if let Some(view) = self.system_view(it) => !view.keys.is_empty(),
             &Item::Relation(relation) => match &self.graph.relations[relation].origin {
                 Origin::Table(table) => !table.definition.indexes.is_empty(),
                 Origin::Computed { node: Node::Values(rows), .. } => {

@@ -21,6 +21,7 @@ pub struct Setting {
     pub scope: Scope,
     pub set: fn(&mut Values, &str) -> Result<()>,
     pub show: fn(&Values) -> String,
+    pub describe: fn(&str) -> unlatch_sysviews::Setting,
 }
 
 macro_rules! settings {
@@ -54,6 +55,7 @@ macro_rules! settings {
                 set: |values, text| {
                     $kind.change(NAME, text, &values.$field).map(|value| values.$field = value)
                 },
+                describe: |shown| $kind.describe(shown),
                 show: |values| $kind.show(&values.$field),
             }
         },)*)*];

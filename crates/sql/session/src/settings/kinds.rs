@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 use unlatch_catalog::PathSetting;
+use unlatch_sysviews::Setting as Description;
 use unlatch_types::{DateStyle, IntervalStyle, TimeZone};
 use unlatch_types::{Result, SqlError, SqlState, parse_bool, truncate_name};
 
@@ -17,6 +18,11 @@ pub trait Kind {
     }
 
     fn show(&self, value: &Self::Value) -> String;
+
+    /// What `pg_settings` says of it, given what SHOW prints.
+    fn describe(&self, shown: &str) -> Description {
+        Description { kind: "string", value: shown.to_owned(), ..Description::default() }
+    }
 }
 
 fn invalid(name: &str, text: &str) -> SqlError {
@@ -35,6 +41,10 @@ impl Kind for Flag {
 
     fn show(&self, value: &bool) -> String {
         if *value { "on" } else { "off" }.to_owned()
+    }
+
+    fn describe(&self, shown: &str) -> Description {
+        Description { kind: "bool", ..ANY_TEXT.describe(shown) }
     }
 }
 
@@ -74,6 +84,13 @@ pub struct Integer(pub Unit, pub i32, pub i32);
 
 impl Kind for Integer {
     type Value = i64;
+
+    fn describe(&self, shown: &str) -> Description {
+        Description {
+            kind: "integer",
+            ..Real(self.0, self.1.into(), self.2.into()).describe(shown)
+        }
+    }
 
     fn parse(&self, name: &str, text: &str) -> Result<i64> {
         let &Self(unit, least, greatest) = self;
@@ -128,6 +145,17 @@ pub struct Real(pub Unit, pub f64, pub f64);
 impl Kind for Real {
     type Value = f64;
 
+    fn describe(&self, shown: &str) -> Description {
+        let text = |it: f64| if it < 1e15 { it.to_string() } else { format!("{it:.5e}") };
+        Description {
+            kind: "real",
+            value: self.0.count("", shown).map(text).unwrap_or_default(),
+            unit: Some(self.0.name.trim()).filter(|it| !it.is_empty()),
+            limits: Some((text(self.1), text(self.2))),
+            ..Description::default()
+        }
+    }
+
     fn parse(&self, name: &str, text: &str) -> Result<f64> {
         let &Self(unit, least, greatest) = self;
         let count = unit.count(name, text)?;
@@ -154,6 +182,10 @@ pub struct Choice(pub &'static [&'static str]);
 impl Kind for Choice {
     type Value = &'static str;
 
+    fn describe(&self, shown: &str) -> Description {
+        Description { kind: "enum", choices: self.0, ..ANY_TEXT.describe(shown) }
+    }
+
     fn parse(&self, name: &str, text: &str) -> Result<&'static str> {
         let find = |word: &str| self.0.iter().copied().find(|it| it.eq_ignore_ascii_case(word));
         find(text).or_else(|| find(&Flag.show(&parse_bool(text)?))).ok_or_else(|| {
@@ -171,6 +203,10 @@ pub struct Only<K>(pub K, pub &'static [&'static str]);
 
 impl<K: Kind> Kind for Only<K> {
     type Value = K::Value;
+
+    fn describe(&self, shown: &str) -> Description {
+        self.0.describe(shown)
+    }
 
     fn parse(&self, name: &str, text: &str) -> Result<K::Value> {
         let value = self.0.parse(name, text)?;

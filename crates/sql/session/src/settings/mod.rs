@@ -152,6 +152,26 @@ impl Settings {
         }
     }
 
+    /// The rows of `pg_settings`.
+    pub fn describe(&self) -> impl Iterator<Item = unlatch_sysviews::Setting> {
+        let defaults = Values::default();
+        all().map(move |setting| {
+            let describe = |values| (setting.describe)(&(setting.show)(values));
+            unlatch_sysviews::Setting {
+                name: setting.name,
+                description: setting.description,
+                context: match setting.scope {
+                    Scope::Nobody => "internal",
+                    Scope::Server => "postmaster",
+                    _ => "user",
+                },
+                initial: describe(&defaults).value,
+                after_reset: describe(&self.initial).value,
+                ..describe(&self.current)
+            }
+        })
+    }
+
     pub fn mark(&self) -> Mark {
         Mark { current: self.current.clone(), on_commit: self.on_commit.clone() }
     }

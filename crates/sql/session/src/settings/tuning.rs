@@ -18,6 +18,7 @@ macro_rules! tuning {
                 values.tuning.insert(stringify!($name), text);
                 Ok(())
             },
+            describe: |shown| $kind.describe(shown),
             show: |values| values.tuning.get(stringify!($name)).map_or($initial, |it| it).to_owned(),
         },)*];
     };

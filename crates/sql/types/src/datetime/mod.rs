@@ -22,7 +22,7 @@ pub use style::{DateFormat, DateOrder, DateStyle, IntervalStyle};
 pub use time::{Clock, Time, TimeTz};
 pub use timestamp::Timestamp;
 pub use unit::Unit;
-pub use zone::TimeZone;
+pub use zone::{TimeZone, ZoneReading};
 pub use zone_name::ZoneName;
 
 use crate::{SqlError, SqlState};

@@ -189,6 +189,31 @@ impl TimeZone {
     }
 }
 
+/// What the clocks of a zone show at some instant.
+pub struct ZoneReading {
+    pub name: String,
+    pub abbreviation: String,
+    /// Seconds east of Greenwich.
+    pub offset: i32,
+    pub is_daylight_saving: bool,
+}
+
+impl ZoneReading {
+    /// Of every zone that has an IANA name.
+    pub fn all(instant: Timestamp) -> impl Iterator<Item = Self> {
+        jiff::tz::db().available().filter_map(move |name| {
+            let zone = jiff::tz::TimeZone::get(name.as_str()).ok()?;
+            let info = zone.to_offset_info(equivalent_instant(instant));
+            Some(Self {
+                name: name.to_string(),
+                abbreviation: info.abbreviation().to_owned(),
+                offset: info.offset().seconds(),
+                is_daylight_saving: info.dst().is_dst(),
+            })
+        })
+    }
+}
+
 fn periods(zone: &jiff::tz::TimeZone) -> Vec<Period> {
     // A POSIX rule holds in all years alike, so a few of them tell everything.
     let since =

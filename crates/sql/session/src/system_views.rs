@@ -1,0 +1,171 @@
+//! What the system relations and the functions about them ask of the connection.
+
+use crate::backend::{Backend, Core};
+use unlatch_catalog::{Relation, Rows, Table};
+use unlatch_engine::{Engine, LockMode, Session, TreeId};
+use unlatch_functions::Extent;
+use unlatch_sysviews::{Activity, Scope, Setting, Statement};
+use unlatch_types::{Datum, Oid, OwnedDatum, Result};
+
+const PAGE_BYTES: i64 = 8192;
+
+impl Core {
+    /// As `Names::catalog_rows`.
+    pub fn rows_by_key(
+        &self,
+        name: &str,
+        key: (&str, Datum<'_>),
+        columns: &[&str],
+    ) -> Option<Vec<Vec<OwnedDatum>>> {
+        let table = self.catalog.relation_in(unlatch_catalog::PG_CATALOG, name)?.table();
+        let columns: Vec<_> =
+            columns.iter().map(|it| table.column_position(it)).collect::<Option<_>>()?;
+        let scope = Scope::new(&self.catalog, self.catalog.search_path().temporary_schema(), None);
+        unlatch_sysviews::rows(
+            table,
+            &columns,
+            Some((table.column_position(key.0)?, key.1)),
+            &scope,
+        )
+        .ok()
+    }
+}
+
+impl Backend<'_> {
+    pub fn read_system_view(
+        &mut self,
+        table: &Table,
+        columns: &[usize],
+        key: Option<(usize, Datum<'_>)>,
+    ) -> Result<Vec<Vec<OwnedDatum>>> {
+        if let Some(row) = self.sequence_row(table.oid) {
+            return Ok(vec![columns.iter().map(|&column| row[column].clone()).collect()]);
+        }
+        let (catalog, path) = (self.core.catalog.state(), self.core.catalog.search_path());
+        let temporary = path.temporary_schema();
+        unlatch_sysviews::rows(table, columns, key, &Scope::new(&catalog, temporary, Some(self)))
+    }
+
+    /// In bytes. `None` if there is no such object.
+    pub fn measure(&mut self, extent: Extent) -> Result<Option<i64>> {
+        let (Extent::Rows(oid) | Extent::Table(oid) | Extent::Indexes(oid) | Extent::Database(oid)) =
+            extent;
+        if let Extent::Database(_) = extent {
+            return self.measure_database(oid);
+        }
+        let Some(table) = self.core.catalog.relation(oid).map(|it| it.table().oid) else {
+            return Ok(None);
+        };
+        self.lock(table, LockMode::AccessShare)?;
+        let trees = match (self.core.catalog.relation(oid), extent) {
+            (None, _) => return Ok(None),
+            (Some(Relation::Index(..)), Extent::Indexes(_)) => Vec::new(),
+            (Some(Relation::Index(index, _)), _) => vec![index.tree],
+            (Some(Relation::Table(table)), Extent::Indexes(_)) => {
+                table.indexes.iter().map(|it| it.tree).collect()
+            }
+            (Some(Relation::Table(table)), Extent::Rows(_)) => own_trees(table).take(1).collect(),
+            (Some(Relation::Table(table)), _) => own_trees(table).collect(),
+        };
+        self.bytes_of(trees).map(Some)
+    }
+
+    fn measure_database(&mut self, database: Oid) -> Result<Option<i64>> {
+        let latest = |core: &Core| match database == core.catalog.database_oid() {
+            true => core.catalog.state(),
+            false => core.database.catalog.committed().catalog(database).into(),
+        };
+        if self.core.catalog.databases().all(|it| it.oid != database) {
+            return Ok(None);
+        }
+        // Against DROP DATABASE, and then against whatever drops a table's trees.
+        unlatch_ddl::Host::lock_database(self, database, LockMode::AccessShare)?;
+        let (catalog, mut bytes) = (latest(self.core), 0);
+        for table in catalog.tables().filter(|it| own_trees(it).next().is_some()) {
+            let id = catalog.lock_id(table.oid);
+            self.wait_for_lock(|storage, limits| {
+                storage.lock_table(id, LockMode::AccessShare, limits)
+            })?;
+            self.core.catalog.refresh();
+            if let Some(table) = latest(self.core).table(table.oid) {
+                bytes +=
+                    self.bytes_of(own_trees(table).chain(table.indexes.iter().map(|it| it.tree)))?;
+            }
+        }
+        Ok(Some(bytes))
+    }
+
+    fn bytes_of(&self, trees: impl IntoIterator<Item = TreeId>) -> Result<i64> {
+        let leaves =
+            trees.into_iter().map(|tree| Ok(self.core.database.engine.leaves(tree)? as i64));
+        Ok(leaves.sum::<Result<i64>>()? * PAGE_BYTES)
+    }
+}
+
+fn own_trees(table: &Table) -> impl Iterator<Item = TreeId> + use<> {
+    let trees = if let Rows::Stored { tree, overflow } = table.rows {
+        Some([tree, overflow])
+    } else {
+        None
+    };
+    trees.into_iter().flatten()
+}
+
+impl unlatch_sysviews::Host for Backend<'_> {
+    fn engine(&self) -> &Engine {
+        &self.core.database.engine
+    }
+
+    fn storage(&mut self) -> &mut Session {
+        &mut self.core.storage
+    }
+
+    fn settings(&self) -> Vec<Setting> {
+        let modes = crate::transaction::MODE_SETTINGS.map(|name| {
+            let value = self.core.show(name).unwrap_or_default();
+            let (initial, after_reset) = (value.clone(), value.clone());
+            let kind = if matches!(&*value, "on" | "off") { "bool" } else { "enum" };
+            let (description, context) = (crate::transaction::MODE_DESCRIPTION, "user");
+            Setting {
+                name,
+                description,
+                context,
+                value,
+                initial,
+                after_reset,
+                kind,
+                ..Setting::default()
+            }
+        });
+        let mut all: Vec<_> = self.core.settings.describe().chain(modes).collect();
+        all.sort_by_key(|it| it.name.to_ascii_lowercase());
+        all
+    }
+
+    fn activities(&self) -> Vec<Activity> {
+        let mut all = self.core.database.activities();
+        for own in all.iter_mut().filter(|it| it.process_id == self.core.process_id) {
+            own.application = self.core.settings.application_name.to_string();
+        }
+        all
+    }
+
+    fn prepared_statements(&self) -> Vec<Statement> {
+        let describe = |(name, prepared): (&str, &crate::prepared::Prepared)| {
+            let declared = self.handles.declarations.get(name);
+            Statement {
+                name: name.to_owned(),
+                text: declared.map_or(&*prepared.text, |it| it).to_owned(),
+                parameters: prepared.parameters.clone(),
+                results: prepared.columns.as_ref().map(|all| all.iter().map(|it| it.ty).collect()),
+                is_from_sql: declared.is_some(),
+                ..Statement::default()
+            }
+        };
+        self.handles.named_statements().map(describe).collect()
+    }
+
+    fn cursors(&self) -> Vec<Statement> {
+        self.core.cursors.describe()
+    }
+}

@@ -1,0 +1,129 @@
+//! The functions that return rows, and the helpers of `information_schema`.
+
+use super::id;
+use crate::facts;
+use crate::standard::data_type::{characters, number, second_digits};
+use unlatch_functions::declare::{Declaration, Topic, function, outputs};
+use unlatch_functions::value::{Int4, Nullable, Oid, Record, Regclass};
+use unlatch_functions::{Call, Function, Generator, declare};
+use unlatch_types::{Array, Bump, Datum, OwnedDatum, Result, Type, Typmod};
+
+type Columns = &'static [(&'static str, Type)];
+
+const KEYWORD: Columns = &[
+    ("word", Type::Text),
+    ("catcode", Type::Char),
+    ("barelabel", Type::Bool),
+    ("catdesc", Type::Text),
+    ("baredesc", Type::Text),
+];
+const OPTION: Columns = &[("option_name", Type::Text), ("option_value", Type::Text)];
+const POSITION: Columns = &[("last_value", Type::Int8), ("is_called", Type::Bool)];
+
+macro_rules! measures {
+    ($($name:literal $measure:expr;)*) => {
+        declare! {$(
+            #[function($name)]
+            Immutable fn(ty: Oid, typmod: Int4) -> Nullable<Int4> {
+                let measure: fn(Type, Typmod) -> Option<i32> = $measure;
+                Ok(Type::from_oid(id(ty)).and_then(|ty| measure(ty, Typmod(typmod as i32))).map(i64::from))
+            }
+        )*}
+    };
+}
+
+pub(super) const TOPIC: Topic = &[
+    &[
+        Declaration::Function(
+            &[function("pg_get_keywords"), outputs(KEYWORD)],
+            Function::set_returning(&[], Type::Record, keywords),
+        ),
+        Declaration::Function(
+            &[function("pg_options_to_table"), outputs(OPTION)],
+            Function::set_returning(&[Type::Text.array_or_self()], Type::Record, options),
+        ),
+        Declaration::Function(
+            &[function("_pg_expandarray"), outputs(&[("x", Type::AnyElement), ("n", Type::Int4)])],
+            Function::set_returning(&[Type::AnyArray], Type::Record, numbered_elements),
+        ),
+    ],
+    declare! {
+        #[function("pg_get_sequence_data"), outputs(POSITION)]
+        Volatile fn[call](sequence: Regclass) -> Record {
+            let position = call.context.sequence_position(id(sequence))?;
+            let values = position.map_or([Datum::Null; 2], |it| [Datum::Int(it.0), Datum::Bool(it.1)]);
+            Function::shape_of(POSITION).build(&values, call.arena)
+        }
+
+        #[function("pg_sequence_last_value")]
+        Volatile fn[call](sequence: Regclass) -> Nullable<unlatch_functions::value::Int8> {
+            Ok(call.context.sequence_position(id(sequence))?.filter(|it| it.1).map(|it| it.0))
+        }
+    },
+    measures! {
+        "_pg_char_max_length" characters;
+        "_pg_numeric_precision" |ty, typmod| number(ty, typmod).0;
+        "_pg_numeric_precision_radix" |ty, typmod| number(ty, typmod).1;
+        "_pg_numeric_scale" |ty, typmod| number(ty, typmod).2;
+        "_pg_datetime_precision" second_digits;
+    },
+];
+
+/// Records that are all made at the start.
+struct Records(std::vec::IntoIter<OwnedDatum>);
+
+impl Records {
+    fn of<'v, const N: usize>(
+        columns: &[(&str, Type)],
+        rows: impl Iterator<Item = [Datum<'v>; N]>,
+    ) -> Result<Box<dyn Generator>> {
+        let (shape, arena) = (Function::shape_of(columns), Bump::new());
+        let records = rows.map(|row| shape.build(&row, &arena).map(OwnedDatum::from));
+        Ok(Box::new(Self(records.collect::<Result<Vec<_>>>()?.into_iter())))
+    }
+}
+
+impl Generator for Records {
+    fn fill<'a>(&mut self, arena: &'a Bump, out: &mut [Datum<'a>]) -> Result<usize> {
+        let count = out.len().min(self.0.len());
+        out.iter_mut()
+            .zip(&mut self.0)
+            .for_each(|(place, it)| *place = it.as_datum().copy_to(arena));
+        Ok(count)
+    }
+}
+
+fn keywords(_: &mut Call<'_, '_>, _: &[Datum<'_>]) -> Result<Box<dyn Generator>> {
+    let rows = facts::KEYWORDS.all().map(|it| {
+        let (code, is_bare) = (it.text("catcode").as_bytes()[0], it.text("barelabel") == "t");
+        let category = match code {
+            b'U' => "unreserved",
+            b'C' => "unreserved (cannot be function or type name)",
+            b'T' => "reserved (can be function or type name)",
+            _ => "reserved",
+        };
+        let label = if is_bare { "can be bare label" } else { "requires AS" };
+        let [word, category, label] = [it.text("word"), category, label].map(Datum::text);
+        [word, Datum::Int(code.into()), Datum::Bool(is_bare), category, label]
+    });
+    Records::of(KEYWORD, rows)
+}
+
+fn options(call: &mut Call<'_, '_>, arguments: &[Datum<'_>]) -> Result<Box<dyn Generator>> {
+    let options =
+        Array::read(call.argument_types[0], arguments[0]).iter().filter(|it| !it.is_null());
+    let rows = options.map(|option| match option.as_str().split_once('=') {
+        Some((name, value)) => [name, value].map(Datum::text),
+        None => [option, Datum::Null],
+    });
+    Records::of(OPTION, rows)
+}
+
+fn numbered_elements(
+    call: &mut Call<'_, '_>,
+    arguments: &[Datum<'_>],
+) -> Result<Box<dyn Generator>> {
+    let array = Array::read(call.argument_types[0], arguments[0]);
+    let rows = array.iter().zip(1..).map(|(value, place)| [value, Datum::Int(place)]);
+    Records::of(&[("x", array.element_type()), ("n", Type::Int4)], rows)
+}

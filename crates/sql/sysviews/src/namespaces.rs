@@ -1,0 +1,31 @@
+//! Databases and schemas.
+
+use crate::owners::*;
+use crate::source::Sources;
+use unlatch_types::Oid;
+
+pub(crate) const UTF8: i32 = 6;
+pub(crate) const DEFAULT_TABLESPACE: Oid = Oid(1663);
+
+pub(crate) const SOURCES: Sources = rows! {
+    "pg_database" of SERVER by []
+    |scope, _| for database in scope.databases() => {
+        oid: database.oid,
+        datname: &database.name,
+        datdba: scope.role_of(database.oid),
+        encoding: UTF8,
+        datlocprovider: b'c',
+        datistemplate: database.is_template,
+        datallowconn: database.allows_connections,
+        datconnlimit: -1,
+        dattablespace: DEFAULT_TABLESPACE,
+        datcollate | datctype: "C",
+    }
+
+    "pg_namespace" of SCHEMAS by [oid: OBJECT, nspname: SCHEMA_NAME]
+    |scope, oid| for schema in scope.schema(oid).into_iter() => {
+        oid: oid,
+        nspname: &schema.name,
+        nspowner: scope.role_of(oid),
+    }
+};

@@ -1,0 +1,100 @@
+//! What rows are computed from.
+
+use crate::session::{Activity, Setting, Statement};
+use std::cell::RefCell;
+use std::ops::Deref;
+use std::sync::Arc;
+use unlatch_catalog::{Catalog, SUPERUSER, SUPERUSER_NAME};
+use unlatch_engine::{Engine, Session};
+use unlatch_functions::{Body, Call, Context, functions_named};
+use unlatch_types::{Bump, Datum, Oid, OwnedDatum, Result, SqlError, Type};
+
+/// What the relations need from the connection that reads them.
+pub trait Host: Context {
+    fn engine(&self) -> &Engine;
+
+    fn storage(&mut self) -> &mut Session;
+
+    fn settings(&self) -> Vec<Setting>;
+
+    fn activities(&self) -> Vec<Activity>;
+
+    fn prepared_statements(&self) -> Vec<Statement>;
+
+    fn cursors(&self) -> Vec<Statement>;
+}
+
+pub struct Scope<'a> {
+    catalog: &'a Catalog,
+    temporary_schema: Option<Oid>,
+    host: Option<RefCell<&'a mut dyn Host>>,
+}
+
+impl<'a> Scope<'a> {
+    /// Without a host, only the columns that follow from the catalog can be read.
+    pub fn new(
+        catalog: &'a Catalog,
+        temporary_schema: Option<Oid>,
+        host: Option<&'a mut dyn Host>,
+    ) -> Self {
+        Self { catalog, temporary_schema, host: host.map(RefCell::new) }
+    }
+
+    pub(crate) fn ask<T>(&self, question: impl FnOnce(&mut dyn Host) -> T) -> Result<T> {
+        let missing = || SqlError::internal("a system view is read outside a statement");
+        Ok(question(&mut **self.host.as_ref().ok_or_else(missing)?.borrow_mut()))
+    }
+
+    pub(crate) fn check_interrupts(&self) -> Result<()> {
+        self.host.as_ref().map_or(Ok(()), |host| host.borrow_mut().check_interrupts())
+    }
+
+    /// The result of the built-in function that has this name and so many arguments.
+    pub(crate) fn call(&self, name: &str, arguments: &[Datum<'_>]) -> Result<OwnedDatum> {
+        let found = functions_named(name).iter().find_map(|it| match it.body {
+            // Some have a second form, for the name of an object in place of its OID.
+            _ if it.arguments.len() != arguments.len() || it.arguments[0] == Type::Text => None,
+            Body::Scalar(body) => Some((body, it.arguments, it.result)),
+            _ => None,
+        });
+        let (body, argument_types, result_type) =
+            found.ok_or_else(|| SqlError::unsupported(format_args!("the function {name}")))?;
+        self.ask(|context| {
+            let arena = &Bump::new();
+            let mut call = Call { context, arena, argument_types, result_type };
+            body.call(&mut call, arguments).map(OwnedDatum::from)
+        })?
+    }
+
+    /// The text of the expression that a `pg_node_tree` value stands for.
+    pub(crate) fn expression(&self, tree: &str, table: Oid) -> Result<OwnedDatum> {
+        self.call("pg_get_expr", &[Datum::text(tree), table.into()])
+    }
+
+    pub(crate) fn schema_name(&self, schema: Oid) -> Option<&Arc<str>> {
+        self.schema(schema).map(|it| &it.name)
+    }
+
+    /// Whether it is the temporary schema of another connection.
+    pub(crate) fn is_foreign(&self, schema: Oid) -> bool {
+        self.temporary_schema != Some(schema)
+            && self.schema(schema).is_some_and(|it| it.is_temporary())
+    }
+
+    /// The role that owns an object.
+    pub(crate) fn role_of(&self, _object: Oid) -> Oid {
+        SUPERUSER
+    }
+
+    pub(crate) fn role_name_of(&self, _object: Oid) -> &str {
+        SUPERUSER_NAME
+    }
+}
+
+impl Deref for Scope<'_> {
+    type Target = Catalog;
+
+    fn deref(&self) -> &Catalog {
+        self.catalog
+    }
+}

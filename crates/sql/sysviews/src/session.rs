@@ -1,0 +1,127 @@
+//! What a connection has, and what it knows of the others.
+
+use crate::owners::SERVER;
+use crate::source::Sources;
+use crate::value::Value;
+use unlatch_types::datetime::{Interval, ZoneReading};
+use unlatch_types::{Bump, Oid, OwnedDatum, Timestamp, Type};
+
+#[derive(Default)]
+pub struct Setting {
+    pub name: &'static str,
+    pub description: &'static str,
+    /// Who may change it, in PostgreSQL's word.
+    pub context: &'static str,
+    /// These are in its unit, without a suffix.
+    pub value: String,
+    pub initial: String,
+    pub after_reset: String,
+    pub unit: Option<&'static str>,
+    /// `bool`, `integer`, `real`, `enum` or `string`.
+    pub kind: &'static str,
+    pub limits: Option<(String, String)>,
+    pub choices: &'static [&'static str],
+}
+
+/// A connection.
+#[derive(Clone)]
+pub struct Activity {
+    pub process_id: u32,
+    pub database: Oid,
+    pub user: String,
+    pub application: String,
+    pub connected: Timestamp,
+}
+
+/// A prepared statement or a cursor.
+#[derive(Default)]
+pub struct Statement {
+    pub name: String,
+    pub text: String,
+    pub parameters: Vec<Type>,
+    pub results: Option<Vec<Type>>,
+    pub is_from_sql: bool,
+    pub is_held: bool,
+    pub is_binary: bool,
+    pub scrolls: bool,
+    pub created: Option<Timestamp>,
+}
+
+impl Setting {
+    fn source(&self) -> &'static str {
+        match () {
+            _ if self.value != self.after_reset => "session",
+            _ if self.value == self.initial => "default",
+            _ if self.context == "user" => "client",
+            _ => "command line",
+        }
+    }
+}
+
+fn interval(seconds: i32) -> OwnedDatum {
+    Interval { months: 0, days: 0, micros: i64::from(seconds) * 1_000_000 }
+        .to_datum(&Bump::new())
+        .into()
+}
+
+pub(crate) const SOURCES: Sources = rows! {
+    "pg_settings" of SERVER by []
+    |scope, _| for it in scope.ask(|host| host.settings())? => {
+        name: it.name,
+        setting: &it.value,
+        unit: it.unit,
+        category: "Ungrouped",
+        short_desc: it.description,
+        context: it.context,
+        vartype: it.kind,
+        source: it.source(),
+        min_val: it.limits.as_ref().map(|limits| &limits.0),
+        max_val: it.limits.as_ref().map(|limits| &limits.1),
+        enumvals: Value::nonempty(it.choices.iter().copied()),
+        boot_val: &it.initial,
+        reset_val: &it.after_reset,
+        pending_restart: false,
+    }
+
+    "pg_stat_activity" | "pg_stat_ssl" of SERVER by []
+    |scope, _| for it in scope.ask(|host| host.activities())? => {
+        datid: it.database,
+        datname: scope.databases().find(|known| known.oid == it.database).map(|known| &known.name),
+        pid: it.process_id,
+        usesysid: scope.role(&it.user).map(|role| role.oid),
+        usename: &it.user,
+        application_name: &it.application,
+        backend_start: it.connected,
+        state: scope.ask(|host| (host.backend_pid() == it.process_id).then_some("active"))?,
+        backend_type: "client backend",
+        ssl: false,
+    }
+
+    "pg_prepared_statements" of SERVER by []
+    |scope, _| for it in scope.ask(|host| host.prepared_statements())? => {
+        name: &it.name,
+        statement: &it.text,
+        prepare_time: it.created,
+        parameter_types: Value::list(it.parameters.clone()),
+        result_types: it.results.clone().map(Value::list),
+        from_sql: it.is_from_sql,
+    }
+
+    "pg_cursors" of SERVER by []
+    |scope, _| for it in scope.ask(|host| host.cursors())? => {
+        name: &it.name,
+        statement: &it.text,
+        is_holdable: it.is_held,
+        is_binary: it.is_binary,
+        is_scrollable: it.scrolls,
+        creation_time: it.created,
+    }
+
+    "pg_timezone_names" of SERVER by []
+    |scope, _| for zone in ZoneReading::all(scope.ask(|host| host.transaction_timestamp())?) => {
+        name: &zone.name,
+        abbrev: &zone.abbreviation,
+        utc_offset: interval(zone.offset),
+        is_dst: zone.is_daylight_saving,
+    }
+};

@@ -1,0 +1,56 @@
+//! The statistics views. A figure that Unlatch does not count is NULL.
+
+use crate::classes::{indexes, table_of_kind};
+use crate::owners::*;
+use crate::source::Sources;
+use unlatch_catalog::{Column, PG_CATALOG, Rows, Table};
+use unlatch_types::{Oid, Type};
+
+/// `pg_stat_buffer_pool`, which PostgreSQL does not have.
+pub(crate) fn buffer_pool() -> Table {
+    let columns = SOURCES[0].columns.iter().map(|name| Column::new(name, Type::Int8)).collect();
+    // Above all that PostgreSQL 18 gives its own objects, and below those of users.
+    let (oid, name) = (Oid(16000), SOURCES[0].relations[0].to_owned());
+    Table::new(oid, PG_CATALOG, name, columns, Rows::Computed { kind: b'v' })
+}
+
+pub(crate) const SOURCES: Sources = rows! {
+    "pg_stat_buffer_pool" of SERVER by []
+    |scope, _| for pool in [scope.ask(|host| host.engine().pool_statistics())?] => {
+        frames: pool.frames,
+        resident: pool.resident,
+        dirty: pool.dirty,
+        reads: pool.reads,
+        writes: pool.writes,
+        from_free_list: pool.from_free_list,
+        from_own_sweep: pool.from_own_sweep,
+        low_mark: pool.low_mark,
+        high_mark: pool.high_mark,
+    }
+
+    "pg_stat_all_tables" | "pg_stat_user_tables" | "pg_statio_all_tables" | "pg_statio_user_tables"
+    of TABLES by [relid: OBJECT, relname: NAME]
+    |scope, oid| for table in table_of_kind(scope, oid, b"rmp").filter(|_| oid >= Oid::FIRST_USER) => {
+        relid: oid,
+        schemaname: &table.schema_name,
+        relname: &table.name,
+    }
+
+    "pg_stat_all_indexes" | "pg_stat_user_indexes" | "pg_statio_all_indexes" | "pg_statio_user_indexes"
+    of TABLES by [relid | indexrelid: OBJECT, relname | indexrelname: NAME]
+    |scope, owner| for (table, index) in indexes(scope, owner) => {
+        relid: owner,
+        indexrelid: index.oid,
+        schemaname: &table.schema_name,
+        relname: &table.name,
+        indexrelname: &index.name,
+    }
+
+    "pg_stat_database" of SERVER by []
+    |scope, _| for database in scope.databases() => {
+        datid: database.oid,
+        datname: &database.name,
+        numbackends: scope.ask(|host| host.activities())?.iter()
+            .filter(|it| it.database == database.oid).count(),
+    }
+};
