@@ -3,7 +3,7 @@
 use crate::UserType;
 use crate::cluster::Globals;
 use crate::dependency::Dependents;
-use crate::{Bond, Database, Index, Object, Part, Role, Schema, SearchPath, Table, TableVersion};
+use crate::{Bond, Database, Index, Object, Part, Schema, SearchPath, Table, TableVersion};
 use rpds::{HashTrieMapSync, RedBlackTreeMapSync};
 use std::sync::Arc;
 use unlatch_types::Oid;
@@ -12,7 +12,8 @@ use unlatch_types::Oid;
 #[derive(Clone, Default)]
 pub struct Catalog {
     database: Oid,
-    globals: Globals,
+    pub(crate) globals: Globals,
+    pub(crate) protections: crate::Protections,
     schemas: RedBlackTreeMapSync<u32, Schema>,
     schema_names: HashTrieMapSync<Arc<str>, Oid>,
     /// For each schema, what changes whenever it gains a name.
@@ -50,7 +51,7 @@ pub enum Change {
     Remove(Oid),
     /// On a whole object or a column. An empty one is none.
     Comment(Object, Arc<str>),
-    PutRole(Role),
+    Access(crate::AccessChange),
     PutDatabase(Database),
     RemoveDatabase(Oid),
 }
@@ -62,12 +63,12 @@ impl Change {
             Self::PutTable(Table { oid, .. })
             | Self::PutIndex(Index { oid, .. })
             | Self::PutSchema(Schema { oid, .. })
-            | Self::PutRole(Role { oid, .. })
             | Self::PutDatabase(Database { oid, .. })
             | Self::Remove(oid)
             | Self::RemoveDatabase(oid) => *oid,
             Self::PutType(it) => it.definition.oid,
             Self::Comment(object, _) => return *object,
+            Self::Access(change) => return change.object(),
         })
     }
 }
@@ -88,6 +89,10 @@ impl Catalog {
 
     pub fn databases(&self) -> impl Iterator<Item = &Database> {
         self.globals.databases.values()
+    }
+
+    pub fn database(&self, oid: Oid) -> Option<&Database> {
+        self.globals.databases.get(&oid.0)
     }
 
     pub fn database_named(&self, name: &str) -> Option<&Database> {
@@ -138,12 +143,14 @@ impl Catalog {
 
     /// The schema that an object is in, or that it is.
     pub fn schema_of(&self, oid: Oid) -> Option<&Schema> {
+        let oid = self.policy(oid).map_or(oid, |policy| policy.table);
         let own = self.user_type(oid).map_or(oid, |it| it.definition.schema);
         self.schema(self.relation(oid).map_or(own, |relation| relation.table().schema))
     }
 
     pub fn exists(&self, object: Object) -> bool {
         match object.part {
+            Part::Whole if self.protections.holds(object.oid) => true,
             Part::Whole => self.schema_of(object.oid).is_some(),
             part if let Some(ty) = self.user_type(object.oid) => ty.part_name(part).is_some(),
             Part::Constraint(number) => {
@@ -189,10 +196,6 @@ impl Catalog {
         path.schemas().find_map(|schema| self.relation_in(schema, name))
     }
 
-    pub fn role(&self, name: &str) -> Option<&Role> {
-        self.globals.roles.get(name)
-    }
-
     /// Changes this value alone. [`crate::CatalogView::change`] also stores the change.
     pub fn apply(&mut self, change: &Change) {
         match change {
@@ -200,6 +203,8 @@ impl Catalog {
             Change::PutIndex(index) => self.set_index(index.table, index.oid, Some(index)),
             Change::PutSchema(schema) => self.set_schema(schema.oid, Some(schema)),
             Change::PutType(it) => self.set_type(it.definition.oid, Some(it)),
+            Change::Access(change) if !change.is_global() => self.apply_access(change),
+            Change::Remove(oid) if self.protections.holds(*oid) => self.remove_access_object(*oid),
             Change::Remove(oid) if self.user_type(*oid).is_some() => self.set_type(*oid, None),
             Change::Remove(oid) => match self.relation(*oid) {
                 Some(Relation::Index(index, _)) => self.set_index(index.table, *oid, None),
@@ -210,7 +215,7 @@ impl Catalog {
                 self.comments.remove_mut(object);
             }
             Change::Comment(object, text) => self.comments.insert_mut(*object, text.clone()),
-            Change::PutRole(_) | Change::PutDatabase(_) | Change::RemoveDatabase(_) => {
+            Change::Access(_) | Change::PutDatabase(_) | Change::RemoveDatabase(_) => {
                 self.globals.apply(change);
             }
         }

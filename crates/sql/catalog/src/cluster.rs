@@ -1,23 +1,15 @@
 //! The databases of a server, and what they have in common.
 
-use crate::{Catalog, Change, PUBLIC, Schema};
-use rpds::{HashTrieMapSync, RedBlackTreeMapSync};
-use unlatch_types::Oid;
+use crate::{Catalog, Change, Class, PUBLIC, Protection, Role, Roles, Schema, TableVersion};
+use rpds::RedBlackTreeMapSync;
+use unlatch_types::{AclItem, Oid, Privileges};
 
-/// The role that a new data directory has, and that owns every object.
+/// The role that a new data directory has. It can be renamed, but stays a superuser.
 pub const SUPERUSER_NAME: &str = "postgres";
-pub const SUPERUSER: Oid = Oid(10);
+pub const SUPERUSER: Oid = Oid::SUPERUSER;
 
 /// Where the store keeps what belongs to no database.
 pub(crate) const NO_DATABASE: Oid = Oid::INVALID;
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Role {
-    pub oid: Oid,
-    pub name: String,
-    /// `SCRAM-SHA-256$iterations:salt$stored key:server key`.
-    pub verifier: String,
-}
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Database {
@@ -25,11 +17,14 @@ pub struct Database {
     pub name: String,
     pub is_template: bool,
     pub allows_connections: bool,
+    /// Negative for none.
+    pub connection_limit: i32,
+    pub protection: Protection,
 }
 
 #[derive(Clone, Default)]
 pub(crate) struct Globals {
-    pub roles: HashTrieMapSync<String, Role>,
+    pub roles: Roles,
     pub databases: RedBlackTreeMapSync<u32, Database>,
 }
 
@@ -44,12 +39,28 @@ pub struct Cluster {
 
 impl Database {
     pub fn new(oid: Oid, name: &str) -> Self {
-        Self { oid, name: name.to_owned(), is_template: false, allows_connections: true }
+        Self {
+            oid,
+            name: name.to_owned(),
+            is_template: false,
+            allows_connections: true,
+            connection_limit: -1,
+            protection: Protection::new(SUPERUSER),
+        }
     }
 
     /// Those of a new data directory, each with its schema `public`.
     pub(crate) fn initial() -> impl Iterator<Item = (Oid, Change)> {
-        let template = |oid, name| Self { is_template: true, ..Self::new(Oid(oid), name) };
+        let given =
+            [(AclItem::PUBLIC, Privileges::CONNECT), (SUPERUSER, Class::Database.privileges())];
+        let acl = given.map(|(grantee, privileges)| AclItem::new(grantee, SUPERUSER, privileges));
+        let protection =
+            Protection { acl: Some(acl.into_iter().collect()), ..Protection::new(SUPERUSER) };
+        let template = |oid, name| Self {
+            is_template: true,
+            protection: protection.clone(),
+            ..Self::new(Oid(oid), name)
+        };
         let pristine = Self { allows_connections: false, ..template(4, "template0") };
         [template(1, "template1"), pristine, Self::new(Oid(5), "postgres")].into_iter().flat_map(
             |database| {
@@ -67,8 +78,13 @@ impl Globals {
     /// False if the change is about one database's content.
     pub fn apply(&mut self, change: &Change) -> bool {
         match change {
-            Change::PutRole(role) => self.roles.insert_mut(role.name.clone(), role.clone()),
-            Change::PutDatabase(it) => self.databases.insert_mut(it.oid.0, it.clone()),
+            Change::Access(change) if change.is_global() => self.roles.apply(change),
+            Change::PutDatabase(it) => {
+                if self.databases.contains_key(&it.oid.0) {
+                    self.roles.version = TableVersion::fresh();
+                }
+                self.databases.insert_mut(it.oid.0, it.clone());
+            }
             Change::RemoveDatabase(oid) => _ = self.databases.remove_mut(&oid.0),
             _ => return false,
         }
@@ -82,7 +98,7 @@ impl Globals {
 
 impl Cluster {
     pub fn role(&self, name: &str) -> Option<&Role> {
-        self.globals.roles.get(name)
+        self.globals.roles.named(name)
     }
 
     pub fn database_named(&self, name: &str) -> Option<&Database> {

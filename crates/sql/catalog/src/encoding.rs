@@ -9,8 +9,8 @@
 //! | `y`  | members, and a type: see `type_encoding.rs` |
 //! | `s`  | a schema: name |
 //! | `c`  | a comment: text |
-//! | `r`  | a role: name, verifier |
-//! | `d`  | a database: name, is a template, allows connections |
+//! | `a`  | a role, a protection or a policy: see `access/encoding.rs` |
+//! | `d`  | a database: name, is a template, allows connections, connection limit, protection |
 //!
 //! Every number and flag is a little-endian `u64`. A string or a list follows its length, and what
 //! is optional is a list of at most one item.
@@ -27,7 +27,6 @@ const INDEX: u8 = b'i';
 const TYPE: u8 = b'y';
 const SCHEMA: u8 = b's';
 const COMMENT: u8 = b'c';
-const ROLE: u8 = b'r';
 const DATABASE: u8 = b'd';
 const PERSISTENCES: [Persistence; 2] = [Persistence::Permanent, Persistence::Unlogged];
 const IDENTITIES: [Identity; 2] = [Identity::Always, Identity::ByDefault];
@@ -51,7 +50,7 @@ pub(crate) fn encode(change: &Change) -> (Oid, Vec<u8>) {
         Change::PutType(it) => {
             (it.definition.oid, start(TYPE).members(&it.members).user_type(it).finish())
         }
-        Change::PutRole(role) => (role.oid, start(ROLE).role(role)),
+        Change::Access(it) => (it.object().oid, start(ACCESS).access(it)),
         Change::PutSchema(schema) => (schema.oid, start(SCHEMA).text(&schema.name).finish()),
         Change::Comment(object, text) if text.is_empty() => (object.oid, Vec::new()),
         Change::Comment(object, text) => (object.oid, start(COMMENT).text(text).finish()),
@@ -75,7 +74,7 @@ pub(crate) fn decode(object: Object, bytes: &[u8]) -> Result<Change> {
         TYPE => reader.members().and_then(|members| {
             Some(Change::PutType(crate::UserType { members, ..reader.user_type(oid)? }))
         }),
-        ROLE => reader.role(oid).map(Change::PutRole),
+        ACCESS => reader.access(oid).map(Change::Access),
         SCHEMA => reader.text().map(|name| Change::PutSchema(Schema { oid, name: name.into() })),
         COMMENT => reader.text().map(|text| Change::Comment(object, text.into())),
         DATABASE => reader.database(oid).map(Change::PutDatabase),
@@ -117,7 +116,7 @@ impl Writer {
         items.iter().fold(self.count(items.len()), item)
     }
 
-    fn finish(&mut self) -> Vec<u8> {
+    pub(crate) fn finish(&mut self) -> Vec<u8> {
         std::mem::take(&mut self.0)
     }
 
@@ -214,12 +213,7 @@ impl Writer {
 
     fn database(mut self, database: &Database) -> Vec<u8> {
         self.text(&database.name).number(database.is_template).number(database.allows_connections);
-        self.finish()
-    }
-
-    fn role(mut self, role: &Role) -> Vec<u8> {
-        self.text(&role.name).text(&role.verifier);
-        self.0
+        self.signed(database.connection_limit).protection(&database.protection).finish()
     }
 }
 
@@ -396,10 +390,8 @@ impl Reader<'_> {
             name: self.text()?,
             is_template: self.flag()?,
             allows_connections: self.flag()?,
+            connection_limit: self.signed()?,
+            protection: self.protection()?,
         })
-    }
-
-    fn role(&mut self, oid: Oid) -> Option<Role> {
-        Some(Role { oid, name: self.text()?, verifier: self.text()? })
     }
 }

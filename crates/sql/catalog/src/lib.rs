@@ -7,6 +7,7 @@
 //!
 //! It must not know SQL's syntax, how rows are encoded, or what a plan is.
 
+mod access;
 mod catalog;
 mod cluster;
 mod constraint;
@@ -30,6 +31,7 @@ mod type_encoding;
 mod types;
 mod view;
 
+pub use access::*;
 pub use catalog::{Catalog, Change, Relation};
 pub use cluster::*;
 pub use constraint::*;

@@ -1,12 +1,16 @@
 //! Schemas, and the order in which names are sought in them.
 
-use crate::{Catalog, SUPERUSER_NAME, TableVersion};
+use crate::{Actor, Catalog, Class, Standing, TableVersion};
 use std::sync::Arc;
-use unlatch_types::{INFORMATION_SCHEMA, MAX_NAME_BYTES, Oid};
+use unlatch_types::{INFORMATION_SCHEMA, MAX_NAME_BYTES, Oid, Privileges};
 
 pub const PG_CATALOG: Oid = Oid(11);
-pub const BUILT_IN_SCHEMAS: [(Oid, &str); 3] =
-    [(PG_CATALOG, "pg_catalog"), (Oid(99), "pg_toast"), (INFORMATION_SCHEMA, "information_schema")];
+pub const PG_TOAST: Oid = Oid(99);
+pub const BUILT_IN_SCHEMAS: [(Oid, &str); 3] = [
+    (PG_CATALOG, "pg_catalog"),
+    (PG_TOAST, "pg_toast"),
+    (INFORMATION_SCHEMA, "information_schema"),
+];
 pub const PUBLIC: Oid = Oid(2200);
 
 /// What every connection calls its own temporary schema.
@@ -77,11 +81,12 @@ fn first_name(text: &str) -> Option<(String, &str)> {
     Some((pieces.join("\""), rest))
 }
 
-/// A path as it stands in one state of one database. While two are equal, a name that one of them
-/// found is not hidden in the other, so a plan that was made with one holds for both.
+/// A path as it stands for one role in one state of one database. While two are equal, what one
+/// found and allowed is neither hidden nor forbidden in the other, so a plan holds for both.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct SearchPath {
     database: Oid,
+    standing: Standing,
     /// Each but the last with the version of its names: a new name there could hide a later one.
     searched: Vec<(Oid, Option<TableVersion>)>,
     /// How many leading schemas the setting does not list.
@@ -92,14 +97,24 @@ pub struct SearchPath {
 }
 
 impl SearchPath {
-    pub fn resolve(setting: &PathSetting, catalog: &Catalog, temporary: Option<Oid>) -> Self {
+    pub fn resolve(
+        setting: &PathSetting,
+        catalog: &Catalog,
+        temporary: Option<Oid>,
+        actor: Actor,
+    ) -> Self {
+        let (rights, standing) = (catalog.rights(actor.role), catalog.standing(actor));
+        let usable = |name: &str| {
+            let schema = catalog.schema_named(name)?.oid;
+            rights.has(Class::Schema, schema, Privileges::USAGE).then_some(schema)
+        };
         let (mut listed, mut creates_temporary) = (Vec::new(), false);
         for name in &setting.0 {
             creates_temporary |= listed.is_empty() && name == TEMPORARY_ALIAS;
             let schema = match name.as_str() {
                 TEMPORARY_ALIAS => temporary,
-                "$user" => catalog.schema_named(SUPERUSER_NAME).map(|schema| schema.oid),
-                name => catalog.schema_named(name).map(|schema| schema.oid),
+                "$user" => catalog.role_with_oid(actor.role).and_then(|role| usable(&role.name)),
+                name => usable(name),
             };
             listed.extend(schema.filter(|schema| !listed.contains(schema)));
         }
@@ -110,7 +125,12 @@ impl SearchPath {
             *version = None;
         }
         let (database, implicit) = (catalog.database_oid(), searched.len() - listed.len());
-        Self { database, searched, implicit, temporary, creates_temporary }
+        Self { database, standing, searched, implicit, temporary, creates_temporary }
+    }
+
+    #[inline]
+    pub fn actor(&self) -> Actor {
+        self.standing.actor
     }
 
     /// Where a new object goes, unless the path [creates temporary](Self::creates_temporary) ones.
@@ -150,6 +170,13 @@ impl Default for SearchPath {
     fn default() -> Self {
         let searched = vec![(PG_CATALOG, None), (PUBLIC, None)];
         let database = Oid::INVALID;
-        Self { database, searched, implicit: 1, temporary: None, creates_temporary: false }
+        Self {
+            database,
+            standing: Standing::unversioned(),
+            searched,
+            implicit: 1,
+            temporary: None,
+            creates_temporary: false,
+        }
     }
 }

@@ -113,7 +113,7 @@ pub enum Identity {
 
 /// Names one state of one table and its indexes. No two states share a version, committed or not,
 /// so a plan that was made inside a transaction never passes for another's. It is not stored.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TableVersion(u64);
 
 impl TableVersion {

@@ -1,10 +1,10 @@
 //! The committed catalog, which all connections share.
 
 use crate::cluster::NO_DATABASE;
+use crate::{AccessChange, store};
 use crate::{
     BUILT_IN_SCHEMAS, Catalog, Change, Cluster, Counter, Database, Role, Rows, Schema, Table,
 };
-use crate::{SUPERUSER, SUPERUSER_NAME, store};
 use std::sync::Arc;
 use unlatch_base::sync::{AtomicU64, CachePadded, Ordering, SpinLock, TaskGuard, TaskLock};
 use unlatch_engine::{Durability, Engine, Session};
@@ -36,8 +36,8 @@ impl SharedCatalog {
         let mut storage = engine.session(0, Arc::default());
         let mut changes = store::load(&mut storage, None)?;
         if changes.is_empty() {
-            let role = Role { oid: SUPERUSER, name: SUPERUSER_NAME.into(), verifier: verifier()? };
-            changes.push((NO_DATABASE, Change::PutRole(role)));
+            let roles = Role::initial(verifier()?).map(AccessChange::PutRole);
+            changes.extend(roles.map(|role| (NO_DATABASE, role.into())));
             changes.extend(Database::initial());
             for (database, change) in &changes {
                 store::write(&mut storage, *database, change)?;

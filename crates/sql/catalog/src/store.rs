@@ -8,7 +8,8 @@
 //! | `o`, database, OID, slot, part         | one part of an object, as `encoding.rs` lays it out |
 //!
 //! Numbers are big-endian `u32`s. Slot 0 holds the object, slot 1 its comment, and the further
-//! ones its columns' comments. An object is cut into parts because a wide table outgrows one entry.
+//! ones its columns' comments, and from 2^31 on their protections.
+//! An object is cut into parts because a wide table outgrows one entry.
 //! The lock on its table keeps an object's writers apart, so they write blindly.
 
 use crate::{Change, Claim, Counter, Object, Part, Position, encoding};
@@ -67,6 +68,7 @@ pub(crate) fn write(storage: &mut Session, database: Oid, change: &Change) -> Re
     let slot = match change {
         Change::Comment(Object { part: Part::Column(number), .. }, _) => 1 + *number as u32,
         Change::Comment(..) => 1,
+        Change::Access(change) => change.slot(),
         Change::RemoveDatabase(oid) => {
             for kind in [NAME, OBJECT] {
                 let remove =

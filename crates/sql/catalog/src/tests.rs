@@ -107,7 +107,10 @@ fn a_restart_keeps_what_was_committed_and_reuses_no_oid() {
     let table = connection.view.relation_in(PUBLIC, "wide_key").unwrap().table();
     assert_eq!((&table.columns, &*table.indexes[0]), (&columns, &index));
     assert_eq!(connection.view.tables().count(), 1);
-    assert_eq!(connection.view.role(SUPERUSER_NAME).unwrap().verifier, "first");
+    assert_eq!(
+        connection.view.role(SUPERUSER_NAME).unwrap().password,
+        Some(Password("first".into()))
+    );
     assert!(connection.create_table("dropped", one_column()) > dropped.max(rolled_back));
     assert!(matches!(connection.claim("wide"), Claim::Taken));
     connection.rollback();

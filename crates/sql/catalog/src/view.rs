@@ -6,7 +6,8 @@
 
 use crate::cluster::NO_DATABASE;
 use crate::{
-    Catalog, Change, Index, Object, PathSetting, Schema, SearchPath, SharedCatalog, store,
+    AccessChange, Actor, Catalog, Change, Index, Object, PathSetting, Schema, SearchPath,
+    SharedCatalog, store,
 };
 use std::ops::Deref;
 use std::sync::Arc;
@@ -23,6 +24,10 @@ pub struct CatalogView {
     process_id: u32,
     path_setting: Arc<PathSetting>,
     path: SearchPath,
+    /// Whom the connection's settings make it act as.
+    actor: Actor,
+    /// The role that overrides the actor's for a while.
+    borrowed_role: Option<Oid>,
     /// Whether the transaction keeps one snapshot.
     keeps_snapshot: bool,
     /// The state when that snapshot was taken, once `current` has moved on.
@@ -47,6 +52,8 @@ impl CatalogView {
             process_id,
             path_setting: Arc::default(),
             path: SearchPath::default(),
+            actor: Actor::default(),
+            borrowed_role: None,
             keeps_snapshot: false,
             at_snapshot: None,
         };
@@ -82,10 +89,44 @@ impl CatalogView {
         }
     }
 
+    /// Whom statements run as from now on, unless a role is borrowed.
+    #[inline]
+    pub fn act_as(&mut self, actor: Actor) {
+        if actor != self.actor {
+            self.actor = actor;
+            self.resolve_path();
+        }
+    }
+
+    /// Runs as this role, whatever the actor, as a SECURITY DEFINER function does. Returns what to
+    /// pass in again when that ends.
+    pub fn borrow_role(&mut self, role: Option<Oid>) -> Option<Oid> {
+        let before = std::mem::replace(&mut self.borrowed_role, role);
+        if role.unwrap_or(self.actor.role) != self.current_role() {
+            self.resolve_path();
+        }
+        before
+    }
+
+    pub fn has_borrowed_role(&self) -> bool {
+        self.borrowed_role.is_some()
+    }
+
+    /// `current_user`.
+    #[inline]
+    pub fn current_role(&self) -> Oid {
+        self.path.actor().role
+    }
+
+    pub fn own_rights(&self) -> crate::Rights<'_> {
+        self.rights(self.current_role())
+    }
+
     #[cold]
     fn resolve_path(&mut self) {
         let temporary = self.schema_named(&self.temporary_schema_name()).map(|schema| schema.oid);
-        self.path = SearchPath::resolve(&self.path_setting, self, temporary);
+        let actor = Actor { role: self.borrowed_role.unwrap_or(self.actor.role), ..self.actor };
+        self.path = SearchPath::resolve(&self.path_setting, self, temporary, actor);
     }
 
     pub fn temporary_schema_name(&self) -> String {
@@ -169,6 +210,15 @@ impl CatalogView {
         store::claim_name(storage, self.database_oid(), schema, name)
     }
 
+    /// Reserves a role's name, as [`Self::claim_name`] does an object's.
+    pub fn claim_role_name(storage: &mut Session, name: &str) -> Result<Claim> {
+        store::claim_name(storage, NO_DATABASE, Oid::INVALID, name)
+    }
+
+    pub fn release_role_name(storage: &mut Session, name: &str) -> Result<()> {
+        store::release_name(storage, NO_DATABASE, Oid::INVALID, name)
+    }
+
     /// Frees a name that its object gives up by other means than [`Change::Remove`].
     pub fn release_name(&self, storage: &mut Session, schema: Oid, name: &str) -> Result<()> {
         if self.is_temporary(schema) {
@@ -188,13 +238,15 @@ impl CatalogView {
         if let Change::Remove(oid) = change {
             self.forget(storage, oid)?;
         }
-        let is_global = matches!(
-            change,
-            Change::PutRole(_) | Change::PutDatabase(_) | Change::RemoveDatabase(_)
-        );
+        let is_global = match &change {
+            Change::Access(change) => change.is_global(),
+            _ => matches!(change, Change::PutDatabase(_) | Change::RemoveDatabase(_)),
+        };
         let database = if is_global { NO_DATABASE } else { self.database_oid() };
         let object = change.object().oid;
         let was_temporary = self.is_temporary(object);
+        let has_consequences = !is_global && !matches!(change, Change::Access(_));
+        let creator = (!self.exists(Object::whole(object))).then(|| self.current_role());
         self.remember_snapshot_state();
         Arc::make_mut(&mut self.current).apply(&change);
         self.resolve_path();
@@ -202,10 +254,15 @@ impl CatalogView {
         let stored = if is_stored { store::write(storage, database, &change) } else { Ok(()) };
         // Even after a failure, so that the rollback knows to reload.
         self.changes.push((database, change));
-        stored
+        stored?;
+        if has_consequences {
+            let changes = self.consequences(object, creator);
+            changes.into_iter().try_for_each(|it| self.change(storage, it.into()))?;
+        }
+        Ok(())
     }
 
-    /// Removes an object's name and comments.
+    /// Removes an object's name, comments and protections.
     fn forget(&mut self, storage: &mut Session, oid: Oid) -> Result<()> {
         match (self.relation(oid), self.schema(oid)) {
             (Some(it), _) => self.release_name(storage, it.table().schema, it.name())?,
@@ -217,6 +274,9 @@ impl CatalogView {
             }
             _ => {}
         }
+        let protected: Vec<_> =
+            self.protected(oid).map(|(it, _)| AccessChange::Forget(it)).collect();
+        protected.into_iter().try_for_each(|it| self.change(storage, it.into()))?;
         let commented: Vec<_> = self.commented(Object::whole(oid)).collect();
         commented
             .into_iter()

@@ -64,6 +64,7 @@ values! {
         |datum| json::Json::Binary(json::Jsonb::from_datum(datum)), |value, _| value.to_datum();
     Inet Cidr: types::Network = |datum| types::Network::from_datum(datum), |value, arena| value.to_datum(arena);
     Bit Varbit: Vec<bool> = |datum| types::unpack_bits(datum), |value, arena| types::pack_bits(&value, arena);
+    AclItem: types::AclItem = |datum| types::AclItem::from_datum(datum), |value, arena| value.to_datum(arena);
     Void: () = |_datum| (), |(), _| Datum::VOID;
 }
 

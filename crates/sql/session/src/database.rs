@@ -67,7 +67,7 @@ impl Database {
 
     /// The role's SCRAM verifier, if the role exists.
     pub fn verifier(&self, role: &str) -> Option<String> {
-        self.catalog.committed().role(role).map(|role| role.verifier.clone())
+        self.catalog.committed().role(role).and_then(|role| Some(role.password.clone()?.0))
     }
 
     /// A CancelRequest. Does nothing unless the secret is right.

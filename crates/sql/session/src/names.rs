@@ -2,7 +2,6 @@
 
 use crate::backend::Core;
 use unlatch_binder::quote_identifier;
-use unlatch_catalog::{SUPERUSER, SUPERUSER_NAME};
 use unlatch_types::{
     Datum, DefaultEnvironment, DefinedType, Names, Oid, OwnedDatum, Result, Type, Typmod,
 };
@@ -95,6 +94,6 @@ impl Names for Core {
     }
 
     fn role_name(&self, oid: Oid) -> Option<String> {
-        (oid == SUPERUSER).then(|| SUPERUSER_NAME.to_owned())
+        self.catalog.role_with_oid(oid).map(|role| role.name.clone())
     }
 }

@@ -92,6 +92,10 @@ impl SqlError {
         Self::new(SqlState::FEATURE_NOT_SUPPORTED, format!("{feature} is not supported yet"))
     }
 
+    pub fn denied(message: impl Into<String>) -> Self {
+        Self::new(SqlState::INSUFFICIENT_PRIVILEGE, message)
+    }
+
     pub fn internal(message: impl Into<String>) -> Self {
         Self::new(SqlState::INTERNAL_ERROR, message)
     }

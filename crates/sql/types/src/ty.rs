@@ -14,6 +14,8 @@ pub struct Oid(pub u32);
 
 impl Oid {
     pub const INVALID: Self = Self(0);
+    /// The role that a new data directory has.
+    pub const SUPERUSER: Self = Self(10);
     /// Lower ids belong to built-in objects.
     pub const FIRST_USER: Self = Self(16384);
 }
@@ -240,6 +242,7 @@ types! {
     Inet        = 869  "inet"        "inet"                        -1 Network  Variable Bytewise HOST;
     Bit         = 1560 "bit"         "bit"                         -1 Bits     Variable Bytewise FIXED_BITS;
     Varbit      = 1562 "varbit"      "bit varying"                 -1 Bits     Variable Bytewise VARYING_BITS;
+    AclItem     = 1033 "aclitem"     "aclitem"                     16 User     Variable Bytewise Granted;
     Uuid        = 2950 "uuid"        "uuid"                        16 User     Variable Bytewise UniqueId;
     PgLsn       = 3220 "pg_lsn"      "pg_lsn"                      8  User     I64      Unsigned LogPosition;
     Jsonb       = 3802 "jsonb"       "jsonb"                       -1 User     Variable Document ParsedJson;
@@ -392,7 +395,7 @@ impl Type {
     }
 
     fn reads_with_session(self) -> bool {
-        self.names_object() || self.subtype().unwrap_or(self).is_temporal()
+        self == Self::AclItem || self.names_object() || self.subtype().unwrap_or(self).is_temporal()
     }
 
     /// Whether the same value always gives the same text, whatever the session.

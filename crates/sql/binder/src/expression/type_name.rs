@@ -11,7 +11,7 @@ use unlatch_engine::LockMode;
 use unlatch_types::{Oid, Result, SqlError, SqlState, Type, Typmod};
 
 /// PostgreSQL's other types, which are refused rather than said not to exist.
-const NOT_BUILT: &str = "aclitem bigserial box cid circle datemultirange daterange \
+const NOT_BUILT: &str = "bigserial box cid circle datemultirange daterange \
     int2vector int4multirange int4range int8multirange int8range jsonpath \
     line lseg macaddr macaddr8 money nummultirange numrange oidvector path pg_snapshot point \
     polygon record refcursor regcollation regconfig regdictionary regnamespace regoper regoperator \

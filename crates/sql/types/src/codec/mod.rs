@@ -41,6 +41,8 @@ pub use string::*;
 pub(crate) use uuid::*;
 pub(crate) use vector::*;
 
+pub(crate) use crate::privilege::Granted;
+
 use crate::network::Address;
 use crate::{Bump, Datum, Environment, Result, SqlError, SqlState, Typmod};
 use std::fmt;

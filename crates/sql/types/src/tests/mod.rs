@@ -11,7 +11,10 @@ use crate::{Kind, Oid, Range, RangeBound, Shape, Timestamp, Type, Typmod};
 use fastrand::Rng;
 
 fn column_types() -> Vec<Type> {
-    let scalars = Type::ALL.iter().copied().filter(|&ty| ty.is_ordered() && ty != Type::Record);
+    let scalars = Type::ALL
+        .iter()
+        .copied()
+        .filter(|&ty| ty.is_ordered() && ![Type::Record, Type::AclItem].contains(&ty));
     let arrays = [Type::Int2, Type::Text, Type::Numeric, Type::NumRange].map(Type::array_or_self);
     let fields = [Type::Int4, Type::Text, arrays[1]].map(|ty| Field::new("f", ty, Typmod::NONE));
     let kind = Kind::Composite(Fields::new(fields.into()));
