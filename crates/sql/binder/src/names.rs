@@ -59,7 +59,7 @@ impl Binder<'_> {
         if !self.dependencies.contains(&dependency) {
             self.dependencies.push(dependency);
         }
-        Ok(table)
+        Ok(table.named(!range.inh, lock))
     }
 
     fn find_table(&mut self, range: &RangeVar, lock: LockMode) -> Result<Arc<Table>> {

@@ -26,6 +26,8 @@ pub(crate) enum Pins {
 #[derive(Clone, Copy)]
 pub enum Purpose<'a> {
     Default(&'a Column),
+    /// A value in a bound, for this part of the key.
+    PartitionBound(&'a Column),
     /// These are over the row of a table.
     Generated(&'a Table, &'a Column),
     /// ALTER COLUMN TYPE's USING, with the column as it will be.
@@ -33,6 +35,7 @@ pub enum Purpose<'a> {
     Check(&'a Table),
     IndexKey(&'a Table),
     IndexPredicate(&'a Table),
+    PartitionKey(&'a Table),
 }
 
 impl<'a> Purpose<'a> {
@@ -43,7 +46,8 @@ impl<'a> Purpose<'a> {
 
     fn table(self) -> Option<&'a Table> {
         match self {
-            Self::Default(_) => None,
+            Self::Default(_) | Self::PartitionBound(_) => None,
+            Self::PartitionKey(table) => Some(table),
             Self::Generated(table, _) | Self::Transform(table, _) => Some(table),
             Self::Check(table) | Self::IndexKey(table) | Self::IndexPredicate(table) => Some(table),
         }
@@ -56,6 +60,8 @@ impl<'a> Purpose<'a> {
             Self::Transform(..) => Clause::Transform,
             Self::Check(_) => Clause::Check,
             Self::IndexKey(_) => Clause::IndexKey,
+            Self::PartitionKey(_) => Clause::PartitionKey,
+            Self::PartitionBound(_) => Clause::PartitionBound,
             Self::IndexPredicate(_) => Clause::IndexPredicate,
         }
     }
@@ -191,6 +197,7 @@ impl Binder<'_> {
         let mut expr = self.in_scope(range, purpose.clause(), |binder| binder.expression(node))?;
         let (column, what) = match purpose {
             Purpose::Default(column) => (column, "default expression"),
+            Purpose::PartitionBound(column) => (column, "partition bound"),
             Purpose::Generated(table, column) => {
                 check_generation(&expr, table)?;
                 (column, "default expression")
@@ -198,11 +205,11 @@ impl Binder<'_> {
             Purpose::Transform(_, column) => (column, "USING expression"),
             Purpose::Check(_) => return self.coerce_argument(expr, Type::Bool, "CHECK"),
             Purpose::IndexPredicate(_) => {
-                return immutable(self.coerce_argument(expr, Type::Bool, "WHERE")?, "predicate");
+                return immutable(self.coerce_argument(expr, Type::Bool, "WHERE")?, purpose);
             }
-            Purpose::IndexKey(_) => {
+            Purpose::IndexKey(_) | Purpose::PartitionKey(_) => {
                 self.resolve_unknown(&mut expr)?;
-                return immutable(expr, "expression");
+                return immutable(expr, purpose);
             }
         };
         let expr = match expr.ty {
@@ -343,9 +350,10 @@ fn as_pinned(table: &Table, range: &RangeVar, pinned: &[(i16, String)]) -> Resul
     Ok(table)
 }
 
-fn immutable(expr: Expr, part: &str) -> Result<Expr> {
+fn immutable(expr: Expr, purpose: Purpose<'_>) -> Result<Expr> {
     if expr.calls(|volatility| volatility != Volatility::Immutable) {
-        let message = format!("functions in index {part} must be marked IMMUTABLE");
+        let place = purpose.clause().without_subqueries().unwrap_or_default();
+        let message = format!("functions in {place} must be marked IMMUTABLE");
         return Err(SqlError::new(SqlState::INVALID_OBJECT_DEFINITION, message));
     }
     Ok(expr)

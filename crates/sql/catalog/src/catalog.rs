@@ -27,6 +27,8 @@ pub struct Catalog {
     pub(crate) dependents: Dependents,
     /// Each with the table or the domain that has it.
     pub(crate) constraint_names: rpds::RedBlackTreeSetSync<(String, Oid)>,
+    /// By their parents, which start-up may load later.
+    pub(crate) children: RedBlackTreeMapSync<u32, Arc<crate::Children>>,
     pub(crate) members: RedBlackTreeMapSync<u32, (Oid, crate::Member)>,
     comments: RedBlackTreeMapSync<Object, Arc<str>>,
 }
@@ -251,6 +253,7 @@ impl Catalog {
         let (old, new) = (old.as_deref(), table.as_ref());
         let edges = |table: Option<&Table>| table.map(Table::edges).unwrap_or_default();
         self.dependents.replace(edges(old), edges(new));
+        self.update_children(oid, old.map(|it| &it.family), new.map(|it| &it.family));
         if old.map(|it| (it.schema, &it.name)) != new.map(|it| (it.schema, &it.name)) {
             for (name, _) in old.into_iter().flat_map(names) {
                 self.names.remove_mut(&name);
@@ -286,7 +289,9 @@ impl Catalog {
         self.names_versions.insert_mut(schema.0, TableVersion::fresh());
     }
 
-    fn install(&mut self, table: Table) {
+    pub(crate) fn install(&mut self, mut table: Table) {
+        table.family.children = self.children.get(&table.oid.0).cloned();
+        table.family.reach = crate::Reach::Own;
         let schema_name = self.schema(table.schema).map(|it| it.name.clone()).unwrap_or_default();
         let table = Table { schema_name, version: TableVersion::fresh(), ..table };
         self.tables.insert_mut(table.oid.0, Arc::new(table));

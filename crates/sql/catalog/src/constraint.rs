@@ -14,6 +14,7 @@ pub struct Constraint {
     pub validity: Validity,
     /// NO INHERIT.
     pub no_inherit: bool,
+    pub descent: crate::Descent,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -24,7 +25,8 @@ pub enum Rule {
     ForeignKey(ForeignKey),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// From the strictest to the weakest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Validity {
     Valid,
     /// Only the rows that were written since it was added are known to meet it.

@@ -130,6 +130,7 @@ impl Table {
             }
         }
         edges.extend(self.constraints.iter().flat_map(|it| it.edges(self.oid)));
+        edges.extend(self.key_edges());
         edges.extend(needs(whole, self.query().into_iter().flat_map(|query| query.objects())));
         edges.extend(needs(whole, self.of_type));
         if let Rows::Sequence(sequence) = &self.rows {
@@ -145,8 +146,9 @@ impl Index {
     pub(crate) fn edges(&self) -> Vec<Edge> {
         let own = Object::whole(self.oid);
         let included = self.included.iter().map(|&number| Object::column(self.table, number));
-        let needed =
-            included.chain([Object::whole(self.table)]).map(|it| (it, own, Bond::Automatic));
+        let needed = included
+            .chain(self.parent.into_iter().chain([self.table]).map(Object::whole))
+            .map(|it| (it, own, Bond::Automatic));
         needed
             .chain(self.stored_sql().flat_map(|it| it.edges(own, self.table, Bond::Automatic)))
             .collect()

@@ -4,7 +4,7 @@
 //!
 //! | Kind | Fields |
 //! |------|--------|
-//! | `t`  | members (see `member.rs`), schema, name, persistence, rows, columns, dropped (number, type), constraints, options, query and whether it is populated, type, replica identity |
+//! | `t`  | members (see `member.rs`), schema, name, persistence, rows, family, columns, dropped (number, type), constraints, options, query and whether it is populated, type, replica identity |
 //! | `i`  | an index: see `index_encoding.rs` |
 //! | `y`  | members, and a type: see `type_encoding.rs` |
 //! | `s`  | a schema: name |
@@ -135,7 +135,7 @@ impl Writer {
             Rows::Sequence(sequence) => self.number(b'S').sequence(sequence),
             Rows::Computed { .. } => unreachable!("system views are not stored"),
         };
-        self.list(&table.columns, Self::column);
+        self.family(&table.family).list(&table.columns, Self::column);
         self.list(&table.dropped, |out, (number, ty)| out.signed(*number).ty(ty.stand_in()));
         self.list(&table.constraints, Self::constraint).pairs(&table.options);
         self.list(table.materialized.as_slice(), |out, it| {
@@ -151,7 +151,7 @@ impl Writer {
 
     fn constraint(&mut self, constraint: &Constraint) -> &mut Self {
         self.signed(constraint.number).text(&constraint.name).number(constraint.validity as u8);
-        self.number(constraint.no_inherit);
+        self.number(constraint.no_inherit).descent(constraint.descent);
         let key = match &constraint.rule {
             Rule::Check(sql) => return self.number(b'c').sql(sql),
             Rule::NotNull(column) => return self.number(b'n').signed(*column),
@@ -168,7 +168,10 @@ impl Writer {
         self.ty(column.ty).signed(column.typmod.0).number(column.not_null);
         self.list(column.default.as_slice(), |out, sql| out.sql(sql)).number(column.is_generated);
         self.list(column.identity.as_slice(), |out, &identity| out.number(identity as u8));
-        self.datum(&column.missing).number(column.is_virtual).tuning(&column.tuning)
+        self.datum(&column.missing)
+            .number(column.is_only_inherited)
+            .number(column.is_virtual)
+            .tuning(&column.tuning)
     }
 
     fn tuning(&mut self, tuning: &Tuning) -> &mut Self {
@@ -177,7 +180,7 @@ impl Writer {
         self.pairs(&tuning.options)
     }
 
-    fn datum(&mut self, datum: &OwnedDatum) -> &mut Self {
+    pub(crate) fn datum(&mut self, datum: &OwnedDatum) -> &mut Self {
         match datum {
             OwnedDatum::Null => self.number(b'n'),
             OwnedDatum::Bool(value) => self.number(b'b').number(*value),
@@ -269,6 +272,7 @@ impl Reader<'_> {
         };
         Some(Table {
             persistence,
+            family: self.family()?,
             columns: self.list(Self::column)?,
             dropped: self.list(|it| Some((it.signed()?, it.ty()?)))?,
             constraints: self.list(Self::constraint)?,
@@ -284,7 +288,7 @@ impl Reader<'_> {
 
     fn constraint(&mut self) -> Option<Constraint> {
         let (number, name, validity) = (self.signed()?, self.text()?, self.one_of(&VALIDITIES)?);
-        let no_inherit = self.flag()?;
+        let (no_inherit, descent) = (self.flag()?, self.descent()?);
         let rule = match self.number()? {
             b'n' => Rule::NotNull(self.signed()?),
             b'c' => Rule::Check(self.sql()?),
@@ -303,7 +307,7 @@ impl Reader<'_> {
             }),
             _ => return None,
         };
-        Some(Constraint { number, name, rule, validity, no_inherit })
+        Some(Constraint { number, name, rule, validity, no_inherit, descent })
     }
 
     fn column(&mut self) -> Option<Column> {
@@ -317,6 +321,7 @@ impl Reader<'_> {
             is_generated: self.flag()?,
             identity: self.list(|it| it.one_of(&IDENTITIES))?.pop(),
             missing: self.datum()?,
+            is_only_inherited: self.flag()?,
             is_virtual: self.flag()?,
             tuning: Tuning {
                 statistics: self.list(Self::signed)?.pop(),
@@ -327,7 +332,7 @@ impl Reader<'_> {
         })
     }
 
-    fn datum(&mut self) -> Option<OwnedDatum> {
+    pub(crate) fn datum(&mut self) -> Option<OwnedDatum> {
         Some(match self.number()? {
             b'n' => OwnedDatum::Null,
             b'b' => OwnedDatum::Bool(self.flag()?),

@@ -26,6 +26,8 @@ pub struct Index {
     /// What `WITH (...)` said.
     pub options: Vec<(String, String)>,
     pub state: IndexState,
+    /// The index of the partitioned table above, of which this one is a part.
+    pub parent: Option<Oid>,
     /// Whether CLUSTER orders the table by it.
     pub is_clustered: bool,
     pub is_replica_identity: bool,
@@ -90,6 +92,7 @@ impl Index {
             timing: Timing::NotDeferrable,
             options: Vec::new(),
             state: IndexState::Valid,
+            parent: None,
             is_clustered: false,
             is_replica_identity: false,
         }

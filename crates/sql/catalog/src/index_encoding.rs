@@ -2,7 +2,7 @@
 //!
 //! | Part   | Fields |
 //! |--------|--------|
-//! | index  | table, name, kind, method, tree, columns, predicate, included, nulls are equal, timing, options, state, is clustered, is the replica identity |
+//! | index  | parent, table, name, kind, method, tree, columns, predicate, included, nulls are equal, timing, options, state, is clustered, is the replica identity |
 //! | column | position, expression, name, type, descending, nulls first, class, collation, operator, statistics |
 
 use crate::encoding::{Reader, TIMINGS, Writer};
@@ -21,6 +21,7 @@ const STATES: [IndexState; 4] =
 
 impl Writer {
     pub(crate) fn index(&mut self, index: &Index) -> &mut Self {
+        self.list(index.parent.as_slice(), |out, parent| out.number(parent.0));
         self.number(index.table.0).text(&index.name).number(index.kind as u8);
         self.number(index.method as u8).number(index.tree.to_bits());
         self.list(&index.columns, Self::index_column);
@@ -42,10 +43,12 @@ impl Writer {
 
 impl Reader<'_> {
     pub(crate) fn index(&mut self, oid: Oid) -> Option<Index> {
+        let parent = self.list(Self::number)?.pop().map(Oid);
         let (table, name, kind) = (Oid(self.number()?), self.text()?, self.one_of(&KINDS)?);
         let method = self.one_of(&IndexMethod::ALL)?;
         Some(Index {
             oid,
+            parent,
             table,
             name,
             kind,

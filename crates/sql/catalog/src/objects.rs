@@ -33,6 +33,7 @@ pub struct Table {
     pub indexes: Vec<Arc<Index>>,
     /// The catalog keeps them up to date.
     pub members: crate::Members,
+    pub family: crate::Family,
     pub version: TableVersion,
 }
 
@@ -91,6 +92,8 @@ pub struct Column {
     pub identity: Option<Identity>,
     /// Its value in the rows that were stored before it was added.
     pub missing: OwnedDatum,
+    /// It goes when no parent has it any longer.
+    pub is_only_inherited: bool,
     pub tuning: Tuning,
 }
 
@@ -144,6 +147,7 @@ impl Table {
             constraints: Vec::new(),
             indexes: Vec::new(),
             members: Default::default(),
+            family: Default::default(),
             version: TableVersion::fresh(),
         }
     }
@@ -152,6 +156,7 @@ impl Table {
     pub fn kind(&self) -> u8 {
         match self.rows {
             Rows::Stored { .. } if self.materialized.is_some() => b'm',
+            Rows::Stored { .. } if self.is_partitioned() => b'p',
             Rows::Stored { .. } => b'r',
             Rows::Computed { kind } => kind,
             Rows::Query(_) => b'v',
@@ -214,6 +219,7 @@ impl Column {
             is_virtual: false,
             identity: None,
             missing: OwnedDatum::Null,
+            is_only_inherited: false,
             tuning: Tuning::default(),
         }
     }

@@ -14,6 +14,9 @@ pub(crate) fn run(host: &mut dyn Host, alter: &Alter) -> Result<()> {
     }
     let modes = alter.actions.iter().map(|action| match action {
         Alteration::Constraint(change) => constraint::lock_for(change),
+        Alteration::Family(
+            unlatch_binder::FamilyChange::Attach(..) | unlatch_binder::FamilyChange::AttachIndex(_),
+        ) => LockMode::ShareUpdateExclusive,
         _ => LockMode::AccessExclusive,
     });
     let mode = modes.max().unwrap_or(LockMode::AccessExclusive);
@@ -34,7 +37,7 @@ pub(crate) fn run(host: &mut dyn Host, alter: &Alter) -> Result<()> {
                 format!("ALTER action cannot be performed on relation \"{}\"", alter.name.name);
             return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message));
         }
-        apply(host, &locked, action)?;
+        crate::family::alter(host, (&locked, mode), action, alter.is_only)?;
     }
     Ok(())
 }
@@ -66,6 +69,7 @@ fn applies_to(action: &Alteration, kind: ObjectKind) -> bool {
     use ObjectKind::*;
     match action {
         Alteration::Rename(_) => true,
+        Alteration::Family(_) => matches!(kind, Table | Index),
         Alteration::SetSchema(_) => kind != Index,
         Alteration::Options { kind: checked_for, .. } => kind == *checked_for && kind != Sequence,
         Alteration::SetPersistence(_) => matches!(kind, Table | Sequence),
@@ -76,7 +80,7 @@ fn applies_to(action: &Alteration, kind: ObjectKind) -> bool {
     }
 }
 
-fn apply(host: &mut dyn Host, locked: &Locked, action: &Alteration) -> Result<()> {
+pub(crate) fn apply(host: &mut dyn Host, locked: &Locked, action: &Alteration) -> Result<()> {
     let table = host.current(locked.table.oid)?;
     match action {
         Alteration::AddColumn { definition, constraints, if_not_exists } => {
@@ -104,6 +108,7 @@ fn apply(host: &mut dyn Host, locked: &Locked, action: &Alteration) -> Result<()
                 None => host.edit(table.oid, |table| table.name = name.clone()),
             }
         }
+        Alteration::Family(change) => crate::family::change(host, locked, change),
         Alteration::SetSchema(name) => set_schema(host, &table, name),
         Alteration::SetPersistence(persistence) => set_persistence(host, &table, *persistence),
         Alteration::Options { reset, set, .. } => match &locked.index {

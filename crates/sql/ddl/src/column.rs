@@ -116,7 +116,7 @@ pub(crate) fn remove(host: &mut dyn Host, table: Oid, position: usize) -> Result
 }
 
 fn user_column(table: &Table, name: &str) -> Result<usize> {
-    if is_system_column(name) && table.kind() == b'r' {
+    if is_system_column(name) && table.is_table() {
         let message = format!("cannot alter system column \"{name}\"");
         return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
     }

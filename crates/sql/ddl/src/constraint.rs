@@ -99,7 +99,7 @@ pub(crate) fn is_name_taken(table: &Table, name: &str) -> bool {
     find(table, name).is_ok()
 }
 
-fn check_name(table: &Table, name: &str) -> Result<()> {
+pub(crate) fn check_name(table: &Table, name: &str) -> Result<()> {
     if is_name_taken(table, name) {
         let message =
             format!("constraint \"{name}\" for relation \"{}\" already exists", table.name);
@@ -125,15 +125,20 @@ pub(crate) fn add(
             return if is_new {
                 index::add_empty(host, oid, key).map(|_| ())
             } else {
-                index::add_and_build(host, oid, key)
+                index::add_and_build(host, oid, key).map(drop)
             };
         }
         ConstraintDefinition::Check { name, condition, validity, no_inherit } => {
             let sql = store_expression(host, condition, Purpose::Check(table))?;
             let only =
                 if let [(_, only)] = &sql.columns[..] { vec![only.clone()] } else { Vec::new() };
-            let check = new(table, name.as_deref(), &only, Rule::Check(sql))?;
-            Constraint { validity: *validity, no_inherit: *no_inherit, ..check }
+            let check = new(table, None, &only, Rule::Check(sql))?;
+            let name = name.clone().unwrap_or(check.name);
+            let check = Constraint { name, validity: *validity, no_inherit: *no_inherit, ..check };
+            if crate::family::merge_with_inherited(host, table, &check, is_new)? {
+                return Ok(());
+            }
+            check_name(table, &check.name).map(|()| check)?
         }
         ConstraintDefinition::NotNull(definition) => match not_null::define(table, definition)? {
             Some(constraint) => constraint,
@@ -174,7 +179,14 @@ pub(crate) fn new(
     let number = number.ok_or_else(|| {
         SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "too many constraints on one table")
     })?;
-    Ok(Constraint { number, name, rule, validity: Validity::Valid, no_inherit: false })
+    Ok(Constraint {
+        number,
+        name,
+        rule,
+        validity: Validity::Valid,
+        no_inherit: false,
+        descent: Default::default(),
+    })
 }
 
 /// Adds or replaces one.
@@ -266,10 +278,18 @@ fn redefine(
 
 /// After a rewrite: checks the constraints of a table, and those that refer to it, from scratch.
 pub(crate) fn revalidate(host: &mut dyn Host, table: &Table) -> Result<()> {
+    revalidate_all(host, table.constraints.iter().map(|it| (table.oid, it.clone())).collect())?;
+    // A partitioned table cannot be read until its partitions have followed it.
+    if table.is_partitioned() { Ok(()) } else { revalidate_references(host, table.oid) }
+}
+
+pub(crate) fn revalidate_references(host: &mut dyn Host, table: Oid) -> Result<()> {
     let referring =
-        host.catalog().references_to(table.oid).map(|(child, it)| (child.oid, it.clone()));
-    let all: Vec<_> =
-        table.constraints.iter().map(|it| (table.oid, it.clone())).chain(referring).collect();
+        host.catalog().references_to(table).map(|(child, it)| (child.oid, it.clone())).collect();
+    revalidate_all(host, referring)
+}
+
+fn revalidate_all(host: &mut dyn Host, all: Vec<(Oid, Constraint)>) -> Result<()> {
     for (owner, constraint) in all {
         host.lock_table(owner, LockMode::RowShare)?;
         if let Rule::ForeignKey(key) = &constraint.rule {

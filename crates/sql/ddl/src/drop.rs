@@ -62,6 +62,9 @@ fn find_relation(
     locked.expect(kind)?;
     let whole = Object::whole(locked.relation().oid());
     let owner = match (&locked.index, &locked.table.rows) {
+        (Some(index), _) if let Some(parent) = index.parent => {
+            Some(describe(host, Object::whole(parent)))
+        }
         (Some(index), _) if index.kind.is_constraint() => {
             Some(format!("constraint {} on table {}", index.name, locked.table.name))
         }
@@ -192,6 +195,9 @@ fn has_left(host: &dyn Host, object: Object, cause: Object) -> bool {
 
 pub(crate) fn dependents(host: &mut dyn Host, object: Object) -> Result<Vec<(Object, Bond)>> {
     let mut found: Vec<_> = host.catalog().dependents(object).collect();
+    if let (Part::Whole, Some(table)) = (object.part, host.catalog().table(object.oid)) {
+        found.extend(crate::family::dependents(host, table));
+    }
     let Part::Column(number) = object.part else { return Ok(found) };
     let Some(table) = host.catalog().table(object.oid).cloned() else { return Ok(found) };
     let position = table.position_of_number(number);
@@ -253,6 +259,7 @@ fn remove(host: &mut dyn Host, Object { oid, part }: Object) -> Result<()> {
         (Part::Default(number), _) => column::set_expression(host, oid, position(number), None),
         (Part::Whole, _) => {
             table.indexes.iter().try_for_each(|index| index::remove(host, index))?;
+            crate::family::leave(host, &table)?;
             table::drop_rows(host, &table.rows)?;
             host.change(Change::Remove(oid))
         }

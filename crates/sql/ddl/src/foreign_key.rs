@@ -14,13 +14,15 @@ pub struct KeyNames {
     pub positions: Vec<usize>,
 }
 
-pub fn quoted_table(table: &Table) -> String {
-    format!("{}.{}", quote_identifier(&table.schema_name), quote_identifier(&table.name))
-}
-
 impl KeyNames {
     pub fn new(table: &Arc<Table>, numbers: &[i16]) -> Self {
         Self { table: table.clone(), positions: table.positions_of(numbers) }
+    }
+
+    /// The table in a query. A key covers its partitions, but not its inheritance children.
+    pub fn rows(&self) -> String {
+        let (table, only) = (&self.table, if self.table.is_partitioned() { "" } else { "ONLY " });
+        format!("{only}{}.{}", quote_identifier(&table.schema_name), quote_identifier(&table.name))
     }
 
     pub fn types(&self) -> Vec<Type> {
@@ -75,8 +77,7 @@ impl KeyNames {
 
 /// Keeps the parent's writers out, and makes them plan anew.
 pub(crate) fn hold_parent(host: &mut dyn Host, parent: Oid) -> Result<()> {
-    host.lock_table(parent, LockMode::ShareRowExclusive)?;
-    host.edit(parent, |_| {})
+    crate::family::touch(host, parent, LockMode::ShareRowExclusive)
 }
 
 pub(crate) fn resolve(
@@ -217,33 +218,77 @@ fn check_types(
     Ok(())
 }
 
-/// Looks for a row that refers to nothing, with one anti join.
+/// The values of some row whose key is, or is not, among `its`. It takes one join.
+fn find_row(
+    host: &mut dyn Host,
+    key: &ForeignKey,
+    (own, its): (&KeyNames, &KeyNames),
+    is_among: bool,
+) -> Result<Option<Vec<OwnedDatum>>> {
+    let parent_column =
+        |place: usize| quote_identifier(&its.table.columns[its.positions[place]].name);
+    let query = format!(
+        "SELECT {} FROM {} c WHERE ({}) AND {} (SELECT FROM {} p WHERE {})",
+        own.each(", ", |_, name| name),
+        own.rows(),
+        own.each(if key.behavior.is_full { " OR " } else { " AND " }, |_, name| format!(
+            "{name} IS NOT NULL"
+        )),
+        if is_among { "EXISTS" } else { "NOT EXISTS" },
+        its.rows(),
+        own.each(" AND ", |place, name| format!("p.{} = c.{name}", parent_column(place))),
+    );
+    let query = bind(host, &query, Parameters::None)?;
+    Ok(host.first_row(&query)?.map(|row| row[..key.columns.len()].to_vec()))
+}
+
+/// Looks for a row that refers to nothing. A partitioned table leaves that to its partitions.
 pub(crate) fn validate(
     host: &mut dyn Host,
     table: &Arc<Table>,
     name: &str,
     key: &ForeignKey,
 ) -> Result<()> {
+    if table.is_partitioned() {
+        return Ok(());
+    }
     host.lock_table(key.parent, LockMode::RowShare)?;
     let (own, its) = (
         KeyNames::new(table, &key.columns),
         KeyNames::new(&host.current(key.parent)?, &key.parent_columns),
     );
-    let parent_column =
-        |place: usize| quote_identifier(&its.table.columns[its.positions[place]].name);
-    let query = format!(
-        "SELECT {} FROM {} c WHERE ({}) AND NOT EXISTS (SELECT FROM {} p WHERE {})",
-        own.each(", ", |_, name| name),
-        quoted_table(table),
-        own.each(if key.behavior.is_full { " OR " } else { " AND " }, |_, name| format!(
-            "{name} IS NOT NULL"
-        )),
-        quoted_table(&its.table),
-        own.each(" AND ", |place, name| format!("p.{} = c.{name}", parent_column(place))),
-    );
-    let query = bind(host, &query, Parameters::None)?;
-    let Some(values) = host.first_row(&query)? else { return Ok(()) };
-    Err(own.orphaned(name, &its.table, &values[..key.columns.len()], host.context()))
+    let Some(values) = find_row(host, key, (&own, &its), false)? else { return Ok(()) };
+    Err(own.orphaned(name, &its.table, &values, host.context()))
+}
+
+/// Fails if a row refers, through a table above, to a partition that is to be detached.
+pub(crate) fn check_unreferenced(host: &mut dyn Host, partition: &Arc<Table>) -> Result<()> {
+    let referring =
+        host.catalog().references_above(partition).filter(|it| it.1.descent.origin.is_none());
+    for (table, constraint) in
+        referring.map(|(table, it)| (table.oid, it.clone())).collect::<Vec<_>>()
+    {
+        let Some(key) = constraint.enforced_key() else { continue };
+        // A row that is being inserted must not find its key there.
+        host.lock_table(table, LockMode::Share)?;
+        let columns = partition.counterparts(&*host.current(key.parent)?, &key.parent_columns);
+        let (own, its) = (
+            KeyNames::new(&host.current(table)?, &key.columns),
+            KeyNames::new(partition, &columns),
+        );
+        let Some(values) = find_row(host, key, (&own, &its), true)? else { continue };
+        let message = format!(
+            "removing partition \"{}\" violates foreign key constraint \"{}\"",
+            partition.name, constraint.name
+        );
+        let detail = format!(
+            "{} is still referenced from table \"{}\".",
+            own.describe(&values, host.context()),
+            own.table.name
+        );
+        return Err(SqlError::new(SqlState::FOREIGN_KEY_VIOLATION, message).with_detail(detail));
+    }
+    Ok(())
 }
 
 /// TRUNCATE must take the tables that refer to its own, too.
@@ -252,14 +297,18 @@ pub(crate) fn extend_truncation(
     tables: &mut Vec<Arc<Table>>,
     cascade: bool,
 ) -> Result<()> {
-    let mut next = 0;
+    let (mut next, mut taken) =
+        (0, std::collections::HashSet::<Oid>::from_iter(tables.iter().map(|it| it.oid)));
     while let Some(parent) = tables.get(next).cloned() {
         next += 1;
-        let children: Vec<_> =
-            host.catalog().references_to(parent.oid).map(|(it, _)| it.clone()).collect();
+        let referring = host
+            .catalog()
+            .references_to(parent.oid)
+            .chain(host.catalog().references_above(&parent));
+        let children: Vec<_> = referring.map(|(it, _)| it.clone()).collect();
         for child in children {
             let name = &child.name;
-            if tables.iter().any(|table| table.oid == child.oid) {
+            if !taken.insert(child.oid) {
                 continue;
             }
             if !cascade {

@@ -17,6 +17,9 @@ pub trait Host: Environment {
     /// and with 23502 on a null in a primary key.
     fn build_index(&mut self, table: &Table, index: &Index) -> Result<()>;
 
+    /// Whether the rows that a fresh snapshot sees in a partition are all within its bound.
+    fn fits_bounds(&mut self, table: &Arc<Table>) -> Result<bool>;
+
     /// Fails with 55006 if a suspended portal of this connection reads the table.
     fn check_not_in_use(&self, table: &Table, command: &str) -> Result<()>;
 

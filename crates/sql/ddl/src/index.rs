@@ -3,7 +3,7 @@
 use crate::lock::lock;
 use crate::{Host, index_key, naming, not_null};
 use unlatch_binder::store_expression;
-use unlatch_binder::{IndexDefinition, ObjectKind, Purpose, RelationName};
+use unlatch_binder::{IndexDefinition, ObjectKind, Purpose, RelationName, TableName};
 use unlatch_catalog::{Change, Index, IndexKind, Table};
 use unlatch_engine::LockMode;
 use unlatch_types::{Oid, Result, SqlError, SqlState};
@@ -12,7 +12,7 @@ const MAX_INDEX_COLUMNS: usize = 32;
 
 pub(crate) fn create(
     host: &mut dyn Host,
-    table: &RelationName,
+    TableName { name: table, is_only }: &TableName,
     if_not_exists: bool,
     index: &IndexDefinition,
 ) -> Result<()> {
@@ -20,7 +20,10 @@ pub(crate) fn create(
     host.check_not_in_use(&table, "CREATE INDEX")?;
     match &index.name {
         Some(name) if if_not_exists && naming::skip_if_exists(host, table.schema, name) => Ok(()),
-        _ => add_and_build(host, table.oid, index),
+        _ => {
+            let index = add_and_build(host, table.oid, index)?;
+            crate::family::hand_down_index(host, index, *is_only)
+        }
     }
 }
 
@@ -44,10 +47,10 @@ pub(crate) fn add_and_build(
     host: &mut dyn Host,
     table: Oid,
     definition: &IndexDefinition,
-) -> Result<()> {
+) -> Result<Oid> {
     let index = add_empty(host, table, definition)?;
     let table = host.current(table)?;
-    host.build_index(&table, &index)
+    host.build_index(&table, &index).map(|()| index.oid)
 }
 
 pub(crate) fn add_empty(
@@ -87,6 +90,7 @@ pub(crate) fn add_empty(
         options: definition.options.clone(),
         ..Index::new(oid, table.oid, &name, columns, tree)
     };
+    crate::family::check_unique(&table, &index)?;
     host.change(Change::PutIndex(index.clone()))?;
     Ok(index)
 }

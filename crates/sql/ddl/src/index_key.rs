@@ -53,7 +53,7 @@ fn key_column(
     })
 }
 
-fn class_named(method: IndexMethod, name: &str) -> Result<&'static OperatorClass> {
+pub(crate) fn class_named(method: IndexMethod, name: &str) -> Result<&'static OperatorClass> {
     method.class_named(name).ok_or_else(|| {
         let method = method.name();
         let message =
@@ -63,7 +63,7 @@ fn class_named(method: IndexMethod, name: &str) -> Result<&'static OperatorClass
 }
 
 /// Checks that the method can index the type, and gives the class unless it is the default.
-fn class_for(
+pub(crate) fn class_for(
     method: IndexMethod,
     stated: Option<&'static OperatorClass>,
     ty: Type,

@@ -10,6 +10,7 @@ mod column;
 mod constraint;
 mod database;
 mod drop;
+mod family;
 mod foreign_key;
 mod host;
 mod index;
@@ -25,7 +26,7 @@ mod temporary;
 mod types;
 mod view;
 
-pub use foreign_key::{KeyNames, quoted_table};
+pub use foreign_key::KeyNames;
 pub use host::Host;
 pub use lock::{lock_tables, maintain};
 pub use table::create as create_table;

@@ -97,6 +97,7 @@ pub(crate) fn lock_to_drop(
     if_exists: bool,
     (state, kind): (SqlState, &str),
 ) -> Result<Option<Locked>> {
+    crate::family::lock_parent_first(host, name)?;
     let locked = lock_if_exists(host, name, LockMode::AccessExclusive)?;
     if locked.is_none() {
         let missing = || SqlError::new(state, format!("{kind} \"{}\" does not exist", name.name));
@@ -117,7 +118,7 @@ pub(crate) fn skip(host: &mut dyn Host, state: SqlState, error: &SqlError) {
 /// LOCK TABLE.
 pub fn lock_tables(statement: &Lock, host: &mut dyn Host) -> Result<()> {
     host.transaction().0.refresh();
-    for name in &statement.tables {
+    for unlatch_binder::TableName { name, is_only } in &statement.tables {
         check_schema(host, name)?;
         let take = |host: &mut dyn Host, table| {
             let id = host.catalog().lock_id(table);
@@ -137,6 +138,8 @@ pub fn lock_tables(statement: &Lock, host: &mut dyn Host) -> Result<()> {
         let (mut pending, mut seen) = (vec![found.oid()], std::collections::HashSet::new());
         while let Some(oid) = pending.pop() {
             take(host, oid)?;
+            let children = host.catalog().table(oid).filter(|_| !is_only).map(|it| it.children());
+            pending.extend(children.into_iter().flatten().filter(|&it| seen.insert(it)));
             if let Some(Rows::Query(query)) = host.catalog().table(oid).map(|table| &table.rows) {
                 pending.extend(crate::view::relations(query).filter(|&it| seen.insert(it)));
             }
@@ -151,7 +154,7 @@ pub fn maintain(statement: &Maintenance, host: &mut dyn Host) -> Result<()> {
     host.transaction().0.refresh();
     for (name, columns) in &statement.tables {
         let Locked { table, index } = lock(host, name, LockMode::ShareUpdateExclusive)?;
-        if index.is_some() || table.kind() != b'r' {
+        if index.is_some() || !table.is_table() {
             let verb = if statement.vacuum { "vacuum" } else { "analyze" };
             let message = format!(
                 "skipping \"{}\" --- cannot {verb} non-tables or special system tables",

@@ -68,11 +68,20 @@ pub(crate) fn sequence_name(host: &dyn Host, table: &Table, column: &str) -> Str
 
 /// The first free name of the form `table_columns_key`, `table_columns_key1` and so on.
 pub(crate) fn index_name(host: &dyn Host, table: &Table, index: &IndexDefinition) -> String {
-    let (columns, label) = match index.kind {
+    name_for_index(host, table, index.kind, &index_column_names(index))
+}
+
+pub(crate) fn name_for_index(
+    host: &dyn Host,
+    table: &Table,
+    kind: IndexKind,
+    columns: &[String],
+) -> String {
+    let (columns, label) = match kind {
         IndexKind::PrimaryKey => (String::new(), "pkey"),
-        IndexKind::UniqueConstraint => (index_column_names(index).join("_"), "key"),
-        IndexKind::Exclusion => (index_column_names(index).join("_"), "excl"),
-        IndexKind::Plain | IndexKind::Unique => (index_column_names(index).join("_"), "idx"),
+        IndexKind::UniqueConstraint => (columns.join("_"), "key"),
+        IndexKind::Exclusion => (columns.join("_"), "excl"),
+        IndexKind::Plain | IndexKind::Unique => (columns.join("_"), "idx"),
     };
     let is_free = |name: &str| {
         host.catalog().relation_in(table.schema, name).is_none()

@@ -1,29 +1,32 @@
 //! CREATE TABLE and TRUNCATE, and a table's trees.
 
 use crate::lock::lock;
-use crate::{Host, column, constraint, foreign_key, naming, not_null, schema, sequence};
+use crate::{Host, column, constraint, family, foreign_key, naming, not_null, schema, sequence};
 use std::sync::Arc;
-use unlatch_binder::{ConstraintDefinition, CreateTable, NewRelation, RelationName};
+use unlatch_binder::{ConstraintDefinition, CreateTable, NewRelation, TableName};
 use unlatch_catalog::{Change, Column, Index, Object, Persistence, Rows, Table};
 use unlatch_engine::LockMode;
-use unlatch_types::{Oid, Result};
+use unlatch_types::{Oid, Result, SqlError, SqlState};
 
 /// Returns the table, unless IF NOT EXISTS found one.
 pub fn create(host: &mut dyn Host, definition: &CreateTable) -> Result<Option<Arc<Table>>> {
-    let columns = definition.columns.iter().map(|it| it.column.clone()).collect();
+    let defined = family::with_inherited(host, definition)?;
+    let columns = defined.iter().map(|it| it.column.clone()).collect();
     let Some(oid) = add_relation(host, &definition.relation, columns, new_rows)? else {
         return Ok(None);
     };
-    for (position, column) in definition.columns.iter().enumerate() {
+    for (position, column) in defined.iter().enumerate() {
         column::complete(host, oid, position, column)?;
     }
     not_null::add_all(host, oid, &definition.constraints)?;
+    family::join_new(host, oid, &definition.lineage)?;
     for declared in &definition.constraints {
         if !matches!(declared, ConstraintDefinition::NotNull(_)) {
             constraint::add(host, oid, declared, true)?;
         }
     }
-    host.current(oid).map(Some)
+    let table = host.current(oid)?;
+    family::check_inheritable(&table).map(|()| Some(table))
 }
 
 /// Adds a table, a view or a sequence, unless IF NOT EXISTS finds one.
@@ -51,12 +54,26 @@ pub(crate) fn add_relation(
 
 pub(crate) fn truncate(
     host: &mut dyn Host,
-    names: &[RelationName],
+    names: &[TableName],
     restarts_identity: bool,
     cascade: bool,
 ) -> Result<()> {
-    let tables = names.iter().map(|name| lock(host, name, LockMode::AccessExclusive)?.user_table());
-    let mut tables = tables.collect::<Result<Vec<_>>>()?;
+    let mut tables = Vec::new();
+    for TableName { name, is_only } in names {
+        let table = lock(host, name, LockMode::AccessExclusive)?.user_table()?;
+        if *is_only && table.is_partitioned() {
+            return Err(SqlError::new(
+                SqlState::WRONG_OBJECT_TYPE,
+                "cannot truncate only a partitioned table",
+            ));
+        } else if !is_only {
+            for descendant in family::lock_descendants(host, table.oid, LockMode::AccessExclusive)?
+            {
+                tables.push(host.current(descendant)?);
+            }
+        }
+        tables.push(table);
+    }
     tables.sort_by_key(|table| table.oid);
     tables.dedup_by_key(|table| table.oid);
     foreign_key::extend_truncation(host, &mut tables, cascade)?;

@@ -36,6 +36,7 @@ reusable!(Execution, |execution| {
     execution.inputs.subqueries.clear();
     execution.inputs.members.clear();
     execution.inputs.shared.clear();
+    execution.inputs.survey.clear();
     execution.has_started = false;
     execution.inputs.snapshot = None;
     execution.state = State::default();
@@ -56,6 +57,7 @@ pub(crate) struct Inputs {
     /// Only under EXPLAIN ANALYZE.
     pub measures: Option<Box<Measures>>,
     pub shared: Vec<node::Shared>,
+    pub survey: crate::pruning::Survey,
     snapshot: Option<Snapshot>,
 }
 
@@ -93,6 +95,19 @@ impl Inputs {
     #[inline]
     pub fn snapshot(&self) -> Result<&Snapshot> {
         self.snapshot.as_ref().ok_or_else(|| SqlError::internal("the statement has no snapshot"))
+    }
+
+    #[inline(never)]
+    fn survey(
+        &mut self,
+        families: &unlatch_planner::Families,
+        arena: &Bump,
+        host: &mut dyn Host,
+    ) -> Result<()> {
+        let mut survey = std::mem::take(&mut self.survey);
+        survey.take(families, &Scope { inputs: self, outer: &[], arena }, host)?;
+        self.survey = survey;
+        Ok(())
     }
 
     #[cold]
@@ -143,7 +158,10 @@ impl Execution {
             let value = scope.value(expr, host)?.copy_to(&self.arena);
             self.inputs.push(value);
         }
-        Ok(())
+        match &plan.families {
+            Some(families) => self.inputs.survey(families, &self.arena, host),
+            None => Ok(()),
+        }
     }
 
     /// Takes the snapshot that it will read, unless it has one.
@@ -201,8 +219,7 @@ impl Execution {
             self.inputs.measures = Some(Box::default());
             self.divert(plan, u64::MAX, host, &mut |_, _| Ok(()))?;
         }
-        let measures = self.inputs.measures.as_deref();
-        let explanation = Explanation::new(plan, options, measures, started.elapsed(), host)?;
+        let explanation = Explanation::new(plan, options, &self.inputs, started.elapsed(), host)?;
         self.explanation.insert(Box::new(explanation)).send(max_rows, host)
     }
 

@@ -42,13 +42,20 @@ impl Explanation {
     pub fn new(
         plan: &Plan,
         options: ExplainOptions,
-        measures: Option<&Measures>,
+        inputs: &crate::execution::Inputs,
         time: Duration,
-        host: &dyn Host,
+        host: &mut dyn Host,
     ) -> Result<Self> {
+        for scan in plan.families.iter().flat_map(|families| &families.scans) {
+            let mut members = inputs.survey.of(scan).iter().filter_map(|&id| scan.members.get(id));
+            members.try_for_each(|member| scan.plan(member, host).map(drop))?;
+        }
+        let (measures, members) =
+            (inputs.measures.as_deref(), &|scan: &_| inputs.survey.of(scan).to_vec());
         let measure = &|node: &Node| measures?.0.borrow().get(&address(node)).copied();
         Ok(Self(
-            unlatch_planner::explain(plan, options, &Profile { measure, time }, host)?.into_iter(),
+            unlatch_planner::explain(plan, options, &Profile { measure, members, time }, host)?
+                .into_iter(),
         ))
     }
 

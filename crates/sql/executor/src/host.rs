@@ -13,6 +13,9 @@ pub trait Host: unlatch_planner::Host {
     /// True at REPEATABLE READ, where a row that changed since the snapshot cannot be rechecked.
     fn keeps_snapshot(&self) -> bool;
 
+    /// Whether a locked table is still much as this sample found it.
+    fn is_current(&self, statistics: &unlatch_planner::Statistics) -> bool;
+
     /// Keeps it until the statement has changed all its rows.
     fn queue(&mut self, event: Event);
 

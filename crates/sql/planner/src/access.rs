@@ -5,7 +5,7 @@
 use crate::key_range::{Key, Narrowing, narrow};
 use crate::selectivity::Estimator;
 use crate::statistics::Statistics;
-use crate::{Expr, IndexScan, KeyRange, KeyValue, Planner, RowExprs, Scan, StoredTable, cost};
+use crate::{Expr, IndexScan, KeyRange, Planner, RowExprs, Scan, StoredTable, cost};
 use std::sync::Arc;
 use unlatch_catalog::{Index, Table, Timing};
 use unlatch_types::{Result, SortOrder, Type, key};
@@ -57,7 +57,8 @@ struct Route {
 }
 
 impl Planner<'_> {
-    /// The scan for the rows that meet the conditions, and whether it has the order asked for.
+    /// The scan for the table's own rows that meet the conditions, and whether it has the order
+    /// asked for. See also [`read_table`](Self::read_table).
     pub(crate) fn scan(
         &mut self,
         table: StoredTable,
@@ -109,6 +110,9 @@ impl Planner<'_> {
                 Some(routes.swap_remove(unique)),
                 Estimate { has_order: !need.order.is_empty(), ..estimate },
             ));
+        }
+        if routes.is_empty() && self.is_for_member {
+            return Ok((None, Estimate { rows: 1.0, startup: 0.0, cost: 0.0, has_order: false }));
         }
         let statistics = self.statistics(table)?;
         let mut estimator =
@@ -178,12 +182,8 @@ impl Route {
         conditions: &[Expr],
         need: &Need,
     ) -> Option<Self> {
-        let Narrowing { mut range, used } = narrow(&keys, conditions, true);
-        let mut equal = Vec::new();
-        while let KeyRange::At(KeyValue::One(value), rest) = range {
-            equal.push(value);
-            range = *rest;
-        }
+        let Narrowing { range, used } = narrow(&keys, conditions, true);
+        let (equal, mut range) = range.split_equal();
         let backward = direction(&keys, equal.len(), table, need);
         if need.skips_nulls && backward.is_some() && matches!(range, KeyRange::All) {
             range = KeyRange::Between { start: None, end: None };

@@ -27,6 +27,27 @@ fn returned(output: &Option<Output>) -> impl Iterator<Item = &bound::Expr> {
     output.iter().flat_map(|output| &output.values)
 }
 
+impl Assignments {
+    pub(crate) fn new(
+        table: &Table,
+        columns: Vec<usize>,
+        shared: Vec<Expr>,
+        values: ChangeExprs,
+    ) -> Self {
+        let mut indexes = table.indexes.clone();
+        indexes.retain(|index| {
+            let numbers: Vec<_> =
+                index.stored_sql().flat_map(|sql| &sql.columns).map(|it| it.0).collect();
+            columns
+                .iter()
+                .any(|&at| index.uses_column(at) || numbers.contains(&table.columns[at].number))
+        });
+        let key_columns = table.key_columns();
+        let keys = (0..columns.len()).filter(|&at| key_columns.contains(&columns[at])).collect();
+        Self { columns, shared, values, indexes, keys, may_move: false }
+    }
+}
+
 impl Planner<'_> {
     pub(crate) fn insert(&mut self, insert: &Insert) -> Result<Body> {
         let (table, fields) = (&insert.table, &insert.fields);
@@ -38,7 +59,8 @@ impl Planner<'_> {
                 Ok((assignments, over(fields, self.conditions(update.filter.as_ref())?)))
             });
             let (arbiters, update) = (self.arbiters(table, clause)?, update.transpose()?);
-            on_conflict = Some(Box::new(OnConflict { arbiters, update }));
+            on_conflict =
+                Some(Box::new(OnConflict { arbiters, takes_any: clause.takes_any, update }));
         }
         self.change(table, Action::Insert(rows, on_conflict), fields, insert.returning.as_ref())
     }
@@ -162,17 +184,7 @@ impl Planner<'_> {
         let shared = values.drain(..shared.len()).collect();
         let values = ChangeExprs { fields: used.iter().map(|&it| fields[it]).collect(), values };
 
-        let mut indexes = table.indexes.clone();
-        indexes.retain(|index| {
-            let numbers: Vec<_> =
-                index.stored_sql().flat_map(|sql| &sql.columns).map(|it| it.0).collect();
-            columns
-                .iter()
-                .any(|&at| index.uses_column(at) || numbers.contains(&table.columns[at].number))
-        });
-        let key_columns = table.key_columns();
-        let keys = (0..columns.len()).filter(|&at| key_columns.contains(&columns[at])).collect();
-        Ok(Assignments { columns, shared, values, indexes, keys })
+        Ok(Assignments::new(table, columns, shared, values))
     }
 
     /// `exprs` are the statement's other expressions, for which a join must yield the fields.
@@ -186,7 +198,7 @@ impl Planner<'_> {
         let has_join = input.filter.into_iter().flat_map(conjuncts).any(|it| as_join(it).is_some());
         let conditions = self.conditions(input.filter)?;
         let rows = match input.from {
-            Some(Source::Table(table)) if !has_join => {
+            Some(Source::Table(table)) if !has_join && !table.reaches_descendants() => {
                 let table = StoredTable::new(table.clone())?;
                 TargetRows::Scan(Box::new(self.scan(table, conditions.clone(), &Need::ROWS)?.0))
             }
@@ -199,6 +211,7 @@ impl Planner<'_> {
     }
 
     /// A node that yields the row's id, and the joined fields in use, which it numbers anew.
+    /// For a family, the first of those is the OID of the row's table.
     fn joined_rows(
         &mut self,
         table: &Table,
@@ -208,6 +221,10 @@ impl Planner<'_> {
     ) -> Result<Node> {
         let id = fields.iter().position(|&field| field == Field::Target(table.columns.len()));
         let mut values = Vec::from_iter(id.map(|id| column(id, Type::Tid)));
+        let table_oid = id
+            .filter(|_| table.reaches_descendants())
+            .map(|id| id + SystemColumn::TableOid as usize);
+        values.extend(table_oid.map(|at| column(at, Type::Oid)));
         for (index, ty) in used_columns(exprs) {
             if let Field::Joined(place) = &mut fields[index] {
                 *place = values.len() - 1;
@@ -234,7 +251,13 @@ impl Planner<'_> {
                 *field = Field::Locker;
             }
         }
-        Ok(Body::Change(Box::new(Change { table: self.writable(table)?, action, returning })))
+        let members = self.changed_members(table, &action)?;
+        Ok(Body::Change(Box::new(Change {
+            table: self.writable(table)?,
+            action,
+            returning,
+            members,
+        })))
     }
 
     fn returning(&mut self, output: &Output, fields: &[Field]) -> Result<Returning> {

@@ -12,6 +12,8 @@ pub struct Change {
     pub table: StoredTable,
     pub action: Action,
     pub returning: Option<Returning>,
+    /// If the rows are in the table's descendants, or go there.
+    pub members: Option<Box<crate::Members<Change>>>,
 }
 
 /// Expressions over the row that is being changed, and over what it is joined with.
@@ -58,10 +60,13 @@ pub struct Assignments {
     pub indexes: Vec<Arc<Index>>,
     /// The positions in `columns` of those that are part of a key.
     pub keys: Vec<usize>,
+    /// Whether the values may take the row out of its partition.
+    pub may_move: bool,
 }
 
 pub struct OnConflict {
     pub arbiters: Vec<Arc<Index>>,
+    pub takes_any: bool,
     /// With the conditions for it. The joined fields are the proposed row's columns.
     pub update: Option<(Assignments, ChangeExprs)>,
 }
@@ -125,6 +130,7 @@ pub struct LockedTable {
     pub id: usize,
     /// Those of its columns that are in the input, each with its position there.
     pub columns: Vec<(usize, usize)>,
+    pub family: Option<Arc<crate::LockedFamily>>,
 }
 
 #[derive(Clone)]

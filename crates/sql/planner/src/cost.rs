@@ -36,6 +36,7 @@ impl Node {
         match self {
             Self::Scan { scan, .. } => scan.rows,
             Self::SystemView(view) => view.rows,
+            Self::Family(scan) => scan.rows,
             Self::HashJoin(join) => join.rows,
             Self::LoopJoin(join) => join.rows,
             Self::Values(rows) => rows.len() as f64,

@@ -249,7 +249,7 @@ impl Expr {
         (comparison == Comparison::Equal).then_some((operands, ty))
     }
 
-    fn contains(&self, mut wanted: impl FnMut(&Self) -> bool) -> bool {
+    pub(crate) fn contains(&self, mut wanted: impl FnMut(&Self) -> bool) -> bool {
         let mut unvisited = vec![self];
         while let Some(expr) = unvisited.pop() {
             if wanted(expr) {

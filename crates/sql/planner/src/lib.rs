@@ -15,6 +15,7 @@ mod columns;
 mod cost;
 mod explain;
 mod expression;
+mod family;
 mod grouping;
 mod hashed_exists;
 mod implication;
@@ -41,6 +42,7 @@ pub use explain::{Measure, Profile, explain};
 pub use expression::{
     Apply, Call, Expr, Let, Quantified, RowExprs, Subquery, SubqueryKind, TestKey,
 };
+pub use family::*;
 pub use plan::*;
 pub use plan_forms::*;
 pub use rules::{ComputedIndex, Rules, Watch};
@@ -94,6 +96,9 @@ struct Planner<'a> {
     graphs: Vec<join::Graph>,
     /// Whether a parameter's value might keep the current expression from being evaluated.
     is_conditional: bool,
+    families: Option<Box<Families>>,
+    /// Whether it plans for one member of a family, whose size no choice above depends on.
+    is_for_member: bool,
 }
 
 impl<'a> Planner<'a> {
@@ -116,6 +121,8 @@ impl<'a> Planner<'a> {
             frames: Vec::new(),
             graphs: Vec::new(),
             is_conditional: false,
+            families: None,
+            is_for_member: false,
         }
     }
 }
@@ -144,7 +151,7 @@ fn plan_with(
     let mut planner = Planner { values, ..Planner::new(host, parameters) };
     let body = planner.body(statement)?;
     let statement = planner.depends_on_values.then(|| Box::new(statement.clone()));
-    let Planner { statistics, derived, cached_subqueries, slots, indexes, .. } = planner;
+    let Planner { statistics, derived, cached_subqueries, slots, indexes, families, .. } = planner;
     Ok(Plan {
         body,
         explain: None,
@@ -153,6 +160,7 @@ fn plan_with(
         derived,
         cached_subqueries,
         shared_slots: slots.count,
+        families,
         indexes,
     })
 }

@@ -3,6 +3,7 @@
 use crate::{Expr, Lock, LockedTable, Node, Planner, Recheck, StoredTable};
 use std::collections::BTreeMap;
 use unlatch_binder::{self as bound, ExprKind, JoinKind, Select, Source};
+use unlatch_catalog::SystemColumn;
 use unlatch_types::{Result, SqlError, Type};
 
 /// The types of the columns of their own query that these expressions read, by position.
@@ -27,6 +28,11 @@ fn id_column(lock: &bound::LockedTable) -> usize {
     lock.start + lock.table.own_columns().len()
 }
 
+/// Where the OID of a row's table is, if that may be a descendant.
+fn oid_column(lock: &bound::LockedTable) -> Option<usize> {
+    lock.table.reaches_descendants().then(|| id_column(lock) + SystemColumn::TableOid as usize)
+}
+
 /// The columns of FROM that must reach the query's [`Lock`], if it has one.
 pub(crate) fn rechecked_columns(query: &Select) -> Vec<bound::Expr> {
     if query.locks.is_empty() {
@@ -36,6 +42,7 @@ pub(crate) fn rechecked_columns(query: &Select) -> Vec<bound::Expr> {
     query.from.iter().for_each(|source| source.parts(&mut exprs, &mut queries));
     let mut used = used_columns(exprs.into_iter().chain(&query.filter).chain(&query.output.values));
     used.extend(query.locks.iter().map(|lock| (id_column(lock), Type::Tid)));
+    used.extend(query.locks.iter().filter_map(oid_column).map(|at| (at, Type::Oid)));
     used.into_iter().map(|(index, ty)| column(index, ty)).collect()
 }
 
@@ -67,6 +74,9 @@ impl Planner<'_> {
                 contention: lock.contention,
                 key_columns: lock.table.key_columns(),
                 id: places.0[&id_column(lock)],
+                family: oid_column(lock)
+                    .map(|at| self.locked_family(&lock.table, places.0[&at]))
+                    .transpose()?,
                 columns: own.map(|(column, &place)| (column - lock.start, place)).collect(),
             });
         }

@@ -20,6 +20,7 @@ pub struct Plan {
     pub cached_subqueries: usize,
     /// How many sets of [`SharedRows`] it keeps.
     pub shared_slots: usize,
+    pub families: Option<Box<crate::Families>>,
     /// The indexes that rows are found through.
     pub indexes: Vec<Arc<Index>>,
     /// What its choices rest on.
@@ -43,6 +44,8 @@ pub enum Node {
         columns: Vec<usize>,
     },
     SystemView(Box<crate::SystemView>),
+    /// The rows of a table and its descendants.
+    Family(Arc<crate::FamilyScan>),
     Values(Vec<Vec<Expr>>),
     Function {
         function: SetReturning,
@@ -147,6 +150,11 @@ pub struct StoredTable {
 }
 
 impl StoredTable {
+    /// Only for a writer.
+    pub fn fences(&self) -> &[crate::Fence] {
+        self.rules.as_ref().map_or(&[], |rules| &rules.fences)
+    }
+
     pub fn new(definition: Arc<Table>) -> Result<Self> {
         let Rows::Stored { tree, overflow } = definition.rows else {
             let is_view = matches!(definition.rows, Rows::Query(_));

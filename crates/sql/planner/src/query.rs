@@ -119,10 +119,12 @@ impl Planner<'_> {
         for ((value, input), order) in values.iter().zip(inputs).zip(orders) {
             let order = vec![Ordering { value: value.clone(), ty: input.ty, order }];
             let need = Need { order, wanted: Some(1.0), skips_nulls: true };
-            let (scan, true) = self.scan(table.clone(), conditions.clone(), &need)? else {
+            let (input, true) =
+                self.read_table(table.clone(), conditions.clone(), &need, values.clone())?
+            else {
                 return Ok(None);
             };
-            let (input, count) = (read(scan, values.clone()), Expr::Constant(OwnedDatum::Int(1)));
+            let count = Expr::Constant(OwnedDatum::Int(1));
             firsts.push(Node::Limit(Box::new(Limit {
                 input,
                 offset: None,

@@ -15,6 +15,7 @@ pub struct Rules {
     pub required: Vec<usize>,
     pub indexes: Vec<ComputedIndex>,
     pub watches: Vec<Watch>,
+    pub fences: Vec<crate::Fence>,
 }
 
 /// An index with an expression, a predicate or a collation of its own.
@@ -30,12 +31,15 @@ pub struct Watch {
     /// The table that has the constraint, and its number there.
     pub constraint: (Oid, i16),
     pub is_parent: bool,
+    /// The table that it refers to, which for a partition may be one above it.
+    pub parent: Oid,
     pub columns: Vec<usize>,
 }
 
 impl Planner<'_> {
     pub(crate) fn writable(&mut self, table: &Arc<Table>) -> Result<StoredTable> {
-        let mut rules = Rules { watches: self.watches(table), ..Rules::default() };
+        let mut rules =
+            Rules { watches: self.watches(table), fences: self.fences(table)?, ..Rules::default() };
         for constraint in table.constraints.iter().filter(|it| it.validity != Validity::NotEnforced)
         {
             if let (Rule::NotNull(column), Validity::NotValid) =
@@ -57,7 +61,8 @@ impl Planner<'_> {
         let is_empty = rules.checks.is_empty()
             && rules.required.is_empty()
             && rules.indexes.is_empty()
-            && rules.watches.is_empty();
+            && rules.watches.is_empty()
+            && rules.fences.is_empty();
         Ok(StoredTable {
             rules: (!is_empty).then(|| Arc::new(rules)),
             ..StoredTable::new(table.clone())?
@@ -84,14 +89,22 @@ impl Planner<'_> {
     }
 
     fn watches(&mut self, table: &Table) -> Vec<Watch> {
-        let referring = self.host.environment().catalog().references_to(table.oid);
+        let catalog = self.host.environment().catalog();
+        // A partitioned table's key acts for those of its partitions.
+        let referring = catalog.references_to(table.oid).chain(catalog.references_above(table));
+        let referring = referring.filter(|(_, constraint)| constraint.descent.origin.is_none());
         let referring = referring.map(|(child, constraint)| (child.oid, constraint, true));
         let all = referring.chain(table.constraints.iter().map(|it| (table.oid, it, false)));
         let watches = all.filter_map(|(child, constraint, is_parent)| {
             let key = constraint.enforced_key()?;
-            let columns =
-                table.positions_of(if is_parent { &key.parent_columns } else { &key.columns });
-            Some(Watch { constraint: (child, constraint.number), is_parent, columns })
+            let columns = match is_parent {
+                true => catalog
+                    .table(table.oid)?
+                    .counterparts(catalog.table(key.parent)?, &key.parent_columns),
+                false => key.columns.clone(),
+            };
+            let (constraint, columns) = ((child, constraint.number), table.positions_of(&columns));
+            Some(Watch { constraint, is_parent, parent: key.parent, columns })
         });
         watches.collect()
     }

@@ -2,7 +2,7 @@
 
 use crate::{Planner, StoredTable};
 use std::sync::Arc;
-use unlatch_catalog::TableVersion;
+use unlatch_catalog::{Column, Table, TableVersion};
 use unlatch_engine::{Engine, TreeId};
 use unlatch_types::{Datum, Result, SortOrder, Timestamp, Type, key};
 
@@ -57,6 +57,33 @@ impl Statistics {
         Ok(Self { tree, version, taken, extent, rows, columns: columns.collect::<Result<_>>()? })
     }
 
+    /// For a table with its descendants, of which each of `parts` stands for `weight`. They expire
+    /// with time alone, and the sooner the smaller the family is.
+    pub fn combine(
+        root: &StoredTable,
+        parts: &[(Arc<Table>, Arc<Self>)],
+        weight: f64,
+        engine: &Engine,
+        mut taken: Moment,
+    ) -> Result<Self> {
+        let rows = (parts.iter().map(|(_, it)| it.rows).sum::<f64>() * weight).max(1.0);
+        let facts = |column: &Column| {
+            let own = parts
+                .iter()
+                .filter_map(|(table, it)| Some(it.column(table.column_position(&column.name)?)));
+            Arc::new(Facts::combine(&own.collect::<Vec<_>>(), rows))
+        };
+        let columns = root.definition.own_columns().iter().map(facts).collect();
+        taken.time.0 -= (LIFETIME_MICROSECONDS - 1_000_000 - rows as i64 * 1000).max(0);
+        let (tree, version) = (Self::subject(root), root.definition.version);
+        Ok(Self { tree, version, taken, extent: engine.extent(tree)?, rows, columns })
+    }
+
+    /// The tree that a table's statistics go by. A family's are not those of its root alone.
+    pub fn subject(table: &StoredTable) -> TreeId {
+        if table.definition.reaches_descendants() { table.overflow } else { table.tree }
+    }
+
     /// The system columns are not sampled.
     pub(crate) fn column(&self, column: usize) -> Arc<Facts> {
         self.columns.get(column).cloned().unwrap_or_else(|| Facts::assumed(self.rows).into())
@@ -104,6 +131,27 @@ impl Facts {
         Self { rows, distinct, nulls, is_skewed, ty, quantiles }
     }
 
+    fn combine(parts: &[Arc<Self>], rows: f64) -> Self {
+        let Some(largest) = parts.iter().max_by(|one, other| one.rows.total_cmp(&other.rows))
+        else {
+            return Self::assumed(rows);
+        };
+        let of_some_size = parts.iter().filter(|it| it.rows * 8.0 >= largest.rows);
+        let mut quantiles: Vec<_> =
+            of_some_size.flat_map(|it| it.quantiles.iter().cloned()).collect();
+        quantiles.sort_unstable();
+        // Members whose values are apart, or nearly all different, each add their own.
+        let is_apart = quantiles
+            .first()
+            .zip(largest.quantiles.first())
+            .is_some_and(|(least, own)| least < own)
+            || quantiles.last() > largest.quantiles.last();
+        let adds_up =
+            (is_apart && largest.distinct < 2.0) || largest.distinct * 10.0 > largest.rows;
+        let distinct = largest.distinct * if adds_up { rows / largest.rows } else { 1.0 };
+        Self { rows, distinct, quantiles, ..**largest }
+    }
+
     /// The shares of all rows whose value is below this one, and equal to it.
     pub fn position(&self, ty: Type, value: Datum<'_>) -> Option<(f64, f64)> {
         if self.quantiles.is_empty() || !ty.shares_keys_with(self.ty) {
@@ -137,7 +185,9 @@ fn short_key(ty: Type, value: Datum<'_>) -> Box<[u8]> {
 impl Planner<'_> {
     /// The plan is good only as long as the statistics that it has asked for.
     pub(crate) fn statistics(&mut self, table: &StoredTable) -> Result<Arc<Statistics>> {
-        if let Some(known) = self.statistics.iter().find(|known| known.tree == table.tree) {
+        if let Some(known) =
+            self.statistics.iter().find(|known| known.tree == Statistics::subject(table))
+        {
             return Ok(known.clone());
         }
         let statistics = self.host.statistics(table)?;

@@ -179,7 +179,12 @@ impl Backend<'_> {
             Some(found) if deferred && found.iter().any(|it| it.1 == Timing::NotDeferrable) => {
                 (SqlState::WRONG_OBJECT_TYPE, "is not deferrable")
             }
-            Some(found) => return Ok(found.into_iter().map(|it| it.0).collect()),
+            Some(found) => {
+                return Ok(found
+                    .into_iter()
+                    .flat_map(|it| catalog.with_partitions(it.0))
+                    .collect());
+            }
         };
         Err(SqlError::new(state, format!("constraint \"{}\" {problem}", name.name)))
     }

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use unlatch_catalog::{ForeignKey, Object, Reaction};
-use unlatch_ddl::{KeyNames, quoted_table};
+use unlatch_ddl::KeyNames;
 use unlatch_engine::{LockMode, RowId, Snapshot};
 use unlatch_executor::{Execution, Pooled, current_values, serialization_failure};
 use unlatch_planner::StoredTable;
@@ -49,7 +49,7 @@ impl Link {
         } else {
             &self.child
         };
-        let (table, width) = (quoted_table(&side.table), side.positions.len());
+        let (table, width) = (side.rows(), side.positions.len());
         let filter = side.each(" AND ", |place, name| format!("{name} = ${}", place + 1));
         let (reaction, columns) = match query {
             Query::OnDelete => (self.key.behavior.on_delete, &self.key.cleared),

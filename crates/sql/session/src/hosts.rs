@@ -312,7 +312,7 @@ impl unlatch_planner::Host for Backend<'_> {
     }
 
     fn statistics(&mut self, table: &StoredTable) -> Result<std::sync::Arc<Statistics>> {
-        self.core.statistics(table)
+        self.sample(table)
     }
 
     fn system_keys(&self, view: &unlatch_catalog::Table) -> Vec<(usize, f64)> {
@@ -327,6 +327,10 @@ impl unlatch_executor::Host for Backend<'_> {
 
     fn wait_for(&mut self, blocker: Blocker) -> Result<()> {
         self.wait_for_lock(|storage, limits| storage.wait_for(blocker, limits))
+    }
+
+    fn is_current(&self, statistics: &Statistics) -> bool {
+        self.core.is_current(statistics)
     }
 
     fn keeps_snapshot(&self) -> bool {

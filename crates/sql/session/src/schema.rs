@@ -86,8 +86,17 @@ impl unlatch_ddl::Host for Backend<'_> {
         unlatch_executor::build_index(&table, index, budget_bytes, self)
     }
 
+    fn fits_bounds(&mut self, table: &std::sync::Arc<Table>) -> Result<bool> {
+        unlatch_executor::fits_bounds(&unlatch_planner::writable(table, self)?, self)
+    }
+
     fn check_not_in_use(&self, table: &Table, command: &str) -> Result<()> {
-        if self.core.constraints.is_waiting_on(table.oid) {
+        if self
+            .core
+            .catalog
+            .partition_path(table)
+            .any(|it| self.core.constraints.is_waiting_on(it.oid))
+        {
             let message = format!(
                 "cannot {command} \"{}\" because it has pending trigger events",
                 table.name
@@ -95,7 +104,9 @@ impl unlatch_ddl::Host for Backend<'_> {
             return Err(SqlError::new(SqlState::OBJECT_IN_USE, message));
         }
         let mut used = self.unfinished().flat_map(|prepared| &prepared.dependencies);
-        if used.any(|dependency| dependency.table == table.oid) {
+        let above = self.core.catalog.ancestors(table.oid);
+        if used.any(|dependency| dependency.table == table.oid || above.contains(&dependency.table))
+        {
             let name = &table.name;
             let reason = "it is being used by active queries in this session";
             let message = format!("cannot {command} \"{name}\" because {reason}");

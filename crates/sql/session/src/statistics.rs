@@ -2,12 +2,12 @@
 //!
 //! Each worker keeps its own, so that using them writes nothing that another worker reads (R1).
 
-use crate::backend::Core;
+use crate::backend::{Backend, Core};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use unlatch_base::sync::Ordering::SeqCst;
 use unlatch_base::sync::{AtomicU64, CachePadded, PerWorker, SpinLock};
-use unlatch_engine::TreeId;
+use unlatch_engine::{LockMode, TreeId};
 use unlatch_planner::{Moment, Plan, Statistics, StoredTable};
 use unlatch_types::Result;
 
@@ -37,25 +37,56 @@ impl Core {
         Moment { time: self.statement_started, analyses }
     }
 
-    pub fn statistics(&self, table: &StoredTable) -> Result<Arc<Statistics>> {
-        let (engine, tables) = (&self.database.engine, &self.database.statistics.tables);
-        let known = tables.own().lock().get(&table.tree).cloned();
-        let known = known.filter(|known| known.version == table.definition.version);
-        if let Some(current) = known.filter(|known| known.is_current(engine, self.moment())) {
-            return Ok(current);
-        }
-        let fresh = Arc::new(Statistics::gather(table, engine, self.moment())?);
-        let mut tables = tables.own().lock();
-        if tables.len() >= MAX_TABLES {
-            tables.clear();
-        }
-        tables.insert(table.tree, fresh.clone());
-        Ok(fresh)
+    fn known_statistics(&self, table: &StoredTable) -> Option<Arc<Statistics>> {
+        let known =
+            self.database.statistics.tables.own().lock().get(&Statistics::subject(table)).cloned();
+        known.filter(|known| known.version == table.definition.version && self.is_current(known))
+    }
+
+    #[inline]
+    pub fn is_current(&self, statistics: &Statistics) -> bool {
+        statistics.is_current(&self.database.engine, self.moment())
     }
 
     /// Whether the plan's tables, which must be locked, are still much as it found them.
     #[inline]
     pub fn is_well_founded(&self, plan: &Plan) -> bool {
-        plan.statistics.iter().all(|it| it.is_current(&self.database.engine, self.moment()))
+        plan.statistics.iter().all(|it| self.is_current(it))
+            && !plan.families.as_ref().is_some_and(|it| it.is_outdated())
+    }
+}
+
+impl Backend<'_> {
+    pub fn sample(&mut self, table: &StoredTable) -> Result<Arc<Statistics>> {
+        if let Some(known) = self.core.known_statistics(table) {
+            return Ok(known);
+        }
+        let fresh = Arc::new(match table.definition.reaches_descendants() {
+            true => self.sample_family(table)?,
+            false => Statistics::gather(table, &self.core.database.engine, self.core.moment())?,
+        });
+        let mut tables = self.core.database.statistics.tables.own().lock();
+        if tables.len() >= MAX_TABLES {
+            tables.clear();
+        }
+        tables.insert(fresh.tree, fresh.clone());
+        Ok(fresh)
+    }
+
+    /// It waits for no member, as the statement may not need it.
+    fn sample_family(&mut self, root: &StoredTable) -> Result<Statistics> {
+        let (chosen, weight) = Statistics::representatives(&root.definition, &self.core.catalog);
+        let mut parts = Vec::new();
+        for oid in chosen {
+            let id = self.core.catalog.lock_id(oid);
+            if !self.core.storage.try_lock_table(id, LockMode::AccessShare) {
+                continue;
+            }
+            self.core.catalog.refresh();
+            if let Some(member) = self.core.catalog.table(oid).cloned() {
+                parts.push((member.clone(), self.sample(&StoredTable::new(member)?)?));
+            }
+        }
+        Statistics::combine(root, &parts, weight, &self.core.database.engine, self.core.moment())
     }
 }

@@ -98,6 +98,7 @@ impl SqlState {
     pub const AMBIGUOUS_PARAMETER: Self = Self(*b"42P08");
     pub const AMBIGUOUS_ALIAS: Self = Self(*b"42P09");
     pub const INVALID_COLUMN_REFERENCE: Self = Self(*b"42P10");
+    pub const INVALID_COLUMN_DEFINITION: Self = Self(*b"42611");
     pub const INVALID_CURSOR_DEFINITION: Self = Self(*b"42P11");
     pub const INVALID_SCHEMA_DEFINITION: Self = Self(*b"42P15");
     pub const INVALID_TABLE_DEFINITION: Self = Self(*b"42P16");

@@ -136,6 +136,14 @@ impl Session {
         })
     }
 
+    /// Whether an entry was removed so lately that this snapshot may predate the removal.
+    pub fn was_lately_removed(&self, id: TreeId, key: &[u8], snapshot: &Snapshot) -> Result<bool> {
+        let version = self.shared().versions.version_of(id, key)?;
+        Ok(version != Version::ABSENT
+            && version.is_deleted()
+            && version.position() >= snapshot.horizon)
+    }
+
     /// Reads an entry as it is in the tree, and finds out who wrote it.
     pub(crate) fn examine(
         &mut self,

@@ -67,7 +67,7 @@ impl Binder<'_> {
                     columns.map(|at| quote_identifier(&table.columns[at].name)).collect();
                 let parts = name.schemaname().into_iter().chain(name.relname());
                 let parts: Vec<_> = parts.map(quote_identifier).collect();
-                let query = format!("SELECT {} FROM {}", columns.join(", "), parts.join("."));
+                let query = format!("SELECT {} FROM ONLY {}", columns.join(", "), parts.join("."));
                 (self.any_statement(parse(&query)?.node(0)?)?, Some(table))
             }
             None => match copy.query() {
@@ -91,6 +91,7 @@ fn check_kind(table: &Table, direction: &str) -> Result<()> {
     let kind = match table.rows {
         Rows::Query(_) => "view",
         Rows::Sequence(_) => "sequence",
+        _ if table.is_partitioned() && direction == "from" => "partitioned table",
         _ => return Ok(()),
     };
     let message = format!("cannot copy {direction} {kind} \"{}\"", table.name);

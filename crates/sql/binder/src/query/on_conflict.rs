@@ -49,7 +49,7 @@ impl Binder<'_> {
                 constraints as arbiters";
             return Err(SqlError::new(SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, message));
         }
-        Ok(OnConflict { arbiters, stated, update })
+        Ok(OnConflict { arbiters, stated, takes_any: clause.infer().is_none(), update })
     }
 
     fn conflict_update(

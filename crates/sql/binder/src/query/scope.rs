@@ -63,6 +63,8 @@ pub(crate) enum Clause {
     Check,
     IndexKey,
     IndexPredicate,
+    PartitionKey,
+    PartitionBound,
 }
 
 impl Clause {
@@ -94,6 +96,8 @@ impl Clause {
             Self::Transform => Some("transform expression"),
             Self::Check => Some("check constraint"),
             Self::IndexKey => Some("index expression"),
+            Self::PartitionKey => Some("partition key expression"),
+            Self::PartitionBound => Some("partition bound"),
             Self::IndexPredicate => Some("index predicate"),
             _ => None,
         }
@@ -126,6 +130,8 @@ impl Clause {
             Self::Transform => "transform expressions",
             Self::Check => "check constraints",
             Self::IndexKey => "index expressions",
+            Self::PartitionKey => "partition key expressions",
+            Self::PartitionBound => "partition bound",
             Self::IndexPredicate => "index predicates",
         }
     }
@@ -258,8 +264,9 @@ impl Binder<'_> {
         reference: &ColumnRef,
     ) -> Result<(Expr, Option<&OutputColumn>)> {
         let location = Location(reference.location);
-        if self.scope().clause == Clause::Default {
-            let message = "cannot use column reference in DEFAULT expression";
+        if let clause @ (Clause::Default | Clause::PartitionBound) = self.scope().clause {
+            let place = clause.without_subqueries().unwrap_or_default();
+            let message = format!("cannot use column reference in {place}");
             return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message).at(location));
         }
         if let Some(row) = self.whole_row_reference(reference).at(location)? {

@@ -13,6 +13,8 @@ pub struct Alter {
     pub kind: ObjectKind,
     pub name: RelationName,
     pub if_exists: bool,
+    /// Whether it leaves out the table's descendants.
+    pub is_only: bool,
     /// Empty for OWNER TO, as there is one role.
     pub actions: Vec<Alteration>,
 }
@@ -31,6 +33,7 @@ pub enum Alteration {
     },
     Column(String, ColumnChange),
     Constraint(ConstraintChange),
+    Family(crate::FamilyChange),
     Rename(String),
     SetSchema(String),
     SetPersistence(Persistence),

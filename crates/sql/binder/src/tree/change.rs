@@ -43,6 +43,8 @@ pub enum Contention {
 pub struct OnConflict {
     /// The unique indexes whose conflicts it handles.
     pub arbiters: Vec<Arc<Index>>,
+    /// Whether it names none, and so handles those of a partition's own indexes too.
+    pub takes_any: bool,
     /// If the arbiters are inferred, only those count whose predicates follow from this.
     pub stated: Option<Expr>,
     /// Without one, DO NOTHING.

@@ -52,7 +52,7 @@ pub enum SchemaChange {
         cascade: bool,
     },
     Truncate {
-        names: Vec<RelationName>,
+        names: Vec<crate::TableName>,
         restarts_identity: bool,
         cascade: bool,
     },
@@ -63,7 +63,7 @@ pub enum SchemaChange {
     /// The same, as a transaction of its own.
     Concurrently(Box<SchemaChange>),
     CreateIndex {
-        table: RelationName,
+        table: crate::TableName,
         if_not_exists: bool,
         index: IndexDefinition,
     },
@@ -93,6 +93,7 @@ pub struct CreateTable {
     pub relation: NewRelation,
     pub columns: Vec<ColumnDefinition>,
     pub constraints: Vec<ConstraintDefinition>,
+    pub lineage: crate::Lineage,
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -97,7 +97,7 @@ pub enum Isolation {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Lock {
-    pub tables: Vec<RelationName>,
+    pub tables: Vec<crate::TableName>,
     pub mode: LockMode,
     pub nowait: bool,
 }

@@ -9,8 +9,8 @@ use crate::binder::Binder;
 use crate::error::{malformed, required};
 use crate::names::{find_relation, identifiers};
 use crate::{
-    Alter, Alteration, ColumnChange, Comment, ConstraintChange, ObjectKind, RelationName,
-    SchemaChange, Syntax,
+    Alter, Alteration, ColumnChange, Comment, ConstraintChange, FamilyChange, ObjectKind,
+    RelationName, SchemaChange, Syntax,
 };
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::{AlterObjectSchemaStmt, AlterOwnerStmt, AlterTableCmd, AlterTableStmt};
@@ -25,7 +25,7 @@ fn alter(
     if_exists: bool,
     actions: Vec<Alteration>,
 ) -> SchemaChange {
-    SchemaChange::Alter(Alter { kind, name, if_exists, actions })
+    SchemaChange::Alter(Alter { kind, name, if_exists, is_only: false, actions })
 }
 
 impl Binder<'_> {
@@ -46,7 +46,19 @@ impl Binder<'_> {
             Alteration::AddColumn { .. } => 2,
             _ => 3,
         });
-        Ok(alter(kind, name, statement.missing_ok, actions))
+        let is_only = statement.relation().is_some_and(|it| !it.inh);
+        let runs_alone = matches!(
+            actions[..],
+            [Alteration::Family(FamilyChange::Detach { is_concurrent: true, .. })]
+        );
+        let change = SchemaChange::Alter(Alter {
+            kind,
+            name,
+            if_exists: statement.missing_ok,
+            is_only,
+            actions,
+        });
+        Ok(super::index::concurrently_if(runs_alone, change))
     }
 
     fn alteration(
@@ -54,6 +66,9 @@ impl Binder<'_> {
         command: &AlterTableCmd,
         table: &RelationName,
     ) -> Result<Option<Alteration>> {
+        if let Some(change) = self.family_change(command)? {
+            return Ok(Some(Alteration::Family(change)));
+        }
         if let Some(change) = self.constraint_change(command)? {
             return Ok(Some(Alteration::Constraint(change)));
         }
@@ -161,7 +176,9 @@ impl Binder<'_> {
             (_, Some(range)) => self.relation_name(range)?,
             _ => return Err(SqlError::unsupported("RENAME of such an object")),
         };
-        Ok(alter(kind, name, statement.missing_ok, vec![action]))
+        let (if_exists, is_only) =
+            (statement.missing_ok, statement.relation().is_some_and(|it| !it.inh));
+        Ok(SchemaChange::Alter(Alter { kind, name, if_exists, is_only, actions: vec![action] }))
     }
 
     pub(super) fn set_schema(&self, statement: &AlterObjectSchemaStmt) -> Result<SchemaChange> {
@@ -198,8 +215,7 @@ impl Binder<'_> {
 fn unbuilt(action: Type) -> &'static str {
     match action {
         AT_SetExpression | AT_DropExpression => "a change to a generated column",
-        AT_AddInherit | AT_DropInherit => "INHERIT",
-        AT_AttachPartition | AT_DetachPartition | AT_DetachPartitionFinalize => "partitioning",
+
         AT_EnableTrig..=AT_DisableRule => "ENABLE or DISABLE",
         AT_EnableRowSecurity..=AT_NoForceRowSecurity => "ROW LEVEL SECURITY",
         AT_ReplicaIdentity => "REPLICA IDENTITY",

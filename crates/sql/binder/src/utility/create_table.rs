@@ -18,18 +18,25 @@ const MAX_COLUMNS: usize = 1600;
 
 impl Binder<'_> {
     pub(super) fn create_table(&mut self, statement: &CreateStmt) -> Result<SchemaChange> {
-        refuse([
-            (statement.partspec().is_some() || statement.partbound().is_some(), "partitioning"),
-            (!statement.inh_relations().is_empty(), "INHERITS"),
-            (statement.of_typename().is_some(), "a typed table"),
-        ])?;
+        refuse([(statement.of_typename().is_some(), "a typed table")])?;
         check_placement(statement.tablespacename(), statement.access_method())?;
         let mut relation = self.new_relation(statement.relation(), statement.if_not_exists)?;
         relation.set_on_commit(statement.oncommit)?;
         relation.options = parameters(options(statement.options())?, TABLE_PARAMETERS)?;
+        let lineage = self.lineage(statement)?;
+        let inherited = self.inherited_columns(&lineage);
         let (mut columns, mut keys) = (Vec::new(), Declared::new());
         for element in statement.table_elts() {
             match element {
+                Node::ColumnDef(definition) if definition.type_name().is_none() => {
+                    let column = known_column(&inherited, required(definition.colname())?)?;
+                    columns.push(self.with_clauses(
+                        column.into(),
+                        definition,
+                        &relation.name.name,
+                        &mut keys,
+                    )?);
+                }
                 Node::ColumnDef(definition) => {
                     columns.push(self.column_definition(
                         definition,
@@ -46,8 +53,8 @@ impl Binder<'_> {
         }
         let plain: Vec<_> = columns.iter().map(|it| it.column.clone()).collect();
         check_columns(&plain)?;
-        let constraints = arrange(keys, &relation.name.name, &plain)?;
-        Ok(SchemaChange::CreateTable(CreateTable { relation, columns, constraints }))
+        let constraints = arrange(keys, &relation.name.name, &[inherited, plain].concat())?;
+        Ok(SchemaChange::CreateTable(CreateTable { relation, columns, constraints, lineage }))
     }
 
     pub(super) fn new_relation(
@@ -85,8 +92,20 @@ impl Binder<'_> {
         };
         let mut defined = ColumnDefinition::from(Column { typmod, ..Column::new(name, ty) });
         defined.sequence = serial.map(|_| SequenceOptions::default());
+        self.with_clauses(defined, definition, table, keys)
+    }
+
+    /// Adds what follows a column's type.
+    fn with_clauses(
+        &mut self,
+        mut defined: ColumnDefinition,
+        definition: &ColumnDef,
+        table: &str,
+        keys: &mut Declared,
+    ) -> Result<ColumnDefinition> {
+        let name = required(definition.colname())?;
         check_qualifiers(definition.constraints())?;
-        let (mut not_null, own) = (serial.map(|_| true), keys.len());
+        let (mut not_null, own) = (defined.sequence.as_ref().map(|_| true), keys.len());
         for node in definition.constraints() {
             let Node::Constraint(constraint) = node else { return Err(malformed()) };
             let location = Location(constraint.location);
@@ -140,6 +159,14 @@ impl Binder<'_> {
         defined.expression = Some(Syntax::of_expression(constraint.raw_expr())?);
         Ok(())
     }
+}
+
+/// The column that a definition without a type is about.
+fn known_column(known: &[Column], name: &str) -> Result<Column> {
+    let column = known.iter().find(|column| column.name == name).ok_or_else(|| {
+        SqlError::new(SqlState::UNDEFINED_COLUMN, format!("column \"{name}\" does not exist"))
+    })?;
+    Ok(Column { typmod: column.typmod, ..Column::new(name, column.ty) })
 }
 
 pub(super) fn identity(when: u8) -> Identity {

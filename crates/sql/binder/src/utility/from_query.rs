@@ -50,7 +50,8 @@ impl Binder<'_> {
         let columns = columns_of(&rows, into.col_names(), "too many column names were specified")?;
         check_columns(&columns)?;
         let columns = columns.into_iter().map(Into::into).collect();
-        let table = CreateTable { relation, columns, constraints: Vec::new() };
+        let table =
+            CreateTable { relation, columns, constraints: Vec::new(), lineage: Default::default() };
         let rows = Some(rows).filter(|_| !into.skip_data);
         Ok(Utility::Schema(SchemaChange::CreateTableAs { table, rows }.into()))
     }

@@ -33,7 +33,7 @@ impl Binder<'_> {
             options: parameters(statement.options(), index_parameters(method))?,
         };
         check_abilities(&index)?;
-        let table = self.relation_name(required(statement.relation())?)?;
+        let table = self.table_name(required(statement.relation())?)?;
         let change =
             SchemaChange::CreateIndex { table, if_not_exists: statement.if_not_exists, index };
         Ok(concurrently_if(statement.concurrent, change))

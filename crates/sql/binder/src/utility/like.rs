@@ -69,8 +69,11 @@ impl Binder<'_> {
         first: usize,
     ) -> ColumnDefinition {
         let catalog = self.environment.catalog();
-        let mut copy =
-            ColumnDefinition::from(Column { missing: OwnedDatum::Null, ..column.clone() });
+        let mut copy = ColumnDefinition::from(Column {
+            missing: OwnedDatum::Null,
+            is_only_inherited: false,
+            ..column.clone()
+        });
         let comment = catalog.comment(Object::column(source.oid, column.number));
         copy.comment = comment.filter(|_| including & COMMENTS != 0).cloned();
         let needed = match column {

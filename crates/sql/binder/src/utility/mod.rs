@@ -6,6 +6,7 @@ mod control;
 mod create_table;
 mod cursor;
 mod explain;
+mod family;
 mod from_query;
 mod index;
 mod like;
@@ -82,7 +83,7 @@ impl Binder<'_> {
             Node::AlterTableStmt(statement) => schema(self.alter_table(statement)?),
             Node::DropStmt(statement) => schema(self.drop(statement)?),
             Node::TruncateStmt(statement) => schema(SchemaChange::Truncate {
-                names: self.relation_names(statement.relations())?,
+                names: self.table_names(statement.relations())?,
                 restarts_identity: statement.restart_seqs,
                 cascade: statement.behavior == DropBehavior::DROP_CASCADE,
             }),
@@ -143,7 +144,7 @@ impl Binder<'_> {
             _ => LockMode::AccessExclusive,
         };
         Ok(Lock {
-            tables: self.relation_names(statement.relations())?,
+            tables: self.table_names(statement.relations())?,
             mode,
             nowait: statement.nowait,
         })

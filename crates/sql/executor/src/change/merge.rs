@@ -5,14 +5,17 @@ use crate::Host;
 use crate::execution::Scope;
 use crate::table::{self, Newer, OldRow};
 use unlatch_binder::MatchKind;
-use unlatch_planner::{Merge, MergeAction};
+use unlatch_planner::{Action, Merge, MergeAction};
 use unlatch_types::{Datum, Result, SqlError, SqlState};
 
 impl Run<'_, '_> {
     pub(super) fn merge(&mut self, plan: &Merge, scope: &Scope, host: &mut dyn Host) -> Result<()> {
         self.for_joined(&plan.rows, scope, host, &mut |run, old, joined, scope, host| {
             let is_unmatched = match old {
-                Some(old) => run.merge_target(plan, old, joined, scope, host)?,
+                Some(old) => {
+                    let own = if let Action::Merge(own) = &run.change.action { own } else { plan };
+                    run.merge_target(own, old, joined, scope, host)?
+                }
                 None => true,
             };
             host.storage().leave_row_queue();
@@ -21,7 +24,9 @@ impl Run<'_, '_> {
                     run.action(plan, MatchKind::SourceOnly, None, joined, scope, host)?
             {
                 let values = run.subject(None, joined).evaluate(row, scope, host)?;
-                run.insert_row(row_of(values, 0, row.values.len(), scope), joined, scope, host)?;
+                let values =
+                    run.turn_to_place_of(row_of(values, 0, row.values.len(), scope), scope, host)?;
+                run.insert_row(values, joined, scope, host)?;
             }
             Ok(())
         })

@@ -5,8 +5,12 @@
 //! checks the conditions again on the new version and goes on from there; REPEATABLE READ fails.
 
 mod merge;
+mod routing;
 mod subject;
+
 mod upsert;
+
+pub use routing::place;
 
 use crate::execution::Scope;
 use crate::node::{self, Pace};
@@ -14,7 +18,7 @@ use crate::table::{self, Newer, OldRow, Reader, Writer};
 use crate::{Batch, Host, copy};
 use subject::Subject;
 use unlatch_engine::{RowId, RowLock};
-use unlatch_planner::{Action, Assignments, Change, Node, OnConflict, Scan, Target, TargetRows};
+use unlatch_planner::{Action, Assignments, Change, Node, Scan, Target, TargetRows};
 use unlatch_types::{Datum, Result};
 
 /// Takes one row of RETURNING.
@@ -23,10 +27,10 @@ pub type Emit<'a> = &'a mut dyn FnMut(Batch<'_>, &mut dyn Host) -> Result<()>;
 /// Makes the change, and counts the rows.
 pub fn run(change: &Change, scope: &Scope, host: &mut dyn Host, emit: Emit) -> Result<u64> {
     let writer = Writer::new(&change.table, *scope.inputs.snapshot()?);
-    let mut run = Run { change, writer, emit, changed: 0 };
+    let mut run = Run { root: change, change, writer, emit, changed: 0 };
     match &change.action {
-        Action::Copy(plan) => return copy::run(plan, &change.table, run.writer, scope, host),
-        Action::Insert(rows, on_conflict) => run.insert(rows, on_conflict.as_deref(), scope, host),
+        Action::Copy(plan) => return copy::run(plan, change, run.writer, scope, host),
+        Action::Insert(rows, _) => run.insert(rows, scope, host),
         Action::Update(target, assignments) => run.modify(target, Some(assignments), scope, host),
         Action::Delete(target) => run.modify(target, None, scope, host),
         Action::Merge(merge) => run.merge(merge, scope, host),
@@ -35,6 +39,8 @@ pub fn run(change: &Change, scope: &Scope, host: &mut dyn Host, emit: Emit) -> R
 }
 
 struct Run<'p, 'e> {
+    root: &'p Change,
+    /// For the table that the current row is in: the root, or one of its members.
     change: &'p Change,
     writer: Writer<'p>,
     emit: Emit<'e>,
@@ -60,20 +66,17 @@ impl<'p> Run<'p, '_> {
         Subject { table: &self.change.table, old, new: None, joined }
     }
 
-    fn insert(
-        &mut self,
-        rows: &Node,
-        on_conflict: Option<&OnConflict>,
-        scope: &Scope,
-        host: &mut dyn Host,
-    ) -> Result<()> {
-        let width = self.change.table.layout.column_count();
+    fn insert(&mut self, rows: &Node, scope: &Scope, host: &mut dyn Host) -> Result<()> {
+        let width = self.root.table.layout.column_count();
         let inserted = node::drain_all(rows, scope, host, |batch, scope, host| {
             for row in 0..batch.rows {
-                let values = row_of(batch, row, width, scope);
-                match on_conflict {
-                    None => self.insert_row(values, &[], scope, host)?,
-                    Some(on_conflict) => self.upsert(values, on_conflict, scope, host)?,
+                let values =
+                    self.turn_to_place_of(row_of(batch, row, width, scope), scope, host)?;
+                match &self.change.action {
+                    Action::Insert(_, Some(on_conflict)) => {
+                        self.upsert(values, on_conflict, scope, host)?
+                    }
+                    _ => self.insert_row(values, &[], scope, host)?,
                 }
             }
             Ok(())
@@ -105,6 +108,11 @@ impl<'p> Run<'p, '_> {
             TargetRows::Scan(scan) => self.modify_scanned(scan, target, assignments, scope, host),
             TargetRows::Join(rows) => {
                 self.for_joined(rows, scope, host, &mut |run, old, joined, scope, host| {
+                    let (target, assignments) = match &run.change.action {
+                        Action::Update(target, assignments) => (target, Some(assignments)),
+                        Action::Delete(target) => (target, None),
+                        _ => (target, assignments),
+                    };
                     old.map_or(Ok(()), |old| {
                         run.modify_row(old, joined, target, assignments, scope, host)
                     })
@@ -150,14 +158,20 @@ impl<'p> Run<'p, '_> {
         host: &mut dyn Host,
         visit: VisitJoined<'_, Self>,
     ) -> Result<()> {
-        let table = &self.change.table;
         let visited = node::drain_all(rows, scope, host, |batch, scope, host| {
             for row in 0..batch.rows {
                 let (values, snapshot) =
                     (row_of(batch, row, batch.columns.len(), scope), scope.inputs.snapshot()?);
                 let old = match values[0] {
                     Datum::Int(id) => {
-                        table::fetch(table, RowId(id as u64), snapshot, scope.arena, host)?
+                        self.turn_to_table_of(values, host)?;
+                        table::fetch(
+                            &self.change.table,
+                            RowId(id as u64),
+                            snapshot,
+                            scope.arena,
+                            host,
+                        )?
                     }
                     _ => None,
                 };
@@ -209,6 +223,12 @@ impl<'p> Run<'p, '_> {
         let is_changed = match assignments {
             Some(assignments) => {
                 let values = self.subject(Some(old), joined).assigned(assignments, scope, host)?;
+                if assignments.may_move
+                    && let Some(is_moved) =
+                        self.try_move(old, joined, (assignments, values), scope, host)?
+                {
+                    return Ok(is_moved);
+                }
                 self.writer.update(old, assignments, values, scope, host)?
             }
             None => self.writer.delete(old, scope, host)?,

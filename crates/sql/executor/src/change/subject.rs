@@ -21,7 +21,7 @@ pub struct Subject<'a> {
 
 impl<'a> Subject<'a> {
     #[inline]
-    fn field(&self, field: Field, arena: &'a Bump, host: &mut dyn Host) -> Result<Datum<'a>> {
+    pub fn field(&self, field: Field, arena: &'a Bump, host: &mut dyn Host) -> Result<Datum<'a>> {
         let table = self.table;
         match (field, self.old, self.new) {
             (Field::Target(column) | Field::New(column), _, Some((id, bytes, snapshot))) => {

@@ -18,7 +18,7 @@ use lines::Lines;
 use stream::Stream;
 use unlatch_binder::{CopyFormat, Header, Verbosity};
 use unlatch_catalog::Column;
-use unlatch_planner::{CopyIn, StoredTable};
+use unlatch_planner::{Change, CopyIn, StoredTable};
 use unlatch_types::{Bump, Datum, Result, SqlError, SqlState, validate_text};
 
 /// A line or a field in an error's context is cut to this.
@@ -29,20 +29,28 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 /// Loads the data, and counts the rows.
 pub fn run<'p>(
     plan: &'p CopyIn,
-    table: &'p StoredTable,
+    change: &'p Change,
     mut writer: Writer<'p>,
     scope: &Scope,
     host: &mut dyn Host,
 ) -> Result<u64> {
+    let table = &change.table;
     let mut stream = Stream::for_reading(&plan.options, host)?;
     if plan.options.freeze {
+        if table.definition.is_partitioned() {
+            return Err(SqlError::new(
+                SqlState::FEATURE_NOT_SUPPORTED,
+                "cannot perform COPY FREEZE on a partitioned table",
+            ));
+        }
         host.check_freeze(table.tree)?;
         writer.freeze();
     }
     let omitted =
         (0..plan.defaults.len()).filter(|&at| !plan.columns.contains(&plan.defaults[at].0));
     let (omitted, place) = (omitted.collect(), String::new());
-    let mut loader = Loader { plan, table, writer, omitted, line: 0, place, stored: 0, skipped: 0 };
+    let mut loader =
+        Loader { plan, change, table, writer, omitted, line: 0, place, stored: 0, skipped: 0 };
     let outcome = match plan.options.format {
         CopyFormat::Binary => loader.load_tuples(&mut stream, scope, host),
         _ => loader.load_lines(&mut stream, scope, host),
@@ -59,6 +67,7 @@ pub fn run<'p>(
 
 struct Loader<'p> {
     plan: &'p CopyIn,
+    change: &'p Change,
     table: &'p StoredTable,
     writer: Writer<'p>,
     /// Which of the plan's defaults are for columns that the data lacks.
@@ -301,6 +310,12 @@ impl<'p> Loader<'p> {
             }
         }
         self.stored += 1;
+        let mut values = &*values;
+        if let Some(members) = &self.change.members {
+            let member;
+            (member, values) = crate::change::place(self.change, members, values, scope, host)?;
+            self.writer.turn_to(&member.table);
+        }
         self.writer.insert(values, scope, host).map(drop)
     }
 }

@@ -8,7 +8,7 @@ use bumpalo::collections::Vec as ArenaVec;
 use unlatch_binder::{Contention, lock_clause_name};
 use unlatch_engine::{Cursor, Entry, Newest, RowId, RowLock};
 use unlatch_planner::{Lock, LockedTable};
-use unlatch_types::{Datum, Result, SqlError, SqlState};
+use unlatch_types::{Datum, Oid, Result, SqlError, SqlState};
 
 #[derive(Default)]
 pub struct Locking {
@@ -62,6 +62,13 @@ fn lock_all<'a>(
 ) -> Result<bool> {
     let mut has_changed = false;
     for locked in &plan.tables {
+        let locked = match &locked.family {
+            Some(family) => family
+                .members
+                .find(Oid(row[family.table_oid].as_int() as u32), host)?
+                .lock(locked)?,
+            None => locked,
+        };
         let outcome = lock(locked, RowId(row[locked.id].as_int() as u64), scope, host)?;
         host.storage().leave_row_queue();
         match outcome {
@@ -132,6 +139,9 @@ fn lock<'a>(
             _ if host.keeps_snapshot() => return Err(table::serialization_failure("update")),
             _ => {
                 let latest = table::fetch_latest(table, id, scope.arena, host)?;
+                if latest.is_none() {
+                    table::check_not_moved(table, id, snapshot, host)?;
+                }
                 return Ok(latest.map_or(Outcome::Dropped, Outcome::Changed));
             }
         }

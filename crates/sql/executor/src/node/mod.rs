@@ -5,6 +5,7 @@
 
 mod aggregate;
 mod expand;
+mod family;
 mod join;
 mod limit;
 mod lock;
@@ -41,6 +42,7 @@ pub enum State {
     },
     Function(Box<dyn Generator>),
     Append(Vec<State>),
+    Family(Pooled<family::Members>),
     Groups(Box<aggregate::Groups>),
     Sorted(Box<Sorted>),
     Lock(Pooled<lock::Locking>),
@@ -206,6 +208,7 @@ fn next_of_rarer<'a>(
         (Node::Limit(plan), State::Ties(it)) => {
             it.next(&plan.input, &plan.ties, wanted, scope, host)
         }
+        (Node::Family(scan), State::Family(it)) => it.next(scan, wanted, scope, host),
         (Node::Window(plan), State::Window(it)) => it.next(plan, wanted, scope, host),
         (Node::Expand(plan), State::Expand(it)) => it.next(plan, wanted, scope, host),
         (Node::GroupingSets(plan), State::GroupingSets(it)) => it.next(plan, wanted, scope, host),
@@ -229,6 +232,7 @@ fn open<'a>(node: &'a Node, scope: &Scope<'a>, host: &mut dyn Host) -> Result<St
             State::Function(function.start(host, scope.arena, arguments)?)
         }
         Node::Append(inputs) => State::Append(inputs.iter().map(|_| State::Unopened).collect()),
+        Node::Family(scan) => family::open(scan, scope, host)?,
         Node::Firsts { .. } => State::Firsts(Box::default()),
         Node::Window(plan) => window::Windowing::open(plan, scope, host)?,
         Node::Expand(_) => State::Expand(Box::default()),

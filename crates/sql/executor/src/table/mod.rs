@@ -5,6 +5,7 @@
 
 mod index;
 mod overflow;
+mod partition;
 mod ranges;
 mod reader;
 mod rules;
@@ -13,6 +14,8 @@ mod violation;
 mod writer;
 
 pub use index::{build_index, verify_index};
+pub use partition::{check_not_moved, fits_bounds};
+pub use ranges::Keys;
 pub use reader::{Reader, RowVersion};
 pub use rules::{Event, current_values, recheck_unique};
 pub use version::{

@@ -2,14 +2,14 @@
 
 use crate::Host;
 use crate::execution::Scope;
-use unlatch_planner::{Expr, IndexScan, KeyBound, KeyRange, KeyValue};
-use unlatch_types::{Array, Datum, Result, key};
+use unlatch_planner::{Expr, KeyBound, KeyRange, KeyValue};
+use unlatch_types::{Array, Datum, Result, SortOrder, Type, key};
 
 /// The keys from the first to just below the second.
 pub type Span = (Vec<u8>, Vec<u8>);
 
 pub struct Keys<'a, 's> {
-    pub index: &'a IndexScan,
+    pub columns: &'a [(Type, SortOrder)],
     pub scope: &'s Scope<'a>,
     pub host: &'s mut dyn Host,
 }
@@ -25,7 +25,7 @@ impl<'a> Keys<'a, '_> {
 
     #[inline]
     fn encode(&self, value: Datum<'_>, column: usize, key: &mut Vec<u8>) {
-        let (ty, order) = self.index.columns[column];
+        let (ty, order) = self.columns[column];
         key::encode(ty, value, order, key);
     }
 
@@ -57,10 +57,15 @@ impl<'a> Keys<'a, '_> {
         Ok(from < below)
     }
 
-    /// The spans that follow `prefix`, without overlap, and the first to be read last.
-    pub fn spans(&mut self, prefix: &[u8]) -> Result<Vec<Span>> {
+    /// The spans that follow `prefix`, the keys of the columns before this one. They ascend without overlap.
+    pub fn spans(
+        &mut self,
+        range: &'a KeyRange,
+        column: usize,
+        prefix: &[u8],
+    ) -> Result<Vec<Span>> {
         let mut spans = Vec::new();
-        self.add(&self.index.next_column, self.index.equal.len(), prefix.to_vec(), &mut spans)?;
+        self.add(range, column, prefix.to_vec(), &mut spans)?;
         spans.sort_unstable();
         spans.dedup_by(|later, earlier| {
             let touches = later.0 <= earlier.1;
@@ -69,9 +74,7 @@ impl<'a> Keys<'a, '_> {
             }
             touches
         });
-        if !self.index.backward {
-            spans.reverse();
-        }
+
         Ok(spans)
     }
 
@@ -112,7 +115,7 @@ impl<'a> Keys<'a, '_> {
         Ok(())
     }
 
-    fn values(&mut self, values: &'a KeyValue) -> Result<Vec<Datum<'a>>> {
+    pub fn values(&mut self, values: &'a KeyValue) -> Result<Vec<Datum<'a>>> {
         let mut values = match values {
             KeyValue::Null => return Ok(vec![Datum::Null]),
             KeyValue::One(value) => vec![self.scope.value(value, self.host)?],

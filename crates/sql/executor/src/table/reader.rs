@@ -91,7 +91,7 @@ impl Reader {
         scope: &Scope<'a>,
         host: &mut dyn Host,
     ) -> Result<bool> {
-        let mut keys = Keys { index, scope, host };
+        let mut keys = Keys { columns: &index.columns, scope, host };
         for (column, value) in index.equal.iter().enumerate() {
             if !keys.append(value, column, &mut self.from)? {
                 return Ok(false);
@@ -107,7 +107,10 @@ impl Reader {
                 self.cursor.seek(index.tree, &self.from, Some(&self.below), direction(index));
             }
             _ => {
-                self.spans = keys.spans(&self.from)?;
+                self.spans = keys.spans(&index.next_column, index.equal.len(), &self.from)?;
+                if !index.backward {
+                    self.spans.reverse();
+                }
                 return Ok(false);
             }
         }

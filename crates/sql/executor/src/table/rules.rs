@@ -38,7 +38,7 @@ impl<'a> Row<'a> {
         Ok(!scope.matching(&conditions.values, self.input(conditions, host)?, host)?.is_empty())
     }
 
-    fn owned(&self, columns: &[usize], host: &mut dyn Host) -> Result<Box<[OwnedDatum]>> {
+    pub fn owned(&self, columns: &[usize], host: &mut dyn Host) -> Result<Box<[OwnedDatum]>> {
         columns.iter().map(|&column| Ok(self.value(column, host)?.into())).collect()
     }
 
@@ -62,7 +62,7 @@ pub fn check(rules: &Rules, row: Row, host: &mut dyn Host) -> Result<()> {
             return Err(violation::failed_check(row, name, host)?);
         }
     }
-    Ok(())
+    row.check_bounds(host)
 }
 
 /// Queues the events for a row that has been inserted, updated or deleted.
@@ -86,7 +86,7 @@ pub fn announce(
         match (watch.is_parent, old, new) {
             (false, _, Some(new)) => host.queue(Event::Refers { constraint, row: new.id }),
             (true, Some(row), _) => {
-                let (parent, old) = (row.table.definition.oid, row.owned(columns, host)?);
+                let (parent, old) = (watch.parent, row.owned(columns, host)?);
                 let new = new.map(|new| new.owned(columns, host)).transpose()?.unwrap_or_default();
                 if !old.contains(&OwnedDatum::Null) {
                     host.queue(Event::Released { constraint, parent, old, new });

@@ -123,14 +123,17 @@ pub fn catch_up<'a>(
             Newest::Deleted { .. } if keeps_snapshot => {
                 return Err(serialization_failure("delete"));
             }
-            Newest::Deleted { .. } => return Ok(Newer::Deleted),
+            Newest::Deleted { .. } => {
+                return super::check_not_moved(table, id, snapshot, host).map(|()| Newer::Deleted);
+            }
         }
     };
     if overflow::has_values_out_of_line(table, newest.value) {
         // Only a later snapshot sees those values, and it may see a later version still.
-        return Ok(
-            fetch_latest(table, id, scope.arena, host)?.map_or(Newer::Deleted, Newer::Version)
-        );
+        return match fetch_latest(table, id, scope.arena, host)? {
+            Some(latest) => Ok(Newer::Version(latest)),
+            None => super::check_not_moved(table, id, snapshot, host).map(|()| Newer::Deleted),
+        };
     }
     let at = RowVersion { id, version: newest.version };
     Ok(Newer::Version(OldRow { at, bytes: scope.arena.alloc_slice_copy(newest.value), snapshot }))

@@ -62,6 +62,13 @@ pub fn failed_check(row: Row, name: &str, host: &mut dyn Host) -> Result<SqlErro
 }
 
 #[cold]
+pub fn out_of_bounds(row: Row, host: &mut dyn Host) -> Result<SqlError> {
+    let table = &*row.table.definition;
+    let message = format!("new row for relation \"{}\" violates partition constraint", table.name);
+    Ok(about(table, SqlState::CHECK_VIOLATION, message).with_detail(failing_row(row, host)?))
+}
+
+#[cold]
 pub fn null_value(row: Row, column: usize, host: &mut dyn Host) -> Result<SqlError> {
     let table = &*row.table.definition;
     let (column, relation) = (&table.columns[column].name, &table.name);

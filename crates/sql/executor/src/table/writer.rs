@@ -60,6 +60,10 @@ impl<'a> Writer<'a> {
         self.is_frozen = self.table.definition.indexes.is_empty();
     }
 
+    pub fn turn_to(&mut self, table: &'a StoredTable) {
+        self.table = table;
+    }
+
     /// The row that was last inserted or updated.
     pub fn written(&self) -> &[u8] {
         &self.buffers.row
@@ -240,6 +244,25 @@ impl<'a> Writer<'a> {
 
     /// False, with nothing changed, if `old` is no longer the row's newest version.
     pub fn delete(&mut self, old: OldRow, scope: &Scope, host: &mut dyn Host) -> Result<bool> {
+        Ok(self.remove(old, scope, host)?
+            && self.announce(Some(old), None, scope.arena, host).map(|()| true)?)
+    }
+
+    /// Likewise, for a row that goes on with these values in another partition below `root`.
+    pub fn move_out(
+        &mut self,
+        old: OldRow,
+        (values, root): (&[Datum], unlatch_types::Oid),
+        scope: &Scope,
+        host: &mut dyn Host,
+    ) -> Result<bool> {
+        let row = Row::of(self.table, old, scope.arena);
+        Ok(self.remove(old, scope, host)?
+            && super::partition::note_move(row, values, root, host).map(|()| true)?)
+    }
+
+    #[inline]
+    fn remove(&mut self, old: OldRow, scope: &Scope, host: &mut dyn Host) -> Result<bool> {
         let (table, RowVersion { id, version }) = (self.table, old.at);
         if !host.storage().replace(table.tree, &id.to_key(), version, None)? {
             return Ok(false);
@@ -250,7 +273,6 @@ impl<'a> Writer<'a> {
             remove_entry(index, &self.buffers.key, host)?;
         }
         overflow::remove(table, old.bytes, 0..table.layout.stored_count(), old.snapshot, host)?;
-        self.announce(Some(old), None, scope.arena, host)?;
         Ok(true)
     }
 

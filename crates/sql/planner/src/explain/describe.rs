@@ -121,6 +121,14 @@ impl<'a> Describer<'a> {
             }
             Node::Function { .. } => Entry::new("Function Scan"),
             Node::Append(inputs) => self.above_all("Append", inputs)?,
+            Node::Family(scan) => {
+                let is_merged = matches!(scan.order, crate::FamilyOrder::Merged { .. });
+                let members = (self.profile.members)(scan)
+                    .into_iter()
+                    .filter_map(|id| scan.members.get(id)?.planned());
+                let members = members.map(|member| &member.node);
+                self.above_all(if is_merged { "Merge Append" } else { "Append" }, members)?
+            }
             Node::Filter { input, conditions } => {
                 let mut entry = Entry::above("Filter", self.node(input)?);
                 let conditions = self.texts(conditions, &entry.columns.clone(), &mut entry)?;

@@ -22,6 +22,8 @@ pub struct Measure {
 /// What a run of the plan showed.
 pub struct Profile<'a> {
     pub measure: &'a dyn Fn(&Node) -> Option<Measure>,
+    /// The ids of the members that a scan may read.
+    pub members: &'a dyn Fn(&crate::FamilyScan) -> Vec<u32>,
     pub time: Duration,
 }
 

@@ -4,7 +4,7 @@ use super::Joiner;
 use super::graph::{ConditionId, Origin};
 use super::path::{Path, Step};
 use crate::expression::position_or_push;
-use crate::query::{compute, distinct, filter, read};
+use crate::query::{compute, distinct, filter};
 use crate::{Expr, HashJoin, HashSide, JoinKind, Keep, LoopJoin, Node, RowExprs};
 use std::rc::Rc;
 use unlatch_types::{Result, SqlError};
@@ -18,8 +18,8 @@ impl Joiner<'_, '_> {
                 let first = self.graph.relations[relation].columns.start;
                 let conditions = self.table_conditions(relation, conditions, true);
                 let need = self.need_of(relation, is_first);
-                let scan = self.planner.scan(self.table(relation)?.clone(), conditions, &need)?.0;
-                read(scan, needed.iter().map(|column| Expr::Column(column - first)).collect())
+                let values = needed.iter().map(|column| Expr::Column(column - first)).collect();
+                self.planner.read_table(self.table(relation)?.clone(), conditions, &need, values)?.0
             }
             &Step::Computed(relation) => {
                 let relation = &mut self.graph.relations[relation];

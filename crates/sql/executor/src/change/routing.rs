@@ -1,0 +1,181 @@
+//! Changes to a table's descendants: finding a new row's partition, and moving an updated row.
+
+use super::subject::Subject;
+use super::{Run, row_of};
+use crate::batch::{collect, single};
+use crate::execution::Scope;
+use crate::pruning::route;
+use crate::table::OldRow;
+use crate::{Batch, Host, Pooled};
+use unlatch_binder::Field;
+use unlatch_engine::RowId;
+use unlatch_planner::{Action, Assignments, Branch, Change, KeyExprs, Members};
+use unlatch_types::{Datum, Oid, Result, SqlError, SqlState};
+
+fn key_of<'a>(
+    key: &'a KeyExprs,
+    row: &[Datum<'a>],
+    scope: &Scope<'a>,
+    host: &mut dyn Host,
+) -> Result<&'a [Datum<'a>]> {
+    let (used, values) = (&key.values.columns, &key.values.values);
+    let input = Batch::from_fn(scope.arena, 1, used.len(), |_, at| Ok(row[used[at]]))?;
+    Ok(row_of(scope.project(values, input, host)?, 0, values.len(), scope))
+}
+
+/// The plan for the table that a new row of the root belongs in, and the row in that one's columns.
+pub fn place<'p: 'a, 'a>(
+    root: &'p Change,
+    members: &'p Members<Change>,
+    row: &'a [Datum<'a>],
+    scope: &Scope<'a>,
+    host: &mut dyn Host,
+) -> Result<(&'p Change, &'a [Datum<'a>])> {
+    let mut branch = &members.root;
+    while let Some(key) = &branch.key {
+        let values = key_of(key, row, scope, host)?;
+        let member = route(branch, key, values).map(|slot| members.enter(branch, slot, host));
+        let Some(member) = member.transpose()?.flatten() else {
+            return Err(no_partition(branch, key, values, host));
+        };
+        match &member.branch {
+            Some(inner) => branch = inner,
+            None if member.has_same_columns => return Ok((member.change(root, host)?, row)),
+            None => {
+                let own = scope.arena.alloc_slice_fill_copy(row.len(), Datum::Null);
+                member.columns.iter().zip(row).for_each(|(&at, &value)| own[at] = value);
+                return Ok((member.change(root, host)?, own));
+            }
+        }
+    }
+    Ok((root, row))
+}
+
+#[cold]
+fn no_partition(branch: &Branch, key: &KeyExprs, values: &[Datum], host: &dyn Host) -> SqlError {
+    let table = &branch.table;
+    let names = key.definition.parts.iter().map(|part| {
+        match (&part.expression, table.position_of_number(part.column)) {
+            (Some(sql), _) => sql.text.trim_start_matches("SELECT ").to_owned(),
+            (None, at) => unlatch_binder::quote_identifier(&table.columns[at.unwrap_or(0)].name),
+        }
+    });
+    let names = names.collect::<Vec<_>>().join(", ");
+    let texts: Vec<_> =
+        key.types.iter().zip(values).map(|(ty, &it)| ty.to_text(it, host)).collect();
+    let message = format!("no partition of relation \"{}\" found for row", table.name);
+    let detail =
+        format!("Partition key of the failing row contains ({names}) = ({}).", texts.join(", "));
+    SqlError::new(SqlState::CHECK_VIOLATION, message)
+        .with_detail(detail)
+        .with_table(&*table.schema_name, &table.name)
+}
+
+impl<'p> Run<'p, '_> {
+    fn turn_to(&mut self, change: &'p Change) {
+        self.change = change;
+        self.writer.turn_to(&change.table);
+    }
+
+    /// Turns to the table that a new row belongs in, and gives the row in that one's columns.
+    #[inline]
+    pub(super) fn turn_to_place_of<'a>(
+        &mut self,
+        row: &'a [Datum<'a>],
+        scope: &Scope<'a>,
+        host: &mut dyn Host,
+    ) -> Result<&'a [Datum<'a>]>
+    where
+        'p: 'a,
+    {
+        let Some(members) = &self.root.members else { return Ok(row) };
+        let (change, row) = place(self.root, members, row, scope, host)?;
+        self.turn_to(change);
+        Ok(row)
+    }
+
+    /// Turns to the table that a row of the join was found in. Its OID follows the row's id.
+    pub(super) fn turn_to_table_of(&mut self, joined: &[Datum], host: &mut dyn Host) -> Result<()> {
+        let root = self.root;
+        let Some(members) = root.members.as_ref().filter(|it| it.table.reaches_descendants())
+        else {
+            return Ok(());
+        };
+        let oid = Oid(joined[1].as_int() as u32);
+        if oid != self.change.table.definition.oid {
+            self.turn_to(members.find(oid, host)?.change(root, host)?);
+        }
+        Ok(())
+    }
+
+    /// Moves a row that these values take out of its partition. `None` if they do not, and otherwise
+    /// as [`try_modify`](Self::try_modify).
+    #[inline(never)]
+    pub(super) fn try_move(
+        &mut self,
+        old: OldRow,
+        joined: &[Datum],
+        (assignments, values): (&Assignments, &[Datum]),
+        scope: &Scope,
+        host: &mut dyn Host,
+    ) -> Result<Option<bool>> {
+        let (source, root) = (self.change, self.root);
+        let Some(members) = &root.members else { return Ok(None) };
+        let row = collect(scope.arena, source.table.layout.column_count(), |column| {
+            match assignments.columns.binary_search(&column) {
+                Ok(at) => Ok(values[at]),
+                Err(_) => old.value(&source.table, column, scope.arena, host),
+            }
+        })?;
+        let mut stays = true;
+        for fence in source.table.fences() {
+            let key = key_of(&fence.key, row, scope, host)?;
+            stays &= fence.admits(key, &mut Pooled::<Vec<u8>>::default());
+        }
+        if stays {
+            return Ok(None);
+        }
+        if let Action::Insert(..) = root.action {
+            let message = "invalid ON UPDATE specification";
+            let detail =
+                "The result tuple would appear in a different partition than the original tuple.";
+            return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message).with_detail(detail));
+        }
+        if !self.writer.move_out(old, (row, members.table.oid), scope, host)? {
+            return Ok(Some(false));
+        }
+        let columns = &members.find(source.table.definition.oid, host)?.columns;
+        let row = scope.arena.alloc_slice_fill_with(row.len(), |at| row[columns[at]]);
+        let row = self.turn_to_place_of(row, scope, host)?;
+        let id = self.writer.insert(row, scope, host)?;
+        self.report_move(source, old, id, joined, scope, host).map(|()| Some(true))
+    }
+
+    /// As [`report`](Self::report), for an old row that was in another table.
+    fn report_move(
+        &mut self,
+        source: &Change,
+        old: OldRow,
+        id: RowId,
+        joined: &[Datum],
+        scope: &Scope,
+        host: &mut dyn Host,
+    ) -> Result<()> {
+        self.changed += 1;
+        let (Some(theirs), Some(own)) = (&source.returning, &self.change.returning) else {
+            return Ok(());
+        };
+        let (snapshot, arena) = (host.storage().renew(old.snapshot), scope.arena);
+        let before = Subject { table: &source.table, old: Some(old), new: None, joined };
+        let new = Some((id, self.writer.written(), &snapshot));
+        let after = Subject { table: &self.change.table, new, ..before };
+        let columns = collect(arena, own.values.fields.len(), |at| {
+            let value = match theirs.values.fields[at] {
+                field @ Field::Old(_) => before.field(field, arena, host)?,
+                _ => after.field(own.values.fields[at], arena, host)?,
+            };
+            Ok(single(value, arena))
+        })?;
+        (self.emit)(scope.project(&own.values.values, Batch { columns, rows: 1 }, host)?, host)
+    }
+}

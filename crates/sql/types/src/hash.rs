@@ -1,0 +1,113 @@
+//! The hash that assigns a row to a partition. It is PostgreSQL's, so that the rows of a dump
+//! belong to the partitions that they come from.
+//!
+//! The function is Bob Jenkins's lookup3, with a seed. Each kind of value is first brought into a
+//! form that equal values share.
+
+use crate::codec::unpadded;
+use crate::datetime::Interval;
+use crate::ty::{Order, Storage};
+use crate::{Array, Datum, SortOrder, Type, key};
+
+const SEED: u64 = 0x7A5B_2236_7996_DCFD;
+
+/// The hash of a partition key. NULLs count for nothing.
+pub fn partition_hash(types: &[Type], values: &[Datum<'_>]) -> u64 {
+    let present = types.iter().zip(values).filter(|(_, value)| !value.is_null());
+    present.fold(0, |hash: u64, (&ty, &value)| {
+        let terms = [of_value(ty, value), 0x49A0_F4DD_15E5_A8E3, hash << 54, hash >> 7];
+        hash ^ terms.into_iter().fold(0, u64::wrapping_add)
+    })
+}
+
+fn of_value(ty: Type, value: Datum<'_>) -> u64 {
+    let ty = ty.base().uncollated();
+    if let Some(element) = ty.element() {
+        return Array::read(ty, value).iter().fold(1, |hash: u64, value| {
+            let own = if value.is_null() { 0 } else { of_value(element, value) };
+            hash.wrapping_mul(31).wrapping_add(own)
+        });
+    }
+    match (ty.order(), ty.storage()) {
+        (Order::Bool, _) => of_integer(value.as_bool().into()),
+        (Order::Signed, Storage::U8) => of_integer((value.as_int() as i8).into()),
+        (Order::Signed | Order::Unsigned, _) => of_integer(value.as_int()),
+        (Order::Float, _) => match value.as_float() {
+            0.0 => SEED,
+            value => lookup3(&if value.is_nan() { f64::NAN } else { value }.to_le_bytes()),
+        },
+        (Order::Span, _) => of_integer(Interval::from_datum(value).span() as i64),
+        (Order::Bytewise, _) => lookup3(value.as_bytes()),
+        (Order::Padded, _) => lookup3(unpadded(value.as_bytes())),
+        (Order::Decimal, _) => of_numeric(value),
+        _ => {
+            let mut bytes = Vec::new();
+            key::encode(ty, value, SortOrder::ASCENDING, &mut bytes);
+            lookup3(&bytes)
+        }
+    }
+}
+
+/// The high half is folded in so that a small value hashes alike in every width.
+fn of_integer(value: i64) -> u64 {
+    let magnitude = if value < 0 { !value } else { value };
+    lookup3(&(value as u32 ^ (magnitude >> 32) as u32).to_le_bytes())
+}
+
+/// By the weight and the digits of its binary form, which has no zero at either end.
+fn of_numeric(value: Datum<'_>) -> u64 {
+    let mut form = Vec::new();
+    Type::Numeric.write_binary(value, &mut form);
+    match form.as_chunks::<2>().0 {
+        [_, _, [0xC0..=0xFF, _], ..] => SEED,
+        [_, weight, _, _, digits @ ..] if !digits.is_empty() => {
+            let digits: Vec<u8> = digits.iter().flat_map(|&[high, low]| [low, high]).collect();
+            lookup3(&digits) ^ i64::from(i16::from_be_bytes(*weight)) as u64
+        }
+        _ => SEED - 1,
+    }
+}
+
+fn lookup3(bytes: &[u8]) -> u64 {
+    let mut state = State([(0x9E37_79B9u32 + 3_923_095).wrapping_add(bytes.len() as u32); 3]);
+    state.add([(SEED >> 32) as u32, SEED as u32, 0]);
+    state.mix();
+    let (blocks, rest) = bytes.as_chunks::<12>();
+    for block in blocks {
+        state.add(words(block));
+        state.mix();
+    }
+    let mut last = [0; 12];
+    last[..rest.len()].copy_from_slice(rest);
+    let [a, b, c] = words(&last);
+    state.add([a, b, c << 8]);
+    state.finish()
+}
+
+fn words(block: &[u8; 12]) -> [u32; 3] {
+    std::array::from_fn(|at| u32::from_le_bytes(block.as_chunks().0[at]))
+}
+
+struct State([u32; 3]);
+
+impl State {
+    fn add(&mut self, words: [u32; 3]) {
+        self.0 = std::array::from_fn(|at| self.0[at].wrapping_add(words[at]));
+    }
+
+    fn mix(&mut self) {
+        for bits in [4, 6, 8, 16, 19, 4] {
+            let [a, b, c] = self.0;
+            self.0 = [b, c.wrapping_add(b), a.wrapping_sub(c) ^ c.rotate_left(bits)];
+        }
+    }
+
+    fn finish(self) -> u64 {
+        let [mut a, mut b, mut c] = self.0;
+        for bits in [14, 11, 25, 16, 4, 14, 24] {
+            (a, b, c) = (b, (c ^ b).wrapping_sub(b.rotate_left(bits)), a);
+        }
+        // Seven turns have moved each word one place on.
+        u64::from(a) << 32 | u64::from(b)
+    }
+}
