@@ -30,6 +30,8 @@ pub(crate) struct Binder<'a> {
     pub dependencies: Vec<Dependency>,
     pub depends_on_connection: bool,
     pub pins: Pins,
+    /// Taken only of a text that is to be printed.
+    pub notes: Option<Box<crate::deparse::Notes>>,
     /// Where the name is of the table that SELECT INTO creates.
     pub into: Option<i32>,
     pub reads_literals_differently: bool,
@@ -57,6 +59,7 @@ impl<'a> Binder<'a> {
             dependencies: Vec::new(),
             depends_on_connection: false,
             pins: Pins::None,
+            notes: None,
             into: None,
             reads_literals_differently: false,
             parameters: match known {

@@ -7,6 +7,7 @@
 //! It must not know how a statement is planned or run. No other crate sees the parser's tree.
 
 mod binder;
+mod deparse;
 mod environment;
 mod error;
 mod expression;
@@ -19,6 +20,7 @@ mod tests;
 pub mod tree;
 mod utility;
 
+pub use deparse::definition;
 pub use environment::{Environment, Parameters, StatementKind};
 pub use expression::{breaks_constraint, check_collatable, parse_type, store_domain_check};
 pub use names::{Names, is_system_column, repeated_column, schema_named};

@@ -9,7 +9,7 @@ use crate::expression::type_named;
 use crate::query::{Clause, Range, own_columns};
 use crate::{Environment, Expr, ExprKind, Location, Parameters, Select, Source, Syntax, parse};
 use pg_raw_parse::Node;
-use pg_raw_parse::nodes::RangeVar;
+use pg_raw_parse::nodes::{RangeVar, SelectStmt};
 use std::sync::Arc;
 use unlatch_catalog::{Column, Pin, Rows, StoredSql, Table};
 use unlatch_engine::LockMode;
@@ -175,14 +175,7 @@ impl Binder<'_> {
         sql: &Arc<StoredSql>,
         purpose: Purpose<'_>,
     ) -> Result<Expr> {
-        let table = purpose.table().map(|table| {
-            let mut table = Table { name: sql.table_name.clone(), ..table.clone() };
-            for column in &mut table.columns {
-                let pinned = sql.columns.iter().find(|(number, _)| *number == column.number);
-                column.name = pinned.map(|(_, name)| name.clone()).unwrap_or_default();
-            }
-            Arc::new(table)
-        });
+        let table = purpose.table().map(|table| under_pinned_names(table, sql));
         let pins = Pins::Replaying(sql.clone());
         Ok(self.within(&sql.text, pins, |it| it.expression_text(table.as_ref(), purpose))?.0)
     }
@@ -232,9 +225,7 @@ impl Binder<'_> {
     /// The query of the CREATE VIEW statement that is being bound.
     pub(crate) fn view_text(&mut self) -> Result<Box<Select>> {
         let parsed = parse(self.text)?;
-        let Node::ViewStmt(view) = parsed.node(0)? else { return Err(malformed()) };
-        let Node::SelectStmt(query) = view.query() else { return Err(malformed()) };
-        self.select(query)
+        self.select(view_query(parsed.node(0)?)?)
     }
 
     pub(crate) fn stored_query(&mut self, sql: &Arc<StoredSql>) -> Result<Box<Select>> {
@@ -329,6 +320,25 @@ impl Binder<'_> {
         }
         Ok(value)
     }
+}
+
+pub(crate) fn view_query(statement: Node<'_>) -> Result<&SelectStmt> {
+    let query = match statement {
+        Node::ViewStmt(view) => view.query(),
+        Node::CreateTableAsStmt(view) => view.query(),
+        _ => Node::None,
+    };
+    if let Node::SelectStmt(query) = query { Ok(query) } else { Err(malformed()) }
+}
+
+/// The table as an expression over its row knows it.
+pub(crate) fn under_pinned_names(table: &Table, sql: &StoredSql) -> Arc<Table> {
+    let mut table = Table { name: sql.table_name.clone(), ..table.clone() };
+    for column in &mut table.columns {
+        let pinned = sql.columns.iter().find(|(number, _)| *number == column.number);
+        column.name = pinned.map(|(_, name)| name.clone()).unwrap_or_default();
+    }
+    Arc::new(table)
 }
 
 /// The table under its old names. The columns that it has gained pass for dropped ones.

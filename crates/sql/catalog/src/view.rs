@@ -162,6 +162,21 @@ impl CatalogView {
         self.keeps_snapshot = true;
     }
 
+    /// Likewise for a snapshot that another transaction took, in this state.
+    pub fn keep_snapshot_of(&mut self, state: Arc<Catalog>) {
+        (self.keeps_snapshot, self.at_snapshot) = (true, Some(state));
+    }
+
+    /// A state without this transaction's changes, and no later than the snapshot that its next
+    /// statement would have.
+    pub fn snapshot_state(&self) -> Arc<Catalog> {
+        match &self.at_snapshot {
+            Some(state) => state.clone(),
+            None if self.changes.is_empty() => self.current.clone(),
+            None => Arc::new(self.shared.committed().catalog(self.database_oid())),
+        }
+    }
+
     /// Whether [`Self::can_read`] might refuse an index, in which case a plan that others made
     /// must not be used unchecked.
     #[inline]

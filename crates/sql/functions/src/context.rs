@@ -41,6 +41,34 @@ pub enum Extent {
     Database(Oid),
 }
 
+/// What can be printed as SQL.
+#[derive(Clone, Copy, Debug)]
+pub enum Definition<'a> {
+    /// A value of type `pg_node_tree`.
+    Expression(&'a str),
+    Constraint(Oid),
+    /// All of it, or its column with this number from 1.
+    Index(Oid, i32),
+    View(Oid),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Style {
+    /// Whether parentheses are left out where it is plain that none are needed.
+    pub is_pretty: bool,
+    /// The length beyond which the next item of a list starts a line.
+    pub width: Option<usize>,
+}
+
+impl Style {
+    pub const PLAIN: Self = Self::pretty_if(false);
+    pub const PRETTY: Self = Self::pretty_if(true);
+
+    pub const fn pretty_if(is_pretty: bool) -> Self {
+        Self { is_pretty, width: Some(0) }
+    }
+}
+
 pub trait Context: Environment {
     fn statement_timestamp(&self) -> Timestamp;
 
@@ -48,6 +76,9 @@ pub trait Context: Environment {
 
     /// The transaction's number. It has none until it writes, or is asked to `assign` one.
     fn transaction_number(&mut self, assign: bool) -> Result<Option<u64>>;
+
+    /// Returns the name under which other transactions can take it up.
+    fn export_snapshot(&mut self) -> Result<String>;
 
     fn database_name(&self) -> &str;
 
@@ -111,6 +142,9 @@ pub trait Context: Environment {
 
     /// A sequence's value, and whether that has been given out. `None` if it is no sequence.
     fn sequence_position(&mut self, sequence: Oid) -> Result<Option<(i64, bool)>>;
+
+    /// `None` if there is no such object.
+    fn definition(&mut self, of: Definition<'_>, style: Style) -> Result<Option<String>>;
 
     /// The qualified name of the sequence that belongs to a column.
     fn serial_sequence(&self, table: Oid, column: &str) -> Result<Option<String>>;

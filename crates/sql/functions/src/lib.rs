@@ -23,7 +23,9 @@ pub use builtin::RANGE_CONSTRUCTOR;
 pub use builtin::Widening;
 pub use cast::{Cast, CastContext, find_cast, typmod_function};
 pub use construct::Construct;
-pub use context::{AdvisoryAction, AdvisoryLock, Context, Extent, LogPosition, Signal};
+pub use context::{
+    AdvisoryAction, AdvisoryLock, Context, Definition, Extent, LogPosition, Signal, Style,
+};
 pub use function::{
     Accumulator, Aggregate, Body, Call, Comparison, Function, Generator, Scalar, SetReturning,
     Volatility, WindowFunction,

@@ -48,7 +48,7 @@ values! {
     Float4 Float8: f64 = |datum| datum.as_float(), |value, _| Datum::Float(value);
     Numeric: types::Numeric =
         |datum| types::Numeric::from_datum(datum), |value, arena| value.to_datum(arena);
-    Text Varchar Bpchar Name Bytea Uuid: &'a [u8] =
+    Text Varchar Bpchar Name NodeTree Bytea Uuid: &'a [u8] =
         |datum| datum.as_bytes(), |value, _| Datum::Bytes(value);
     Timestamp TimestampTz: types::Timestamp =
         |datum| types::Timestamp(datum.as_int()), |value, _| value.into();

@@ -44,6 +44,7 @@ pub struct Core {
     pub cursors: Cursors,
     pub advisory_locks: AdvisoryLocks,
     pub notifications: Notifications,
+    pub held_snapshots: crate::snapshots::HeldSnapshots,
     pub request: Option<Box<Request>>,
 }
 

@@ -21,6 +21,7 @@ pub struct Database {
     pub(crate) catalog: Arc<SharedCatalog>,
     pub(crate) plans: PlanCache,
     pub(crate) listeners: Arc<Listeners>,
+    pub(crate) exports: crate::snapshots::Exports,
     pub(crate) statistics: StatisticsCache,
     connections: SpinLock<Connections>,
 }
@@ -57,6 +58,7 @@ impl Database {
             engine,
             catalog: Arc::new(catalog),
             listeners: Arc::default(),
+            exports: Default::default(),
             connections: SpinLock::new(Connections::default()),
         }))
     }

@@ -8,6 +8,7 @@ use unlatch_catalog::{Catalog, Index, Object, Position, Relation, Rows, SearchPa
 use unlatch_engine::{Blocker, LockMode, Session, TreeId};
 use unlatch_executor::{Batch, Execution, Pooled};
 use unlatch_functions::{AdvisoryAction, AdvisoryLock, Context, LogPosition, Signal};
+use unlatch_functions::{Definition, Style};
 use unlatch_planner::{Statistics, StoredTable};
 use unlatch_types::{ByteaOutput, Environment, Oid, OwnedDatum, Result, SqlError, SqlState};
 use unlatch_types::{DateStyle, Datum, IntervalStyle, Names, TimeZone, Timestamp, Type};
@@ -128,6 +129,10 @@ impl Context for Backend<'_> {
         Ok((assign || storage.has_written()).then(|| storage.transaction_number()).transpose()?)
     }
 
+    fn export_snapshot(&mut self) -> Result<String> {
+        self.core.export_snapshot()
+    }
+
     fn database_name(&self) -> &str {
         self.core.catalog.database_name()
     }
@@ -238,6 +243,10 @@ impl Context for Backend<'_> {
         self.lock(sequence, LockMode::AccessShare)?;
         let row = self.sequence_row(sequence);
         Ok(row.map(|row| (row[0].as_datum().as_int(), row[2].as_datum().as_bool())))
+    }
+
+    fn definition(&mut self, of: Definition<'_>, style: Style) -> Result<Option<String>> {
+        unlatch_binder::definition(self, of, style)
     }
 
     fn serial_sequence(&self, table: Oid, column: &str) -> Result<Option<String>> {

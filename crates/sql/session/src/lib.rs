@@ -30,6 +30,7 @@ mod sequences;
 mod session;
 mod settings;
 mod simple;
+mod snapshots;
 mod statistics;
 mod system_views;
 mod transaction;

@@ -80,6 +80,7 @@ impl Session {
             savepoints: Default::default(),
             cursors: Default::default(),
             advisory_locks: Default::default(),
+            held_snapshots: Default::default(),
             notifications: Notifications::new(database.listeners.clone(), oid),
             request: None,
         };

@@ -28,7 +28,7 @@ pub struct Transaction {
     pub is_read_only: bool,
     is_deferrable: bool,
     /// The first statement's, which REPEATABLE READ keeps.
-    first_snapshot: Option<Snapshot>,
+    pub first_snapshot: Option<Snapshot>,
     /// Whether its end must see to savepoints, cursors, advisory locks or notifications.
     pub has_loose_ends: bool,
 }
@@ -266,6 +266,7 @@ impl Core {
     fn tie_loose_ends(&mut self, is_committed: bool, posted: Option<Posted>) {
         self.transaction.has_loose_ends = false;
         self.savepoints.clear();
+        self.drop_held_snapshots();
         self.cursors.end_transaction(is_committed);
         self.notifications.end_transaction(is_committed, posted);
         self.advisory_locks.release_to(0, &mut self.storage);

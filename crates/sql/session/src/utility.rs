@@ -39,6 +39,10 @@ impl Backend<'_> {
                 self.warn_unless_in_block("SET TRANSACTION");
                 self.core.set_modes(*modes)?;
             }
+            Utility::SetSnapshot(name) => {
+                self.warn_unless_in_block("SET TRANSACTION");
+                self.core.import_snapshot(name)?;
+            }
             Utility::SetTransactionDefaults(modes) => self.set_default_modes(*modes)?,
             Utility::Set { name, values, local } => self.set(name, values, *local)?,
             Utility::Keep(name) => {

@@ -121,8 +121,9 @@ impl Typmod {
 
     pub(crate) fn format(self, ty: Type) -> String {
         match ty {
-            // Plain `character` would mean `character(1)`.
+            // Plain `character` would mean `character(1)`, and `bit` likewise.
             Type::Bpchar if self.is_none() => ty.name().to_owned(),
+            Type::Bit if self.is_none() => "\"bit\"".to_owned(),
             _ if self.is_none() => ty.to_string(),
             Type::Bit | Type::Varbit => format!("{ty}({})", self.0),
             Type::Bpchar | Type::Varchar => format!("{ty}({})", self.characters()),

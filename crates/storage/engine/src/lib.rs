@@ -40,7 +40,7 @@ pub use row_id::RowId;
 pub use row_lock::RowLock;
 pub use sample::Sample;
 pub use session::Session;
-pub use snapshot::Snapshot;
+pub use snapshot::{SharedSnapshot, Snapshot};
 pub use undo::Version;
 pub use unlatch_base::{Error, Result};
 pub use unlatch_btree::{Direction, MAX_ENTRY_BYTES, MAX_KEY_BYTES};

@@ -6,7 +6,7 @@ use crate::read::Verdicts;
 use crate::redo::Redo;
 use crate::snapshot::Announcement;
 use crate::undo::Position;
-use crate::{Engine, LockMode, Snapshot, TreeId, WaitLimits};
+use crate::{Engine, LockMode, SharedSnapshot, Snapshot, TreeId, WaitLimits};
 use std::sync::Arc;
 use unlatch_base::{Error, Interrupt, Result};
 use unlatch_locks::{Locker, Owner, Resource};
@@ -83,6 +83,17 @@ impl Session {
     #[inline]
     pub fn renew(&self, snapshot: &Snapshot) -> Snapshot {
         Snapshot { own_up_to: self.last_undo(), ..*snapshot }
+    }
+
+    /// `snapshot` is a valid one of this connection.
+    pub fn share(&self, snapshot: &Snapshot) -> SharedSnapshot {
+        self.engine.0.horizon.share(*snapshot)
+    }
+
+    /// The commits that another connection saw. It is valid while `shared` lives.
+    pub fn adopt(&mut self, shared: &SharedSnapshot) -> Snapshot {
+        self.depend_on(shared.snapshot.commits_up_to);
+        self.renew(&shared.snapshot)
     }
 
     #[inline]

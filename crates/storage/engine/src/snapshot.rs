@@ -25,6 +25,12 @@ pub struct Snapshot {
     pub(crate) own_up_to: Position,
 }
 
+/// A snapshot that other connections may use for as long as this lives.
+pub struct SharedSnapshot {
+    pub(crate) snapshot: Snapshot,
+    _hold: Member<AtomicU64>,
+}
+
 pub struct Horizon {
     published: CachePadded<AtomicU64>,
     announcements: Registry<AtomicU64>,
@@ -59,6 +65,13 @@ impl Horizon {
         }
         // Acquire pairs with `publish`: `visible`, read next, has passed these commits (1).
         Position(self.published.load(Acquire))
+    }
+
+    /// The snapshot must be announced still. Purge reads the announcements under the lock that
+    /// joining takes, so it finds the old one or the new (2).
+    pub fn share(&self, snapshot: Snapshot) -> SharedSnapshot {
+        let hold = self.announcements.join(AtomicU64::new(snapshot.horizon.0));
+        SharedSnapshot { snapshot, _hold: hold }
     }
 
     pub fn publish(&self, horizon: Position) {

@@ -66,6 +66,7 @@ impl Binder<'_> {
             },
         };
         check_form(function, call)?;
+        self.note_function(call, function);
         let arguments = self.arguments_for(function, in_order(function, arguments, notation)?)?;
         match (function.body, call.over()) {
             (_, Some(over)) => self.window_call(call, over, function, arguments),

@@ -69,7 +69,7 @@ impl Binder<'_> {
         }
     }
 
-    fn read_literal(
+    pub(crate) fn read_literal(
         &mut self,
         text: &str,
         ty: Type,
@@ -213,7 +213,7 @@ pub(super) fn common_type<'a>(
 }
 
 /// Likewise for types; the error holds a position. A domain is kept only if all are of it.
-pub(super) fn common_of(types: impl Iterator<Item = Type> + Clone) -> Result<Type, (Type, usize)> {
+pub(crate) fn common_of(types: impl Iterator<Item = Type> + Clone) -> Result<Type, (Type, usize)> {
     let types = types.map(Type::uncollated);
     if let Some(first) = types.clone().next().filter(|&first| first != Type::Unknown)
         && types.clone().all(|ty| ty == first)

@@ -20,13 +20,14 @@ mod row;
 mod type_name;
 mod window;
 
-pub(crate) use coercion::can_coerce;
+pub(crate) use coercion::{can_coerce, common_of};
 pub use collation::check_collatable;
 pub(crate) use collation::{collate, collation_named};
 pub use domain::{breaks_constraint, store_domain_check};
+pub(crate) use overload::parameter_type;
 pub use type_name::parse_type;
 pub(crate) use type_name::{resolve_type, type_named};
-pub(crate) use window::NamedWindow;
+pub(crate) use window::{NamedWindow, range_function};
 
 use crate::binder::Binder;
 use crate::error::{At, malformed, required, syntax_error};
@@ -40,7 +41,7 @@ use unlatch_types::{Bump, DefaultEnvironment, OwnedDatum, Result, SqlError, SqlS
 
 impl Binder<'_> {
     pub(crate) fn expression(&mut self, node: Node<'_>) -> Result<Expr> {
-        self.nested(|binder| match node {
+        let expr = self.nested(|binder| match node {
             Node::A_Const(constant) => literal(constant).at(Location(constant.location)),
             Node::ParamRef(used) => binder.parameter(used.number, Location(used.location)),
             Node::ColumnRef(column) if let Some(value) = &binder.domain_value => {
@@ -66,7 +67,9 @@ impl Binder<'_> {
             Node::CollateClause(clause) => binder.collate_clause(clause),
             Node::SubLink(link) => binder.subquery(link).at(Location(link.location)),
             _ => Err(not_an_expression(node)),
-        })
+        })?;
+        self.note_type(node, &expr);
+        Ok(expr)
     }
 
     pub(crate) fn expressions(&mut self, nodes: &NodeList) -> Result<Vec<Expr>> {
@@ -148,7 +151,7 @@ impl Binder<'_> {
     }
 }
 
-fn literal(constant: &A_Const) -> Result<Expr> {
+pub(crate) fn literal(constant: &A_Const) -> Result<Expr> {
     let expr = match constant.val() {
         None => Expr::null(Type::Unknown),
         Some(ConstValue::Boolean(value)) => Expr::boolean(value),

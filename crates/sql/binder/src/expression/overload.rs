@@ -33,7 +33,7 @@ struct Candidate {
     taken: Vec<Type>,
 }
 
-pub(super) fn parameter_type(function: &Function, position: usize) -> Type {
+pub(crate) fn parameter_type(function: &Function, position: usize) -> Type {
     function.arguments[position.min(function.arguments.len() - 1)]
 }
 

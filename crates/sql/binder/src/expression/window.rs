@@ -200,7 +200,7 @@ impl Binder<'_> {
 }
 
 /// The `in_range` for the offset's own type, or if that is unknown, for the column's.
-fn range_function(column: Type, offset: &Expr) -> Result<&'static Function> {
+pub(crate) fn range_function(column: Type, offset: &Expr) -> Result<&'static Function> {
     let mut all = functions_named("in_range").to_vec();
     all.retain(|function| function.arguments[0] == column);
     let message =

@@ -58,12 +58,14 @@ impl Binder<'_> {
             }
             Node::JoinExpr(join) => {
                 let source = self.nested(|binder| binder.join(join))?;
+                self.note_source(item);
                 return self.marked_if_needed(source);
             }
             Node::RangeTableSample(_) => return Err(SqlError::unsupported("TABLESAMPLE")),
             _ => return Err(SqlError::unsupported("XMLTABLE or JSON_TABLE")),
         };
         self.scope().add(range.aliased(alias)?);
+        self.note_source(item);
         self.marked_if_needed(source)
     }
 

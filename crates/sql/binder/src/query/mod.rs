@@ -33,6 +33,7 @@ pub use locking::lock_clause_name;
 pub(crate) use order::{position_or_push, sort_order};
 pub(crate) use output::column_name;
 pub(crate) use range::Range;
-pub(crate) use scope::{Clause, Scope};
+pub(crate) use scope::{Clause, Scope, reference_parts};
 pub(crate) use select::own_columns;
+pub(crate) use set_operation::is_bare_operation;
 pub(crate) use with::With;

@@ -66,6 +66,7 @@ impl Binder<'_> {
 
     pub(crate) fn expanded_star(&mut self, reference: &ColumnRef) -> Result<Output> {
         let location = Location(reference.location);
+        self.note_reference(reference);
         self.star(&reference_parts(reference)?.0, location).at(location)
     }
 

@@ -27,6 +27,8 @@ pub(crate) struct Range {
     pub marker: Option<(usize, Type)>,
     /// How many of its last columns `*` leaves out, besides the system's.
     pub unlisted: usize,
+    /// Where FROM has it, if notes are taken.
+    pub item: Option<crate::deparse::Key>,
 }
 
 /// What a range's columns stand for in the row of FROM.
@@ -50,6 +52,7 @@ impl Range {
             is_scalar: false,
             marker: None,
             unlisted: 0,
+            item: None,
         }
     }
 
@@ -104,7 +107,7 @@ impl Range {
     }
 
     /// Its columns but the system's.
-    fn listed(&self) -> &[OutputColumn] {
+    pub fn listed(&self) -> &[OutputColumn] {
         let system = self.table.as_ref().map_or(0, |it| it.columns.len() - it.own_columns().len());
         &self.columns[..self.columns.len() - system - self.unlisted]
     }

@@ -188,7 +188,7 @@ impl Scope {
 }
 
 /// The qualifiers of a column reference, and its name unless it ends in `*`.
-pub(super) fn reference_parts(reference: &ColumnRef) -> Result<(Vec<&str>, Option<&str>)> {
+pub(crate) fn reference_parts(reference: &ColumnRef) -> Result<(Vec<&str>, Option<&str>)> {
     let mut parts: Vec<_> = reference.fields().iter().map(Node::as_str).collect();
     let last = required(parts.pop())?;
     Ok((parts.into_iter().map(required).collect::<Result<_>>()?, last))
@@ -269,6 +269,7 @@ impl Binder<'_> {
             let message = format!("cannot use column reference in {place}");
             return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message).at(location));
         }
+        self.note_reference(reference);
         if let Some(row) = self.whole_row_reference(reference).at(location)? {
             return Ok((row, None));
         }
@@ -276,7 +277,7 @@ impl Binder<'_> {
         Ok((range.value(depth, index, location), Some(&range.columns[index])))
     }
 
-    fn find_column(&self, reference: &ColumnRef) -> Result<(usize, &Range, usize)> {
+    pub(crate) fn find_column(&self, reference: &ColumnRef) -> Result<(usize, &Range, usize)> {
         let (qualifiers, name) = reference_parts(reference)?;
         let name = required(name)?;
         let undefined = |shown| {
@@ -296,7 +297,7 @@ impl Binder<'_> {
         Err(undefined(format!("\"{name}\"")))
     }
 
-    pub(super) fn find_range(&self, qualifiers: &[&str]) -> Result<(usize, &Range)> {
+    pub(crate) fn find_range(&self, qualifiers: &[&str]) -> Result<(usize, &Range)> {
         let (schema, name) = split_qualified(self.environment.catalog(), qualifiers)?;
         let mut called = self.ranges().filter(|(_, range)| range.is_called(schema, name));
         if let Some((depth, range)) = called.next() {

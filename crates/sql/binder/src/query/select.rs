@@ -32,6 +32,7 @@ impl Binder<'_> {
             binder.in_scope(None, Clause::SelectList, |binder| {
                 binder.note_locking_clauses(query);
                 let (from, output) = binder.source_and_output(query, recursion)?;
+                binder.note_output(query, &output.columns);
                 binder.further_clauses(query, from, output)
             })
         })

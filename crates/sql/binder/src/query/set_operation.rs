@@ -59,6 +59,7 @@ impl Binder<'_> {
                 self.follow_trails(named, kind, trails, [&mut left, &mut right], &mut columns)?;
             }
         }
+        self.note_output(query, &columns);
         Ok((
             Box::new(SetOperation { kind, keeps_duplicates: query.all, sides: [left, right] }),
             columns,
@@ -109,7 +110,7 @@ impl Binder<'_> {
 }
 
 /// Whether it is a set operation without clauses of its own.
-fn is_bare_operation(query: &SelectStmt) -> bool {
+pub(crate) fn is_bare_operation(query: &SelectStmt) -> bool {
     query.op != SETOP_NONE
         && query.with_clause().is_none()
         && query.sort_clause().is_empty()

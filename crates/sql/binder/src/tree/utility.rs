@@ -22,6 +22,8 @@ pub enum Utility {
     Release(String),
     RollbackTo(String),
     SetTransaction(TransactionModes),
+    /// SET TRANSACTION SNAPSHOT.
+    SetSnapshot(String),
     /// SET SESSION CHARACTERISTICS AS TRANSACTION.
     SetTransactionDefaults(TransactionModes),
     /// `values` has the text of each item of the list, and is empty for `TO DEFAULT`.
@@ -121,6 +123,7 @@ impl Utility {
             Self::Savepoint(_) => "SAVEPOINT",
             Self::Release(_) => "RELEASE",
             Self::SetTransaction(_)
+            | Self::SetSnapshot(_)
             | Self::SetTransactionDefaults(_)
             | Self::Set { .. }
             | Self::Keep(_) => "SET",

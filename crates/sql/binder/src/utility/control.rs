@@ -64,6 +64,9 @@ pub(super) fn set(binder: &mut Binder<'_>, statement: &VariableSetStmt) -> Resul
         (VAR_SET_MULTI, "TRANSACTION") => {
             transaction_modes(statement.args()).map(Utility::SetTransaction)
         }
+        (VAR_SET_MULTI, "TRANSACTION SNAPSHOT") if !statement.is_local => {
+            setting_value(binder, required(statement.args().first())?).map(Utility::SetSnapshot)
+        }
         (VAR_SET_MULTI, "SESSION CHARACTERISTICS") if !statement.is_local => {
             transaction_modes(statement.args()).map(Utility::SetTransactionDefaults)
         }

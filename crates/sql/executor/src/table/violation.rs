@@ -4,6 +4,7 @@ use super::index::Row;
 use crate::Host;
 use unlatch_catalog::{Index, Table};
 use unlatch_engine::MAX_KEY_BYTES;
+use unlatch_functions::{Definition, Style};
 use unlatch_types::{Result, SqlError, SqlState};
 
 /// A failing row's values are cut to this.
@@ -24,8 +25,9 @@ fn describe_key(row: Row, index: &Index, host: &mut dyn Host) -> Result<String> 
     let computed = row.computed_keys(index, host)?.unwrap_or_default();
     for (place, part) in index.columns.iter().enumerate() {
         match part.expression.as_ref().zip(computed.get(place)) {
-            Some((sql, (ty, value))) => {
-                names.push(sql.text.trim_start_matches("SELECT ").to_owned());
+            Some((_, (ty, value))) => {
+                let key = Definition::Index(index.oid, place as i32 + 1);
+                names.extend(host.definition(key, Style::PRETTY)?);
                 values.push(ty.to_text(*value, host));
             }
             None => {

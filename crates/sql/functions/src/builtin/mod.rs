@@ -8,6 +8,7 @@ mod bytes;
 mod comparison;
 mod conversion;
 mod datetime;
+mod definition;
 mod enumeration;
 mod float;
 mod formatting;
@@ -54,6 +55,7 @@ pub(crate) static TOPICS: &[crate::declare::Topic] = &[
     datetime::series::TOPIC,
     datetime::template::TOPIC,
     datetime::truncation::TOPIC,
+    definition::TOPIC,
     enumeration::TOPIC,
     float::TOPIC,
     formatting::TOPIC,

@@ -73,6 +73,9 @@ pub(super) const TOPIC: Topic = &[declare! {
         Ok(())
     }
 
+    #[function("pg_export_snapshot")]
+    Volatile fn[call]() -> Text { call.context.export_snapshot().map(|name| keep(call, &name)) }
+
     #[function("pg_cancel_backend")]
     Volatile fn[call](pid: Int4) -> Bool { signal(call, pid, Signal::Cancel) }
 

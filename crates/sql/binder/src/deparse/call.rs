@@ -1,0 +1,160 @@
+//! Calls of functions and aggregates.
+
+use super::Printer;
+use super::expression::field;
+use super::notes::Key;
+use super::phrase::{Form, Phrase, Within, is_computed, joined};
+use crate::error::required;
+use crate::expression::parameter_type;
+use crate::names::identifiers;
+use crate::query::column_name;
+use crate::{Location, quote_identifier};
+use pg_raw_parse::Node;
+use pg_raw_parse::nodes::{FuncCall, SQLValueFunction};
+use pg_raw_parse::raw::CoercionForm::COERCE_SQL_SYNTAX;
+use unlatch_functions::Function;
+use unlatch_types::{Result, Type, Typmod};
+
+impl Printer<'_, '_> {
+    pub(super) fn call(&mut self, call: &FuncCall) -> Result<Phrase> {
+        let (node, written) = (Node::FuncCall(call), identifiers(call.funcname())?);
+        let Some(&function) = self.notes.functions.get(&Key::at(call)) else {
+            return self.other_notation(call, &written);
+        };
+        let is_special = call.funcformat == COERCE_SQL_SYNTAX
+            && (function.name, function.arguments) != ("substring", &[Type::Text; 2]);
+        if is_special {
+            let arguments = call.args().iter().enumerate();
+            let arguments =
+                arguments.map(|(at, it)| self.argument(it, parameter_type(function, at)));
+            let arguments = arguments.collect::<Result<Vec<_>>>()?;
+            let text = self.special_syntax(required(written.last())?, &arguments);
+            return self.phrase(node, required(text)?, Form::Call);
+        }
+        let listed = joined(&self.arguments(call, function)?);
+        let grouped = function.arguments.get(call.args().len()..).filter(|_| call.agg_within_group);
+        let order = self.sort_list(call.agg_order(), grouped.unwrap_or_default())?.join(", ");
+        let distinct = if call.agg_distinct { "DISTINCT " } else { "" };
+        let mut text = self.function_name(function, &written)?;
+        text += &match () {
+            _ if call.agg_star => "(*)".to_owned(),
+            _ if call.agg_within_group => format!("({listed}) WITHIN GROUP (ORDER BY {order})"),
+            _ if order.is_empty() => format!("({distinct}{listed})"),
+            _ => format!("({distinct}{listed} ORDER BY {order})"),
+        };
+        if let Some(filter) = self.condition(call.agg_filter())? {
+            text += &format!(" FILTER (WHERE {filter})");
+        }
+        if let Some(window) = call.over() {
+            text += &format!(" OVER {}", self.over(window)?);
+        }
+        self.phrase(node, text, Form::Call)
+    }
+
+    pub(super) fn function_name(&self, _function: &Function, written: &[&str]) -> Result<String> {
+        Ok(quote_identifier(required(written.last())?))
+    }
+
+    pub(super) fn operator_name(&self, _operator: &Function, written: &[&str]) -> Result<String> {
+        required(written.last()).map(|symbol| symbol.to_string())
+    }
+
+    /// `type(value)` for a cast, or `field(row)`.
+    fn other_notation(&mut self, call: &FuncCall, written: &[&str]) -> Result<Phrase> {
+        let value = self.expression(required(call.args().first())?)?;
+        let name = required(written.last())?;
+        if value.ty.is_composite() {
+            return field(value, name);
+        }
+        let ty = self.binder.pinned_type(written, Location(call.location))?;
+        if value.ty == Type::Unknown || !is_computed(value.ty, ty) {
+            return self.cast(value, ty, Typmod::NONE);
+        }
+        let text = format!("{}({})", quote_identifier(name), value.text);
+        Ok(Phrase::new(text, Form::Call, (ty, Typmod::NONE)))
+    }
+
+    fn arguments(&mut self, call: &FuncCall, function: &Function) -> Result<Vec<Phrase>> {
+        let mut arguments = Vec::new();
+        for (position, node) in call.args().iter().enumerate() {
+            let Node::NamedArgExpr(named) = node else {
+                arguments.push(self.passed(node, function, position)?);
+                continue;
+            };
+            let name = required(named.name())?;
+            let position = function.parameter_names.iter().position(|known| *known == name);
+            let value = self.passed(named.arg(), function, required(position)?)?;
+            let text = format!("{} => {}", quote_identifier(name), value.text);
+            arguments.push(Phrase { text, ..value });
+        }
+        // The last arguments of a variadic function are an array, unless they may differ in type.
+        let declared = function.declared();
+        let last = declared.arguments.len().saturating_sub(1);
+        let is_packed = declared.variadic && declared.arguments[last] != Type::Any;
+        if is_packed && !call.func_variadic && arguments.len() > last {
+            let elements = arguments.split_off(last);
+            arguments.push(self.array_of(elements, parameter_type(function, last))?);
+        }
+        if let Some(array) = arguments.get_mut(last).filter(|_| is_packed || call.func_variadic) {
+            array.text.insert_str(0, "VARIADIC ");
+        }
+        Ok(arguments)
+    }
+
+    fn passed(&mut self, node: Node<'_>, function: &Function, position: usize) -> Result<Phrase> {
+        match parameter_type(function.declared(), position) {
+            Type::Any if function.name != "range" && !function.is_hypothetical() => {
+                self.expression(node)
+            }
+            _ => self.expression_as(node, parameter_type(function, position)),
+        }
+    }
+
+    /// The functions that the standard spells with keywords.
+    fn special_syntax(&self, name: &str, arguments: &[Phrase]) -> Option<String> {
+        let texts: Vec<_> = arguments.iter().map(|argument| &*argument.text).collect();
+        let operand = |at: usize| self.operand(&arguments[at], Within::Other);
+        let word = |at: usize| match &arguments[at].form {
+            Form::Constant(bare) => bare.trim_matches('\''),
+            _ => texts[at],
+        };
+        Some(match (name, &texts[..]) {
+            ("timezone", [_, _]) => format!("({} AT TIME ZONE {})", operand(1), operand(0)),
+            ("timezone", [_]) => format!("({} AT LOCAL)", operand(0)),
+            ("overlaps", [a, b, c, d]) => format!("(({a}, {b}) OVERLAPS ({c}, {d}))"),
+            ("extract", [_, value]) => format!("EXTRACT({} FROM {value})", word(0)),
+            ("is_normalized", [_]) => format!("({} IS NORMALIZED)", operand(0)),
+            ("is_normalized", [_, _]) => format!("({} IS {} NORMALIZED)", operand(0), word(1)),
+            ("normalize", [value]) => format!("NORMALIZE({value})"),
+            ("normalize", [value, _]) => format!("NORMALIZE({value}, {})", word(1)),
+            ("pg_collation_for", [value]) => format!("COLLATION FOR ({value})"),
+            ("overlay", [value, new, from, length @ ..]) => {
+                let length: String = length.iter().map(|it| format!(" FOR {it}")).collect();
+                format!("OVERLAY({value} PLACING {new} FROM {from}{length})")
+            }
+            ("position", [value, sought]) => format!("POSITION(({sought}) IN ({value}))"),
+            ("substring", [value, pattern, escape]) if arguments[1].ty == Type::Text => {
+                format!("SUBSTRING({value} SIMILAR {pattern} ESCAPE {escape})")
+            }
+            ("substring", [value, from]) => format!("SUBSTRING({value} FROM {from})"),
+            ("substring", [value, from, to]) => format!("SUBSTRING({value} FROM {from} FOR {to})"),
+            ("btrim" | "ltrim" | "rtrim", [value, characters @ ..]) => {
+                let ends = [("ltrim", "LEADING"), ("rtrim", "TRAILING")];
+                let end = ends.iter().find(|end| end.0 == name).map_or("BOTH", |end| end.1);
+                let characters: String = characters.iter().map(|it| format!(" {it}")).collect();
+                format!("TRIM({end}{characters} FROM {value})")
+            }
+            ("system_user", []) => "SYSTEM_USER".to_owned(),
+            _ => return None,
+        })
+    }
+
+    pub(super) fn keyword_function(&mut self, keyword: &SQLValueFunction) -> Result<Phrase> {
+        let node = Node::SQLValueFunction(keyword);
+        let mut text = column_name(node).to_ascii_uppercase();
+        if keyword.typmod >= 0 {
+            text += &format!("({})", self.type_of(node)?.1.0);
+        }
+        self.phrase(node, text, Form::Keyword)
+    }
+}

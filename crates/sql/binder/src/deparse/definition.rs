@@ -1,0 +1,157 @@
+//! Finding what is to be printed, and binding its text.
+
+use super::phrase::Phrase;
+use super::query::Names;
+use super::{finished, table};
+use crate::binder::Binder;
+use crate::query::{Clause, Range};
+use crate::stored::{Pins, under_pinned_names, view_query};
+use crate::{Environment, Expr, ExprKind, Parameters, parse};
+use std::sync::Arc;
+use unlatch_catalog::{NodeTree, Relation, Rule, StoredSql, Table, TreeOf};
+use unlatch_functions::{Definition, Style};
+use unlatch_types::{Domain, Oid, Result, Type, Typmod};
+
+/// `None` if there is no such thing.
+pub fn definition(
+    environment: &mut dyn Environment,
+    wanted: Definition<'_>,
+    style: Style,
+) -> Result<Option<String>> {
+    let mut writer = Writer { binder: Binder::new(environment, Parameters::None, ""), style };
+    let text = match wanted {
+        Definition::Expression(tree) => {
+            NodeTree::parse(tree).map_or(Ok(None), |it| writer.tree(it))
+        }
+        Definition::Constraint(oid) => table::constraint(&mut writer, oid),
+        Definition::Index(oid, column) => table::index(&mut writer, oid, column),
+        Definition::View(oid) => Ok(writer.view(oid)?.map(|query| query + ";")),
+    };
+    Ok(text?.as_deref().map(finished))
+}
+
+/// Prints the texts that one object has.
+pub(super) struct Writer<'e> {
+    pub binder: Binder<'e>,
+    pub style: Style,
+}
+
+/// What the names in a stored expression refer to.
+#[derive(Clone, Copy)]
+pub(super) enum Over<'a> {
+    Nothing,
+    Row(&'a Table),
+    Value(&'a Domain),
+}
+
+pub(super) const CONDITION: Option<(Type, Typmod)> = Some((Type::Bool, Typmod::NONE));
+
+impl Writer<'_> {
+    pub fn table(&self, oid: Oid) -> Option<Arc<Table>> {
+        self.binder.environment.catalog().table(oid).cloned()
+    }
+
+    /// `wanted` is the type that its place converts it to.
+    pub fn expression(
+        &mut self,
+        sql: &Arc<StoredSql>,
+        over: Over<'_>,
+        wanted: Option<(Type, Typmod)>,
+    ) -> Result<Phrase> {
+        let (parsed, style) = (parse(&sql.text)?, self.style);
+        let node = parsed.target()?.val();
+        let print = |binder: &mut Binder<'_>| {
+            let (mut range, mut subject) = (None, None::<(String, String)>);
+            match over {
+                Over::Nothing => {}
+                Over::Row(table) => {
+                    range = Some(Range::of_table(&under_pinned_names(table, sql)));
+                    subject = Some((sql.table_name.clone(), table.name.clone()));
+                }
+                Over::Value(domain) => {
+                    let value = Expr::new(ExprKind::Subject, domain.base);
+                    binder.domain_value = Some(Expr { typmod: domain.typmod, ..value });
+                }
+            }
+            // Any clause would do that allows all that a stored expression may hold.
+            let bind = |binder: &mut Binder<'_>| {
+                binder.in_scope(range, Clause::Where, |binder| binder.expression(node)).map(drop)
+            };
+            binder.deparse(style, bind, |printer| {
+                printer.in_level(|printer| {
+                    let level = printer.level()?;
+                    level.names.extend(subject.iter().map(|(_, name)| name.clone()));
+                    (level.count, level.subject) = (1, subject);
+                    let phrase = printer.expression(node)?;
+                    match wanted {
+                        Some((ty, typmod)) => printer.quietly(phrase, ty, typmod),
+                        None => printer.resolved(phrase),
+                    }
+                })
+            })
+        };
+        Ok(self.binder.within(&sql.text, Pins::Replaying(sql.clone()), print)?.0)
+    }
+
+    fn view(&mut self, oid: Oid) -> Result<Option<String>> {
+        let Some(view) = self.table(oid) else { return Ok(None) };
+        let Some(sql) = view.query() else { return Ok(None) };
+        let names: Vec<_> = view.columns.iter().map(|column| column.name.clone()).collect();
+        let (parsed, style) = (parse(&sql.text)?, self.style);
+        let query = view_query(parsed.node(0)?)?;
+        let print = |binder: &mut Binder<'_>| {
+            let bind = |binder: &mut Binder<'_>| binder.select(query).map(drop);
+            binder.deparse(style, bind, |it| it.select(query, Names::OfView(&names), None))
+        };
+        Ok(Some(self.binder.within(&sql.text, Pins::Replaying(sql.clone()), print)?.0))
+    }
+
+    fn tree(&mut self, NodeTree { kind, owner, number }: NodeTree) -> Result<Option<String>> {
+        let catalog = self.binder.environment.catalog();
+        if let Some(ty) = catalog.user_type(owner).cloned() {
+            let Some(domain) = ty.ty().domain() else { return Ok(None) };
+            let check = ty.constraints.iter().find(|it| it.number == number);
+            return match kind {
+                TreeOf::Check => self.list(
+                    check.and_then(|it| it.condition.as_ref()),
+                    Over::Value(domain),
+                    CONDITION,
+                ),
+                _ => self.list(&ty.default, Over::Nothing, Some((domain.base, domain.typmod))),
+            };
+        }
+        let (table, index) = match catalog.relation(owner) {
+            Some(Relation::Table(table)) => (table.clone(), None),
+            Some(Relation::Index(index, table)) => (table.clone(), Some(index.clone())),
+            None => return Ok(None),
+        };
+        let over = Over::Row(&table);
+        match (kind, index) {
+            (TreeOf::Default, _) if let Some(at) = table.position_of_number(number) => {
+                let column = &table.columns[at];
+                self.list(&column.default, over, Some((column.ty, column.typmod)))
+            }
+            (TreeOf::Check, _)
+                if let Some(Rule::Check(sql)) = table.constraint(number).map(|it| &it.rule) =>
+            {
+                self.list([sql], over, CONDITION)
+            }
+            (TreeOf::IndexKeys, Some(index)) => {
+                self.list(index.columns.iter().flat_map(|it| &it.expression), over, None)
+            }
+            (TreeOf::IndexPredicate, Some(index)) => self.list(&index.predicate, over, CONDITION),
+            _ => Ok(None),
+        }
+    }
+
+    fn list<'s>(
+        &mut self,
+        all: impl IntoIterator<Item = &'s Arc<StoredSql>>,
+        over: Over<'_>,
+        wanted: Option<(Type, Typmod)>,
+    ) -> Result<Option<String>> {
+        let texts = all.into_iter().map(|sql| Ok(self.expression(sql, over, wanted)?.text));
+        let texts = texts.collect::<Result<Vec<_>>>()?;
+        Ok((!texts.is_empty()).then(|| texts.join(", ")))
+    }
+}

@@ -1,0 +1,188 @@
+//! Indexes and constraints.
+
+use super::constant::quoted;
+use super::definition::{CONDITION, Over, Writer};
+use super::order::order_words;
+use super::{name_list, quoted_name};
+use crate::error::required;
+use crate::quote_identifier;
+use std::sync::Arc;
+use unlatch_catalog::{
+    Constraint, ForeignKey, Index, IndexColumn, IndexKind, Member, Reaction, Relation, Rule,
+    TEMPORARY_ALIAS, Table, Timing, Validity,
+};
+use unlatch_types::{Collation, Oid, Result};
+
+fn find_index(writer: &Writer<'_>, oid: Oid) -> Option<(Arc<Index>, Arc<Table>)> {
+    match writer.binder.environment.catalog().relation(oid)? {
+        Relation::Index(index, table) => Some((index.clone(), table.clone())),
+        Relation::Table(_) => None,
+    }
+}
+
+/// The statement that makes it, or with a number from 1, only that column.
+pub(super) fn index(writer: &mut Writer<'_>, oid: Oid, column: i32) -> Result<Option<String>> {
+    let Some((index, table)) = find_index(writer, oid) else { return Ok(None) };
+    if column != 0 {
+        let at = usize::try_from(column - 1).unwrap_or(usize::MAX);
+        let Some(part) = index.columns.get(at) else {
+            let included = index.included.get(at - index.columns.len()..).unwrap_or_default();
+            return Ok(Some(columns(&table, &included[..included.len().min(1)])));
+        };
+        return key(writer, &table, part).map(|(text, _)| Some(text));
+    }
+    let schema = if table.is_temporary() { TEMPORARY_ALIAS } else { &table.schema_name };
+    let on = match writer.style.is_pretty {
+        true => required(writer.binder.environment.context().relation_name(table.oid))?,
+        false => quoted_name(&[schema, &table.name]),
+    };
+    let unique = if index.is_unique() { "UNIQUE " } else { "" };
+    let (name, rest) =
+        (quote_identifier(&index.name), index_clauses(writer, &table, &index, false)?);
+    Ok(Some(format!("CREATE {unique}INDEX {name} ON {on} {rest}")))
+}
+
+/// With the collation that it has of itself.
+fn key(
+    writer: &mut Writer<'_>,
+    table: &Table,
+    part: &IndexColumn,
+) -> Result<(String, Option<Collation>)> {
+    let Some(sql) = &part.expression else {
+        let column = &table.columns[part.column];
+        return Ok((quote_identifier(&column.name), column.ty.collation().map(|it| it.0)));
+    };
+    let phrase = writer.expression(sql, Over::Row(table), None)?;
+    let text = if phrase.looks_like_call() { phrase.text } else { format!("({})", phrase.text) };
+    Ok((text, None))
+}
+
+/// From USING on, for the index or for its exclusion constraint.
+fn index_clauses(
+    writer: &mut Writer<'_>,
+    table: &Table,
+    index: &Index,
+    excludes: bool,
+) -> Result<String> {
+    let mut keys = Vec::new();
+    for part in &index.columns {
+        let (mut text, own) = key(writer, table, part)?;
+        if let Some(other) = part.collation.filter(|&it| it != own.unwrap_or(Collation::DEFAULT)) {
+            text += &format!(" COLLATE {}", quote_identifier(other.name()));
+        }
+        text.extend(part.class.map(|class| format!(" {}", class.name)));
+        text += order_words(part.order);
+        text.extend(part.operator.iter().filter(|_| excludes).map(|it| format!(" WITH {it}")));
+        keys.push(text);
+    }
+    let (method, included) = (index.method.name(), included(table, index));
+    let mut text = format!("USING {method} ({}){included}", keys.join(", "));
+    if index.nulls_are_equal {
+        text += " NULLS NOT DISTINCT";
+    }
+    if !index.options.is_empty() {
+        let options = index.options.iter().map(|(name, value)| {
+            let value =
+                if quote_identifier(value) == *value { value.clone() } else { quoted(value) };
+            format!("{}={value}", quote_identifier(name))
+        });
+        text += &format!(" WITH ({})", options.collect::<Vec<_>>().join(", "));
+    }
+    if let Some(sql) = &index.predicate {
+        let predicate = writer.expression(sql, Over::Row(table), CONDITION)?.text;
+        text +=
+            &if excludes { format!(" WHERE ({predicate})") } else { format!(" WHERE {predicate}") };
+    }
+    Ok(text)
+}
+
+fn included(table: &Table, index: &Index) -> String {
+    match &index.included[..] {
+        [] => String::new(),
+        numbers => format!(" INCLUDE ({})", columns(table, numbers)),
+    }
+}
+
+fn columns(table: &Table, numbers: &[i16]) -> String {
+    name_list(table.positions_of(numbers).into_iter().map(|at| &table.columns[at].name))
+}
+
+pub(super) fn constraint(writer: &mut Writer<'_>, oid: Oid) -> Result<Option<String>> {
+    let catalog = writer.binder.environment.catalog();
+    let Some(&(owner, Member::Constraint(number))) = catalog.member(oid) else {
+        let index = find_index(writer, Oid(oid.0.wrapping_sub(1)));
+        let index = index.filter(|(it, _)| it.kind.is_constraint() && it.constraint_oid() == oid);
+        return index.map(|(index, table)| key_constraint(writer, &table, &index)).transpose();
+    };
+    if let Some(table) = writer.table(owner) {
+        return table_constraint(writer, &table, required(table.constraint(number))?).map(Some);
+    }
+    let ty = required(catalog.user_type(owner))?.clone();
+    let constraint = required(ty.constraints.iter().find(|it| it.number == number))?;
+    let Some(sql) = &constraint.condition else { return Ok(Some("NOT NULL".to_owned())) };
+    let check = writer.expression(sql, Over::Value(required(ty.ty().domain())?), CONDITION)?.text;
+    Ok(Some(format!("CHECK ({check}){}", if constraint.is_validated { "" } else { " NOT VALID" })))
+}
+
+fn key_constraint(writer: &mut Writer<'_>, table: &Table, index: &Index) -> Result<String> {
+    let timing = timing(index.timing);
+    let kind = match index.kind {
+        IndexKind::Exclusion => {
+            return Ok(format!("EXCLUDE {}{timing}", index_clauses(writer, table, index, true)?));
+        }
+        IndexKind::PrimaryKey => "PRIMARY KEY",
+        _ if index.nulls_are_equal => "UNIQUE NULLS NOT DISTINCT",
+        _ => "UNIQUE",
+    };
+    let keys = name_list(index.columns.iter().map(|part| &table.columns[part.column].name));
+    Ok(format!("{kind} ({keys}){}{timing}", included(table, index)))
+}
+
+fn table_constraint(writer: &mut Writer<'_>, table: &Table, it: &Constraint) -> Result<String> {
+    let inheritance = if it.no_inherit { " NO INHERIT" } else { "" };
+    let rule = match &it.rule {
+        Rule::Check(sql) => {
+            let check = writer.expression(sql, Over::Row(table), CONDITION)?.text;
+            format!("CHECK ({check}){inheritance}")
+        }
+        Rule::NotNull(column) => format!("NOT NULL {}{inheritance}", columns(table, &[*column])),
+        Rule::ForeignKey(key) => foreign_key(writer, table, key)?,
+    };
+    Ok(match it.validity {
+        Validity::Valid => rule,
+        Validity::NotValid => rule + " NOT VALID",
+        Validity::NotEnforced => rule + " NOT ENFORCED",
+    })
+}
+
+fn foreign_key(writer: &Writer<'_>, table: &Table, key: &ForeignKey) -> Result<String> {
+    let (parent, behavior) = (required(writer.table(key.parent))?, key.behavior);
+    let name = required(writer.binder.environment.context().relation_name(key.parent))?;
+    let (own, theirs) = (columns(table, &key.columns), columns(&parent, &key.parent_columns));
+    let mut text = format!("FOREIGN KEY ({own}) REFERENCES {name}({theirs})");
+    if behavior.is_full {
+        text += " MATCH FULL";
+    }
+    for (event, reaction) in [("UPDATE", behavior.on_update), ("DELETE", behavior.on_delete)] {
+        let reaction = match reaction {
+            Reaction::NoAction => continue,
+            Reaction::Restrict => "RESTRICT",
+            Reaction::Cascade => "CASCADE",
+            Reaction::SetNull => "SET NULL",
+            Reaction::SetDefault => "SET DEFAULT",
+        };
+        text += &format!(" ON {event} {reaction}");
+    }
+    if key.cleared.len() < key.columns.len() {
+        text += &format!(" ({})", columns(table, &key.cleared));
+    }
+    Ok(text + timing(behavior.timing))
+}
+
+pub(super) fn timing(timing: Timing) -> &'static str {
+    match timing {
+        Timing::NotDeferrable => "",
+        Timing::InitiallyImmediate => " DEFERRABLE",
+        Timing::InitiallyDeferred => " DEFERRABLE INITIALLY DEFERRED",
+    }
+}
