@@ -10,9 +10,10 @@ SELECT * FROM information_schema.sequences ORDER BY 3;
 SELECT * FROM information_schema.domains WHERE domain_schema = 'public';
 SELECT * FROM information_schema.domain_constraints WHERE domain_schema = 'public' ORDER BY 3;
 SELECT * FROM information_schema.attributes WHERE udt_name = 'address' ORDER BY 5;
-SELECT * FROM information_schema.element_types WHERE object_schema = 'public';
+SELECT * FROM information_schema.element_types WHERE object_type = 'TABLE' AND object_schema = 'public';
 SELECT * FROM information_schema.views WHERE table_schema = 'public';
 SELECT * FROM information_schema.view_table_usage WHERE view_name = 'spending' ORDER BY 6;
+SELECT * FROM information_schema.view_column_usage WHERE view_name = 'spending' ORDER BY 6, 7;
 SELECT * FROM information_schema.column_column_usage ORDER BY 4;
 SELECT * FROM information_schema.column_domain_usage WHERE table_schema = 'shop';
 SELECT * FROM information_schema.schemata ORDER BY 2;
@@ -44,7 +45,7 @@ FROM pg_constraint WHERE connamespace IN ('public'::regnamespace, 'shop'::regnam
 SELECT pg_describe_object(classid, objid, objsubid), pg_describe_object(refclassid, refobjid, refobjsubid), deptype
 FROM pg_depend
 WHERE refobjid IN ('customers'::regclass, 'shop.orders'::regclass, 'customers_id_seq'::regclass, 'mood'::regtype::oid)
-    AND classid NOT IN ('pg_trigger'::regclass, 'pg_rewrite'::regclass)
+    AND classid <> 'pg_trigger'::regclass AND (classid, refclassid) <> ('pg_attrdef'::regclass, 'pg_type'::regclass)
     AND pg_describe_object(classid, objid, objsubid) !~ '^toast'
 ORDER BY 1, 2, 3;
 

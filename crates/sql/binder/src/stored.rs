@@ -160,7 +160,12 @@ impl Binder<'_> {
         else {
             return Err(malformed());
         };
-        pins.sort_by_key(|&(offset, _)| offset);
+        // Only a query has relations of its own.
+        let is_query = pins.iter().any(|(_, pin)| matches!(pin, Pin::Relation { .. }));
+        pins.retain(|(_, pin)| is_query || !matches!(pin, Pin::Column(..)));
+        pins.sort_by_key(|(offset, pin)| {
+            (*offset, if let Pin::Column(oid, number) = *pin { Some((oid, number)) } else { None })
+        });
         pins.dedup();
         let (table_name, columns) = Default::default();
         let sql = StoredSql { text: text.clone(), pins, table_name, columns };
@@ -246,6 +251,14 @@ impl Binder<'_> {
         if let Pins::Recording(pins) = &mut self.pins {
             let columns = table.columns.iter().map(|it| (it.number, it.name.clone())).collect();
             pins.push((range.location as u32, Pin::Relation { oid: table.oid, columns }));
+        }
+    }
+
+    /// Notes that the text uses these columns, if it is being recorded.
+    pub(crate) fn pin_columns(&mut self, origins: impl IntoIterator<Item = Option<(Oid, i16)>>) {
+        if let Pins::Recording(pins) = &mut self.pins {
+            let used = origins.into_iter().flatten();
+            pins.extend(used.map(|(relation, number)| (u32::MAX, Pin::Column(relation, number))));
         }
     }
 

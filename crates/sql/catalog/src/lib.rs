@@ -51,5 +51,5 @@ pub use sequence::{Counter, Position, Sequence, SequenceOwner};
 pub use shared::SharedCatalog;
 pub use stored_sql::{Pin, StoredSql};
 pub use system_column::SystemColumn;
-pub use types::{DomainConstraint, UserType, owner};
+pub use types::{DomainConstraint, UserType, owner, relation_of};
 pub use view::{CatalogView, Claim};

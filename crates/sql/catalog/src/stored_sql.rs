@@ -25,6 +25,8 @@ pub enum Pin {
     Object(Oid),
     /// A literal that might read differently another time, as a value of this type.
     Literal(Oid, OwnedDatum),
+    /// A column of a relation in FROM, by its number, that the text uses somewhere.
+    Column(Oid, i16),
 }
 
 impl StoredSql {
@@ -33,11 +35,19 @@ impl StoredSql {
         self.pins[from..].iter().take_while(move |(at, _)| *at == offset).map(|(_, pin)| pin)
     }
 
+    /// The columns that a query uses, each with its relation.
+    pub fn used_columns(&self) -> impl Iterator<Item = (Oid, i16)> {
+        self.pins.iter().filter_map(|(_, pin)| match *pin {
+            Pin::Column(relation, number) => Some((relation, number)),
+            _ => None,
+        })
+    }
+
     /// The objects that it names.
     pub fn objects(&self) -> impl Iterator<Item = Oid> {
         self.pins.iter().filter_map(|(_, pin)| match *pin {
             Pin::Relation { oid, .. } | Pin::Object(oid) => Some(oid),
-            Pin::Literal(..) => None,
+            Pin::Literal(..) | Pin::Column(..) => None,
         })
     }
 }

@@ -41,6 +41,11 @@ pub fn owner(oid: Oid) -> Oid {
     Oid(oid.0 - oid.0.saturating_sub(Oid::FIRST_USER.0) % OIDS_PER_OBJECT as u32)
 }
 
+/// A composite type's row of `pg_class` has the OID after its array type's.
+pub fn relation_of(composite: Oid) -> Oid {
+    Oid(composite.0.wrapping_add(2))
+}
+
 fn mentions(ty: Type, object: Oid) -> bool {
     ty.contains(|part| owner(part.oid()) == object)
 }
@@ -125,6 +130,12 @@ impl Catalog {
     /// In the order of their OIDs.
     pub fn user_types(&self) -> impl Iterator<Item = &Arc<UserType>> {
         self.types.values()
+    }
+
+    /// The reverse of [`relation_of`].
+    pub fn composite_of(&self, relation: Oid) -> Option<Type> {
+        let ty = self.user_type(Oid(relation.0.checked_sub(2)?))?;
+        matches!(ty.definition.kind, Kind::Composite(_)).then(|| ty.ty())
     }
 
     /// Any type: built in or not, a table's, or an array.

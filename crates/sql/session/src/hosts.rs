@@ -47,15 +47,19 @@ impl Environment for Core {
                 schema.and_then(|schema| self.catalog.relation_in(schema, name))
             }
         };
-        found.map(Relation::oid).ok_or_else(|| {
-            let prefix: String = qualifiers.iter().map(|part| format!("{part}.")).collect();
-            let message = format!("relation \"{prefix}{name}\" does not exist");
-            SqlError::new(SqlState::UNDEFINED_TABLE, message)
-        })
+        found.map(Relation::oid).or_else(|| self.composite_relation(qualifiers, name)).ok_or_else(
+            || {
+                let prefix: String = qualifiers.iter().map(|part| format!("{part}.")).collect();
+                let message = format!("relation \"{prefix}{name}\" does not exist");
+                SqlError::new(SqlState::UNDEFINED_TABLE, message)
+            },
+        )
     }
 
     fn relation_name(&self, oid: Oid) -> Option<String> {
-        let relation = self.catalog.relation(oid)?;
+        let Some(relation) = self.catalog.relation(oid) else {
+            return self.catalog.composite_of(oid).map(|ty| self.format_type(ty, None));
+        };
         let name = quote_identifier(relation.name());
         let visible = self.catalog.search(self.catalog.search_path(), relation.name());
         if visible.is_some_and(|visible| visible.oid() == oid) {

@@ -6,6 +6,18 @@ use unlatch_types::{
     Datum, DefaultEnvironment, DefinedType, Names, Oid, OwnedDatum, Result, Type, Typmod,
 };
 
+impl Core {
+    /// The `regclass` of a composite type.
+    pub fn composite_relation(&self, qualifiers: &[String], name: &str) -> Option<Oid> {
+        let ty = match qualifiers.last() {
+            Some(schema) => self.catalog.type_in(self.schema_oid(schema)?, name),
+            None => self.catalog.search_type(self.catalog.search_path(), name),
+        };
+        let relation = unlatch_catalog::relation_of(ty?.oid());
+        self.catalog.composite_of(relation).map(|_| relation)
+    }
+}
+
 impl Names for Core {
     fn parse_type(&self, text: &str) -> Result<(Type, Typmod)> {
         unlatch_binder::parse_type(
@@ -63,10 +75,7 @@ impl Names for Core {
 
     fn is_relation_visible(&self, oid: Oid) -> Option<bool> {
         let Some(relation) = self.catalog.relation(oid) else {
-            let ty = unlatch_catalog::owner(oid);
-            let composite =
-                self.catalog.user_type(ty).filter(|it| it.ty().is_composite() && ty != oid);
-            return composite.and_then(|_| self.is_type_visible(ty));
+            return self.is_type_visible(self.catalog.composite_of(oid)?.oid());
         };
         let found = self.catalog.search(self.catalog.search_path(), relation.name());
         Some(found.is_some_and(|it| it.oid() == oid))

@@ -19,3 +19,4 @@
 \copy (SELECT * FROM pg_ts_config WHERE cfgname IN ('simple', 'english') ORDER BY 1) TO 'pg_ts_config.tsv' (HEADER)
 \copy (SELECT * FROM pg_ts_dict WHERE dictname IN ('simple', 'english_stem') ORDER BY 1) TO 'pg_ts_dict.tsv' (HEADER)
 \copy (SELECT word, catcode, barelabel FROM pg_get_keywords() ORDER BY word COLLATE "C") TO 'keywords.tsv' (HEADER)
+\copy (SELECT * FROM pg_timezone_abbrevs WHERE abbrev <> 'LMT' ORDER BY 1) TO 'pg_timezone_abbrevs.tsv' (HEADER)

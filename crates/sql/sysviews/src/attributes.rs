@@ -4,9 +4,9 @@ use crate::classes::{key_type, options};
 use crate::owners::*;
 use crate::scope::Scope;
 use crate::source::Sources;
-use crate::types::{Physical, collation_of, composite, relation_of};
+use crate::types::{Physical, collation_of, composite};
 use std::borrow::Cow;
-use unlatch_catalog::{Column, Identity, Index, IndexMethod, Member, Table, TreeOf};
+use unlatch_catalog::{Column, Identity, Index, IndexMethod, Member, Table, TreeOf, relation_of};
 use unlatch_types::{ArrayBuilder, Bump, Oid, OwnedDatum, Result, Type, Typmod};
 
 const SYSTEM_COLUMNS: [(i16, &str, Type); 6] = [

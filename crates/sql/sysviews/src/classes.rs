@@ -4,10 +4,12 @@ use crate::facts;
 use crate::owners::*;
 use crate::scope::Scope;
 use crate::source::Sources;
-use crate::types::{collation_of, composite, relation_of};
+use crate::types::{collation_of, composite};
 use crate::value::Value;
 use std::sync::Arc;
-use unlatch_catalog::{Index, IndexColumn, IndexKind, IndexState, Persistence, Rows, Rule};
+use unlatch_catalog::{
+    Index, IndexColumn, IndexKind, IndexState, Persistence, Rows, Rule, relation_of,
+};
 use unlatch_catalog::{Sequence, Table, Timing, TreeOf};
 use unlatch_types::{Oid, Result, Type};
 
@@ -65,6 +67,12 @@ fn persistence(table: &Table) -> u8 {
     }
 }
 
+/// No relation has a file. Like a file's number, this changes when the rows are written anew.
+fn file_number(tree: unlatch_engine::TreeId) -> u32 {
+    let bits = tree.to_bits();
+    (bits as u32 ^ ((bits >> 32) as u32).reverse_bits()).max(1)
+}
+
 fn is_shared(table: &Table) -> bool {
     table.oid < Oid::FIRST_USER
         && facts::RELATIONS.with_oid(table.oid).is_some_and(|it| it.text("relisshared") == "t")
@@ -99,6 +107,7 @@ pub(crate) const SOURCES: Sources = rows! {
         relowner: scope.role_of(oid),
         relam: if b"rm".contains(&table.kind()) { HEAP } else { Oid::INVALID },
         reltablespace: if is_shared(table) { GLOBAL_TABLESPACE } else { Oid::INVALID },
+        relfilenode: if let Rows::Stored { tree, .. } = table.rows { file_number(tree) } else { 0 },
         // No statistics have been gathered.
         reltuples: -1.0,
         relhasindex: !table.indexes.is_empty(),
@@ -124,6 +133,7 @@ pub(crate) const SOURCES: Sources = rows! {
         relnamespace: table.schema,
         relowner: scope.role_of(owner),
         relam: index.method.oid(),
+        relfilenode: file_number(index.tree),
         reltuples: -1.0,
         relpersistence: persistence(table),
         relkind: b'i',

@@ -1,12 +1,14 @@
 //! `pg_depend` and `pg_description`, which name an object by its catalog, its OID and a column.
 
+use crate::attributes::has_default;
+use crate::classes::key_number;
 use crate::constraints::Constraint;
 use crate::facts;
 use crate::owners::*;
 use crate::scope::Scope;
 use crate::source::Sources;
-use crate::types::{composite, relation_of, types_of};
-use unlatch_catalog::{Bond, Member, Object, Part, Rows, Table};
+use crate::types::{composite, types_of};
+use unlatch_catalog::{Bond, Member, Object, Part, Rows, Rule, Table, owner, relation_of};
 use unlatch_types::Oid;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,6 +30,10 @@ impl Address {
         Self { column, ..Self::new("pg_class", relation) }
     }
 
+    fn default(table: &Table, column: i16) -> Self {
+        Self::new("pg_attrdef", table.members.oid(&Member::Default(column)))
+    }
+
     fn of(scope: &Scope<'_>, Object { oid, part }: Object) -> Option<Self> {
         let constraint = |number| Member::Constraint(number);
         Some(match (part, scope.table(oid), scope.user_type(oid)) {
@@ -36,9 +42,7 @@ impl Address {
             (Part::Whole, ..) => Self::new("pg_namespace", scope.schema(oid)?.oid),
             (Part::Column(number), _, Some(_)) => Self::column(relation_of(oid), number),
             (Part::Column(number), ..) => Self::column(oid, number),
-            (Part::Default(number), Some(table), _) => {
-                Self::new("pg_attrdef", table.members.oid(&Member::Default(number)))
-            }
+            (Part::Default(number), Some(table), _) => Self::default(table, number),
             (Part::Constraint(number), Some(table), _) => {
                 Self::new("pg_constraint", table.members.oid(&constraint(number)))
             }
@@ -53,108 +57,125 @@ impl Address {
     }
 }
 
-/// Those that the catalog keeps, in PostgreSQL's terms.
-fn kept(scope: &Scope<'_>, object: Oid) -> impl Iterator<Item = Dependency> {
-    scope.needs_of(object).into_iter().filter_map(|(needed, dependent, bond)| {
-        let (from, to) = (Address::of(scope, dependent)?, Address::of(scope, needed)?);
-        let table = scope.table(dependent.oid);
-        let column = |number| Some(&table?.columns[table?.position_of_number(number)?]);
-        let kind = if bond == Bond::Normal { b'n' } else { b'a' };
-        match (dependent.part, table) {
-            (Part::Default(number), _)
-                if column(number).is_some_and(|it| it.identity.is_some()) =>
-            {
-                None
-            }
-            (Part::Whole, Some(view)) if view.query().is_some() && needed.oid != view.schema => {
-                Some((Address::new("pg_rewrite", view.oid), to, kind))
-            }
-            (_, Some(table)) if needed.oid != table.schema && is_identity_sequence(table) => {
-                Some((from, to, b'i'))
-            }
-            // What a column's type needs, or what generates it.
-            (Part::Column(number), Some(table)) if needed.part == Part::Whole => {
-                let ty = column(number)?.ty.oid();
-                let default =
-                    Address::new("pg_attrdef", table.members.oid(&Member::Default(number)));
-                let is_type = unlatch_catalog::owner(ty) == needed.oid;
-                Some(if is_type {
-                    (from, Address::new("pg_type", ty), kind)
-                } else {
-                    (default, to, kind)
-                })
-            }
-            (Part::Column(number), Some(table)) => Some((
-                Address::new("pg_attrdef", table.members.oid(&Member::Default(number))),
-                to,
-                kind,
-            )),
-            // `implied` has these, by the column.
-            (Part::Constraint(_), _)
-                if to.catalog == "pg_class"
-                    && scope.table(needed.oid).is_some()
-                    && needed.part == Part::Whole =>
-            {
-                None
-            }
-            _ => Some((from, to, kind)),
-        }
-    })
+/// The dependencies of one owner, in PostgreSQL's terms.
+struct Gathered<'a, 'h> {
+    scope: &'a Scope<'h>,
+    owner: Oid,
+    all: Vec<Dependency>,
 }
 
-fn is_identity_sequence(table: &Table) -> bool {
-    matches!(&table.rows, Rows::Sequence(it) if it.owner.is_some_and(|owner| owner.is_identity))
-}
-
-/// Those of the parts that the catalog keeps within their owner.
-fn implied(scope: &Scope<'_>, owner: Oid) -> Vec<Dependency> {
-    let (mut all, relation) = (Vec::new(), Address::new("pg_class", owner));
-    let ty = |oid| Address::new("pg_type", oid);
-    if let [(own, _), (array, _)] = types_of(scope, owner)[..] {
-        all.push((ty(array.oid()), ty(own.oid()), b'i'));
-        all.extend(scope.table(owner).map(|_| (ty(own.oid()), relation, b'i')));
+impl Gathered<'_, '_> {
+    fn add(&mut self, dependent: Address, needed: impl IntoIterator<Item = Address>, kind: u8) {
+        self.all.extend(needed.into_iter().map(|it| (dependent, it, kind)));
     }
-    all.extend(
-        composite(scope, owner)
-            .map(|_| (Address::new("pg_class", relation_of(owner)), ty(owner), b'i')),
-    );
-    for it in Constraint::all(scope, owner) {
-        let own = Address::new("pg_constraint", it.oid);
-        all.extend(it.columns.iter().map(|&number| (own, Address::column(owner, number), b'a')));
-        all.extend(
-            it.columns.is_empty().then(|| (own, it.table.map_or(ty(owner), |_| relation), b'a')),
-        );
-        all.extend(it.index.map(|index| (Address::new("pg_class", index.oid), own, b'i')));
+
+    /// Those that the catalog keeps for the owner or for one of its indexes.
+    fn kept(&mut self, object: Oid) {
+        for (needed, dependent, bond) in self.scope.needs_of(object) {
+            let addresses = [dependent, needed].map(|it| Address::of(self.scope, it));
+            let [Some(from), Some(to)] = addresses else { continue };
+            let plain = (from, to, if bond == Bond::Normal { b'n' } else { b'a' });
+            self.all.extend(match self.scope.table(self.owner) {
+                Some(table) if needed.oid != table.schema => restated(table, dependent, plain),
+                _ => Some(plain),
+            });
+        }
+    }
+
+    fn types(&mut self) {
+        let [(own, _), (array, _)] = types_of(self.scope, self.owner)[..] else { return };
+        let [own, array] = [own, array].map(|it| Address::new("pg_type", it.oid()));
+        self.add(array, [own], b'i');
+        if self.scope.table(self.owner).is_some() {
+            self.add(own, [Address::column(self.owner, 0)], b'i');
+        } else if composite(self.scope, self.owner).next().is_some() {
+            self.add(Address::column(relation_of(self.owner), 0), [own], b'i');
+        }
+    }
+
+    fn constraint(&mut self, it: &Constraint<'_>) {
+        let (own, owner) = (Address::new("pg_constraint", it.oid), self.owner);
+        let columns = it.columns.iter().map(|&number| Address::column(owner, number));
+        let whole = Address::of(self.scope, Object::whole(owner)).filter(|_| it.columns.is_empty());
+        self.add(own, columns.clone().chain(whole), b'a');
+        self.add(own, columns.filter(|_| it.condition.is_some()), b'n');
+        if let Some(index) = it.index {
+            self.add(Address::column(index.oid, 0), [own], b'i');
+        }
         if let Some(key) = it.reference {
-            all.extend(
-                key.parent_columns.iter().map(|&it| (own, Address::column(key.parent, it), b'n')),
+            self.add(
+                own,
+                key.parent_columns.iter().map(|&it| Address::column(key.parent, it)),
+                b'n',
             );
         }
     }
-    let Some(table) = scope.table(owner) else { return all };
-    all.extend(table.query().map(|_| (Address::new("pg_rewrite", owner), relation, b'i')));
-    for column in table.columns.iter().filter(|it| crate::attributes::has_default(it)) {
-        let default =
-            Address::new("pg_attrdef", table.members.oid(&Member::Default(column.number)));
-        let kind = if column.is_generated { b'i' } else { b'a' };
-        all.push((default, Address::column(owner, column.number), kind));
+
+    fn table(&mut self, table: &Table) {
+        if let Some(query) = table.query() {
+            let rule = Address::new("pg_rewrite", table.oid);
+            self.add(rule, [Address::column(table.oid, 0)], b'i');
+            let used = query.used_columns().filter(|it| it.0 >= Oid::FIRST_USER);
+            self.add(rule, used.map(|(relation, it)| Address::column(relation, it)), b'n');
+        }
+        for column in table.columns.iter().filter(|it| has_default(it)) {
+            let kind = if column.is_generated { b'i' } else { b'a' };
+            self.add(
+                Address::default(table, column.number),
+                [Address::column(table.oid, column.number)],
+                kind,
+            );
+        }
+        for index in table.indexes.iter().filter(|it| !it.kind.is_constraint()) {
+            let mut numbers: Vec<_> =
+                index.columns.iter().map(|key| key_number(table, key)).collect();
+            if numbers.iter().any(|&number| number != 0) {
+                numbers.retain(|&number| number != 0);
+            }
+            let keys = numbers.into_iter().map(|number| Address::column(table.oid, number));
+            self.add(Address::column(index.oid, 0), keys, b'a');
+            self.kept(index.oid);
+        }
     }
-    for index in table.indexes.iter().filter(|it| !it.kind.is_constraint()) {
-        let own = Address::new("pg_class", index.oid);
-        let keys = index.columns.iter().map(|key| crate::classes::key_number(table, key));
-        all.extend(keys.map(|number| (own, Address::column(owner, number), b'a')));
-        all.extend(kept(scope, index.oid).filter(|it| it.1 != relation));
+}
+
+/// A dependency of a table's part as PostgreSQL has it. `None` if it has more exact ones instead.
+fn restated(table: &Table, part: Object, (from, to, kind): Dependency) -> Option<Dependency> {
+    let column = |number| Some(&table.columns[table.position_of_number(number)?]);
+    let is_whole = |relation| to == Address::column(relation, 0);
+    match (part.part, &table.rows) {
+        _ if part.oid != table.oid => (!is_whole(table.oid)).then_some((from, to, kind)),
+        (Part::Whole, Rows::Sequence(it)) if it.owner?.is_identity => Some((from, to, b'i')),
+        (Part::Whole, _) if let Some(query) = table.query() => {
+            let is_by_column = query.used_columns().any(|it| is_whole(it.0));
+            (!is_by_column).then_some((Address::new("pg_rewrite", table.oid), to, kind))
+        }
+        (Part::Default(number), _) => has_default(column(number)?).then_some((from, to, kind)),
+        // It is the column's type, or else something that generates the column.
+        (Part::Column(number), _) => Some(match column(number)?.ty.oid() {
+            ty if owner(ty) == to.oid => (from, Address::new("pg_type", ty), kind),
+            _ => (Address::default(table, number), to, kind),
+        }),
+        (Part::Constraint(number), _) => match &table.constraint(number)?.rule {
+            Rule::ForeignKey(key) if is_whole(key.parent) => None,
+            _ => Some((from, to, kind)),
+        },
+        _ => Some((from, to, kind)),
     }
-    all
 }
 
 fn dependencies(scope: &Scope<'_>, owner: Oid) -> Vec<Dependency> {
-    let mut all = implied(scope, owner);
+    let mut gathered = Gathered { scope, owner, all: Vec::new() };
     // As in PostgreSQL, nothing is said of what cannot be dropped.
-    all.extend(kept(scope, owner).filter(|_| owner >= Oid::FIRST_USER));
-    all.sort();
-    all.dedup();
-    all
+    if owner >= Oid::FIRST_USER {
+        gathered.kept(owner);
+        gathered.types();
+        Constraint::all(scope, owner).iter().for_each(|it| gathered.constraint(it));
+        scope.table(owner).inspect(|table| gathered.table(table));
+    }
+    gathered.all.sort();
+    gathered.all.dedup();
+    gathered.all
 }
 
 fn comments<'a>(scope: &'a Scope<'_>, owner: Oid) -> impl Iterator<Item = (Address, &'a str)> {

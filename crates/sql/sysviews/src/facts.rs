@@ -76,6 +76,7 @@ facts! {
     STRATEGIES: "pg_amop" by [amopfamily amopopr]
         if |it| FAMILIES.has(it, "amopfamily") && OPERATORS.has(it, "amopopr");
     LANGUAGES: "pg_language" by [oid lanname] if |_| true;
+    ABBREVIATIONS: "pg_timezone_abbrevs" by [] if |_| true;
     TABLESPACES: "pg_tablespace" by [oid spcname] if |_| true;
     COLLATIONS: "pg_collation" by [oid collname] if |_| true;
     CONFIGURATIONS: "pg_ts_config" by [oid cfgname] if |_| true;

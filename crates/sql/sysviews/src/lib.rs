@@ -65,7 +65,8 @@ const ABSENT: &str = "\
     pg_replication_origin pg_replication_origin_status pg_replication_slots pg_rules pg_seclabel \
     pg_seclabels pg_shdepend pg_shdescription pg_shseclabel pg_stat_progress_analyze \
     pg_stat_progress_basebackup pg_stat_progress_cluster pg_stat_progress_vacuum \
-    pg_stat_replication pg_stat_replication_slots pg_stat_subscription \
+    pg_stat_replication pg_stat_replication_slots pg_stat_subscription pg_stat_sys_indexes \
+    pg_stat_sys_tables pg_statio_sys_indexes pg_statio_sys_sequences pg_statio_sys_tables \
     pg_stat_subscription_stats pg_stat_user_functions pg_stat_wal_receiver \
     pg_stat_xact_user_functions pg_statistic pg_statistic_ext pg_statistic_ext_data pg_stats \
     pg_stats_ext pg_stats_ext_exprs pg_subscription pg_subscription_rel pg_transform pg_trigger \

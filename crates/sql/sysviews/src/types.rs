@@ -4,7 +4,7 @@ use crate::facts;
 use crate::owners::*;
 use crate::scope::Scope;
 use crate::source::Sources;
-use unlatch_catalog::{IndexMethod, Member, TreeOf, UserType};
+use unlatch_catalog::{IndexMethod, Member, TreeOf, UserType, relation_of};
 use unlatch_types::{Collation, DefinedType, Fields, Kind, Label, Oid, Type};
 
 pub(crate) const DEFAULT_COLLATION: Oid = Oid(100);
@@ -44,11 +44,6 @@ pub(crate) fn collation_of(ty: Type) -> Oid {
 
 fn collation_oid(collation: Collation) -> Oid {
     facts::COLLATIONS.oid_named("collname", collation.name())
-}
-
-/// A composite type's row of `pg_class` has the OID after its array type's.
-pub(crate) fn relation_of(composite: Oid) -> Oid {
-    Oid(composite.0 + 2)
 }
 
 pub(crate) fn composite<'a>(

@@ -72,6 +72,7 @@ impl Binder<'_> {
                 return Err(SqlError::new(SqlState::DUPLICATE_COLUMN, message));
             }
             let mut pair = [take(left, &name, "left")?, take(right, &name, "right")?];
+            self.pin_columns(pair.iter().map(|(column, _)| column.origin));
             let operands = pair.iter().map(|(_, value)| value.clone()).collect();
             let given = pair.each_ref().map(|(_, value)| value.ty);
             let values = pair.iter_mut().map(|(_, value)| value).collect();

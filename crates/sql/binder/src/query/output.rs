@@ -71,6 +71,12 @@ impl Binder<'_> {
     }
 
     pub(super) fn star(&mut self, qualifiers: &[&str], location: Location) -> Result<Output> {
+        let all = self.starred(qualifiers, location)?;
+        self.pin_columns(all.columns.iter().map(|column| column.origin));
+        Ok(all)
+    }
+
+    fn starred(&mut self, qualifiers: &[&str], location: Location) -> Result<Output> {
         if !qualifiers.is_empty() {
             let (depth, range) = self.find_range(qualifiers)?;
             return Ok(range.star(depth, location));

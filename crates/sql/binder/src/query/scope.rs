@@ -273,6 +273,10 @@ impl Binder<'_> {
         if let Some(row) = self.whole_row_reference(reference).at(location)? {
             return Ok((row, None));
         }
+        if matches!(self.pins, crate::stored::Pins::Recording(_)) {
+            let (_, range, index) = self.find_column(reference).at(location)?;
+            self.pin_columns([range.columns[index].origin]);
+        }
         let (depth, range, index) = self.find_column(reference).at(location)?;
         Ok((range.value(depth, index, location), Some(&range.columns[index])))
     }

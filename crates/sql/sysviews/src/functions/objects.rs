@@ -129,6 +129,11 @@ pub(super) const TOPIC: Topic = &[
             Ok(letters.map(|it| matches!(it, [b'r' | b'p', b'p']) && id(oid) >= types::Oid::FIRST_USER))
         }
 
+        #[function("pg_relation_filenode")]
+        Stable fn[call](oid: Regclass) -> Nullable<Oid> {
+            Ok(find(call, ("pg_class", "oid"), oid, ["relfilenode"]).map(|[it]| number(&it)).find(|&it| it != 0))
+        }
+
         // The two that exist lie within the data directory.
         #[function("pg_tablespace_location")]
         Stable fn(_tablespace: Oid) -> Text { Ok(b"") }

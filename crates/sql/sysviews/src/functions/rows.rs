@@ -1,10 +1,10 @@
 //! The functions that return rows, and the helpers of `information_schema`.
 
-use super::id;
+use super::{find, id};
 use crate::facts;
 use crate::standard::data_type::{characters, number, second_digits};
 use unlatch_functions::declare::{Declaration, Topic, function, outputs};
-use unlatch_functions::value::{Int4, Nullable, Oid, Record, Regclass};
+use unlatch_functions::value::{Int4, Int8, Nullable, Oid, Record, Regclass};
 use unlatch_functions::{Call, Function, Generator, declare};
 use unlatch_types::{Array, Bump, Datum, OwnedDatum, Result, Type, Typmod};
 
@@ -19,6 +19,15 @@ const KEYWORD: Columns = &[
 ];
 const OPTION: Columns = &[("option_name", Type::Text), ("option_value", Type::Text)];
 const POSITION: Columns = &[("last_value", Type::Int8), ("is_called", Type::Bool)];
+const PARAMETERS: Columns = &[
+    ("start_value", Type::Int8),
+    ("minimum_value", Type::Int8),
+    ("maximum_value", Type::Int8),
+    ("increment", Type::Int8),
+    ("cycle_option", Type::Bool),
+    ("cache_size", Type::Int8),
+    ("data_type", Type::Oid),
+];
 
 macro_rules! measures {
     ($($name:literal $measure:expr;)*) => {
@@ -55,8 +64,16 @@ pub(super) const TOPIC: Topic = &[
             Function::shape_of(POSITION).build(&values, call.arena)
         }
 
+        #[function("pg_sequence_parameters"), outputs(PARAMETERS)]
+        Stable fn[call](sequence: Oid) -> Nullable<Record> {
+            let columns = ["seqstart", "seqmin", "seqmax", "seqincrement", "seqcycle", "seqcache", "seqtypid"];
+            let row = find(call, ("pg_sequence", "seqrelid"), sequence, columns).next();
+            let shape = Function::shape_of(PARAMETERS);
+            row.map(|row| shape.build(&row.each_ref().map(OwnedDatum::as_datum), call.arena)).transpose()
+        }
+
         #[function("pg_sequence_last_value")]
-        Volatile fn[call](sequence: Regclass) -> Nullable<unlatch_functions::value::Int8> {
+        Volatile fn[call](sequence: Regclass) -> Nullable<Int8> {
             Ok(call.context.sequence_position(id(sequence))?.filter(|it| it.1).map(|it| it.0))
         }
     },

@@ -85,6 +85,15 @@ pub(crate) const SOURCES: Sources = rows! {
         ..names(scope, [("view", view.schema, &view.name), ("table", table.schema, &table.name)])
     }
 
+    "view_column_usage" of TABLES by [view_name: NAME.several()]
+    |scope, oid| for (view, table, column) in readings(scope, oid).flat_map(|(view, table)| {
+        let used = view.query().into_iter().flat_map(|it| it.used_columns()).filter(|it| it.0 == table.oid);
+        used.filter_map(move |it| Some((view, table, &table.columns[table.position_of_number(it.1)?])))
+    }) => {
+        column_name: &column.name,
+        ..names(scope, [("view", view.schema, &view.name), ("table", table.schema, &table.name)])
+    }
+
     "sequences" of TABLES by [sequence_name: NAME, sequence_schema: IN_SCHEMA_NAMED]
     |scope, oid| for (table, it) in sequence(scope, oid).filter(|(_, it)| {
         is_shown(scope, oid) && it.owner.is_none_or(|owner| !owner.is_identity)
