@@ -106,6 +106,12 @@ pub(super) const TOPIC: Topic = &[
             ArrayBuilder::collect(Type::Name, schemas.iter().map(|it| Datum::text(it)), call.arena)
         }
 
+        #[function("pg_get_userbyid")]
+        Stable fn[call](role: Oid) -> Name {
+            let name = call.context.names().role_name(id(role));
+            Ok(keep(call, &name.unwrap_or_else(|| format!("unknown (OID={role})"))))
+        }
+
         #[function("pg_my_temp_schema")]
         Stable fn[call]() -> Oid { Ok(own_temporary_schema(call)) }
 
