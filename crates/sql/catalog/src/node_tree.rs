@@ -9,7 +9,7 @@ use unlatch_types::Oid;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct NodeTree {
     pub kind: TreeOf,
-    /// A table, an index or a domain.
+    /// A table, an index, a domain or a policy.
     pub owner: Oid,
     /// Of the column or the constraint; otherwise zero.
     pub number: i16,
@@ -27,11 +27,28 @@ pub enum TreeOf {
     IndexPredicate,
     /// `pg_rewrite.ev_action`.
     Query,
+    /// `pg_class.relpartbound`.
+    PartitionBound,
+    /// `pg_partitioned_table.partexprs`.
+    PartitionKeys,
+    /// `pg_policy.polqual`.
+    PolicyUsing,
+    /// `pg_policy.polwithcheck`.
+    PolicyCheck,
 }
 
 impl TreeOf {
-    const ALL: &[Self] =
-        &[Self::Default, Self::Check, Self::IndexKeys, Self::IndexPredicate, Self::Query];
+    const ALL: &[Self] = &[
+        Self::Default,
+        Self::Check,
+        Self::IndexKeys,
+        Self::IndexPredicate,
+        Self::Query,
+        Self::PartitionBound,
+        Self::PartitionKeys,
+        Self::PolicyUsing,
+        Self::PolicyCheck,
+    ];
 
     /// The text of the value.
     pub fn tree(self, owner: Oid, number: i16) -> String {

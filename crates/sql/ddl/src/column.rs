@@ -5,9 +5,9 @@ use crate::lock::skip;
 use crate::{Host, index_key, not_null, rewrite, sequence};
 use unlatch_binder::{ColumnChange, ColumnDefinition, Purpose, Select, SequenceOptions};
 use unlatch_binder::{Statement, Syntax, bind_stored, check_new_column, column_position};
-use unlatch_binder::{initial_value, is_system_column, store_expression};
+use unlatch_binder::{ExprKind, initial_value, is_system_column, store_expression};
 use unlatch_catalog::{Bond, Change, Column, Index, Object, Table};
-use unlatch_types::{Oid, Result, SqlError, SqlState, Type};
+use unlatch_types::{Oid, OwnedDatum, Result, SqlError, SqlState, Type};
 
 /// Gives a column that its table has just gained its sequence, default and comment.
 pub(crate) fn complete(
@@ -39,7 +39,14 @@ pub(crate) fn set_expression(
 ) -> Result<()> {
     let current = host.current(table)?;
     let purpose = Purpose::of(&current, &current.columns[position]);
-    let stored = expression.map(|it| store_expression(host, it, purpose)).transpose()?;
+    let mut stored = expression.map(|it| store_expression(host, it, purpose)).transpose()?;
+    // A plain NULL is no default, unless it overrides that of a domain.
+    if let (Some(sql), Purpose::Default(column)) = (&stored, purpose)
+        && column.ty.domain().is_none()
+        && bind_stored(host, sql, purpose)?.kind == ExprKind::Constant(OwnedDatum::Null)
+    {
+        stored = None;
+    }
     host.edit(table, |table| table.columns[position].default = stored)
 }
 

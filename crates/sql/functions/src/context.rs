@@ -49,6 +49,10 @@ pub enum Definition<'a> {
     Constraint(Oid),
     /// All of it, or its column with this number from 1.
     Index(Oid, i32),
+    PartitionKey(Oid),
+    /// What the rows of a partition meet.
+    PartitionConstraint(Oid),
+    Rule(Oid),
     View(Oid),
 }
 

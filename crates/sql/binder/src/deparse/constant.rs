@@ -46,20 +46,24 @@ impl Printer<'_, '_> {
 
     /// Its type is left out where its text would be read as that type anyway.
     pub(super) fn constant(&self, value: Datum<'_>, ty: Type, typmod: Typmod) -> Phrase {
+        let (bare, is_evident) = self.bare_constant(value, ty);
+        let text = match is_evident && typmod.is_none() {
+            true => bare.clone(),
+            false => format!("{bare}::{}", self.type_name(ty, typmod)),
+        };
+        Phrase::new(text, Form::Constant(bare), (ty, typmod))
+    }
+
+    /// Also tells whether the text shows the type.
+    pub(super) fn bare_constant(&self, value: Datum<'_>, ty: Type) -> (String, bool) {
         let text = (!value.is_null()).then(|| ty.to_text(value, self.binder.environment.context()));
         let is_unsigned = |text: &str| text.starts_with(|first: char| first.is_ascii_digit());
-        let (bare, is_evident) = match (text, ty) {
+        match (text, ty) {
             (None, _) => ("NULL".to_owned(), false),
             (Some(_), Type::Bool) => (value.as_bool().to_string(), true),
             (Some(text), Type::Int4) if is_unsigned(&text) => (text, true),
             (Some(text), Type::Numeric) if is_unsigned(&text) && text.contains('.') => (text, true),
             (Some(text), _) => (quoted(&text), false),
-        };
-        let text = if is_evident {
-            bare.clone()
-        } else {
-            format!("{bare}::{}", self.type_name(ty, typmod))
-        };
-        Phrase::new(text, Form::Constant(bare), (ty, typmod))
+        }
     }
 }

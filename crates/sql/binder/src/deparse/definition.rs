@@ -2,8 +2,9 @@
 
 use super::phrase::Phrase;
 use super::query::Names;
-use super::{finished, table};
+use super::{Printer, finished, partition, table};
 use crate::binder::Binder;
+use crate::error::required;
 use crate::query::{Clause, Range};
 use crate::stored::{Pins, under_pinned_names, view_query};
 use crate::{Environment, Expr, ExprKind, Parameters, parse};
@@ -25,6 +26,9 @@ pub fn definition(
         }
         Definition::Constraint(oid) => table::constraint(&mut writer, oid),
         Definition::Index(oid, column) => table::index(&mut writer, oid, column),
+        Definition::PartitionKey(oid) => partition::key(&mut writer, oid),
+        Definition::PartitionConstraint(oid) => partition::constraint(&mut writer, oid),
+        Definition::Rule(oid) => writer.rule(oid),
         Definition::View(oid) => Ok(writer.view(oid)?.map(|query| query + ";")),
     };
     Ok(text?.as_deref().map(finished))
@@ -93,6 +97,21 @@ impl Writer<'_> {
         Ok(self.binder.within(&sql.text, Pins::Replaying(sql.clone()), print)?.0)
     }
 
+    /// For what is printed from the catalog's values alone.
+    pub fn without_text<T>(
+        &mut self,
+        print: impl FnOnce(&mut Printer<'_, '_>) -> Result<T>,
+    ) -> Result<T> {
+        self.binder.deparse(self.style, |_| Ok(()), print)
+    }
+
+    /// The only rules are those that stand for views, under the views' OIDs.
+    fn rule(&mut self, oid: Oid) -> Result<Option<String>> {
+        let (Some(view), Some(query)) = (self.table(oid), self.view(oid)?) else { return Ok(None) };
+        let name = table::table_name(self, &view)?;
+        Ok(Some(format!("CREATE RULE \"_RETURN\" AS\n    ON SELECT TO {name} DO INSTEAD {query};")))
+    }
+
     fn view(&mut self, oid: Oid) -> Result<Option<String>> {
         let Some(view) = self.table(oid) else { return Ok(None) };
         let Some(sql) = view.query() else { return Ok(None) };
@@ -108,6 +127,11 @@ impl Writer<'_> {
 
     fn tree(&mut self, NodeTree { kind, owner, number }: NodeTree) -> Result<Option<String>> {
         let catalog = self.binder.environment.catalog();
+        if let Some(policy) = catalog.policy(owner).cloned() {
+            let sql = if kind == TreeOf::PolicyUsing { &policy.using } else { &policy.check };
+            let table = required(self.table(policy.table))?;
+            return self.list(sql, Over::Row(&table), CONDITION);
+        }
         if let Some(ty) = catalog.user_type(owner).cloned() {
             let Some(domain) = ty.ty().domain() else { return Ok(None) };
             let check = ty.constraints.iter().find(|it| it.number == number);
@@ -138,6 +162,10 @@ impl Writer<'_> {
             }
             (TreeOf::IndexKeys, Some(index)) => {
                 self.list(index.columns.iter().flat_map(|it| &it.expression), over, None)
+            }
+            (TreeOf::PartitionBound, _) => partition::bound(self, &table),
+            (TreeOf::PartitionKeys, _) if let Some(key) = &table.family.key => {
+                self.list(key.parts.iter().flat_map(|it| &it.expression), over, None)
             }
             (TreeOf::IndexPredicate, Some(index)) => self.list(&index.predicate, over, CONDITION),
             _ => Ok(None),

@@ -14,6 +14,7 @@ mod naming;
 mod notes;
 mod operator;
 mod order;
+mod partition;
 mod phrase;
 mod query;
 mod table;

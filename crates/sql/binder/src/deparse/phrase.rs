@@ -4,7 +4,7 @@ use super::Printer;
 use crate::Location;
 use crate::error::required;
 use unlatch_functions::find_cast;
-use unlatch_types::{Category, Result, Type, Typmod};
+use unlatch_types::{Category, Collation, Result, Type, Typmod};
 
 #[derive(Clone)]
 pub(super) struct Phrase {
@@ -13,6 +13,7 @@ pub(super) struct Phrase {
     /// Without its collation.
     pub ty: Type,
     pub typmod: Typmod,
+    pub collation: Option<Collation>,
 }
 
 #[derive(Clone)]
@@ -104,7 +105,7 @@ impl Form {
 
 impl Phrase {
     pub fn new(text: String, form: Form, (ty, typmod): (Type, Typmod)) -> Self {
-        Self { text, form, ty: ty.uncollated(), typmod }
+        Self { text, form, ty: ty.uncollated(), typmod, collation: ty.collation().map(|it| it.0) }
     }
 
     pub fn boolean(text: String, form: Form) -> Self {

@@ -3,12 +3,13 @@
 use super::constant::quoted;
 use super::definition::{CONDITION, Over, Writer};
 use super::order::order_words;
+use super::phrase::{Form, Phrase};
 use super::{name_list, quoted_name};
 use crate::error::required;
 use crate::quote_identifier;
 use std::sync::Arc;
 use unlatch_catalog::{
-    Constraint, ForeignKey, Index, IndexColumn, IndexKind, Member, Reaction, Relation, Rule,
+    Constraint, ForeignKey, Index, IndexKind, Member, Reaction, Relation, Rule, StoredSql,
     TEMPORARY_ALIAS, Table, Timing, Validity,
 };
 use unlatch_types::{Collation, Oid, Result};
@@ -17,6 +18,15 @@ fn find_index(writer: &Writer<'_>, oid: Oid) -> Option<(Arc<Index>, Arc<Table>)>
     match writer.binder.environment.catalog().relation(oid)? {
         Relation::Index(index, table) => Some((index.clone(), table.clone())),
         Relation::Table(_) => None,
+    }
+}
+
+/// The plain style always gives the schema.
+pub(super) fn table_name(writer: &Writer<'_>, table: &Table) -> Result<String> {
+    let schema = if table.is_temporary() { TEMPORARY_ALIAS } else { &table.schema_name };
+    match writer.style.is_pretty {
+        true => required(writer.binder.environment.context().relation_name(table.oid)),
+        false => Ok(quoted_name(&[schema, &table.name])),
     }
 }
 
@@ -29,32 +39,49 @@ pub(super) fn index(writer: &mut Writer<'_>, oid: Oid, column: i32) -> Result<Op
             let included = index.included.get(at - index.columns.len()..).unwrap_or_default();
             return Ok(Some(columns(&table, &included[..included.len().min(1)])));
         };
-        return key(writer, &table, part).map(|(text, _)| Some(text));
+        let value = key_phrase(writer, &table, part.column, part.expression.as_ref())?;
+        return Ok(Some(key_text(&value, None, None)));
     }
-    let schema = if table.is_temporary() { TEMPORARY_ALIAS } else { &table.schema_name };
-    let on = match writer.style.is_pretty {
-        true => required(writer.binder.environment.context().relation_name(table.oid))?,
-        false => quoted_name(&[schema, &table.name]),
-    };
+    let on = table_name(writer, &table)?;
+    let only = if table.is_partitioned() { "ONLY " } else { "" };
     let unique = if index.is_unique() { "UNIQUE " } else { "" };
     let (name, rest) =
         (quote_identifier(&index.name), index_clauses(writer, &table, &index, false)?);
-    Ok(Some(format!("CREATE {unique}INDEX {name} ON {on} {rest}")))
+    Ok(Some(format!("CREATE {unique}INDEX {name} ON {only}{on} {rest}")))
 }
 
-/// With the collation that it has of itself.
-fn key(
+/// A column by its position, unless there is an expression.
+pub(super) fn key_phrase(
     writer: &mut Writer<'_>,
     table: &Table,
-    part: &IndexColumn,
-) -> Result<(String, Option<Collation>)> {
-    let Some(sql) = &part.expression else {
-        let column = &table.columns[part.column];
-        return Ok((quote_identifier(&column.name), column.ty.collation().map(|it| it.0)));
+    position: usize,
+    expression: Option<&Arc<StoredSql>>,
+) -> Result<Phrase> {
+    let Some(sql) = expression else {
+        let column = &table.columns[position];
+        return Ok(Phrase::new(
+            quote_identifier(&column.name),
+            Form::Column,
+            (column.ty, column.typmod),
+        ));
     };
-    let phrase = writer.expression(sql, Over::Row(table), None)?;
-    let text = if phrase.looks_like_call() { phrase.text } else { format!("({})", phrase.text) };
-    Ok((text, None))
+    writer.expression(sql, Over::Row(table), None)
+}
+
+/// A part of the key of an index or of a partitioned table.
+pub(super) fn key_text(
+    value: &Phrase,
+    collation: Option<Collation>,
+    class: Option<&str>,
+) -> String {
+    let is_bare = value.looks_like_call() || matches!(value.form, Form::Column);
+    let mut text = if is_bare { value.text.clone() } else { format!("({})", value.text) };
+    let own = value.collation.unwrap_or(Collation::DEFAULT);
+    if let Some(other) = collation.filter(|&it| it != own) {
+        text += &format!(" COLLATE {}", quote_identifier(other.name()));
+    }
+    text.extend(class.map(|class| format!(" {class}")));
+    text
 }
 
 /// From USING on, for the index or for its exclusion constraint.
@@ -66,11 +93,8 @@ fn index_clauses(
 ) -> Result<String> {
     let mut keys = Vec::new();
     for part in &index.columns {
-        let (mut text, own) = key(writer, table, part)?;
-        if let Some(other) = part.collation.filter(|&it| it != own.unwrap_or(Collation::DEFAULT)) {
-            text += &format!(" COLLATE {}", quote_identifier(other.name()));
-        }
-        text.extend(part.class.map(|class| format!(" {}", class.name)));
+        let value = key_phrase(writer, table, part.column, part.expression.as_ref())?;
+        let mut text = key_text(&value, part.collation, part.class.map(|class| class.name));
         text += order_words(part.order);
         text.extend(part.operator.iter().filter(|_| excludes).map(|it| format!(" WITH {it}")));
         keys.push(text);

@@ -43,6 +43,7 @@ macro_rules! definitions {
 pub(super) const TOPIC: Topic = &[
     definitions! {
         "pg_get_constraintdef" Constraint;
+        "pg_get_ruledef" Rule;
         "pg_get_viewdef" View;
     },
     declare! {
@@ -54,6 +55,16 @@ pub(super) const TOPIC: Topic = &[
         #[function("pg_get_expr")]
         Stable fn[call](tree: NodeTree, _table: Oid, pretty: Bool) -> Nullable<Text> {
             print(call, Definition::Expression(as_str(tree)), Style::pretty_if(pretty))
+        }
+
+        #[function("pg_get_partkeydef")]
+        Stable fn[call](table: Oid) -> Nullable<Text> {
+            print(call, Definition::PartitionKey(oid(table)), Style::PLAIN)
+        }
+
+        #[function("pg_get_partition_constraintdef")]
+        Stable fn[call](table: Oid) -> Nullable<Text> {
+            print(call, Definition::PartitionConstraint(oid(table)), Style::PLAIN)
         }
 
         #[function("pg_get_indexdef")]
