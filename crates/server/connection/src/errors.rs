@@ -43,6 +43,7 @@ pub fn log_end(error: &SqlError, peer: SocketAddr) {
 pub fn report(output: &mut Vec<u8>, error: &SqlError) {
     let kind = if error.severity < Severity::Error { Report::Notice } else { Report::Error };
     let position = error.position.map(|position| position.to_string());
+    let (query, within) = error.internal.as_ref().map(|it| (&*it.0, it.1.to_string())).unzip();
     let fields = [
         (b'S', Some(error.severity.as_str())),
         (b'V', Some(error.severity.as_str())),
@@ -51,10 +52,13 @@ pub fn report(output: &mut Vec<u8>, error: &SqlError) {
         (b'D', error.detail.as_deref()),
         (b'H', error.hint.as_deref()),
         (b'P', position.as_deref()),
+        (b'p', within.as_deref()),
+        (b'q', query),
         (b'W', error.context.as_deref()),
         (b's', error.schema.as_deref()),
         (b't', error.table.as_deref()),
         (b'c', error.column.as_deref()),
+        (b'd', error.datatype.as_deref()),
         (b'n', error.constraint.as_deref()),
         (b'R', error.routine),
     ];

@@ -24,6 +24,7 @@ pub struct Catalog {
     names: HashTrieMapSync<(Oid, String), Oid>,
     pub(crate) types: RedBlackTreeMapSync<u32, Arc<UserType>>,
     pub(crate) type_names: HashTrieMapSync<(Oid, String), Oid>,
+    pub(crate) programs: crate::program::Programs,
     pub(crate) dependents: Dependents,
     /// Each with the table or the domain that has it.
     pub(crate) constraint_names: rpds::RedBlackTreeSetSync<(String, Oid)>,
@@ -49,6 +50,7 @@ pub enum Change {
     PutIndex(Index),
     PutSchema(Schema),
     PutType(UserType),
+    PutProgram(crate::Program),
     /// Removes an object that nothing depends on any longer.
     Remove(Oid),
     /// On a whole object or a column. An empty one is none.
@@ -69,6 +71,7 @@ impl Change {
             | Self::Remove(oid)
             | Self::RemoveDatabase(oid) => *oid,
             Self::PutType(it) => it.definition.oid,
+            Self::PutProgram(it) => it.oid(),
             Self::Comment(object, _) => return *object,
             Self::Access(change) => return change.object(),
         })
@@ -146,6 +149,7 @@ impl Catalog {
     /// The schema that an object is in, or that it is.
     pub fn schema_of(&self, oid: Oid) -> Option<&Schema> {
         let oid = self.policy(oid).map_or(oid, |policy| policy.table);
+        let oid = self.program(oid).map_or(oid, crate::Program::container);
         let own = self.user_type(oid).map_or(oid, |it| it.definition.schema);
         self.schema(self.relation(oid).map_or(own, |relation| relation.table().schema))
     }
@@ -207,6 +211,8 @@ impl Catalog {
             Change::PutType(it) => self.set_type(it.definition.oid, Some(it)),
             Change::Access(change) if !change.is_global() => self.apply_access(change),
             Change::Remove(oid) if self.protections.holds(*oid) => self.remove_access_object(*oid),
+            Change::PutProgram(it) => self.set_program(it.oid(), Some(it)),
+            Change::Remove(oid) if self.program(*oid).is_some() => self.set_program(*oid, None),
             Change::Remove(oid) if self.user_type(*oid).is_some() => self.set_type(*oid, None),
             Change::Remove(oid) => match self.relation(*oid) {
                 Some(Relation::Index(index, _)) => self.set_index(index.table, *oid, None),

@@ -7,6 +7,7 @@
 //! | `t`  | members (see `member.rs`), schema, name, persistence, rows, family, columns, dropped (number, type), constraints, options, query and whether it is populated, type, replica identity |
 //! | `i`  | an index: see `index_encoding.rs` |
 //! | `y`  | members, and a type: see `type_encoding.rs` |
+//! | `f`  | a routine, an operator, a cast or a trigger: see `program/encoding.rs` |
 //! | `s`  | a schema: name |
 //! | `c`  | a comment: text |
 //! | `a`  | a role, a protection or a policy: see `access/encoding.rs` |
@@ -25,6 +26,7 @@ const VERSION: u8 = 2;
 const TABLE: u8 = b't';
 const INDEX: u8 = b'i';
 const TYPE: u8 = b'y';
+const PROGRAM: u8 = b'f';
 const SCHEMA: u8 = b's';
 const COMMENT: u8 = b'c';
 const DATABASE: u8 = b'd';
@@ -51,6 +53,7 @@ pub(crate) fn encode(change: &Change) -> (Oid, Vec<u8>) {
             (it.definition.oid, start(TYPE).members(&it.members).user_type(it).finish())
         }
         Change::Access(it) => (it.object().oid, start(ACCESS).access(it)),
+        Change::PutProgram(it) => (it.oid(), start(PROGRAM).program(it).finish()),
         Change::PutSchema(schema) => (schema.oid, start(SCHEMA).text(&schema.name).finish()),
         Change::Comment(object, text) if text.is_empty() => (object.oid, Vec::new()),
         Change::Comment(object, text) => (object.oid, start(COMMENT).text(text).finish()),
@@ -75,6 +78,7 @@ pub(crate) fn decode(object: Object, bytes: &[u8]) -> Result<Change> {
             Some(Change::PutType(crate::UserType { members, ..reader.user_type(oid)? }))
         }),
         ACCESS => reader.access(oid).map(Change::Access),
+        PROGRAM => reader.program(oid).map(Change::PutProgram),
         SCHEMA => reader.text().map(|name| Change::PutSchema(Schema { oid, name: name.into() })),
         COMMENT => reader.text().map(|text| Change::Comment(object, text.into())),
         DATABASE => reader.database(oid).map(Change::PutDatabase),

@@ -89,6 +89,8 @@ pub struct SearchPath {
     standing: Standing,
     /// Each but the last with the version of its names: a new name there could hide a later one.
     searched: Vec<(Oid, Option<TableVersion>)>,
+    /// Of the routines, operators and casts, which a plan does not lock.
+    programs: Option<TableVersion>,
     /// How many leading schemas the setting does not list.
     implicit: usize,
     temporary: Option<Oid>,
@@ -125,7 +127,15 @@ impl SearchPath {
             *version = None;
         }
         let (database, implicit) = (catalog.database_oid(), searched.len() - listed.len());
-        Self { database, standing, searched, implicit, temporary, creates_temporary }
+        Self {
+            database,
+            standing,
+            searched,
+            programs: catalog.programs.version,
+            implicit,
+            temporary,
+            creates_temporary,
+        }
     }
 
     #[inline]
@@ -174,6 +184,7 @@ impl Default for SearchPath {
             database,
             standing: Standing::unversioned(),
             searched,
+            programs: None,
             implicit: 1,
             temporary: None,
             creates_temporary: false,

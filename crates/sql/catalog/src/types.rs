@@ -214,6 +214,7 @@ impl Catalog {
         let users: BTreeSet<_> =
             self.dependents(Object::whole(object)).map(|(it, _)| it.oid).collect();
         for user in users.into_iter().filter(|&user| user != object) {
+            self.update_program(user);
             let is_stale = |ty: Type| mentions(ty, object) && self.current_type(ty) != ty;
             if let Some(ty) = self
                 .user_type(user)

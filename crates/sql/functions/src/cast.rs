@@ -2,16 +2,8 @@
 
 use crate::builtin::convert_through_text;
 use crate::value::{Any, Bool, Int4};
-use crate::{Function, Volatility, registry};
+use crate::{CastContext, Function, Volatility, registry};
 use unlatch_types::{Category, Type, Typmod};
-
-/// Where a cast may be applied. A cast is allowed if its context is `<=` that of the place.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum CastContext {
-    Implicit,
-    Assignment,
-    Explicit,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cast {
@@ -49,9 +41,13 @@ pub fn find_cast(from: Type, to: Type) -> Option<Cast> {
         (Category::String, _) => CastContext::Explicit,
         _ => return None,
     };
+    Some(Cast { context, function: Some(cast_through_text(from, to)) })
+}
+
+/// What writes a value as text, and reads that as the type of the call's result.
+pub fn cast_through_text(from: Type, to: Type) -> &'static Function {
     let is_immutable = from.has_immutable_output() && to.has_immutable_input();
-    let function = if is_immutable { &IMMUTABLE_THROUGH_TEXT } else { &STABLE_THROUGH_TEXT };
-    Some(Cast { context, function: Some(function) })
+    if is_immutable { &IMMUTABLE_THROUGH_TEXT } else { &STABLE_THROUGH_TEXT }
 }
 
 /// [`Type::apply_typmod`] as a scalar function of `(value, typmod int4, explicit bool)`. Its

@@ -76,6 +76,8 @@ impl Style {
 pub trait Context: Environment {
     fn statement_timestamp(&self) -> Timestamp;
 
+    fn routines(&mut self) -> &mut dyn crate::Routines;
+
     fn backend_pid(&self) -> u32;
 
     /// The transaction's number. It has none until it writes, or is asked to `assign` one.

@@ -19,7 +19,7 @@
 //! A polymorphic function finds its actual types in the [`Call`];
 //! `Array`, `ArrayBuilder`, `Record` and `Shape` read and build its values.
 
-use crate::function::StartFn;
+use crate::function::{Origin, StartFn};
 use crate::{
     Accumulator, Aggregate, Body, Call, CastContext, Comparison, Function, Scalar, SetReturning,
     Volatility, WindowFunction,
@@ -197,6 +197,7 @@ impl Function {
             variadic: false,
             spread: None,
             template: None,
+            routine: None,
             result,
             volatility: Volatility::Immutable,
             strict: true,
@@ -209,13 +210,18 @@ impl Function {
         arguments: &'static [Type],
         result: Type,
     ) -> Self {
-        Self::new(arguments, result, Body::Scalar(Scalar { row: F::row, batch: batch::<F, ARITY> }))
+        Self::new(
+            arguments,
+            result,
+            Body::Scalar(Scalar::Native { row: F::row, batch: batch::<F, ARITY> }),
+        )
     }
 
     /// Its body sees NULLs.
     pub const fn variadic<F: RowFunction>(arguments: &'static [Type], result: Type) -> Self {
-        let body = Body::Scalar(Scalar { row: F::row, batch: variadic_batch::<F> });
-        let spread = Some(Scalar { row: Spread::<F>::row, batch: variadic_batch::<Spread<F>> });
+        let body = Body::Scalar(Scalar::Native { row: F::row, batch: variadic_batch::<F> });
+        let spread =
+            Some(Scalar::Native { row: Spread::<F>::row, batch: variadic_batch::<Spread<F>> });
         Self { variadic: true, spread, strict: false, ..Self::new(arguments, result, body) }
     }
 
@@ -232,8 +238,11 @@ impl Function {
         result: Type,
         start: fn(&'static [Type]) -> Box<dyn Accumulator>,
     ) -> Self {
-        let body =
-            Body::Aggregate(Aggregate { start, argument_types: arguments, is_ordered_set: false });
+        let body = Body::Aggregate(Aggregate {
+            start: Origin::Native(start),
+            argument_types: arguments,
+            is_ordered_set: false,
+        });
         Self { strict: false, ..Self::new(arguments, result, body) }
     }
 
@@ -252,8 +261,11 @@ impl Function {
         result: Type,
         start: fn(&'static [Type]) -> Box<dyn Accumulator>,
     ) -> Self {
-        let body =
-            Body::Aggregate(Aggregate { start, argument_types: arguments, is_ordered_set: true });
+        let body = Body::Aggregate(Aggregate {
+            start: Origin::Native(start),
+            argument_types: arguments,
+            is_ordered_set: true,
+        });
         Self { body, ..Self::typed_aggregate(arguments, result, start) }
     }
 
@@ -266,7 +278,7 @@ impl Function {
             arguments,
             result,
             Body::SetReturning(SetReturning {
-                start,
+                start: Origin::Native(start),
                 argument_types: arguments,
                 result_type: result,
                 strict: true,

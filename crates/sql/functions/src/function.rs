@@ -1,9 +1,10 @@
 //! What the binder and the executor see of a function.
 
-use crate::Context;
+use crate::routine::Invocation;
+use crate::{Accumulation, Context, Folding, RoutineId, Volatility};
 use std::cmp::Ordering;
 use std::fmt;
-use unlatch_types::{Bump, Datum, Environment, Field, Result, Shape, SortOrder, Type, Typmod};
+use unlatch_types::{Bump, Datum, Environment, Field, Oid, Result, Shape, SortOrder, Type, Typmod};
 
 /// A function, an operator (whose name is its symbol) or the work of a cast. The registry holds
 /// each once, so two are equal if they are at the same address.
@@ -34,6 +35,8 @@ pub struct Function {
     pub body: Body,
     /// What an instance was made from.
     pub template: Option<&'static Function>,
+    /// Set if the catalog defines it.
+    pub routine: Option<RoutineId>,
 }
 
 impl Function {
@@ -55,19 +58,15 @@ impl Function {
             && self.declared().variadic
     }
 
+    /// Its name, unless the catalog defines it: only a built-in's name says what it does.
+    pub fn built_in_name(&self) -> &'static str {
+        if self.routine.is_some() { "" } else { self.name }
+    }
+
     /// The function as the registry has it.
     pub fn declared(&self) -> &Function {
         self.template.unwrap_or(self)
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Volatility {
-    /// Depends on its arguments alone, so a plan may hold its result.
-    Immutable,
-    /// Does not change within a statement.
-    Stable,
-    Volatile,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -154,16 +153,19 @@ type RowFn = for<'a> fn(&mut Call<'_, 'a>, &[Datum<'a>]) -> Result<Datum<'a>>;
 type BatchFn = for<'a> fn(&mut Call<'_, 'a>, &[&[Datum<'a>]], &mut [Datum<'a>]) -> Result<()>;
 
 #[derive(Clone, Copy)]
-pub struct Scalar {
-    pub(crate) row: RowFn,
-    pub(crate) batch: BatchFn,
+pub enum Scalar {
+    Native { row: RowFn, batch: BatchFn },
+    Routine(Oid),
 }
 
 impl Scalar {
     /// The result for one row.
     #[inline]
     pub fn call<'a>(&self, call: &mut Call<'_, 'a>, arguments: &[Datum<'a>]) -> Result<Datum<'a>> {
-        (self.row)(call, arguments)
+        match *self {
+            Self::Native { row, .. } => row(call, arguments),
+            Self::Routine(oid) => crate::routine::call(oid, call, arguments),
+        }
     }
 
     /// The results for `out.len()` rows. Each argument is a column of that length, or a single
@@ -175,13 +177,23 @@ impl Scalar {
         arguments: &[&[Datum<'a>]],
         out: &mut [Datum<'a>],
     ) -> Result<()> {
-        (self.batch)(call, arguments, out)
+        match *self {
+            Self::Native { batch, .. } => batch(call, arguments, out),
+            Self::Routine(oid) => crate::routine::call_batch(oid, call, arguments, out),
+        }
     }
+}
+
+/// What does the work of a function: code of ours, or what the catalog defines.
+#[derive(Clone, Copy)]
+pub(crate) enum Origin<N, D> {
+    Native(N),
+    Defined(D),
 }
 
 #[derive(Clone, Copy)]
 pub struct Aggregate {
-    pub(crate) start: fn(&'static [Type]) -> Box<dyn Accumulator>,
+    pub(crate) start: Origin<fn(&'static [Type]) -> Box<dyn Accumulator>, &'static Folding>,
     pub(crate) argument_types: &'static [Type],
     /// Its last argument is written in WITHIN GROUP, and comes in that order, without NULLs.
     pub is_ordered_set: bool,
@@ -189,8 +201,21 @@ pub struct Aggregate {
 
 impl Aggregate {
     /// The state of a group without rows.
-    pub fn start(&self) -> Box<dyn Accumulator> {
-        (self.start)(self.argument_types)
+    pub fn start(&self) -> Accumulation {
+        match self.start {
+            Origin::Native(start) => Accumulation::Native(start(self.argument_types)),
+            Origin::Defined(folding) => folding.start(),
+        }
+    }
+
+    /// The form to use over a window whose start moves.
+    pub fn sliding(self) -> Self {
+        match self.start {
+            Origin::Defined(&Folding { sliding: Some(folding), .. }) => {
+                Self { start: Origin::Defined(folding), ..self }
+            }
+            _ => self,
+        }
     }
 }
 
@@ -220,7 +245,7 @@ pub(crate) type StartFn = for<'a> fn(&mut Call<'_, 'a>, &[Datum<'a>]) -> Result<
 
 #[derive(Clone, Copy)]
 pub struct SetReturning {
-    pub(crate) start: StartFn,
+    pub(crate) start: Origin<StartFn, Oid>,
     pub(crate) argument_types: &'static [Type],
     pub(crate) result_type: Type,
     pub(crate) strict: bool,
@@ -237,7 +262,14 @@ impl SetReturning {
             return Ok(Box::new(NoRows));
         }
         let &Self { argument_types, result_type, .. } = self;
-        (self.start)(&mut Call { context, arena, argument_types, result_type }, arguments)
+        match self.start {
+            Origin::Native(start) => {
+                start(&mut Call { context, arena, argument_types, result_type }, arguments)
+            }
+            Origin::Defined(routine) => context
+                .routines()
+                .start(Invocation { routine, argument_types, result_type }, arguments),
+        }
     }
 }
 
@@ -259,6 +291,12 @@ impl Generator for NoRows {
 impl PartialEq for Function {
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self, other)
+    }
+}
+
+impl std::hash::Hash for Function {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self, state);
     }
 }
 

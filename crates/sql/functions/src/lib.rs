@@ -13,22 +13,27 @@ mod builtin;
 mod cast;
 mod construct;
 mod context;
+mod folding;
 mod function;
 mod instance;
 mod registry;
+mod routine;
 mod unbuilt;
 pub mod value;
 
 pub use builtin::RANGE_CONSTRUCTOR;
 pub use builtin::Widening;
-pub use cast::{Cast, CastContext, find_cast, typmod_function};
+pub use cast::{Cast, cast_through_text, find_cast, typmod_function};
 pub use construct::Construct;
 pub use context::{
     AdvisoryAction, AdvisoryLock, Context, Definition, Extent, LogPosition, Signal, Style,
 };
+pub use folding::{Accumulation, Folding};
 pub use function::{
     Accumulator, Aggregate, Body, Call, Comparison, Function, Generator, Scalar, SetReturning,
-    Volatility, WindowFunction,
+    WindowFunction,
 };
 pub use registry::{functions_named, include, operators_named};
+pub use routine::{Invocation, Mode, RoutineId, Routines, Signature};
 pub use unbuilt::is_unbuilt;
+pub use unlatch_types::{CastContext, Volatility};

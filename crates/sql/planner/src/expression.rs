@@ -202,7 +202,7 @@ impl Expr {
             return None;
         };
         let element = call.argument_types[1].element()?;
-        let is_equality = call.function.name == "any"
+        let is_equality = call.function.built_in_name() == "any"
             && *is_all == OwnedDatum::Bool(false)
             && *operator == OwnedDatum::text("=");
         (is_equality && element.shares_keys_with(call.argument_types[0]))

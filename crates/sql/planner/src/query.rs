@@ -86,7 +86,7 @@ impl Planner<'_> {
         grouping: &Grouping,
         inputs: &[&bound::Expr],
     ) -> Result<Option<Node>> {
-        let orders = grouping.aggregates.iter().map(|call| match call.function.name {
+        let orders = grouping.aggregates.iter().map(|call| match call.function.built_in_name() {
             _ if call.operands().count() > 1 => None,
             "min" => Some(SortOrder::ASCENDING),
             "max" => Some(SortOrder::DESCENDING),

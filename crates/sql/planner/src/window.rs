@@ -93,7 +93,7 @@ fn column(row: &Row, value: &bound::Expr) -> Result<usize> {
 
 fn window_call(row: &Row, call: &bound::WindowCall) -> Result<WindowCall> {
     let extreme = |is_greatest| WindowBody::Extreme { ty: call.function.arguments[0], is_greatest };
-    let body = match (call.function.body, call.function.name) {
+    let body = match (call.function.body, call.function.built_in_name()) {
         (Body::Window(function), _) => WindowBody::Function(function),
         (_, "min" | "bool_and" | "every") => extreme(false),
         (_, "max" | "bool_or") => extreme(true),

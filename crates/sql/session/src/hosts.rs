@@ -124,6 +124,10 @@ impl Context for Backend<'_> {
         self.core.statement_started
     }
 
+    fn routines(&mut self) -> &mut dyn unlatch_functions::Routines {
+        self
+    }
+
     fn backend_pid(&self) -> u32 {
         self.core.process_id
     }

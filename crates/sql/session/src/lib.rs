@@ -24,6 +24,7 @@ mod plan_cache;
 mod prepared;
 mod redirected;
 mod results;
+mod routines;
 mod savepoints;
 mod schema;
 mod sequences;

@@ -52,6 +52,9 @@ pub struct ErrorFields {
     pub table: Option<String>,
     pub column: Option<String>,
     pub constraint: Option<String>,
+    pub datatype: Option<String>,
+    /// A statement of a routine's, and the position within it.
+    pub internal: Option<(String, u32)>,
     /// PostgreSQL's name for the reporting routine, where drivers act on it.
     pub routine: Option<&'static str>,
 }
@@ -71,6 +74,8 @@ impl SqlError {
             table: None,
             column: None,
             constraint: None,
+            datatype: None,
+            internal: None,
             routine: None,
         }))
     }
@@ -147,6 +152,14 @@ impl SqlError {
     /// Keeps a position that is already there: the innermost is the most exact.
     pub fn with_position(mut self, position: u32) -> Self {
         self.position.get_or_insert(position);
+        self
+    }
+
+    /// Makes its position one in this text, which the client did not send.
+    pub fn within(mut self, text: &str) -> Self {
+        if let Some(position) = self.position.take() {
+            self.internal = Some((text.to_owned(), position));
+        }
         self
     }
 

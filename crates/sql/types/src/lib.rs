@@ -9,6 +9,7 @@
 mod array;
 mod codec;
 mod collation;
+mod conduct;
 pub mod datetime;
 mod datum;
 mod defined;
@@ -43,6 +44,7 @@ pub use codec::{
     parse_hex, split_identifier, truncate_name, unpack_bits, unpadded, validate_text,
 };
 pub use collation::Collation;
+pub use conduct::{CastContext, Volatility};
 pub use datetime::{DateStyle, IntervalStyle, TimeZone, Timestamp};
 pub use datum::{Datum, MAX_VALUE_BYTES, OwnedDatum};
 pub use defined::{DefinedType, Domain, Handle, Kind};

@@ -14,11 +14,14 @@ impl SqlState {
     pub const PROTOCOL_VIOLATION: Self = Self(*b"08P01");
     pub const FEATURE_NOT_SUPPORTED: Self = Self(*b"0A000");
     pub const INVALID_GRANT_OPERATION: Self = Self(*b"0LP01");
+    pub const STACKED_DIAGNOSTICS_WITHOUT_HANDLER: Self = Self(*b"0Z002");
+    pub const CASE_NOT_FOUND: Self = Self(*b"20000");
     pub const CARDINALITY_VIOLATION: Self = Self(*b"21000");
     pub const DATA_EXCEPTION: Self = Self(*b"22000");
     pub const STRING_DATA_RIGHT_TRUNCATION: Self = Self(*b"22001");
     pub const NUMERIC_VALUE_OUT_OF_RANGE: Self = Self(*b"22003");
     pub const NULL_VALUE_NOT_ALLOWED: Self = Self(*b"22004");
+    pub const ERROR_IN_ASSIGNMENT: Self = Self(*b"22005");
     pub const INVALID_DATETIME_FORMAT: Self = Self(*b"22007");
     pub const DATETIME_FIELD_OVERFLOW: Self = Self(*b"22008");
     pub const INVALID_TIME_ZONE_DISPLACEMENT_VALUE: Self = Self(*b"22009");
@@ -60,10 +63,14 @@ impl SqlState {
     pub const IDLE_IN_TRANSACTION_SESSION_TIMEOUT: Self = Self(*b"25P03");
     pub const TRANSACTION_TIMEOUT: Self = Self(*b"25P04");
     pub const INVALID_SQL_STATEMENT_NAME: Self = Self(*b"26000");
+    pub const TRIGGERED_DATA_CHANGE_VIOLATION: Self = Self(*b"27000");
     pub const INVALID_AUTHORIZATION_SPECIFICATION: Self = Self(*b"28000");
     pub const INVALID_PASSWORD: Self = Self(*b"28P01");
     pub const DEPENDENT_OBJECTS_STILL_EXIST: Self = Self(*b"2BP01");
+    pub const INVALID_TRANSACTION_TERMINATION: Self = Self(*b"2D000");
+    pub const FUNCTION_EXECUTED_NO_RETURN_STATEMENT: Self = Self(*b"2F005");
     pub const INVALID_CURSOR_NAME: Self = Self(*b"34000");
+    pub const TRIGGER_PROTOCOL_VIOLATED: Self = Self(*b"39P01");
     pub const INVALID_SAVEPOINT_SPECIFICATION: Self = Self(*b"3B001");
     pub const INVALID_CATALOG_NAME: Self = Self(*b"3D000");
     pub const INVALID_SCHEMA_NAME: Self = Self(*b"3F000");
@@ -79,6 +86,7 @@ impl SqlState {
     pub const UNDEFINED_OBJECT: Self = Self(*b"42704");
     pub const DUPLICATE_OBJECT: Self = Self(*b"42710");
     pub const DUPLICATE_ALIAS: Self = Self(*b"42712");
+    pub const DUPLICATE_FUNCTION: Self = Self(*b"42723");
     pub const AMBIGUOUS_FUNCTION: Self = Self(*b"42725");
     pub const GROUPING_ERROR: Self = Self(*b"42803");
     pub const DATATYPE_MISMATCH: Self = Self(*b"42804");
@@ -100,6 +108,7 @@ impl SqlState {
     pub const INVALID_COLUMN_REFERENCE: Self = Self(*b"42P10");
     pub const INVALID_COLUMN_DEFINITION: Self = Self(*b"42611");
     pub const INVALID_CURSOR_DEFINITION: Self = Self(*b"42P11");
+    pub const INVALID_FUNCTION_DEFINITION: Self = Self(*b"42P13");
     pub const INVALID_SCHEMA_DEFINITION: Self = Self(*b"42P15");
     pub const INVALID_TABLE_DEFINITION: Self = Self(*b"42P16");
     pub const INVALID_OBJECT_DEFINITION: Self = Self(*b"42P17");
@@ -127,8 +136,18 @@ impl SqlState {
     pub const IDLE_SESSION_TIMEOUT: Self = Self(*b"57P05");
     pub const IO_ERROR: Self = Self(*b"58030");
     pub const UNDEFINED_FILE: Self = Self(*b"58P01");
+    pub const RAISE_EXCEPTION: Self = Self(*b"P0001");
+    pub const NO_DATA_FOUND: Self = Self(*b"P0002");
+    pub const TOO_MANY_ROWS: Self = Self(*b"P0003");
+    pub const ASSERT_FAILURE: Self = Self(*b"P0004");
     pub const INTERNAL_ERROR: Self = Self(*b"XX000");
     pub const DATA_CORRUPTED: Self = Self(*b"XX001");
+
+    /// Takes five digits or capital letters.
+    pub fn parse(code: &str) -> Option<Self> {
+        let code: [u8; 5] = code.as_bytes().try_into().ok()?;
+        code.iter().all(|it| it.is_ascii_digit() || it.is_ascii_uppercase()).then_some(Self(code))
+    }
 
     pub fn as_str(&self) -> &str {
         std::str::from_utf8(&self.0).expect("codes are ASCII")

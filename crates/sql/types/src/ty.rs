@@ -233,6 +233,10 @@ types! {
     Cid         = 29   "cid"         "cid"                         4  User     U32      Signed   ObjectId;
     Int2Vector  = 22   "int2vector"  "int2vector"                  -1 Array    Variable Derived  SMALL_INTEGERS;
     OidVector   = 30   "oidvector"   "oidvector"                   -1 Array    Variable Derived  OBJECT_IDS;
+    /// The name of a cursor.
+    Refcursor   = 1790 "refcursor"   "refcursor"                   -1 User     Variable Bytewise Text;
+    /// What a trigger's function is declared to return.
+    Trigger     = 2279 "trigger"     "trigger"                     4  Pseudo   Variable Bytewise Pseudo;
     /// In a signature: takes an argument of any type as it is, even `unknown`.
     Any         = 2276 "any"         "\"any\""                     4  Pseudo   Variable Bytewise Pseudo;
     Void        = 2278 "void"        "void"                        4  Pseudo   U8       Signed   Void;
@@ -361,7 +365,7 @@ impl Type {
     /// Whether it stands in a signature for the type of whatever argument is given.
     pub const fn is_polymorphic(self) -> bool {
         matches!(self.definition().category, Category::Pseudo)
-            && !matches!(self, Self::Void | Self::Record)
+            && !matches!(self, Self::Void | Self::Record | Self::Trigger)
     }
 
     /// Whether ORDER BY and indexes accept it.

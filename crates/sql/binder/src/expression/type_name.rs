@@ -14,7 +14,7 @@ use unlatch_types::{Oid, Result, SqlError, SqlState, Type, Typmod};
 const NOT_BUILT: &str = "bigserial box cid circle datemultirange daterange \
     int2vector int4multirange int4range int8multirange int8range jsonpath \
     line lseg macaddr macaddr8 money nummultirange numrange oidvector path pg_snapshot point \
-    polygon record refcursor regcollation regconfig regdictionary regnamespace regoper regoperator \
+    polygon record event_trigger internal cstring regcollation regconfig regdictionary regnamespace regoper regoperator \
     regproc regprocedure regrole serial serial2 serial4 serial8 smallserial \
     tsmultirange tsquery tsrange tstzmultirange tstzrange tsvector txid_snapshot xid \
     xid8 xml";

@@ -9,9 +9,9 @@ use crate::execution::Scope;
 use crate::sorter::{Sorted, Sorter};
 use crate::{Batch, Host, Pooled};
 use rustc_hash::FxHashMap;
-use unlatch_functions::Accumulator;
+use unlatch_functions::{Accumulation, Context};
 use unlatch_planner::{Aggregate, AggregateCall};
-use unlatch_types::{Bump, Environment, OwnedDatum, Result, SortOrder, key};
+use unlatch_types::{Bump, OwnedDatum, Result, SortOrder, key};
 
 /// An estimate of what a group takes for each key and each aggregate, and for itself.
 const OVERHEAD_BYTES: usize = 64;
@@ -19,7 +19,7 @@ const OVERHEAD_BYTES: usize = 64;
 struct Group {
     /// As its first row had them.
     keys: Box<[OwnedDatum]>,
-    accumulators: Box<[Box<dyn Accumulator>]>,
+    accumulators: Box<[Accumulation]>,
 }
 
 impl Group {
@@ -37,26 +37,26 @@ impl Group {
         plan: &Aggregate,
         columns: &[Column],
         rows: usize,
-        host: &dyn Host,
+        host: &mut dyn Host,
     ) -> Result<()> {
         let mut calls = self.accumulators.iter_mut().zip(&plan.calls);
-        calls.try_for_each(|(state, call)| update(&mut **state, call, columns, rows, host))
+        calls.try_for_each(|(state, call)| update(state, call, columns, rows, host))
     }
 }
 
 /// Gives one call those of the rows that its filter lets through.
 #[inline]
 pub fn update(
-    state: &mut dyn Accumulator,
+    state: &mut Accumulation,
     call: &AggregateCall,
     columns: &[Column],
     rows: usize,
-    environment: &dyn Environment,
+    context: &mut dyn Context,
 ) -> Result<()> {
     let arguments = &columns[call.arguments.clone()];
     let filter = call.filter.map_or(&[][..], |filter| columns[filter]);
     if filter.iter().all(|passes| passes.is_true()) {
-        return state.update(arguments, rows, environment);
+        return state.update(arguments, rows, context);
     }
     let kept: Vec<_> = (0..rows as u32).filter(|&row| filter[row as usize].is_true()).collect();
     if kept.is_empty() {
@@ -64,7 +64,7 @@ pub fn update(
     }
     let arena = Pooled::<Bump>::default();
     let arguments = arguments.iter().map(|column| gather(column, &kept, &arena));
-    state.update(arena.alloc_slice_fill_iter(arguments), kept.len(), environment)
+    state.update(arena.alloc_slice_fill_iter(arguments), kept.len(), context)
 }
 
 /// The groups that are yet to be yielded.
@@ -113,7 +113,7 @@ impl Groups {
                 keys + plan.calls.len(),
                 |row, column| match groups[row].keys.get(column) {
                     Some(key) => Ok(key.as_datum().copy_to(arena)),
-                    None => groups[row].accumulators[column - keys].finish(arena),
+                    None => groups[row].accumulators[column - keys].finish(arena, host),
                 },
             )?;
         Ok((batch.rows > 0).then_some(batch))

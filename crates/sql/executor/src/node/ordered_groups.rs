@@ -10,7 +10,7 @@ use crate::rows::Rows;
 use crate::sorter::Sorter;
 use crate::{Batch, Host, Pooled};
 use bumpalo::collections::Vec as ArenaVec;
-use unlatch_functions::Accumulator;
+use unlatch_functions::Accumulation;
 use unlatch_planner::{Aggregate, AggregateCall, CallOrder, SortKey};
 use unlatch_types::{Bump, Datum, OwnedDatum, Result, SortOrder, key};
 
@@ -29,7 +29,7 @@ struct Group {
 }
 
 struct Running {
-    accumulator: Box<dyn Accumulator>,
+    accumulator: Accumulation,
     sorter: Sorter,
     sorted_rows: u64,
 }
@@ -104,7 +104,7 @@ impl Group {
         for (running, call) in self.calls.iter_mut().zip(&plan.calls) {
             match &call.order {
                 Some(order) => running.sort(call, order, batch, host)?,
-                None => update(&mut *running.accumulator, call, batch.columns, batch.rows, host)?,
+                None => update(&mut running.accumulator, call, batch.columns, batch.rows, host)?,
             }
         }
         Ok(())
@@ -159,7 +159,7 @@ impl Running {
         arena: &'a Bump,
         host: &mut dyn Host,
     ) -> Result<Datum<'a>> {
-        let Some(order) = &call.order else { return self.accumulator.finish(arena) };
+        let Some(order) = &call.order else { return self.accumulator.finish(arena, host) };
         self.accumulator.expect(self.sorted_rows, &mut order.keys.iter().map(|key| key.order));
         let (mut sorted, width) =
             (self.sorter.finish(host.storage().engine())?, call.arguments.len());
@@ -182,7 +182,7 @@ impl Running {
                 host,
             )?;
             if rows.len() < ROWS_AT_ONCE {
-                return self.accumulator.finish(arena);
+                return self.accumulator.finish(arena, host);
             }
             host.check_interrupts()?;
         }

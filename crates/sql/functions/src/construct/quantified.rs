@@ -6,7 +6,7 @@ use unlatch_types::{Array, Datum, Result, Type};
 
 pub(super) const FUNCTION: Function = Function {
     strict: false,
-    ..Function::new(&[Type::Any; 5], Type::Bool, Body::Scalar(Scalar { row, batch }))
+    ..Function::new(&[Type::Any; 5], Type::Bool, Body::Scalar(Scalar::Native { row, batch }))
 };
 
 /// From this many rows and elements on, sorting the elements pays.

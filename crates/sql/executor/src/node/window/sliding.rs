@@ -9,15 +9,15 @@ use crate::{Host, Pooled};
 use bumpalo::collections::Vec as ArenaVec;
 use std::collections::VecDeque;
 use std::ops::Range;
-use unlatch_functions::{Accumulator, Aggregate};
+use unlatch_functions::{Accumulation, Aggregate, Context};
 use unlatch_planner::{WindowBody, WindowCall};
-use unlatch_types::{Bump, Datum, Environment, OwnedDatum, Result, SqlError, Type};
+use unlatch_types::{Bump, Datum, OwnedDatum, Result, SqlError, Type};
 
 #[derive(Default)]
 pub struct Sliding {
     /// The rows that it has taken in.
     held: Pieces,
-    accumulator: Option<Box<dyn Accumulator>>,
+    accumulator: Option<Accumulation>,
     /// The result for the held rows, once a second row has asked for it.
     repeated: Option<OwnedDatum>,
     /// For each piece, the rows that no later row beats. The first is its extreme.
@@ -25,7 +25,7 @@ pub struct Sliding {
 }
 
 /// Adds or retracts rows, and tells whether it could.
-type Apply<'f> = &'f mut dyn FnMut(&[&[Datum<'_>]], usize, &dyn Environment) -> Result<bool>;
+type Apply<'f> = &'f mut dyn FnMut(&[&[Datum<'_>]], usize, &mut dyn Context) -> Result<bool>;
 
 impl Sliding {
     pub fn value<'a>(
@@ -43,7 +43,7 @@ impl Sliding {
         }
         let result = match call.body {
             WindowBody::Aggregate(function) => {
-                self.accumulate(function, call, frame, rows, host)?.finish(arena)?
+                self.accumulate(function, call, frame, rows, host)?.finish(arena, host)?
             }
             WindowBody::Extreme { ty, is_greatest } => {
                 self.extreme((ty, is_greatest), call, frame, rows, arena)?
@@ -61,17 +61,17 @@ impl Sliding {
         frame: &Pieces,
         rows: &mut RowStore,
         host: &mut dyn Host,
-    ) -> Result<&dyn Accumulator> {
+    ) -> Result<&Accumulation> {
         if !self.retract(call, frame, rows, host)? {
             (self.held, self.accumulator) = Default::default();
         }
         let accumulator = self.accumulator.get_or_insert_with(|| function.start());
         for (held, piece) in self.held.iter().zip(frame) {
-            feed(call, entering(held, piece), rows, host, &mut |columns, rows, environment| {
-                accumulator.update(columns, rows, environment).map(|()| true)
+            feed(call, entering(held, piece), rows, host, &mut |columns, rows, context| {
+                accumulator.update(columns, rows, context).map(|()| true)
             })?;
         }
-        Ok(&**accumulator)
+        Ok(accumulator)
     }
 
     /// False if it must start again.
@@ -84,14 +84,14 @@ impl Sliding {
     ) -> Result<bool> {
         let Some(accumulator) = &mut self.accumulator else { return Ok(false) };
         let only_appends = self.held[1].is_empty() && self.held[2].is_empty();
-        if !only_appends && !accumulator.retract(&[&[]], 0)? {
+        if !only_appends && !accumulator.retract(&[&[]], 0, host)? {
             return Ok(self.held == *frame);
         }
         for (held, piece) in self.held.iter().zip(frame) {
             let leaving =
                 if piece.is_empty() { held.clone() } else { held.start..held.end.min(piece.start) };
-            if !feed(call, leaving, rows, host, &mut |columns, rows, _| {
-                accumulator.retract(columns, rows)
+            if !feed(call, leaving, rows, host, &mut |columns, rows, context| {
+                accumulator.retract(columns, rows, context)
             })? {
                 return Ok(false);
             }
