@@ -76,6 +76,12 @@ impl CatalogView {
         self.current.clone()
     }
 
+    /// What the system relations show: the state at the transaction's snapshot if it keeps one,
+    /// unless it has made changes of its own.
+    pub fn shown_state(&self) -> Arc<Catalog> {
+        self.at_snapshot.as_ref().filter(|_| !self.has_changes()).unwrap_or(&self.current).clone()
+    }
+
     pub fn path_setting(&self) -> &Arc<PathSetting> {
         &self.path_setting
     }

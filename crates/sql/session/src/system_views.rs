@@ -41,7 +41,7 @@ impl Backend<'_> {
         if let Some(row) = self.sequence_row(table.oid) {
             return Ok(vec![columns.iter().map(|&column| row[column].clone()).collect()]);
         }
-        let (catalog, path) = (self.core.catalog.state(), self.core.catalog.search_path());
+        let (catalog, path) = (self.core.catalog.shown_state(), self.core.catalog.search_path());
         let temporary = path.temporary_schema();
         unlatch_sysviews::rows(table, columns, key, &Scope::new(&catalog, temporary, Some(self)))
     }
