@@ -27,6 +27,7 @@ pub use names::{Names, is_system_column, repeated_column, schema_named};
 pub use names::{check_own_if_temporary, column_position, find_relation, lock_relation};
 pub use parser::{Parsed, Syntax, parse, quote_identifier};
 pub use query::{ROW_IDENTITY, lock_clause_name};
+pub use query::{check_check_option, updatable_columns};
 pub use stored::*;
 pub use tree::*;
-pub use utility::check_new_column;
+pub use utility::{check_new_column, update_options};

@@ -55,6 +55,13 @@ impl Binder<'_> {
             let message = format!("cannot change sequence \"{}\"", table.name);
             return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message));
         }
+        if table.materialized.is_some()
+            && matches!(lock, LockMode::RowShare | LockMode::RowExclusive)
+        {
+            let verb = if lock == LockMode::RowShare { "lock rows in" } else { "change" };
+            let message = format!("cannot {verb} materialized view \"{}\"", table.name);
+            return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message));
+        }
         let dependency = Dependency { table: table.oid, version: table.version, lock };
         if !self.dependencies.contains(&dependency) {
             self.dependencies.push(dependency);

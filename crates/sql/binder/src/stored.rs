@@ -14,7 +14,7 @@ use std::sync::Arc;
 use unlatch_catalog::{Column, Pin, Rows, StoredSql, Table};
 use unlatch_engine::LockMode;
 use unlatch_functions::Volatility;
-use unlatch_types::{Oid, OwnedDatum, Result, SqlError, SqlState, Type};
+use unlatch_types::{Oid, OwnedDatum, Result, SqlError, SqlState, Type, Typmod};
 
 pub(crate) enum Pins {
     None,
@@ -133,11 +133,30 @@ pub fn view_uses_column(
     Ok(binder.stored_query(&Arc::new(hidden)).ok().is_none_or(|other| other != original))
 }
 
+/// Binds the query of a view or of a materialized view.
+pub fn bind_query(
+    environment: &mut dyn Environment,
+    query: &Arc<StoredSql>,
+) -> Result<Box<Select>> {
+    Binder::new(environment, Parameters::None, "").stored_query(query)
+}
+
+/// Whether two rows conflict in an exclusion constraint. The input is one's keys, of these types and
+/// with these operators, and then the other's.
+pub fn bind_conflict(environment: &mut dyn Environment, keys: &[(Type, &str)]) -> Result<Expr> {
+    let mut binder = Binder::new(environment, Parameters::None, "");
+    let tests = keys.iter().enumerate().map(|(place, &(ty, operator))| {
+        let sides = [place, keys.len() + place].map(|at| Expr::column(0, at, ty, Typmod::NONE));
+        binder.in_scope(None, Clause::Check, |binder| binder.operator(&[operator], sides.into()))
+    });
+    tests.collect::<Result<_>>().map(Expr::and)
+}
+
 /// An alias's list of column names goes by position, and so depends on every column.
 fn renames_columns(statement: Node<'_>) -> bool {
-    let Node::ViewStmt(view) = statement else { return true };
+    let Ok(query) = view_query(statement) else { return true };
     let mut found = false;
-    pg_raw_parse::walk::walk(view.query(), |node| {
+    pg_raw_parse::walk::walk(Node::SelectStmt(query), |node| {
         let alias = match node {
             Node::RangeVar(range) => range.alias(),
             Node::JoinExpr(join) => join.alias(),
@@ -240,7 +259,9 @@ impl Binder<'_> {
     /// The source for a relation in FROM.
     pub(crate) fn rows_of(&mut self, table: Arc<Table>) -> Result<Source> {
         let Rows::Query(sql) = &table.rows else { return Ok(Source::Table(table)) };
-        let query = self.stored_query(sql)?;
+        let mut query = self.stored_query(sql)?;
+        query.is_barrier = table.is_security_barrier();
+        check_column_types(&table, &query)?;
         // The view may have gained columns since the view that names it was made.
         let is_whole = query.output.columns.len() == table.columns.len();
         let source = Source::Subquery(query);
@@ -259,6 +280,22 @@ impl Binder<'_> {
         if let Pins::Recording(pins) = &mut self.pins {
             let used = origins.into_iter().flatten();
             pins.extend(used.map(|(relation, number)| (u32::MAX, Pin::Column(relation, number))));
+        }
+    }
+
+    /// Notes that a stored text needs an object which it does not name.
+    pub(crate) fn pin_unnamed(&mut self, object: Oid) {
+        if let Pins::Recording(pins) = &mut self.pins {
+            pins.push((u32::MAX, Pin::Object(object)));
+        }
+    }
+
+    /// The relation that a stored text means here.
+    pub(crate) fn pinned_oid(&self, range: &RangeVar) -> Result<Oid> {
+        let Pins::Replaying(sql) = &self.pins else { return Err(malformed()) };
+        match sql.pins_at(range.location as u32).next() {
+            Some(Pin::Relation { oid, .. }) => Ok(*oid),
+            _ => Err(malformed()),
         }
     }
 
@@ -354,6 +391,19 @@ pub(crate) fn under_pinned_names(table: &Table, sql: &StoredSql) -> Arc<Table> {
     Arc::new(table)
 }
 
+/// A field of a composite type may have changed its type since the view that reads it was made.
+fn check_column_types(view: &Table, query: &Select) -> Result<()> {
+    let mut pairs = view.columns.iter().zip(&query.output.columns);
+    let changed = pairs.find(|(old, new)| old.ty.oid() != new.ty.oid());
+    changed.filter(|_| view.oid >= Oid::FIRST_USER).map_or(Ok(()), |(old, new)| {
+        let message = format!(
+            "column \"{}\" of view \"{}\" has type {}, but its query now gives {}",
+            old.name, view.name, old.ty, new.ty
+        );
+        Err(SqlError::new(SqlState::DATATYPE_MISMATCH, message))
+    })
+}
+
 /// The table under its old names. The columns that it has gained pass for dropped ones.
 fn as_pinned(table: &Table, range: &RangeVar, pinned: &[(i16, String)]) -> Result<Table> {
     let mut table = Table { name: required(range.relname())?.to_owned(), ..table.clone() };
@@ -406,8 +456,15 @@ impl Expr {
     pub fn calls(&self, matches: impl Fn(Volatility) -> bool) -> bool {
         let mut found = false;
         self.walk(0, &mut |expr, _| {
-            if let ExprKind::Call { function, .. } = expr.kind {
-                found |= matches(function.volatility);
+            if let ExprKind::Call { function, arguments } = &expr.kind {
+                // Joining a text with another value is as stable as that value's text.
+                let is_fixed = function.name == "||"
+                    && arguments.iter().all(|it| it.ty.has_immutable_output());
+                found |= matches(if is_fixed && function.volatility == Volatility::Stable {
+                    Volatility::Immutable
+                } else {
+                    function.volatility
+                });
             }
         });
         found

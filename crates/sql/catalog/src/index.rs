@@ -1,6 +1,6 @@
 //! Indexes, and the constraints that they enforce.
 
-use crate::{IndexMethod, OperatorClass, StoredSql, Table, Timing};
+use crate::{IndexMethod, Object, OperatorClass, Part, StoredSql, Table, Timing};
 use std::sync::Arc;
 use unlatch_engine::TreeId;
 use unlatch_types::{Collation, Oid, SortOrder, Type};
@@ -108,6 +108,11 @@ impl Index {
         self.state == IndexState::Valid
     }
 
+    /// What the comment on its constraint is about.
+    pub fn constraint_object(&self) -> Object {
+        Object { oid: self.oid, part: Part::Constraint(0) }
+    }
+
     /// Follows its table's columns, once the one at this position is gone.
     pub fn close_gap(&mut self, position: usize) {
         self.columns.iter_mut().for_each(|part| part.column -= usize::from(part.column > position));
@@ -134,7 +139,35 @@ impl Index {
             let ty = table.columns[part.column].ty;
             part.key_type(ty) != ty
         };
-        !self.is_plain() || self.columns.iter().any(is_reordered)
+        !self.is_plain()
+            || self.kind == IndexKind::Exclusion
+            || self.columns.iter().any(is_reordered)
+    }
+
+    /// The places of its columns, in the order in which its keys have them. An exclusion constraint
+    /// has those that must be equal first, so that rows which may conflict are together.
+    pub fn key_order(&self) -> Vec<usize> {
+        let mut places = Vec::from_iter(0..self.columns.len());
+        places.sort_by_key(|&place| !self.columns[place].is_equated());
+        places
+    }
+}
+
+impl Table {
+    /// The indexes that writers keep up, as they must treat them.
+    pub fn written_indexes(&self) -> Vec<Arc<Index>> {
+        let written = self.indexes.iter().filter_map(|index| match index.state {
+            IndexState::Unready => None,
+            IndexState::Maintained => {
+                Some(Arc::new(Index { kind: IndexKind::Plain, ..Index::clone(index) }))
+            }
+            IndexState::Enforced | IndexState::Valid => Some(index.clone()),
+        });
+        written.collect()
+    }
+
+    pub fn index_named(&self, name: &str) -> Option<&Arc<Index>> {
+        self.indexes.iter().find(|index| index.name == name)
     }
 }
 
@@ -152,6 +185,10 @@ impl IndexColumn {
             operator: None,
             statistics: None,
         }
+    }
+
+    pub fn is_equated(&self) -> bool {
+        self.operator.as_deref() == Some("=")
     }
 
     /// The type whose order the keys have, for values of this one.

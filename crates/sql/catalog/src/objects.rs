@@ -1,6 +1,6 @@
 //! The objects themselves. Each is immutable: a change makes a new one.
 
-use crate::{Constraint, Index, IndexKind, Sequence, StoredSql};
+use crate::{Constraint, Index, IndexKind, Rule, Sequence, StoredSql};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use unlatch_engine::{TreeId, TreeKind};
@@ -172,6 +172,15 @@ impl Table {
         }
     }
 
+    /// Its query, defaults and CHECK constraints.
+    pub fn stored_sql(&self) -> impl Iterator<Item = &Arc<StoredSql>> {
+        let checks = self.constraints.iter().filter_map(|constraint| match &constraint.rule {
+            Rule::Check(sql) => Some(sql),
+            _ => None,
+        });
+        self.columns.iter().flat_map(|column| &column.default).chain(checks).chain(self.query())
+    }
+
     #[inline]
     pub fn is_temporary(&self) -> bool {
         matches!(self.persistence, Persistence::Temporary(_))
@@ -184,6 +193,10 @@ impl Table {
 
     pub fn option(&self, name: &str) -> Option<&str> {
         self.options.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
+    }
+
+    pub fn is_security_barrier(&self) -> bool {
+        self.option("security_barrier").and_then(unlatch_types::parse_bool) == Some(true)
     }
 
     pub fn position_of_number(&self, number: i16) -> Option<usize> {

@@ -120,20 +120,15 @@ impl SharedCatalog {
         self.generation.load(Ordering::Acquire)
     }
 
-    pub(crate) fn publish(&self, changes: &[(Oid, Change)]) {
-        loop {
-            // The new state is built outside the lock, which is only for exchanging a pointer.
-            let base = self.committed();
-            let mut next = Cluster::clone(&base);
-            changes.iter().for_each(|(database, change)| next.apply(*database, change));
-            let next = Arc::new(next);
-            let mut committed = self.committed.lock();
-            if Arc::ptr_eq(&committed, &base) {
-                *committed = next;
-                self.generation.fetch_add(1, Ordering::SeqCst);
-                return;
-            }
-        }
+    /// The publication lock keeps the state from changing while the next is built from it.
+    pub(crate) fn publish(&self, _turn: &TaskGuard<'_, ()>, changes: &[(Oid, Change)]) {
+        // It outlives the spin lock, which is only for exchanging a pointer.
+        let base = self.committed();
+        let mut next = Cluster::clone(&base);
+        changes.iter().for_each(|(database, change)| next.apply(*database, change));
+        let next = Arc::new(next);
+        *self.committed.lock() = next;
+        self.generation.fetch_add(1, Ordering::SeqCst);
     }
 }
 

@@ -8,7 +8,7 @@
 //! | `o`, database, OID, slot, part         | one part of an object, as `encoding.rs` lays it out |
 //!
 //! Numbers are big-endian `u32`s. Slot 0 holds the object, slot 1 its comment, and the further
-//! ones its columns' comments, and from 2^31 on their protections.
+//! ones its parts' comments, and from 2^31 on their protections.
 //! An object is cut into parts because a wide table outgrows one entry.
 //! The lock on its table keeps an object's writers apart, so they write blindly.
 
@@ -58,16 +58,34 @@ pub(crate) fn load(storage: &mut Session, database: Option<Oid>) -> Result<Vec<(
     })?;
     // An index has a higher OID than its table, so this order can be applied as it is.
     let decode = |&([database, oid, slot], ref bytes): &([u32; 3], Vec<u8>)| {
-        let part = if slot < 2 { Part::Whole } else { Part::Column((slot - 1) as i16) };
+        let part = commented_part(slot);
         Ok((Oid(database), encoding::decode(Object { oid: Oid(oid), part }, bytes)?))
     };
     objects.iter().map(decode).collect()
 }
 
+fn comment_slot(part: Part) -> u32 {
+    let (kind, number) = match part {
+        Part::Whole => (0, 1),
+        Part::Column(number) => (1, number),
+        Part::Default(number) => (2, number),
+        Part::Constraint(number) => (3, number),
+    };
+    kind << 16 | u32::from(number as u16)
+}
+
+fn commented_part(slot: u32) -> Part {
+    match slot >> 16 {
+        1 => Part::Column(slot as i16),
+        2 => Part::Default(slot as i16),
+        3 => Part::Constraint(slot as i16),
+        _ => Part::Whole,
+    }
+}
+
 pub(crate) fn write(storage: &mut Session, database: Oid, change: &Change) -> Result<()> {
     let slot = match change {
-        Change::Comment(Object { part: Part::Column(number), .. }, _) => 1 + *number as u32,
-        Change::Comment(..) => 1,
+        Change::Comment(object, _) => comment_slot(object.part),
         Change::Access(change) => change.slot(),
         Change::RemoveDatabase(oid) => {
             for kind in [NAME, OBJECT] {

@@ -56,7 +56,8 @@ impl Connection {
     }
 
     fn commit(&mut self) {
-        self.storage.commit(Durability::Synchronous, || self.view.publish()).unwrap();
+        let publish = || self.view.publish(&self.view.shared().lock_publication());
+        self.storage.commit(Durability::Synchronous, publish).unwrap();
         self.storage.await_floor();
         self.view.end_transaction();
     }

@@ -8,6 +8,7 @@ use crate::shared::OIDS_PER_OBJECT;
 use crate::{
     Bond, Catalog, Change, Object, Part, Rows, SearchPath, StoredSql, Table, TableVersion,
 };
+use crate::{Pin, Relation};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use unlatch_types::{
@@ -252,6 +253,48 @@ impl Catalog {
         found
     }
 
+    /// Fails if a field changes its type while the keys of an index, or a constant in some stored
+    /// SQL, hold values of the old one.
+    fn check_stored_values(&self, change: &Change) -> Result<()> {
+        let (oid, new) = match change {
+            Change::PutTable(table)
+                if self.dependents(Object::whole(table.oid)).next().is_some() =>
+            {
+                (table.oid, table.row_type())
+            }
+            Change::PutType(it) => (it.definition.oid, it.ty()),
+            _ => return Ok(()),
+        };
+        let Some((old, fields)) = self.current_type(new).fields().zip(new.fields()) else {
+            return Ok(());
+        };
+        let is_retyped =
+            |(old, new): (&Field, &Field)| !new.is_dropped && old.ty.oid() != new.ty.oid();
+        if !old.all().iter().zip(fields.all()).any(is_retyped) {
+            return Ok(());
+        }
+        let holds = |ty: Oid| self.type_with_oid(ty).is_some_and(|ty| mentions(ty, oid));
+        let has_constant = |sql: &Arc<StoredSql>| {
+            sql.pins.iter().any(|(_, pin)| matches!(pin, Pin::Literal(ty, _) if holds(*ty)))
+        };
+        let mut users =
+            self.dependents(Object::whole(oid)).filter_map(|(it, _)| self.relation(it.oid));
+        let holder = users.find(|user| match *user {
+            Relation::Index(index, _) => {
+                index.columns.iter().any(|it| holds(it.ty)) || index.stored_sql().any(has_constant)
+            }
+            Relation::Table(table) => table.stored_sql().any(has_constant),
+        });
+        holder.map_or(Ok(()), |holder| {
+            let message = format!(
+                "cannot alter type \"{}\" because \"{}\" holds values of it",
+                new.name(),
+                holder.name()
+            );
+            Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message))
+        })
+    }
+
     /// Fails if a change would make a type part of itself, or stored values or keys unreadable.
     pub(crate) fn check_types(&self, change: &Change) -> Result<()> {
         let (oid, parts) = match change {
@@ -265,6 +308,7 @@ impl Catalog {
                 return Err(SqlError::new(SqlState::INVALID_TABLE_DEFINITION, message));
             }
         }
+        self.check_stored_values(change)?;
         let holders = self.columns_holding(oid);
         let Some((holder, position)) = holders.first() else { return Ok(()) };
         let (new, has_new_values) = match change {

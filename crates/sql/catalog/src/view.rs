@@ -11,6 +11,7 @@ use crate::{
 };
 use std::ops::Deref;
 use std::sync::Arc;
+use unlatch_base::sync::TaskGuard;
 use unlatch_engine::{Blocker, Session, TreeId};
 use unlatch_types::{Oid, Result};
 
@@ -195,7 +196,11 @@ impl CatalogView {
     /// index regardless.
     #[inline]
     pub fn can_read(&self, index: &Index) -> bool {
-        self.at_snapshot.as_ref().is_none_or(|then| matches!(then.relation(index.oid), Some(crate::Relation::Index(it, _)) if it.tree == index.tree))
+        let was_there = |then: &Arc<Catalog>| match then.relation(index.oid) {
+            Some(crate::Relation::Index(it, _)) => it.tree == index.tree && it.is_valid(),
+            _ => false,
+        };
+        index.is_valid() && self.at_snapshot.as_ref().is_none_or(was_there)
     }
 
     fn remember_snapshot_state(&mut self) {
@@ -350,11 +355,8 @@ impl CatalogView {
     }
 
     /// Shows this transaction's changes to all. It is the `publish` step of the storage commit.
-    #[inline]
-    pub fn publish(&self) {
-        if self.has_changes() {
-            self.shared.publish(&self.changes);
-        }
+    pub fn publish(&self, turn: &TaskGuard<'_, ()>) {
+        self.shared.publish(turn, &self.changes);
     }
 
     /// To be called after every commit and rollback.

@@ -1,9 +1,9 @@
 //! ALTER of a relation as a whole, and COMMENT.
 
 use crate::lock::{Locked, lock, lock_to_alter};
-use crate::{Host, column, constraint, naming, rewrite, schema, sequence};
+use crate::{Host, column, constraint, naming, rewrite, schema, sequence, tuning, typed_table};
 use unlatch_binder::{Alter, Alteration, ColumnChange, Comment, ObjectKind, column_position};
-use unlatch_binder::{ConstraintDefinition, Purpose, store_expression};
+use unlatch_binder::{ConstraintDefinition, Purpose, Tune, store_expression, update_options};
 use unlatch_catalog::{Change, Object, Persistence, Schema, TEMPORARY_ALIAS, Table};
 use unlatch_engine::LockMode;
 use unlatch_types::{Oid, OwnedDatum, Result, SqlError, SqlState};
@@ -12,13 +12,23 @@ pub(crate) fn run(host: &mut dyn Host, alter: &Alter) -> Result<()> {
     if alter.kind == ObjectKind::Schema {
         return alter_schema(host, alter);
     }
-    let modes = alter.actions.iter().map(|action| match action {
-        Alteration::Constraint(change) => constraint::lock_for(change),
-        Alteration::Family(
-            unlatch_binder::FamilyChange::Attach(..) | unlatch_binder::FamilyChange::AttachIndex(_),
-        ) => LockMode::ShareUpdateExclusive,
-        _ => LockMode::AccessExclusive,
-    });
+    let modes =
+        alter.actions.iter().map(|action| match action {
+            Alteration::Constraint(change) => constraint::lock_for(change),
+            Alteration::Family(
+                unlatch_binder::FamilyChange::Attach(..)
+                | unlatch_binder::FamilyChange::AttachIndex(_),
+            ) => LockMode::ShareUpdateExclusive,
+            Alteration::Options { kind: ObjectKind::View, .. } => LockMode::AccessExclusive,
+            Alteration::Options { .. }
+            | Alteration::ClusterOn(_)
+            | Alteration::KeyStatistics(..)
+            | Alteration::Column(
+                _,
+                ColumnChange::Tuning(Tune::Statistics(_) | Tune::Options { .. }),
+            ) => LockMode::ShareUpdateExclusive,
+            _ => LockMode::AccessExclusive,
+        });
     let mode = modes.max().unwrap_or(LockMode::AccessExclusive);
     let Some(locked) = lock_to_alter(host, &alter.name, alter.if_exists, mode)? else {
         return Ok(());
@@ -37,6 +47,7 @@ pub(crate) fn run(host: &mut dyn Host, alter: &Alter) -> Result<()> {
                 format!("ALTER action cannot be performed on relation \"{}\"", alter.name.name);
             return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message));
         }
+        typed_table::check_alteration(&locked.table, action)?;
         crate::family::alter(host, (&locked, mode), action, alter.is_only)?;
     }
     Ok(())
@@ -73,9 +84,17 @@ fn applies_to(action: &Alteration, kind: ObjectKind) -> bool {
         Alteration::SetSchema(_) => kind != Index,
         Alteration::Options { kind: checked_for, .. } => kind == *checked_for && kind != Sequence,
         Alteration::SetPersistence(_) => matches!(kind, Table | Sequence),
-        Alteration::Column(_, ColumnChange::Rename(_) | ColumnChange::Default(_)) => {
-            matches!(kind, Table | View)
+        Alteration::Column(_, ColumnChange::Rename(_)) => {
+            matches!(kind, Table | View | MaterializedView)
         }
+        Alteration::Column(_, ColumnChange::Default(_)) => matches!(kind, Table | View),
+        Alteration::Column(_, ColumnChange::Tuning(_))
+        | Alteration::ClusterOn(_)
+        | Alteration::ReplicaIdentity(..) => {
+            matches!(kind, Table | MaterializedView)
+        }
+        Alteration::Placement => matches!(kind, Table | MaterializedView | Index),
+        Alteration::KeyStatistics(..) => true,
         _ => kind == Table,
     }
 }
@@ -109,24 +128,31 @@ pub(crate) fn apply(host: &mut dyn Host, locked: &Locked, action: &Alteration) -
             }
         }
         Alteration::Family(change) => crate::family::change(host, locked, change),
+        Alteration::ClusterOn(index) => tuning::cluster_on(host, &table, index.as_deref()),
+        Alteration::ReplicaIdentity(kind, index) => {
+            tuning::set_replica_identity(host, &table, *kind, index.as_deref())
+        }
+        Alteration::KeyStatistics(number, target) => match &locked.index {
+            Some(index) => tuning::set_key_statistics(host, index, *number, *target),
+            None => Err(SqlError::new(
+                SqlState::FEATURE_NOT_SUPPORTED,
+                "cannot refer to non-index column by number",
+            )),
+        },
+        Alteration::Of(ty) => typed_table::set_type(host, &table, *ty),
+        Alteration::Placement => Ok(()),
         Alteration::SetSchema(name) => set_schema(host, &table, name),
         Alteration::SetPersistence(persistence) => set_persistence(host, &table, *persistence),
         Alteration::Options { reset, set, .. } => match &locked.index {
             Some(index) => {
                 host.edit_index(index.oid, |it| update_options(&mut it.options, reset, set))
             }
-            None => host.edit(table.oid, |it| update_options(&mut it.options, reset, set)),
+            None => {
+                host.edit(table.oid, |it| update_options(&mut it.options, reset, set))?;
+                crate::view::check_options(host, table.oid)
+            }
         },
     }
-}
-
-pub(crate) fn update_options(
-    options: &mut Vec<(String, String)>,
-    reset: &[String],
-    set: &[(String, String)],
-) {
-    options.retain(|(name, _)| !reset.contains(name));
-    options.extend_from_slice(set);
 }
 
 fn set_persistence(host: &mut dyn Host, table: &Table, persistence: Persistence) -> Result<()> {
@@ -194,7 +220,8 @@ pub(crate) fn comment(host: &mut dyn Host, comment: &Comment) -> Result<()> {
         }
         (kind, Some(column)) => {
             let locked = lock(host, &comment.name, mode)?;
-            locked.expect(ObjectKind::View).or_else(|_| locked.expect(kind))?;
+            let is_view = locked.index.is_none() && locked.table.query().is_some();
+            locked.expect(if is_view { ObjectKind::of(locked.relation()) } else { kind })?;
             let position = column_position(&locked.table, column)?;
             Object::column(locked.table.oid, locked.table.columns[position].number)
         }

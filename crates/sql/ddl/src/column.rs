@@ -6,7 +6,7 @@ use crate::{Host, index_key, not_null, rewrite, sequence};
 use unlatch_binder::{ColumnChange, ColumnDefinition, Purpose, Select, SequenceOptions};
 use unlatch_binder::{Statement, Syntax, bind_stored, check_new_column, column_position};
 use unlatch_binder::{ExprKind, initial_value, is_system_column, store_expression};
-use unlatch_catalog::{Bond, Change, Column, Index, Object, Table};
+use unlatch_catalog::{Bond, Change, Column, Index, Object, Table, Tuning};
 use unlatch_types::{Oid, OwnedDatum, Result, SqlError, SqlState, Type};
 
 /// Gives a column that its table has just gained its sequence, default and comment.
@@ -150,6 +150,10 @@ pub(crate) fn change(
         ColumnChange::NotNull(false) => not_null::drop(host, table, at),
         ColumnChange::Type { ty, typmod, using } => {
             let new = Column { ty: *ty, typmod: *typmod, ..table.columns[at].clone() };
+            let new = Column {
+                tuning: Tuning { storage: None, compression: None, ..new.tuning.clone() },
+                ..new
+            };
             let options = SequenceOptions { ty: Some(*ty), ..Default::default() };
             for sequence in own_sequences.into_iter().filter(|_| new.identity.is_some()) {
                 sequence::change(host, sequence, &options)?;
@@ -173,7 +177,21 @@ pub(crate) fn change(
             host.edit(oid, |it| (it.columns[at].identity, it.columns[at].default) = (None, None))?;
             crate::drop::objects(host, &sequences, Behavior::Restrict)
         }
-        ColumnChange::DropIdentity { .. } | ColumnChange::Tuning => Ok(()),
+        ColumnChange::DropIdentity { .. } => Ok(()),
+        ColumnChange::SetExpression(expression) => {
+            set_expression(host, oid, at, Some(expression))?;
+            let new = host.current(oid)?;
+            let value = initial_value(host, &new, at)?;
+            rewrite::run(host, table, Some((at, value)))
+        }
+        ColumnChange::DropExpression { .. } if !table.columns[at].is_generated => Ok(()),
+        ColumnChange::DropExpression { .. } => host
+            .edit(oid, |it| (it.columns[at].is_generated, it.columns[at].default) = (false, None)),
+        ColumnChange::Tuning(tune) => {
+            let mut column = table.columns[at].clone();
+            tune.apply(&mut column)?;
+            host.edit(oid, |table| table.columns[at] = column)
+        }
     }
 }
 
@@ -191,6 +209,26 @@ fn check_allowed(
             (SqlState::SYNTAX_ERROR, "is an identity column")
         }
         Default(_) if column.is_generated => (SqlState::SYNTAX_ERROR, "is a generated column"),
+        SetExpression(_) | DropExpression { .. } if !column.is_generated => {
+            (unready, "is not a generated column")
+        }
+        DropExpression { .. } if column.is_virtual => {
+            (SqlState::FEATURE_NOT_SUPPORTED, "is a virtual generated column")
+        }
+        Type { using: Some(_), .. } if column.is_generated => {
+            (SqlState::INVALID_COLUMN_DEFINITION, "is a generated column, and takes no USING")
+        }
+        AddIdentity(..)
+            if !matches!(
+                column.ty,
+                unlatch_types::Type::Int2 | unlatch_types::Type::Int4 | unlatch_types::Type::Int8
+            ) =>
+        {
+            (
+                SqlState::INVALID_PARAMETER_VALUE,
+                "must be smallint, integer, or bigint to be an identity",
+            )
+        }
         AddIdentity(..) if !column.not_null => {
             (unready, "must be declared NOT NULL before identity can be added")
         }
@@ -203,7 +241,9 @@ fn check_allowed(
     };
     let message = format!("column \"{}\" of relation \"{}\" {problem}", column.name, table.name);
     let error = SqlError::new(state, message);
-    if let DropIdentity { if_exists: true } = change {
+    if state == unready
+        && matches!(change, DropIdentity { if_exists: true } | DropExpression { if_exists: true })
+    {
         skip(host, SqlState::SUCCESSFUL_COMPLETION, &error);
         return Ok(());
     }

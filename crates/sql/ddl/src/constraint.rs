@@ -1,10 +1,10 @@
 //! Adding, validating, renaming and dropping constraints.
 
 use crate::drop::{self, Behavior};
-use crate::lock::skip;
+use crate::lock::{lock, skip};
 use crate::{Host, foreign_key, index, naming, not_null};
 use unlatch_binder::{ConstraintChange, ConstraintDefinition, Expr, ExprKind, Purpose};
-use unlatch_binder::{Select, Source, Statement, bind_stored, store_expression};
+use unlatch_binder::{RelationName, Select, Source, Statement, bind_stored, store_expression};
 use unlatch_catalog::{Change, Constraint, Index, Object, Rule, Table, Timing, Validity};
 use unlatch_engine::LockMode;
 use unlatch_types::{Oid, Result, SqlError, SqlState, Type};
@@ -30,6 +30,9 @@ pub(crate) fn alter(host: &mut dyn Host, table: Oid, change: &ConstraintChange) 
                 Ok(Found::Other(constraint)) => {
                     if let Rule::NotNull(column) = constraint.rule {
                         not_null::check_droppable(table, column)?;
+                    }
+                    if let Rule::ForeignKey(key) = &constraint.rule {
+                        host.check_not_in_use(&*host.current(key.parent)?, "ALTER TABLE")?;
                     }
                     constraint.object(table.oid)
                 }
@@ -95,6 +98,14 @@ fn find<'a>(table: &'a Table, name: &str) -> Result<Found<'a>> {
         })
 }
 
+pub(crate) fn to_comment(host: &mut dyn Host, table: &RelationName, name: &str) -> Result<Object> {
+    let table = lock(host, table, LockMode::ShareUpdateExclusive)?.table;
+    Ok(match find(&table, name)? {
+        Found::Key(index) => index.constraint_object(),
+        Found::Other(constraint) => constraint.object(table.oid),
+    })
+}
+
 pub(crate) fn is_name_taken(table: &Table, name: &str) -> bool {
     find(table, name).is_ok()
 }
@@ -127,6 +138,9 @@ pub(crate) fn add(
             } else {
                 index::add_and_build(host, oid, key).map(drop)
             };
+        }
+        ConstraintDefinition::KeyFromIndex { name, index, kind, timing } => {
+            return index::adopt(host, table, (index, name.as_deref()), *kind, *timing);
         }
         ConstraintDefinition::Check { name, condition, validity, no_inherit } => {
             let sql = store_expression(host, condition, Purpose::Check(table))?;

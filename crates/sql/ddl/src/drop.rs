@@ -208,7 +208,7 @@ pub(crate) fn dependents(host: &mut dyn Host, object: Object) -> Result<Vec<(Obj
     let views: Vec<_> =
         of_table.filter_map(|(it, _)| host.catalog().table(it.oid).cloned()).collect();
     for view in views {
-        if let Rows::Query(query) = &view.rows
+        if let Some(query) = view.query()
             && view_uses_column(host, query, (table.oid, number))?
         {
             found.push((Object::whole(view.oid), Bond::Normal));
@@ -254,7 +254,10 @@ fn remove(host: &mut dyn Host, Object { oid, part }: Object) -> Result<()> {
     let position = |number| table.position_of_number(number).unwrap_or_default();
     match (part, index) {
         (_, Some(index)) => index::remove(host, &index),
-        (Part::Constraint(number), _) => host.edit(oid, |it| it.remove_constraint(number)),
+        (Part::Constraint(number), _) => {
+            host.change(Change::Comment(Object { oid, part }, "".into()))?;
+            host.edit(oid, |it| it.remove_constraint(number))
+        }
         (Part::Column(number), _) => column::remove(host, oid, position(number)),
         (Part::Default(number), _) => column::set_expression(host, oid, position(number), None),
         (Part::Whole, _) => {

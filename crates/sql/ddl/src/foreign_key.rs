@@ -4,7 +4,7 @@ use crate::Host;
 use crate::lock::lock;
 use std::sync::Arc;
 use unlatch_binder::{ForeignKeyDefinition, Parameters, Statement, parse, quote_identifier};
-use unlatch_catalog::{ForeignKey, Index, Persistence, Table, Timing};
+use unlatch_catalog::{ForeignKey, Index, KeyBehavior, Persistence, Reaction, Table, Timing};
 use unlatch_engine::LockMode;
 use unlatch_types::{Oid, OwnedDatum, Result, SqlError, SqlState, Type};
 
@@ -107,10 +107,26 @@ pub(crate) fn resolve(
         return Err(SqlError::new(SqlState::INVALID_FOREIGN_KEY, message));
     }
     let behavior = definition.behavior;
+    check_reactions(table, &columns, behavior)?;
     let key =
         ForeignKey { columns, parent: parent.oid, parent_columns, parent_index, cleared, behavior };
     check_types(host, table, &parent, &key, definition)?;
     hold_parent(host, parent.oid).map(|()| key)
+}
+
+/// No reaction may assign to a generated column.
+fn check_reactions(table: &Table, columns: &[i16], behavior: KeyBehavior) -> Result<()> {
+    let event = match (behavior.on_update, behavior.on_delete) {
+        _ if !table.positions_of(columns).iter().any(|&at| table.columns[at].is_generated) => {
+            return Ok(());
+        }
+        (Reaction::Cascade | Reaction::SetNull | Reaction::SetDefault, _) => "UPDATE",
+        (_, Reaction::SetNull | Reaction::SetDefault) => "DELETE",
+        _ => return Ok(()),
+    };
+    let message =
+        format!("invalid ON {event} action for foreign key constraint containing generated column");
+    Err(SqlError::new(SqlState::SYNTAX_ERROR, message))
 }
 
 pub(crate) fn check_persistence(table: &Table, parent: &Table) -> Result<()> {
@@ -126,6 +142,12 @@ pub(crate) fn check_persistence(table: &Table, parent: &Table) -> Result<()> {
 
 fn numbers(table: &Table, names: &[String]) -> Result<Vec<i16>> {
     let number = |name: &String| {
+        let is_virtual = table.column_position(name).is_some_and(|at| table.columns[at].is_virtual);
+        if is_virtual || unlatch_binder::is_system_column(name) {
+            let message =
+                "system columns and virtual generated columns cannot be used in foreign keys";
+            return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
+        }
         table.column_position(name).map(|at| table.columns[at].number).ok_or_else(|| {
             let message =
                 format!("column \"{name}\" referenced in foreign key constraint does not exist");
@@ -150,6 +172,7 @@ fn referenced_key(parent: &Table, named: Vec<i16>) -> Result<(Oid, Vec<i16>)> {
     let fits = |index: &&Index| {
         index.is_unique()
             && index.is_plain()
+            && index.is_valid()
             && index.columns.len() == named.len()
             && numbers(index).iter().all(|it| named.contains(it))
     };

@@ -1,7 +1,7 @@
 //! What DDL needs from the connection.
 
 use std::sync::Arc;
-use unlatch_binder::{Environment, Statement, Syntax};
+use unlatch_binder::{Environment, Select, Statement, Syntax};
 use unlatch_catalog::{CatalogView, Change, Index, Relation, Table};
 use unlatch_engine::{Blocker, LockMode, Session};
 use unlatch_types::{Oid, OwnedDatum, Result, SqlError};
@@ -19,6 +19,31 @@ pub trait Host: Environment {
 
     /// Whether the rows that a fresh snapshot sees in a partition are all within its bound.
     fn fits_bounds(&mut self, table: &Arc<Table>) -> Result<bool>;
+
+    /// Corrects the entries of an index that all writers keep up, in transactions of its own.
+    fn reconcile_index(&mut self, table: &Table, index: &Index) -> Result<()>;
+
+    /// Fails with 23505 if a fresh snapshot sees duplicates in a unique index.
+    fn check_uniqueness(&mut self, table: &Table, index: &Index) -> Result<()>;
+
+    /// Fills the new trees of a table without indexes from a query, for every snapshot to see.
+    fn load_rows(&mut self, table: &Table, query: Box<Select>) -> Result<()>;
+
+    /// Deletes and inserts what it takes for a table to have a query's rows.
+    fn replace_rows(&mut self, table: &Table, query: Box<Select>) -> Result<()>;
+
+    /// Fails unless the statement is a transaction of its own.
+    fn forbid_block(&self, command: &str) -> Result<()>;
+
+    /// Commits, and goes on in a new transaction.
+    fn restart_transaction(&mut self) -> Result<()>;
+
+    /// Holds SHARE UPDATE EXCLUSIVE on a table until the statement ends or reserves another,
+    /// whatever it commits meanwhile. It must not take that lock in any other way.
+    fn reserve_table(&mut self, table: Oid) -> Result<()>;
+
+    /// Waits for the transactions that now hold a table against this mode. Nobody waits for it.
+    fn await_lockers(&mut self, table: Oid, mode: LockMode) -> Result<()>;
 
     /// Fails with 55006 if a suspended portal of this connection reads the table.
     fn check_not_in_use(&self, table: &Table, command: &str) -> Result<()>;

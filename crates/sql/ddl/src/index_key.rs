@@ -2,7 +2,9 @@
 
 use crate::{Host, naming};
 use unlatch_binder::{ExprKind, IndexDefinition, KeyColumn, Purpose};
-use unlatch_binder::{bind_stored, check_collatable, is_system_column, store_expression};
+use unlatch_binder::{
+    bind_conflict, bind_stored, check_collatable, is_system_column, store_expression,
+};
 use unlatch_catalog::{Change, Index, IndexColumn, IndexMethod, OperatorClass, Table};
 use unlatch_types::{Result, SqlError, SqlState, Type};
 
@@ -13,6 +15,28 @@ pub(crate) fn resolve(
 ) -> Result<Vec<IndexColumn>> {
     let keys = index.columns.iter().zip(naming::index_column_names(index));
     keys.map(|(key, name)| key_column(host, table, index, key, &name)).collect()
+}
+
+/// Either row may be the one that is checked, so the operator must be its own commutator.
+fn check_operator(
+    host: &mut dyn Host,
+    method: IndexMethod,
+    ty: Type,
+    operator: &str,
+) -> Result<()> {
+    bind_conflict(host, &[(ty, operator)])?;
+    let problem = match operator {
+        "=" => return Ok(()),
+        "<>" | "&&" | "-|-" if matches!(method, IndexMethod::Gist | IndexMethod::Spgist) => {
+            return Ok(());
+        }
+        "<>" | "&&" | "-|-" => "is not a member of the index's operator family",
+        _ => "is not commutative",
+    };
+    Err(SqlError::new(
+        SqlState::WRONG_OBJECT_TYPE,
+        format!("operator {operator}({ty},{ty}) {problem}"),
+    ))
 }
 
 fn key_column(
@@ -42,11 +66,25 @@ fn key_column(
         }
     };
     key.collation.map_or(Ok(()), |_| check_collatable(ty))?;
+    let used = expression
+        .iter()
+        .flat_map(|sql| &sql.columns)
+        .filter_map(|it| table.position_of_number(it.0));
+    if used.chain(expression.is_none().then_some(column)).any(|at| table.columns[at].is_virtual) {
+        let message = "indexes on virtual generated columns are not supported";
+        return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
+    }
+    if ty.is_pseudo() {
+        let message = format!("column \"{name}\" has pseudo-type {ty}");
+        return Err(SqlError::new(SqlState::INVALID_TABLE_DEFINITION, message));
+    }
     let stated = key.class.as_deref().map(|name| class_named(index.method, name)).transpose()?;
+    let class = class_for(index.method, stated, ty)?;
+    key.operator.iter().try_for_each(|it| check_operator(host, index.method, ty, it))?;
     Ok(IndexColumn {
         expression,
         order: key.order,
-        class: class_for(index.method, stated, ty)?,
+        class,
         collation: key.collation,
         operator: key.operator.clone(),
         ..IndexColumn::new(column, name, ty)

@@ -7,6 +7,7 @@
 
 mod alter;
 mod column;
+mod concurrent;
 mod constraint;
 mod database;
 mod drop;
@@ -16,13 +17,17 @@ mod host;
 mod index;
 mod index_key;
 mod lock;
+mod materialized;
 mod naming;
 mod not_null;
+mod reindex;
 mod rewrite;
 mod schema;
 mod sequence;
 mod table;
 mod temporary;
+mod tuning;
+mod typed_table;
 mod types;
 mod view;
 
@@ -60,8 +65,19 @@ pub fn execute(change: &SchemaChange, host: &mut dyn Host) -> Result<()> {
         }
         Alter(alter) => alter::run(host, alter),
         Comment(comment) => alter::comment(host, comment),
-        Reindex(kind, name) => index::rebuild(host, *kind, name),
-        Concurrently(change) => execute(change, host),
+        CommentOnConstraint { owner, is_domain, name, text } => {
+            let object = match is_domain {
+                true => types::constraint_to_comment(host, owner, name)?,
+                false => constraint::to_comment(host, owner, name)?,
+            };
+            host.change(unlatch_catalog::Change::Comment(object, text.as_str().into()))
+        }
+        Refresh { name, is_concurrent, with_data } => {
+            materialized::refresh(host, name, *is_concurrent, *with_data)
+        }
+        Reindex(..) | ReindexDatabase => reindex::run(host, change, false),
+        Cluster(table, index) => tuning::cluster(host, table.as_ref(), index.as_deref()),
+        Concurrently(change) => concurrent::execute(host, change),
         CreateIndex { table, if_not_exists, index } => {
             index::create(host, table, *if_not_exists, index)
         }

@@ -50,6 +50,14 @@ impl Locked {
     pub fn user_table(self) -> Result<Arc<Table>> {
         self.expect(ObjectKind::Table).map(|()| self.table)
     }
+
+    /// The same, or a materialized view.
+    pub fn with_rows(self) -> Result<Arc<Table>> {
+        match ObjectKind::of(self.relation()) {
+            ObjectKind::MaterializedView => Ok(self.table),
+            _ => self.user_table(),
+        }
+    }
 }
 
 /// Fails if a name states a schema that does not exist. The temporary one always seems to.
@@ -71,6 +79,11 @@ pub(crate) fn lock_if_exists(
 pub(crate) fn lock(host: &mut dyn Host, name: &RelationName, mode: LockMode) -> Result<Locked> {
     check_schema(host, name)?;
     lock_if_exists(host, name, mode)?.ok_or_else(|| name.undefined())
+}
+
+/// Finds a relation, and [reserves](Host::reserve_table) its table.
+pub(crate) fn reserve(host: &mut dyn Host, name: &RelationName) -> Result<Option<Locked>> {
+    Ok(lock_relation(host, name, |host, table| host.reserve_table(table))?.map(Locked::from))
 }
 
 /// Locks what an ALTER names.
@@ -130,7 +143,9 @@ pub fn lock_tables(statement: &Lock, host: &mut dyn Host) -> Result<()> {
         };
         let found = lock_relation(host, name, |host, table| take(host, table))?;
         let found = found.ok_or_else(|| name.undefined())?;
-        if let ObjectKind::Index | ObjectKind::Sequence = ObjectKind::of(found) {
+        if let ObjectKind::Index | ObjectKind::Sequence | ObjectKind::MaterializedView =
+            ObjectKind::of(found)
+        {
             let message = format!("cannot lock relation \"{}\"", found.name());
             return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message));
         }
@@ -154,7 +169,7 @@ pub fn maintain(statement: &Maintenance, host: &mut dyn Host) -> Result<()> {
     host.transaction().0.refresh();
     for (name, columns) in &statement.tables {
         let Locked { table, index } = lock(host, name, LockMode::ShareUpdateExclusive)?;
-        if index.is_some() || !table.is_table() {
+        if index.is_some() || !(table.is_table() || table.materialized.is_some()) {
             let verb = if statement.vacuum { "vacuum" } else { "analyze" };
             let message = format!(
                 "skipping \"{}\" --- cannot {verb} non-tables or special system tables",

@@ -3,8 +3,8 @@
 use crate::{Host, constraint, table};
 use std::sync::Arc;
 use unlatch_binder::{Expr, Insert, Select, Source, Statement};
-use unlatch_catalog::Table;
-use unlatch_types::{OwnedDatum, Result};
+use unlatch_catalog::{IndexState, Table};
+use unlatch_types::{Oid, OwnedDatum, Result};
 
 /// The catalog has the table's new definition, and `old` is the one that its rows follow.
 /// `computed` gives one position's values, from the old row.
@@ -24,6 +24,15 @@ pub(crate) fn run(host: &mut dyn Host, old: &Table, computed: Option<(usize, Exp
     let values = (0..new.columns.len()).map(value).collect();
     let rows = Select::of(Some(Source::Table(unindexed(old))), None, values);
     host.run(&Statement::Insert(Insert::of(unindexed(&new), rows).into()))?;
-    new.indexes.iter().try_for_each(|index| host.build_index(&new, index))?;
+    build_indexes(host, new.oid)?;
     constraint::revalidate(host, &new)
+}
+
+/// Fills a table's new, empty indexes. An invalid one stays empty, as its rows may not suit it.
+pub(crate) fn build_indexes(host: &mut dyn Host, table: Oid) -> Result<()> {
+    let table = host.current(table)?;
+    table.indexes.iter().try_for_each(|index| match index.is_valid() {
+        true => host.build_index(&table, index),
+        false => host.edit_index(index.oid, |index| index.state = IndexState::Unready),
+    })
 }

@@ -15,6 +15,12 @@ pub fn create(host: &mut dyn Host, definition: &CreateTable) -> Result<Option<Ar
     let Some(oid) = add_relation(host, &definition.relation, columns, new_rows)? else {
         return Ok(None);
     };
+    if definition.materialized.is_some() || definition.of_type.is_some() {
+        host.edit(oid, |table| {
+            (table.materialized, table.of_type) =
+                (definition.materialized.clone(), definition.of_type)
+        })?;
+    }
     for (position, column) in defined.iter().enumerate() {
         column::complete(host, oid, position, column)?;
     }

@@ -26,7 +26,13 @@ pub(crate) fn create(host: &mut dyn Host, view: &CreateView) -> Result<()> {
         }
     }
     let rows = Rows::Query(view.query.clone());
-    table::add_relation(host, &relation, view.columns.clone(), |_, _| Ok(rows)).map(drop)
+    let added = table::add_relation(host, &relation, view.columns.clone(), |_, _| Ok(rows))?;
+    added.map_or(Ok(()), |oid| check_options(host, oid))
+}
+
+pub(crate) fn check_options(host: &mut dyn Host, view: Oid) -> Result<()> {
+    let view = host.current(view)?;
+    unlatch_binder::check_check_option(host, &view)
 }
 
 /// Those that a query reads.
@@ -63,7 +69,8 @@ fn replace(host: &mut dyn Host, old: &Table, view: &CreateView) -> Result<()> {
         table.columns.extend(numbered.map(|(column, number)| Column { number, ..column.clone() }));
         (table.rows, table.options) =
             (Rows::Query(view.query.clone()), view.relation.options.clone());
-    })
+    })?;
+    check_options(host, old.oid)
 }
 
 /// PostgreSQL accepts such a view, and gives this error to whoever uses it.

@@ -32,5 +32,6 @@ pub use cursor::Cursor;
 pub use execution::{Execution, Progress};
 pub use host::Host;
 pub use pool::{Pooled, Reusable};
+pub use table::{Differences, Refresh, check_uniqueness, load_rows, settle_entry};
 pub use table::{Event, current_values, recheck_unique, serialization_failure};
 pub use table::{build_index, fits_bounds, verify_index};

@@ -8,7 +8,7 @@ use crate::statistics::Statistics;
 use crate::{Expr, IndexScan, KeyRange, Planner, RowExprs, Scan, StoredTable, cost};
 use std::sync::Arc;
 use unlatch_catalog::{Index, Table, Timing};
-use unlatch_types::{Result, SortOrder, Type, key};
+use unlatch_types::{Result, SortOrder, SqlError, SqlState, Type, key};
 
 /// What the query would like of its rows.
 #[derive(Clone)]
@@ -65,6 +65,7 @@ impl Planner<'_> {
         conditions: Vec<Expr>,
         need: &Need,
     ) -> Result<(Scan, bool)> {
+        check_populated(&table.definition)?;
         let (route, Estimate { rows, has_order, .. }) = self.choose(&table, &conditions, need)?;
         let (index, used) = route.map(|route| (route.scan, route.used)).unzip();
         self.indexes.extend(index.as_ref().map(|scan| scan.index.clone()));
@@ -171,6 +172,15 @@ impl Planner<'_> {
         let keys = keys.map(|((value, &ty), part)| Key { value, ty, order: part.order });
         Ok(computed.has_all_that_meet(conditions).then(|| keys.collect()))
     }
+}
+
+fn check_populated(table: &Table) -> Result<()> {
+    if table.materialized.as_ref().is_some_and(|view| !view.is_populated) {
+        let message = format!("materialized view \"{}\" has not been populated", table.name);
+        return Err(SqlError::new(SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, message)
+            .with_hint("Use the REFRESH MATERIALIZED VIEW command."));
+    }
+    Ok(())
 }
 
 impl Route {

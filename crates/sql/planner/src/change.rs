@@ -34,7 +34,7 @@ impl Assignments {
         shared: Vec<Expr>,
         values: ChangeExprs,
     ) -> Self {
-        let mut indexes = table.indexes.clone();
+        let mut indexes = table.written_indexes();
         indexes.retain(|index| {
             let numbers: Vec<_> =
                 index.stored_sql().flat_map(|sql| &sql.columns).map(|it| it.0).collect();
@@ -62,7 +62,13 @@ impl Planner<'_> {
             on_conflict =
                 Some(Box::new(OnConflict { arbiters, takes_any: clause.takes_any, update }));
         }
-        self.change(table, Action::Insert(rows, on_conflict), fields, insert.returning.as_ref())
+        self.change(
+            table,
+            Action::Insert(rows, on_conflict),
+            fields,
+            &insert.checks,
+            insert.returning.as_ref(),
+        )
     }
 
     fn arbiters(&mut self, table: &Table, clause: &bound::OnConflict) -> Result<Vec<Arc<Index>>> {
@@ -84,13 +90,13 @@ impl Planner<'_> {
     }
 
     pub(crate) fn update(&mut self, update: &Update) -> Result<Body> {
-        let Update { table, from, filter, assignments, fields, returning } = update;
+        let Update { table, from, filter, assignments, fields, checks, returning } = update;
         let exprs = assignments.iter().map(|(_, value)| value).chain(returned(returning));
         let (input, mut fields) =
             (Input { from: Some(from), filter: filter.as_ref() }, fields.clone());
         let target = self.target(table, input, exprs.collect(), &mut fields)?;
         let action = Action::Update(target, self.assignments(table, assignments, &fields)?);
-        self.change(table, action, &fields, returning.as_ref())
+        self.change(table, action, &fields, checks, returning.as_ref())
     }
 
     pub(crate) fn delete(&mut self, delete: &Delete) -> Result<Body> {
@@ -98,11 +104,11 @@ impl Planner<'_> {
         let (input, mut fields) =
             (Input { from: Some(from), filter: filter.as_ref() }, fields.clone());
         let target = self.target(table, input, returned(returning).collect(), &mut fields)?;
-        self.change(table, Action::Delete(target), &fields, returning.as_ref())
+        self.change(table, Action::Delete(target), &fields, &[], returning.as_ref())
     }
 
     pub(crate) fn merge_statement(&mut self, merge: &bound::Merge) -> Result<Body> {
-        let bound::Merge { table, from, source_marker, returning, .. } = merge;
+        let bound::Merge { table, from, source_marker, checks, returning, .. } = merge;
         let on = if let Source::Join(join) = from { join.condition.as_ref() } else { None };
         let mut exprs: Vec<_> = returned(returning).chain(source_marker).chain(on).collect();
         for clause in &merge.clauses {
@@ -121,7 +127,7 @@ impl Planner<'_> {
         let clauses = merge.clauses.iter().map(|clause| self.merge_clause(table, clause, &fields));
         let merge =
             Merge { rows, source_marker, recheck, clauses: clauses.collect::<Result<_>>()? };
-        self.change(table, Action::Merge(merge), &fields, returning.as_ref())
+        self.change(table, Action::Merge(merge), &fields, checks, returning.as_ref())
     }
 
     fn merge_clause(
@@ -159,7 +165,7 @@ impl Planner<'_> {
             generated,
             options: copy.options.clone(),
         };
-        self.change(&copy.table, Action::Copy(action), &[], None)
+        self.change(&copy.table, Action::Copy(action), &[], &[], None)
     }
 
     fn assignments(
@@ -239,8 +245,13 @@ impl Planner<'_> {
         table: &Arc<Table>,
         action: Action,
         fields: &[Field],
+        checks: &[bound::RowCheck],
         output: Option<&Output>,
     ) -> Result<Body> {
+        let checks = checks.iter().map(|check| {
+            Ok((check.view.clone(), over(fields, self.conditions(Some(&check.condition))?)))
+        });
+        let checks = checks.collect::<Result<_>>()?;
         let mut returning = output.map(|output| self.returning(output, fields)).transpose()?;
         let xmax = table.columns.len() + SystemColumn::Xmax as usize;
         for field in returning.iter_mut().flat_map(|returning| &mut returning.values.fields) {
@@ -256,6 +267,7 @@ impl Planner<'_> {
             table: self.writable(table)?,
             action,
             returning,
+            checks,
             members,
         })))
     }

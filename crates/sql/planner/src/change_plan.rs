@@ -12,6 +12,8 @@ pub struct Change {
     pub table: StoredTable,
     pub action: Action,
     pub returning: Option<Returning>,
+    /// What each new row must meet, and the view that says so.
+    pub checks: Vec<(String, ChangeExprs)>,
     /// If the rows are in the table's descendants, or go there.
     pub members: Option<Box<crate::Members<Change>>>,
 }

@@ -1,9 +1,9 @@
 //! What a writer must check and keep up besides a table's rows and plain indexes.
 
-use crate::{Planner, RowExprs, StoredTable};
+use crate::{Expr, Planner, RowExprs, StoredTable};
 use std::sync::Arc;
-use unlatch_binder::{Purpose, bind_stored};
-use unlatch_catalog::{Index, Rule, Table, Validity};
+use unlatch_binder::{Purpose, bind_conflict, bind_stored};
+use unlatch_catalog::{Index, IndexKind, Rule, Table, Validity};
 use unlatch_types::{Oid, Result, Type};
 
 /// The expressions have neither parameters nor subqueries.
@@ -24,6 +24,8 @@ pub struct ComputedIndex {
     pub predicate: RowExprs,
     pub keys: RowExprs,
     pub types: Vec<Type>,
+    /// For an exclusion constraint. Its input is the keys of one row, and then another's.
+    pub conflict: Option<Expr>,
 }
 
 /// Columns that are one end of a foreign key.
@@ -38,6 +40,10 @@ pub struct Watch {
 
 impl Planner<'_> {
     pub(crate) fn writable(&mut self, table: &Arc<Table>) -> Result<StoredTable> {
+        let table = &match table.indexes.iter().all(|index| index.is_valid()) {
+            true => table.clone(),
+            false => Arc::new(Table { indexes: table.written_indexes(), ..Table::clone(table) }),
+        };
         let mut rules =
             Rules { watches: self.watches(table), fences: self.fences(table)?, ..Rules::default() };
         for constraint in table.constraints.iter().filter(|it| it.validity != Validity::NotEnforced)
@@ -71,7 +77,8 @@ impl Planner<'_> {
 
     pub(crate) fn computed_index(&mut self, table: &Table, index: &Index) -> Result<ComputedIndex> {
         let environment = self.host.environment();
-        let keys = index.columns.iter().map(|key| match &key.expression {
+        let parts = Vec::from_iter(index.key_order().into_iter().map(|at| &index.columns[at]));
+        let keys = parts.iter().map(|key| match &key.expression {
             Some(sql) => bind_stored(environment, sql, Purpose::IndexKey(table)),
             None => Ok(unlatch_binder::Expr::of_column(table, key.column)),
         });
@@ -80,11 +87,20 @@ impl Planner<'_> {
         let predicate = predicate
             .map(|sql| bind_stored(environment, sql, Purpose::IndexPredicate(table)))
             .transpose()?;
+        let types = Vec::from_iter(keys.iter().zip(&parts).map(|(key, it)| it.key_type(key.ty)));
+        let mut conflict = None;
+        if index.kind == IndexKind::Exclusion {
+            let operators = parts.iter().filter_map(|part| part.operator.as_deref());
+            let test =
+                bind_conflict(environment, &Vec::from_iter(types.iter().copied().zip(operators)))?;
+            conflict = Some(self.lower(&test)?);
+        }
         Ok(ComputedIndex {
             oid: index.oid,
             predicate: RowExprs::new(self.conditions(predicate.as_ref())?),
             keys: RowExprs::new(self.lower_all(&keys)?),
-            types: keys.iter().zip(&index.columns).map(|(key, it)| it.key_type(key.ty)).collect(),
+            types,
+            conflict,
         })
     }
 

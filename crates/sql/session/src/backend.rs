@@ -46,6 +46,8 @@ pub struct Core {
     pub notifications: Notifications,
     pub held_snapshots: crate::snapshots::HeldSnapshots,
     pub request: Option<Box<Request>>,
+    /// The table that a statement keeps locked across transactions of its own.
+    pub reserved_table: Option<u64>,
 }
 
 impl Core {

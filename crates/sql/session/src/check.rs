@@ -4,7 +4,7 @@ use crate::client::Absent;
 use crate::{Config, Database, Session};
 use std::sync::Arc;
 use unlatch_base::fs::FileSystem;
-use unlatch_catalog::SUPERUSER_NAME;
+use unlatch_catalog::{IndexState, SUPERUSER_NAME};
 use unlatch_engine::Engine;
 use unlatch_types::{Result, SqlError};
 
@@ -48,6 +48,7 @@ fn check_indexes(
     let tables: Vec<_> = session.core.catalog.tables().cloned().collect();
     let indexes =
         || tables.iter().flat_map(|table| table.indexes.iter().map(move |it| (table, it)));
+    let indexes = || indexes().filter(|(_, index)| index.state >= IndexState::Enforced);
     let (subject, total) = (format!("indexes of {database}"), indexes().count() as u64);
     let budget_bytes = session.core.settings.maintenance_work_mem as usize;
     let mut client = Absent;

@@ -134,7 +134,11 @@ impl Backend<'_> {
         if self.core.constraints.is_deferred(Object::whole(index.oid), index.timing) {
             return Ok(false);
         }
-        let (index, table) = (index.clone(), unlatch_planner::StoredTable::new(table.clone())?);
+        let (index, table) = (index.clone(), table.clone());
+        let table = match index.is_computed(&table) {
+            true => unlatch_planner::writable(&table, self)?,
+            false => unlatch_planner::StoredTable::new(table)?,
+        };
         unlatch_executor::recheck_unique(&table, &index, key, self).map(|()| true)
     }
 

@@ -257,6 +257,17 @@ impl Context for Backend<'_> {
         unlatch_binder::definition(self, of, style)
     }
 
+    fn updatable_columns(&mut self, relation: Oid) -> Result<Option<Vec<i16>>> {
+        match self.core.catalog.table(relation).cloned() {
+            Some(table)
+                if matches!(table.kind(), b'r' | b'p' | b'v') && relation >= Oid::FIRST_USER =>
+            {
+                unlatch_binder::updatable_columns(self, &table)
+            }
+            _ => Ok(None),
+        }
+    }
+
     fn serial_sequence(&self, table: Oid, column: &str) -> Result<Option<String>> {
         let catalog = &self.core.catalog;
         let Some(table) = catalog.table(table) else { return Ok(None) };

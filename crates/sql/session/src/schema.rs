@@ -4,11 +4,12 @@ use crate::backend::{Backend, Core, Outcome};
 use crate::client::Absent;
 use crate::handles::Handles;
 use crate::results::Shape;
+use crate::transaction::{Block, Transaction};
 use std::time::Duration;
 use unlatch_binder::{Insert, Parameters, SchemaChange, Select, Statement, Syntax, Utility};
 use unlatch_catalog::{CatalogView, Index, Table};
-use unlatch_engine::{Blocker, LockMode, Session};
-use unlatch_executor::Execution;
+use unlatch_engine::{Blocker, LockMode, Resource, Session};
+use unlatch_executor::{Batch, Differences, Execution, Refresh};
 use unlatch_functions::Context;
 use unlatch_planner::Plan;
 use unlatch_types::{Oid, OwnedDatum, Result, SqlError, SqlState};
@@ -17,7 +18,17 @@ use unlatch_types::{Oid, OwnedDatum, Result, SqlError, SqlState};
 const DEPARTURE_WAITS: u32 = 1000;
 const DEPARTURE_WAIT: Duration = Duration::from_millis(5);
 
+/// Keeps out those who would change a table's definition, but no reader or writer.
+const RESERVATION: LockMode = LockMode::ShareUpdateExclusive;
+
 impl Core {
+    #[inline]
+    pub fn release_reserved_table(&mut self) {
+        if let Some(table) = self.reserved_table.take() {
+            self.storage.unlock_resource(Resource::Table(table), RESERVATION);
+        }
+    }
+
     /// For the work on temporary tables that no statement asks for.
     #[cold]
     pub fn unattended(&mut self, work: fn(&mut dyn unlatch_ddl::Host) -> Result<()>) -> Result<()> {
@@ -58,8 +69,22 @@ impl Backend<'_> {
         unlatch_ddl::execute(change, self)?;
         if change.runs_alone() {
             self.core.commit()?;
+            self.core.release_reserved_table();
         }
         Ok(Outcome::Complete { tag, rows: None })
+    }
+
+    /// Runs a query with the statement's snapshot.
+    fn for_rows(
+        &mut self,
+        query: Box<Select>,
+        take: &mut dyn FnMut(Batch<'_>, &mut dyn unlatch_executor::Host) -> Result<()>,
+    ) -> Result<()> {
+        let (plan, mut execution) =
+            (unlatch_planner::plan(&Statement::Select(query), 0, self)?, Execution::default());
+        execution.prepare(&plan, self)?;
+        execution.ensure_snapshot(|| self.core.snapshot());
+        execution.divert(&plan, u64::MAX, self, take).map(drop)
     }
 
     fn start_on_latest_rows(&mut self, statement: &Statement) -> Result<(Plan, Execution)> {
@@ -88,6 +113,66 @@ impl unlatch_ddl::Host for Backend<'_> {
 
     fn fits_bounds(&mut self, table: &std::sync::Arc<Table>) -> Result<bool> {
         unlatch_executor::fits_bounds(&unlatch_planner::writable(table, self)?, self)
+    }
+
+    fn reconcile_index(&mut self, table: &Table, index: &Index) -> Result<()> {
+        let budget_bytes = self.core.settings.maintenance_work_mem as usize;
+        let table = unlatch_planner::writable(&table.clone().into(), self)?;
+        let mut differences = Differences::find(&table, index, budget_bytes, self)?;
+        while let Some(key) = differences.next_key()? {
+            unlatch_executor::settle_entry(&table, index, key, self)?;
+            self.restart_transaction()?;
+            self.poll_interrupts()?;
+        }
+        Ok(())
+    }
+
+    fn check_uniqueness(&mut self, table: &Table, index: &Index) -> Result<()> {
+        let table = unlatch_planner::writable(&table.clone().into(), self)?;
+        unlatch_executor::check_uniqueness(&table, index, self)
+    }
+
+    fn load_rows(&mut self, table: &Table, query: Box<Select>) -> Result<()> {
+        let table = unlatch_planner::StoredTable::new(table.clone().into())?;
+        self.for_rows(query, &mut |rows, host| unlatch_executor::load_rows(&table, rows, host))
+    }
+
+    fn replace_rows(&mut self, table: &Table, query: Box<Select>) -> Result<()> {
+        let table = unlatch_planner::writable(&table.clone().into(), self)?;
+        let mut refresh = Refresh::new(&table, self);
+        self.for_rows(query, &mut |rows, host| refresh.push(rows, host))?;
+        refresh.apply(self)
+    }
+
+    fn forbid_block(&self, command: &str) -> Result<()> {
+        self.core.transaction.forbid_block(command)
+    }
+
+    fn restart_transaction(&mut self) -> Result<()> {
+        let core = &mut *self.core;
+        core.commit()?;
+        core.transaction = Transaction::new(Block::Single, core.statement_started, &core.settings);
+        core.refresh_catalog();
+        Ok(())
+    }
+
+    fn reserve_table(&mut self, table: Oid) -> Result<()> {
+        let id = self.core.catalog.lock_id(table);
+        if self.core.reserved_table != Some(id) {
+            self.core.release_reserved_table();
+            self.wait_for_lock(|storage, limits| {
+                storage.lock_resource(Resource::Table(id), RESERVATION, limits)
+            })?;
+            self.core.reserved_table = Some(id);
+        }
+        self.core.catalog.refresh();
+        Ok(())
+    }
+
+    fn await_lockers(&mut self, table: Oid, mode: LockMode) -> Result<()> {
+        let id = self.core.catalog.lock_id(table);
+        self.core.storage.await_floor();
+        self.wait_for_lock(|storage, limits| storage.await_lockers(id, mode, limits))
     }
 
     fn check_not_in_use(&self, table: &Table, command: &str) -> Result<()> {

@@ -83,6 +83,7 @@ impl Session {
             held_snapshots: Default::default(),
             notifications: Notifications::new(database.listeners.clone(), oid),
             request: None,
+            reserved_table: None,
         };
         Ok(Self { core, handles: Handles::default() })
     }

@@ -279,7 +279,9 @@ impl Core {
             _ => Durability::Synchronous,
         };
         let turn = self.catalog.has_changes().then(|| self.database.catalog.lock_publication());
-        let outcome = self.storage.commit(durability, || self.catalog.publish());
+        let outcome = self
+            .storage
+            .commit(durability, || turn.iter().for_each(|turn| self.catalog.publish(turn)));
         drop(turn);
         self.end_transaction(outcome.is_ok());
         Ok(outcome?)
@@ -288,6 +290,7 @@ impl Core {
     pub fn rollback(&mut self) {
         self.storage.rollback();
         self.end_transaction(false);
+        self.release_reserved_table();
         if self.transaction.has_loose_ends {
             self.tie_loose_ends(false, None);
         }

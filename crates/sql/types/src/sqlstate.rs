@@ -54,6 +54,7 @@ impl SqlState {
     pub const FOREIGN_KEY_VIOLATION: Self = Self(*b"23503");
     pub const UNIQUE_VIOLATION: Self = Self(*b"23505");
     pub const CHECK_VIOLATION: Self = Self(*b"23514");
+    pub const EXCLUSION_VIOLATION: Self = Self(*b"23P01");
     pub const INVALID_CURSOR_STATE: Self = Self(*b"24000");
     pub const INVALID_TRANSACTION_STATE: Self = Self(*b"25000");
     pub const ACTIVE_SQL_TRANSACTION: Self = Self(*b"25001");

@@ -254,6 +254,12 @@ impl Session {
         })
     }
 
+    /// Reads a cursor's next entries whoever wrote them, even if they are deleted. Ask
+    /// [`newest`](Self::newest) about each.
+    pub fn fetch_unjudged(&mut self, cursor: &mut Cursor, limit: usize) -> Result<()> {
+        cursor.step(&self.shared().versions, limit)
+    }
+
     /// Returns when it is this connection's turn to look at the row again. It keeps its place in
     /// the queue until [`leave_row_queue`](Self::leave_row_queue).
     pub fn wait_for(&mut self, blocker: Blocker, limits: WaitLimits) -> Result<()> {

@@ -148,6 +148,14 @@ impl Session {
         Ok(())
     }
 
+    /// Waits for the transactions that hold a table against a strong mode, without keeping others
+    /// out. The connection must not hold that mode.
+    pub fn await_lockers(&mut self, table: u64, mode: LockMode, limits: WaitLimits) -> Result<()> {
+        self.locker.await_holders(table, mode, limits, &self.interrupt)?;
+        self.catch_up_with_writers(mode);
+        Ok(())
+    }
+
     /// For a lock that the caller keeps track of, and does not hold yet.
     pub fn try_lock_resource(&mut self, resource: Resource, mode: LockMode) -> bool {
         self.shared().locks.try_acquire(resource, self.id, mode)

@@ -125,6 +125,22 @@ impl Locker {
         Ok(())
     }
 
+    /// Waits for those who hold the table against this mode now. The strong count stays as it is,
+    /// so later weak lockers neither wait nor are waited for.
+    pub fn await_holders(
+        &mut self,
+        table: u64,
+        mode: LockMode,
+        limits: WaitLimits,
+        interrupt: &Interrupt,
+    ) -> Result<()> {
+        let (resource, owner) = (Resource::Table(table), self.list.owner);
+        self.collect_weak_holders(table);
+        self.manager.acquire(resource, owner, mode, limits, interrupt)?;
+        self.manager.release(resource, owner, mode);
+        Ok(())
+    }
+
     fn collect_weak_holders(&self, table: u64) {
         self.manager.local_lists.for_each(|list| {
             let mut entries = list.entries.lock();

@@ -1,6 +1,6 @@
 //! The SET list of UPDATE, of ON CONFLICT and of MERGE.
 
-use super::modify::{default_for_part, target_position};
+use super::modify::{assigned_twice, default_for_part, target_position};
 use super::scope::Clause;
 use crate::binder::Binder;
 use crate::error::{At, malformed, required, syntax_error};
@@ -14,11 +14,12 @@ use unlatch_catalog::Table;
 use unlatch_types::{Result, Shape, SqlError, SqlState};
 
 impl Binder<'_> {
-    /// Column positions, ascending, with their new values.
+    /// Column positions, ascending, with their new values. `range` is the target's place in the scope.
     pub(super) fn assignments(
         &mut self,
         targets: Vec<&ResTarget>,
         table: &Table,
+        range: usize,
     ) -> Result<Vec<(usize, Expr)>> {
         self.scope().clause = Clause::Update;
         let mut values = Vec::with_capacity(targets.len());
@@ -32,10 +33,19 @@ impl Binder<'_> {
             }
         }
         let (mut assignments, mut in_parts) = (Vec::with_capacity(values.len()), BTreeMap::new());
-        let start = self.scope().target_start;
-        for (target, value) in targets.into_iter().zip(values) {
-            check_not_system(target)?;
-            let position = target_position(table, target)?;
+        let (start, range) = (self.scope().target_start, self.scope().ranges[range].clone());
+        for (target, mut value) in targets.into_iter().zip(values) {
+            let position = match range.view().zip(range.derivation.as_ref()) {
+                Some((view, derivation)) => {
+                    let named = target_position(view, target)?;
+                    // DEFAULT is the view's, even if that has none.
+                    if value.is_none() && target.indirection().is_empty() {
+                        value = Some(self.default_value(&view.columns[named])?);
+                    }
+                    derivation.assigned_position(view, named, "update")?
+                }
+                None => check_not_system(target).and_then(|()| target_position(table, target))?,
+            };
             let (column, steps) = (&table.columns[position], target.indirection());
             if value.is_some() {
                 super::generated::check_updatable(column)?;
@@ -54,8 +64,7 @@ impl Binder<'_> {
         }
         assignments.sort_by_key(|&(position, _)| position);
         if let Some(pair) = assignments.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-            let name = &table.columns[pair[0].0].name;
-            return Err(syntax_error(format!("multiple assignments to same column \"{name}\"")));
+            return Err(assigned_twice(&table.columns[pair[0].0]));
         }
         self.regenerated(assignments, table, start)
     }

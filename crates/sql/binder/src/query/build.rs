@@ -42,6 +42,13 @@ impl Expr {
 impl Insert {
     /// Inserts whole rows.
     pub fn of(table: Arc<Table>, rows: Select) -> Self {
-        Self { table, rows, on_conflict: None, fields: Vec::new(), returning: None }
+        Self {
+            table,
+            rows,
+            on_conflict: None,
+            fields: Vec::new(),
+            checks: Vec::new(),
+            returning: None,
+        }
     }
 }

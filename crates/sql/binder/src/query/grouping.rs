@@ -12,7 +12,8 @@ use crate::error::At;
 use crate::{AggregateCall, Expr, ExprKind, Grouping, Location, Output, Select};
 use pg_raw_parse::nodes::SelectStmt;
 
-use unlatch_types::{Result, SqlError, SqlState, Typmod};
+use unlatch_catalog::Timing;
+use unlatch_types::{Oid, Result, SqlError, SqlState, Typmod};
 
 /// A value that a group has, and no row.
 #[derive(PartialEq)]
@@ -69,10 +70,12 @@ impl Binder<'_> {
         self.reads_literals_differently |= sets.len() > 1;
         let (masks, aggregates) = Default::default();
         let mut grouping = Grouping { keys, sets, masks, aggregates, having: None };
+        let determine = |range| {
+            add_determined_columns(&mut grouping, range, output.values.iter().chain(&having))
+        };
+        let primary_keys: Vec<_> = self.scope().ranges.iter().filter_map(determine).collect();
+        primary_keys.into_iter().for_each(|key| self.pin_unnamed(key));
         let scope = &*self.scope();
-        for range in &scope.ranges {
-            add_determined_columns(&mut grouping, range, output.values.iter().chain(&having));
-        }
         let places = place_summaries(&mut grouping, summaries)?;
         let regrouper = Regrouper { grouping: &grouping, places, scope };
         for expr in output.values.iter_mut().chain(&mut having) {
@@ -118,20 +121,22 @@ fn place_summaries(grouping: &mut Grouping, summaries: Vec<Summary>) -> Result<V
 }
 
 /// A table's primary key determines its other columns, so grouping by them too changes nothing.
+/// Gives the key if any column relies on it.
 fn add_determined_columns<'a>(
     Grouping { keys, sets, .. }: &mut Grouping,
     range: &Range,
     users: impl Iterator<Item = &'a Expr>,
-) {
+) -> Option<Oid> {
     let position = |keys: &[Expr], index| {
         keys.iter().position(|key| key.kind == ExprKind::Column { depth: 0, index })
     };
     let primary_key = range.table.as_ref().and_then(|table| table.primary_key());
-    let Some((key, start)) = primary_key.zip(range.start()) else { return };
+    let key = primary_key.filter(|key| key.timing == Timing::NotDeferrable)?;
+    let (start, stated) = (range.start()?, keys.len());
     let is_in_all_sets =
         |index| position(keys, index).is_some_and(|key| sets.iter().all(|set| set.contains(&key)));
     if !key.columns.iter().all(|part| is_in_all_sets(start + part.column)) {
-        return;
+        return None;
     }
     for (index, location) in users.flat_map(own_columns) {
         let key = match range.marker {
@@ -145,6 +150,7 @@ fn add_determined_columns<'a>(
         sets.iter_mut().for_each(|set| set.push(keys.len()));
         keys.push(key);
     }
+    (keys.len() > stated).then_some(key.oid)
 }
 
 struct Regrouper<'a> {

@@ -34,16 +34,18 @@ impl Binder<'_> {
             (false, true) => JoinKind::Right,
             (true, true) => JoinKind::Full,
         };
-        let (table, range) = self.target_table(merge.relation())?;
+        let (table, range) = self.target_table(merge.relation(), "merge into")?;
         self.in_scope(None, Clause::JoinOn, |binder| {
             let (mut left, mut source_marker) = (binder.source(merge.source_relation())?, None);
             if has(MatchKind::TargetOnly) {
                 let (marked, marker) = binder.marked(left)?;
                 (left, source_marker) = (marked, Some(marker));
             }
-            let right = Source::Table(required(range.table.clone())?);
+            let right = Source::Table(range.changed_table()?);
             let target = binder.add_merge_target(range)?;
             let condition = binder.filter(merge.join_condition(), Clause::JoinOn)?;
+            let range = &binder.scope().ranges[target];
+            let (condition, checks) = (range.restrict(condition), range.checks());
             let clauses = merge.merge_when_clauses().iter();
             let clauses = clauses.map(|clause| binder.merge_clause(clause, &table, target));
             let clauses = clauses.collect::<Result<_>>()?;
@@ -52,7 +54,15 @@ impl Binder<'_> {
             scope.add_nameless(&[OutputColumn::computed("", &Expr::null(Type::Text))]);
             let (fields, returning) = binder.returning(merge.returning_clause(), target)?;
             let from = Source::Join(Join { kind, left, right, condition }.into());
-            Ok(Merge { table: table.clone(), from, source_marker, clauses, fields, returning })
+            Ok(Merge {
+                table: table.clone(),
+                from,
+                source_marker,
+                clauses,
+                fields,
+                checks,
+                returning,
+            })
         })
     }
 
@@ -83,19 +93,26 @@ impl Binder<'_> {
             MatchKind::SourceOnly => target..target + 1,
         };
         self.scope().ranges[lacking].iter_mut().for_each(|range| range.hide(true));
-        let condition = self.filter(clause.condition(), Clause::MergeWhen)?;
+        let mut condition = self.filter(clause.condition(), Clause::MergeWhen)?;
+        if kind == MatchKind::TargetOnly {
+            // The rows that a view does not show have no match either.
+            condition = ranges[target].restrict(condition);
+        }
         let action = match clause.command_type {
             CmdType::CMD_INSERT => {
                 self.scope().clause = Clause::Values;
-                let targets = self.targets(table, clause.target_list(), clause.override_)?;
+                let targets =
+                    self.targets((table, &ranges[target]), clause.target_list(), clause.override_)?;
                 let given = self.inserted_row(clause.values(), &targets)?;
                 let row = self.whole_row(&targets, given)?.values.into_iter().enumerate().collect();
                 let row = self.regenerated(row, table, 0)?;
                 MergeAction::Insert(row.into_iter().map(|(_, value)| value).collect())
             }
-            CmdType::CMD_UPDATE => {
-                MergeAction::Update(self.assignments(result_targets(clause.target_list())?, table)?)
-            }
+            CmdType::CMD_UPDATE => MergeAction::Update(self.assignments(
+                result_targets(clause.target_list())?,
+                table,
+                target,
+            )?),
             CmdType::CMD_DELETE => MergeAction::Delete,
             _ => MergeAction::Nothing,
         };

@@ -3,11 +3,12 @@
 use super::from::{simple_location, value_lists};
 use super::range::Range;
 use super::scope::Clause;
+use super::through_view::Derivation;
 use crate::binder::Binder;
-use crate::error::{At, malformed, refuse, required, syntax_error};
+use crate::error::{At, malformed, required, syntax_error};
 use crate::names::{column_position, repeated_column};
 use crate::{Delete, Expr, Insert, Join, JoinKind, Location, Output, OutputColumn};
-use crate::{Select, Source, Update};
+use crate::{Purpose, Select, Source, Update};
 use pg_raw_parse::Node;
 use pg_raw_parse::list::NodeList;
 use pg_raw_parse::nodes::{DeleteStmt, InsertStmt, RangeVar, ResTarget, SelectStmt, UpdateStmt};
@@ -19,7 +20,9 @@ use unlatch_types::{Result, SqlError, SqlState, Type};
 
 /// The columns that an INSERT gives values for.
 pub(super) struct Targets<'a> {
+    /// What the statement names: the table, or a view of it.
     table: &'a Table,
+    derivation: Option<&'a Derivation>,
     overriding: OverridingKind::Type,
     /// Their positions, and where they are named. Empty without a column list.
     named: Vec<(usize, Location)>,
@@ -29,9 +32,9 @@ pub(super) struct Targets<'a> {
 
 impl Binder<'_> {
     pub(crate) fn insert(&mut self, insert: &InsertStmt) -> Result<Insert> {
-        let (table, range) = self.target_table(insert.relation())?;
+        let (table, range) = self.target_table(insert.relation(), "insert into")?;
         let targets = self.in_scope(None, Clause::Values, |binder| {
-            binder.targets(&table, insert.cols(), insert.override_)
+            binder.targets((&table, &range), insert.cols(), insert.override_)
         })?;
         let (from, given) =
             self.in_scope(None, Clause::Values, |binder| match insert.select_stmt() {
@@ -43,11 +46,18 @@ impl Binder<'_> {
             })?;
         let output = self.whole_row(&targets, given)?;
         let rows = self.with_generated(Select::plain(from, output), &table)?;
-        self.in_scope(Some(range), Clause::Returning, |binder| {
+        self.in_scope(Some(range.clone()), Clause::Returning, |binder| {
             let on_conflict = insert.on_conflict_clause().map(|it| binder.on_conflict(it, &table));
             let on_conflict = on_conflict.transpose()?;
             let (fields, returning) = binder.returning(insert.returning_clause(), 0)?;
-            Ok(Insert { table: table.clone(), rows, on_conflict, fields, returning })
+            Ok(Insert {
+                table: table.clone(),
+                rows,
+                on_conflict,
+                fields,
+                checks: range.checks(),
+                returning,
+            })
         })
     }
 
@@ -87,10 +97,8 @@ impl Binder<'_> {
             return Err(default_for_part());
         }
         let row = values.into_iter().enumerate();
-        let stored = |(index, value): (usize, Option<Expr>)| {
-            let is_taken = value.is_some() && targets.takes_value(index)?;
-            self.stored_value(value.filter(|_| is_taken), targets.column(index))
-        };
+        let stored =
+            |(index, value): (usize, Option<Expr>)| self.inserted_value(value, targets, index);
         row.map(stored).collect()
     }
 
@@ -109,19 +117,45 @@ impl Binder<'_> {
                 Type::Unknown => std::mem::replace(value, Expr::null(Type::Text)),
                 ty => Expr::column(0, index, ty, value.typmod).located(value.location),
             };
-            let value = targets.takes_value(index)?.then_some(value);
-            given.push(self.stored_value(value, targets.column(index))?);
+            given.push(self.inserted_value(Some(value), targets, index)?);
         }
         self.resolve_output(&mut query.output)?;
         Ok((Some(Source::Subquery(query)), given))
     }
 
+    /// For the target with this index. `None` stands for DEFAULT.
+    fn inserted_value(
+        &mut self,
+        value: Option<Expr>,
+        targets: &Targets<'_>,
+        index: usize,
+    ) -> Result<Expr> {
+        let position = targets.position(index)?;
+        match value {
+            Some(value) if targets.takes_value(position)? => {
+                self.assign(value, targets.column(index))
+            }
+            _ => self.inserted_default(targets, position),
+        }
+    }
+
+    /// To the table, a view's default is a value like any other.
+    fn inserted_default(&mut self, targets: &Targets<'_>, position: usize) -> Result<Expr> {
+        let column = &targets.changed().columns[position];
+        match targets.derivation.and_then(|it| it.defaults.get(&position)) {
+            Some(sql) if targets.takes_value(position)? => {
+                self.stored_expression(sql, Purpose::Default(column))
+            }
+            _ => self.default_value(column),
+        }
+    }
+
     /// Puts the given values in the table's order, and defaults in the gaps.
     pub(super) fn whole_row(&mut self, targets: &Targets<'_>, given: Vec<Expr>) -> Result<Output> {
-        let table = targets.table;
+        let table = targets.changed();
         let mut row = vec![None; table.columns.len()];
         for (index, value) in given.into_iter().enumerate() {
-            let position = targets.position(index);
+            let position = targets.position(index)?;
             row[position] = Some(match targets.parts.get(index) {
                 Some(Some((_, steps))) => {
                     let column = &table.columns[position];
@@ -131,12 +165,18 @@ impl Binder<'_> {
                         binder.assign_part(old, column, steps, value)
                     })?
                 }
+                _ if row[position].is_some() => {
+                    return Err(assigned_twice(&table.columns[position]));
+                }
                 _ => value,
             });
         }
         let mut output = Output { values: Vec::new(), columns: Vec::new() };
-        for (value, column) in row.into_iter().zip(&table.columns) {
-            let value = self.stored_value(value, column)?;
+        for (position, (value, column)) in row.into_iter().zip(&table.columns).enumerate() {
+            let value = match value {
+                Some(value) => self.assign(value, column)?,
+                None => self.inserted_default(targets, position)?,
+            };
             output.columns.push(OutputColumn::computed(&column.name, &value));
             output.values.push(value);
         }
@@ -144,23 +184,27 @@ impl Binder<'_> {
     }
 
     pub(crate) fn update(&mut self, update: &UpdateStmt) -> Result<Update> {
-        let (table, range) = self.target_table(update.relation())?;
+        let (table, range) = self.target_table(update.relation(), "update")?;
         self.in_scope(Some(range), Clause::Where, |binder| {
             binder.note_whole_rows(Node::UpdateStmt(update), update.from_clause())?;
             let from = binder.joined_with(update.from_clause())?;
             let filter = binder.filter(update.where_clause(), Clause::Where)?;
+            let target = &binder.scope().ranges[0];
+            let (filter, checks) = (target.restrict(filter), target.checks());
             let (fields, returning) = binder.returning(update.returning_clause(), 0)?;
-            let assignments = binder.assignments(update.target_list().iter().collect(), &table)?;
-            Ok(Update { table, from, filter, assignments, fields, returning })
+            let assignments =
+                binder.assignments(update.target_list().iter().collect(), &table, 0)?;
+            Ok(Update { table, from, filter, assignments, fields, checks, returning })
         })
     }
 
     pub(crate) fn delete(&mut self, delete: &DeleteStmt) -> Result<Delete> {
-        let (table, range) = self.target_table(delete.relation())?;
+        let (table, range) = self.target_table(delete.relation(), "delete from")?;
         self.in_scope(Some(range), Clause::Where, |binder| {
             binder.note_whole_rows(Node::DeleteStmt(delete), delete.using_clause())?;
             let from = binder.joined_with(delete.using_clause())?;
             let filter = binder.filter(delete.where_clause(), Clause::Where)?;
+            let filter = binder.scope().ranges[0].restrict(filter);
             let (fields, returning) = binder.returning(delete.returning_clause(), 0)?;
             Ok(Delete { table, from, filter, fields, returning })
         })
@@ -168,7 +212,7 @@ impl Binder<'_> {
 
     /// The target, which is the scope's first range, joined with these items of FROM or USING.
     fn joined_with(&mut self, items: &NodeList) -> Result<Source> {
-        let left = Source::Table(required(self.scope().ranges[0].table.clone())?);
+        let left = Source::Table(self.scope().ranges[0].changed_table()?);
         self.scope().ranges[0].is_barred = true;
         let right = self.sources(items)?;
         self.scope().ranges[0].is_barred = false;
@@ -176,13 +220,21 @@ impl Binder<'_> {
         Ok(Source::Join(Join { kind: JoinKind::Inner, left, right, condition: None }.into()))
     }
 
-    /// The range has the system columns, and the table does not.
-    pub(super) fn target_table(&mut self, name: Option<&RangeVar>) -> Result<(Arc<Table>, Range)> {
+    /// The table whose rows a statement changes, and the range for what it names. The row of that has
+    /// the system columns, and the table does not.
+    pub(super) fn target_table(
+        &mut self,
+        name: Option<&RangeVar>,
+        verb: &str,
+    ) -> Result<(Arc<Table>, Range)> {
         let name = required(name)?;
         let table = self.open_table(name, LockMode::RowExclusive)?;
-        refuse([(table.kind() == b'v', "changing rows through a view")])?;
         let range = Range::of_table(&table.with_system_columns()).aliased(name.alias())?;
-        Ok((table, range))
+        if table.kind() != b'v' {
+            return Ok((table, range));
+        }
+        let derivation = self.through_view(&table, verb)?;
+        Ok((derivation.table.clone(), Range { derivation: Some(derivation.into()), ..range }))
     }
 
     /// `None` for DEFAULT.
@@ -202,11 +254,13 @@ impl Binder<'_> {
 
     pub(super) fn targets<'a>(
         &mut self,
-        table: &'a Table,
+        (table, range): (&'a Table, &'a Range),
         list: &'a NodeList,
         overriding: OverridingKind::Type,
     ) -> Result<Targets<'a>> {
-        let mut targets = Targets { table, overriding, named: Vec::new(), parts: Vec::new() };
+        let (table, derivation) = (range.view().unwrap_or(table), range.derivation.as_deref());
+        let mut targets =
+            Targets { table, derivation, overriding, named: Vec::new(), parts: Vec::new() };
         for target in result_targets(list)? {
             let (position, location) = (target_position(table, target)?, Location(target.location));
             let (column, steps) = (&table.columns[position], target.indirection());
@@ -225,6 +279,10 @@ impl Binder<'_> {
     }
 }
 
+pub(super) fn assigned_twice(column: &Column) -> SqlError {
+    syntax_error(format!("multiple assignments to same column \"{}\"", column.name))
+}
+
 pub(super) fn default_for_part() -> SqlError {
     SqlError::new(
         SqlState::FEATURE_NOT_SUPPORTED,
@@ -233,18 +291,29 @@ pub(super) fn default_for_part() -> SqlError {
 }
 
 impl Targets<'_> {
-    fn takes_value(&self, index: usize) -> Result<bool> {
-        super::generated::takes_value(&self.table.columns[self.position(index)], self.overriding)
+    fn changed(&self) -> &Table {
+        self.derivation.map_or(self.table, |derivation| &derivation.table)
     }
 
-    fn position(&self, index: usize) -> usize {
+    fn takes_value(&self, position: usize) -> Result<bool> {
+        super::generated::takes_value(&self.changed().columns[position], self.overriding)
+    }
+
+    fn named_position(&self, index: usize) -> usize {
         self.named.get(index).map_or(index, |&(position, _)| position)
+    }
+
+    /// In the table that is changed.
+    fn position(&self, index: usize) -> Result<usize> {
+        let named = self.named_position(index);
+        self.derivation
+            .map_or(Ok(named), |it| it.assigned_position(self.table, named, "insert into"))
     }
 
     fn column(&self, index: usize) -> &Column {
         match self.parts.get(index) {
             Some(Some((part, _))) => part,
-            _ => &self.table.columns[self.position(index)],
+            _ => &self.table.columns[self.named_position(index)],
         }
     }
 

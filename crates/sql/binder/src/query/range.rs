@@ -1,12 +1,14 @@
 //! The names that an item of FROM brings into a query.
 
+use super::through_view::Derivation;
 use crate::error::required;
 use crate::names::identifiers;
 use crate::{Expr, ExprKind, Location, Output, OutputColumn};
 use pg_raw_parse::nodes::Alias;
+use std::borrow::Cow;
 use std::sync::Arc;
 use unlatch_catalog::{TEMPORARY_ALIAS, Table};
-use unlatch_types::{Result, SqlError, SqlState, Type};
+use unlatch_types::{Result, SqlError, SqlState, Type, Typmod};
 
 /// An item of FROM, a join of two, or the table that a statement changes.
 #[derive(Clone)]
@@ -29,6 +31,8 @@ pub(crate) struct Range {
     pub unlisted: usize,
     /// Where FROM has it, if notes are taken.
     pub item: Option<crate::deparse::Key>,
+    /// For a view that a statement changes. The row of FROM then has its table's columns instead.
+    pub derivation: Option<Arc<Derivation>>,
 }
 
 /// What a range's columns stand for in the row of FROM.
@@ -53,6 +57,7 @@ impl Range {
             marker: None,
             unlisted: 0,
             item: None,
+            derivation: None,
         }
     }
 
@@ -90,6 +95,15 @@ impl Range {
 
     /// A column, as seen from a query `depth` levels further in.
     pub fn value(&self, depth: usize, index: usize, location: Location) -> Expr {
+        if let (Some(derivation), Some(start)) = (&self.derivation, self.start()) {
+            let value = Expr { location, ..derivation.values[index].clone().moved(depth, start) };
+            return match self.marker.filter(|_| derivation.position(index).is_none()) {
+                Some((at, ty)) => {
+                    value.unless(Expr::column(depth, at, ty, Typmod::NONE).null_test())
+                }
+                None => value,
+            };
+        }
         let column = &self.columns[index];
         let mut value = match &self.values {
             Values::At(start) => Expr::column(0, start + index, column.ty, column.typmod),
@@ -104,6 +118,14 @@ impl Range {
             unvisited.extend(expr.operands_mut());
         }
         value
+    }
+
+    /// What it adds to the row of FROM.
+    pub fn row(&self) -> Cow<'_, [OutputColumn]> {
+        match &self.derivation {
+            Some(derivation) => Self::of_table(&derivation.row).columns.into(),
+            None => Cow::Borrowed(&self.columns),
+        }
     }
 
     /// Its columns but the system's.

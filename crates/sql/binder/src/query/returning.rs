@@ -23,7 +23,7 @@ impl Binder<'_> {
     ) -> Result<(Vec<Field>, Option<Output>)> {
         let scope = self.scope();
         let (start, width) =
-            (required(scope.ranges[target].start())?, scope.ranges[target].columns.len());
+            (required(scope.ranges[target].start())?, scope.ranges[target].row().len());
         let mut fields: Vec<_> = (0..scope.columns().len() - width).map(Field::Joined).collect();
         fields.splice(start..start, (0..width).map(Field::Target));
         if let Some(action) = scope.merge_action {
@@ -35,7 +35,7 @@ impl Binder<'_> {
         for (name, (_, field)) in self.row_names(clause)?.into_iter().zip(ROWS) {
             let scope = self.scope();
             let range = scope.ranges[target].clone();
-            let own = range.table.as_ref().map_or(width, |table| table.own_columns().len());
+            let own = range.changed_table()?.own_columns().len();
             let marker = (own < width).then_some((scope.columns().len() + own, Type::Tid));
             let range = Range { name, shows_columns: false, marker, ..range };
             scope.add(range);

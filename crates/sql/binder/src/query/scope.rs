@@ -146,7 +146,7 @@ impl Scope {
     /// Appends a range's columns to the row of FROM.
     pub fn add(&mut self, range: Range) {
         let values = Values::At(self.row.len());
-        self.row.extend_from_slice(&range.columns);
+        self.row.extend_from_slice(&range.row());
         self.ranges.push(Range { values, ..range });
     }
 

@@ -98,6 +98,7 @@ impl Binder<'_> {
             offset,
             limit,
             keeps_ties,
+            is_barrier: false,
         }))
     }
 

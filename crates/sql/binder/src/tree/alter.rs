@@ -43,6 +43,16 @@ pub enum Alteration {
         reset: Vec<String>,
         set: Vec<(String, String)>,
     },
+    /// Names the index, unless it is SET WITHOUT CLUSTER.
+    ClusterOn(Option<String>),
+    /// The `relreplident`, and the index if it names one.
+    ReplicaIdentity(u8, Option<String>),
+    /// OF a composite type, or NOT OF.
+    Of(Option<Type>),
+    /// SET STATISTICS for the column of an index that has this number.
+    KeyStatistics(i16, Option<i16>),
+    /// SET TABLESPACE or SET ACCESS METHOD, to the only one that there is.
+    Placement,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -60,8 +70,21 @@ pub enum ColumnChange {
     DropIdentity {
         if_exists: bool,
     },
-    /// SET STATISTICS or SET STORAGE, which have nothing to tune here.
-    Tuning,
+    /// Of a generated column.
+    SetExpression(Syntax),
+    DropExpression {
+        if_exists: bool,
+    },
+    Tuning(Tune),
+}
+
+/// A change to a column's [`unlatch_catalog::Tuning`]. `None` asks for the default.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Tune {
+    Statistics(Option<i16>),
+    Storage(Option<u8>),
+    Compression(Option<u8>),
+    Options { reset: Vec<String>, set: Vec<(String, String)> },
 }
 
 /// COMMENT ON. An empty text removes it.

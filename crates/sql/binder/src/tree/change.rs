@@ -57,6 +57,14 @@ pub struct ConflictUpdate {
     pub filter: Option<Expr>,
 }
 
+/// A condition that each new row must meet, once it has been written.
+#[derive(Debug, Clone)]
+pub struct RowCheck {
+    /// The view that would not show the row otherwise.
+    pub view: String,
+    pub condition: Expr,
+}
+
 #[derive(Debug, Clone)]
 pub struct Merge {
     pub table: Arc<Table>,
@@ -67,6 +75,7 @@ pub struct Merge {
     pub clauses: Vec<MergeClause>,
     /// The input row of its expressions, which starts with that of `from`.
     pub fields: Vec<Field>,
+    pub checks: Vec<RowCheck>,
     pub returning: Option<Output>,
 }
 

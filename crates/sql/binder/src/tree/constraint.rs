@@ -33,7 +33,19 @@ pub struct KeyColumn {
 #[derive(Debug, Clone, PartialEq)]
 pub enum ConstraintDefinition {
     Key(IndexDefinition),
-    Check { name: Option<String>, condition: Syntax, validity: Validity, no_inherit: bool },
+    /// USING INDEX.
+    KeyFromIndex {
+        name: Option<String>,
+        index: String,
+        kind: IndexKind,
+        timing: Timing,
+    },
+    Check {
+        name: Option<String>,
+        condition: Syntax,
+        validity: Validity,
+        no_inherit: bool,
+    },
     NotNull(NotNullDefinition),
     ForeignKey(ForeignKeyDefinition),
 }

@@ -1,6 +1,8 @@
 //! Queries, and the statements that change rows.
 
-use super::{Expr, Field, LockedTable, OnConflict, SetOperation, SharedQuery, WorkingTable};
+use super::{
+    Expr, Field, LockedTable, OnConflict, RowCheck, SetOperation, SharedQuery, WorkingTable,
+};
 use std::sync::Arc;
 use unlatch_catalog::Table;
 use unlatch_functions::{Body, Function};
@@ -26,6 +28,8 @@ pub struct Select {
     pub limit: Option<Expr>,
     /// Whether the limit lets through the rows that the order ties with its last.
     pub keeps_ties: bool,
+    /// Whether what could reveal a value must not be evaluated for the rows that it leaves out.
+    pub is_barrier: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -161,6 +165,7 @@ pub struct Insert {
     pub on_conflict: Option<OnConflict>,
     /// The input row of all but `rows`.
     pub fields: Vec<Field>,
+    pub checks: Vec<RowCheck>,
     pub returning: Option<Output>,
 }
 
@@ -174,6 +179,7 @@ pub struct Update {
     pub assignments: Vec<(usize, Expr)>,
     /// The input row of its expressions, which starts with that of `from`.
     pub fields: Vec<Field>,
+    pub checks: Vec<RowCheck>,
     pub returning: Option<Output>,
 }
 

@@ -3,8 +3,8 @@
 use crate::{Alter, Comment, ConstraintDefinition, IndexDefinition, Select, Syntax};
 use std::fmt;
 use std::sync::Arc;
-use unlatch_catalog::{Column, Database, Persistence, Relation, StoredSql};
-use unlatch_types::Type;
+use unlatch_catalog::{Column, Database, Materialized, Persistence, Relation, StoredSql};
+use unlatch_types::{Oid, Type};
 
 /// A table's or an index's name, as it was written.
 #[derive(Debug, Clone, PartialEq)]
@@ -16,12 +16,17 @@ pub struct RelationName {
 #[derive(Debug, Clone, PartialEq)]
 pub enum SchemaChange {
     CreateTable(CreateTable),
-    /// Also SELECT INTO. There are no `rows` WITH NO DATA.
+    /// Also SELECT INTO and CREATE MATERIALIZED VIEW. There are no `rows` WITH NO DATA.
     CreateTableAs {
         table: CreateTable,
         rows: Option<Box<Select>>,
     },
     CreateView(CreateView),
+    Refresh {
+        name: RelationName,
+        is_concurrent: bool,
+        with_data: bool,
+    },
     Type(crate::TypeChange),
     CreateSequence(NewRelation, SequenceOptions),
     AlterSequence {
@@ -58,9 +63,19 @@ pub enum SchemaChange {
     },
     Alter(Alter),
     Comment(Comment),
-    /// Of one index, or of all of a table's.
+    CommentOnConstraint {
+        /// A table, or a domain.
+        owner: RelationName,
+        is_domain: bool,
+        name: String,
+        text: String,
+    },
+    /// Of one index, or of all of a table's or a schema's.
     Reindex(ObjectKind, RelationName),
-    /// The same, as a transaction of its own.
+    ReindexDatabase,
+    /// A table, and the index to order it by. Without a table, all that have such an index.
+    Cluster(Option<RelationName>, Option<String>),
+    /// The same, in transactions of its own that do not keep writers out.
     Concurrently(Box<SchemaChange>),
     CreateIndex {
         table: crate::TableName,
@@ -74,6 +89,7 @@ pub enum SchemaChange {
 pub enum ObjectKind {
     Table,
     View,
+    MaterializedView,
     Sequence,
     Index,
     Schema,
@@ -93,6 +109,9 @@ pub struct CreateTable {
     pub relation: NewRelation,
     pub columns: Vec<ColumnDefinition>,
     pub constraints: Vec<ConstraintDefinition>,
+    pub materialized: Option<Materialized>,
+    /// OF a composite type.
+    pub of_type: Option<Oid>,
     pub lineage: crate::Lineage,
 }
 
@@ -148,6 +167,9 @@ impl ObjectKind {
         match self {
             Self::Table => ["table", "DROP TABLE", "ALTER TABLE"],
             Self::View => ["view", "DROP VIEW", "ALTER VIEW"],
+            Self::MaterializedView => {
+                ["materialized view", "DROP MATERIALIZED VIEW", "ALTER MATERIALIZED VIEW"]
+            }
             Self::Sequence => ["sequence", "DROP SEQUENCE", "ALTER SEQUENCE"],
             Self::Index => ["index", "DROP INDEX", "ALTER INDEX"],
             Self::Schema => ["schema", "DROP SCHEMA", "ALTER SCHEMA"],
@@ -159,6 +181,7 @@ impl ObjectKind {
             Relation::Index(..) => Self::Index,
             Relation::Table(table) => match table.kind() {
                 b'v' => Self::View,
+                b'm' => Self::MaterializedView,
                 b'S' => Self::Sequence,
                 _ => Self::Table,
             },
@@ -170,6 +193,11 @@ impl SchemaChange {
     pub fn tag(&self) -> &'static str {
         match self {
             Self::CreateTable(_) => "CREATE TABLE",
+            Self::CreateTableAs { table, .. } if table.materialized.is_some() => {
+                "CREATE MATERIALIZED VIEW"
+            }
+            Self::Refresh { .. } => "REFRESH MATERIALIZED VIEW",
+            Self::Cluster(..) => "CLUSTER",
             Self::CreateTableAs { .. } => "CREATE TABLE AS",
             Self::Type(change) => change.tag(),
             Self::CreateView(_) => "CREATE VIEW",
@@ -181,8 +209,8 @@ impl SchemaChange {
             Self::Drop { kind, .. } => kind.words()[1],
             Self::Truncate { .. } => "TRUNCATE TABLE",
             Self::Alter(alter) => alter.kind.words()[2],
-            Self::Comment(_) => "COMMENT",
-            Self::Reindex(..) => "REINDEX",
+            Self::Comment(_) | Self::CommentOnConstraint { .. } => "COMMENT",
+            Self::Reindex(..) | Self::ReindexDatabase => "REINDEX",
             Self::Concurrently(change) => change.tag(),
             Self::CreateIndex { .. } => "CREATE INDEX",
         }
@@ -192,7 +220,12 @@ impl SchemaChange {
     pub fn runs_alone(&self) -> bool {
         matches!(
             self,
-            Self::CreateDatabase { .. } | Self::DropDatabase { .. } | Self::Concurrently(_)
+            Self::CreateDatabase { .. }
+                | Self::DropDatabase { .. }
+                | Self::Concurrently(_)
+                | Self::Reindex(ObjectKind::Schema, _)
+                | Self::ReindexDatabase
+                | Self::Cluster(None, _)
         )
     }
 }

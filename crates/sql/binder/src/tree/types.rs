@@ -48,6 +48,8 @@ pub enum TypeEdit {
         name: String,
         if_exists: bool,
     },
+    /// An edit of fields that typed tables are to follow.
+    Cascading(Box<TypeEdit>),
     SetDefault(Option<Syntax>),
     /// Without a condition, it is NOT NULL.
     AddConstraint {

@@ -2,9 +2,10 @@
 #![allow(non_upper_case_globals, reason = "the parser names the actions so")]
 
 use super::constraint::{Declared, arrange};
-use super::create_table::identity;
+use super::create_table::{check_placement, identity};
 use super::option::{distinct_options, options, text_option};
 use super::parameters::{TABLE_PARAMETERS, VIEW_PARAMETERS, index_parameters, parameters};
+use super::tuning;
 use crate::binder::Binder;
 use crate::error::{malformed, required};
 use crate::names::{find_relation, identifiers};
@@ -41,7 +42,13 @@ impl Binder<'_> {
         actions.sort_by_key(|action| match action {
             Alteration::DropColumn { .. }
             | Alteration::Constraint(ConstraintChange::Drop { .. }) => 0,
-            Alteration::Column(_, ColumnChange::Default(None) | ColumnChange::NotNull(false)) => 0,
+            Alteration::Column(
+                _,
+                ColumnChange::Default(None)
+                | ColumnChange::NotNull(false)
+                | ColumnChange::DropIdentity { .. }
+                | ColumnChange::DropExpression { .. },
+            ) => 0,
             Alteration::Column(_, ColumnChange::Type { .. }) => 1,
             Alteration::AddColumn { .. } => 2,
             _ => 3,
@@ -92,7 +99,22 @@ impl Binder<'_> {
             (AT_ChangeOwner, _) => {
                 return self.role_name(required(command.newowner())?).map(|_| None);
             }
-            (AT_DropOids | AT_DropCluster, _) => return Ok(None),
+            (AT_DropOids, _) => return Ok(None),
+            (AT_ClusterOn | AT_DropCluster, _) => Alteration::ClusterOn(name().ok()),
+            (AT_ReplicaIdentity, Node::ReplicaIdentityStmt(it)) => {
+                Alteration::ReplicaIdentity(it.identity_type as u8, it.name().map(Into::into))
+            }
+            (AT_AddOf, Node::TypeName(name)) => Alteration::Of(Some(self.table_type(name)?)),
+            (AT_DropOf, _) => Alteration::Of(None),
+            (AT_SetTableSpace, _) => {
+                check_placement(command.name(), None).map(|()| Alteration::Placement)?
+            }
+            (AT_SetAccessMethod, _) => {
+                check_placement(None, command.name()).map(|()| Alteration::Placement)?
+            }
+            (AT_SetStatistics, target) if command.name().is_none() => {
+                Alteration::KeyStatistics(command.num, tuning::statistics(target)?)
+            }
             _ => {
                 let change = self.column_change(command)?;
                 Alteration::Column(command.name().unwrap_or_default().to_owned(), change)
@@ -128,8 +150,12 @@ impl Binder<'_> {
                 )
             }
             (AT_DropIdentity, _) => ColumnChange::DropIdentity { if_exists: command.missing_ok },
-            (AT_SetStatistics | AT_SetStorage, _) if command.name().is_some() => {
-                ColumnChange::Tuning
+            (AT_SetExpression, value) => ColumnChange::SetExpression(Syntax::of_expression(value)?),
+            (AT_DropExpression, _) => {
+                ColumnChange::DropExpression { if_exists: command.missing_ok }
+            }
+            (AT_SetStatistics..=AT_SetCompression, _) => {
+                ColumnChange::Tuning(tuning::change(command)?)
             }
             (other, _) => {
                 return Err(SqlError::unsupported(format!("ALTER TABLE with {}", unbuilt(other))));
@@ -199,7 +225,20 @@ impl Binder<'_> {
     }
 
     pub(super) fn comment(&self, statement: &CommentStmt) -> Result<SchemaChange> {
+        let text = statement.comment().unwrap_or_default().to_owned();
         let (kind, name, column) = match statement.objtype {
+            ObjectType::OBJECT_TABCONSTRAINT | ObjectType::OBJECT_DOMCONSTRAINT => {
+                let mut parts = Vec::from_iter(required(statement.object().as_node_list())?);
+                let name = required(parts.pop().and_then(|it| it.as_str()))?.to_owned();
+                let is_domain = statement.objtype == ObjectType::OBJECT_DOMCONSTRAINT;
+                let owner = match parts[..] {
+                    [domain] if is_domain => self.written_type(domain)?,
+                    _ => self.qualified_name(&Vec::from_iter(
+                        parts.iter().filter_map(|it| it.as_str()),
+                    ))?,
+                };
+                return Ok(SchemaChange::CommentOnConstraint { owner, is_domain, name, text });
+            }
             ObjectType::OBJECT_COLUMN => {
                 let mut parts = identifiers(required(statement.object().as_node_list())?)?;
                 let column = parts.pop().map(str::to_owned);
@@ -207,20 +246,14 @@ impl Binder<'_> {
             }
             kind => (self.object_kind(kind)?, self.object_name(statement.object())?, None),
         };
-        let text = statement.comment().unwrap_or_default().to_owned();
         Ok(SchemaChange::Comment(Comment { kind, name, column, text }))
     }
 }
 
 fn unbuilt(action: Type) -> &'static str {
     match action {
-        AT_SetExpression | AT_DropExpression => "a change to a generated column",
-
         AT_EnableTrig..=AT_DisableRule => "ENABLE or DISABLE",
         AT_EnableRowSecurity..=AT_NoForceRowSecurity => "ROW LEVEL SECURITY",
-        AT_ReplicaIdentity => "REPLICA IDENTITY",
-        AT_ClusterOn => "CLUSTER",
-        AT_AddOf | AT_DropOf => "OF",
-        _ => "a change of storage",
+        _ => "OPTIONS",
     }
 }

@@ -1,10 +1,11 @@
 //! Constraints in CREATE TABLE and ALTER TABLE, and SET CONSTRAINTS.
 
 use super::create_table::check_placement;
+use super::index::{check_abilities, index_method, optional};
 use super::option::options;
 use super::parameters::{index_parameters, parameters};
 use crate::binder::Binder;
-use crate::error::{At, refuse, required, syntax_error};
+use crate::error::{At, malformed, refuse, required, syntax_error};
 use crate::names::identifiers;
 use crate::{ConstraintChange, ConstraintDefinition, ForeignKeyDefinition, IndexDefinition};
 use crate::{KeyColumn, Location, NotNullDefinition, Syntax};
@@ -108,9 +109,27 @@ impl Binder<'_> {
                     validity,
                 }));
             }
-            _ => "EXCLUDE",
+            _ => return self.exclusion(clause).map(ConstraintDefinition::Key),
         };
         Err(SqlError::unsupported(feature).at(Location(clause.location)))
+    }
+
+    fn exclusion(&self, clause: &Constraint) -> Result<IndexDefinition> {
+        let (method, mut columns) = (index_method(clause.access_method())?, Vec::new());
+        for pair in clause.exclusions() {
+            let mut pair = required(pair.as_node_list())?.iter();
+            let (Some(Node::IndexElem(element)), Some(operator)) = (pair.next(), pair.next())
+            else {
+                return Err(malformed());
+            };
+            let operator = identifiers(required(operator.as_node_list())?)?.pop().map(Into::into);
+            columns.push(KeyColumn { operator, ..self.key_column(element, method)? });
+        }
+        let index = IndexDefinition {
+            predicate: optional(clause.where_clause())?,
+            ..index_of(clause, IndexKind::Exclusion, method, columns)?
+        };
+        check_abilities(&index).map(|()| index)
     }
 }
 
@@ -167,7 +186,7 @@ fn qualify(constraint: Option<&mut ConstraintDefinition>, clause: &Constraint) -
         Some(ConstraintDefinition::ForeignKey(key)) => {
             (Some(&mut key.behavior.timing), Some(&mut key.validity))
         }
-        Some(ConstraintDefinition::NotNull(_)) | None => (None, None),
+        _ => (None, None),
     };
     match (clause.contype, timing, validity) {
         (CONSTR_ATTR_DEFERRABLE, Some(timing @ Timing::NotDeferrable), _) => {
@@ -198,12 +217,12 @@ fn qualify(constraint: Option<&mut ConstraintDefinition>, clause: &Constraint) -
 
 fn key(clause: &Constraint, column: Option<&str>, kind: IndexKind) -> Result<ConstraintDefinition> {
     let location = Location(clause.location);
-    refuse([
-        (clause.without_overlaps, "WITHOUT OVERLAPS"),
-        (clause.indexname().is_some(), "USING INDEX"),
-    ])
-    .at(location)?;
-    check_placement(clause.indexspace(), None)?;
+    refuse([(clause.without_overlaps, "WITHOUT OVERLAPS")]).at(location)?;
+    if let Some(index) = clause.indexname().map(Into::into) {
+        let (name, timing) =
+            (clause.conname().map(Into::into), timing(clause.deferrable, clause.initdeferred));
+        return Ok(ConstraintDefinition::KeyFromIndex { name, index, kind, timing });
+    }
     let mut columns: Vec<KeyColumn> = Vec::new();
     for name in column.into_iter().chain(identifiers(clause.keys())?) {
         if columns.iter().any(|other| other.name == name) {
@@ -213,17 +232,27 @@ fn key(clause: &Constraint, column: Option<&str>, kind: IndexKind) -> Result<Con
         }
         columns.push(KeyColumn::new(name));
     }
-    Ok(ConstraintDefinition::Key(IndexDefinition {
+    index_of(clause, kind, IndexMethod::Btree, columns).map(ConstraintDefinition::Key)
+}
+
+fn index_of(
+    clause: &Constraint,
+    kind: IndexKind,
+    method: IndexMethod,
+    columns: Vec<KeyColumn>,
+) -> Result<IndexDefinition> {
+    check_placement(clause.indexspace(), None)?;
+    Ok(IndexDefinition {
         name: clause.conname().map(Into::into),
         kind,
-        method: IndexMethod::Btree,
+        method,
         columns,
         included: names(clause.including())?,
         predicate: None,
         nulls_are_equal: clause.nulls_not_distinct,
         timing: timing(clause.deferrable, clause.initdeferred),
-        options: parameters(options(clause.options())?, index_parameters(IndexMethod::Btree))?,
-    }))
+        options: parameters(options(clause.options())?, index_parameters(method))?,
+    })
 }
 
 /// Checks the keys, merges those that are alike, and orders all so that each can be added in turn.
@@ -237,10 +266,14 @@ pub(super) fn arrange(
         ConstraintDefinition::Check { .. } => -1,
         ConstraintDefinition::NotNull(_) => 0,
         ConstraintDefinition::Key(key) => 1 + i8::from(key.kind != IndexKind::PrimaryKey),
-        ConstraintDefinition::ForeignKey(_) => 3,
+        ConstraintDefinition::ForeignKey(_) | ConstraintDefinition::KeyFromIndex { .. } => 3,
     });
     let mut arranged = Vec::new();
     for (constraint, location) in declared {
+        if let ConstraintDefinition::KeyFromIndex { .. } = constraint {
+            let message = "cannot use an existing index in CREATE TABLE";
+            return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message).at(location));
+        }
         if let ConstraintDefinition::Key(key) = &constraint {
             let mut earlier = arranged.iter_mut().filter_map(|it| match it {
                 ConstraintDefinition::Key(earlier) => Some(earlier),
@@ -249,7 +282,8 @@ pub(super) fn arrange(
             if key.kind == IndexKind::PrimaryKey && earlier.next().is_some() {
                 return Err(IndexDefinition::second_primary_key(table).at(location));
             }
-            for name in key.columns.iter().map(|it| &it.name).chain(&key.included) {
+            let named = key.columns.iter().filter(|it| it.expression.is_none());
+            for name in named.map(|it| &it.name).chain(&key.included) {
                 key.position(name, columns).at(location)?;
             }
             let is_alike = |it: &IndexDefinition| {

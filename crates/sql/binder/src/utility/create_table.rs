@@ -18,16 +18,25 @@ const MAX_COLUMNS: usize = 1600;
 
 impl Binder<'_> {
     pub(super) fn create_table(&mut self, statement: &CreateStmt) -> Result<SchemaChange> {
-        refuse([(statement.of_typename().is_some(), "a typed table")])?;
         check_placement(statement.tablespacename(), statement.access_method())?;
         let mut relation = self.new_relation(statement.relation(), statement.if_not_exists)?;
         relation.set_on_commit(statement.oncommit)?;
         relation.options = parameters(options(statement.options())?, TABLE_PARAMETERS)?;
         let lineage = self.lineage(statement)?;
         let inherited = self.inherited_columns(&lineage);
-        let (mut columns, mut keys) = (Vec::new(), Declared::new());
+        let of_type = statement.of_typename().map(|name| self.table_type(name)).transpose()?;
+        let mut columns = of_type.map(super::typed_table::columns_of).unwrap_or_default();
+        let (mut keys, mut named) = (Declared::new(), Vec::new());
         for element in statement.table_elts() {
             match element {
+                Node::ColumnDef(options) if of_type.is_some() => {
+                    self.column_options(
+                        options,
+                        (&relation.name.name, &mut columns),
+                        &mut keys,
+                        &mut named,
+                    )?;
+                }
                 Node::ColumnDef(definition) if definition.type_name().is_none() => {
                     let column = known_column(&inherited, required(definition.colname())?)?;
                     columns.push(self.with_clauses(
@@ -54,7 +63,15 @@ impl Binder<'_> {
         let plain: Vec<_> = columns.iter().map(|it| it.column.clone()).collect();
         check_columns(&plain)?;
         let constraints = arrange(keys, &relation.name.name, &[inherited, plain].concat())?;
-        Ok(SchemaChange::CreateTable(CreateTable { relation, columns, constraints, lineage }))
+        let (of_type, materialized) = (of_type.map(Type::oid), None);
+        Ok(SchemaChange::CreateTable(CreateTable {
+            relation,
+            columns,
+            constraints,
+            lineage,
+            materialized,
+            of_type,
+        }))
     }
 
     pub(super) fn new_relation(
@@ -78,11 +95,7 @@ impl Binder<'_> {
         table: &str,
         keys: &mut Declared,
     ) -> Result<ColumnDefinition> {
-        refuse([
-            (definition.compression().is_some(), "COMPRESSION"),
-            (definition.storage_name().is_some(), "STORAGE"),
-            (!definition.fdwoptions().is_empty(), "OPTIONS"),
-        ])?;
+        refuse([(!definition.fdwoptions().is_empty(), "OPTIONS")])?;
         let (name, type_name) =
             (required(definition.colname())?, required(definition.type_name())?);
         let serial = serial_type(type_name)?;
@@ -92,11 +105,12 @@ impl Binder<'_> {
         };
         let mut defined = ColumnDefinition::from(Column { typmod, ..Column::new(name, ty) });
         defined.sequence = serial.map(|_| SequenceOptions::default());
+        super::tuning::define(definition, &mut defined.column)?;
         self.with_clauses(defined, definition, table, keys)
     }
 
     /// Adds what follows a column's type.
-    fn with_clauses(
+    pub(super) fn with_clauses(
         &mut self,
         mut defined: ColumnDefinition,
         definition: &ColumnDef,
@@ -154,8 +168,8 @@ impl Binder<'_> {
             return Ok(());
         }
         defined.column.is_generated = constraint.contype == CONSTR_GENERATED;
-        let is_virtual = defined.column.is_generated && constraint.generated_kind as u8 != b's';
-        refuse([(is_virtual, "a virtual generated column")])?;
+        defined.column.is_virtual =
+            defined.column.is_generated && constraint.generated_kind as u8 != b's';
         defined.expression = Some(Syntax::of_expression(constraint.raw_expr())?);
         Ok(())
     }

@@ -7,20 +7,21 @@ use crate::binder::Binder;
 use crate::error::{At, malformed, refuse, required, syntax_error};
 use crate::names::{identifiers, repeated_column};
 use crate::{
-    CreateTable, CreateView, Location, OutputColumn, SchemaChange, Select, Syntax, Utility,
+    CreateTable, CreateView, Location, NewRelation, OutputColumn, SchemaChange, Select, Syntax,
+    Utility,
 };
 use pg_raw_parse::Node;
 use pg_raw_parse::list::NodeList;
-use pg_raw_parse::nodes::{IntoClause, SelectStmt, ViewStmt};
+use pg_raw_parse::nodes::{IntoClause, RefreshMatViewStmt, SelectStmt, ViewStmt};
 use pg_raw_parse::raw::{ObjectType, ViewCheckOption};
 use std::sync::Arc;
-use unlatch_catalog::{Column, Persistence};
-use unlatch_types::{Result, SqlError};
+use unlatch_catalog::{Column, Materialized, Persistence};
+use unlatch_types::{Result, SqlError, SqlState};
 
 pub(crate) fn creates_table_from_query(node: Node<'_>) -> bool {
     match node {
         Node::SelectStmt(query) => into_clause(query).is_some(),
-        Node::CreateTableAsStmt(statement) => statement.objtype == ObjectType::OBJECT_TABLE,
+        Node::CreateTableAsStmt(_) => true,
         _ => false,
     }
 }
@@ -50,10 +51,41 @@ impl Binder<'_> {
         let columns = columns_of(&rows, into.col_names(), "too many column names were specified")?;
         check_columns(&columns)?;
         let columns = columns.into_iter().map(Into::into).collect();
-        let table =
-            CreateTable { relation, columns, constraints: Vec::new(), lineage: Default::default() };
+        let is_view =
+            matches!(node, Node::CreateTableAsStmt(it) if it.objtype == ObjectType::OBJECT_MATVIEW);
+        let materialized =
+            is_view.then(|| self.materialized(&relation, !into.skip_data)).transpose()?;
+        let (constraints, lineage, of_type) = Default::default();
+        let table = CreateTable { relation, columns, constraints, lineage, materialized, of_type };
         let rows = Some(rows).filter(|_| !into.skip_data);
         Ok(Utility::Schema(SchemaChange::CreateTableAs { table, rows }.into()))
+    }
+
+    fn materialized(&mut self, view: &NewRelation, is_populated: bool) -> Result<Materialized> {
+        let refused = |problem| {
+            Err(SqlError::new(
+                SqlState::FEATURE_NOT_SUPPORTED,
+                format!("materialized views {problem}"),
+            ))
+        };
+        if view.persistence == Persistence::Unlogged {
+            return refused("cannot be unlogged");
+        }
+        let (_, query) = self.record(&Syntax::of_statement(self.text), |it| it.view_text())?;
+        let catalog = self.environment.catalog();
+        if query.objects().filter_map(|oid| catalog.table(oid)).any(|table| table.is_temporary()) {
+            return refused("must not use temporary tables or views");
+        }
+        Ok(Materialized { query: query.into(), is_populated })
+    }
+
+    pub(super) fn refresh(&self, statement: &RefreshMatViewStmt) -> Result<SchemaChange> {
+        let name = self.relation_name(required(statement.relation())?)?;
+        Ok(SchemaChange::Refresh {
+            name,
+            is_concurrent: statement.concurrent,
+            with_data: !statement.skip_data,
+        })
     }
 
     pub(crate) fn check_into_clause(&self, query: &SelectStmt) -> Result<()> {
@@ -78,6 +110,11 @@ impl Binder<'_> {
             ViewCheckOption::CASCADED_CHECK_OPTION => Some("cascaded"),
             _ => None,
         };
+        if check.is_some() && relation.options.iter().any(|(name, _)| name == "check_option") {
+            return Err(SqlError::invalid_parameter(
+                "parameter \"check_option\" specified more than once",
+            ));
+        }
         relation.options.extend(check.map(|check| ("check_option".to_owned(), check.to_owned())));
         // Bound here first, so that an error points into the statement.
         self.select(query)?;

@@ -1,17 +1,17 @@
-//! CREATE INDEX and REINDEX.
+//! CREATE INDEX, REINDEX and CLUSTER.
 
 use super::create_table::check_placement;
-use super::option::boolean_option;
+use super::option::{boolean_option, text_option};
 use super::parameters::{index_parameters, parameters};
 use crate::binder::Binder;
-use crate::error::{malformed, refuse, required};
+use crate::error::{malformed, refuse, required, syntax_error};
 use crate::expression::collation_named;
 use crate::names::identifiers;
 use crate::query::{column_name, sort_order};
 use crate::{IndexDefinition, KeyColumn, ObjectKind, SchemaChange, Syntax};
 use pg_raw_parse::Node;
-use pg_raw_parse::nodes::{IndexElem, IndexStmt, ReindexStmt};
-use pg_raw_parse::raw::{ReindexObjectType, SortByDir, SortByNulls};
+use pg_raw_parse::nodes::{ClusterStmt, IndexElem, IndexStmt, ReindexStmt};
+use pg_raw_parse::raw::{ReindexObjectType::*, SortByDir, SortByNulls};
 use unlatch_catalog::{IndexKind, IndexMethod, Timing};
 use unlatch_types::{Result, SqlError, SqlState};
 
@@ -39,7 +39,7 @@ impl Binder<'_> {
         Ok(concurrently_if(statement.concurrent, change))
     }
 
-    pub(super) fn key_column(&self, element: &IndexElem, method: IndexMethod) -> Result<KeyColumn> {
+    pub(crate) fn key_column(&self, element: &IndexElem, method: IndexMethod) -> Result<KeyColumn> {
         if method != IndexMethod::Btree {
             lacking(method, stated_order(element).map(|order| format!("{order} options")))?;
         }
@@ -67,22 +67,42 @@ impl Binder<'_> {
     }
 
     pub(super) fn reindex(&self, statement: &ReindexStmt) -> Result<SchemaChange> {
-        let kind = match statement.kind {
-            ReindexObjectType::REINDEX_OBJECT_INDEX => ObjectKind::Index,
-            ReindexObjectType::REINDEX_OBJECT_TABLE => ObjectKind::Table,
-            _ => return Err(SqlError::unsupported("REINDEX of a schema or a database")),
-        };
         let mut is_concurrent = false;
         for option in statement.params() {
             match required(option.defname())? {
                 "concurrently" => is_concurrent = boolean_option(option)?,
+                "verbose" => _ = boolean_option(option)?,
+                "tablespace" => check_placement(Some(&text_option(option)?), None)?,
                 name => {
-                    return Err(SqlError::unsupported(format!("the REINDEX option \"{name}\"")));
+                    return Err(syntax_error(format!("unrecognized REINDEX option \"{name}\"")));
                 }
             }
         }
-        let name = self.relation_name(required(statement.relation())?)?;
-        Ok(concurrently_if(is_concurrent, SchemaChange::Reindex(kind, name)))
+        let relation = || self.relation_name(required(statement.relation())?);
+        let change = match (statement.kind, statement.name()) {
+            (REINDEX_OBJECT_INDEX, _) => SchemaChange::Reindex(ObjectKind::Index, relation()?),
+            (REINDEX_OBJECT_TABLE, _) => SchemaChange::Reindex(ObjectKind::Table, relation()?),
+            (REINDEX_OBJECT_SCHEMA, name) => {
+                SchemaChange::Reindex(ObjectKind::Schema, self.qualified_name(&[required(name)?])?)
+            }
+            (_, Some(name)) if name != self.environment.catalog().database_name() => {
+                let message = "can only reindex the currently open database";
+                return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
+            }
+            (REINDEX_OBJECT_DATABASE, _) => SchemaChange::ReindexDatabase,
+            _ => SchemaChange::Reindex(ObjectKind::Schema, self.qualified_name(&["pg_catalog"])?),
+        };
+        Ok(concurrently_if(is_concurrent, change))
+    }
+
+    pub(super) fn cluster(&self, statement: &ClusterStmt) -> Result<SchemaChange> {
+        if let Some(name) =
+            statement.params().iter().filter_map(|it| it.defname()).find(|&it| it != "verbose")
+        {
+            return Err(syntax_error(format!("unrecognized CLUSTER option \"{name}\"")));
+        }
+        let table = statement.relation().map(|range| self.relation_name(range)).transpose()?;
+        Ok(SchemaChange::Cluster(table, statement.indexname().map(Into::into)))
     }
 }
 

@@ -7,18 +7,20 @@ use crate::{ColumnDefinition, ConstraintDefinition, IndexDefinition, KeyColumn, 
 use crate::{NotNullDefinition, SequenceOptions, Syntax};
 use pg_raw_parse::nodes::TableLikeClause;
 use unlatch_catalog::{
-    Column, Constraint, Index, IndexColumn, Object, Rows, Rule, StoredSql, Table,
+    Column, Constraint, Index, IndexColumn, Object, Rows, Rule, StoredSql, Table, Tuning,
 };
 use unlatch_engine::LockMode;
 use unlatch_types::{OwnedDatum, Result, SqlError, SqlState};
 
 /// The parser's bits for what INCLUDING names.
 const COMMENTS: u32 = 1;
+const COMPRESSION: u32 = 1 << 1;
 const CONSTRAINTS: u32 = 1 << 2;
 const DEFAULTS: u32 = 1 << 3;
 const GENERATED: u32 = 1 << 4;
 const IDENTITY: u32 = 1 << 5;
 const INDEXES: u32 = 1 << 6;
+const STORAGE: u32 = 1 << 8;
 
 impl Binder<'_> {
     pub(super) fn like(
@@ -74,6 +76,11 @@ impl Binder<'_> {
             is_only_inherited: false,
             ..column.clone()
         });
+        copy.column.tuning = Tuning {
+            storage: column.tuning.storage.filter(|_| including & STORAGE != 0),
+            compression: column.tuning.compression.filter(|_| including & COMPRESSION != 0),
+            ..Tuning::default()
+        };
         let comment = catalog.comment(Object::column(source.oid, column.number));
         copy.comment = comment.filter(|_| including & COMMENTS != 0).cloned();
         let needed = match column {
@@ -84,6 +91,7 @@ impl Binder<'_> {
         let Some(sql) = copy.column.default.as_mut().filter(|_| including & needed != 0) else {
             (copy.column.default, copy.column.identity, copy.column.is_generated) =
                 (None, None, false);
+            copy.column.is_virtual = false;
             return copy;
         };
         for (number, _) in &mut std::sync::Arc::make_mut(sql).columns {

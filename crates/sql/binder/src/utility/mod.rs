@@ -16,12 +16,15 @@ mod option;
 mod parameters;
 mod prepare;
 mod sequence;
+mod tuning;
+mod typed_table;
 mod types;
 
 pub use create_table::check_new_column;
 pub(crate) use from_query::creates_table_from_query;
 pub(crate) use index::stated_order;
 pub(crate) use option::{boolean_option, text_option};
+pub use tuning::update_options;
 
 use crate::binder::Binder;
 use crate::error::{At, malformed, refuse, required, syntax_error};
@@ -88,6 +91,8 @@ impl Binder<'_> {
                 cascade: statement.behavior == DropBehavior::DROP_CASCADE,
             }),
             Node::ViewStmt(statement) => schema(self.create_view(statement)?),
+            Node::RefreshMatViewStmt(statement) => schema(self.refresh(statement)?),
+            Node::ClusterStmt(statement) => schema(self.cluster(statement)?),
             Node::CreateSeqStmt(statement) => schema(self.create_sequence(statement)?),
             Node::AlterSeqStmt(statement) => schema(self.alter_sequence(statement)?),
             Node::CreateSchemaStmt(statement) => schema(self.create_schema(statement)?),
@@ -157,7 +162,8 @@ impl Binder<'_> {
         for option in statement.options() {
             match (required(option.defname())?, vacuum) {
                 ("analyze", true) => analyze = boolean_option(option)?,
-                (name @ ("verbose" | "skip_locked"), _) | (name @ "full", true) => {
+                ("verbose", _) | ("full", true) => _ = boolean_option(option)?,
+                (name @ "skip_locked", _) => {
                     refuse([(
                         boolean_option(option)?,
                         &format!("{command} {}", name.to_uppercase()),
@@ -191,7 +197,12 @@ impl Binder<'_> {
         let kind = self.object_kind(statement.remove_type)?;
         let names = statement.objects().iter().map(|name| self.object_name(name));
         let cascade = statement.behavior == DropBehavior::DROP_CASCADE;
-        let (names, if_exists) = (names.collect::<Result<_>>()?, statement.missing_ok);
+        let (names, if_exists) = (names.collect::<Result<Vec<_>>>()?, statement.missing_ok);
+        if statement.concurrent && (cascade || names.len() > 1) {
+            let feature = if cascade { "CASCADE" } else { "dropping multiple objects" };
+            let message = format!("DROP INDEX CONCURRENTLY does not support {feature}");
+            return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
+        }
         Ok(index::concurrently_if(
             statement.concurrent,
             SchemaChange::Drop { kind, names, if_exists, cascade },
@@ -202,6 +213,7 @@ impl Binder<'_> {
         Ok(match kind {
             ObjectType::OBJECT_TABLE => ObjectKind::Table,
             ObjectType::OBJECT_VIEW => ObjectKind::View,
+            ObjectType::OBJECT_MATVIEW => ObjectKind::MaterializedView,
             ObjectType::OBJECT_SEQUENCE => ObjectKind::Sequence,
             ObjectType::OBJECT_INDEX => ObjectKind::Index,
             ObjectType::OBJECT_SCHEMA => ObjectKind::Schema,

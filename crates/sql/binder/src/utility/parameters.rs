@@ -68,6 +68,9 @@ pub(super) const fn index_parameters(method: IndexMethod) -> Parameters {
     }
 }
 
+pub(super) const COLUMN_PARAMETERS: Parameters =
+    &[("n_distinct", Real(-1.0, f64::MAX)), ("n_distinct_inherited", Real(-1.0, f64::MAX))];
+
 pub(super) const VIEW_PARAMETERS: Parameters = &[
     ("check_option", Word(&["local", "cascaded"])),
     ("security_barrier", Flag),

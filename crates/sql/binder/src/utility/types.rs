@@ -112,7 +112,7 @@ impl Binder<'_> {
         )
     }
 
-    fn written_type(&self, node: Node<'_>) -> Result<RelationName> {
+    pub(super) fn written_type(&self, node: Node<'_>) -> Result<RelationName> {
         let Node::TypeName(name) = node else {
             return self.qualified_name(&identifiers(required(node.as_node_list())?)?);
         };
@@ -149,13 +149,14 @@ impl Binder<'_> {
     fn field_edit(&mut self, command: Node<'_>) -> Result<TypeEdit> {
         let Node::AlterTableCmd(command) = command else { return Err(malformed()) };
         let name = command.name().unwrap_or_default().to_owned();
-        Ok(match (command.subtype, command.def()) {
+        let edit = match (command.subtype, command.def()) {
             (AlterTableType::AT_AddColumn, Node::ColumnDef(it)) => {
                 TypeEdit::AddField(self.field(it)?)
             }
             (_, Node::ColumnDef(it)) => TypeEdit::SetFieldType(Field { name, ..self.field(it)? }),
             _ => TypeEdit::DropField { name, if_exists: command.missing_ok },
-        })
+        };
+        Ok(cascading(edit, command.behavior))
     }
 
     fn range_kind(&mut self, statement: &CreateRangeStmt) -> Result<Kind> {
@@ -232,6 +233,10 @@ impl Binder<'_> {
         }
         Ok(TypeVerb::Create(Kind::Domain(Domain { base, typmod }), edits))
     }
+}
+
+fn cascading(edit: TypeEdit, behavior: DropBehavior::Type) -> TypeEdit {
+    if behavior == DropBehavior::DROP_CASCADE { TypeEdit::Cascading(edit.into()) } else { edit }
 }
 
 fn label(text: Option<&str>) -> Result<String> {
@@ -312,7 +317,7 @@ fn renaming(statement: &RenameStmt) -> Result<Option<TypeEdit>> {
         [statement.subname(), statement.newname()].map(|it| it.unwrap_or_default().to_owned());
     Ok(match statement.rename_type {
         OBJECT_TYPE | OBJECT_DOMAIN => Some(TypeEdit::Rename(new)),
-        OBJECT_ATTRIBUTE => Some(TypeEdit::RenameField { old, new }),
+        OBJECT_ATTRIBUTE => Some(cascading(TypeEdit::RenameField { old, new }, statement.behavior)),
         OBJECT_DOMCONSTRAINT => Some(TypeEdit::RenameConstraint { old, new }),
         _ => None,
     })

@@ -5,7 +5,7 @@ mod members;
 
 use crate::drop::{self, Behavior};
 use crate::lock::skip;
-use crate::{Host, naming, schema};
+use crate::{Host, naming, schema, typed_table};
 use unlatch_binder::{NewRelation, RelationName, TypeChange, TypeEdit, TypeVerb};
 use unlatch_catalog::{Change, Object, Part, Persistence, UserType};
 use unlatch_engine::LockMode;
@@ -39,8 +39,25 @@ pub(crate) fn execute(host: &mut dyn Host, change: &TypeChange) -> Result<()> {
                 }
             }
             _ if change.is_domain => domain::edit(host, &mut object, edit)?,
-            _ => members::edit(host, &mut object.definition, edit)?,
+            _ => {
+                let (edit, cascade) = match edit {
+                    TypeEdit::Cascading(edit) => (&**edit, true),
+                    _ => (edit, false),
+                };
+                members::edit(host, &mut object.definition, edit)?;
+                typed_table::follow(host, &object.definition, edit, cascade)?;
+            }
         }
+    }
+    put(host, object)
+}
+
+/// The comments on the parts that it has lost go too.
+fn put(host: &mut dyn Host, object: UserType) -> Result<()> {
+    let is_gone = |it: &Object| it.part != Part::Whole && object.part_name(it.part).is_none();
+    let commented = host.catalog().commented(Object::whole(object.definition.oid));
+    for part in Vec::from_iter(commented.filter(is_gone)) {
+        host.change(Change::Comment(part, "".into()))?;
     }
     host.change(Change::PutType(object))
 }
@@ -188,6 +205,20 @@ fn drop_named(
     drop::objects(host, &targets, if cascade { Behavior::Cascade } else { Behavior::Restrict })
 }
 
+pub(crate) fn constraint_to_comment(
+    host: &mut dyn Host,
+    domain: &RelationName,
+    name: &str,
+) -> Result<Object> {
+    let domain = lock(host, domain, true, LockMode::ShareUpdateExclusive)?;
+    let found = domain.constraints.iter().find(|it| it.name == name).ok_or_else(|| {
+        let message =
+            format!("constraint \"{name}\" for domain {} does not exist", domain.definition.name);
+        SqlError::new(SqlState::UNDEFINED_OBJECT, message)
+    })?;
+    Ok(Object { oid: domain.definition.oid, part: Part::Default(found.number) })
+}
+
 /// A type, or a field or a constraint of it, as messages name it.
 pub(crate) fn describe(host: &dyn Host, object: &UserType, part: Part) -> String {
     let name = host.context().names().format_type(object.ty(), None);
@@ -211,5 +242,5 @@ pub(crate) fn remove(host: &mut dyn Host, mut object: UserType, part: Part) -> R
         (_, Some(name)) => object.constraints.retain(|it| it.name != name),
         (_, None) => return host.change(Change::Remove(object.definition.oid)),
     }
-    host.change(Change::PutType(object))
+    put(host, object)
 }

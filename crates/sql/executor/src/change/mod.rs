@@ -239,6 +239,28 @@ impl<'p> Run<'p, '_> {
         Ok(is_changed)
     }
 
+    /// WITH CHECK OPTION, for the row that was just written.
+    #[inline(never)]
+    fn check_new_row(
+        &self,
+        id: RowId,
+        old: Option<OldRow>,
+        scope: &Scope,
+        host: &mut dyn Host,
+    ) -> Result<()> {
+        let snapshot =
+            &host.storage().renew(old.map_or(scope.inputs.snapshot()?, |old| old.snapshot));
+        let (table, bytes) = (&self.change.table, self.writer.written());
+        let subject = Subject { table, old: None, new: Some((id, bytes, snapshot)), joined: &[] };
+        for (view, conditions) in &self.change.checks {
+            if !subject.meets(conditions, scope, host)? {
+                let row = table::Row { table, id, bytes, snapshot, arena: scope.arena };
+                return Err(table::outside_view(row, view, host)?);
+            }
+        }
+        Ok(())
+    }
+
     /// Counts a change, and returns its row if asked to. `new` is the row that was just written.
     #[inline]
     fn report(
@@ -250,6 +272,9 @@ impl<'p> Run<'p, '_> {
         host: &mut dyn Host,
     ) -> Result<()> {
         self.changed += 1;
+        if let (Some(id), false) = (new, self.change.checks.is_empty()) {
+            self.check_new_row(id, old, scope, host)?;
+        }
         let Some(returning) = &self.change.returning else { return Ok(()) };
         let snapshot =
             host.storage().renew(old.map_or(scope.inputs.snapshot()?, |old| old.snapshot));

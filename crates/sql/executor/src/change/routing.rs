@@ -162,6 +162,7 @@ impl<'p> Run<'p, '_> {
         host: &mut dyn Host,
     ) -> Result<()> {
         self.changed += 1;
+        self.check_new_row(id, Some(old), scope, host)?;
         let (Some(theirs), Some(own)) = (&source.returning, &self.change.returning) else {
             return Ok(());
         };

@@ -1,6 +1,6 @@
 //! Index entries, and filling a new index.
 
-use super::{stored_value, violation};
+use super::{Differences, exclusion, stored_value, violation};
 use crate::node::Pace;
 use crate::sorter::{Sorted, Sorter};
 use crate::{Host, Pooled};
@@ -96,7 +96,10 @@ pub fn build_index(
             host.check_interrupts()?;
         }
     }
-    Ok(())
+    match index.kind {
+        IndexKind::Exclusion => exclusion::check_all(table, index, host),
+        _ => Ok(()),
+    }
 }
 
 /// Fails unless the index holds exactly the entries that building it now would give.
@@ -106,32 +109,20 @@ pub fn verify_index(
     budget_bytes: usize,
     host: &mut dyn Host,
 ) -> Result<()> {
-    let snapshot = host.storage().snapshot();
-    let mut due = sort_entries(table, index, &snapshot, budget_bytes, host)?;
-    let differs = |key: &[u8]| {
+    let mut differences = Differences::find(table, index, budget_bytes, host)?;
+    differences.next_key()?.map_or(Ok(()), |key| {
         let (index, table, RowId(row)) =
             (&index.name, &table.definition.name, RowId::from_key(key));
-        SqlError::corrupted(format!(
+        Err(SqlError::corrupted(format!(
             "index \"{index}\" and table \"{table}\" disagree about row {row}"
-        ))
-    };
-    let mut cursor = Cursor::default();
-    cursor.seek(index.tree, &[], None, Direction::Forward);
-    while host.storage().fetch(&mut cursor, &snapshot, usize::MAX)? {
-        for found in cursor.entries() {
-            let due = due.next_record()?.map(|record| record.key);
-            if due != Some(found.key) {
-                return Err(differs(due.map_or(found.key, |due| due.min(found.key))));
-            }
-        }
-    }
-    due.next_record()?.map_or(Ok(()), |missing| Err(differs(missing.key)))
+        )))
+    })
 }
 
 /// The payload of a sorted entry whose values must differ from all others'.
 const UNIQUE: &[u8] = &[1];
 
-fn sort_entries(
+pub(super) fn sort_entries(
     table: &StoredTable,
     index: &Index,
     snapshot: &Snapshot,
@@ -164,7 +155,7 @@ fn sort_entries(
     Ok(sorter.finish(host.storage().engine())?)
 }
 
-fn duplicated(
+pub(super) fn duplicated(
     table: &StoredTable,
     index: &Index,
     id: RowId,

@@ -3,24 +3,30 @@
 //! An index entry's key is the keys of the row's indexed values and then the row's id. Its value
 //! is empty.
 
+mod exclusion;
 mod index;
 mod overflow;
 mod partition;
 mod ranges;
 mod reader;
+mod reconcile;
+mod refresh;
 mod rules;
 mod version;
 mod violation;
 mod writer;
 
-pub use index::{build_index, verify_index};
+pub use index::{Row, build_index, verify_index};
 pub use partition::{check_not_moved, fits_bounds};
 pub use ranges::Keys;
 pub use reader::{Reader, RowVersion};
+pub use reconcile::{Differences, check_uniqueness, settle_entry};
+pub use refresh::{Refresh, load_rows};
 pub use rules::{Event, current_values, recheck_unique};
 pub use version::{
     Newer, OldRow, catch_up, fetch, fetch_latest, serialization_failure, stored_value,
 };
+pub use violation::outside_view;
 pub use writer::{Clash, Insertion, Writer};
 
 use crate::batch::collect;

@@ -1,11 +1,11 @@
 //! CHECK constraints, and the events that foreign keys and deferrable keys act on later.
 
 use super::index::{ROW_ID_BYTES, Row};
-use super::{OldRow, fetch_latest, violation};
+use super::{OldRow, exclusion, fetch_latest, violation};
 use crate::batch::{collect, single};
 use crate::execution::{Inputs, Scope};
 use crate::{Batch, Host, Pooled};
-use unlatch_catalog::Index;
+use unlatch_catalog::{Index, IndexKind};
 use unlatch_engine::{Cursor, Newest, Occupant, RowId};
 use unlatch_planner::{RowExprs, Rules, StoredTable};
 use unlatch_types::{Bump, Datum, Oid, OwnedDatum, Result};
@@ -17,7 +17,7 @@ pub enum Event {
     Refers { constraint: (Oid, i16), row: RowId },
     /// A key that may be referred to was changed or, if `new` is empty, deleted.
     Released { constraint: (Oid, i16), parent: Oid, old: Box<[OwnedDatum]>, new: Box<[OwnedDatum]> },
-    /// An entry was put in a deferrable index although another had its values.
+    /// An entry was put in a deferrable index although another had its values, or may conflict.
     Duplicated { table: Oid, index: Oid, key: Box<[u8]> },
 }
 
@@ -117,6 +117,9 @@ pub fn recheck_unique(
     key: &[u8],
     host: &mut dyn Host,
 ) -> Result<()> {
+    if index.kind == IndexKind::Exclusion {
+        return exclusion::recheck(table, index, key, host);
+    }
     let (snapshot, mut cursor) = (host.storage().snapshot(), Pooled::<Cursor>::default());
     if !matches!(host.storage().newest(index.tree, key, &snapshot, &mut cursor)?, Newest::Own(_)) {
         return Ok(());

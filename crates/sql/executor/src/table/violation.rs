@@ -23,8 +23,10 @@ fn text(row: Row, column: usize, host: &mut dyn Host) -> Result<String> {
 fn describe_key(row: Row, index: &Index, host: &mut dyn Host) -> Result<String> {
     let (mut names, mut values) = (Vec::new(), Vec::new());
     let computed = row.computed_keys(index, host)?.unwrap_or_default();
+    let order = index.key_order();
     for (place, part) in index.columns.iter().enumerate() {
-        match part.expression.as_ref().zip(computed.get(place)) {
+        let value = order.iter().zip(&computed).find(|it| *it.0 == place).map(|it| it.1);
+        match part.expression.as_ref().zip(value) {
             Some((_, (ty, value))) => {
                 let key = Definition::Index(index.oid, place as i32 + 1);
                 names.extend(host.definition(key, Style::PRETTY)?);
@@ -71,6 +73,13 @@ pub fn out_of_bounds(row: Row, host: &mut dyn Host) -> Result<SqlError> {
 }
 
 #[cold]
+pub fn outside_view(row: Row, view: &str, host: &mut dyn Host) -> Result<SqlError> {
+    let message = format!("new row violates check option for view \"{view}\"");
+    Ok(SqlError::new(SqlState::WITH_CHECK_OPTION_VIOLATION, message)
+        .with_detail(failing_row(row, host)?))
+}
+
+#[cold]
 pub fn null_value(row: Row, column: usize, host: &mut dyn Host) -> Result<SqlError> {
     let table = &*row.table.definition;
     let (column, relation) = (&table.columns[column].name, &table.name);
@@ -95,6 +104,24 @@ pub fn duplicated_in_build(row: Row, index: &Index, host: &mut dyn Host) -> Resu
     let message = format!("could not create unique index \"{}\"", index.name);
     Ok(about(&row.table.definition, SqlState::UNIQUE_VIOLATION, message)
         .with_detail(format!("Key {} is duplicated.", describe_key(row, index, host)?))
+        .with_constraint(&index.name))
+}
+
+#[cold]
+pub fn excluded(
+    [row, other]: [Row; 2],
+    index: &Index,
+    is_build: bool,
+    host: &mut dyn Host,
+) -> Result<SqlError> {
+    let (problem, existing) = match is_build {
+        true => ("could not create", ""),
+        false => ("conflicting key value violates", "existing "),
+    };
+    let message = format!("{problem} exclusion constraint \"{}\"", index.name);
+    let (own, its) = (describe_key(row, index, host)?, describe_key(other, index, host)?);
+    Ok(about(&row.table.definition, SqlState::EXCLUSION_VIOLATION, message)
+        .with_detail(format!("Key {own} conflicts with {existing}key {its}."))
         .with_constraint(&index.name))
 }
 

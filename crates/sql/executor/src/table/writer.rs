@@ -1,11 +1,12 @@
 //! Changes one row at a time, with its index entries and out-of-line values.
 
+use super::exclusion::{self, Conflict};
 use super::index::{ROW_ID_BYTES, Row};
 use super::{Event, OldRow, RowVersion, overflow, rules, violation};
 use crate::execution::Scope;
 use crate::{Host, Pooled, reusable};
 use std::sync::Arc;
-use unlatch_catalog::{Index, Timing};
+use unlatch_catalog::{Index, IndexKind, Timing};
 use unlatch_engine::{Cursor, MAX_ENTRY_BYTES, Newest, Occupant, RowId, RowLock};
 use unlatch_engine::{Snapshot, TreeId, Unique};
 use unlatch_planner::{Assignments, StoredTable};
@@ -151,7 +152,23 @@ impl<'a> Writer<'a> {
         row.id = append(table.tree, bytes, false, host)?;
         for index in arbiters {
             if !row.index_key(index, key, host)? {
-                put_entry(row, index, key, false, host)?;
+                if key.is_empty() {
+                    continue;
+                }
+                host.storage().put(index.tree, key, &[])?;
+                if index.kind == IndexKind::Exclusion
+                    && let Some(conflict) = exclusion::find(row, index, key, host)?
+                {
+                    host.storage().take_back(&savepoint);
+                    return match conflict {
+                        Conflict::With(id) => {
+                            Ok(Insertion::Taken(Clash { id, index, key: Vec::new() }))
+                        }
+                        Conflict::Possible(other) => {
+                            host.wait_for(other).map(|()| Insertion::Overtaken)
+                        }
+                    };
+                }
                 continue;
             }
             let unique_bytes = key.len() - ROW_ID_BYTES;
@@ -351,7 +368,11 @@ fn put_entry(
         return Ok(());
     }
     if !is_unique {
-        return Ok(host.storage().put(index.tree, key, &[])?);
+        host.storage().put(index.tree, key, &[])?;
+        return match index.kind {
+            IndexKind::Exclusion => exclusion::enforce(row, index, key, host),
+            _ => Ok(()),
+        };
     }
     loop {
         let storage = host.storage();

@@ -1,4 +1,4 @@
-//! Sequences.
+//! Sequences, and what can be changed through a view.
 
 use crate::declare::{Topic, function};
 use crate::value::*;
@@ -8,12 +8,28 @@ fn oid(value: i64) -> types::Oid {
     types::Oid(value as u32)
 }
 
+/// The bits of `pg_relation_is_updatable`.
+const DELETE: i64 = 16;
+const INSERT_AND_UPDATE: i64 = 8 | 4;
+
 pub(super) const TOPIC: Topic = &[declare! {
     #[function("pg_get_serial_sequence")]
     Stable fn[call](table: Text, column: Text) -> Nullable<Text> {
         let table = types::Type::Regclass.parse_text(as_str(table), call.context, call.arena)?;
         let name = call.context.serial_sequence(oid(table.as_int()), as_str(column))?;
         Ok(name.map(|name| &*call.arena.alloc_slice_copy(name.as_bytes())))
+    }
+
+    #[function("pg_relation_is_updatable")]
+    Stable fn[call](relation: Regclass, _with_triggers: Bool) -> Int4 {
+        let columns = call.context.updatable_columns(oid(relation))?;
+        Ok(columns.map_or(0, |it| if it.is_empty() { DELETE } else { DELETE | INSERT_AND_UPDATE }))
+    }
+
+    #[function("pg_column_is_updatable")]
+    Stable fn[call](relation: Regclass, column: Int2, _with_triggers: Bool) -> Bool {
+        let columns = call.context.updatable_columns(oid(relation))?;
+        Ok(columns.is_some_and(|it| it.contains(&(column as i16))))
     }
 
     #[function("nextval")]

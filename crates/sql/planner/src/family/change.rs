@@ -5,7 +5,7 @@ use crate::{Action, Assignments, Change, ChangeExprs, Host, LockedTable, Merge, 
 use crate::{MergeClause, Node, OnConflict, Planner, Returning, StoredTable, Target, TargetRows};
 use std::sync::Arc;
 use unlatch_binder::Field;
-use unlatch_catalog::{Catalog, Index, Reach, Relation, Table};
+use unlatch_catalog::{Catalog, Index, IndexKind, Reach, Relation, Table};
 use unlatch_types::{Oid, Result, SqlError, SqlState};
 
 /// The tables that the rows of a [`LockedTable`] are really in.
@@ -74,7 +74,9 @@ impl Member<Change> {
             layout: layout.clone(),
         });
         let action = translator.action(&root.action, host.environment().catalog())?;
-        Ok(Change { table, action, returning, members: None })
+        let checks =
+            root.checks.iter().map(|(view, it)| (view.clone(), translator.exprs(it))).collect();
+        Ok(Change { table, action, returning, checks, members: None })
     }
 }
 
@@ -155,7 +157,7 @@ impl Translator<'_> {
                 Relation::Table(_) => None,
             };
             let mut path = std::iter::successors(index.parent, above);
-            (root.takes_any && index.is_unique())
+            (root.takes_any && index.kind != IndexKind::Plain && index.is_valid())
                 || path.any(|oid| root.arbiters.iter().any(|arbiter| arbiter.oid == oid))
         };
         let arbiters: Vec<_> =

@@ -291,6 +291,7 @@ fn is_plain(query: &Select) -> bool {
     let Select { grouping, offset, limit, .. } = query;
     grouping.is_none()
         && query.locks.is_empty()
+        && !query.is_barrier
         && offset.is_none()
         && limit.is_none()
         && !output_counts(query)
