@@ -4,8 +4,8 @@ use crate::drop::Behavior;
 use crate::lock::skip;
 use crate::{Host, index_key, not_null, rewrite, sequence};
 use unlatch_binder::{ColumnChange, ColumnDefinition, Purpose, Select, SequenceOptions};
-use unlatch_binder::{Statement, Syntax, bind_stored, check_new_column, column_position};
 use unlatch_binder::{ExprKind, initial_value, is_system_column, store_expression};
+use unlatch_binder::{Statement, Syntax, bind_stored, check_new_column, column_position};
 use unlatch_catalog::{Bond, Change, Column, Index, Object, Table, Tuning};
 use unlatch_types::{Oid, OwnedDatum, Result, SqlError, SqlState, Type};
 

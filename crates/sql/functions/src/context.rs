@@ -60,6 +60,7 @@ pub enum Definition<'a> {
 pub struct Style {
     /// Whether parentheses are left out where it is plain that none are needed.
     pub is_pretty: bool,
+    pub has_lines: bool,
     /// The length beyond which the next item of a list starts a line.
     pub width: Option<usize>,
 }
@@ -69,7 +70,7 @@ impl Style {
     pub const PRETTY: Self = Self::pretty_if(true);
 
     pub const fn pretty_if(is_pretty: bool) -> Self {
-        Self { is_pretty, width: Some(0) }
+        Self { is_pretty, has_lines: true, width: Some(0) }
     }
 }
 

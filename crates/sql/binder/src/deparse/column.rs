@@ -4,7 +4,7 @@ use super::Printer;
 use super::expression::field;
 use super::naming::key_of;
 use super::notes::{Key, Reference, SourceNote};
-use super::phrase::{Form, Phrase};
+use super::phrase::{Form, Phrase, joined};
 use crate::error::required;
 use crate::query::reference_parts;
 use crate::{OutputColumn, quote_identifier};
@@ -40,6 +40,17 @@ impl Printer<'_, '_> {
         };
         match &reference.column {
             Some((_, column)) => self.column(reference, column, false),
+            // The alias of USING has no name that the printed text could use.
+            None if self.qualifier(reference)?.is_none() => {
+                let columns = columns_of(reference.item, &reference.source);
+                let fields =
+                    columns.iter().map(|it| self.target(it)).collect::<Result<Vec<_>>>()?;
+                self.phrase(
+                    Node::ColumnRef(node),
+                    format!("ROW({})", joined(&fields)),
+                    Form::Closed,
+                )
+            }
             None => {
                 let text =
                     format!("{}.*", quote_identifier(&required(self.qualifier(reference)?)?));
@@ -70,7 +81,7 @@ impl Printer<'_, '_> {
 
     /// Only a query of one item, with nothing around it, leaves its columns unqualified.
     fn qualifies_columns(&self) -> bool {
-        !matches!(&self.levels[..], [only] if only.count == 1)
+        !self.is_unqualified && !matches!(&self.levels[..], [only] if only.count == 1)
     }
 
     /// It also records which query's row is read.

@@ -6,7 +6,7 @@ use crate::error::malformed;
 use crate::expression::literal;
 use crate::{ExprKind, Location};
 use pg_raw_parse::nodes::A_Const;
-use unlatch_types::{Datum, Result, Type, Typmod};
+use unlatch_types::{Bump, Datum, Result, Type, Typmod};
 
 pub(super) fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
@@ -38,7 +38,11 @@ impl Printer<'_, '_> {
             _ if ty == Type::Unknown => Ok(phrase),
             Form::Untyped(Some(text), location) => {
                 let value = self.binder.read_literal(text, ty, typmod, *location)?;
-                Ok(self.constant(value.as_datum(), ty, typmod))
+                let (arena, mut value) = (Bump::new(), value.as_datum());
+                if !typmod.is_none() {
+                    value = ty.apply_typmod(value, typmod, true, &arena)?;
+                }
+                Ok(self.constant(value, ty, typmod))
             }
             _ => Ok(self.constant(Datum::Null, ty, typmod)),
         }

@@ -42,6 +42,9 @@ impl Printer<'_, '_> {
                 let text = format!("GROUPING({})", joined(&self.expressions(call.args())?));
                 Ok(Phrase::new(text, Form::Closed, (Type::Int4, Typmod::NONE)))
             }
+            Node::SetToDefault(_) => {
+                Ok(Phrase::new("DEFAULT".into(), Form::Closed, (Type::Unknown, Typmod::NONE)))
+            }
             Node::MergeSupportFunc(_) => {
                 Ok(Phrase::new("MERGE_ACTION()".into(), Form::Closed, (Type::Text, Typmod::NONE)))
             }
@@ -146,8 +149,8 @@ impl Printer<'_, '_> {
 
     fn case(&mut self, case: &CaseExpr, result: (Type, Typmod)) -> Result<Phrase> {
         let branches = self.indented(SMALL_STEP, |printer| printer.branches(case, result.0))?;
-        let line = self.line(0, 0);
-        Ok(Phrase::new(format!("{line}CASE{branches}{line}END"), Form::Closed, result))
+        let (first, last) = (self.line(0, 0), self.line_or_blank());
+        Ok(Phrase::new(format!("{first}CASE{branches}{last}END"), Form::Closed, result))
     }
 
     fn branches(&mut self, case: &CaseExpr, ty: Type) -> Result<String> {
@@ -156,7 +159,7 @@ impl Printer<'_, '_> {
             node => Some(self.expression(node).and_then(|it| self.resolved(it))?),
         };
         let mut text = subject.as_ref().map_or(String::new(), |it| format!(" {}", it.text));
-        let line = self.line(0, 0);
+        let line = self.line_or_blank();
         for branch in case.args() {
             let Node::CaseWhen(branch) = branch else { return Err(malformed()) };
             let when = self.expression(branch.expr())?;

@@ -5,11 +5,13 @@
 //! moment, and every implicit cast that could change a choice of operator is spelled out.
 
 mod call;
+mod change;
 mod column;
 mod constant;
 mod definition;
 mod expression;
 mod from;
+mod locking;
 mod naming;
 mod notes;
 mod operator;
@@ -18,6 +20,7 @@ mod partition;
 mod phrase;
 mod query;
 mod table;
+mod with;
 
 pub use definition::definition;
 pub(crate) use notes::{Key, Notes};
@@ -49,6 +52,8 @@ struct Printer<'n, 'e> {
     items: HashMap<Key, Item>,
     /// For each column printed so far, how many levels enclose its table.
     levels_read: Vec<usize>,
+    /// Whether columns go without their table's name, whatever the query.
+    is_unqualified: bool,
 }
 
 #[derive(Default)]
@@ -79,7 +84,7 @@ impl Binder<'_> {
         self.notes = Some(Box::default());
         bind(self)?;
         let notes = required(self.notes.take())?;
-        let (indentation, levels, items, levels_read) = Default::default();
+        let (indentation, levels, items, levels_read, is_unqualified) = Default::default();
         let binder = self;
         print(&mut Printer {
             binder,
@@ -89,6 +94,7 @@ impl Binder<'_> {
             levels,
             items,
             levels_read,
+            is_unqualified,
         })
     }
 }
@@ -107,11 +113,23 @@ impl Printer<'_, '_> {
 
     /// Starts a line, `shift` from the current indentation and then `margin` further in.
     fn line(&self, shift: i32, margin: i32) -> String {
+        if !self.style.has_lines {
+            return String::new();
+        }
         let width = match (self.indentation + shift).max(0) {
             width @ ..DEEP => width,
             width => (DEEP + (width - DEEP) / SMALL_STEP) % DEEP,
         };
         format!("{BREAK}{}", " ".repeat((width + margin) as usize))
+    }
+
+    fn line_or_blank(&self) -> String {
+        if self.style.has_lines { self.line(0, 0) } else { " ".to_owned() }
+    }
+
+    /// What comes before the first keyword of a statement.
+    fn opening(&self) -> &'static str {
+        if self.style.has_lines { " " } else { "" }
     }
 
     /// Starts a line with a keyword of the current query.

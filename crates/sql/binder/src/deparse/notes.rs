@@ -7,7 +7,7 @@ use crate::binder::Binder;
 use crate::query::{Range, reference_parts};
 use crate::{Expr, OutputColumn};
 use pg_raw_parse::Node;
-use pg_raw_parse::nodes::{ColumnRef, FuncCall, SelectStmt};
+use pg_raw_parse::nodes::{ColumnRef, FuncCall};
 use std::collections::HashMap;
 use unlatch_functions::Function;
 use unlatch_types::{Oid, Type, Typmod};
@@ -66,7 +66,7 @@ pub(super) struct Reference {
 }
 
 impl SourceNote {
-    fn of(range: &Range) -> Self {
+    pub fn of(range: &Range) -> Self {
         Self { columns: range.listed().to_vec(), ..Self::without_columns(range) }
     }
 
@@ -89,7 +89,8 @@ impl Binder<'_> {
         }
     }
 
-    pub(crate) fn note_output(&mut self, query: &SelectStmt, columns: &[OutputColumn]) {
+    /// `query` is a SELECT, or a RETURNING clause.
+    pub(crate) fn note_output<T>(&mut self, query: &T, columns: &[OutputColumn]) {
         if let Some(notes) = &mut self.notes {
             notes.outputs.insert(Key::at(query), columns.to_vec());
         }

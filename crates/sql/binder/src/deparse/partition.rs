@@ -55,9 +55,12 @@ pub(super) fn constraint(writer: &mut Writer<'_>, oid: Oid) -> Result<Option<Str
         table = child.partition_parent().and_then(|parent| writer.table(parent));
         let (Some(parent), Some(bound)) = (&table, &child.family.bound) else { break };
         let parts = required(parent.family.key.as_ref())?.parts.iter();
-        let key = parts.map(|part| {
- let collation = part.ty.collation().map(|it| it.0);
- Ok(Phrase { collation, ..key_value(writer, parent, part)? })}).collect::<Result<Vec<_>>>()?;
+        let key = parts
+            .map(|part| {
+                let collation = part.ty.collation().map(|it| it.0);
+                Ok(Phrase { collation, ..key_value(writer, parent, part)? })
+            })
+            .collect::<Result<Vec<_>>>()?;
         let siblings = required(parent.family.children.as_ref())?.directory().tables.iter();
         let siblings = siblings.filter(|_| **bound == PartitionBound::Default);
         let siblings: Vec<_> =
@@ -198,7 +201,9 @@ impl Printer<'_, '_> {
         listed.sort_by_key(|limit| &limit.key);
         let taken = match (&listed[..], &ranges[..]) {
             ([], []) => return Ok(Vec::new()),
-            (_, []) => self.among(&Phrase { collation: None, ..key[0].clone() }, listed.into_iter())?,
+            (_, []) => {
+                self.among(&Phrase { collation: None, ..key[0].clone() }, listed.into_iter())?
+            }
             _ => [self.not_null(key), vec![self.connect(Connective::Or, &ranges)]].concat(),
         };
         Ok(vec![self.connect(Connective::Not, &[self.connect(Connective::And, &taken)])])

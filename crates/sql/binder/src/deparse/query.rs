@@ -1,19 +1,17 @@
-//! Queries: SELECT, VALUES, set operations and WITH.
+//! Queries: SELECT, VALUES and set operations.
 
 use super::column::{Target, columns_of};
-use super::naming::{alias_of, key_of, without_sample};
 use super::notes::{Key, SourceNote};
 use super::order::{direction, without_repeats};
 use super::phrase::{Form, Phrase, joined};
-use super::{Level, Printer, SMALL_STEP, STEP, is_multiline, name_list, starts_line};
-use crate::error::{malformed, required};
-use crate::names::identifiers;
+use super::{Level, Printer, SMALL_STEP, STEP, is_multiline, starts_line};
+use crate::error::required;
 use crate::query::{is_bare_operation, reference_parts};
 use crate::{OutputColumn, quote_identifier};
 use pg_raw_parse::list::NodeList;
-use pg_raw_parse::nodes::{CommonTableExpr, ResTarget, SelectStmt, WithClause};
+use pg_raw_parse::nodes::{ResTarget, SelectStmt};
+use pg_raw_parse::raw::LimitOption;
 use pg_raw_parse::raw::SetOperation::{SETOP_INTERSECT, SETOP_NONE, SETOP_UNION};
-use pg_raw_parse::raw::{CTEMaterialize, LimitOption, LockClauseStrength, LockWaitPolicy};
 use pg_raw_parse::{ConstValue, Node};
 use unlatch_types::{Result, SqlError, Type, Typmod};
 
@@ -38,11 +36,11 @@ impl<'n> Printer<'n, '_> {
     pub(super) fn statement(&mut self, node: Node<'_>, names: Names<'_>) -> Result<String> {
         match node {
             Node::SelectStmt(query) => self.select(query, names, None),
-            _ => Err(SqlError::unsupported("printing a statement of this kind")),
+            _ => self.change(node, names),
         }
     }
 
-    pub(super) fn output_note(&self, query: &SelectStmt) -> Result<&'n [OutputColumn]> {
+    pub(super) fn output_note<T>(&self, query: &T) -> Result<&'n [OutputColumn]> {
         required(self.notes.outputs.get(&Key::at(query))).map(Vec::as_slice)
     }
 
@@ -86,57 +84,14 @@ impl<'n> Printer<'n, '_> {
         })
     }
 
-    pub(super) fn with_clause(&mut self, clause: Option<&WithClause>) -> Result<String> {
-        let Some(clause) = clause else { return Ok(String::new()) };
-        let names = clause.ctes().iter().filter_map(|it| it.ctename()).map(str::to_owned);
-        self.level()?.named_queries = names.collect();
-        let items = self.indented(STEP, |printer| {
-            clause.ctes().iter().map(|item| printer.named_query(item)).collect::<Result<Vec<_>>>()
-        })?;
-        let recursive = if clause.recursive { "RECURSIVE " } else { "" };
-        Ok(format!(" WITH {recursive}{}{}", items.join(", "), self.line(0, 0)))
-    }
-
-    fn named_query(&mut self, item: &CommonTableExpr) -> Result<String> {
-        let mut text = quote_identifier(required(item.ctename())?);
-        if !item.aliascolnames().is_empty() {
-            text += &format!("({})", name_list(identifiers(item.aliascolnames())?));
-        }
-        let sharing = match item.ctematerialized {
-            CTEMaterialize::CTEMaterializeAlways => "MATERIALIZED ",
-            CTEMaterialize::CTEMaterializeNever => "NOT MATERIALIZED ",
-            _ => "",
-        };
-        let (query, line) = (self.statement(item.ctequery(), Names::Own)?, self.line(0, 0));
-        text += &format!(" AS {sharing}({line}{query}{line})");
-        if let Some(search) = item.search_clause() {
-            let order = if search.search_breadth_first { "BREADTH" } else { "DEPTH" };
-            let columns = name_list(identifiers(search.search_col_list())?);
-            let sequence = quote_identifier(required(search.search_seq_column())?);
-            text += &format!(" SEARCH {order} FIRST BY {columns} SET {sequence}");
-        }
-        if let Some(cycle) = item.cycle_clause() {
-            let columns = name_list(identifiers(cycle.cycle_col_list())?);
-            let mark = quote_identifier(required(cycle.cycle_mark_column())?);
-            text += &format!(" CYCLE {columns} SET {mark}");
-            let mut value = |node| self.expression(node).and_then(|it| self.resolved(it));
-            let (on, off) = (value(cycle.cycle_mark_value())?, value(cycle.cycle_mark_default())?);
-            if (&*on.text, &*off.text) != ("true", "false") {
-                text += &format!(" TO {} DEFAULT {}", on.text, off.text);
-            }
-            text += &format!(" USING {}", quote_identifier(required(cycle.cycle_path_column())?));
-        }
-        Ok(text)
-    }
-
     fn set_operation(&mut self, query: &SelectStmt, names: Names<'_>) -> Result<String> {
         SqlError::check_stack()?;
         let (left, right) = (required(query.larg())?, required(query.rarg())?);
         let continues = (left.op, left.all) == (query.op, query.all);
         let left = match is_bare_operation(left) {
-            true if continues => self.set_operation(left, names)? + &self.line(0, 0),
+            true if continues => self.set_operation(left, names)? + &self.line_or_blank(),
             true => self.enclosed_operation(left, names)? + " ",
-            false => self.set_side(left, query, names)? + &self.line(0, 0),
+            false => self.set_side(left, query, names)? + &self.line_or_blank(),
         };
         let names = names.of_view().map_or(Names::Unseen, Names::Repeated);
         let right = match is_bare_operation(right) {
@@ -185,7 +140,7 @@ impl<'n> Printer<'n, '_> {
                 let list = self.target_list(" SELECT".to_owned(), &outputs, names)?;
                 format!("{list}{}({rows}) {}", self.clause("FROM", 2), quote_identifier(&name))
             }
-            _ => format!(" {rows}"),
+            _ => format!("{}{rows}", self.opening()),
         };
         Ok((text, outputs))
     }
@@ -232,7 +187,7 @@ impl<'n> Printer<'n, '_> {
             self.level()?.outputs.push(output);
         }
         let windows = self.define_windows(query.window_clause())?;
-        let start = format!(" SELECT{}", self.distinct(query, &outputs)?);
+        let start = format!("{}SELECT{}", self.opening(), self.distinct(query, &outputs)?);
         let mut text = self.target_list(start, &outputs, names)?;
         text += &self.sources("FROM", sources)?;
         text += &self.filter("WHERE", 1, query.where_clause())?;
@@ -362,48 +317,6 @@ impl<'n> Printer<'n, '_> {
         };
         Ok(text + &self.row_locks(query)?)
     }
-
-    /// Each table gets a clause of its own, with the strongest of the locks asked for it.
-    fn row_locks(&mut self, query: &SelectStmt) -> Result<String> {
-        let mut locks: Vec<(Key, _, _)> = Vec::new();
-        for clause in query.locking_clause() {
-            let mut items = Vec::new();
-            query.from_clause().iter().for_each(|item| lockable(item, &mut items));
-            if !clause.locked_rels().is_empty() {
-                let named = clause.locked_rels().iter().map(|name| {
-                    let Node::RangeVar(name) = name else { return Err(malformed()) };
-                    required(items.iter().copied().find(|&it| written_name(it) == name.relname()))
-                });
-                items = named.collect::<Result<_>>()?;
-            }
-            for item in items {
-                if matches!(item, Node::RangeVar(_)) && self.source_note(item)?.table.is_none() {
-                    continue;
-                }
-                let (key, strength, policy) = (key_of(item)?, clause.strength, clause.wait_policy);
-                match locks.iter_mut().find(|lock| lock.0 == key) {
-                    Some(lock) => *lock = (key, strength.max(lock.1), policy.max(lock.2)),
-                    None => locks.push((key, strength, policy)),
-                }
-            }
-        }
-        let clauses = locks.into_iter().map(|(key, strength, policy)| {
-            let strength = match strength {
-                LockClauseStrength::LCS_FORKEYSHARE => "FOR KEY SHARE",
-                LockClauseStrength::LCS_FORSHARE => "FOR SHARE",
-                LockClauseStrength::LCS_FORNOKEYUPDATE => "FOR NO KEY UPDATE",
-                _ => "FOR UPDATE",
-            };
-            let policy = match policy {
-                LockWaitPolicy::LockWaitSkip => " SKIP LOCKED",
-                LockWaitPolicy::LockWaitError => " NOWAIT",
-                _ => "",
-            };
-            let name = name_list(&self.item(key)?.name);
-            Ok(format!("{}OF {name}{policy}", self.clause(strength, 0)))
-        });
-        clauses.collect()
-    }
 }
 
 impl<'a> Names<'a> {
@@ -419,19 +332,4 @@ impl Outputs<'_> {
         )
         .map(String::as_str)
     }
-}
-
-fn lockable<'t>(item: Node<'t>, found: &mut Vec<Node<'t>>) {
-    match without_sample(item) {
-        Node::JoinExpr(join) => {
-            [join.larg(), join.rarg()].into_iter().for_each(|it| lockable(it, found))
-        }
-        item @ (Node::RangeVar(_) | Node::RangeSubselect(_)) => found.push(item),
-        _ => {}
-    }
-}
-
-fn written_name(item: Node<'_>) -> Option<&str> {
-    let own = if let Node::RangeVar(name) = item { name.relname() } else { None };
-    alias_of(item).and_then(|alias| alias.aliasname()).or(own)
 }

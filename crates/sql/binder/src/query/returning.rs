@@ -47,6 +47,7 @@ impl Binder<'_> {
             return Err(syntax_error("RETURNING must have at least one column"));
         }
         self.resolve_output(&mut output)?;
+        self.note_output(clause, &output.columns);
         self.scope().ranges.truncate(first);
         Ok((fields, Some(output)))
     }

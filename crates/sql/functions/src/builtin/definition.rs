@@ -79,7 +79,7 @@ pub(super) const TOPIC: Topic = &[
 
         #[function("pg_get_viewdef")]
         Stable fn[call](view: Oid, width: Int4) -> Nullable<Text> {
-            let style = Style { is_pretty: true, width: width.try_into().ok() };
+            let style = Style { width: width.try_into().ok(), ..Style::PRETTY };
             print(call, Definition::View(oid(view)), style)
         }
 
