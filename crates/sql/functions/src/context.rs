@@ -126,6 +126,8 @@ pub trait Context: Environment {
     /// Fails if a value breaks a constraint of any domain within its type.
     fn check_domains(&mut self, ty: Type, value: Datum<'_>) -> Result<()>;
 
+    fn random(&mut self) -> &mut crate::Random;
+
     /// Like NOTIFY.
     fn notify(&mut self, channel: &str, payload: &str) -> Result<()>;
 

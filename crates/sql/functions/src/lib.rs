@@ -22,7 +22,7 @@ mod unbuilt;
 pub mod value;
 
 pub use builtin::RANGE_CONSTRUCTOR;
-pub use builtin::Widening;
+pub use builtin::{Random, Widening};
 pub use cast::{Cast, cast_through_text, find_cast, typmod_function};
 pub use construct::Construct;
 pub use context::{

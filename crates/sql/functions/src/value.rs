@@ -48,7 +48,7 @@ values! {
     Float4 Float8: f64 = |datum| datum.as_float(), |value, _| Datum::Float(value);
     Numeric: types::Numeric =
         |datum| types::Numeric::from_datum(datum), |value, arena| value.to_datum(arena);
-    Text Varchar Bpchar Name NodeTree Bytea Uuid: &'a [u8] =
+    Text Varchar Bpchar Name NodeTree Bytea Uuid Macaddr Macaddr8: &'a [u8] =
         |datum| datum.as_bytes(), |value, _| Datum::Bytes(value);
     Timestamp TimestampTz: types::Timestamp =
         |datum| types::Timestamp(datum.as_int()), |value, _| value.into();
@@ -57,7 +57,9 @@ values! {
     TimeTz: datetime::TimeTz = |datum| datetime::TimeTz::from_datum(datum), |value, _| value.into();
     Interval: datetime::Interval =
         |datum| datetime::Interval::from_datum(datum), |value, arena| value.to_datum(arena);
-    Any AnyNonArray AnyElement AnyArray AnyEnum AnyRange AnyCompatible AnyCompatibleArray Record: Datum<'a> = |datum| datum, |value, _| value;
+    Any AnyNonArray AnyElement AnyArray AnyEnum AnyRange AnyMultirange AnyCompatible AnyCompatibleArray Record
+    Int4Range Int8Range NumRange DateRange TsRange TsTzRange
+    Int4Multirange Int8Multirange NumMultirange DateMultirange TsMultirange TsTzMultirange: Datum<'a> = |datum| datum, |value, _| value;
     OidVector: Datum<'a> = |datum| datum, |value, _| value;
     Json: json::Json<'a> = |datum| json::Json::Text(datum.as_bytes()), |value, _| value.to_datum();
     Jsonb: json::Json<'a> =

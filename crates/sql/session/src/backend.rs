@@ -40,6 +40,7 @@ pub struct Core {
     /// was made meanwhile may hold a constant that depends on them, and so is not shared.
     pub was_asked_about_time: Cell<bool>,
     pub timer: Timer,
+    pub random: unlatch_functions::Random,
     pub savepoints: Savepoints,
     pub cursors: Cursors,
     pub advisory_locks: AdvisoryLocks,

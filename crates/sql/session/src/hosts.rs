@@ -213,6 +213,10 @@ impl Context for Backend<'_> {
         execution.divert(check.plan()?, 1, self, &mut |_, _| Ok(())).map(drop)
     }
 
+    fn random(&mut self) -> &mut unlatch_functions::Random {
+        &mut self.core.random
+    }
+
     fn notify(&mut self, channel: &str, payload: &str) -> Result<()> {
         self.notifications().notify(channel, payload)
     }

@@ -71,6 +71,7 @@ impl Session {
             interrupt,
             catalog: CatalogView::new(database.catalog.clone(), oid, process_id),
             sequences: Default::default(),
+            random: Default::default(),
             constraints: Default::default(),
             transaction: Transaction::new(Block::Idle, now, &settings),
             settings,

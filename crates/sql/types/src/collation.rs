@@ -3,7 +3,7 @@
 //! All are deterministic: strings that a collation does not tell apart are ordered by their bytes,
 //! so only equal strings are equal.
 
-use crate::{DefinedType, Kind, Oid, Type};
+use crate::{Casing, DefinedType, Kind, Oid, Type};
 use icu_collator::options::CollatorOptions;
 use icu_collator::{Collator, CollatorBorrowed};
 use icu_locale_core::LanguageIdentifier;
@@ -48,6 +48,16 @@ impl Collation {
 
     pub fn name(self) -> &'static str {
         self.name
+    }
+
+    pub fn casing(self) -> Casing {
+        match self.name {
+            "pg_c_utf8" => Casing::Simple,
+            "pg_unicode_fast" => Casing::Full,
+            _ if self.is_bytewise() => Casing::Ascii,
+            name if name.starts_with("tr-") || name.starts_with("az-") => Casing::Turkic,
+            _ => Casing::Linguistic,
+        }
     }
 
     pub fn is_bytewise(self) -> bool {

@@ -169,6 +169,7 @@ impl Type {
             (Self::Array(_) | Self::Int2Vector | Self::OidVector, _) => Arrangement::Array,
             (_, Some(Kind::Enum(_))) => Arrangement::As(Self::Bytea),
             _ if base.is_composite() => Arrangement::Record,
+            _ if let Some(range) = base.range() => Arrangement::As(range.array_or_self()),
             _ if base == self => Arrangement::Range,
             _ => self.ordering_collation().map_or(Arrangement::As(base), Arrangement::Collated),
         }

@@ -7,6 +7,7 @@
 //! follow from the representation that the line names, and so does its array type.
 
 mod array;
+mod casing;
 mod codec;
 mod collation;
 mod conduct;
@@ -21,6 +22,7 @@ mod error;
 mod hash;
 pub mod json;
 pub mod key;
+mod multirange;
 mod network;
 mod numeric;
 mod privilege;
@@ -39,9 +41,11 @@ pub use array::{
     too_many_elements,
 };
 pub use bumpalo::Bump;
+pub use casing::{Casing, general_category};
 pub use codec::{
     MAX_NAME_BYTES, character_count, character_offset, pack_bits, parse_bool, parse_escaped,
     parse_hex, split_identifier, truncate_name, unpack_bits, unpadded, validate_text,
+    widened_address,
 };
 pub use collation::Collation;
 pub use conduct::{CastContext, Volatility};
@@ -54,11 +58,12 @@ pub use environment::{ByteaOutput, DefaultEnvironment, Environment, Names};
 pub use error::{ErrorFields, Result, Severity, SqlError};
 pub use hash::partition_hash;
 pub use key::SortOrder;
+pub use multirange::Multirange;
 pub use network::Network;
 pub use numeric::{Numeric, check_logarithm, check_power, check_root};
 pub use privilege::{AclItem, Privileges};
 pub use range::{Range, RangeBound};
-pub use record::{Field, Fields, Record, Shape};
+pub use record::{Field, FieldOrder, Fields, Record, Shape};
 pub use row::RowLayout;
 pub use sqlstate::SqlState;
 pub use standard_domains::{INFORMATION_SCHEMA, STANDARD_DOMAINS};

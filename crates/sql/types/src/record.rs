@@ -199,6 +199,24 @@ impl<'a> Record<'a> {
 
     /// As SQL compares them, which fails where it meets fields that differ in type or in number.
     pub fn try_compare(self, other: Record<'_>) -> Result<Ordering> {
+        self.compare_by(other, Record::compare_fields)
+    }
+
+    /// SQL's order.
+    pub fn compare_fields(ty: Type, left: Datum<'_>, right: Datum<'_>) -> Result<Ordering> {
+        match ty {
+            _ if !ty.is_ordered() => {
+                let message = format!("could not identify a comparison function for type {ty}");
+                Err(SqlError::new(SqlState::UNDEFINED_FUNCTION, message))
+            }
+            Type::Record if !left.is_null() && !right.is_null() => {
+                Record::read(ty, left).try_compare(Record::read(ty, right))
+            }
+            _ => Ok(ty.compare_nulls_last(left, right)),
+        }
+    }
+
+    pub fn compare_by(self, other: Record<'_>, fields: FieldOrder) -> Result<Ordering> {
         let mismatch = |message| SqlError::new(SqlState::DATATYPE_MISMATCH, message);
         for (number, ((one, left), (two, right))) in (1..).zip(self.iter().zip(other.iter())) {
             if one.ty.oid() != two.ty.oid() {
@@ -207,17 +225,7 @@ impl<'a> Record<'a> {
                     one.ty, two.ty
                 )));
             }
-            if !one.ty.is_ordered() {
-                let message =
-                    format!("could not identify a comparison function for type {}", one.ty);
-                return Err(SqlError::new(SqlState::UNDEFINED_FUNCTION, message));
-            }
-            let order = match one.ty {
-                Type::Record if !left.is_null() && !right.is_null() => {
-                    Record::read(one.ty, left).try_compare(Record::read(two.ty, right))?
-                }
-                ty => ty.compare_nulls_last(left, right),
-            };
+            let order = fields(one.ty, left, right)?;
             if order.is_ne() {
                 return Ok(order);
             }
@@ -254,3 +262,6 @@ impl<'a> Record<'a> {
         out.push(ONLY_NULLS_LEFT);
     }
 }
+
+/// Orders two values of a field of this type, either of which may be NULL.
+pub type FieldOrder = fn(Type, Datum<'_>, Datum<'_>) -> Result<Ordering>;

@@ -258,6 +258,14 @@ types! {
     TsTzRange   = 3910 "tstzrange"   "tstzrange"                   -1 Range    Variable Derived  TsTzRange;
     DateRange   = 3912 "daterange"   "daterange"                   -1 Range    Variable Derived  DateRange;
     Int8Range   = 3926 "int8range"   "int8range"                   -1 Range    Variable Derived  Int8Range;
+    Int4Multirange = 4451 "int4multirange" "int4multirange"        -1 Range    Variable Derived  Int4Ranges;
+    NumMultirange  = 4532 "nummultirange"  "nummultirange"         -1 Range    Variable Derived  NumRanges;
+    TsMultirange   = 4533 "tsmultirange"   "tsmultirange"          -1 Range    Variable Derived  TsRanges;
+    TsTzMultirange = 4534 "tstzmultirange" "tstzmultirange"        -1 Range    Variable Derived  TsTzRanges;
+    DateMultirange = 4535 "datemultirange" "datemultirange"        -1 Range    Variable Derived  DateRanges;
+    Int8Multirange = 4536 "int8multirange" "int8multirange"        -1 Range    Variable Derived  Int8Ranges;
+    Macaddr     = 829  "macaddr"     "macaddr"                     6  User     Variable Bytewise SIX_OCTETS;
+    Macaddr8    = 774  "macaddr8"    "macaddr8"                    8  User     Variable Bytewise EIGHT_OCTETS;
     /// A composite value that says what its fields are. In a signature it takes any composite.
     Record      = 2249 "record"      "record"                      -1 Pseudo   Variable Derived  AnonymousRecord;
 
@@ -266,11 +274,13 @@ types! {
     AnyArray    = 2277 "anyarray"    "anyarray"                    -1 Pseudo   Variable Bytewise Pseudo;
     AnyEnum     = 3500 "anyenum"     "anyenum"                     4  Pseudo   Variable Bytewise Pseudo;
     AnyRange    = 3831 "anyrange"    "anyrange"                    -1 Pseudo   Variable Bytewise Pseudo;
+    AnyMultirange = 4537 "anymultirange" "anymultirange"           -1 Pseudo   Variable Bytewise Pseudo;
     // And these for another, to which the arguments are converted.
     AnyCompatible         = 5077 "anycompatible"         "anycompatible"         4  Pseudo Variable Bytewise Pseudo;
     AnyCompatibleArray    = 5078 "anycompatiblearray"    "anycompatiblearray"    -1 Pseudo Variable Bytewise Pseudo;
     AnyCompatibleNonArray = 5079 "anycompatiblenonarray" "anycompatiblenonarray" 4  Pseudo Variable Bytewise Pseudo;
     AnyCompatibleRange    = 5080 "anycompatiblerange"    "anycompatiblerange"    -1 Pseudo Variable Bytewise Pseudo;
+    AnyCompatibleMultirange = 4538 "anycompatiblemultirange" "anycompatiblemultirange" -1 Pseudo Variable Bytewise Pseudo;
 }
 
 impl Type {
@@ -399,7 +409,9 @@ impl Type {
     }
 
     fn reads_with_session(self) -> bool {
-        self == Self::AclItem || self.names_object() || self.subtype().unwrap_or(self).is_temporal()
+        self == Self::AclItem
+            || self.names_object()
+            || self.range().unwrap_or(self).subtype().unwrap_or(self).is_temporal()
     }
 
     /// Whether the same value always gives the same text, whatever the session.

@@ -6,36 +6,54 @@ use crate::binder::Binder;
 use crate::error::{At, malformed, required, syntax_error};
 use crate::query::{Clause, Summary, position_or_push};
 use crate::{AggregateCall, Expr, ExprKind, Grouping, Location, Select, Source};
-use pg_raw_parse::nodes::{FuncCall, GroupingFunc, SubLink};
+use pg_raw_parse::Node;
+use pg_raw_parse::nodes::{FuncCall, GroupingFunc, SortBy, SubLink};
 use unlatch_functions::{Function, functions_named};
 use unlatch_types::{Array, Result, SortOrder, SqlError, SqlState, Type, Typmod};
 
 /// Its result has a bit for each.
 const MAX_GROUPING_ARGUMENTS: usize = 31;
 
+/// What a call of an aggregate may have besides its arguments and its window.
+pub(super) struct Modifiers<'n> {
+    pub filter: Node<'n>,
+    pub order: Vec<&'n SortBy>,
+    pub is_distinct: bool,
+    pub is_within_group: bool,
+}
+
+impl<'n> From<&'n FuncCall> for Modifiers<'n> {
+    fn from(call: &'n FuncCall) -> Self {
+        Self {
+            filter: call.agg_filter(),
+            order: call.agg_order().iter().collect(),
+            is_distinct: call.agg_distinct,
+            is_within_group: call.agg_within_group,
+        }
+    }
+}
+
 impl Binder<'_> {
     pub(super) fn aggregate(
         &mut self,
-        call: &FuncCall,
+        call: &Modifiers<'_>,
         function: &'static Function,
         mut arguments: Vec<Expr>,
     ) -> Result<Expr> {
         let filter = self.aggregate_filter(call)?;
         let mut order = Vec::new();
-        for (position, item) in call.agg_order().iter().enumerate() {
-            let mut value = match call.agg_within_group {
-                true => {
-                    self.repeat(&arguments[arguments.len() - call.agg_order().len() + position])?
-                }
+        for (position, item) in call.order.iter().enumerate() {
+            let mut value = match call.is_within_group {
+                true => self.repeat(&arguments[arguments.len() - call.order.len() + position])?,
                 false => self.expression(item.node())?,
             };
             let direction = self.ordering(item, &mut value)?;
             order.push((value, direction));
         }
-        if call.agg_distinct {
+        if call.is_distinct {
             self.order_by_arguments(&mut arguments, &mut order)?;
         }
-        let is_distinct = call.agg_distinct;
+        let is_distinct = call.is_distinct;
         let call = AggregateCall { function, arguments, filter, order, is_distinct };
         if let Some(set) = call.operands().find_map(|operand| operand.find(Expr::is_set_call)) {
             return Err(misplaced_set(
@@ -51,8 +69,8 @@ impl Binder<'_> {
         self.summary(Summary::Aggregate(call), function.result)
     }
 
-    pub(super) fn aggregate_filter(&mut self, call: &FuncCall) -> Result<Option<Expr>> {
-        self.in_clause(Clause::Filter, |binder| binder.filter(call.agg_filter(), Clause::Filter))
+    pub(super) fn aggregate_filter(&mut self, call: &Modifiers<'_>) -> Result<Option<Expr>> {
+        self.in_clause(Clause::Filter, |binder| binder.filter(call.filter, Clause::Filter))
     }
 
     /// Extends the order to all the arguments, so that duplicates come together.
@@ -119,17 +137,30 @@ impl Binder<'_> {
 
     /// `ARRAY (query)` is `array_agg` over the query's rows, but empty where that is NULL.
     pub(super) fn array_of_rows(&mut self, link: &SubLink) -> Result<Expr> {
-        let query = self.sublink_syntax(link)?;
+        let array = self.aggregate_of_rows(link.subselect(), |binder, column| {
+            binder.builtin_call("array_agg", vec![column])
+        })?;
+        let (ty, typmod) = (array.ty, array.typmod);
+        Ok(Expr { typmod, ..array.or_else(Expr::constant(Array::EMPTY.into(), ty)) })
+    }
+
+    /// The aggregate that `call` makes of the only column of a query, over all its rows.
+    pub(super) fn aggregate_of_rows(
+        &mut self,
+        query: Node<'_>,
+        call: impl FnOnce(&mut Self, Expr) -> Result<Expr>,
+    ) -> Result<Expr> {
+        let query = self.sublink_syntax(query)?;
         let rows = self.in_scope(None, Clause::FromSubquery, |binder| binder.select(query))?;
         let [column] = &rows.output.columns[..] else {
             return Err(syntax_error("subquery must return only one column"));
         };
         let Expr { kind: ExprKind::Call { function, arguments }, ty, .. } =
-            self.builtin_call("array_agg", vec![Expr::column(0, 0, column.ty, column.typmod)])?
+            call(self, Expr::column(0, 0, column.ty, column.typmod))?
         else {
             return Err(malformed());
         };
-        let typmod = column.typmod;
+        let typmod = if ty.element().is_some() { column.typmod } else { Typmod::NONE };
         let call = AggregateCall {
             function,
             arguments,
@@ -140,8 +171,7 @@ impl Binder<'_> {
         let grouping = Some(Grouping { aggregates: vec![call], ..Grouping::default() });
         let result = vec![Expr::column(0, 0, ty, typmod)];
         let query = Select { grouping, ..Select::of(Some(Source::Subquery(rows)), None, result) };
-        let array = Expr::new(ExprKind::Subquery(query.into()), ty);
-        Ok(Expr { typmod, ..array.or_else(Expr::constant(Array::EMPTY.into(), ty)) })
+        Ok(Expr { typmod, ..Expr::new(ExprKind::Subquery(query.into()), ty) })
     }
 
     /// Adds it to the innermost query whose columns it uses.

@@ -69,8 +69,8 @@ impl Binder<'_> {
         self.note_function(call, function);
         let arguments = self.arguments_for(function, in_order(function, arguments, notation)?)?;
         match (function.body, call.over()) {
-            (_, Some(over)) => self.window_call(call, over, function, arguments),
-            (Body::Aggregate(_), None) => self.aggregate(call, function, arguments),
+            (_, Some(over)) => self.window_call(&call.into(), over, function, arguments),
+            (Body::Aggregate(_), None) => self.aggregate(&call.into(), function, arguments),
             (Body::SetReturning(_), None) => self.set_call(function, arguments),
             _ => Ok(Expr::call(function, arguments, function.result)),
         }

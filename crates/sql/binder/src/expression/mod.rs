@@ -10,6 +10,7 @@ mod conditional;
 mod derived;
 mod domain;
 mod indirection;
+mod json;
 mod json_subscript;
 mod local;
 mod operator;
@@ -24,6 +25,7 @@ pub(crate) use coercion::{can_coerce, common_of};
 pub use collation::check_collatable;
 pub(crate) use collation::{collate, collation_named};
 pub use domain::{breaks_constraint, store_domain_check};
+pub(crate) use json::json_column_name;
 pub(crate) use overload::parameter_type;
 pub use type_name::parse_type;
 pub(crate) use type_name::{resolve_type, type_named};
@@ -66,6 +68,8 @@ impl Binder<'_> {
             Node::MergeSupportFunc(call) => binder.merge_action(Location(call.location)),
             Node::CollateClause(clause) => binder.collate_clause(clause),
             Node::SubLink(link) => binder.subquery(link).at(Location(link.location)),
+            Node::JsonIsPredicate(test) => binder.is_json(test),
+            _ if json_column_name(node).is_some() => binder.json_constructor(node),
             _ => Err(not_an_expression(node)),
         })?;
         self.note_type(node, &expr);
@@ -118,16 +122,16 @@ impl Binder<'_> {
     }
 
     fn sublink_query(&mut self, link: &SubLink) -> Result<Box<crate::Select>> {
-        let query = self.sublink_syntax(link)?;
+        let query = self.sublink_syntax(link.subselect())?;
         self.select(query)
     }
 
-    fn sublink_syntax<'n>(&mut self, link: &'n SubLink) -> Result<&'n SelectStmt> {
+    fn sublink_syntax<'n>(&mut self, node: Node<'n>) -> Result<&'n SelectStmt> {
         if let Some(place) = self.scope().clause.without_subqueries() {
             let message = format!("cannot use subquery in {place}");
             return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
         }
-        let Node::SelectStmt(query) = link.subselect() else { return Err(malformed()) };
+        let Node::SelectStmt(query) = node else { return Err(malformed()) };
         Ok(query)
     }
 

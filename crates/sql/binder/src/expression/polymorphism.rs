@@ -34,13 +34,15 @@ impl Substitution {
                     agree(&mut exact.element, ty)?
                 }
                 Type::AnyArray => agree(&mut exact.element, ty.element()?.uncollated())?,
-                Type::AnyRange => {
+                Type::AnyRange | Type::AnyMultirange => {
+                    let ty = if parameter == Type::AnyRange { ty } else { ty.range()? };
                     agree(&mut exact.range, ty.base())?;
                     agree(&mut exact.element, ty.subtype()?.uncollated())?;
                 }
                 Type::AnyCompatible | Type::AnyCompatibleNonArray => elements.push(ty),
                 Type::AnyCompatibleArray => elements.push(ty.element()?.uncollated()),
-                Type::AnyCompatibleRange => {
+                Type::AnyCompatibleRange | Type::AnyCompatibleMultirange => {
+                    let ty = if parameter == Type::AnyCompatibleRange { ty } else { ty.range()? };
                     agree(&mut compatible.range, ty.base())?;
                     agree(&mut compatible.element, ty.subtype()?)?;
                     elements.push(ty.subtype()?);
@@ -72,10 +74,18 @@ impl Substitution {
             Type::AnyElement | Type::AnyNonArray | Type::AnyEnum => known(self.exact.element),
             Type::AnyArray => known(self.exact.element)?.array(),
             Type::AnyRange => known(self.exact.range),
+            Type::AnyMultirange => multirange(known(self.exact.range)?),
+            Type::AnyCompatibleMultirange => multirange(known(self.compatible.range)?),
             Type::AnyCompatible | Type::AnyCompatibleNonArray => known(self.compatible.element),
             Type::AnyCompatibleArray => known(self.compatible.element)?.array(),
             Type::AnyCompatibleRange => known(self.compatible.range),
             _ => Ok(ty),
         }
     }
+}
+
+fn multirange(range: Type) -> Result<Type> {
+    range
+        .multirange()
+        .ok_or_else(|| SqlError::unsupported("a multirange of a user-defined range type"))
 }

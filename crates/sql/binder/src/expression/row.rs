@@ -215,7 +215,7 @@ impl Binder<'_> {
             (1, _) => required(tests.pop()),
             (_, "=") => Ok(Expr::and(tests)),
             (_, "<>") => Ok(Expr::or(tests)),
-            (_, "<" | "<=" | ">" | ">=") => {
+            (_, "<" | "<=" | ">" | ">=" | "~<~" | "~<=~" | "~>~" | "~>=~") => {
                 // The first pair that is not equal decides.
                 let otherwise = required(tests.pop())?.into();
                 let mut branches = Vec::with_capacity(tests.len());

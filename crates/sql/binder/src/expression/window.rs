@@ -1,6 +1,6 @@
 //! Window calls, and the definitions of windows.
 
-use super::aggregate::misplaced_set;
+use super::aggregate::{Modifiers, misplaced_set};
 use super::coercion::can_coerce;
 use crate::binder::Binder;
 use crate::error::{At, malformed, required};
@@ -9,7 +9,7 @@ use crate::{
     Exclusion, Expr, ExprKind, Frame, FrameBound, FrameUnit, Location, Window, WindowCall,
 };
 use pg_raw_parse::list::NodeList;
-use pg_raw_parse::nodes::{FuncCall, WindowDef};
+use pg_raw_parse::nodes::WindowDef;
 use pg_raw_parse::{Node, raw};
 use unlatch_functions::{Body, CastContext, Function, functions_named};
 use unlatch_types::{Result, SortOrder, SqlError, SqlState, Type};
@@ -46,18 +46,15 @@ impl Binder<'_> {
 
     pub(super) fn window_call(
         &mut self,
-        call: &FuncCall,
+        call: &Modifiers<'_>,
         over: &WindowDef,
         function: &'static Function,
         arguments: Vec<Expr>,
     ) -> Result<Expr> {
         let filter = self.aggregate_filter(call)?;
         let unbuilt = [
-            (call.agg_distinct, "DISTINCT is not implemented for window functions"),
-            (
-                !call.agg_order().is_empty(),
-                "aggregate ORDER BY is not implemented for window functions",
-            ),
+            (call.is_distinct, "DISTINCT is not implemented for window functions"),
+            (!call.order.is_empty(), "aggregate ORDER BY is not implemented for window functions"),
             (
                 filter.is_some() && matches!(function.body, Body::Window(_)),
                 "FILTER is not implemented for non-aggregate window functions",

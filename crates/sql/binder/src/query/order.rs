@@ -35,9 +35,12 @@ impl Binder<'_> {
         }
         let (name, location) = (identifiers(item.use_op())?, Location(item.location));
         self.operator(&name, vec![value.clone(), value.clone()]).at(location)?;
+        let is_bytewise = value.ty.ordering_collation().is_none();
         let direction = match *required(name.last())? {
             "<" => SortByDir::SORTBY_ASC,
             ">" => SortByDir::SORTBY_DESC,
+            "~<~" if is_bytewise => SortByDir::SORTBY_ASC,
+            "~>~" if is_bytewise => SortByDir::SORTBY_DESC,
             symbol @ ("~<~" | "~>~" | "*<" | "*>") => {
                 return Err(SqlError::unsupported(format!("ordering by {symbol}")));
             }

@@ -3,6 +3,7 @@
 use super::scope::reference_parts;
 use crate::binder::Binder;
 use crate::error::{At, syntax_error};
+use crate::expression::json_column_name;
 use crate::{Expr, ExprKind, Location, Output, OutputColumn};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::{ColumnRef, ResTarget, SubLink};
@@ -144,6 +145,7 @@ fn own_name(node: Node<'_>) -> Option<&str> {
         Node::MinMaxExpr(it) if it.op == MinMaxOp::IS_GREATEST => Some("greatest"),
         Node::MinMaxExpr(_) => Some("least"),
         Node::SubLink(link) => subquery_name(link),
+        _ if let Some(name) = json_column_name(node) => Some(name),
         Node::SQLValueFunction(keyword) => Some(match keyword.op {
             SVFOP_CURRENT_TIMESTAMP | SVFOP_CURRENT_TIMESTAMP_N => "current_timestamp",
             SVFOP_LOCALTIMESTAMP | SVFOP_LOCALTIMESTAMP_N => "localtimestamp",

@@ -48,6 +48,7 @@ pub(super) const TOPIC: Topic = &[
         "every"(Bool) -> Bool = Least<Bool>;
         "bool_or"(Bool) -> Bool = Greatest<Bool>;
         "string_agg"(Text, Text) -> Text = Joined;
+        "string_agg"(Bytea, Bytea) -> Bytea = Joined;
     },
     extremes!(Int2, Int4, Int8, Float4, Float8, Numeric, Text, Bpchar, Bytea, Inet),
     extremes!(Oid, Tid, PgLsn, Date, Time, TimeTz, Timestamp, TimestampTz, Interval),

@@ -3,14 +3,20 @@
 use super::bytes::{index, new_bit};
 use super::string::{slice, span};
 use crate::CastContext::{Explicit, Implicit};
-use crate::declare::{Declaration, Topic, cast, function, operator};
+use crate::declare::{Declaration, Role, Topic, cast, function, operator};
 use crate::value::*;
-use unlatch_types::{Result, SqlError, SqlState, Type};
+use crate::{Accumulator, Function};
+use unlatch_types::{Bump, Datum, Environment, Result, SqlError, SqlState, Type};
 
 pub(super) const TOPIC: Topic = &[
     &[
         Declaration::Relabel(Implicit, Type::Bit, Type::Varbit),
         Declaration::Relabel(Implicit, Type::Varbit, Type::Bit),
+    ],
+    &[
+        aggregate(&[function("bit_and")], |_| Box::new(Combined(None, "AND", |a, b| a & b))),
+        aggregate(&[function("bit_or")], |_| Box::new(Combined(None, "OR", |a, b| a | b))),
+        aggregate(&[function("bit_xor")], |_| Box::new(Combined(None, "XOR", |a, b| a ^ b))),
     ],
     declare! {
         #[cast(Explicit)]
@@ -115,4 +121,30 @@ fn overlay(bits: &[bool], new: &[bool], start: i64, count: i64) -> Result<Vec<bo
         slice(bits, Int4::checked(start + count)? - 1..i64::MAX),
     ]
     .concat())
+}
+
+const fn aggregate(
+    roles: &'static [Role],
+    start: fn(&'static [Type]) -> Box<dyn Accumulator>,
+) -> Declaration {
+    Declaration::Function(roles, Function::typed_aggregate(&[Type::Bit], Type::Bit, start))
+}
+
+/// The bits so far, and the name and the work of the operation.
+struct Combined(Option<Vec<bool>>, &'static str, fn(bool, bool) -> bool);
+
+impl Accumulator for Combined {
+    fn update(&mut self, arguments: &[&[Datum<'_>]], _: usize, _: &dyn Environment) -> Result<()> {
+        for bits in arguments[0].iter().filter_map(|&value| Bit::from_datum(value)) {
+            self.0 = Some(match &self.0 {
+                Some(so_far) => combine(so_far, &bits, self.1, self.2)?,
+                None => bits,
+            });
+        }
+        Ok(())
+    }
+
+    fn finish<'a>(&self, arena: &'a Bump) -> Result<Datum<'a>> {
+        Ok(Nullable::<Bit>::to_datum(self.0.clone(), arena))
+    }
 }

@@ -22,12 +22,12 @@ pub(super) const TOPIC: Topic = comparisons! {
         (Cid, Cid) (Xid, Xid) (Xid, Int4) (Xid8, Xid8) (Date, Date) (Time, Time) (TimeTz, TimeTz);
     Float8: (Float4, Float4) (Float4, Float8) (Float8, Float4) (Float8, Float8);
     Text: (Text, Text) (Text, Name) (Name, Text) (Name, Name) (Bytea, Bytea) (Uuid, Uuid)
-        (Inet, Inet) (Bit, Bit) (Varbit, Varbit);
+        (Inet, Inet) (Bit, Bit) (Varbit, Varbit) (Macaddr, Macaddr) (Macaddr8, Macaddr8);
     Bpchar: (Bpchar, Bpchar);
     Numeric: (Numeric, Numeric);
     Bool: (Bool, Bool);
     PgLsn: (PgLsn, PgLsn);
-    Actual: (AnyArray, AnyArray) (AnyEnum, AnyEnum) (AnyRange, AnyRange) (OidVector, OidVector);
+    Actual: (AnyArray, AnyArray) (AnyEnum, AnyEnum) (AnyRange, AnyRange) (AnyMultirange, AnyMultirange) (OidVector, OidVector);
     Jsonb: (Jsonb, Jsonb);
     Interval: (Interval, Interval);
     Widened<false>: (Date, Timestamp) (Timestamp, Date);

@@ -70,14 +70,7 @@ pub(super) const TOPIC: Topic = &[
         #[function("pi")]
         Immutable fn() -> Float8 { Ok(std::f64::consts::PI) }
 
-        #[function("random")]
-        Volatile fn() -> Float8 { Ok(fastrand::f64()) }
 
-        #[function("random")]
-        Volatile fn(low: Int4, high: Int4) -> Int4 { random_between(low, high) }
-
-        #[function("random")]
-        Volatile fn(low: Int8, high: Int8) -> Int8 { random_between(low, high) }
     },
 ];
 
@@ -94,12 +87,4 @@ pub(super) fn checked<T: Value>(result: f64, operands: [f64; 2], may_be_zero: bo
     };
     let message = format!("value out of range: {problem}");
     Err(SqlError::new(SqlState::NUMERIC_VALUE_OUT_OF_RANGE, message))
-}
-
-fn random_between(low: i64, high: i64) -> Result<i64> {
-    if low > high {
-        let message = "lower bound must be less than or equal to upper bound";
-        return Err(SqlError::invalid_parameter(message));
-    }
-    Ok(fastrand::i64(low..=high))
 }

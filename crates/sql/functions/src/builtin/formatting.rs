@@ -54,13 +54,6 @@ pub(super) const TOPIC: Topic = &[
         #[function("bit_length")]
         Immutable fn(text: Text) -> Int4 { Int4::checked(8 * text.len() as i64) }
 
-        #[function("initcap")]
-        Immutable fn[call](text: Text) -> Text {
-            let follows_word = |at: usize| at > 0 && text[at - 1].is_ascii_alphanumeric();
-            let case = |at| if follows_word(at) { u8::to_ascii_lowercase } else { u8::to_ascii_uppercase };
-            Ok(call.arena.alloc_slice_fill_with(text.len(), |at| case(at)(&text[at])))
-        }
-
         #[function("translate")]
         Immutable fn[call](text: Text, from: Text, to: Text) -> Text {
             let (mut images, mut table) = (as_str(to).chars(), FxHashMap::default());

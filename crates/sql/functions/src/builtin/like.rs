@@ -1,9 +1,10 @@
 //! LIKE and ILIKE.
 
+use super::bytes::keep;
 use crate::Call;
 use crate::declare::{Topic, function, operator};
 use crate::value::*;
-use unlatch_types::{Result, SqlError, SqlState};
+use unlatch_types::{Casing, Result, SqlError, SqlState};
 
 /// Steps of one match between two checks for a cancel.
 const STEPS_BETWEEN_CHECKS: u32 = 1 << 18;
@@ -37,6 +38,12 @@ pub(super) const TOPIC: Topic = &[
         Immutable fn[call](pattern: Text, escape: Text) -> Text {
             Ok(call.arena.alloc_str(&with_backslashes(as_str(pattern), as_str(escape))?).as_bytes())
         }
+
+        #[function("like_escape")]
+        Immutable fn[call](pattern: Bytea, escape: Bytea) -> Bytea {
+            let [pattern, escape] = [pattern, escape].map(|bytes| bytes.iter().copied().map(char::from).collect::<String>());
+            keep(call, with_backslashes(&pattern, &escape)?.chars().map(|it| it as u8).collect::<Vec<_>>())
+        }
     },
 ];
 
@@ -59,8 +66,20 @@ impl Unit {
     }
 }
 
+#[inline]
+fn matches(call: &mut Call<'_, '_>, text: &[u8], pattern: &[u8], unit: Unit) -> Result<bool> {
+    if unit == Unit::Caseless
+        && let casing = call.argument_types[0].casing()
+        && casing != Casing::Ascii
+    {
+        let [text, pattern] = [text, pattern].map(|it| casing.lower(as_str(it)));
+        return matches_units(call, text.as_bytes(), pattern.as_bytes(), Unit::Character);
+    }
+    matches_units(call, text, pattern, unit)
+}
+
 /// On a mismatch only the latest `%` takes more: whatever an earlier one could take, it can too.
-fn matches(
+fn matches_units(
     call: &mut Call<'_, '_>,
     mut text: &[u8],
     mut pattern: &[u8],

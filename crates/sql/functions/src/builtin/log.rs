@@ -27,6 +27,11 @@ pub(super) const TOPIC: Topic = &[
     emit_message!(Text),
     emit_message!(Bytea),
     declare! {
+        #[function("pg_lsn")]
+        Immutable fn(value: Numeric) -> PgLsn {
+            value.to_integer("pg_lsn")?.ok_or_else(|| SqlError::invalid_parameter("pg_lsn out of range"))
+        }
+
         #[function("pg_current_wal_insert_lsn")]
         Volatile fn[call]() -> PgLsn { Ok(call.context.log_position(Inserted)) }
 

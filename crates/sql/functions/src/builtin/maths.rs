@@ -1,4 +1,4 @@
-//! Powers, logarithms, trigonometry and number theory.
+//! Powers, logarithms and number theory.
 
 use super::float::checked;
 use crate::declare::{Topic, function, operator};
@@ -7,155 +7,109 @@ use unlatch_types::{
     self as types, Result, SqlError, SqlState, check_logarithm, check_power, check_root,
 };
 
-const RADIANS_PER_DEGREE: f64 = std::f64::consts::PI / 180.0;
 const MAX_FACTORIAL: i64 = 32_177;
 
-/// Functions of one float, each with the range in which it is defined.
-macro_rules! curves {
-    ($($name:literal $domain:expr => $formula:expr;)*) => {
-        declare! {$(
-            #[function($name)]
-            Immutable fn(x: Float8) -> Float8 {
-                if ($domain).contains(&x) || x.is_nan() { Ok(($formula)(x)) } else { Err(outside_domain()) }
+pub(super) const TOPIC: Topic = &[declare! {
+    #[function("sqrt"), operator("|/")]
+    Immutable fn(x: Float8) -> Float8 { check_root(x < 0.0).map(|()| x.sqrt()) }
+
+    #[function("cbrt"), operator("||/")]
+    Immutable fn(x: Float8) -> Float8 { Ok(x.cbrt()) }
+
+    #[function("exp")]
+    Immutable fn(x: Float8) -> Float8 { checked::<Float8>(x.exp(), [x, x], x.is_infinite()) }
+
+    #[function("ln")]
+    Immutable fn(x: Float8) -> Float8 { check_logarithm(x == 0.0, x < 0.0).map(|()| x.ln()) }
+
+    #[function("log"), function("log10")]
+    Immutable fn(x: Float8) -> Float8 { check_logarithm(x == 0.0, x < 0.0).map(|()| x.log10()) }
+
+    #[function("power"), function("pow"), operator("^")]
+    Immutable fn(x: Float8, y: Float8) -> Float8 {
+        check_power(x == 0.0 && y < 0.0, x < 0.0 && y.floor() < y)?;
+        checked::<Float8>(x.powf(y), [x, y], x == 0.0 || x.is_infinite() || y.is_infinite())
+    }
+
+    #[function("sqrt")]
+    Immutable fn(x: Numeric) -> Numeric { x.sqrt() }
+
+    #[function("exp")]
+    Immutable fn(x: Numeric) -> Numeric { x.exp() }
+
+    #[function("ln")]
+    Immutable fn(x: Numeric) -> Numeric { x.ln() }
+
+    #[function("log"), function("log10")]
+    Immutable fn(x: Numeric) -> Numeric { x.log(&10.into()) }
+
+    #[function("log")]
+    Immutable fn(base: Numeric, x: Numeric) -> Numeric { x.log(&base) }
+
+    #[function("power"), function("pow"), operator("^")]
+    Immutable fn(x: Numeric, y: Numeric) -> Numeric { x.power(&y) }
+
+    #[function("min_scale")]
+    Immutable fn(x: Numeric) -> Nullable<Int4> { Ok(least_scale(&x).map(i64::from)) }
+
+    #[function("trim_scale")]
+    Immutable fn(x: Numeric) -> Numeric { x.truncate(least_scale(&x).unwrap_or(0)) }
+
+    #[function("factorial")]
+    Immutable fn[call](n: Int8) -> Numeric {
+        let problem = match n {
+            ..0 => "factorial of a negative number is undefined",
+            0..=MAX_FACTORIAL => {
+                return (2..=n).try_fold(types::Numeric::from(1), |product, factor| {
+                    call.context.check_interrupts()?;
+                    product.times(&i128::from(factor).into())
+                });
             }
-        )*}
-    };
-}
+            _ => "value overflows numeric format",
+        };
+        Err(SqlError::new(SqlState::NUMERIC_VALUE_OUT_OF_RANGE, problem))
+    }
 
-const FINITE: std::ops::RangeInclusive<f64> = f64::MIN..=f64::MAX;
-const ALL: std::ops::RangeInclusive<f64> = f64::NEG_INFINITY..=f64::INFINITY;
+    #[function("gcd")]
+    Immutable fn(a: Int4, b: Int4) -> Int4 { Int4::checked(gcd(a, b).try_into().ok()) }
 
-pub(super) const TOPIC: Topic = &[
-    curves! {
-        "sin" FINITE => f64::sin;
-        "cos" FINITE => f64::cos;
-        "tan" FINITE => f64::tan;
-        "cot" FINITE => |x: f64| x.tan().recip();
-        "asin" -1.0..=1.0 => f64::asin;
-        "acos" -1.0..=1.0 => f64::acos;
-        "atan" ALL => f64::atan;
-        "sinh" ALL => f64::sinh;
-        "cosh" ALL => f64::cosh;
-        "tanh" ALL => f64::tanh;
-        "asinh" ALL => f64::asinh;
-        "acosh" 1.0..=f64::INFINITY => f64::acosh;
-        "atanh" -1.0..=1.0 => f64::atanh;
-    },
-    declare! {
-        #[function("atan2")]
-        Immutable fn(y: Float8, x: Float8) -> Float8 { Ok(y.atan2(x)) }
+    #[function("gcd")]
+    Immutable fn(a: Int8, b: Int8) -> Int8 { Int8::checked(gcd(a, b).try_into().ok()) }
 
-        #[function("degrees")]
-        Immutable fn(x: Float8) -> Float8 { checked::<Float8>(x / RADIANS_PER_DEGREE, [x, x], x == 0.0) }
+    #[function("lcm")]
+    Immutable fn(a: Int4, b: Int4) -> Int4 { Int4::checked(lcm(a, b)) }
 
-        #[function("radians")]
-        Immutable fn(x: Float8) -> Float8 { checked::<Float8>(x * RADIANS_PER_DEGREE, [x, x], x == 0.0) }
+    #[function("lcm")]
+    Immutable fn(a: Int8, b: Int8) -> Int8 { Int8::checked(lcm(a, b)) }
 
-        #[function("sqrt"), operator("|/")]
-        Immutable fn(x: Float8) -> Float8 { check_root(x < 0.0).map(|()| x.sqrt()) }
+    #[function("gcd")]
+    Immutable fn[call](a: Numeric, b: Numeric) -> Numeric { decimal_gcd(call, &a, &b) }
 
-        #[function("cbrt"), operator("||/")]
-        Immutable fn(x: Float8) -> Float8 { Ok(x.cbrt()) }
+    #[function("lcm")]
+    Immutable fn[call](a: Numeric, b: Numeric) -> Numeric {
+        let divisor = decimal_gcd(call, &a, &b)?;
+        let Some(scale) = divisor.scale().filter(|_| !divisor.is_zero()) else { return Ok(divisor) };
+        a.whole_quotient(&divisor)?.times(&b)?.abs().round(scale as i32)
+    }
 
-        #[function("exp")]
-        Immutable fn(x: Float8) -> Float8 { checked::<Float8>(x.exp(), [x, x], x.is_infinite()) }
+    #[function("width_bucket")]
+    Immutable fn(x: Float8, low: Float8, high: Float8, count: Int4) -> Int4 {
+        check_buckets(count, x.is_nan() || low.is_nan() || high.is_nan(), low.is_finite() && high.is_finite(), low == high)?;
+        // Halves cannot overflow.
+        let unit = if (high - low).is_finite() { 1.0 } else { 0.5 };
+        let share = (x * unit - low * unit) / (high * unit - low * unit);
+        bucket(&x, &low, &high, count, || Ok(((share * count as f64) as i64).min(count - 1)))
+    }
 
-        #[function("ln")]
-        Immutable fn(x: Float8) -> Float8 { check_logarithm(x == 0.0, x < 0.0).map(|()| x.ln()) }
-
-        #[function("log"), function("log10")]
-        Immutable fn(x: Float8) -> Float8 { check_logarithm(x == 0.0, x < 0.0).map(|()| x.log10()) }
-
-        #[function("power"), function("pow"), operator("^")]
-        Immutable fn(x: Float8, y: Float8) -> Float8 {
-            check_power(x == 0.0 && y < 0.0, x < 0.0 && y.floor() < y)?;
-            checked::<Float8>(x.powf(y), [x, y], x == 0.0 || x.is_infinite() || y.is_infinite())
-        }
-
-        #[function("sqrt")]
-        Immutable fn(x: Numeric) -> Numeric { x.sqrt() }
-
-        #[function("exp")]
-        Immutable fn(x: Numeric) -> Numeric { x.exp() }
-
-        #[function("ln")]
-        Immutable fn(x: Numeric) -> Numeric { x.ln() }
-
-        #[function("log"), function("log10")]
-        Immutable fn(x: Numeric) -> Numeric { x.log(&10.into()) }
-
-        #[function("log")]
-        Immutable fn(base: Numeric, x: Numeric) -> Numeric { x.log(&base) }
-
-        #[function("power"), function("pow"), operator("^")]
-        Immutable fn(x: Numeric, y: Numeric) -> Numeric { x.power(&y) }
-
-        #[function("min_scale")]
-        Immutable fn(x: Numeric) -> Nullable<Int4> { Ok(least_scale(&x).map(i64::from)) }
-
-        #[function("trim_scale")]
-        Immutable fn(x: Numeric) -> Numeric { x.truncate(least_scale(&x).unwrap_or(0)) }
-
-        #[function("factorial")]
-        Immutable fn[call](n: Int8) -> Numeric {
-            let problem = match n {
-                ..0 => "factorial of a negative number is undefined",
-                0..=MAX_FACTORIAL => {
-                    return (2..=n).try_fold(types::Numeric::from(1), |product, factor| {
-                        call.context.check_interrupts()?;
-                        product.times(&i128::from(factor).into())
-                    });
-                }
-                _ => "value overflows numeric format",
-            };
-            Err(SqlError::new(SqlState::NUMERIC_VALUE_OUT_OF_RANGE, problem))
-        }
-
-        #[function("gcd")]
-        Immutable fn(a: Int4, b: Int4) -> Int4 { Int4::checked(gcd(a, b).try_into().ok()) }
-
-        #[function("gcd")]
-        Immutable fn(a: Int8, b: Int8) -> Int8 { Int8::checked(gcd(a, b).try_into().ok()) }
-
-        #[function("lcm")]
-        Immutable fn(a: Int4, b: Int4) -> Int4 { Int4::checked(lcm(a, b)) }
-
-        #[function("lcm")]
-        Immutable fn(a: Int8, b: Int8) -> Int8 { Int8::checked(lcm(a, b)) }
-
-        #[function("gcd")]
-        Immutable fn[call](a: Numeric, b: Numeric) -> Numeric { decimal_gcd(call, &a, &b) }
-
-        #[function("lcm")]
-        Immutable fn[call](a: Numeric, b: Numeric) -> Numeric {
-            let divisor = decimal_gcd(call, &a, &b)?;
-            let Some(scale) = divisor.scale().filter(|_| !divisor.is_zero()) else { return Ok(divisor) };
-            a.whole_quotient(&divisor)?.times(&b)?.abs().round(scale as i32)
-        }
-
-        #[function("width_bucket")]
-        Immutable fn(x: Float8, low: Float8, high: Float8, count: Int4) -> Int4 {
-            check_buckets(count, x.is_nan() || low.is_nan() || high.is_nan(), low.is_finite() && high.is_finite(), low == high)?;
-            // Halves cannot overflow.
-            let unit = if (high - low).is_finite() { 1.0 } else { 0.5 };
-            let share = (x * unit - low * unit) / (high * unit - low * unit);
-            bucket(&x, &low, &high, count, || Ok(((share * count as f64) as i64).min(count - 1)))
-        }
-
-        #[function("width_bucket")]
-        Immutable fn(x: Numeric, low: Numeric, high: Numeric, count: Int4) -> Int4 {
-            check_buckets(count, x.is_nan() || low.is_nan() || high.is_nan(), low.scale().and(high.scale()).is_some(), low == high)?;
-            bucket(&x, &low, &high, count, || {
-                let passed = x.minus(&low)?.times(&i128::from(count).into())?;
-                Ok(passed.whole_quotient(&high.minus(&low)?)?.to_integer("integer")?.unwrap_or(0))
-            })
-        }
-    },
-];
-
-fn outside_domain() -> SqlError {
-    SqlError::new(SqlState::NUMERIC_VALUE_OUT_OF_RANGE, "input is out of range")
-}
+    #[function("width_bucket")]
+    Immutable fn(x: Numeric, low: Numeric, high: Numeric, count: Int4) -> Int4 {
+        check_buckets(count, x.is_nan() || low.is_nan() || high.is_nan(), low.scale().and(high.scale()).is_some(), low == high)?;
+        bucket(&x, &low, &high, count, || {
+            let passed = x.minus(&low)?.times(&i128::from(count).into())?;
+            Ok(passed.whole_quotient(&high.minus(&low)?)?.to_integer("integer")?.unwrap_or(0))
+        })
+    }
+}];
 
 fn least_scale(value: &types::Numeric) -> Option<i32> {
     value.scale()?;

@@ -17,11 +17,14 @@ mod json;
 mod like;
 mod log;
 mod maths;
+mod multirange;
 mod names;
 mod network;
+mod nulls;
 mod number_template;
 mod numeric;
 mod ordered_set;
+mod random;
 mod range;
 mod record;
 mod regex;
@@ -30,13 +33,16 @@ mod series;
 mod session;
 mod statistics;
 mod string;
+mod trigonometry;
+mod unicode;
 mod uuid;
 mod window;
 
 pub(crate) use array::stack_arrays;
 pub(crate) use conversion::convert_through_text;
 pub use datetime::widening::Widening;
-pub(crate) use json::{AssignPath, ExtractPath};
+pub(crate) use json::{AssignPath, ExtractPath, standard as sql_json};
+pub use random::Random;
 pub use range::RANGE_CONSTRUCTOR;
 
 pub(crate) static TOPICS: &[crate::declare::Topic] = &[
@@ -69,10 +75,14 @@ pub(crate) static TOPICS: &[crate::declare::Topic] = &[
     like::TOPIC,
     log::TOPIC,
     maths::TOPIC,
+    multirange::CONSTRUCTORS,
+    multirange::TOPIC,
     names::TOPIC,
     network::TOPIC,
+    nulls::TOPIC,
     number_template::TOPIC,
     numeric::TOPIC,
+    random::TOPIC,
     range::TOPIC,
     record::TOPIC,
     schema::TOPIC,
@@ -84,5 +94,7 @@ pub(crate) static TOPICS: &[crate::declare::Topic] = &[
     statistics::SPREADS,
     statistics::TOPIC,
     string::TOPIC,
+    trigonometry::TOPIC,
+    unicode::TOPIC,
     uuid::TOPIC,
 ];

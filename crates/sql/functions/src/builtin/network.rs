@@ -1,14 +1,54 @@
-//! Operators and functions of `inet` and `cidr`.
+//! Operators and functions of `inet`, `cidr`, `macaddr` and `macaddr8`.
 
 use super::bytes::keep;
 use crate::CastContext::{Assignment, Implicit};
 use crate::declare::{Declaration, Topic, cast, function, operator};
 use crate::value::*;
-use unlatch_types::{Network, Result, SqlError, SqlState, Type};
+use unlatch_types::{Network, Result, SqlError, SqlState, Type, widened_address};
+
+macro_rules! hardware_addresses {
+    ($($ty:ident)*) => {
+        declare! {$(
+            #[function("trunc")]
+            Immutable fn[call](a: $ty) -> $ty { keep(call, [&a[..3], &[0; 5][..a.len() - 3]].concat()) }
+
+            #[operator("~")]
+            Immutable fn[call](a: $ty) -> $ty { Ok(call.arena.alloc_slice_fill_iter(a.iter().map(|a| !a))) }
+
+            #[operator("&")]
+            Immutable fn[call](a: $ty, b: $ty) -> $ty { Ok(call.arena.alloc_slice_fill_with(a.len(), |at| a[at] & b[at])) }
+
+            #[operator("|")]
+            Immutable fn[call](a: $ty, b: $ty) -> $ty { Ok(call.arena.alloc_slice_fill_with(a.len(), |at| a[at] | b[at])) }
+        )*}
+    };
+}
 
 pub(super) const TOPIC: Topic = &[
     &[Declaration::Relabel(Implicit, Type::Cidr, Type::Inet)],
+    hardware_addresses!(Macaddr Macaddr8),
     declare! {
+        #[cast(Implicit)]
+        Immutable fn[call](a: Macaddr) -> Macaddr8 { keep(call, widened_address(a)) }
+
+        #[cast(Implicit)]
+        Immutable fn[call](a: Macaddr8) -> Macaddr {
+            if a[3..5] != [0xFF, 0xFE] {
+                let message = "macaddr8 data out of range to convert to macaddr";
+                return Err(SqlError::new(SqlState::NUMERIC_VALUE_OUT_OF_RANGE, message));
+            }
+            keep(call, [&a[..3], &a[5..]].concat())
+        }
+
+        #[function("macaddr8_set7bit")]
+        Immutable fn[call](a: Macaddr8) -> Macaddr8 { keep(call, [&[a[0] | 2], &a[1..]].concat()) }
+
+        #[function("abbrev")]
+        Immutable fn[call](a: Inet) -> Text { keep(call, Type::Inet.to_text(a.to_datum(call.arena), call.context)) }
+
+        #[function("abbrev")]
+        Immutable fn[call](a: Cidr) -> Text { keep(call, format!("{}/{}", abbreviated(a), a.prefix)) }
+
         #[cast(Assignment), function("network")]
         Immutable fn(a: Inet) -> Cidr { Ok(a.network()) }
 
@@ -92,6 +132,29 @@ pub(super) const TOPIC: Topic = &[
         }
     },
 ];
+
+/// A network's address without the parts that lie wholly beyond its prefix.
+fn abbreviated(a: Network) -> String {
+    let (host, prefix) = (a.host(), usize::from(a.prefix));
+    if host.contains('.') {
+        let unused = (usize::from(a.bits) - prefix) / 8;
+        return host.rsplitn(unused.min(3) + 1, '.').last().unwrap_or_default().to_owned();
+    }
+    let word = |at: usize| (a.address >> (112 - 16 * at)) as u16;
+    let words: Vec<_> = (0..prefix.div_ceil(16).max(2)).map(word).collect();
+    let zeros =
+        |start: usize| start..start + words[start..].iter().take_while(|&&it| it == 0).count();
+    let longest =
+        (0..words.len()).rev().map(zeros).max_by_key(ExactSizeIterator::len).unwrap_or_default();
+    let spelled =
+        |words: &[u16]| words.iter().map(|it| format!("{it:x}")).collect::<Vec<_>>().join(":");
+    match longest.is_empty() {
+        true => spelled(&words),
+        false => {
+            format!("{}::{}", spelled(&words[..longest.start]), spelled(&words[longest.end..]))
+        }
+    }
+}
 
 fn all_ones(a: Network) -> u128 {
     Network { prefix: 0, ..a }.host_mask()

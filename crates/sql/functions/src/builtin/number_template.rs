@@ -46,10 +46,44 @@ enum Item {
     },
     Fill,
     Currency,
+    /// `V`: the digits after it are whole ones, of the value times a power of ten.
+    Shift,
+    Roman {
+        is_upper: bool,
+    },
+    Exponent,
+    /// `B` and `C`.
+    Nothing,
     Literal(char),
 }
 
-const KEYWORDS: [(&str, Item); 15] = [
+const NUMERALS: [(usize, &str); 13] = [
+    (1000, "M"),
+    (900, "CM"),
+    (500, "D"),
+    (400, "CD"),
+    (100, "C"),
+    (90, "XC"),
+    (50, "L"),
+    (40, "XL"),
+    (10, "X"),
+    (9, "IX"),
+    (5, "V"),
+    (4, "IV"),
+    (1, "I"),
+];
+const MAX_FLOAT_PLACES: usize = 350;
+/// The length of the longest Roman numeral.
+const ROMAN_WIDTH: usize = 15;
+
+/// Those that do not come in both cases here are known in lower case too.
+const KEYWORDS: [(&str, Item); 21] = [
+    ("V", Item::Shift),
+    ("rn", Item::Roman { is_upper: false }),
+    ("RN", Item::Roman { is_upper: true }),
+    ("EEEE", Item::Exponent),
+    ("B", Item::Nothing),
+    ("C", Item::Nothing),
     ("9", Item::Digit { is_shown: false }),
     ("0", Item::Digit { is_shown: true }),
     (".", Item::Point),
@@ -83,10 +117,7 @@ impl Template {
                     && (rest.starts_with(word)
                         || word != "TH" && rest.starts_with(&word.to_lowercase()))
             };
-            if let Some(word) = ["EEEE", "RN", "V", "B", "C"].into_iter().find(|word| starts(word))
-            {
-                return Err(SqlError::unsupported(format_args!("the number pattern {word}")));
-            } else if let Some(&(word, item)) = KEYWORDS.iter().find(|(word, _)| starts(word)) {
+            if let Some(&(word, item)) = KEYWORDS.iter().find(|(word, _)| starts(word)) {
                 items.push(item);
                 rest = &rest[word.len()..];
                 continue;
@@ -101,17 +132,8 @@ impl Template {
             }
             rest = characters.as_str();
         }
-        let count = |wanted: fn(&Item) -> bool| items.iter().filter(|item| wanted(item)).count();
-        let (anchored, brackets) =
-            (count(|it| *it == Item::Anchored), count(|it| *it == Item::Brackets));
-        if count(|it| *it == Item::Point) > 1 {
-            return Err(SqlError::new(SqlState::SYNTAX_ERROR, "multiple decimal points"));
-        } else if anchored + brackets + count(|it| matches!(it, Item::Sign(..))).min(1) > 1 {
-            return Err(SqlError::new(
-                SqlState::SYNTAX_ERROR,
-                "cannot use \"S\" or \"PR\" together with another sign",
-            ));
-        }
+        check_combination(&items)
+            .map_err(|problem| SqlError::new(SqlState::SYNTAX_ERROR, problem))?;
         let digit =
             |item: &Item| if let Item::Digit { is_shown } = item { Some(*is_shown) } else { None };
         let whole_digits =
@@ -119,15 +141,74 @@ impl Template {
         Ok(Self { digits: items.iter().filter_map(digit).collect(), whole_digits, items })
     }
 
+    /// How many digits follow `V`.
+    fn shift(&self) -> i32 {
+        let after = self.items.iter().skip_while(|item| **item != Item::Shift);
+        after.filter(|item| matches!(item, Item::Digit { .. })).count() as i32
+    }
+
+    fn is_roman(&self) -> bool {
+        self.items.iter().any(|item| matches!(item, Item::Roman { .. }))
+    }
+
+    fn write_roman(&self, value: Option<usize>) -> String {
+        let numeral = value.and_then(roman).unwrap_or_else(|| "#".repeat(ROMAN_WIDTH));
+        let width = if self.items.contains(&Item::Fill) { 0 } else { ROMAN_WIDTH };
+        let part = |item: &Item| match *item {
+            Item::Roman { is_upper: true } => format!("{numeral:>width$}"),
+            Item::Roman { is_upper: false } => format!("{:>width$}", numeral.to_lowercase()),
+            Item::Literal(character) => character.into(),
+            _ => String::new(),
+        };
+        self.items.iter().map(part).collect()
+    }
+
+    /// Takes the mantissa and the exponent of a finite value.
+    fn write_scientific(&self, parts: Option<(String, i64)>) -> String {
+        let scale = self.digits.len() - self.whole_digits;
+        let Some((mantissa, exponent)) = parts else {
+            return format!(" {}.{}", "#".repeat(self.whole_digits), "#".repeat(scale + 4));
+        };
+        format!("{}{mantissa}e{exponent:+03}", if mantissa.starts_with('-') { "" } else { " " })
+    }
+
     fn write_exact(&self, value: &types::Numeric) -> Result<String> {
         let scale = self.digits.len() - self.whole_digits;
-        let value = value.round(scale as i32)?;
+        if self.is_roman() {
+            return Ok(self.write_roman(value.to_integer("integer").ok().flatten()));
+        } else if self.items.contains(&Item::Exponent) {
+            return Ok(
+                self.write_scientific(value.scale().map(|_| scientific(value, scale)).transpose()?)
+            );
+        }
+        let value = match self.shift() {
+            0 => value.round(scale as i32)?,
+            shift => value.times(&format!("1e{shift}").parse()?)?.round(0)?,
+        };
         Ok(self.write(&value, scale, value.is_negative()))
     }
 
     /// A float shows no more digits than it is sure to have.
     fn write_float(&self, value: f64, precision: usize) -> Result<String> {
-        let most = precision.saturating_sub(format!("{:.0}", value.abs()).len());
+        if self.is_roman() {
+            return Ok(self.write_roman(Some(value.round_ties_even() as usize)));
+        } else if self.items.contains(&Item::Exponent) {
+            let text = format!(
+                "{value:.*e}",
+                (self.digits.len() - self.whole_digits).min(MAX_FLOAT_PLACES)
+            );
+            let parts = text.split_once('e').and_then(|(mantissa, exponent)| {
+                Some((mantissa.to_owned(), exponent.parse().ok()?))
+            });
+            return Ok(self.write_scientific(parts));
+        }
+        let value = value * 10f64.powi(self.shift());
+        let length = if value.is_infinite() {
+            "Infinity".len()
+        } else {
+            format!("{:.0}", value.abs()).len()
+        };
+        let most = precision.saturating_sub(length);
         let places = most.min(self.digits.len() - self.whole_digits);
         let decimal = if value.is_finite() {
             format!("{value:.places$}").parse()
@@ -141,7 +222,7 @@ impl Template {
     fn places(&self, value: &types::Numeric, scale: usize) -> Vec<char> {
         let text = value.abs().to_string();
         let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
-        if whole.len() > self.whole_digits || value.scale().is_none() && !value.is_nan() {
+        if whole.len() > self.whole_digits {
             return vec!['#'; self.whole_digits + scale];
         }
         let first_shown = self.digits.iter().position(|&is_shown| is_shown).unwrap_or(usize::MAX);
@@ -182,7 +263,9 @@ impl Template {
         for (at, item) in self.items.iter().enumerate() {
             let next = match *item {
                 Item::Digit { .. } => places.next(),
-                Item::Point => (scale > 0 && !value.is_nan() || out.ends_with('#')).then_some('.'),
+                Item::Point => {
+                    (scale > 0 && value.scale().is_some() || out.ends_with('#')).then_some('.')
+                }
                 Item::Group => Some(if has_begun { ',' } else { ' ' }),
                 _ => None,
             };
@@ -209,6 +292,17 @@ impl Template {
     }
 
     fn read(&self, text: &str) -> Result<types::Numeric> {
+        if self.items.contains(&Item::Exponent) {
+            return Err(SqlError::new(
+                SqlState::FEATURE_NOT_SUPPORTED,
+                "\"EEEE\" not supported for input",
+            ));
+        } else if self.is_roman() {
+            let skipped = self.items.iter().take_while(|item| !matches!(item, Item::Roman { .. }));
+            return read_roman(
+                text.chars().skip(skipped.filter(|item| matches!(item, Item::Literal(_))).count()),
+            );
+        }
         let (mut input, mut number, mut is_negative) =
             (text.chars().peekable(), String::new(), false);
         let is_data = |next: &char| matches!(next, '0'..='9' | '.' | ',' | '+' | '-');
@@ -241,11 +335,81 @@ impl Template {
                 Item::Currency => _ = input.next_if(|next| !is_data(next)),
                 Item::Ordinal { .. } => _ = [(); 2].map(|()| input.next_if(|next| !is_data(next))),
                 Item::Literal(_) => _ = input.next(),
-                Item::Anchored | Item::Brackets | Item::Fill => {}
+                _ => {}
             }
         }
-        format!("{}{number}", if is_negative { "-" } else { " " }).parse()
+        let value: types::Numeric =
+            format!("{}{number}", if is_negative { "-" } else { " " }).parse()?;
+        match self.shift() {
+            0 => Ok(value),
+            shift => value.times(&types::Numeric::from(10).power(&i128::from(-shift).into())?),
+        }
     }
+}
+
+fn check_combination(items: &[Item]) -> Result<(), &'static str> {
+    let count = |wanted: fn(&Item) -> bool| items.iter().filter(|item| wanted(item)).count();
+    let (points, romans) =
+        (count(|it| *it == Item::Point), count(|it| matches!(it, Item::Roman { .. })));
+    let signs = count(|it| matches!(it, Item::Anchored | Item::Brackets))
+        + count(|it| matches!(it, Item::Sign(..))).min(1);
+    let keywords: Vec<_> = items.iter().filter(|it| !matches!(it, Item::Literal(_))).collect();
+    let exponent = keywords.iter().position(|it| **it == Item::Exponent);
+    let (shifts, fills) = (count(|it| *it == Item::Shift), count(|it| *it == Item::Fill));
+    Err(match exponent {
+        _ if points > 1 => "multiple decimal points",
+        _ if signs > 1 => "cannot use \"S\" or \"PR\" together with another sign",
+        _ if points > 0 && shifts > 0 => "cannot use \"V\" and decimal point together",
+        _ if romans > 1 => "cannot use \"RN\" twice",
+        _ if romans > 0 && signs + points + shifts > 0 => {
+            "\"RN\" is incompatible with other formats"
+        }
+        Some(at) if at + 1 < keywords.len() => "\"EEEE\" must be the last pattern used",
+        Some(_) if signs + shifts + fills + romans > 0 => {
+            "\"EEEE\" is incompatible with other formats"
+        }
+        _ => return Ok(()),
+    })
+}
+
+/// The mantissa, with so many decimals, and the exponent of a finite value.
+fn scientific(value: &types::Numeric, scale: usize) -> Result<(String, i64)> {
+    let text = value.abs().to_string();
+    let (point, digits) = (text.find('.').unwrap_or(text.len()), text.replace('.', ""));
+    let first = digits.find(|digit| digit != '0').unwrap_or(0);
+    let kept = &digits[first..digits.len().min(first + scale + 2)];
+    let mantissa: types::Numeric = format!("{}.{}", &kept[..1], &kept[1..]).parse()?;
+    let mantissa = if value.is_negative() { mantissa.negated() } else { mantissa };
+    Ok((mantissa.round(scale as i32)?.to_string(), point as i64 - first as i64 - 1))
+}
+
+fn roman(mut value: usize) -> Option<String> {
+    (1..4000).contains(&value).then(|| {
+        let mut take = |worth: usize| {
+            let count = value / worth;
+            value %= worth;
+            count
+        };
+        NUMERALS.map(|(worth, letters)| letters.repeat(take(worth))).concat()
+    })
+}
+
+/// Only the shortest spelling of a number counts.
+fn read_roman(text: impl Iterator<Item = char>) -> Result<types::Numeric> {
+    let letters =
+        text.skip_while(char::is_ascii_whitespace).map(|letter| letter.to_ascii_uppercase());
+    let numeral: String =
+        letters.take_while(|&letter| "MDCLXVI".contains(letter)).take(ROMAN_WIDTH).collect();
+    let (mut rest, mut value) = (numeral.as_str(), 0);
+    for (worth, letters) in NUMERALS {
+        while let Some(after) = rest.strip_prefix(letters) {
+            (rest, value) = (after, value + worth);
+        }
+    }
+    if roman(value).as_ref() != Some(&numeral) {
+        return Err(SqlError::new(SqlState::INVALID_TEXT_REPRESENTATION, "invalid Roman numeral"));
+    }
+    Ok((value as i128).into())
 }
 
 fn ordinal_suffix(digits: &str) -> &'static str {

@@ -1,12 +1,10 @@
 //! The functions and operators of ranges.
 
-use crate::declare::{Declaration, Topic, function, operator};
+use crate::declare::{Topic, function, operator};
 use crate::value::*;
-use crate::{Accumulator, Call, Function};
+use crate::{Call, Function};
 use std::cmp::Ordering;
-use unlatch_types::{
-    Bump, Datum, Environment, OwnedDatum, Range, RangeBound, Result, SqlError, SqlState, Type,
-};
+use unlatch_types::{Bump, Datum, Multirange, Range, RangeBound, Result, SqlError, SqlState};
 
 /// Makes a range of the call's result type from `(lower, upper, bounds such as '[)')`.
 pub static RANGE_CONSTRUCTOR: Function = Function {
@@ -25,26 +23,57 @@ pub static RANGE_CONSTRUCTOR: Function = Function {
     })
 };
 
-/// Functions of two ranges, whose bodies see a [`Pair`].
+/// Functions of two ranges, or of the hulls of multiranges, whose bodies see a [`Pair`].
 macro_rules! binary {
-    ($(#[$($role:expr),+] -> $result:ty = $body:expr;)*) => {
+    ($left:ident $right:ident: $(#[$($role:expr),+] -> $result:ty = $body:expr;)*) => {
         declare! {$(
             #[$($role),+]
-            Immutable fn[call](left: AnyRange, right: AnyRange) -> $result {
+            Immutable fn[call](left: $left, right: $right) -> $result {
                 let body: fn(Pair<'_>) -> Result<<$result as Value>::Native<'_>> = $body;
-                body(Pair::new(call.argument_types[0], left, right, call.arena))
+                body(Pair { left: hull(call, 0, left), right: hull(call, 1, right), arena: call.arena })
             }
         )*}
     };
 }
 
-/// Properties of one bound, all of which an empty range lacks.
+/// The operators that ask where two values lie, and not what they have in common.
+macro_rules! positions {
+    ($left:ident $right:ident, $($names:expr)?) => {
+        binary! { $left $right:
+            #[operator("<<") $(, function($names[0]))?] -> Bool = |pair| Ok(pair.holds(UPPER, Ordering::is_lt, LOWER));
+            #[operator(">>") $(, function($names[1]))?] -> Bool = |pair| Ok(pair.holds(LOWER, Ordering::is_gt, UPPER));
+            #[operator("&<") $(, function($names[2]))?] -> Bool = |pair| Ok(pair.holds(UPPER, Ordering::is_le, UPPER));
+            #[operator("&>") $(, function($names[3]))?] -> Bool = |pair| Ok(pair.holds(LOWER, Ordering::is_ge, LOWER));
+            #[operator("-|-") $(, function($names[4]))?] -> Bool = |pair| Ok(pair.is_adjacent());
+        }
+    };
+}
+
+/// Functions of the outermost bounds, which an empty value lacks.
 macro_rules! properties {
-    ($($name:literal: $side:ident, $test:expr;)*) => {
-        declare! {$(
-            #[function($name)]
-            Immutable fn[call](range: AnyRange) -> Bool { Ok(bound(call, range, $side).is_some_and($test)) }
-        )*}
+    ($ty:ident) => {
+        declare! {
+            #[function("lower")]
+            Immutable fn[call](value: $ty) -> Nullable<AnyElement> { Ok(bound(call, value, LOWER).map(|it| it.value)) }
+
+            #[function("upper")]
+            Immutable fn[call](value: $ty) -> Nullable<AnyElement> { Ok(bound(call, value, UPPER).map(|it| it.value)) }
+
+            #[function("lower_inc")]
+            Immutable fn[call](value: $ty) -> Bool { Ok(bound(call, value, LOWER).is_some_and(|it| it.is_inclusive)) }
+
+            #[function("upper_inc")]
+            Immutable fn[call](value: $ty) -> Bool { Ok(bound(call, value, UPPER).is_some_and(|it| it.is_inclusive)) }
+
+            #[function("lower_inf")]
+            Immutable fn[call](value: $ty) -> Bool { Ok(bound(call, value, LOWER).is_some_and(|it| it.value.is_null())) }
+
+            #[function("upper_inf")]
+            Immutable fn[call](value: $ty) -> Bool { Ok(bound(call, value, UPPER).is_some_and(|it| it.value.is_null())) }
+
+            #[function("isempty")]
+            Immutable fn[call](value: $ty) -> Bool { Ok(bound(call, value, LOWER).is_none()) }
+        }
     };
 }
 
@@ -52,39 +81,24 @@ const LOWER: usize = 0;
 const UPPER: usize = 1;
 
 pub(super) const TOPIC: Topic = &[
-    binary! {
+    binary! { AnyRange AnyRange:
         #[operator("@>"), function("range_contains")] -> Bool = |pair| Ok(pair.contains());
         #[operator("<@"), function("range_contained_by")] -> Bool = |pair| Ok(pair.swapped().contains());
         #[operator("&&"), function("range_overlaps")] -> Bool = |pair| Ok(pair.overlaps());
-        #[operator("<<"), function("range_before")] -> Bool = |pair| Ok(pair.holds(UPPER, Ordering::is_lt, LOWER));
-        #[operator(">>"), function("range_after")] -> Bool = |pair| Ok(pair.holds(LOWER, Ordering::is_gt, UPPER));
-        #[operator("&<"), function("range_overleft")] -> Bool = |pair| Ok(pair.holds(UPPER, Ordering::is_le, UPPER));
-        #[operator("&>"), function("range_overright")] -> Bool = |pair| Ok(pair.holds(LOWER, Ordering::is_ge, LOWER));
-        #[operator("-|-"), function("range_adjacent")] -> Bool = |pair| Ok(pair.is_adjacent());
         #[operator("+"), function("range_union")] -> AnyRange = |pair| pair.union();
         #[operator("*"), function("range_intersect")] -> AnyRange = |pair| pair.intersection();
         #[operator("-"), function("range_minus")] -> AnyRange = |pair| pair.difference();
         #[function("range_merge")] -> AnyRange = |pair| pair.merged();
     },
-    properties! {
-        "lower_inc": LOWER, |bound| bound.is_inclusive;
-        "upper_inc": UPPER, |bound| bound.is_inclusive;
-        "lower_inf": LOWER, |bound| bound.value.is_null();
-        "upper_inf": UPPER, |bound| bound.value.is_null();
-    },
+    positions!(AnyRange AnyRange, ["range_before", "range_after", "range_overleft", "range_overright", "range_adjacent"]),
+    positions!(AnyRange AnyMultirange,),
+    positions!(AnyMultirange AnyRange,),
+    positions!(AnyMultirange AnyMultirange,),
+    properties!(AnyRange),
+    properties!(AnyMultirange),
     declare! {
-        #[function("lower")]
-        Immutable fn[call](range: AnyRange) -> Nullable<AnyElement> {
-            Ok(bound(call, range, LOWER).map(|bound| bound.value))
-        }
-
-        #[function("upper")]
-        Immutable fn[call](range: AnyRange) -> Nullable<AnyElement> {
-            Ok(bound(call, range, UPPER).map(|bound| bound.value))
-        }
-
-        #[function("isempty")]
-        Immutable fn(range: AnyRange) -> Bool { Ok(range == Range::EMPTY) }
+        #[function("range_merge")]
+        Immutable fn[call](value: AnyMultirange) -> AnyRange { Ok(hull(call, 0, value).to_datum(call.arena)) }
 
         #[operator("@>"), function("range_contains_elem")]
         Immutable fn[call](range: AnyRange, value: AnyElement) -> Bool {
@@ -96,12 +110,6 @@ pub(super) const TOPIC: Topic = &[
             Ok(holds_value(Range::read(call.argument_types[1], range), value))
         }
     },
-    &[Declaration::Function(
-        &[function("range_intersect_agg")],
-        Function::typed_aggregate(&[Type::AnyRange], Type::AnyRange, |types| {
-            Box::new(Intersection(types[0], OwnedDatum::Null))
-        }),
-    )],
 ];
 
 fn data_error(message: &str) -> SqlError {
@@ -109,10 +117,18 @@ fn data_error(message: &str) -> SqlError {
 }
 
 fn bound<'a>(call: &Call<'_, 'a>, range: Datum<'a>, side: usize) -> Option<RangeBound<'a>> {
-    Range::read(call.argument_types[0], range).bounds.map(|bounds| bounds[side])
+    hull(call, 0, range).bounds.map(|bounds| bounds[side])
 }
 
-fn holds_value(range: Range<'_>, value: Datum<'_>) -> bool {
+/// An argument that is a range, or the least range around one that is a multirange.
+fn hull<'a>(call: &Call<'_, 'a>, argument: usize, value: Datum<'a>) -> Range<'a> {
+    match call.argument_types[argument] {
+        ty if ty.range().is_some() => Multirange::read(ty, value).hull(),
+        ty => Range::read(ty, value),
+    }
+}
+
+pub(super) fn holds_value(range: Range<'_>, value: Datum<'_>) -> bool {
     let order =
         |bound: RangeBound<'_>| bound.compare(RangeBound::lower(value, true), range.subtype());
     range.bounds.is_some_and(|[lower, upper]| order(lower).is_le() && order(upper).is_ge())
@@ -126,10 +142,6 @@ struct Pair<'a> {
 }
 
 impl<'a> Pair<'a> {
-    fn new(ty: Type, left: Datum<'a>, right: Datum<'a>, arena: &'a Bump) -> Self {
-        Self { left: Range::read(ty, left), right: Range::read(ty, right), arena }
-    }
-
     fn swapped(self) -> Self {
         Self { left: self.right, right: self.left, ..self }
     }
@@ -214,24 +226,5 @@ impl<'a> Pair<'a> {
             (false, true) => self.between([right[UPPER].flipped(), left[UPPER]]),
             (false, false) => Ok(Range::EMPTY),
         }
-    }
-}
-
-struct Intersection(Type, OwnedDatum);
-
-impl Accumulator for Intersection {
-    fn update(&mut self, arguments: &[&[Datum<'_>]], _: usize, _: &dyn Environment) -> Result<()> {
-        let arena = Bump::new();
-        for &value in arguments[0].iter().filter(|value| !value.is_null()) {
-            self.1 = match self.1.as_datum() {
-                Datum::Null => value.into(),
-                so_far => Pair::new(self.0, so_far, value, &arena).intersection()?.into(),
-            };
-        }
-        Ok(())
-    }
-
-    fn finish<'a>(&self, arena: &'a Bump) -> Result<Datum<'a>> {
-        Ok(self.1.as_datum().copy_to(arena))
     }
 }

@@ -1,6 +1,6 @@
 //! Comparing composite values, and `min` and `max` for the types that are not listed one by one.
 
-use crate::declare::{Declaration, Role, Topic, function};
+use crate::declare::{Declaration, Role, Topic, function, operator};
 use crate::value::*;
 use crate::{Accumulator, Call, Comparison, Function};
 use std::cmp::Ordering;
@@ -11,7 +11,18 @@ macro_rules! comparisons {
         declare! {$(
             #[Role::Comparison(Comparison::$which)]
             Immutable fn[call](left: Record, right: Record) -> Bool {
-                Ok(Comparison::$which.holds(compare(call, left, right)?))
+                Ok(Comparison::$which.holds(compare(call, left, right, types::Record::compare_fields)?))
+            }
+        )*}
+    };
+}
+
+macro_rules! image_comparisons {
+    ($($symbol:literal $which:ident)*) => {
+        declare! {$(
+            #[operator($symbol)]
+            Immutable fn[call](left: Record, right: Record) -> Bool {
+                Ok(Comparison::$which.holds(compare(call, left, right, compare_images)?))
             }
         )*}
     };
@@ -28,12 +39,30 @@ macro_rules! extremes {
 
 pub(super) const TOPIC: Topic = &[
     comparisons!(Equal NotEqual Less LessOrEqual Greater GreaterOrEqual),
+    image_comparisons!("*=" Equal "*<>" NotEqual "*<" Less "*<=" LessOrEqual "*>" Greater "*>=" GreaterOrEqual),
     extremes!(AnyArray AnyEnum Record),
 ];
 
-fn compare(call: &Call<'_, '_>, left: Datum<'_>, right: Datum<'_>) -> Result<Ordering> {
+fn compare(
+    call: &Call<'_, '_>,
+    left: Datum<'_>,
+    right: Datum<'_>,
+    fields: types::FieldOrder,
+) -> Result<Ordering> {
     let read = |position: usize, value| types::Record::read(call.argument_types[position], value);
-    read(0, left).try_compare(read(1, right))
+    read(0, left).compare_by(read(1, right), fields)
+}
+
+/// An order of representations, in which `1.0` and `1.00` differ.
+fn compare_images(_: Type, left: Datum<'_>, right: Datum<'_>) -> Result<Ordering> {
+    let image = |value| match value {
+        Datum::Null => (true, 0, &[][..]),
+        Datum::Bool(value) => (false, value.into(), &[][..]),
+        Datum::Int(value) => (false, value as u64, &[][..]),
+        Datum::Float(value) => (false, value.to_bits(), &[][..]),
+        Datum::Bytes(bytes) | Datum::OutOfLine(bytes) => (false, 0, bytes),
+    };
+    Ok(image(left).cmp(&image(right)))
 }
 
 const fn extreme<const IS_GREATEST: bool>(argument: &'static [Type]) -> Function {

@@ -1,4 +1,4 @@
-//! Functions on strings and `bytea`. Case and order are those of the C locale.
+//! Functions on strings and `bytea`.
 
 use super::conversion::{spelled_out, text_form};
 use crate::declare::{Declaration, RowFunction, Topic, function, operator};
@@ -37,6 +37,24 @@ const MEASURING: &[Declaration] = declare! {
 
     #[function("starts_with"), operator("^@")]
     Immutable fn(text: Text, prefix: Text) -> Bool { Ok(text.starts_with(prefix)) }
+
+    #[operator("~<~")]
+    Immutable fn(a: Text, b: Text) -> Bool { Ok(a < b) }
+
+    #[operator("~<=~")]
+    Immutable fn(a: Text, b: Text) -> Bool { Ok(a <= b) }
+
+    #[operator("~>=~")]
+    Immutable fn(a: Text, b: Text) -> Bool { Ok(a >= b) }
+
+    #[operator("~>~")]
+    Immutable fn(a: Text, b: Text) -> Bool { Ok(a > b) }
+
+    #[function("crc32")]
+    Immutable fn(bytes: Bytea) -> Int8 { Ok(crc_fast::crc32_iso_hdlc(bytes).into()) }
+
+    #[function("crc32c")]
+    Immutable fn(bytes: Bytea) -> Int8 { Ok(crc_fast::crc32_iscsi(bytes).into()) }
 
     #[function("ascii")]
     Immutable fn(text: Text) -> Int4 { Ok(as_str(text).chars().next().map_or(0, |c| c as i64)) }
@@ -95,16 +113,6 @@ const CUTTING: &[Declaration] = declare! {
 };
 
 const BUILDING: &[Declaration] = declare! {
-    #[function("lower")]
-    Immutable fn[call](text: Text) -> Text {
-        Ok(call.arena.alloc_slice_fill_iter(text.iter().map(u8::to_ascii_lowercase)))
-    }
-
-    #[function("upper")]
-    Immutable fn[call](text: Text) -> Text {
-        Ok(call.arena.alloc_slice_fill_iter(text.iter().map(u8::to_ascii_uppercase)))
-    }
-
     #[function("reverse")]
     Immutable fn[call](text: Text) -> Text {
         Ok(call.arena.alloc_str(&as_str(text).chars().rev().collect::<String>()).as_bytes())

@@ -1,6 +1,6 @@
 //! Making and reading `uuid`s.
 
-use crate::declare::{Topic, function};
+use crate::declare::{Topic, function, named};
 use crate::value::*;
 use std::cell::Cell;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -15,9 +15,17 @@ pub(super) const TOPIC: Topic = &[declare! {
     Volatile fn[call]() -> Uuid { Ok(stamp(random()?, 4, call.arena)) }
 
     #[function("uuidv7")]
-    Volatile fn[call]() -> Uuid {
-        let ticks = u128::from(ascending_ticks());
-        Ok(stamp(ticks >> 12 << 80 | (ticks & 0xFFF) << 64 | random()? >> 64, 7, call.arena))
+    Volatile fn[call]() -> Uuid { ordered(ascending_ticks(), call.arena) }
+
+    #[function("uuidv7"), named(&["shift"])]
+    Volatile fn[call](shift: Interval) -> Uuid {
+        let ticks = ascending_ticks();
+        let now = types::Timestamp((ticks >> 12) as i64 * 1000 - UNIX_MICROSECONDS);
+        let milliseconds = now.plus(shift, call.context.time_zone())?.0.saturating_add(UNIX_MICROSECONDS) / 1000;
+        if !(0..1 << 48).contains(&milliseconds) {
+            return Err(types::Timestamp::out_of_range());
+        }
+        ordered((milliseconds as u64) << 12 | ticks & 0xFFF, call.arena)
     }
 
     #[function("uuid_extract_version")]
@@ -51,6 +59,11 @@ fn ascending_ticks() -> u64 {
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
     LAST.set(((now.as_nanos() * 4096 / 1_000_000) as u64).max(LAST.get() + 1));
     LAST.get()
+}
+
+fn ordered(ticks: u64, arena: &Bump) -> Result<&[u8]> {
+    let ticks = u128::from(ticks);
+    Ok(stamp(ticks >> 12 << 80 | (ticks & 0xFFF) << 64 | random()? >> 64, 7, arena))
 }
 
 fn stamp(bits: u128, version: u8, arena: &Bump) -> &[u8] {

@@ -3,7 +3,7 @@
 mod quantified;
 mod subscript;
 
-use crate::builtin::{AssignPath, ExtractPath, stack_arrays};
+use crate::builtin::{AssignPath, ExtractPath, sql_json, stack_arrays};
 use crate::declare::RowFunction;
 use crate::{Call, Function, Volatility};
 use unlatch_types::{
@@ -80,6 +80,14 @@ Greatest = "greatest" of!(extreme::<true>);
 Least = "least" of!(extreme::<false>);
 /// `(cursor, table, 0 or 1)`: the `ctid` or the `tableoid` of the row that the cursor is on.
 CurrentRow = "current of" Function { volatility: Volatility::Stable, ..of!(current_row) };
+/// `(whether NULLs are left out, element...)`
+JsonArray = "json_array" Function { volatility: Volatility::Stable, ..of!(sql_json::array) };
+/// `(whether NULLs are left out, whether keys must be unique, key, value, ...)`
+JsonObject = "json_object" Function { volatility: Volatility::Stable, ..of!(sql_json::object) };
+/// `(value, "value" or "scalar" or "array" or "object", whether keys must be unique)`
+IsJson = "is json" of!(sql_json::is_json);
+/// `(json)`: the same, unless an object in it repeats a key.
+UniqueJson = "json" of!(sql_json::with_unique_keys);
 /// `(value, other...)`: the value. The others are evaluated for their errors.
     First = "first" of!(first);
 }

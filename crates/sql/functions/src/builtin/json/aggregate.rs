@@ -39,6 +39,11 @@ macro_rules! aggregates {
 
 pub(crate) const TOPIC: Topic = &[aggregates!(Json "json"), aggregates!(Jsonb "jsonb")];
 
+pub(super) fn duplicate_key(key: &[u8]) -> SqlError {
+    let message = format!("duplicate JSON object key value: \"{}\"", String::from_utf8_lossy(key));
+    SqlError::new(SqlState::DUPLICATE_JSON_OBJECT_KEY_VALUE, message)
+}
+
 struct Collection {
     /// Of the value, after that of the key if there is one.
     types: &'static [Type],
@@ -60,9 +65,7 @@ impl Collection {
 
     fn check_unique(&mut self, key: &[u8]) -> Result<()> {
         if self.keys.as_mut().is_some_and(|keys| !keys.insert(key.into())) {
-            let message =
-                format!("duplicate JSON object key value: \"{}\"", String::from_utf8_lossy(key));
-            return Err(SqlError::new(SqlState::DUPLICATE_JSON_OBJECT_KEY_VALUE, message));
+            return Err(duplicate_key(key));
         }
         Ok(())
     }

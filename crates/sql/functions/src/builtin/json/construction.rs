@@ -90,7 +90,7 @@ fn convert<'a>(call: &Call<'_, 'a>, value: Datum<'_>, is_pretty: bool) -> Result
     Ok(output.finish(call.arena))
 }
 
-struct BuildArray;
+pub(super) struct BuildArray;
 
 impl RowFunction for BuildArray {
     fn row<'a>(call: &mut Call<'_, 'a>, arguments: &[Datum<'a>]) -> Result<Datum<'a>> {
@@ -104,7 +104,7 @@ impl RowFunction for BuildArray {
     }
 }
 
-struct BuildObject;
+pub(super) struct BuildObject;
 
 impl RowFunction for BuildObject {
     fn row<'a>(call: &mut Call<'_, 'a>, arguments: &[Datum<'a>]) -> Result<Datum<'a>> {

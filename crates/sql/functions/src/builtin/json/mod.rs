@@ -8,6 +8,7 @@ mod encoding;
 pub(super) mod expansion;
 mod path;
 pub(super) mod population;
+pub(crate) mod standard;
 
 pub(crate) use access::ExtractPath;
 pub(crate) use path::AssignPath;

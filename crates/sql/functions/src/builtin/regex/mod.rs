@@ -1,7 +1,11 @@
-//! Regular expressions and SIMILAR TO. One search takes time in proportion to the text's length.
+//! Regular expressions and SIMILAR TO. Without back references, finding a match takes time in
+//! proportion to the text's length.
 
+mod automaton;
+mod division;
 mod pattern;
 mod syntax;
+mod tree;
 
 use super::bytes::keep;
 use super::string::{check_size, length, split};
@@ -18,16 +22,16 @@ macro_rules! operators {
     ($($subject:ty),*) => {
         declare! {$(
             #[operator("~")]
-            Immutable fn(text: $subject, pattern: Text) -> Bool { matches(text, pattern, b"") }
+            Immutable fn[call](text: $subject, pattern: Text) -> Bool { matches(call, text, pattern, b"") }
 
             #[operator("!~")]
-            Immutable fn(text: $subject, pattern: Text) -> Bool { Ok(!matches(text, pattern, b"")?) }
+            Immutable fn[call](text: $subject, pattern: Text) -> Bool { Ok(!matches(call, text, pattern, b"")?) }
 
             #[operator("~*")]
-            Immutable fn(text: $subject, pattern: Text) -> Bool { matches(text, pattern, b"i") }
+            Immutable fn[call](text: $subject, pattern: Text) -> Bool { matches(call, text, pattern, b"i") }
 
             #[operator("!~*")]
-            Immutable fn(text: $subject, pattern: Text) -> Bool { Ok(!matches(text, pattern, b"i")?) }
+            Immutable fn[call](text: $subject, pattern: Text) -> Bool { Ok(!matches(call, text, pattern, b"i")?) }
         )*}
     };
 }
@@ -41,19 +45,19 @@ pub(super) const TOPIC: Topic = &[
         Immutable fn[call](pattern: Text, escape: Text) -> Text { keep(call, from_similar(as_str(pattern), as_str(escape))?) }
 
         #[function("substring")]
-        Immutable fn(text: Text, pattern: Text) -> Nullable<Text> { first_part(text, pattern) }
+        Immutable fn[call](text: Text, pattern: Text) -> Nullable<Text> { first_part(call, text, pattern) }
 
         #[function("substring")]
-        Immutable fn(text: Text, pattern: Text, escape: Text) -> Nullable<Text> {
-            first_part(text, from_similar(as_str(pattern), as_str(escape))?.as_bytes())
+        Immutable fn[call](text: Text, pattern: Text, escape: Text) -> Nullable<Text> {
+            first_part(call, text, from_similar(as_str(pattern), as_str(escape))?.as_bytes())
         }
 
         #[function("regexp_like"), named(WITH_FLAGS), defaults(&[""])]
-        Immutable fn(text: Text, pattern: Text, flags: Text) -> Bool { matches(text, pattern, flags) }
+        Immutable fn[call](text: Text, pattern: Text, flags: Text) -> Bool { matches(call, text, pattern, flags) }
 
         #[function("regexp_match"), named(WITH_FLAGS), defaults(&[""])]
         Immutable fn[call](text: Text, pattern: Text, flags: Text) -> Nullable<ArrayOf<Text>> {
-            let found = without_global(pattern, flags)?.find(text, 0)?;
+            let found = without_global(call, pattern, flags)?.search(text, true).find(0, call.context)?;
             found.map(|found| array_of_parts(text, &found, call.arena)).transpose()
         }
 
@@ -64,23 +68,26 @@ pub(super) const TOPIC: Topic = &[
 
         #[function("regexp_replace"), named(&["string", "pattern", "replacement", "flags"]), defaults(&[""])]
         Immutable fn[call](text: Text, pattern: Text, new: Text, flags: Text) -> Text {
-            replace(call, text, &*compile(pattern, flags)?, new, 1, None)
+            let pattern = compile(call, pattern, flags)?;
+            replace(call, text, &pattern, new, 1, None)
         }
 
         #[function("regexp_replace"), named(&["string", "pattern", "replacement", "start"])]
         Immutable fn[call](text: Text, pattern: Text, new: Text, start: Int4) -> Text {
-            replace(call, text, &*compile(pattern, b"")?, new, start, None)
+            let pattern = compile(call, pattern, b"")?;
+            replace(call, text, &pattern, new, start, None)
         }
 
         #[function("regexp_replace"), named(&["string", "pattern", "replacement", "start", "N", "flags"]), defaults(&[""])]
         Immutable fn[call](text: Text, pattern: Text, new: Text, start: Int4, which: Int4, flags: Text) -> Text {
-            replace(call, text, &*compile(pattern, flags)?, new, start, Some(at_least(0, which, "n")?))
+            let pattern = compile(call, pattern, flags)?;
+            replace(call, text, &pattern, new, start, Some(at_least(0, which, "n")?))
         }
 
         #[function("regexp_count"), named(&["string", "pattern", "start", "flags"]), defaults(&["1", ""])]
         Immutable fn[call](text: Text, pattern: Text, start: Int4, flags: Text) -> Int4 {
             let mut count = 0;
-            without_global(pattern, flags)?.each(call, text, offset(text, start)?, &mut |_| {
+            without_global(call, pattern, flags)?.search(text, false).each(offset(text, start)?, call.context, &mut |_| {
                 count += 1;
                 Ok(true)
             })?;
@@ -89,7 +96,7 @@ pub(super) const TOPIC: Topic = &[
 
         #[function("regexp_substr"), named(&["string", "pattern", "start", "N", "flags", "subexpr"]), defaults(&["1", "1", "", "0"])]
         Immutable fn[call](text: Text, pattern: Text, start: Int4, which: Int4, flags: Text, group: Int4) -> Nullable<Text> {
-            Ok(locate(call, text, &*without_global(pattern, flags)?, [start, which, group])?.map(|span| &text[span]))
+            Ok(locate(call, text, pattern, flags, [start, which, group])?.map(|span| &text[span]))
         }
 
         #[function("regexp_instr"), named(&["string", "pattern", "start", "N", "endoption", "flags", "subexpr"]), defaults(&["1", "1", "0", "", "0"])]
@@ -97,7 +104,7 @@ pub(super) const TOPIC: Topic = &[
             if !(0..=1).contains(&end) {
                 return Err(bad_argument("endoption", end));
             }
-            let span = locate(call, text, &*without_global(pattern, flags)?, [start, which, group])?;
+            let span = locate(call, text, pattern, flags, [start, which, group])?;
             Ok(span.map_or(0, |span| length(&text[..if end == 1 { span.end } else { span.start }]) + 1))
         }
     },
@@ -106,8 +113,8 @@ pub(super) const TOPIC: Topic = &[
             &[function("regexp_matches"), named(WITH_FLAGS), defaults(&[""])],
             Function::set_returning(&[Type::Text; 3], ArrayOf::<Text>::TYPE, |call, arguments| {
                 let (text, arena, mut rows) = (arguments[0].as_bytes(), call.arena, Vec::new());
-                let pattern = compile(arguments[1].as_bytes(), arguments[2].as_bytes())?;
-                pattern.each(call, text, 0, &mut |found| {
+                let pattern = compile(call, arguments[1].as_bytes(), arguments[2].as_bytes())?;
+                pattern.search(text, true).each(0, call.context, &mut |found| {
                     rows.push(array_of_parts(text, &found, arena)?.into());
                     Ok(pattern.flags.is_global)
                 })?;
@@ -136,26 +143,27 @@ impl Generator for Listed {
     }
 }
 
-fn compile(pattern: &[u8], flags: &[u8]) -> Result<Rc<Pattern>> {
-    Pattern::get(pattern, Flags::default().with(as_str(flags))?)
+fn compile(call: &Call, pattern: &[u8], flags: &[u8]) -> Result<Rc<Pattern>> {
+    Pattern::get(pattern, Flags::new(call.argument_types[0].casing()).with(as_str(flags))?)
 }
 
-fn without_global(pattern: &[u8], flags: &[u8]) -> Result<Rc<Pattern>> {
+fn without_global(call: &Call, pattern: &[u8], flags: &[u8]) -> Result<Rc<Pattern>> {
     if flags.contains(&b'g') {
         return Err(SqlError::invalid_parameter(
             "this function does not support the \"global\" option",
         ));
     }
-    compile(pattern, flags)
+    compile(call, pattern, flags)
 }
 
-fn matches(text: &[u8], pattern: &[u8], flags: &[u8]) -> Result<bool> {
-    Ok(without_global(pattern, flags)?.is_match(text))
+fn matches(call: &mut Call, text: &[u8], pattern: &[u8], flags: &[u8]) -> Result<bool> {
+    without_global(call, pattern, flags)?.is_match(text, call.context)
 }
 
-fn first_part<'a>(text: &'a [u8], pattern: &[u8]) -> Result<Option<&'a [u8]>> {
-    Ok(compile(pattern, b"")?
-        .find(text, 0)?
+fn first_part<'a>(call: &mut Call, text: &'a [u8], pattern: &[u8]) -> Result<Option<&'a [u8]>> {
+    Ok(compile(call, pattern, b"")?
+        .search(text, true)
+        .find(0, call.context)?
         .and_then(|found| found.parts().next()?)
         .map(|span| &text[span]))
 }
@@ -181,13 +189,17 @@ fn pieces<'a>(
     flags: &[u8],
 ) -> Result<Vec<Datum<'a>>> {
     let (mut pieces, mut done) = (Vec::new(), 0);
-    without_global(pattern, flags)?.each(call, text, 0, &mut |Match { span, .. }| {
-        if span.start < text.len() && span.end > done {
-            pieces.push(Datum::Bytes(&text[done..span.start]));
-            done = span.end;
-        }
-        Ok(true)
-    })?;
+    without_global(call, pattern, flags)?.search(text, false).each(
+        0,
+        call.context,
+        &mut |Match { span, .. }| {
+            if span.start < text.len() && span.end > done {
+                pieces.push(Datum::Bytes(&text[done..span.start]));
+                done = span.end;
+            }
+            Ok(true)
+        },
+    )?;
     pieces.push(Datum::Bytes(&text[done..]));
     Ok(pieces)
 }
@@ -209,13 +221,14 @@ fn offset(text: &[u8], start: i64) -> Result<usize> {
 fn locate(
     call: &mut Call,
     text: &[u8],
-    pattern: &Pattern,
-    place: [i64; 3],
+    pattern: &[u8],
+    flags: &[u8],
+    [start, which, group]: [i64; 3],
 ) -> Result<Option<Range<usize>>> {
-    let [start, which, group] = place;
+    let pattern = without_global(call, pattern, flags)?;
     let (mut left, group, mut span) =
         (at_least(1, which, "n")?, at_least(0, group, "subexpr")?, None);
-    pattern.each(call, text, offset(text, start)?, &mut |found| {
+    pattern.search(text, group > 0).each(offset(text, start)?, call.context, &mut |found| {
         left -= 1;
         if left == 0 {
             span = if group == 0 {
@@ -240,15 +253,19 @@ fn replace<'a>(
 ) -> Result<&'a [u8]> {
     let which = which.unwrap_or((!pattern.flags.is_global).into());
     let (mut out, mut done, mut count) = (Vec::new(), 0, 0);
-    pattern.each(call, text, offset(text, start)?, &mut |found| {
-        count += 1;
-        if count >= which {
-            out.extend_from_slice(&text[done..found.span.start]);
-            expand(new, text, &found, &mut out)?;
-            done = found.span.end;
-        }
-        Ok(count != which)
-    })?;
+    pattern.search(text, new.contains(&b'\\')).each(
+        offset(text, start)?,
+        call.context,
+        &mut |found| {
+            count += 1;
+            if count >= which {
+                out.extend_from_slice(&text[done..found.span.start]);
+                expand(new, text, &found, &mut out)?;
+                done = found.span.end;
+            }
+            Ok(count != which)
+        },
+    )?;
     out.extend_from_slice(&text[done..]);
     keep(call, out)
 }

@@ -1,16 +1,17 @@
-//! From PostgreSQL's advanced regular expressions to the syntax of `regex-automata`.
-//!
-//! Classes and case are those of the C locale. Back references and lookaround are refused, since
-//! no method matches them in linear time.
+//! PostgreSQL's advanced regular expressions, and the patterns of SIMILAR TO.
 
-use unlatch_types::{Result, SqlError, SqlState};
+use super::tree::{Boundary, Class, Count, Look, Member, Node, Set};
+use std::rc::Rc;
+use unlatch_types::{Casing, Result, SqlError, SqlState};
 
 const MAX_REPETITIONS: u32 = 255;
-const CLASSES: &str =
-    "alnum alpha ascii blank cntrl digit graph lower print punct space upper word xdigit";
+/// Bounds the recursion over a tree.
+const MAX_DEPTH: usize = 100;
+const MAX_ATOMS: usize = 100_000;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Flags {
+    pub casing: Casing,
     pub is_global: bool,
     pub ignores_case: bool,
     /// Whether `.` and `[^…]` stop at a newline.
@@ -21,6 +22,10 @@ pub struct Flags {
 }
 
 impl Flags {
+    pub fn new(casing: Casing) -> Self {
+        Self { casing, ..Self::default() }
+    }
+
     pub fn with(mut self, letters: &str) -> Result<Self> {
         for letter in letters.chars() {
             match letter {
@@ -46,54 +51,77 @@ impl Flags {
     }
 }
 
-pub fn invalid(problem: &str) -> SqlError {
+pub fn too_complex() -> SqlError {
+    invalid("regular expression is too complex")
+}
+
+fn invalid(problem: &str) -> SqlError {
     SqlError::new(
         SqlState::INVALID_REGULAR_EXPRESSION,
         format!("invalid regular expression: {problem}"),
     )
 }
 
-enum Escape {
-    Character(char),
-    Class(&'static str),
-    Constraint(&'static str),
+pub struct Parsed {
+    pub node: Node,
+    pub looks: Vec<Look>,
+    pub groups: usize,
+    /// With those that the pattern sets itself.
+    pub flags: Flags,
 }
 
-struct Translator<'a> {
+enum Escape {
+    Member(Member),
+    Boundary(Boundary),
+    Reference(usize),
+}
+
+struct Parser<'a> {
     rest: &'a str,
     flags: Flags,
-    out: String,
-    /// Decided by the first quantifier or alternation that has a preference.
-    prefers_shortest: Option<bool>,
+    /// Each group so far, once it is closed.
+    groups: Vec<Option<Rc<Node>>>,
+    looks: Vec<Look>,
+    is_in_look: bool,
+    atoms: usize,
 }
 
-/// The translation, and whether the shortest match is wanted rather than the longest.
-pub fn translate(pattern: &str, flags: Flags) -> Result<(String, bool)> {
-    let mut it = Translator { rest: pattern, flags, out: String::new(), prefers_shortest: None };
+pub fn parse(pattern: &str, flags: Flags) -> Result<Parsed> {
+    let (groups, looks, is_in_look, atoms) = Default::default();
+    let mut it = Parser { rest: pattern, flags, groups, looks, is_in_look, atoms };
     it.flags.is_literal = flags.is_literal || it.take("***=");
     if !it.flags.is_literal {
         it.take("***:");
         if let Some((letters, rest)) = it.rest.strip_prefix("(?").and_then(|it| it.split_once(')'))
             && letters.starts_with(|first: char| first.is_ascii_alphabetic())
         {
-            (it.flags, it.rest) = (
-                flags.with(letters).map_err(|error| match error.state {
-                    SqlState::FEATURE_NOT_SUPPORTED => error,
-                    _ => invalid("invalid embedded option"),
-                })?,
-                rest,
-            );
+            it.rest = rest;
+            it.flags = flags.with(letters).map_err(|error| match error.state {
+                SqlState::FEATURE_NOT_SUPPORTED => error,
+                _ => invalid("invalid embedded option"),
+            })?;
         }
     }
-    if it.flags.is_literal {
-        it.rest.chars().for_each(|character| it.character(character));
-    } else {
-        it.expression()?;
+    let node = it.choice(0)?;
+    if !it.rest.is_empty() {
+        return Err(unbalanced_parentheses());
     }
-    Ok((it.out, it.prefers_shortest == Some(true)))
+    Ok(Parsed { node, looks: it.looks, groups: it.groups.len(), flags: it.flags })
 }
 
-impl Translator<'_> {
+fn unbalanced_parentheses() -> SqlError {
+    invalid("parentheses () not balanced")
+}
+
+fn bad_escape() -> SqlError {
+    invalid("invalid escape \\ sequence")
+}
+
+fn only(character: char) -> Member {
+    Member::Range(character, character)
+}
+
+impl Parser<'_> {
     fn take(&mut self, prefix: &str) -> bool {
         self.rest.strip_prefix(prefix).map(|rest| self.rest = rest).is_some()
     }
@@ -106,192 +134,221 @@ impl Translator<'_> {
         self.rest = self.rest.split_once(end).map_or("", |(_, rest)| rest);
     }
 
-    fn expression(&mut self) -> Result<()> {
-        // For each open group, whether the preference was still undecided at its start.
-        let (mut groups, mut has_operand) = (Vec::new(), false);
-        while let Some(next) = self.next() {
-            let starts_bound = self.rest.starts_with(|digit: char| digit.is_ascii_digit());
-            let mut is_operand = false;
-            match next {
-                '#' if self.flags.is_expanded => {
-                    self.skip_past('\n');
-                    continue;
-                }
-                _ if self.flags.is_expanded && next.is_ascii_whitespace() => continue,
-                '(' if self.take("?#") => {
-                    self.skip_past(')');
-                    continue;
-                }
-                '(' if ["?=", "?!", "?<=", "?<!"]
-                    .iter()
-                    .any(|mark| self.rest.starts_with(mark)) =>
-                {
-                    return Err(SqlError::unsupported("lookaround in a regular expression"));
-                }
-                '(' => {
-                    groups.push(self.prefers_shortest.is_none());
-                    let opening = if self.take("?:") { "(?:" } else { "(" };
-                    self.out.push_str(opening);
-                }
-                '|' => {
-                    if groups.last() != Some(&false) {
-                        self.prefers_shortest = Some(false);
-                    }
-                    self.out.push('|');
-                }
-                '*' | '+' | '?' | '{' if next != '{' || starts_bound => match has_operand {
-                    true => self.quantifier(next)?,
-                    false => return Err(invalid("quantifier operand invalid")),
-                },
-                '^' | '$' if self.flags.anchors_at_newline => self.out += &format!("(?m:{next})"),
-                '^' | '$' => self.out.push(next),
-                ')' => {
-                    groups.pop().ok_or_else(|| invalid("parentheses () not balanced"))?;
-                    self.out.push(')');
-                    is_operand = true;
-                }
-                _ => is_operand = self.atom(next)?,
-            }
-            has_operand = is_operand;
-        }
-        if groups.is_empty() { Ok(()) } else { Err(invalid("parentheses () not balanced")) }
-    }
-
-    /// False for a constraint, which cannot be repeated.
-    fn atom(&mut self, first: char) -> Result<bool> {
-        let atom = match first {
-            '.' => Escape::Class(if self.flags.stops_at_newline { "." } else { "(?s:.)" }),
-            '[' if self.take("[:<:]]") => Escape::Constraint(r"(?-u:\b{start})"),
-            '[' if self.take("[:>:]]") => Escape::Constraint(r"(?-u:\b{end})"),
-            '[' => return self.bracket().map(|()| true),
-            '\\' => self.escape()?,
-            _ => Escape::Character(first),
-        };
-        match atom {
-            Escape::Character(character) => self.character(character),
-            Escape::Class(text) | Escape::Constraint(text) => self.out.push_str(text),
-        }
-        Ok(!matches!(atom, Escape::Constraint(_)))
-    }
-
-    fn quantifier(&mut self, first: char) -> Result<()> {
-        self.out.push(first);
-        let mut is_exact = false;
-        if first == '{' {
-            let (bounds, rest) =
-                self.rest.split_once('}').ok_or_else(|| invalid("braces {} not balanced"))?;
-            let (least, most) = bounds.split_once(',').unwrap_or((bounds, ""));
-            let most = if most.is_empty() { Ok(MAX_REPETITIONS) } else { most.parse() };
-            if !matches!((least.parse::<u32>(), most), (Ok(least), Ok(most @ ..=MAX_REPETITIONS)) if least <= most)
-            {
-                return Err(invalid("invalid repetition count(s)"));
-            }
-            if bounds == "1,1" && self.out.ends_with("){") {
-                return Err(SqlError::unsupported("forcing the greediness of a group with {1,1}"));
-            }
-            self.out.extend([bounds, "}"]);
-            (self.rest, is_exact) = (rest, !bounds.contains(','));
-        }
-        let is_lazy = self.take("?");
-        self.out.extend(is_lazy.then_some('?'));
-        self.prefers_shortest = self.prefers_shortest.or((!is_exact).then_some(is_lazy));
-        Ok(())
-    }
-
-    fn character(&mut self, character: char) {
-        self.out.push('[');
-        self.range(character, character);
-        self.out.push(']');
-    }
-
-    fn range(&mut self, first: char, last: char) {
-        let mut write =
-            |first: u32, last: u32| self.out += &format!(r"\x{{{first:x}}}-\x{{{last:x}}}");
-        write(first.into(), last.into());
-        for (a, z) in [('a', 'z'), ('A', 'Z')].into_iter().filter(|_| self.flags.ignores_case) {
-            if first.max(a) <= last.min(z) {
-                write(u32::from(first.max(a)) ^ 0x20, u32::from(last.min(z)) ^ 0x20);
+    /// Skips comments, and in the expanded syntax white space.
+    fn skip_trivia(&mut self) {
+        while !self.flags.is_literal {
+            let trimmed =
+                if self.flags.is_expanded { self.rest.trim_ascii_start() } else { self.rest };
+            self.rest = trimmed;
+            if self.take("(?#") {
+                self.skip_past(')');
+            } else if self.flags.is_expanded && self.take("#") {
+                self.skip_past('\n');
+            } else {
+                break;
             }
         }
     }
 
-    fn bracket(&mut self) -> Result<()> {
-        let is_negated = self.take("^");
-        self.out.push_str(if !is_negated {
-            "["
-        } else if self.flags.stops_at_newline {
-            r"[^\n"
-        } else {
-            "[^"
-        });
+    fn choice(&mut self, depth: usize) -> Result<Node> {
+        SqlError::check_stack()?;
+        let mut branches = vec![self.sequence(depth)?];
+        while self.take("|") {
+            branches.push(self.sequence(depth)?);
+        }
+        Ok(if branches.len() == 1 { branches.remove(0) } else { Node::Choice(branches) })
+    }
+
+    fn sequence(&mut self, depth: usize) -> Result<Node> {
+        let mut nodes = Vec::new();
         loop {
+            self.skip_trivia();
+            let is_ended = !self.flags.is_literal && self.rest.starts_with(['|', ')']);
+            let Some(first) = (!is_ended).then(|| self.next()).flatten() else {
+                return Ok(Node::Sequence(nodes));
+            };
+            self.atoms += 1;
+            if self.atoms > MAX_ATOMS || depth > MAX_DEPTH {
+                return Err(too_complex());
+            }
+            if self.flags.is_literal {
+                nodes.push(self.set(vec![only(first)], false));
+                continue;
+            }
+            let atom = self.atom(first, depth)?;
+            self.skip_trivia();
+            nodes.push(match atom {
+                Node::Boundary(_) | Node::Look(_) => atom,
+                _ => match self.count()? {
+                    Some(Count { most: Some(0), .. }) => Node::EMPTY,
+                    Some(count) => Node::Repeat(atom.into(), count),
+                    None => atom,
+                },
+            });
+        }
+    }
+
+    fn starts_bound(&self) -> bool {
+        self.rest.starts_with(|digit: char| digit.is_ascii_digit())
+    }
+
+    fn atom(&mut self, first: char, depth: usize) -> Result<Node> {
+        let by_lines = self.flags.anchors_at_newline;
+        Ok(match first {
+            '*' | '+' | '?' | '{' if first != '{' || self.starts_bound() => {
+                return Err(invalid("quantifier operand invalid"));
+            }
+            '^' => Node::Boundary(if by_lines { Boundary::LineStart } else { Boundary::TextStart }),
+            '$' => Node::Boundary(if by_lines { Boundary::LineEnd } else { Boundary::TextEnd }),
+            '.' => self.set(Vec::new(), true),
+            '(' => self.parenthesised(depth + 1)?,
+            '[' if self.take("[:<:]]") => Node::Boundary(Boundary::WordStart),
+            '[' if self.take("[:>:]]") => Node::Boundary(Boundary::WordEnd),
+            '[' => self.bracket()?,
+            '\\' => match self.escape()? {
+                Escape::Member(member) => self.set(vec![member], false),
+                Escape::Boundary(boundary) => Node::Boundary(boundary),
+                Escape::Reference(number) => {
+                    let group =
+                        self.groups.get(number - 1).cloned().flatten().filter(|_| !self.is_in_look);
+                    Node::Reference(
+                        number,
+                        group.ok_or_else(|| invalid("invalid backreference number"))?,
+                    )
+                }
+            },
+            _ => self.set(vec![only(first)], false),
+        })
+    }
+
+    /// Within a lookaround, parentheses make no group.
+    fn parenthesised(&mut self, depth: usize) -> Result<Node> {
+        let look = ["?=", "?!", "?<=", "?<!"].into_iter().find(|mark| self.take(mark));
+        let is_group = look.is_none() && !self.take("?:") && !self.is_in_look;
+        self.groups.extend(is_group.then_some(None));
+        let (number, was_in_look) = (self.groups.len(), self.is_in_look);
+        self.is_in_look |= look.is_some();
+        let node = self.choice(depth)?;
+        self.is_in_look = was_in_look;
+        if !self.take(")") {
+            return Err(unbalanced_parentheses());
+        }
+        Ok(match look {
+            Some(mark) => {
+                self.looks.push(Look {
+                    node,
+                    is_ahead: !mark.contains('<'),
+                    is_negated: mark.ends_with('!'),
+                });
+                Node::Look(self.looks.len() - 1)
+            }
+            None if is_group => {
+                Node::Group(number, self.groups[number - 1].insert(node.into()).clone())
+            }
+            None => node,
+        })
+    }
+
+    fn count(&mut self) -> Result<Option<Count>> {
+        let before = self.rest;
+        let (least, most, has_preference) = match self.next() {
+            Some('*') => (0, None, true),
+            Some('+') => (1, None, true),
+            Some('?') => (0, Some(1), true),
+            Some('{') if self.starts_bound() => {
+                let bounds;
+                (bounds, self.rest) =
+                    self.rest.split_once('}').ok_or_else(|| invalid("braces {} not balanced"))?;
+                let (least, most) = bounds.split_once(',').unwrap_or((bounds, bounds));
+                match (least.parse::<u32>(), (!most.is_empty()).then(|| most.parse()).transpose()) {
+                    (Ok(least), Ok(most))
+                        if (least..=MAX_REPETITIONS).contains(&most.unwrap_or(least)) =>
+                    {
+                        (least, most, bounds.contains(','))
+                    }
+                    _ => return Err(invalid("invalid repetition count(s)")),
+                }
+            }
+            _ => {
+                self.rest = before;
+                return Ok(None);
+            }
+        };
+        Ok(Some(Count { least, most, is_lazy: Some(self.take("?")).filter(|_| has_preference) }))
+    }
+
+    fn set(&self, mut members: Vec<Member>, is_negated: bool) -> Node {
+        members.extend((is_negated && self.flags.stops_at_newline).then_some(only('\n')));
+        Node::Set(Set::new(members, is_negated, self.flags.ignores_case, self.flags.casing).into())
+    }
+
+    fn bracket(&mut self) -> Result<Node> {
+        let (is_negated, mut members) = (self.take("^"), Vec::new());
+        while members.is_empty() || !self.take("]") {
             let member = self.member()?;
             let is_range = !self.rest.starts_with("-]") && self.take("-");
-            match (member, is_range.then(|| self.member()).transpose()?) {
-                (Escape::Class(class), None) => {
-                    self.out += &if class.starts_with('[') {
-                        class.to_owned()
-                    } else {
-                        format!("[:{class}:]")
-                    }
+            members.push(match (member, is_range.then(|| self.member()).transpose()?) {
+                (_, None) => member,
+                (Member::Range(first, _), Some(Member::Range(last, _))) if first <= last => {
+                    Member::Range(first, last)
                 }
-                (Escape::Character(only), None) => self.range(only, only),
-                (Escape::Character(first), Some(Escape::Character(last))) if first <= last => {
-                    self.range(first, last)
-                }
-                (Escape::Constraint(_), _) => return Err(invalid("invalid escape \\ sequence")),
                 _ => return Err(invalid("invalid character range")),
-            }
-            if self.take("]") {
-                self.out.push(']');
-                return Ok(());
-            }
+            });
         }
+        Ok(self.set(members, is_negated))
     }
 
-    fn member(&mut self) -> Result<Escape> {
+    fn member(&mut self) -> Result<Member> {
         let unbalanced = || invalid("brackets [] not balanced");
         match self.next().ok_or_else(unbalanced)? {
-            '[' if self.take(":") => {
-                let (mut name, rest) = self.rest.split_once(":]").ok_or_else(unbalanced)?;
-                if self.flags.ignores_case && matches!(name, "lower" | "upper") {
-                    name = "alpha";
+            '[' if let Some(end) =
+                [":]", ".]", "=]"].into_iter().find(|end| self.rest.starts_with(&end[..1])) =>
+            {
+                let name;
+                (name, self.rest) = self.rest[1..].split_once(end).ok_or_else(unbalanced)?;
+                if end != ":]" {
+                    return name
+                        .parse()
+                        .map(only)
+                        .map_err(|_| SqlError::unsupported("a named collating element"));
                 }
-                self.rest = rest;
-                CLASSES
-                    .split(' ')
-                    .find(|&known| known == name)
-                    .map(Escape::Class)
-                    .ok_or_else(|| invalid("invalid character class"))
+                let is_cased = self.flags.ignores_case && matches!(name, "lower" | "upper");
+                let class = if is_cased { Some(Class::Alpha) } else { Class::named(name) };
+                Ok(Member::Class(class.ok_or_else(|| invalid("invalid character class"))?, true))
             }
-            '[' if self.rest.starts_with(['.', '=']) => {
-                Err(SqlError::unsupported("a collating element"))
-            }
-            '\\' => self.escape(),
-            other => Ok(Escape::Character(other)),
+            '\\' => match self.escape()? {
+                Escape::Member(member) => Ok(member),
+                _ => Err(bad_escape()),
+            },
+            other => Ok(only(other)),
         }
     }
 
     fn escape(&mut self) -> Result<Escape> {
-        let bad = || invalid("invalid escape \\ sequence");
-        let letter = self.next().ok_or_else(bad)?;
+        let before = self.rest;
+        let letter = self.next().ok_or_else(bad_escape)?;
+        let class = |class| Ok(Escape::Member(Member::Class(class, letter.is_ascii_lowercase())));
         let character = match letter {
-            'd' => return Ok(Escape::Class("[0-9]")),
-            'D' => return Ok(Escape::Class("[^0-9]")),
-            's' => return Ok(Escape::Class("[[:space:]]")),
-            'S' => return Ok(Escape::Class("[^[:space:]]")),
-            'w' => return Ok(Escape::Class("[[:word:]]")),
-            'W' => return Ok(Escape::Class("[^[:word:]]")),
-            'A' => return Ok(Escape::Constraint(r"\A")),
-            'Z' => return Ok(Escape::Constraint(r"\z")),
-            'm' => return Ok(Escape::Constraint(r"(?-u:\b{start})")),
-            'M' => return Ok(Escape::Constraint(r"(?-u:\b{end})")),
-            'y' => return Ok(Escape::Constraint(r"(?-u:\b)")),
-            'Y' => return Ok(Escape::Constraint(r"(?-u:\B)")),
-            '1'..='9' => {
-                return Err(SqlError::unsupported("a back reference in a regular expression"));
+            'd' | 'D' => return class(Class::Digit),
+            's' | 'S' => return class(Class::Space),
+            'w' | 'W' => return class(Class::Word),
+            'A' => return Ok(Escape::Boundary(Boundary::TextStart)),
+            'Z' => return Ok(Escape::Boundary(Boundary::TextEnd)),
+            'm' => return Ok(Escape::Boundary(Boundary::WordStart)),
+            'M' => return Ok(Escape::Boundary(Boundary::WordEnd)),
+            'y' => return Ok(Escape::Boundary(Boundary::Word)),
+            'Y' => return Ok(Escape::Boundary(Boundary::NotWord)),
+            '0'..='9' => {
+                // Several digits that name no group are an octal code.
+                let digits = before.bytes().take_while(u8::is_ascii_digit).count();
+                let number = before[..digits].parse().unwrap_or(usize::MAX);
+                if letter != '0' && (digits == 1 || number <= self.groups.len()) {
+                    self.rest = &before[digits..];
+                    return Ok(Escape::Reference(number));
+                }
+                self.rest = before;
+                self.code(8, 1, if letter < '4' { 3 } else { 2 })
             }
-            '0' => self.code(8, 0, 2),
             'x' => self.code(16, 1, 255),
             'u' => self.code(16, 4, 4),
             'U' => self.code(16, 8, 8),
@@ -301,7 +358,7 @@ impl Translator<'_> {
             }
             _ => Some(letter),
         };
-        character.map(Escape::Character).ok_or_else(bad)
+        character.map(|it| Escape::Member(only(it))).ok_or_else(bad_escape)
     }
 
     fn code(&mut self, radix: u32, least: usize, most: usize) -> Option<char> {
@@ -341,15 +398,7 @@ pub fn from_similar(pattern: &str, escape: &str) -> Result<String> {
                 }
                 part.push(next);
             }
-            // What precedes the captured part takes as little as it can.
-            '%' => part.push_str(if parts.is_empty() { "(?:.*?)" } else { "(?:.*)" }),
-            '*' | '+' | '?'
-                if parts.is_empty()
-                    && !part.ends_with(['*', '+', '?', '}', '\\'])
-                    && !characters.as_str().starts_with('?') =>
-            {
-                part.extend([next, '?']);
-            }
+            '%' => part.push_str(".*"),
             '_' => part.push('.'),
             '(' => part.push_str("(?:"),
             '.' | '^' | '$' => part.extend(['\\', next]),
@@ -358,8 +407,9 @@ pub fn from_similar(pattern: &str, escape: &str) -> Result<String> {
     }
     match &parts[..] {
         [] => Ok(format!("^(?:{part})$")),
-        [before] => Ok(format!("^(?:{before})({part})$")),
-        [before, captured] => Ok(format!("^(?:{before})({captured})(?:{part})$")),
+        // What precedes the captured part takes as little as it can.
+        [before] => Ok(format!("^(?:{before}){{1,1}}?({part})$")),
+        [before, captured] => Ok(format!("^(?:{before}){{1,1}}?({captured}){{1,1}}(?:{part})$")),
         _ => Err(SqlError::new(
             SqlState::INVALID_USE_OF_ESCAPE_CHARACTER,
             "SQL regular expression may not contain more than two escape-double-quote separators",
