@@ -40,7 +40,7 @@ impl Writer {
         .finish()
     }
 
-    fn oids(&mut self, oids: &[Oid]) -> &mut Self {
+    pub(crate) fn oids(&mut self, oids: &[Oid]) -> &mut Self {
         self.list(oids, |out, oid| out.number(oid.0))
     }
 

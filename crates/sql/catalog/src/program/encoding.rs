@@ -49,10 +49,6 @@ impl Writer {
         }
     }
 
-    fn oids(&mut self, oids: &[Oid]) -> &mut Self {
-        self.list(oids, |out, oid| out.number(oid.0))
-    }
-
     fn strings(&mut self, texts: &[String]) -> &mut Self {
         self.list(texts, |out, text| out.text(text))
     }
