@@ -3,7 +3,7 @@
 //! Range and list bounds are spans of the order-preserving bytes that indexes use, so nothing here
 //! compares values. MINVALUE and MAXVALUE are the bytes below and above all values.
 
-use crate::StoredSql;
+use crate::{IndexMethod, StoredSql};
 use rpds::{RedBlackTreeMapSync, RedBlackTreeSetSync};
 use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
@@ -74,6 +74,11 @@ impl PartitionKey {
 impl Strategy {
     pub fn name(self) -> &'static str {
         ["range", "list", "hash"][self as usize]
+    }
+
+    /// The method whose operator classes its keys have.
+    pub fn method(self) -> IndexMethod {
+        if self == Self::Hash { IndexMethod::Hash } else { IndexMethod::Btree }
     }
 
     /// `buffer` must be empty.

@@ -7,6 +7,7 @@ use unlatch_binder::{ColumnChange, ColumnDefinition, Purpose, Select, SequenceOp
 use unlatch_binder::{ExprKind, initial_value, is_system_column, store_expression};
 use unlatch_binder::{Statement, Syntax, bind_stored, check_new_column, column_position};
 use unlatch_catalog::{Bond, Change, Column, Index, Object, Table, Tuning};
+
 use unlatch_types::{Oid, OwnedDatum, Result, SqlError, SqlState, Type};
 
 /// Gives a column that its table has just gained its sequence, default and comment.

@@ -47,11 +47,11 @@ impl Explanation {
         host: &mut dyn Host,
     ) -> Result<Self> {
         for scan in plan.families.iter().flat_map(|families| &families.scans) {
-            let mut members = inputs.survey.of(scan).iter().filter_map(|&id| scan.members.get(id));
-            members.try_for_each(|member| scan.plan(member, host).map(drop))?;
+            inputs.survey.leaves(scan).try_for_each(|member| scan.plan(member, host).map(drop))?;
         }
-        let (measures, members) =
-            (inputs.measures.as_deref(), &|scan: &_| inputs.survey.of(scan).to_vec());
+        let (measures, members) = (inputs.measures.as_deref(), &|scan: &_| {
+            inputs.survey.leaves(scan).map(|it| it.id).collect()
+        });
         let measure = &|node: &Node| measures?.0.borrow().get(&address(node)).copied();
         Ok(Self(
             unlatch_planner::explain(plan, options, &Profile { measure, members, time }, host)?

@@ -44,7 +44,7 @@ impl Assignments {
         });
         let key_columns = table.key_columns();
         let keys = (0..columns.len()).filter(|&at| key_columns.contains(&columns[at])).collect();
-        Self { columns, shared, values, indexes, keys, may_move: false }
+        Self { columns, shared, values, indexes, keys, needs_whole_row: false }
     }
 }
 
@@ -269,6 +269,7 @@ impl Planner<'_> {
             returning,
             checks,
             members,
+            generated: Vec::new(),
         })))
     }
 

@@ -150,6 +150,16 @@ fn leading_comparison(condition: &Expr) -> Option<&Expr> {
 }
 
 impl KeyRange {
+    /// The single values of the leading columns, and the range of the next.
+    pub(crate) fn split_equal(mut self) -> (Vec<Expr>, Self) {
+        let mut equal = Vec::new();
+        while let Self::At(KeyValue::One(value), rest) = self {
+            equal.push(value);
+            self = *rest;
+        }
+        (equal, self)
+    }
+
     /// What all the strings that match a LIKE pattern start with.
     pub fn fixed_prefix(pattern: &[u8]) -> &[u8] {
         pattern.split(|byte| b"%_\\".contains(byte)).next().unwrap_or_default()

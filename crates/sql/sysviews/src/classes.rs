@@ -10,7 +10,7 @@ use std::sync::Arc;
 use unlatch_catalog::{
     Index, IndexColumn, IndexKind, IndexState, Persistence, Rows, Rule, relation_of,
 };
-use unlatch_catalog::{Sequence, Table, Timing, TreeOf};
+use unlatch_catalog::{Object, Part, Sequence, Table, Timing, TreeOf};
 use unlatch_types::{Oid, Result, Type};
 
 const HEAP: Oid = Oid(2);
@@ -81,7 +81,7 @@ fn is_shared(table: &Table) -> bool {
 /// PostgreSQL enforces foreign keys with triggers, and psql looks for them only if there are any.
 fn has_triggers(scope: &Scope<'_>, table: &Table) -> bool {
     table.constraints.iter().any(|it| matches!(it.rule, Rule::ForeignKey(_)))
-        || scope.references_to(table.oid).next().is_some()
+        || scope.references_to(table.oid).chain(scope.references_above(table)).next().is_some()
 }
 
 pub(crate) fn view_definition(scope: &Scope<'_>, view: &Table) -> Result<Value> {
@@ -107,7 +107,10 @@ pub(crate) const SOURCES: Sources = rows! {
         relowner: scope.role_of(oid),
         relam: if b"rm".contains(&table.kind()) { HEAP } else { Oid::INVALID },
         reltablespace: if is_shared(table) { GLOBAL_TABLESPACE } else { Oid::INVALID },
-        relfilenode: if let Rows::Stored { tree, .. } = table.rows { file_number(tree) } else { 0 },
+        relfilenode: match table.rows {
+            Rows::Stored { tree, .. } if !table.is_partitioned() => file_number(tree),
+            _ => 0,
+        },
         // No statistics have been gathered.
         reltuples: -1.0,
         relhasindex: !table.indexes.is_empty(),
@@ -124,6 +127,9 @@ pub(crate) const SOURCES: Sources = rows! {
             _ => b'n',
         },
         reloptions: options(&table.options),
+        relhassubclass: table.family.children.is_some(),
+        relispartition: table.is_partition(),
+        relpartbound: table.is_partition().then(|| TreeOf::PartitionBound.tree(oid, 0)),
     }
 
     "pg_class" of TABLES by [oid | reltype: OBJECT, relname: NAME, relnamespace: IN_SCHEMA]
@@ -133,10 +139,13 @@ pub(crate) const SOURCES: Sources = rows! {
         relnamespace: table.schema,
         relowner: scope.role_of(owner),
         relam: index.method.oid(),
-        relfilenode: file_number(index.tree),
+        relfilenode: if table.is_partitioned() { 0 } else { file_number(index.tree) },
         reltuples: -1.0,
         relpersistence: persistence(table),
-        relkind: b'i',
+        relkind: if table.is_partitioned() { b'I' } else { b'i' },
+        relhassubclass: table.is_partitioned() && scope.dependents(Object::whole(index.oid))
+            .any(|(it, _)| it.part == Part::Whole),
+        relispartition: index.parent.is_some(),
         relnatts: index.columns.len() + index.included.len(),
         relispopulated: true,
         relreplident: b'n',

@@ -2,6 +2,7 @@
 
 use crate::classes::key_number;
 use crate::facts;
+use crate::families::Ancestry;
 use crate::owners::*;
 use crate::scope::Scope;
 use crate::source::Sources;
@@ -25,6 +26,7 @@ pub(crate) struct Constraint<'a> {
     pub timing: Timing,
     pub validity: Validity,
     pub is_inherited_by_none: bool,
+    pub ancestry: Ancestry,
     /// The `pg_node_tree` of a check.
     pub condition: Option<String>,
 }
@@ -43,11 +45,12 @@ impl<'a> Constraint<'a> {
             timing: Timing::NotDeferrable,
             validity: Validity::Valid,
             is_inherited_by_none: false,
+            ancestry: Ancestry::default(),
             condition: None,
         }
     }
 
-    fn of_index(table: &'a Table, index: &'a Index) -> Option<Self> {
+    fn of_index(scope: &Scope<'_>, table: &'a Table, index: &'a Index) -> Option<Self> {
         let kind = match index.kind {
             IndexKind::PrimaryKey => b'p',
             IndexKind::UniqueConstraint => b'u',
@@ -59,16 +62,18 @@ impl<'a> Constraint<'a> {
             columns: index.columns.iter().map(|key| key_number(table, key)).collect(),
             index: Some(index),
             timing: index.timing,
-            is_inherited_by_none: true,
+            is_inherited_by_none: index.parent.is_none(),
+            ancestry: Ancestry::of_index(scope, index),
             ..Self::new(index.constraint_oid(), &index.name, table.schema, kind)
         })
     }
 
-    fn of_rule(table: &'a Table, it: &'a unlatch_catalog::Constraint) -> Self {
+    fn of_rule(scope: &Scope<'_>, table: &'a Table, it: &'a unlatch_catalog::Constraint) -> Self {
         let check = Self {
             table: Some(table),
             validity: it.validity,
             is_inherited_by_none: it.no_inherit,
+            ancestry: Ancestry::of_rule(scope, table, it),
             ..Self::new(
                 table.members.oid(&Member::Constraint(it.number)),
                 &it.name,
@@ -88,7 +93,7 @@ impl<'a> Constraint<'a> {
                 columns: key.columns.clone(),
                 reference: Some(key),
                 timing: key.behavior.timing,
-                is_inherited_by_none: true,
+                is_inherited_by_none: !table.has_family(),
                 ..check
             },
         }
@@ -97,8 +102,8 @@ impl<'a> Constraint<'a> {
     pub fn all(scope: &'a Scope<'_>, owner: Oid) -> Vec<Self> {
         let mut all = Vec::new();
         if let Some(table) = scope.table(owner) {
-            all.extend(table.constraints.iter().map(|it| Self::of_rule(table, it)));
-            all.extend(table.indexes.iter().filter_map(|it| Self::of_index(table, it)));
+            all.extend(table.constraints.iter().map(|it| Self::of_rule(scope, table, it)));
+            all.extend(table.indexes.iter().filter_map(|it| Self::of_index(scope, table, it)));
         }
         if let Some(domain) = scope.user_type(owner) {
             all.extend(domain.constraints.iter().map(|it| {
@@ -189,7 +194,9 @@ pub(crate) const SOURCES: Sources = rows! {
         confupdtype: it.reference.map_or(b' ', |key| letter(key.behavior.on_update)),
         confdeltype: it.reference.map_or(b' ', |key| letter(key.behavior.on_delete)),
         confmatchtype: it.reference.map_or(b' ', |key| if key.behavior.is_full { b'f' } else { b's' }),
-        conislocal: true,
+        conislocal: !it.ancestry.is_only_inherited,
+        coninhcount: it.ancestry.inheritances,
+        conparentid: it.ancestry.parent,
         connoinherit: it.is_inherited_by_none,
         conkey: Value::nonempty(it.columns.clone()),
         confkey: it.reference.map(|key| Value::list(key.parent_columns.clone())),

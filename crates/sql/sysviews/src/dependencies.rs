@@ -99,6 +99,9 @@ impl Gathered<'_, '_> {
         let whole = Address::of(self.scope, Object::whole(owner)).filter(|_| it.columns.is_empty());
         self.add(own, columns.clone().chain(whole), b'a');
         self.add(own, columns.filter(|_| it.condition.is_some()), b'n');
+        if it.ancestry.parent != Oid::INVALID {
+            self.add(own, [Address::new("pg_constraint", it.ancestry.parent)], b'P');
+        }
         if let Some(index) = it.index {
             self.add(Address::column(index.oid, 0), [own], b'i');
         }
@@ -112,6 +115,12 @@ impl Gathered<'_, '_> {
     }
 
     fn table(&mut self, table: &Table) {
+        let parents = table.family.parents.iter().map(|&parent| Address::column(parent, 0));
+        self.add(
+            Address::column(table.oid, 0),
+            parents,
+            if table.is_partition() { b'a' } else { b'n' },
+        );
         if let Some(query) = table.query() {
             let rule = Address::new("pg_rewrite", table.oid);
             self.add(rule, [Address::column(table.oid, 0)], b'i');
@@ -144,6 +153,7 @@ fn restated(table: &Table, part: Object, (from, to, kind): Dependency) -> Option
     let column = |number| Some(&table.columns[table.position_of_number(number)?]);
     let is_whole = |relation| to == Address::column(relation, 0);
     match (part.part, &table.rows) {
+        _ if table.indexes.iter().any(|it| it.parent == Some(to.oid)) => Some((from, to, b'P')),
         _ if part.oid != table.oid => (!is_whole(table.oid)).then_some((from, to, kind)),
         (Part::Whole, Rows::Sequence(it)) if it.owner?.is_identity => Some((from, to, b'i')),
         (Part::Whole, _) if let Some(query) = table.query() => {

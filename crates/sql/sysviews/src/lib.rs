@@ -15,6 +15,7 @@ mod classes;
 mod constraints;
 mod dependencies;
 mod facts;
+mod families;
 mod functions;
 mod locks;
 mod namespaces;
@@ -43,6 +44,7 @@ static SOURCES: &[Sources] = &[
     classes::SOURCES,
     constraints::SOURCES,
     dependencies::SOURCES,
+    families::SOURCES,
     locks::SOURCES,
     namespaces::SOURCES,
     roles::SOURCES,
@@ -59,8 +61,8 @@ const ABSENT: &str = "\
     pg_amproc pg_auth_members pg_available_extension_versions pg_available_extensions \
     pg_conversion pg_db_role_setting pg_default_acl pg_event_trigger pg_extension \
     pg_file_settings pg_foreign_data_wrapper pg_foreign_server pg_foreign_table pg_group \
-    pg_ident_file_mappings pg_inherits pg_init_privs pg_largeobject pg_largeobject_metadata \
-    pg_parameter_acl pg_partitioned_table pg_policies pg_policy pg_prepared_xacts \
+    pg_ident_file_mappings pg_init_privs pg_largeobject pg_largeobject_metadata \
+    pg_parameter_acl pg_policies pg_policy pg_prepared_xacts \
     pg_publication pg_publication_namespace pg_publication_rel pg_publication_tables \
     pg_replication_origin pg_replication_origin_status pg_replication_slots pg_rules pg_seclabel \
     pg_seclabels pg_shdepend pg_shdescription pg_shseclabel pg_stat_progress_analyze \

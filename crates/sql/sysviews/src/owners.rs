@@ -52,7 +52,10 @@ pub(crate) const NEEDED: Finder = Finder {
     find: |scope, value| {
         let own = owner_of(scope, oid(value));
         let users = scope.dependents(Object::whole(own)).map(|(it, _)| owner_of(scope, it.oid));
-        users.chain([own]).collect()
+        users
+            .chain([own])
+            .chain(scope.table(own).into_iter().flat_map(|it| it.children()))
+            .collect()
     },
     rows: 2.0,
 };

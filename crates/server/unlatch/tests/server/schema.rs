@@ -52,3 +52,31 @@ fn a_database_is_a_copy_of_its_template() {
     let count = "SELECT count(*) FROM pg_class WHERE relname IN ('t', 'temporary')";
     assert_eq!(connect_to(&server, "copy").run(count), "0");
 }
+
+#[test]
+fn partitions_and_their_indexes_survive_a_crash() {
+    let mut server = Server::start(&[]);
+    // The first partition is older than its parent, and so is loaded before it.
+    server.connect().run(
+        "CREATE TYPE size AS ENUM ('small', 'large');
+         CREATE TABLE early (n int NOT NULL, size size NOT NULL); CREATE UNIQUE INDEX ON early (size, n);
+         CREATE TABLE t (size size, n int, UNIQUE (size, n)) PARTITION BY LIST (size);
+         ALTER TABLE t ATTACH PARTITION early FOR VALUES IN ('small');
+         CREATE TABLE rest PARTITION OF t DEFAULT PARTITION BY RANGE (n);
+         CREATE TABLE low PARTITION OF rest FOR VALUES FROM (MINVALUE) TO (5);
+         CREATE TABLE parent (a int CHECK (a > 0)); CREATE TABLE child () INHERITS (parent);
+         INSERT INTO t VALUES ('small', 1), ('large', 2); INSERT INTO child VALUES (7)",
+    );
+    server.restart(Signal::KILL);
+    let mut client = server.connect();
+    let upsert = "INSERT INTO t VALUES ('large', 2) ON CONFLICT (size, n) DO UPDATE SET n = 3
+                  RETURNING tableoid::regclass";
+    assert_eq!(client.run(upsert), "low");
+    assert_eq!(
+        client.run("UPDATE t SET size = 'small' WHERE n = 3 RETURNING tableoid::regclass"),
+        "early"
+    );
+    assert_eq!(client.run("SELECT sum(n) FROM t WHERE size = 'small'"), "4");
+    client.run("ALTER TABLE parent DROP CONSTRAINT parent_a_check; UPDATE parent SET a = -a");
+    assert_eq!(client.run("SELECT a FROM child"), "-7");
+}

@@ -127,7 +127,9 @@ impl Binder<'_> {
             let arguments = vec![self.coerce(expr, Type::Int8)?, Expr::integer(typmod.0.max(1))];
             return Ok(Expr { typmod, ..Expr::call(bits, arguments, to) }.located(location));
         }
-        if !can_coerce(expr.ty, to, CastContext::Explicit) {
+        if !can_coerce(expr.ty, to, CastContext::Explicit)
+            && !self.is_row_of_descendant(expr.ty, to)
+        {
             let message = format!("cannot cast type {} to {to}", expr.ty);
             return Err(SqlError::new(SqlState::CANNOT_COERCE, message).at(location));
         }

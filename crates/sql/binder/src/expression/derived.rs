@@ -55,6 +55,7 @@ impl Binder<'_> {
                 let subject = Expr::new(ExprKind::Subject, from.get());
                 expr.apply_to_elements(self.convert(subject, to.get(), Typmod::NONE, explicit)?)
             }
+            _ if self.is_row_of_descendant(from, to) => self.row_of_ancestor(expr, to)?,
             (Type::Record, ..) if to.is_composite() => {
                 self.record_to_composite(expr, to, explicit)?
             }

@@ -157,6 +157,24 @@ impl Binder<'_> {
         })
     }
 
+    pub(super) fn is_row_of_descendant(&self, from: Type, to: Type) -> bool {
+        let [from, to] =
+            [from, to].map(|ty| ty.is_composite().then(|| unlatch_catalog::owner(ty.oid())));
+        from.zip(to)
+            .is_some_and(|(from, to)| self.environment.catalog().ancestors(from).contains(&to))
+    }
+
+    /// Converts a table's row to that of an ancestor, whose columns it has by name.
+    pub(super) fn row_of_ancestor(&mut self, row: Expr, to: Type) -> Result<Expr> {
+        let (own, subject) = (required(row.ty.fields())?, row.subject());
+        let values = required(to.fields())?.iter().map(|(_, wanted)| {
+            let (place, field) = required(own.iter().find(|(_, it)| it.name == wanted.name))?;
+            Ok(subject.clone().field(place, field))
+        });
+        let converted = Expr::row(to, Typmod::NONE, values.collect::<Result<_>>()?);
+        Ok(row.apply(converted.unless(subject.null_test())))
+    }
+
     /// Converts a `record` to a composite type, field by field.
     pub(super) fn record_to_composite(
         &mut self,

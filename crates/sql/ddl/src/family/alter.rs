@@ -245,8 +245,8 @@ impl Recursion<'_> {
         let is_new = |oid| before.indexes.iter().all(|index| index.oid != oid);
         let added: Vec<_> =
             now.indexes.iter().map(|index| index.oid).filter(|&it| is_new(it)).collect();
-        // A primary key's not-null constraints reach the children even with ONLY.
-        constraints::follow_changes(host, before, self.is_only && added.is_empty(), cascade)?;
+
+        constraints::follow_changes(host, before, self.is_only, cascade)?;
         added.into_iter().try_for_each(|index| indexes::hand_down(host, index, self.is_only))
     }
 }

@@ -32,8 +32,14 @@ pub(super) fn resolve(
         }
         (Strategy::List, BoundDefinition::List(values)) => list(host, &columns[0], values)?,
         (Strategy::Range, BoundDefinition::Range { from, to }) => {
-            let (from, to) =
-                (limit(host, &columns, from, "FROM")?, limit(host, &columns, to, "TO")?);
+            if let Some((clause, _)) =
+                [("FROM", from), ("TO", to)].iter().find(|it| it.1.len() != columns.len())
+            {
+                return invalid(format!(
+                    "{clause} must specify exactly one value per partitioning column"
+                ));
+            }
+            let (from, to) = (limit(host, &columns, from)?, limit(host, &columns, to)?);
             if from.key >= to.key {
                 let message = format!("empty range bound specified for partition \"{name}\"");
                 return refuse(BAD_BOUND, message);
@@ -85,15 +91,7 @@ fn list(host: &mut dyn Host, column: &Column, stated: &[Syntax]) -> Result<Parti
     Ok(PartitionBound::List(values))
 }
 
-fn limit(
-    host: &mut dyn Host,
-    columns: &[Column],
-    stated: &[LimitValue<Syntax>],
-    clause: &str,
-) -> Result<Limit> {
-    if stated.len() != columns.len() {
-        return invalid(format!("{clause} must specify exactly one value per partitioning column"));
-    }
+fn limit(host: &mut dyn Host, columns: &[Column], stated: &[LimitValue<Syntax>]) -> Result<Limit> {
     let mut values = Vec::new();
     for (column, stated) in columns.iter().zip(stated) {
         values.push(match stated {

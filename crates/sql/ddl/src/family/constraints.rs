@@ -2,7 +2,7 @@
 
 use super::{Occasion, invalid, notice, refuse};
 use crate::drop::Behavior;
-use crate::{Host, constraint};
+use crate::{Host, constraint, naming};
 use unlatch_binder::{Purpose, bind_stored};
 use unlatch_catalog::{Constraint, Descent, ForeignKey, Rule, Table, Validity};
 use unlatch_engine::LockMode;
@@ -45,12 +45,7 @@ pub(super) fn hand_down(
     let known = child.constraints.iter().find(|own| match &rule {
         Rule::Check(_) => own.name == handed.name,
         Rule::NotNull(_) => own.rule == rule,
-        Rule::ForeignKey(_) => {
-            let is_enforced = |it: &Constraint| it.validity != Validity::NotEnforced;
-            own.rule == rule
-                && own.descent.origin.is_none()
-                && is_enforced(own) == is_enforced(handed)
-        }
+        Rule::ForeignKey(_) => own.rule == rule && own.descent.origin.is_none(),
     });
     if let Some(own) = known {
         if !is_same_rule(host, child, &own.rule, &rule)? {
@@ -80,18 +75,23 @@ fn add_copy(
     origin: Option<i16>,
     occasion: Occasion,
 ) -> Result<Constraint> {
-    let keeps_name =
-        matches!(rule, Rule::Check(_)) || !constraint::is_name_taken(child, &handed.name);
+    let is_free = |name: &str| !constraint::is_name_taken(child, name);
+    let mut names =
+        (1..).map(|number| naming::free_name(&handed.name, &number.to_string(), |_| true));
+    let name = match &rule {
+        Rule::NotNull(_) if !is_free(&handed.name) => None,
+        Rule::ForeignKey(_) if !is_free(&handed.name) => names.find(|name| is_free(name)),
+        _ => Some(handed.name.clone()),
+    };
     let columns = match &rule {
         Rule::NotNull(column) => child.positions_of(&[*column]),
         Rule::ForeignKey(key) => {
-            host.lock_table(key.parent, LockMode::ShareRowExclusive)?;
-            child.positions_of(&key.columns)
+            host.lock_table(key.parent, LockMode::ShareRowExclusive).map(|()| Vec::new())?
         }
         Rule::Check(_) => Vec::new(),
     };
     let columns: Vec<_> = columns.into_iter().map(|at| child.columns[at].name.clone()).collect();
-    let mut copy = constraint::new(child, keeps_name.then_some(&*handed.name), &columns, rule)?;
+    let mut copy = constraint::new(child, name.as_deref(), &columns, rule)?;
     (copy.validity, copy.descent) = (handed.validity, Descent { is_only_inherited: true, origin });
     match (copy.validity, occasion) {
         (Validity::NotValid, Occasion::Created) if origin.is_none() => {
@@ -115,6 +115,15 @@ fn adopt(
 ) -> Result<()> {
     let is_weaker = own.validity > handed.validity;
     let is_not_null = matches!(own.rule, Rule::NotNull(_));
+    if own.descent.origin.is_some()
+        && own.enforced_key().is_some() != handed.enforced_key().is_some()
+    {
+        let message = format!(
+            "constraint \"{}\" enforceability conflicts with constraint \"{}\" on relation \"{}\"",
+            handed.name, own.name, child.name
+        );
+        return refuse(SqlState::INVALID_OBJECT_DEFINITION, message);
+    }
     match (own.no_inherit, is_weaker) {
         (true, _) if occasion == Occasion::Created => {
             let message =
@@ -278,7 +287,9 @@ pub(super) fn follow_changes(
                         || is_only && !table.is_partitioned();
                     withdraw(host, (before, old), child, is_kept, cascade)?;
                 }
-                (None, _) if is_only => {
+                (None, Some(new))
+                    if is_only && host.current(child)?.copy_of(&table, new).is_none() =>
+                {
                     return invalid("constraint must be added to child tables too");
                 }
                 (None, new) => new

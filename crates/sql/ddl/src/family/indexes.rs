@@ -111,7 +111,7 @@ pub(super) fn give(
     let mut copy = transplanted(index, parent, &child);
     for own in child.indexes.iter().filter(|it| it.parent.is_none()) {
         let is_enough = !index.kind.is_constraint() || own.kind == index.kind;
-        let is_usable = own.is_valid() || child.is_partitioned() && occasion == Occasion::Added;
+        let is_usable = own.is_valid() || occasion == Occasion::Added;
         if is_enough && is_usable && is_alike(host, &child, own, &copy)? {
             return host.edit_index(own.oid, |own| own.parent = Some(index.oid));
         }

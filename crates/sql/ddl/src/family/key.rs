@@ -5,7 +5,7 @@ use crate::{Host, index_key};
 use std::sync::Arc;
 use unlatch_binder::{Expr, ExprKind, KeyPartDefinition, Purpose};
 use unlatch_binder::{bind_stored, check_collatable, is_system_column, store_expression};
-use unlatch_catalog::{IndexMethod, KeyPart, PartitionKey, Persistence, Strategy, Table};
+use unlatch_catalog::{KeyPart, PartitionKey, Persistence, Strategy, Table};
 use unlatch_types::{Collation, Oid, Result, SqlError, SqlState};
 
 const MAX_PARTS: usize = 32;
@@ -77,7 +77,7 @@ fn resolve(
         _ => (0, sql),
     };
     part.collation.map_or(Ok(()), |_| check_collatable(value.ty))?;
-    let method = if strategy == Strategy::Hash { IndexMethod::Hash } else { IndexMethod::Btree };
+    let method = strategy.method();
     let stated = part.class.as_deref().map(|name| index_key::class_named(method, name));
     let class = index_key::class_for(method, stated.transpose()?, value.ty)?;
     let collation = match class.is_some_and(|class| class.is_bytewise()) {

@@ -20,6 +20,7 @@ pub(crate) fn join_new(host: &mut dyn Host, table: Oid, lineage: &Lineage) -> Re
     lineage.key.iter().try_for_each(|key| key::define(host, table, key))?;
     for &parent in &lineage.parents {
         let (parent, child) = (host.current(parent)?, host.current(table)?);
+        check_may_link(host, &parent, &child, lineage.bound.is_some())?;
         let bound = lineage.bound.as_ref().map(|it| bound::resolve(host, &parent, &child.name, it));
         link(host, &parent, &child, bound.transpose()?, Occasion::Created)?;
     }
@@ -35,6 +36,10 @@ pub(crate) fn change(host: &mut dyn Host, locked: &Locked, change: &FamilyChange
             wrong_kind(format!("\"{}\" is not partitioned", locked.relation().name()))
         }
         (FamilyChange::AttachIndex(name), Some(index)) => indexes::attach(host, table, index, name),
+        (FamilyChange::Attach(..), Some(index)) => refuse(
+            SqlState::INVALID_OBJECT_DEFINITION,
+            format!("\"{}\" is not a partitioned table", index.name),
+        ),
         (FamilyChange::Attach(name, bound), None) => attach(host, table, name, bound),
         (FamilyChange::Detach { name, is_concurrent }, None) => {
             detach(host, table, name, *is_concurrent)
@@ -58,6 +63,9 @@ fn check_may_link(
     child: &Table,
     is_partition: bool,
 ) -> Result<()> {
+    if is_partition {
+        host.check_not_in_use(parent, "CREATE TABLE .. PARTITION OF")?;
+    }
     let name = &parent.name;
     match (is_partition, parent.is_temporary(), child.is_temporary()) {
         (false, ..) if parent.is_partitioned() => {
@@ -94,7 +102,7 @@ fn link(
     occasion: Occasion,
 ) -> Result<()> {
     let is_partition = bound.is_some();
-    check_may_link(host, parent, child, is_partition)?;
+
     if occasion == Occasion::Linked {
         columns::check_compatible(parent, child)?;
     }
@@ -135,6 +143,7 @@ fn inherit(host: &mut dyn Host, child: &Table, parent: &RelationName) -> Result<
     let parent = lock_table(host, parent, LockMode::ShareUpdateExclusive)?;
     // Two statements could otherwise close a circle together.
     lock_descendants(host, child.oid, LockMode::AccessShare)?;
+    check_may_link(host, &parent, child, false)?;
     link(host, &parent, child, None, Occasion::Linked)
 }
 
@@ -180,6 +189,7 @@ fn attach(
     let child = lock_table(host, name, LockMode::AccessExclusive)?;
     let descendants = lock_descendants(host, child.oid, LockMode::AccessExclusive)?;
     check_may_attach(host, parent, &child)?;
+    check_may_link(host, parent, &child, true)?;
     link(host, parent, &child, Some(bound), Occasion::Linked)?;
     for column in parent.columns.iter().filter(|column| column.identity.is_some()) {
         for &table in descendants.iter().chain([&child.oid]) {

@@ -223,11 +223,14 @@ impl<'p> Run<'p, '_> {
         let is_changed = match assignments {
             Some(assignments) => {
                 let values = self.subject(Some(old), joined).assigned(assignments, scope, host)?;
-                if assignments.may_move
-                    && let Some(is_moved) =
-                        self.try_move(old, joined, (assignments, values), scope, host)?
-                {
-                    return Ok(is_moved);
+                if assignments.needs_whole_row {
+                    return self.try_update_in_member(
+                        old,
+                        joined,
+                        (assignments, values),
+                        scope,
+                        host,
+                    );
                 }
                 self.writer.update(old, assignments, values, scope, host)?
             }

@@ -9,18 +9,31 @@ use crate::table::OldRow;
 use crate::{Batch, Host, Pooled};
 use unlatch_binder::Field;
 use unlatch_engine::RowId;
-use unlatch_planner::{Action, Assignments, Branch, Change, KeyExprs, Members};
+use unlatch_planner::{Action, Assignments, Branch, Change, KeyExprs, Members, RowExprs};
 use unlatch_types::{Datum, Oid, Result, SqlError, SqlState};
 
-fn key_of<'a>(
-    key: &'a KeyExprs,
+fn evaluate<'a>(
+    exprs: &'a RowExprs,
     row: &[Datum<'a>],
     scope: &Scope<'a>,
     host: &mut dyn Host,
 ) -> Result<&'a [Datum<'a>]> {
-    let (used, values) = (&key.values.columns, &key.values.values);
-    let input = Batch::from_fn(scope.arena, 1, used.len(), |_, at| Ok(row[used[at]]))?;
+    let RowExprs { columns, values } = exprs;
+    let input = Batch::from_fn(scope.arena, 1, columns.len(), |_, at| Ok(row[columns[at]]))?;
     Ok(row_of(scope.project(values, input, host)?, 0, values.len(), scope))
+}
+
+/// Fills in the columns that a member generates in its own way.
+fn generate<'a>(
+    member: &'a Change,
+    row: &mut [Datum<'a>],
+    scope: &Scope<'a>,
+    host: &mut dyn Host,
+) -> Result<()> {
+    for (column, generator) in &member.generated {
+        row[*column] = evaluate(generator, row, scope, host)?[0];
+    }
+    Ok(())
 }
 
 /// The plan for the table that a new row of the root belongs in, and the row in that one's columns.
@@ -33,20 +46,23 @@ pub fn place<'p: 'a, 'a>(
 ) -> Result<(&'p Change, &'a [Datum<'a>])> {
     let mut branch = &members.root;
     while let Some(key) = &branch.key {
-        let values = key_of(key, row, scope, host)?;
+        let values = evaluate(&key.values, row, scope, host)?;
         let member = route(branch, key, values).map(|slot| members.enter(branch, slot, host));
         let Some(member) = member.transpose()?.flatten() else {
             return Err(no_partition(branch, key, values, host));
         };
-        match &member.branch {
-            Some(inner) => branch = inner,
-            None if member.has_same_columns => return Ok((member.change(root, host)?, row)),
-            None => {
-                let own = scope.arena.alloc_slice_fill_copy(row.len(), Datum::Null);
-                member.columns.iter().zip(row).for_each(|(&at, &value)| own[at] = value);
-                return Ok((member.change(root, host)?, own));
-            }
+        if let Some(inner) = &member.branch {
+            branch = inner;
+            continue;
         }
+        let change = member.change(root, host)?;
+        if member.has_same_columns && change.generated.is_empty() {
+            return Ok((change, row));
+        }
+        let own = scope.arena.alloc_slice_fill_copy(member.table.columns.len(), Datum::Null);
+        member.columns.iter().zip(row).for_each(|(&at, &value)| own[at] = value);
+        generate(change, own, scope, host)?;
+        return Ok((change, own));
     }
     Ok((root, row))
 }
@@ -108,33 +124,48 @@ impl<'p> Run<'p, '_> {
         Ok(())
     }
 
-    /// Moves a row that these values take out of its partition. `None` if they do not, and otherwise
-    /// as [`try_modify`](Self::try_modify).
+    /// As [`try_modify`](Self::try_modify), for values that may take the row out of its partition.
     #[inline(never)]
-    pub(super) fn try_move(
+    pub(super) fn try_update_in_member(
         &mut self,
         old: OldRow,
         joined: &[Datum],
         (assignments, values): (&Assignments, &[Datum]),
         scope: &Scope,
         host: &mut dyn Host,
-    ) -> Result<Option<bool>> {
-        let (source, root) = (self.change, self.root);
-        let Some(members) = &root.members else { return Ok(None) };
-        let row = collect(scope.arena, source.table.layout.column_count(), |column| {
-            match assignments.columns.binary_search(&column) {
-                Ok(at) => Ok(values[at]),
-                Err(_) => old.value(&source.table, column, scope.arena, host),
-            }
+    ) -> Result<bool> {
+        let (change, columns) = (self.change, &assignments.columns);
+        let row = collect(scope.arena, change.table.layout.column_count(), |column| match columns
+            .binary_search(&column)
+        {
+            Ok(at) => Ok(values[at]),
+            Err(_) => old.value(&change.table, column, scope.arena, host),
         })?;
-        let mut stays = true;
-        for fence in source.table.fences() {
-            let key = key_of(&fence.key, row, scope, host)?;
-            stays &= fence.admits(key, &mut Pooled::<Vec<u8>>::default());
+        let row = scope.arena.alloc_slice_copy(row);
+        generate(change, row, scope, host)?;
+        for fence in change.table.fences() {
+            let key = evaluate(&fence.key.values, row, scope, host)?;
+            if !fence.admits(key, &mut Pooled::<Vec<u8>>::default())
+                && let Some(members) = &self.root.members
+            {
+                return self.try_move(members, (old, row), joined, scope, host);
+            }
         }
-        if stays {
-            return Ok(None);
-        }
+        let values = scope.arena.alloc_slice_fill_iter(columns.iter().map(|&at| row[at]));
+        Ok(self.writer.update(old, assignments, values, scope, host)?
+            && self.report(Some(old), Some(old.at.id), joined, scope, host).map(|()| true)?)
+    }
+
+    /// Deletes a row, and inserts its new version wherever that belongs.
+    fn try_move(
+        &mut self,
+        members: &Members<Change>,
+        (old, row): (OldRow, &[Datum]),
+        joined: &[Datum],
+        scope: &Scope,
+        host: &mut dyn Host,
+    ) -> Result<bool> {
+        let (source, root) = (self.change, self.root);
         if let Action::Insert(..) = root.action {
             let message = "invalid ON UPDATE specification";
             let detail =
@@ -142,13 +173,15 @@ impl<'p> Run<'p, '_> {
             return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message).with_detail(detail));
         }
         if !self.writer.move_out(old, (row, members.table.oid), scope, host)? {
-            return Ok(Some(false));
+            return Ok(false);
         }
         let columns = &members.find(source.table.definition.oid, host)?.columns;
-        let row = scope.arena.alloc_slice_fill_with(row.len(), |at| row[columns[at]]);
+        let row = scope
+            .arena
+            .alloc_slice_fill_with(root.table.layout.column_count(), |at| row[columns[at]]);
         let row = self.turn_to_place_of(row, scope, host)?;
         let id = self.writer.insert(row, scope, host)?;
-        self.report_move(source, old, id, joined, scope, host).map(|()| Some(true))
+        self.report_move(source, old, id, joined, scope, host).map(|()| true)
     }
 
     /// As [`report`](Self::report), for an old row that was in another table.

@@ -2,21 +2,21 @@
 
 use super::{State, drain, next};
 use crate::execution::Scope;
-use crate::pruning::Search;
+use crate::pruning::members_to_read;
 use crate::{Batch, Host, Pooled, reusable};
 use bumpalo::collections::Vec as ArenaVec;
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 use unlatch_planner::{FamilyOrder, FamilyScan, MemberScan, SortKey};
-use unlatch_types::{Result, RowLayout, SqlError, key};
+use unlatch_types::{Oid, Result, RowLayout, SqlError, key};
 
 /// The most rows that a merge reads ahead in one member.
 const MAX_READ_AHEAD: u64 = 64;
 
 #[derive(Default)]
 pub struct Members {
-    /// The ids of those that are yet to be read, the next one last.
-    unread: Vec<u32>,
+    /// Those that are yet to be read, the next one last.
+    unread: Vec<(Oid, u32)>,
     current: Option<u32>,
     input: State,
     sources: Vec<Source>,
@@ -45,11 +45,7 @@ struct Source {
 
 pub fn open<'a>(scan: &'a FamilyScan, scope: &Scope<'a>, host: &mut dyn Host) -> Result<State> {
     let mut members = Pooled::<Members>::default();
-    if scan.prunes_late {
-        Search { scan, is_late: true, scope }.add_all(&mut members.unread, host)?;
-    } else {
-        members.unread.extend_from_slice(scope.inputs.survey.of(scan));
-    }
+    members_to_read(scan, &mut members.unread, scope, host)?;
     if !matches!(scan.order, FamilyOrder::InTurn { backward: true }) {
         members.unread.reverse();
     }
@@ -85,7 +81,7 @@ impl Members {
         let id = match self.current {
             Some(id) => id,
             None => {
-                let Some(id) = self.unread.pop() else { return Ok(None) };
+                let Some((_, id)) = self.unread.pop() else { return Ok(None) };
                 check_statistics(scan, id, host)?;
                 self.input = State::Unopened;
                 id
@@ -104,7 +100,7 @@ impl Members {
         scope: &Scope<'a>,
         host: &mut dyn Host,
     ) -> Result<Option<Batch<'a>>> {
-        while let Some(id) = self.unread.pop() {
+        while let Some((_, id)) = self.unread.pop() {
             check_statistics(merge.scan, id, host)?;
             self.sources.push(Source { id, read_ahead: 1, ..Source::default() });
             self.offer(self.sources.len() - 1, merge, scope, host)?;

@@ -8,12 +8,14 @@
 mod change;
 mod key;
 mod members;
+mod pruning;
 mod scan;
 mod statistics;
 
 pub use change::LockedFamily;
-pub use key::{Fence, KeyExprs, Pruning};
+pub use key::{Fence, KeyExprs};
 pub use members::{Branch, Member, Members};
+pub use pruning::{KeySet, Pruning};
 pub use scan::{FamilyOrder, FamilyScan, MemberScan};
 
 use std::sync::Arc;

@@ -1,6 +1,6 @@
 //! Reading the rows of a table and its descendants.
 
-use super::key::is_late;
+use super::pruning::is_late;
 use super::{Member, Members};
 use crate::access::Need;
 use crate::query::{compute, read};

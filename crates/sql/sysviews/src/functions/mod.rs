@@ -2,6 +2,7 @@
 
 mod indexes;
 mod objects;
+mod partitions;
 mod rows;
 mod sizes;
 
@@ -9,7 +10,8 @@ use unlatch_functions::Call;
 use unlatch_functions::declare::Topic;
 use unlatch_types::{Datum, Oid, OwnedDatum};
 
-pub static TOPICS: &[Topic] = &[indexes::TOPIC, objects::TOPIC, rows::TOPIC, sizes::TOPIC];
+pub static TOPICS: &[Topic] =
+    &[indexes::TOPIC, objects::TOPIC, partitions::TOPIC, rows::TOPIC, sizes::TOPIC];
 
 fn id(value: i64) -> Oid {
     Oid(value as u32)

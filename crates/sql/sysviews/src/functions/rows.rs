@@ -8,7 +8,7 @@ use unlatch_functions::value::{Int4, Int8, Nullable, Oid, Record, Regclass};
 use unlatch_functions::{Call, Function, Generator, declare};
 use unlatch_types::{Array, Bump, Datum, OwnedDatum, Result, Type, Typmod};
 
-type Columns = &'static [(&'static str, Type)];
+pub(super) type Columns = &'static [(&'static str, Type)];
 
 const KEYWORD: Columns = &[
     ("word", Type::Text),
@@ -87,10 +87,10 @@ pub(super) const TOPIC: Topic = &[
 ];
 
 /// Records that are all made at the start.
-struct Records(std::vec::IntoIter<OwnedDatum>);
+pub(super) struct Records(pub std::vec::IntoIter<OwnedDatum>);
 
 impl Records {
-    fn of<'v, const N: usize>(
+    pub fn of<'v, const N: usize>(
         columns: &[(&str, Type)],
         rows: impl Iterator<Item = [Datum<'v>; N]>,
     ) -> Result<Box<dyn Generator>> {
