@@ -26,7 +26,7 @@ pub struct Catalog {
     pub(crate) type_names: HashTrieMapSync<(Oid, String), Oid>,
     pub(crate) programs: crate::program::Programs,
     pub(crate) dependents: Dependents,
-    /// Each with the table or the domain that has it.
+    /// Each with the table, the domain or the trigger that has it.
     pub(crate) constraint_names: rpds::RedBlackTreeSetSync<(String, Oid)>,
     /// By their parents, which start-up may load later.
     pub(crate) children: RedBlackTreeMapSync<u32, Arc<crate::Children>>,

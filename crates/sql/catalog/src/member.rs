@@ -94,7 +94,8 @@ impl Catalog {
     /// The tables and domains that have a constraint of this name, other than an index's.
     pub fn owners_of_constraints(&self, name: &str) -> impl Iterator<Item = Oid> {
         let all = self.constraint_names.range((name.to_owned(), Oid::INVALID)..);
-        all.take_while(move |it| it.0 == name).map(|it| it.1)
+        all.take_while(move |it| it.0 == name)
+            .map(|it| self.trigger(it.1).map_or(it.1, |it| it.table))
     }
 
     /// To be called before the owner is replaced or removed.

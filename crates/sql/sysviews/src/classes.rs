@@ -80,7 +80,8 @@ fn is_shared(table: &Table) -> bool {
 
 /// PostgreSQL enforces foreign keys with triggers, and psql looks for them only if there are any.
 fn has_triggers(scope: &Scope<'_>, table: &Table) -> bool {
-    table.constraints.iter().any(|it| matches!(it.rule, Rule::ForeignKey(_)))
+    scope.triggers_of(table.oid).next().is_some()
+        || table.constraints.iter().any(|it| matches!(it.rule, Rule::ForeignKey(_)))
         || scope.references_to(table.oid).chain(scope.references_above(table)).next().is_some()
 }
 

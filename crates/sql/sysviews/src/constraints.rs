@@ -104,6 +104,14 @@ impl<'a> Constraint<'a> {
         if let Some(table) = scope.table(owner) {
             all.extend(table.constraints.iter().map(|it| Self::of_rule(scope, table, it)));
             all.extend(table.indexes.iter().filter_map(|it| Self::of_index(scope, table, it)));
+            all.extend(scope.triggers_of(owner).filter_map(|it| {
+                Some(Self {
+                    table: Some(table),
+                    timing: it.timing?,
+                    is_inherited_by_none: true,
+                    ..Self::new(it.constraint_oid(), &it.name, table.schema, b't')
+                })
+            }));
         }
         if let Some(domain) = scope.user_type(owner) {
             all.extend(domain.constraints.iter().map(|it| {
@@ -155,12 +163,8 @@ fn column_types(table: &Table, numbers: &[i16]) -> Vec<Type> {
 /// The one for both types if there is one, or else that for the left one.
 fn operator(symbol: &str, left: Type, right: Type) -> Oid {
     let input = |ty: Type| IndexMethod::Btree.default_class(ty).map_or(ty.oid(), |it| it.input);
-    let find = |operands: [Oid; 2]| {
-        let mut all = facts::OPERATORS.find("oprname", symbol);
-        all.find(|it| [it.oid("oprleft"), it.oid("oprright")] == operands)
-    };
-    let found = find([input(left), input(right)]).or_else(|| find([input(left); 2]));
-    found.map_or(Oid::INVALID, |it| it.oid("oid"))
+    let find = |other| facts::operator(symbol, [input(left), input(other)]);
+    find(right).or_else(|| find(left)).unwrap_or_default()
 }
 
 fn letter(reaction: Reaction) -> u8 {

@@ -8,7 +8,7 @@ use crate::owners::*;
 use crate::scope::Scope;
 use crate::source::Sources;
 use crate::types::{composite, types_of};
-use unlatch_catalog::{Bond, Member, Object, Part, Rows, Rule, Table, owner, relation_of};
+use unlatch_catalog::{Bond, Member, Object, Part, Program, Rows, Rule, Table, owner, relation_of};
 use unlatch_types::Oid;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,6 +39,15 @@ impl Address {
         Some(match (part, scope.table(oid), scope.user_type(oid)) {
             (Part::Whole, _, Some(_)) => Self::new("pg_type", oid),
             (Part::Whole, ..) if scope.relation(oid).is_some() => Self::new("pg_class", oid),
+            (Part::Whole, ..) if let Some(program) = scope.program(oid) => Self::new(
+                match program {
+                    Program::Routine(_) => "pg_proc",
+                    Program::Operator(_) => "pg_operator",
+                    Program::Cast(_) => "pg_cast",
+                    Program::Trigger(_) => "pg_trigger",
+                },
+                oid,
+            ),
             (Part::Whole, ..) => Self::new("pg_namespace", scope.schema(oid)?.oid),
             (Part::Column(number), _, Some(_)) => Self::column(relation_of(oid), number),
             (Part::Column(number), ..) => Self::column(oid, number),
@@ -76,7 +85,9 @@ impl Gathered<'_, '_> {
             let [Some(from), Some(to)] = addresses else { continue };
             let plain = (from, to, if bond == Bond::Normal { b'n' } else { b'a' });
             self.all.extend(match self.scope.table(self.owner) {
-                Some(table) if needed.oid != table.schema => restated(table, dependent, plain),
+                Some(table) if needed.oid != table.schema && from.catalog != "pg_trigger" => {
+                    restated(table, dependent, plain)
+                }
                 _ => Some(plain),
             });
         }
@@ -95,6 +106,13 @@ impl Gathered<'_, '_> {
 
     fn constraint(&mut self, it: &Constraint<'_>) {
         let (own, owner) = (Address::new("pg_constraint", it.oid), self.owner);
+        if it.kind == b't' {
+            return self.add(
+                own,
+                [Address::new("pg_trigger", unlatch_catalog::owner(it.oid))],
+                b'i',
+            );
+        }
         let columns = it.columns.iter().map(|&number| Address::column(owner, number));
         let whole = Address::of(self.scope, Object::whole(owner)).filter(|_| it.columns.is_empty());
         self.add(own, columns.clone().chain(whole), b'a');
@@ -127,6 +145,7 @@ impl Gathered<'_, '_> {
             let used = query.used_columns().filter(|it| it.0 >= Oid::FIRST_USER);
             self.add(rule, used.map(|(relation, it)| Address::column(relation, it)), b'n');
         }
+        self.scope.triggers_of(table.oid).for_each(|it| self.kept(it.oid));
         for column in table.columns.iter().filter(|it| has_default(it)) {
             let kind = if column.is_generated { b'i' } else { b'a' };
             self.add(
@@ -190,8 +209,12 @@ fn dependencies(scope: &Scope<'_>, owner: Oid) -> Vec<Dependency> {
 
 fn comments<'a>(scope: &'a Scope<'_>, owner: Oid) -> impl Iterator<Item = (Address, &'a str)> {
     let indexes = crate::classes::indexes(scope, owner).map(|(_, index)| index.oid);
-    let objects =
-        [owner].into_iter().chain(indexes).flat_map(|it| scope.commented(Object::whole(it)));
+    let triggers = scope.triggers_of(owner).map(|it| it.oid);
+    let objects = [owner]
+        .into_iter()
+        .chain(indexes)
+        .chain(triggers)
+        .flat_map(|it| scope.commented(Object::whole(it)));
     objects.filter_map(|object| {
         let address = match (object.part, scope.relation(object.oid)) {
             (Part::Constraint(_), Some(unlatch_catalog::Relation::Index(index, _))) => {

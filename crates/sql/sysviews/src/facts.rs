@@ -83,6 +83,18 @@ facts! {
     DICTIONARIES: "pg_ts_dict" by [oid dictname] if |_| true;
 }
 
+pub(crate) fn function(name: &str, arguments: &[Oid]) -> Option<Oid> {
+    let types: Vec<_> = arguments.iter().map(Oid::to_string).collect();
+    let found =
+        FUNCTIONS.find("proname", name).find(|it| it.text("proargtypes") == types.join(" "));
+    found.map(|it| it.oid("oid"))
+}
+
+pub(crate) fn operator(symbol: &str, operands: [Oid; 2]) -> Option<Oid> {
+    let mut all = OPERATORS.find("oprname", symbol);
+    all.find(|it| [it.oid("oprleft"), it.oid("oprright")] == operands).map(|it| it.oid("oid"))
+}
+
 fn takes<'a>(function: &Function, oids: impl Iterator<Item = &'a str>) -> bool {
     oids.map(|oid| oid.parse().ok()).eq(function.arguments.iter().map(|ty| Some(ty.oid().0)))
 }

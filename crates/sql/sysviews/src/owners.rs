@@ -13,8 +13,11 @@ pub(crate) const SERVER: Lister = |_| vec![Oid::INVALID];
 pub(crate) const SCHEMAS: Lister = |scope| scope.schemas().map(|it| it.oid).collect();
 pub(crate) const TABLES: Lister = |scope| scope.tables().map(|it| it.oid).collect();
 pub(crate) const TYPES: Lister = |scope| scope.user_types().map(|it| it.definition.oid).collect();
+/// Triggers go with their tables.
+pub(crate) const PROGRAMS: Lister =
+    |scope| scope.programs().map(|it| it.oid()).filter(|&it| scope.trigger(it).is_none()).collect();
 pub(crate) const OBJECTS: Lister = |scope| {
-    let mut all = [SCHEMAS, TABLES, TYPES].map(|list| list(scope)).concat();
+    let mut all = [SCHEMAS, TABLES, TYPES, PROGRAMS].map(|list| list(scope)).concat();
     all.sort_unstable();
     all
 };
@@ -75,6 +78,15 @@ pub(crate) const SCHEMA_NAME: Finder = Finder {
     rows: 1.0,
 };
 
+/// From the name of a routine or an operator.
+pub(crate) const PROGRAM_NAME: Finder = Finder {
+    find: |scope, name| {
+        let found = scope.schemas().flat_map(|it| scope.programs_named(it.oid, name.as_str()));
+        found.map(|it| it.oid()).collect()
+    },
+    ..NAME
+};
+
 impl Finder {
     /// For a key that some rows of one owner share.
     pub const fn several(self) -> Self {
@@ -90,7 +102,7 @@ pub(crate) fn owner_of(catalog: &Catalog, oid: Oid) -> Oid {
     match (catalog.member(oid), catalog.relation(owner(oid))) {
         (Some(&(owner, _)), _) => owner,
         (_, Some(relation)) => relation.table().oid,
-        _ => owner(oid),
+        _ => catalog.trigger(owner(oid)).map_or(owner(oid), |it| it.table),
     }
 }
 

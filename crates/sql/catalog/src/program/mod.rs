@@ -163,7 +163,7 @@ impl Program {
         all
     }
 
-    fn edges(&self) -> Vec<Edge> {
+    pub(crate) fn edges(&self) -> Vec<Edge> {
         let (own, container) = (Object::whole(self.oid()), Object::whole(self.container()));
         let mut edges = Vec::from_iter(needs(own, self.needed()));
         match self {
@@ -236,6 +236,17 @@ impl Catalog {
             names.insert_mut(entry(new));
             if let Program::Cast(cast) = new {
                 casts.insert_mut((cast.source.oid(), cast.target.oid()), oid);
+            }
+        }
+        for (program, is_new) in [(&old, false), (&new, true)] {
+            if let Some(Program::Trigger(it)) = program
+                && it.timing.is_some()
+            {
+                let entry = (it.name.clone(), oid);
+                match is_new {
+                    true => self.constraint_names.insert_mut(entry),
+                    false => _ = self.constraint_names.remove_mut(&entry),
+                }
             }
         }
         match new.or(old) {

@@ -4,6 +4,7 @@ pub(crate) mod columns;
 pub(crate) mod constraints;
 pub(crate) mod data_type;
 pub(crate) mod relations;
+pub(crate) mod routines;
 
 use crate::scope::Scope;
 use crate::value::Value;

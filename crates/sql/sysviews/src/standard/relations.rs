@@ -7,7 +7,7 @@ use crate::facts;
 use crate::owners::*;
 use crate::scope::Scope;
 use crate::source::Sources;
-use unlatch_catalog::{PG_CATALOG, Table};
+use unlatch_catalog::{Operation, PG_CATALOG, Table, TriggerMoment};
 use unlatch_types::{Datum, Oid, Result, Type, Typmod};
 
 /// What `pg_relation_is_updatable` adds up.
@@ -20,6 +20,11 @@ fn takes(scope: &Scope<'_>, table: &Table, commands: i64) -> Result<bool> {
     }
     let taken = scope.call("pg_relation_is_updatable", &[table.oid.into(), Datum::Bool(false)])?;
     Ok(taken.as_datum().as_int() & commands == commands)
+}
+
+fn is_replaced(scope: &Scope<'_>, view: Oid, operation: Operation) -> bool {
+    let mut triggers = scope.triggers_of(view);
+    triggers.any(|it| it.moment == TriggerMoment::InsteadOf && it.operations.contains(&operation))
 }
 
 /// A view with each table or view that it reads.
@@ -76,7 +81,9 @@ pub(crate) const SOURCES: Sources = rows! {
         check_option: view.option("check_option").unwrap_or("none").to_uppercase(),
         is_updatable: takes(scope, view, UPDATE_AND_DELETE)?,
         is_insertable_into: takes(scope, view, INSERT)?,
-        is_trigger_updatable | is_trigger_deletable | is_trigger_insertable_into: false,
+        is_trigger_updatable: is_replaced(scope, oid, Operation::Update),
+        is_trigger_deletable: is_replaced(scope, oid, Operation::Delete),
+        is_trigger_insertable_into: is_replaced(scope, oid, Operation::Insert),
         ..names(scope, [("table", view.schema, &view.name)])
     }
 
