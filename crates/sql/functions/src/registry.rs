@@ -63,7 +63,11 @@ impl Registry {
             }
         };
         let overloads = overloads.entry(function.name).or_default();
-        let is_new = || overloads.iter().all(|other| other.arguments != function.arguments);
+        let is_new = || {
+            overloads.iter().all(|other| {
+                (other.arguments, other.variadic) != (function.arguments, function.variadic)
+            })
+        };
         debug_assert!(is_new(), "{function:?} is declared twice");
         overloads.push(function);
     }
