@@ -30,4 +30,4 @@ pub use query::{ROW_IDENTITY, lock_clause_name};
 pub use query::{check_check_option, updatable_columns};
 pub use stored::*;
 pub use tree::*;
-pub use utility::{check_new_column, update_options};
+pub use utility::{ExtensionChange, check_new_column, update_options};

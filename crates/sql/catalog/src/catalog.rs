@@ -25,6 +25,7 @@ pub struct Catalog {
     pub(crate) types: RedBlackTreeMapSync<u32, Arc<UserType>>,
     pub(crate) type_names: HashTrieMapSync<(Oid, String), Oid>,
     pub(crate) programs: crate::program::Programs,
+    pub(crate) extensions: RedBlackTreeMapSync<u32, crate::Installed>,
     pub(crate) dependents: Dependents,
     /// Each with the table, the domain or the trigger that has it.
     pub(crate) constraint_names: rpds::RedBlackTreeSetSync<(String, Oid)>,
@@ -50,6 +51,7 @@ pub enum Change {
     PutIndex(Index),
     PutSchema(Schema),
     PutType(UserType),
+    PutExtension(crate::Installed),
     PutProgram(crate::Program),
     /// Removes an object that nothing depends on any longer.
     Remove(Oid),
@@ -71,6 +73,7 @@ impl Change {
             | Self::Remove(oid)
             | Self::RemoveDatabase(oid) => *oid,
             Self::PutType(it) => it.definition.oid,
+            Self::PutExtension(it) => it.extension.oid(),
             Self::PutProgram(it) => it.oid(),
             Self::Comment(object, _) => return *object,
             Self::Access(change) => return change.object(),
@@ -151,6 +154,7 @@ impl Catalog {
         let oid = self.policy(oid).map_or(oid, |policy| policy.table);
         let oid = self.program(oid).map_or(oid, crate::Program::container);
         let own = self.user_type(oid).map_or(oid, |it| it.definition.schema);
+        let own = self.installed(oid).map_or(own, |it| it.schema);
         self.schema(self.relation(oid).map_or(own, |relation| relation.table().schema))
     }
 
@@ -178,6 +182,7 @@ impl Catalog {
     pub fn is_current(&self, table: Oid, version: TableVersion) -> bool {
         match self.table(table) {
             Some(table) => table.version == version,
+            None if let Some(installed) = self.installed(table) => installed.version == version,
             None => self.user_type(table).is_some_and(|ty| ty.version == version),
         }
     }
@@ -209,6 +214,8 @@ impl Catalog {
             Change::PutIndex(index) => self.set_index(index.table, index.oid, Some(index)),
             Change::PutSchema(schema) => self.set_schema(schema.oid, Some(schema)),
             Change::PutType(it) => self.set_type(it.definition.oid, Some(it)),
+            Change::PutExtension(it) => self.set_extension(it.extension.oid(), Some(*it)),
+            Change::Remove(oid) if self.installed(*oid).is_some() => self.set_extension(*oid, None),
             Change::Access(change) if !change.is_global() => self.apply_access(change),
             Change::Remove(oid) if self.protections.holds(*oid) => self.remove_access_object(*oid),
             Change::PutProgram(it) => self.set_program(it.oid(), Some(it)),

@@ -86,6 +86,7 @@ impl crate::Catalog {
             Some(crate::Relation::Table(table)) => table.edges(),
             Some(crate::Relation::Index(index, _)) => index.edges(),
             None if let Some(program) = self.program(object) => program.edges(),
+            None if let Some(installed) = self.installed(object) => vec![installed.edge()],
             None => self.user_type(object).map(|it| it.edges()).unwrap_or_default(),
         }
     }
@@ -151,6 +152,7 @@ impl Index {
             .chain(self.parent.into_iter().chain([self.table]).map(Object::whole))
             .map(|it| (it, own, Bond::Automatic));
         needed
+            .chain(needs(own, self.extensions().map(|it| it.oid())))
             .chain(self.stored_sql().flat_map(|it| it.edges(own, self.table, Bond::Automatic)))
             .collect()
     }

@@ -8,6 +8,7 @@
 //! | `i`  | an index: see `index_encoding.rs` |
 //! | `y`  | members, and a type: see `type_encoding.rs` |
 //! | `f`  | a routine, an operator, a cast or a trigger: see `program/encoding.rs` |
+//! | `x`  | an extension: schema |
 //! | `s`  | a schema: name |
 //! | `c`  | a comment: text |
 //! | `a`  | a role, a protection or a policy: see `access/encoding.rs` |
@@ -26,6 +27,7 @@ const VERSION: u8 = 2;
 const TABLE: u8 = b't';
 const INDEX: u8 = b'i';
 const TYPE: u8 = b'y';
+const EXTENSION: u8 = b'x';
 const PROGRAM: u8 = b'f';
 const SCHEMA: u8 = b's';
 const COMMENT: u8 = b'c';
@@ -54,6 +56,9 @@ pub(crate) fn encode(change: &Change) -> (Oid, Vec<u8>) {
         }
         Change::Access(it) => (it.object().oid, start(ACCESS).access(it)),
         Change::PutProgram(it) => (it.oid(), start(PROGRAM).program(it).finish()),
+        Change::PutExtension(it) => {
+            (it.extension.oid(), start(EXTENSION).number(it.schema.0).finish())
+        }
         Change::PutSchema(schema) => (schema.oid, start(SCHEMA).text(&schema.name).finish()),
         Change::Comment(object, text) if text.is_empty() => (object.oid, Vec::new()),
         Change::Comment(object, text) => (object.oid, start(COMMENT).text(text).finish()),
@@ -79,6 +84,9 @@ pub(crate) fn decode(object: Object, bytes: &[u8]) -> Result<Change> {
         }),
         ACCESS => reader.access(oid).map(Change::Access),
         PROGRAM => reader.program(oid).map(Change::PutProgram),
+        EXTENSION => (unlatch_types::Extension::with_oid(oid).zip(reader.number())).map(
+            |(extension, schema)| Change::PutExtension(Installed::new(extension, Oid(schema))),
+        ),
         SCHEMA => reader.text().map(|name| Change::PutSchema(Schema { oid, name: name.into() })),
         COMMENT => reader.text().map(|text| Change::Comment(object, text.into())),
         DATABASE => reader.database(oid).map(Change::PutDatabase),

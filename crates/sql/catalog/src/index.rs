@@ -141,6 +141,7 @@ impl Index {
         };
         !self.is_plain()
             || self.kind == IndexKind::Exclusion
+            || self.is_inverted()
             || self.columns.iter().any(is_reordered)
     }
 

@@ -43,7 +43,8 @@ impl IndexMethod {
     }
 
     pub fn classes(self) -> impl Iterator<Item = &'static OperatorClass> {
-        CLASSES.iter().filter(move |(method, _)| *method == self).flat_map(|(_, all)| *all)
+        let all = CLASSES.iter().chain(crate::extension_class::CLASSES);
+        all.filter(move |(method, _)| *method == self).flat_map(|(_, all)| *all)
     }
 
     pub fn class_named(self, name: &str) -> Option<&'static OperatorClass> {
@@ -66,6 +67,7 @@ impl OperatorClass {
                 Some(Type::AnyEnum) => ty.category() == Category::Enum,
                 Some(Type::AnyRange) => ty.subtype().is_some(),
                 Some(Type::Record) => ty.is_composite(),
+                Some(Type::Text) if ty == Type::Citext => self.name.ends_with("_trgm_ops"),
                 Some(Type::Text) => ty == Type::Varchar,
                 Some(Type::Inet) => ty == Type::Cidr,
                 Some(Type::Varbit) => ty == Type::Bit,

@@ -55,7 +55,7 @@ impl SharedCatalog {
         storage.commit(Durability::Synchronous, || {})?;
         storage.await_floor();
 
-        let next_oid = mark.unwrap_or(Oid::FIRST_USER.0.into());
+        let next_oid = mark.unwrap_or(unlatch_types::Extension::END_OF_OIDS.0.into());
         Ok(Self {
             generation: CachePadded::new(AtomicU64::new(0)),
             committed: SpinLock::new(Arc::new(cluster)),

@@ -48,7 +48,7 @@ impl Reader<'_> {
     /// One that is not built in gets its definition when that is added to the catalog.
     pub(crate) fn ty(&mut self) -> Option<Type> {
         let ty = match Oid(self.number()?) {
-            oid if oid < Oid::FIRST_USER => Type::from_oid(oid)?,
+            oid if oid < unlatch_types::Extension::END_OF_OIDS => Type::from_oid(oid)?,
             oid => {
                 DefinedType { oid, schema: Oid::INVALID, name: String::new(), kind: Kind::Unloaded }
                     .intern()

@@ -141,7 +141,7 @@ impl Catalog {
 
     /// Any type: built in or not, a table's, or an array.
     pub fn type_with_oid(&self, oid: Oid) -> Option<Type> {
-        if oid < Oid::FIRST_USER {
+        if oid < Oid::FIRST_USER || self.installed(owner(oid)).is_some() {
             return Type::from_oid(oid);
         }
         let ty = match self.user_type(owner(oid)) {
@@ -152,6 +152,9 @@ impl Catalog {
     }
 
     pub fn type_in(&self, schema: Oid, name: &str) -> Option<Type> {
+        if let Some(ty) = self.extension_type(schema, name) {
+            return Some(ty);
+        }
         if schema == crate::PG_CATALOG {
             return Type::from_name(name);
         }

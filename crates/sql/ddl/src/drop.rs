@@ -220,6 +220,9 @@ pub(crate) fn dependents(host: &mut dyn Host, object: Object) -> Result<Vec<(Obj
 /// As messages name it.
 pub(crate) fn describe(host: &dyn Host, object: Object) -> String {
     let catalog = host.catalog();
+    if let Some(installed) = catalog.installed(object.oid) {
+        return format!("extension {}", installed.extension.name());
+    }
     if let Some(ty) = catalog.user_type(object.oid) {
         return crate::types::describe(host, ty, object.part);
     }

@@ -78,8 +78,9 @@ fn key_column(
         let message = format!("column \"{name}\" has pseudo-type {ty}");
         return Err(SqlError::new(SqlState::INVALID_TABLE_DEFINITION, message));
     }
-    let stated = key.class.as_deref().map(|name| class_named(index.method, name)).transpose()?;
-    let class = class_for(index.method, stated, ty)?;
+    let stated =
+        key.class.as_deref().map(|name| class_named(host, index.method, name)).transpose()?;
+    let class = class_for(host, index.method, stated, ty)?;
     key.operator.iter().try_for_each(|it| check_operator(host, index.method, ty, it))?;
     Ok(IndexColumn {
         expression,
@@ -91,8 +92,22 @@ fn key_column(
     })
 }
 
-pub(crate) fn class_named(method: IndexMethod, name: &str) -> Result<&'static OperatorClass> {
-    method.class_named(name).ok_or_else(|| {
+/// The class, unless it is of an extension that the database lacks. It locks that extension.
+fn available(
+    host: &mut dyn Host,
+    class: Option<&'static OperatorClass>,
+) -> Result<Option<&'static OperatorClass>> {
+    let Some(extension) = class.and_then(OperatorClass::extension) else { return Ok(class) };
+    host.lock_table(extension.oid(), unlatch_engine::LockMode::AccessShare)?;
+    Ok(class.filter(|_| host.catalog().installed(extension.oid()).is_some()))
+}
+
+pub(crate) fn class_named(
+    host: &mut dyn Host,
+    method: IndexMethod,
+    name: &str,
+) -> Result<&'static OperatorClass> {
+    available(host, method.class_named(name))?.ok_or_else(|| {
         let method = method.name();
         let message =
             format!("operator class \"{name}\" does not exist for access method \"{method}\"");
@@ -102,11 +117,12 @@ pub(crate) fn class_named(method: IndexMethod, name: &str) -> Result<&'static Op
 
 /// Checks that the method can index the type, and gives the class unless it is the default.
 pub(crate) fn class_for(
+    host: &mut dyn Host,
     method: IndexMethod,
     stated: Option<&'static OperatorClass>,
     ty: Type,
 ) -> Result<Option<&'static OperatorClass>> {
-    let default = method.default_class(ty);
+    let default = available(host, method.default_class(ty))?;
     match stated {
         Some(class) if !class.accepts(ty) => Err(SqlError::new(
             SqlState::DATATYPE_MISMATCH,
@@ -137,7 +153,7 @@ pub(crate) fn follow_types(host: &mut dyn Host, table: &Table) -> Result<()> {
                 None => table.columns[part.column].ty,
             };
             part.collation.map_or(Ok(()), |_| check_collatable(ty))?;
-            (part.ty, part.class) = (ty.oid(), class_for(old.method, part.class, ty)?);
+            (part.ty, part.class) = (ty.oid(), class_for(host, old.method, part.class, ty)?);
         }
         if index != **old {
             host.change(Change::PutIndex(index))?;

@@ -11,6 +11,7 @@ mod concurrent;
 mod constraint;
 mod database;
 mod drop;
+mod extension;
 mod family;
 mod foreign_key;
 mod host;
@@ -47,6 +48,7 @@ pub fn execute(change: &SchemaChange, host: &mut dyn Host) -> Result<()> {
     match change {
         CreateTable(table) | CreateTableAs { table, .. } => table::create(host, table).map(|_| ()),
         Type(change) => types::execute(host, change),
+        Extension(change) => extension::execute(host, change),
         CreateView(definition) => view::create(host, definition),
         CreateSequence(relation, options) => sequence::create(host, relation, options),
         AlterSequence { name, if_exists, options } => {

@@ -48,6 +48,15 @@ pub(crate) fn lock(host: &mut dyn Host, name: &str, mode: LockMode) -> Result<Oi
     lock_found(host, mode, |host| schema_named(host, name))
 }
 
+/// The schema for a new object whose name states none.
+pub(crate) fn lock_default(host: &mut dyn Host) -> Result<Oid> {
+    lock_found(host, LockMode::AccessShare, |host| {
+        let message = "no schema has been selected to create in";
+        let first = host.search_path().creation_schema();
+        first.ok_or_else(|| SqlError::new(SqlState::INVALID_SCHEMA_NAME, message))
+    })
+}
+
 /// The name may change its meaning during the wait, so the search repeats until two agree.
 fn lock_found(
     host: &mut dyn Host,
@@ -73,11 +82,7 @@ pub(crate) fn for_creation(
         Some(TEMPORARY_ALIAS) => temporary::schema(host)?,
         Some(name) => lock(host, name, LockMode::AccessShare)?,
         None if is_temporary || host.search_path().creates_temporary() => temporary::schema(host)?,
-        None => lock_found(host, LockMode::AccessShare, |host| {
-            let message = "no schema has been selected to create in";
-            let first = host.search_path().creation_schema();
-            first.ok_or_else(|| SqlError::new(SqlState::INVALID_SCHEMA_NAME, message))
-        })?,
+        None => lock_default(host)?,
     };
     let is_own = host.search_path().temporary_schema() == Some(schema);
     let problem = match relation.persistence {

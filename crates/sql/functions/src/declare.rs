@@ -31,6 +31,8 @@ pub enum Declaration {
     Function(&'static [Role], Function),
     /// A cast between types of the same representation.
     Relabel(CastContext, Type, Type),
+    /// Declarations that belong to an extension.
+    Extension(unlatch_types::Extension, Topic),
 }
 
 /// One way in which SQL reaches a function.
@@ -198,6 +200,7 @@ impl Function {
             spread: None,
             template: None,
             routine: None,
+            extension: None,
             result,
             volatility: Volatility::Immutable,
             strict: true,

@@ -37,6 +37,8 @@ pub struct Function {
     pub template: Option<&'static Function>,
     /// Set if the catalog defines it.
     pub routine: Option<RoutineId>,
+    /// The extension without which a database lacks it.
+    pub extension: Option<unlatch_types::Extension>,
 }
 
 impl Function {

@@ -22,6 +22,7 @@ mod unbuilt;
 pub mod value;
 
 pub use builtin::RANGE_CONSTRUCTOR;
+pub use builtin::{Elements, comparisons_of, extremes_of, populate, read_datetime};
 pub use builtin::{Random, Widening};
 pub use cast::{Cast, cast_through_text, find_cast, typmod_function};
 pub use construct::Construct;
@@ -33,7 +34,7 @@ pub use function::{
     Accumulator, Aggregate, Body, Call, Comparison, Function, Generator, Scalar, SetReturning,
     WindowFunction,
 };
-pub use registry::{functions_named, include, operators_named};
+pub use registry::{all_operators, functions_named, include, members_named, operators_named};
 pub use routine::{Invocation, Mode, RoutineId, Routines, Signature};
 pub use unbuilt::is_unbuilt;
 pub use unlatch_types::{CastContext, Volatility};

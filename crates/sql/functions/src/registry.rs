@@ -2,10 +2,10 @@
 
 use crate::builtin::TOPICS;
 use crate::declare::{Declaration, Role, Topic};
-use crate::{Cast, Function};
+use crate::{Body, Call, Cast, Function};
 use rustc_hash::FxHashMap;
 use std::sync::{LazyLock, Mutex, PoisonError};
-use unlatch_types::Type;
+use unlatch_types::{Datum, Extension, Result, SqlError, Type};
 
 type Overloads = FxHashMap<&'static str, Vec<&'static Function>>;
 
@@ -13,6 +13,8 @@ type Overloads = FxHashMap<&'static str, Vec<&'static Function>>;
 struct Registry {
     functions: Overloads,
     operators: Overloads,
+    /// The functions and operators of extensions.
+    members: Overloads,
     casts: FxHashMap<(Type, Type), Cast>,
 }
 
@@ -29,26 +31,32 @@ pub fn include(topics: &'static [Topic]) {
 static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
     let mut registry = Registry::default();
     let included = INCLUDED.lock().unwrap_or_else(PoisonError::into_inner).concat();
-    for declaration in TOPICS.iter().chain(&included).copied().flatten().copied().flatten() {
-        match declaration {
-            Declaration::Function(roles, function) => {
-                let function = roles.iter().fold(*function, |function, role| match *role {
-                    Role::Named(parameter_names) => Function { parameter_names, ..function },
-                    Role::Defaults(defaults) => Function { defaults, ..function },
-                    Role::Outputs(columns) => Function { columns, ..function },
-                    _ => function,
-                });
-                roles.iter().for_each(|&role| registry.add_function(role, &function));
-            }
-            &Declaration::Relabel(context, from, to) => {
-                registry.add_cast(from, to, Cast { context, function: None });
-            }
-        }
-    }
+    TOPICS.iter().chain(&included).for_each(|topic| registry.add(topic, None));
     registry
 });
 
 impl Registry {
+    fn add(&mut self, topic: Topic, extension: Option<Extension>) {
+        for declaration in topic.iter().copied().flatten() {
+            match *declaration {
+                Declaration::Function(roles, function) => {
+                    let function = Function { extension, ..function };
+                    let function = roles.iter().fold(function, |function, role| match *role {
+                        Role::Named(parameter_names) => Function { parameter_names, ..function },
+                        Role::Defaults(defaults) => Function { defaults, ..function },
+                        Role::Outputs(columns) => Function { columns, ..function },
+                        _ => function,
+                    });
+                    roles.iter().for_each(|&role| self.add_function(role, &function));
+                }
+                Declaration::Relabel(context, from, to) => {
+                    self.add_cast(from, to, Cast { context, function: None });
+                }
+                Declaration::Extension(extension, topic) => self.add(topic, Some(extension)),
+            }
+        }
+    }
+
     fn add_function(&mut self, role: Role, declared: &Function) {
         let named =
             |name, comparison| &*Box::leak(Box::new(Function { name, comparison, ..*declared }));
@@ -62,6 +70,7 @@ impl Registry {
                 return self.add_cast(declared.arguments[0], declared.result, cast);
             }
         };
+        let overloads = if function.extension.is_some() { &mut self.members } else { overloads };
         let overloads = overloads.entry(function.name).or_default();
         let is_new = || {
             overloads.iter().all(|other| {
@@ -86,6 +95,55 @@ pub fn functions_named(name: &str) -> &'static [&'static Function] {
 /// Every prefix and infix operator with this symbol. LIKE is `~~`, as the parser has it.
 pub fn operators_named(symbol: &str) -> &'static [&'static Function] {
     REGISTRY.operators.get(symbol).map_or(&[], Vec::as_slice)
+}
+
+/// The functions or operators of this name in all extensions.
+pub fn members_named(name: &str) -> &'static [&'static Function] {
+    REGISTRY.members.get(name).map_or(&[], Vec::as_slice)
+}
+
+/// Those of `pg_catalog`, and then those of extensions.
+pub fn all_operators(symbol: &str) -> impl Iterator<Item = &'static Function> + use<> {
+    operators_named(symbol).iter().chain(members_named(symbol)).copied()
+}
+
+impl<'a> Call<'_, 'a> {
+    /// Calls the scalar function or the operator of `pg_catalog` that takes exactly these types.
+    pub fn invoke(
+        &mut self,
+        name: &str,
+        types: &[Type],
+        arguments: &[Datum<'a>],
+    ) -> Result<Datum<'a>> {
+        let mut all = functions_named(name).iter().chain(operators_named(name));
+        match all.find(|it| it.arguments == types) {
+            Some(function) => self.run(function, types, function.result, arguments),
+            None => Err(SqlError::internal(format!("no built-in {name} takes {types:?}"))),
+        }
+    }
+
+    /// Applies the cast between two built-in types.
+    pub fn cast(&mut self, value: Datum<'a>, from: Type, to: Type) -> Result<Datum<'a>> {
+        match crate::find_cast(from, to).map(|cast| cast.function) {
+            Some(Some(function)) => self.run(function, &[from], to, &[value]),
+            Some(None) => Ok(value),
+            None => Err(SqlError::internal(format!("no cast leads from {from} to {to}"))),
+        }
+    }
+
+    fn run(
+        &mut self,
+        function: &Function,
+        argument_types: &[Type],
+        result_type: Type,
+        arguments: &[Datum<'a>],
+    ) -> Result<Datum<'a>> {
+        let Body::Scalar(body) = function.body else {
+            return Err(SqlError::internal(format!("{function:?} is not scalar")));
+        };
+        let (context, arena) = (&mut *self.context, self.arena);
+        body.call(&mut Call { context, arena, argument_types, result_type }, arguments)
+    }
 }
 
 pub(crate) fn declared_cast(from: Type, to: Type) -> Option<Cast> {

@@ -1,7 +1,7 @@
 //! Markers that tie each SQL type to the Rust type in which a function's body handles it.
 
 use std::marker::PhantomData;
-use unlatch_types::{self as types, Bump, Datum, Result, SqlError, Type, datetime, json};
+use unlatch_types::{self as types, Bump, Datum, Result, SqlError, Type, datetime, json, search};
 
 pub trait Value {
     const TYPE: Type;
@@ -48,7 +48,7 @@ values! {
     Float4 Float8: f64 = |datum| datum.as_float(), |value, _| Datum::Float(value);
     Numeric: types::Numeric =
         |datum| types::Numeric::from_datum(datum), |value, arena| value.to_datum(arena);
-    Text Varchar Bpchar Name NodeTree Bytea Uuid Macaddr Macaddr8: &'a [u8] =
+    Text Varchar Bpchar Name NodeTree Citext Bytea Uuid Macaddr Macaddr8: &'a [u8] =
         |datum| datum.as_bytes(), |value, _| Datum::Bytes(value);
     Timestamp TimestampTz: types::Timestamp =
         |datum| types::Timestamp(datum.as_int()), |value, _| value.into();
@@ -67,6 +67,11 @@ values! {
     Inet Cidr: types::Network = |datum| types::Network::from_datum(datum), |value, arena| value.to_datum(arena);
     Bit Varbit: Vec<bool> = |datum| types::unpack_bits(datum), |value, arena| types::pack_bits(&value, arena);
     AclItem: types::AclItem = |datum| types::AclItem::from_datum(datum), |value, arena| value.to_datum(arena);
+    Jsonpath: Datum<'a> = |datum| datum, |value, _| value;
+    Hstore: json::Jsonb<'a> = |datum| json::Jsonb::from_datum(datum), |value, _| value.to_datum();
+    TsVector: search::Vector<'a> =
+        |datum| search::Vector::from_datum(datum), |value, arena| value.to_datum(arena);
+    TsQuery: search::Query<'a> = |datum| search::Query::from_datum(datum), |value, _| value.to_datum();
     Void: () = |_datum| (), |(), _| Datum::VOID;
 }
 

@@ -192,14 +192,19 @@ impl Route {
         conditions: &[Expr],
         need: &Need,
     ) -> Option<Self> {
-        let Narrowing { range, used } = narrow(&keys, conditions, true);
+        let Narrowing { range, used } = match index.is_inverted() {
+            true => crate::inverted::narrow(index, &keys, conditions)?,
+            false => narrow(&keys, conditions, true),
+        };
         let (equal, mut range) = range.split_equal();
-        let backward = direction(&keys, equal.len(), table, need);
+        let backward = direction(&keys, equal.len(), table, need).filter(|_| !index.is_inverted());
         if need.skips_nulls && backward.is_some() && matches!(range, KeyRange::All) {
             range = KeyRange::Between { start: None, end: None };
         }
         let legible = keys.iter().map_while(|key| match key.value {
-            Expr::Column(column) if key::is_reversible(key.ty) => Some(column),
+            Expr::Column(column) if key::is_reversible(key.ty) && !index.is_inverted() => {
+                Some(column)
+            }
             _ => None,
         });
         let scan = IndexScan {

@@ -19,6 +19,7 @@ mod family;
 mod grouping;
 mod hashed_exists;
 mod implication;
+mod inverted;
 mod join;
 mod key_range;
 mod lock;
@@ -43,6 +44,7 @@ pub use expression::{
     Apply, Call, Expr, Let, Quantified, RowExprs, Subquery, SubqueryKind, TestKey,
 };
 pub use family::*;
+pub use inverted::{Probe, class_of};
 pub use plan::*;
 pub use plan_forms::*;
 pub use rules::{ComputedIndex, Rules, Watch};

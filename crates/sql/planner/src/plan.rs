@@ -214,6 +214,8 @@ pub enum KeyRange {
     /// The strings that start as this LIKE pattern does.
     Like(Expr),
     Union(Vec<KeyRange>),
+    /// All that an inverted index is asked.
+    Terms(Box<crate::Probe>),
     /// In the index's order. It excludes NULL, even without bounds.
     Between {
         start: Option<KeyBound>,

@@ -12,6 +12,11 @@ const ONE_BOUND: f64 = 1.0 / 3.0;
 const TWO_BOUNDS: f64 = 0.002;
 const PATTERN: f64 = 0.01;
 const OTHER: f64 = 0.5;
+/// The operators that look for something inside a value.
+const SEARCHES: &[&str] = &[
+    "@>", "<@", "&&", "?", "?|", "?&", "@?", "@@", "@@@", "~~*", "~", "~*", "%", "<%", "%>", "<<%",
+    "%>>",
+];
 const ARRAY_ELEMENTS: f64 = 10.0;
 /// No plan for a table of fewer rows is bad enough to be worth making for each execution.
 const MANY_ROWS: f64 = 2000.0;
@@ -80,6 +85,7 @@ impl Estimator<'_> {
                 self.note_guess(&call.arguments[0], &call.arguments[1]);
                 PATTERN
             }
+            Expr::Call(call) if SEARCHES.contains(&call.function.name) => PATTERN,
             _ => OTHER,
         }
     }

@@ -49,6 +49,8 @@ impl Database {
         verifier: impl FnOnce() -> Result<String>,
     ) -> Result<Arc<Self>> {
         unlatch_functions::include(unlatch_sysviews::TOPICS);
+        unlatch_functions::include(unlatch_search::TOPICS);
+        unlatch_functions::include(unlatch_extensions::TOPICS);
         let engine = Engine::open(fs, config.engine_options())?;
         let catalog = SharedCatalog::open(&engine, unlatch_sysviews::definitions(), verifier)?;
         Ok(Arc::new(Self {

@@ -2,9 +2,7 @@
 
 use crate::backend::Core;
 use unlatch_binder::quote_identifier;
-use unlatch_types::{
-    Datum, DefaultEnvironment, DefinedType, Names, Oid, OwnedDatum, Result, Type, Typmod,
-};
+use unlatch_types::{Datum, DefaultEnvironment, Names, Oid, OwnedDatum, Result, Type, Typmod};
 
 impl Core {
     /// The `regclass` of a composite type.
@@ -33,12 +31,13 @@ impl Names for Core {
     fn format_type(&self, ty: Type, typmod: Option<Typmod>) -> String {
         let (named, brackets) =
             if let Type::Array(element) = ty { (element.get(), "[]") } else { (ty, "") };
-        let Some(DefinedType { oid, schema, name, .. }) = named.defined() else {
+        let of_extension = named.extension().and_then(|it| self.catalog.extension_schema(it));
+        let Some(schema) = named.defined().map(|it| it.schema).or(of_extension) else {
             return DefaultEnvironment.format_type(ty, typmod);
         };
+        let (oid, name) = (named.oid(), named.name());
         let visible = self.catalog.search_type(self.catalog.search_path(), name);
-        let schema =
-            self.schema_name(*schema).filter(|_| visible.is_none_or(|it| it.oid() != *oid));
+        let schema = self.schema_name(schema).filter(|_| visible.is_none_or(|it| it.oid() != oid));
         let prefix = schema.map_or(String::new(), |schema| format!("{}.", self.quote(&schema)));
         format!("{prefix}{}{brackets}", self.quote(name))
     }

@@ -38,6 +38,9 @@ impl Address {
         let constraint = |number| Member::Constraint(number);
         Some(match (part, scope.table(oid), scope.user_type(oid)) {
             (Part::Whole, _, Some(_)) => Self::new("pg_type", oid),
+            (Part::Whole, ..) if crate::extensions::installed(scope, oid).is_some() => {
+                Self::new("pg_extension", oid)
+            }
             (Part::Whole, ..) if scope.relation(oid).is_some() => Self::new("pg_class", oid),
             (Part::Whole, ..) if let Some(program) = scope.program(oid) => Self::new(
                 match program {
@@ -99,6 +102,10 @@ impl Gathered<'_, '_> {
         self.add(array, [own], b'i');
         if self.scope.table(self.owner).is_some() {
             self.add(own, [Address::column(self.owner, 0)], b'i');
+        } else if self.scope.installed(self.owner).is_some() {
+            [own, array]
+                .into_iter()
+                .for_each(|it| self.add(it, [Address::new("pg_extension", self.owner)], b'e'));
         } else if composite(self.scope, self.owner).next().is_some() {
             self.add(Address::column(relation_of(self.owner), 0), [own], b'i');
         }
@@ -215,7 +222,11 @@ fn comments<'a>(scope: &'a Scope<'_>, owner: Oid) -> impl Iterator<Item = (Addre
         .chain(indexes)
         .chain(triggers)
         .flat_map(|it| scope.commented(Object::whole(it)));
-    objects.filter_map(|object| {
+    // Every database has this extension, and the catalog keeps nothing of it.
+    let plpgsql = unlatch_types::Extension::Plpgsql;
+    let is_usual = owner == plpgsql.oid() && scope.comment(Object::whole(owner)).is_none();
+    let usual = is_usual.then(|| (Address::new("pg_extension", owner), plpgsql.comment()));
+    let stated = objects.filter_map(|object| {
         let address = match (object.part, scope.relation(object.oid)) {
             (Part::Constraint(_), Some(unlatch_catalog::Relation::Index(index, _))) => {
                 Address::new("pg_constraint", index.constraint_oid())
@@ -223,7 +234,8 @@ fn comments<'a>(scope: &'a Scope<'_>, owner: Oid) -> impl Iterator<Item = (Addre
             _ => Address::of(scope, object)?,
         };
         Some((address, &**scope.comment(object)?))
-    })
+    });
+    stated.chain(usual)
 }
 
 pub(crate) const SOURCES: Sources = rows! {

@@ -14,6 +14,7 @@ mod attributes;
 mod classes;
 mod constraints;
 mod dependencies;
+mod extensions;
 mod facts;
 mod families;
 mod functions;
@@ -45,6 +46,7 @@ static SOURCES: &[Sources] = &[
     classes::SOURCES,
     constraints::SOURCES,
     dependencies::SOURCES,
+    extensions::SOURCES,
     families::SOURCES,
     locks::SOURCES,
     namespaces::SOURCES,
@@ -61,8 +63,8 @@ static SOURCES: &[Sources] = &[
 
 /// The relations that are empty if they have no source, because their kind of object cannot exist.
 const ABSENT: &str = "\
-    pg_amproc pg_auth_members pg_available_extension_versions pg_available_extensions \
-    pg_conversion pg_db_role_setting pg_default_acl pg_event_trigger pg_extension \
+    pg_amproc pg_auth_members \
+    pg_conversion pg_db_role_setting pg_default_acl pg_event_trigger \
     pg_file_settings pg_foreign_data_wrapper pg_foreign_server pg_foreign_table pg_group \
     pg_ident_file_mappings pg_init_privs pg_largeobject pg_largeobject_metadata \
     pg_parameter_acl pg_policies pg_policy pg_prepared_xacts \

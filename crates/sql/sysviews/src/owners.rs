@@ -16,8 +16,12 @@ pub(crate) const TYPES: Lister = |scope| scope.user_types().map(|it| it.definiti
 /// Triggers go with their tables.
 pub(crate) const PROGRAMS: Lister =
     |scope| scope.programs().map(|it| it.oid()).filter(|&it| scope.trigger(it).is_none()).collect();
+pub(crate) const EXTENSIONS: Lister = |scope| {
+    let all = unlatch_types::Extension::ALL.iter();
+    all.filter(|&&it| scope.extension_schema(it).is_some()).map(|it| it.oid()).collect()
+};
 pub(crate) const OBJECTS: Lister = |scope| {
-    let mut all = [SCHEMAS, TABLES, TYPES, PROGRAMS].map(|list| list(scope)).concat();
+    let mut all = [SCHEMAS, TABLES, TYPES, PROGRAMS, EXTENSIONS].map(|list| list(scope)).concat();
     all.sort_unstable();
     all
 };

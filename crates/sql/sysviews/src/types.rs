@@ -28,7 +28,8 @@ impl Physical {
         if ty.labels().is_some() {
             return Self { is_by_value: true, alignment: b'i', storage: b'p' };
         }
-        let is_wide = ty.element().or(ty.subtype()).is_none_or(|it| Self::of(it).alignment == b'd');
+        let is_wide = ty.extension().is_none()
+            && ty.element().or(ty.subtype()).is_none_or(|it| Self::of(it).alignment == b'd');
         Self { is_by_value: false, alignment: if is_wide { b'd' } else { b'i' }, storage: b'x' }
     }
 }
@@ -58,6 +59,13 @@ pub(crate) fn composite<'a>(
 
 /// The type that an object is or has, and that of its arrays, each with its schema.
 pub(crate) fn types_of(scope: &Scope<'_>, owner: Oid) -> Vec<(Type, Oid)> {
+    if let Some((extension, schema)) = crate::extensions::installed(scope, owner) {
+        return extension
+            .ty()
+            .into_iter()
+            .flat_map(|ty| [(ty, schema), (ty.array_or_self(), schema)])
+            .collect();
+    }
     let row_type = || scope.table(owner).filter(|it| it.has_row_type()).map(|it| it.row_type());
     let own = scope.user_type(owner).map(|it| it.ty()).or_else(row_type);
     let both = own.and_then(|ty| Some(([ty, ty.array_or_self()], ty.defined()?.schema)));
@@ -71,7 +79,7 @@ fn family(ty: Type) -> (u8, &'static str) {
         Some(Kind::Domain(_)) => (b'd', "domain"),
         Some(Kind::Range(_)) => (b'r', "range"),
         Some(Kind::Composite(_)) => (b'c', "record"),
-        _ => (b'b', "array"),
+        _ => (b'b', if ty.element().is_some() { "array" } else { ty.name() }),
     }
 }
 
@@ -122,9 +130,9 @@ pub(crate) const SOURCES: Sources = rows! {
             Some(Kind::Composite(_)) => owner,
             _ => Oid::INVALID,
         },
-        typsubscript: ty.kind().map_or_else(|| function(ty, "subscript_handler"), |_| Oid::INVALID),
+        typsubscript: if let Type::Array(_) = ty { function(ty, "subscript_handler") } else { Oid::INVALID },
         typelem: if let Type::Array(element) = ty { element.get().oid() } else { Oid::INVALID },
-        typarray: ty.kind().map_or(Oid::INVALID, |_| ty.array_or_self().oid()),
+        typarray: if let Type::Array(_) = ty { Oid::INVALID } else { ty.array_or_self().oid() },
         typinput: function(ty, "in"),
         typoutput: output_function(ty, "typoutput", "out"),
         typreceive: function(ty, "recv"),

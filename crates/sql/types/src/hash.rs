@@ -39,6 +39,7 @@ fn of_value(ty: Type, value: Datum<'_>) -> u64 {
         (Order::Span, _) => of_integer(Interval::from_datum(value).span() as i64),
         (Order::Bytewise, _) => lookup3(value.as_bytes()),
         (Order::Padded, _) => lookup3(unpadded(value.as_bytes())),
+        (Order::Caseless, _) => lookup3(&ty.sort_key(value)),
         (Order::Decimal, _) => of_numeric(value),
         _ => {
             let mut bytes = Vec::new();

@@ -62,6 +62,7 @@ pub fn encode(ty: Type, value: Datum<'_>, order: SortOrder, out: &mut Vec<u8>) {
         Order::Span => encode_span(Interval::from_datum(value).span(), out),
         Order::Document => Jsonb::from_datum(value).encode_key(out),
         Order::Decimal => encode_numeric(&Numeric::unpack(value.as_bytes()), out),
+        Order::Caseless | Order::Keyed => encode_bytes(&ty.sort_key(value), out),
         Order::Derived => ty.encode_derived_key(value, out),
     }
     if order.descending {

@@ -19,8 +19,10 @@ mod directory;
 mod enumeration;
 mod environment;
 mod error;
+mod extension;
 mod hash;
 pub mod json;
+pub mod jsonpath;
 pub mod key;
 mod multirange;
 mod network;
@@ -29,6 +31,7 @@ mod privilege;
 mod range;
 mod record;
 mod row;
+pub mod search;
 mod sqlstate;
 mod standard_domains;
 #[cfg(test)]
@@ -47,6 +50,7 @@ pub use codec::{
     parse_hex, split_identifier, truncate_name, unpack_bits, unpadded, validate_text,
     widened_address,
 };
+pub use codec::{pack_pairs, pair_value};
 pub use collation::Collation;
 pub use conduct::{CastContext, Volatility};
 pub use datetime::{DateStyle, IntervalStyle, TimeZone, Timestamp};
@@ -56,6 +60,7 @@ pub use directory::Directory;
 pub use enumeration::{Label, Labels};
 pub use environment::{ByteaOutput, DefaultEnvironment, Environment, Names};
 pub use error::{ErrorFields, Result, Severity, SqlError};
+pub use extension::Extension;
 pub use hash::partition_hash;
 pub use key::SortOrder;
 pub use multirange::Multirange;

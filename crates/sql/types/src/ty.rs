@@ -83,6 +83,10 @@ pub(crate) enum Order {
     Bytewise,
     /// Likewise, ignoring trailing blanks.
     Padded,
+    /// Likewise, in lower case.
+    Caseless,
+    /// By the codec's `sort_key`.
+    Keyed,
     /// By the parts of the value, or by the type's definition: see `derived.rs`.
     Derived,
 }
@@ -226,8 +230,6 @@ types! {
     Regoper     = 2203 "regoper"     "regoper"                     4  Numeric  U32      Signed   Regoper;
     Regoperator = 2204 "regoperator" "regoperator"                 4  Numeric  U32      Signed   Regoperator;
     Regcollation = 4191 "regcollation" "regcollation"              4  Numeric  U32      Signed   Regcollation;
-    Regconfig   = 3734 "regconfig"   "regconfig"                   4  Numeric  U32      Signed   Regconfig;
-    Regdictionary = 3769 "regdictionary" "regdictionary"           4  Numeric  U32      Signed   Regdictionary;
     /// Says where the catalog keeps an expression.
     NodeTree    = 194  "pg_node_tree" "pg_node_tree"               -1 Internal Variable Bytewise Text;
     Cid         = 29   "cid"         "cid"                         4  User     U32      Signed   ObjectId;
@@ -250,6 +252,14 @@ types! {
     Uuid        = 2950 "uuid"        "uuid"                        16 User     Variable Bytewise UniqueId;
     PgLsn       = 3220 "pg_lsn"      "pg_lsn"                      8  User     I64      Unsigned LogPosition;
     Jsonb       = 3802 "jsonb"       "jsonb"                       -1 User     Variable Document ParsedJson;
+    Jsonpath    = 4072 "jsonpath"    "jsonpath"                    -1 User     Variable Bytewise PathText;
+    TsVector    = 3614 "tsvector"    "tsvector"                    -1 User     Variable Keyed    Lexemes;
+    TsQuery     = 3615 "tsquery"     "tsquery"                     -1 User     Variable Keyed    TextQuery;
+    Regconfig   = 3734 "regconfig"   "regconfig"                   4  Numeric  U32      Signed   Regconfig;
+    Regdictionary = 3769 "regdictionary" "regdictionary"           4  Numeric  U32      Signed   Regdictionary;
+    /// This and the next belong to [extensions](crate::Extension).
+    Citext      = 16385 "citext"     "citext"                      -1 String   Variable Caseless Text;
+    Hstore      = 16388 "hstore"     "hstore"                      -1 User     Variable Document Pairs;
     Xid8        = 5069 "xid8"        "xid8"                        8  User     I64      Signed   Int8;
 
     Int4Range   = 3904 "int4range"   "int4range"                   -1 Range    Variable Derived  Int4Range;
@@ -318,7 +328,8 @@ impl Type {
     /// By `pg_type.typname`, which is what the parser turns SQL's spellings into.
     pub fn from_name(name: &str) -> Option<Type> {
         let find = |name| Self::ALL.iter().copied().find(|ty| ty.definition().name == name);
-        find(name).or_else(|| find(name.strip_prefix('_')?)?.array().ok())
+        let found = find(name).or_else(|| find(name.strip_prefix('_')?)?.array().ok());
+        found.filter(|ty| ty.extension().is_none())
     }
 
     #[inline]
@@ -384,7 +395,8 @@ impl Type {
     }
 
     const fn lacks_order(self) -> bool {
-        self.is_polymorphic() || matches!(self, Self::Void | Self::Unknown | Self::Json)
+        self.is_polymorphic()
+            || matches!(self, Self::Void | Self::Unknown | Self::Json | Self::Jsonpath)
     }
 
     /// Whether its values are [`Datum::Bytes`], and so may be stored out of line.
@@ -408,9 +420,14 @@ impl Type {
         matches!(self.definition().name.as_bytes(), [b'r', b'e', b'g', ..])
     }
 
+    /// Likewise, where the name must be looked up in the catalog.
+    pub const fn names_catalog_object(self) -> bool {
+        self.names_object() && !matches!(self, Self::Regconfig | Self::Regdictionary)
+    }
+
     fn reads_with_session(self) -> bool {
         self == Self::AclItem
-            || self.names_object()
+            || self.names_catalog_object()
             || self.range().unwrap_or(self).subtype().unwrap_or(self).is_temporal()
     }
 
@@ -470,7 +487,26 @@ impl Type {
             Order::Padded => {
                 codec::unpadded(left.as_bytes()).cmp(codec::unpadded(right.as_bytes()))
             }
+            Order::Caseless | Order::Keyed => self.compare_by_key(left, right),
             Order::Derived => self.compare_derived(left, right),
+        }
+    }
+
+    #[inline(never)]
+    fn compare_by_key(self, left: Datum<'_>, right: Datum<'_>) -> Ordering {
+        if self.order() == Order::Keyed {
+            return self.sort_key(left).cmp(&self.sort_key(right));
+        }
+        let [left, right] =
+            [left, right].map(|it| it.as_bytes().iter().map(u8::to_ascii_lowercase));
+        left.cmp(right)
+    }
+
+    #[inline(never)]
+    pub(crate) fn sort_key(self, value: Datum<'_>) -> Vec<u8> {
+        match self.order() {
+            Order::Caseless => value.as_bytes().to_ascii_lowercase(),
+            _ => self.definition().codec.sort_key(value),
         }
     }
 

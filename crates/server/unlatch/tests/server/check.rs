@@ -11,6 +11,8 @@ fn stopped_server(signal: Signal) -> Server {
     server.connect().run(
         "CREATE TABLE t (id int PRIMARY KEY, word text);
          CREATE INDEX by_word ON t (word DESC);
+         CREATE EXTENSION pg_trgm;
+         CREATE INDEX by_trigrams ON t USING gin (word gin_trgm_ops) WHERE id % 10 = 0;
          INSERT INTO t SELECT id, 'needle' || id FROM generate_series(1, 3000) AS id;
          UPDATE t SET word = NULL WHERE id % 7 = 0;
          DELETE FROM t WHERE id > 2000",

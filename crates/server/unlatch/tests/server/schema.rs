@@ -80,3 +80,22 @@ fn partitions_and_their_indexes_survive_a_crash() {
     client.run("ALTER TABLE parent DROP CONSTRAINT parent_a_check; UPDATE parent SET a = -a");
     assert_eq!(client.run("SELECT a FROM child"), "-7");
 }
+
+#[test]
+fn extensions_and_their_users_survive_a_crash() {
+    let mut server = Server::start(&[]);
+    server.connect().run(
+        "CREATE SCHEMA tools; CREATE EXTENSION citext SCHEMA tools; CREATE EXTENSION pg_trgm;
+         CREATE EXTENSION hstore; DROP EXTENSION hstore;
+         CREATE TABLE t (names tools.citext[], note text CHECK (similarity(note, 'x') < 1));
+         CREATE INDEX ON t USING gin (names, note gin_trgm_ops);
+         INSERT INTO t VALUES ('{Ann}', 'needle'), ('{Bob}', 'needle')",
+    );
+    server.restart(Signal::KILL);
+    let mut client = server.connect();
+    assert_eq!(client.run("SELECT count(*) FROM pg_extension"), "3");
+    client.run("INSERT INTO t VALUES ('{ANN}', 'needles')");
+    let search = "SELECT count(*) FROM t WHERE names @> '{ann}' AND note LIKE '%eedl%'";
+    assert_eq!(client.run(search), "2");
+    assert!(client.run(&format!("EXPLAIN {search}")).contains("Index Scan"));
+}

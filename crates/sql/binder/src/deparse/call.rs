@@ -51,12 +51,19 @@ impl Printer<'_, '_> {
         self.phrase(node, text, Form::Call)
     }
 
-    pub(super) fn function_name(&self, _function: &Function, written: &[&str]) -> Result<String> {
-        Ok(quote_identifier(required(written.last())?))
+    pub(super) fn function_name(&self, function: &Function, written: &[&str]) -> Result<String> {
+        Ok(self.binder.names().member_prefix(function.extension)
+            + &quote_identifier(required(written.last())?))
     }
 
-    pub(super) fn operator_name(&self, _operator: &Function, written: &[&str]) -> Result<String> {
-        required(written.last()).map(|symbol| symbol.to_string())
+    pub(super) fn operator_name(&self, operator: &Function, written: &[&str]) -> Result<String> {
+        let (prefix, symbol) =
+            (self.binder.names().member_prefix(operator.extension), required(written.last())?);
+        Ok(if prefix.is_empty() {
+            symbol.to_string()
+        } else {
+            format!("OPERATOR({prefix}{symbol})")
+        })
     }
 
     /// `type(value)` for a cast, or `field(row)`.

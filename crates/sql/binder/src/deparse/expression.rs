@@ -66,6 +66,7 @@ impl Printer<'_, '_> {
                 let text = format!("{} COLLATE {name}", self.operand(&value, Within::Other));
                 Ok(Phrase { text: self.enclosed(text), form: Form::Loose, ..value })
             }
+            Node::JsonFuncExpr(call) => self.json_query(call),
             Node::SubLink(link) => self.subquery(link),
             _ => Err(SqlError::unsupported("printing an expression of this form")),
         }

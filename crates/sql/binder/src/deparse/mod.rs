@@ -11,6 +11,7 @@ mod constant;
 mod definition;
 mod expression;
 mod from;
+mod json_query;
 mod locking;
 mod naming;
 mod notes;

@@ -32,7 +32,7 @@ impl Key {
         }
         address! {
             A_ArrayExpr A_Expr A_Indirection CaseExpr CoalesceExpr ColumnRef FuncCall MinMaxExpr
-            ParamRef RowExpr SQLValueFunction SubLink TypeCast
+            JsonFuncExpr ParamRef RowExpr SQLValueFunction SubLink TypeCast
             JoinExpr RangeFunction RangeSubselect RangeVar
         }
     }

@@ -94,7 +94,9 @@ fn index_clauses(
     let mut keys = Vec::new();
     for part in &index.columns {
         let value = key_phrase(writer, table, part.column, part.expression.as_ref())?;
-        let mut text = key_text(&value, part.collation, part.class.map(|class| class.name));
+        let class =
+            part.class.map(|it| writer.binder.names().member_prefix(it.extension()) + it.name);
+        let mut text = key_text(&value, part.collation, class.as_deref());
         text += order_words(part.order);
         text.extend(part.operator.iter().filter(|_| excludes).map(|it| format!(" WITH {it}")));
         keys.push(text);

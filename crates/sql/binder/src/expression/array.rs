@@ -1,14 +1,12 @@
 //! `ARRAY[...]`, and ANY and ALL over an array.
 
-use super::operator::no_operator;
-use super::overload::choose_operator;
 use crate::binder::Binder;
 use crate::error::{At, required};
 use crate::names::identifiers;
 use crate::{Expr, Location};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::{A_ArrayExpr, A_Expr};
-use unlatch_functions::{Construct, Volatility, operators_named};
+use unlatch_functions::{Construct, Volatility, all_operators};
 use unlatch_types::{Result, SqlError, SqlState, Type, Typmod};
 
 impl Binder<'_> {
@@ -71,13 +69,12 @@ impl Binder<'_> {
         let element = array.ty.element().or((array.ty == Type::Unknown).then_some(Type::Unknown));
         let given = [value.ty, element.ok_or_else(|| misuse("array on right side"))?];
 
-        let candidates = self.builtin_name(name)?.map_or(&[][..], operators_named);
-        let operator = choose_operator(candidates, &given)
-            .map_err(|problem| no_operator(problem, &name.join("."), &given))?;
+        let operator = self.find_operator(name, &given)?;
         if operator.result != Type::Bool {
             return Err(misuse("operator to yield boolean"));
         }
-        let position = required(candidates.iter().position(|&each| each == operator.declared()))?;
+        let position =
+            required(all_operators(operator.name).position(|each| each == operator.declared()))?;
         let arguments = vec![
             self.coerce(value, operator.arguments[0])?,
             self.coerce(array, operator.arguments[1].array()?)?,

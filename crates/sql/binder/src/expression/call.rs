@@ -26,12 +26,10 @@ impl Binder<'_> {
         let (mut arguments, names) = self.named_arguments(call.args())?;
         self.add_grouped_arguments(call, &name, &mut arguments)?;
         let notation = Notation { names: &names, is_spread: call.func_variadic };
-        let function = match choose(
-            &name,
-            self.builtin_name(&name)?.map_or(&[], functions_named),
-            &arguments,
-            notation,
-        ) {
+        let candidates = self.with_members(&name, |it| {
+            Ok(it.builtin_name(&name)?.map_or(&[][..], functions_named).to_vec())
+        })?;
+        let function = match choose(&name, &candidates, &arguments, notation) {
             Ok(function) => function,
             Err(error) => match self.find_type(&name, Location(call.location)) {
                 Ok(range)
@@ -65,6 +63,7 @@ impl Binder<'_> {
                 }
             },
         };
+        self.depend_on_member(function)?;
         check_form(function, call)?;
         self.note_function(call, function);
         let arguments = self.arguments_for(function, in_order(function, arguments, notation)?)?;
@@ -198,11 +197,6 @@ fn choose(
         let types: Vec<_> = given.iter().map(Type::to_string).collect();
         let (state, verdict, reason) = match problem {
             NoChoice::Unusable(error) => return error,
-            NoChoice::Undefined
-                if name.last().is_some_and(|name| name.starts_with("jsonb_path_")) =>
-            {
-                return SqlError::unsupported("an SQL/JSON path");
-            }
             NoChoice::Undefined => (
                 SqlState::UNDEFINED_FUNCTION,
                 "does not exist",

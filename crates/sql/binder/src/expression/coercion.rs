@@ -56,7 +56,7 @@ impl Binder<'_> {
                     return cast(expr, to);
                 }
                 // A date or a time asks the environment only if it must, and that is noticed there.
-                self.depends_on_connection |= to.contains(Type::names_object);
+                self.depends_on_connection |= to.contains(Type::names_catalog_object);
                 self.constrained(Expr::constant(value, to).located(expr.location))
             }
             (Type::Unknown, &ExprKind::Parameter(index)) => {

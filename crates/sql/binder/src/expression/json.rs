@@ -22,6 +22,7 @@ pub(crate) fn json_column_name(node: Node<'_>) -> Option<&'static str> {
         Node::JsonArrayAgg(_) => "json_arrayagg",
         Node::JsonParseExpr(_) => "json",
         Node::JsonScalarExpr(_) => "json_scalar",
+        Node::JsonFuncExpr(call) => super::json_query_name(call),
         Node::JsonSerializeExpr(_) => "json_serialize",
         _ => return None,
     })
@@ -167,14 +168,14 @@ impl Binder<'_> {
         Ok([key, self.json_value(required(member.value())?)?])
     }
 
-    fn json_value(&mut self, node: &JsonValueExpr) -> Result<Expr> {
+    pub(super) fn json_value(&mut self, node: &JsonValueExpr) -> Result<Expr> {
         let mut value = self.expression(node.raw_expr())?;
         self.resolve_unknown(&mut value)?;
         self.formatted(value, node.format())
     }
 
     /// With FORMAT JSON, a string is a document's text rather than a JSON string.
-    fn formatted(&mut self, value: Expr, format: Option<&JsonFormat>) -> Result<Expr> {
+    pub(super) fn formatted(&mut self, value: Expr, format: Option<&JsonFormat>) -> Result<Expr> {
         let Some(format) = format.filter(|it| it.format_type != JsonFormatType::JS_FORMAT_DEFAULT)
         else {
             return Ok(value);
@@ -202,7 +203,7 @@ impl Binder<'_> {
         }
     }
 
-    fn json_returning(&mut self, output: Option<&JsonOutput>) -> Result<Returning> {
+    pub(super) fn json_returning(&mut self, output: Option<&JsonOutput>) -> Result<Returning> {
         let Some(output) = output else { return Ok(None) };
         output.returning().and_then(|it| it.format()).map_or(Ok(()), check_encoding)?;
         resolve_type(self, required(output.type_name())?).map(Some)

@@ -9,8 +9,10 @@ mod collation;
 mod conditional;
 mod derived;
 mod domain;
+mod extension;
 mod indirection;
 mod json;
+mod json_query;
 mod json_subscript;
 mod local;
 mod operator;
@@ -26,6 +28,7 @@ pub use collation::check_collatable;
 pub(crate) use collation::{collate, collation_named};
 pub use domain::{breaks_constraint, store_domain_check};
 pub(crate) use json::json_column_name;
+pub(crate) use json_query::json_query_name;
 pub(crate) use overload::parameter_type;
 pub use type_name::parse_type;
 pub(crate) use type_name::{resolve_type, type_named};
@@ -68,6 +71,7 @@ impl Binder<'_> {
             Node::MergeSupportFunc(call) => binder.merge_action(Location(call.location)),
             Node::CollateClause(clause) => binder.collate_clause(clause),
             Node::SubLink(link) => binder.subquery(link).at(Location(link.location)),
+            Node::JsonFuncExpr(call) => binder.json_query(call),
             Node::JsonIsPredicate(test) => binder.is_json(test),
             _ if json_column_name(node).is_some() => binder.json_constructor(node),
             _ => Err(not_an_expression(node)),

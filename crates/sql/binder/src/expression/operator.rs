@@ -12,7 +12,7 @@ use crate::{Expr, ExprKind, Location};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::A_Expr;
 use pg_raw_parse::raw::A_Expr_Kind::*;
-use unlatch_functions::{CastContext, operators_named};
+use unlatch_functions::{CastContext, Function, operators_named};
 use unlatch_types::{Result, SqlError, SqlState, Type};
 
 impl Binder<'_> {
@@ -57,10 +57,21 @@ impl Binder<'_> {
 
     fn call_operator(&mut self, name: &[&str], operands: Vec<Expr>) -> Result<Expr> {
         let given: Vec<_> = operands.iter().map(|operand| operand.ty).collect();
-        let candidates = self.builtin_name(name)?.map_or(&[][..], operators_named);
-        let function = choose_operator(candidates, &given)
-            .map_err(|problem| no_operator(problem, &name.join("."), &given))?;
+        let function = self.find_operator(name, &given)?;
         Ok(Expr::call(function, self.arguments_for(function, operands)?, function.result))
+    }
+
+    pub(super) fn find_operator(
+        &mut self,
+        name: &[&str],
+        given: &[Type],
+    ) -> Result<&'static Function> {
+        let candidates = self.with_members(name, |it| {
+            Ok(it.builtin_name(name)?.map_or(&[][..], operators_named).to_vec())
+        })?;
+        let function = choose_operator(&candidates, given)
+            .map_err(|problem| no_operator(problem, &name.join("."), given))?;
+        self.depend_on_member(function).map(|()| function)
     }
 
     /// Binds `left = right`, and returns it with copies of its converted operands.
@@ -169,9 +180,6 @@ pub(super) fn no_operator(problem: NoChoice, name: &str, given: &[Type]) -> SqlE
     };
     match problem {
         NoChoice::Unusable(error) => error,
-        NoChoice::Undefined if given[0] == Type::Jsonb && matches!(name, "@?" | "@@") => {
-            SqlError::unsupported("an SQL/JSON path")
-        }
         NoChoice::Undefined => {
             let message = format!("operator does not exist: {signature}");
             SqlError::new(SqlState::UNDEFINED_FUNCTION, message).with_hint(format!(

@@ -12,11 +12,11 @@ use unlatch_types::{Oid, Result, SqlError, SqlState, Type, Typmod};
 
 /// PostgreSQL's other types, which are refused rather than said not to exist.
 const NOT_BUILT: &str = "bigserial box cid circle datemultirange daterange \
-    int2vector int4multirange int4range int8multirange int8range jsonpath \
+    int2vector int4multirange int4range int8multirange int8range \
     line lseg macaddr macaddr8 money nummultirange numrange oidvector path pg_snapshot point \
-    polygon record event_trigger internal cstring regcollation regconfig regdictionary regnamespace regoper regoperator \
+    polygon record event_trigger internal cstring regcollation regnamespace regoper regoperator \
     regproc regprocedure regrole serial serial2 serial4 serial8 smallserial \
-    tsmultirange tsquery tsrange tstzmultirange tstzrange tsvector txid_snapshot xid \
+    tsmultirange tsrange tstzmultirange tstzrange txid_snapshot xid \
     xid8 xml";
 
 pub(crate) fn resolve_type(binder: &mut Binder<'_>, name: &TypeName) -> Result<(Type, Typmod)> {
@@ -54,7 +54,12 @@ impl Binder<'_> {
 
     /// Locks a type that is not built in, and records that the statement depends on it.
     pub(crate) fn depend_on_type(&mut self, ty: Type) -> Result<()> {
-        let (object, lock) = (owner(ty.oid()), LockMode::AccessShare);
+        self.depend_on_object(owner(ty.oid()), ty.name())
+    }
+
+    /// Likewise for a type, a table or an extension, by its OID.
+    pub(super) fn depend_on_object(&mut self, object: Oid, name: &str) -> Result<()> {
+        let lock = LockMode::AccessShare;
         if object < Oid::FIRST_USER || self.dependencies.iter().any(|it| it.table == object) {
             return Ok(());
         }
@@ -63,7 +68,8 @@ impl Binder<'_> {
         let version = catalog.user_type(object).map(|it| it.version);
         let version = version
             .or(catalog.table(object).map(|it| it.version))
-            .ok_or_else(|| undefined(ty.name()))?;
+            .or(catalog.installed(object).map(|it| it.version))
+            .ok_or_else(|| undefined(name))?;
         self.dependencies.push(Dependency { table: object, version, lock });
         Ok(())
     }

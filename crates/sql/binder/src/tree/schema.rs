@@ -28,6 +28,7 @@ pub enum SchemaChange {
         with_data: bool,
     },
     Type(crate::TypeChange),
+    Extension(crate::ExtensionChange),
     CreateSequence(NewRelation, SequenceOptions),
     AlterSequence {
         name: RelationName,
@@ -200,6 +201,7 @@ impl SchemaChange {
             Self::Cluster(..) => "CLUSTER",
             Self::CreateTableAs { .. } => "CREATE TABLE AS",
             Self::Type(change) => change.tag(),
+            Self::Extension(change) => change.tag(),
             Self::CreateView(_) => "CREATE VIEW",
             Self::CreateSequence(..) => "CREATE SEQUENCE",
             Self::AlterSequence { .. } => "ALTER SEQUENCE",

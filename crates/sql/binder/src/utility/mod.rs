@@ -6,6 +6,7 @@ mod control;
 mod create_table;
 mod cursor;
 mod explain;
+mod extension;
 mod family;
 mod from_query;
 mod index;
@@ -26,6 +27,8 @@ pub(crate) use index::stated_order;
 pub(crate) use option::{boolean_option, text_option};
 pub use tuning::update_options;
 
+pub use extension::ExtensionChange;
+
 use crate::binder::Binder;
 use crate::error::{At, malformed, refuse, required, syntax_error};
 use crate::names::identifiers;
@@ -42,6 +45,9 @@ impl Binder<'_> {
         let schema = |change| Utility::Schema(Box::new(change));
         Ok(match node {
             _ if let Some(change) = self.type_change(node)? => schema(SchemaChange::Type(change)),
+            _ if let Some(change) = extension::extension_change(node)? => {
+                schema(SchemaChange::Extension(change))
+            }
             Node::TransactionStmt(statement) => control::transaction(statement)?,
             Node::VariableSetStmt(statement) => control::set(self, statement)?,
             Node::VariableShowStmt(statement) => match required(statement.name())? {

@@ -78,8 +78,9 @@ fn resolve(
     };
     part.collation.map_or(Ok(()), |_| check_collatable(value.ty))?;
     let method = strategy.method();
-    let stated = part.class.as_deref().map(|name| index_key::class_named(method, name));
-    let class = index_key::class_for(method, stated.transpose()?, value.ty)?;
+    let stated =
+        part.class.as_deref().map(|name| index_key::class_named(host, method, name)).transpose()?;
+    let class = index_key::class_for(host, method, stated, value.ty)?;
     let collation = match class.is_some_and(|class| class.is_bytewise()) {
         true => Some(Collation::DEFAULT),
         false => part.collation.or(value.ty.collation().map(|(collation, _)| collation)),

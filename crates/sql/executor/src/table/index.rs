@@ -1,6 +1,6 @@
 //! Index entries, and filling a new index.
 
-use super::{Differences, exclusion, stored_value, violation};
+use super::{Differences, exclusion, stored_value, terms, violation};
 use crate::node::Pace;
 use crate::sorter::{Sorted, Sorter};
 use crate::{Host, Pooled};
@@ -46,7 +46,7 @@ impl<'a> Row<'a> {
     }
 
     /// Sets `key` to that of the row's entry, or empties it if there is to be none. True if no
-    /// other row may have the same values.
+    /// other row may have the same values. For an inverted index it is a list: see [`terms::keys`].
     pub fn index_key(&self, index: &Index, key: &mut Vec<u8>, host: &mut dyn Host) -> Result<bool> {
         key.clear();
         let computed =
@@ -58,6 +58,10 @@ impl<'a> Row<'a> {
                     (self.table.definition.columns[part.column].ty, self.value(part.column, host)?)
                 }
                 Some(keys) if keys.is_empty() => return Ok(false),
+                Some(values) if index.is_inverted() => {
+                    terms::list(index, values, self.id, key);
+                    return Ok(false);
+                }
                 Some(keys) => keys[place],
             };
             key::encode(ty, value, part.order, key);
@@ -145,10 +149,9 @@ pub(super) fn sort_entries(
             if !is_unique && index.kind == IndexKind::PrimaryKey {
                 return Err(violation::null_in_primary_key(row, index, host)?);
             }
-            if key.is_empty() {
-                continue;
+            for key in terms::keys(index, &key) {
+                sorter.push(host.storage().engine(), key, if is_unique { UNIQUE } else { &[] })?;
             }
-            sorter.push(host.storage().engine(), &key, if is_unique { UNIQUE } else { &[] })?;
         }
         pace.end_batch(host)?;
     }

@@ -1,17 +1,19 @@
 //! Table access: rows in a tree, their large values in a second, and a tree for each index.
 //!
 //! An index entry's key is the keys of the row's indexed values and then the row's id. Its value
-//! is empty.
+//! is empty. For an inverted index, see `terms.rs`.
 
 mod exclusion;
 mod index;
 mod overflow;
 mod partition;
+mod postings;
 mod ranges;
 mod reader;
 mod reconcile;
 mod refresh;
 mod rules;
+mod terms;
 mod version;
 mod violation;
 mod writer;

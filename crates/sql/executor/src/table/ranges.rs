@@ -86,7 +86,7 @@ impl<'a> Keys<'a, '_> {
         spans: &mut Vec<Span>,
     ) -> Result<()> {
         match range {
-            KeyRange::All => spans.push(starting_with(from)),
+            KeyRange::All | KeyRange::Terms(_) => spans.push(starting_with(from)),
             KeyRange::Between { start, end } => {
                 let mut below = from.clone();
                 if self.bound([start, end], column, &mut from, &mut below)? {

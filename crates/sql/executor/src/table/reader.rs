@@ -1,5 +1,6 @@
 //! Finds a scan's rows, in the table itself or through an index.
 
+use super::postings::Postings;
 use super::ranges::{Keys, Span};
 use crate::execution::Scope;
 use crate::{Host, Pooled, reusable};
@@ -25,6 +26,8 @@ pub struct Reader {
     below: Vec<u8>,
     /// The parts of the index that are yet to be sought, the next one last.
     spans: Vec<Span>,
+    /// In place of the cursor, for an inverted index.
+    postings: Option<Box<Postings>>,
     keeps_versions: bool,
 }
 
@@ -33,6 +36,7 @@ reusable!(Reader, |reader| {
     reader.from.scrub();
     reader.below.scrub();
     reader.spans.clear();
+    reader.postings = None;
     reader.keeps_versions = false;
 });
 
@@ -67,7 +71,7 @@ impl Reader {
             }
         }
         reader.has_more = match &scan.index {
-            Some(index) => reader.seek(index, scope, host)?,
+            Some(index) => reader.seek(scan, index, scope, host)?,
             None => {
                 reader.cursor.seek(scan.table.tree, &[], None, Direction::Forward);
                 if let Some(bytes) = scan.prefix_bytes {
@@ -87,6 +91,7 @@ impl Reader {
     /// False if the cursor was given no range.
     fn seek<'a>(
         &mut self,
+        scan: &Scan,
         index: &'a IndexScan,
         scope: &Scope<'a>,
         host: &mut dyn Host,
@@ -105,6 +110,11 @@ impl Reader {
                     return Ok(false);
                 }
                 self.cursor.seek(index.tree, &self.from, Some(&self.below), direction(index));
+            }
+            KeyRange::Terms(probe) => {
+                self.postings =
+                    Some(Postings::open(scan.table.tree, index, probe, scope, keys.host)?.into());
+                return Ok(false);
             }
             _ => {
                 self.spans = keys.spans(&index.next_column, index.equal.len(), &self.from)?;
@@ -126,7 +136,11 @@ impl Reader {
         host: &mut dyn Host,
     ) -> Result<Option<Found<'a>>> {
         if self.unread.is_empty() && !self.fetch(scan, wanted, scope, host)? {
-            return Ok(None);
+            return if self.postings.is_some() {
+                self.search(scan, wanted, scope, host)
+            } else {
+                Ok(None)
+            };
         }
         let entries = self.unread.start..self.unread.end.min(self.unread.start + wanted);
         self.unread.start = entries.end;
@@ -134,22 +148,31 @@ impl Reader {
             Some(index) if index.is_covering && !self.keeps_versions => {
                 self.rebuild(entries, scan, index, scope)?
             }
-            Some(_) => self.follow(entries, scan, scope, host)?,
+            Some(_) => {
+                let ids = entries.map(|at| RowId::from_key(self.cursor.entry(at).key));
+                follow(ids, &mut self.row_cursor, self.keeps_versions, scan, scope, host)?
+            }
             None => self.take(entries, scope),
         };
-        if scan.filter.values.is_empty() {
-            return Ok(Some(found));
+        filter(found, scan, scope, host)
+    }
+
+    #[cold]
+    fn search<'a>(
+        &mut self,
+        scan: &'a Scan,
+        wanted: usize,
+        scope: &Scope<'a>,
+        host: &mut dyn Host,
+    ) -> Result<Option<Found<'a>>> {
+        let Some(postings) = &mut self.postings else { return Ok(None) };
+        let ids = postings.take(wanted, scope.inputs.snapshot()?, host)?;
+        if ids.is_empty() {
+            return Ok(None);
         }
-        let (arena, snapshot) = (scope.arena, scope.inputs.snapshot()?);
-        let columns = &scan.filter.columns;
-        let batch = super::decode(&scan.table, columns, found, snapshot, arena, host)?;
-        let passed = scope.matching(&scan.filter.values, batch, host)?;
-        let versions = if found.versions.is_empty() { &[] } else { passed };
-        Ok(Some(Found {
-            rows: arena.alloc_slice_fill_iter(passed.iter().map(|&at| found.rows[at as usize])),
-            versions: arena
-                .alloc_slice_fill_iter(versions.iter().map(|&at| found.versions[at as usize])),
-        }))
+        let found =
+            follow(ids.into_iter(), &mut self.row_cursor, self.keeps_versions, scan, scope, host)?;
+        filter(found, scan, scope, host)
     }
 
     fn fetch(
@@ -210,31 +233,52 @@ impl Reader {
         }
         Ok(Found { rows: rows.into_bump_slice(), versions: &[] })
     }
+}
 
-    /// The entries are an index's, and name the rows.
-    #[inline]
-    fn follow<'a>(
-        &mut self,
-        entries: Range<usize>,
-        scan: &Scan,
-        scope: &Scope<'a>,
-        host: &mut dyn Host,
-    ) -> Result<Found<'a>> {
-        let (arena, snapshot, storage) = (scope.arena, scope.inputs.snapshot()?, host.storage());
-        let mut rows = ArenaVec::with_capacity_in(entries.len(), arena);
-        let mut versions = ArenaVec::new_in(arena);
-        for at in entries {
-            let id = RowId::from_key(self.cursor.entry(at).key);
-            let (tree, used) = (scan.table.tree, scan.prefix_bytes.unwrap_or(usize::MAX));
-            let row =
-                storage.get_truncated(tree, &id.to_key(), used, snapshot, &mut self.row_cursor)?;
-            // A new index's entries are visible to every snapshot, even where their rows are not.
-            let Some(row) = row else { continue };
-            rows.push(&*arena.alloc_slice_copy(row.value));
-            if self.keeps_versions {
-                versions.push(RowVersion { id, version: row.version });
-            }
-        }
-        Ok(Found { rows: rows.into_bump_slice(), versions: versions.into_bump_slice() })
+#[inline(always)]
+fn filter<'a>(
+    found: Found<'a>,
+    scan: &'a Scan,
+    scope: &Scope<'a>,
+    host: &mut dyn Host,
+) -> Result<Option<Found<'a>>> {
+    if scan.filter.values.is_empty() {
+        return Ok(Some(found));
     }
+    let (arena, snapshot) = (scope.arena, scope.inputs.snapshot()?);
+    let columns = &scan.filter.columns;
+    let batch = super::decode(&scan.table, columns, found, snapshot, arena, host)?;
+    let passed = scope.matching(&scan.filter.values, batch, host)?;
+    let versions = if found.versions.is_empty() { &[] } else { passed };
+    Ok(Some(Found {
+        rows: arena.alloc_slice_fill_iter(passed.iter().map(|&at| found.rows[at as usize])),
+        versions: arena
+            .alloc_slice_fill_iter(versions.iter().map(|&at| found.versions[at as usize])),
+    }))
+}
+
+/// The rows that an index's entries name.
+#[inline]
+fn follow<'a>(
+    ids: impl ExactSizeIterator<Item = RowId>,
+    cursor: &mut Cursor,
+    keeps_versions: bool,
+    scan: &Scan,
+    scope: &Scope<'a>,
+    host: &mut dyn Host,
+) -> Result<Found<'a>> {
+    let (arena, snapshot, storage) = (scope.arena, scope.inputs.snapshot()?, host.storage());
+    let mut rows = ArenaVec::with_capacity_in(ids.len(), arena);
+    let mut versions = ArenaVec::new_in(arena);
+    for id in ids {
+        let (tree, used) = (scan.table.tree, scan.prefix_bytes.unwrap_or(usize::MAX));
+        let row = storage.get_truncated(tree, &id.to_key(), used, snapshot, cursor)?;
+        // A new index's entries are visible to every snapshot, even where their rows are not.
+        let Some(row) = row else { continue };
+        rows.push(&*arena.alloc_slice_copy(row.value));
+        if keeps_versions {
+            versions.push(RowVersion { id, version: row.version });
+        }
+    }
+    Ok(Found { rows: rows.into_bump_slice(), versions: versions.into_bump_slice() })
 }

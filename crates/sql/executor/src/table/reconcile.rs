@@ -85,7 +85,8 @@ pub fn settle_entry(
 impl Row<'_> {
     pub(super) fn has_entry(&self, index: &Index, key: &[u8], host: &mut dyn Host) -> Result<bool> {
         let mut own = Vec::new();
-        self.index_key(index, &mut own, host).map(|_| own == key)
+        self.index_key(index, &mut own, host)
+            .map(|_| super::terms::keys(index, &own).any(|own| own == key))
     }
 }
 

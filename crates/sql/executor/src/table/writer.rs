@@ -2,7 +2,7 @@
 
 use super::exclusion::{self, Conflict};
 use super::index::{ROW_ID_BYTES, Row};
-use super::{Event, OldRow, RowVersion, overflow, rules, violation};
+use super::{Event, OldRow, RowVersion, overflow, rules, terms, violation};
 use crate::execution::Scope;
 use crate::{Host, Pooled, reusable};
 use std::sync::Arc;
@@ -249,7 +249,9 @@ impl<'a> Writer<'a> {
             Row { bytes: old.bytes, snapshot: old.snapshot, ..new }
                 .index_key(index, old_key, host)?;
             let is_unique = new.index_key(index, key, host)?;
-            if key != old_key {
+            if index.is_inverted() {
+                terms::replace(index, old_key, key, host)?;
+            } else if key != old_key {
                 remove_entry(index, old_key, host)?;
                 put_entry(new, index, key, is_unique, host)?;
             }
@@ -354,6 +356,9 @@ pub fn append(tree: TreeId, row: &[u8], is_frozen: bool, host: &mut dyn Host) ->
 }
 
 fn remove_entry(index: &Index, key: &[u8], host: &mut dyn Host) -> Result<()> {
+    if index.is_inverted() {
+        return terms::replace(index, key, &[], host);
+    }
     if key.is_empty() { Ok(()) } else { Ok(host.storage().remove(index.tree, key)?) }
 }
 
@@ -368,6 +373,9 @@ fn put_entry(
         return Ok(());
     }
     if !is_unique {
+        if index.is_inverted() {
+            return terms::replace(index, &[], key, host);
+        }
         host.storage().put(index.tree, key, &[])?;
         return match index.kind {
             IndexKind::Exclusion => exclusion::enforce(row, index, key, host),

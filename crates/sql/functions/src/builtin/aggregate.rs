@@ -282,6 +282,21 @@ impl Accumulator for NarrowSum {
 
 struct Extreme<T, const IS_GREATEST: bool>(OwnedDatum, PhantomData<fn(T)>);
 
+/// `min` and `max` for a type that another crate's topic declares.
+pub const fn extremes_of<T: Value + 'static>() -> [Declaration; 2] {
+    let types = const { &[T::TYPE] };
+    [
+        Declaration::Function(
+            const { &[function("min")] },
+            Function::aggregate::<Least<T>>(types, T::TYPE),
+        ),
+        Declaration::Function(
+            const { &[function("max")] },
+            Function::aggregate::<Greatest<T>>(types, T::TYPE),
+        ),
+    ]
+}
+
 type Least<T> = Extreme<T, false>;
 type Greatest<T> = Extreme<T, true>;
 

@@ -103,6 +103,11 @@ impl<R: Rule, const INDEX: usize> RowFunction for Operator<R, INDEX> {
     }
 }
 
+/// The six operators for a type that another crate's topic declares.
+pub const fn comparisons_of<T: Value>() -> [Declaration; 6] {
+    six::<T>(const { &[T::TYPE; 2] })
+}
+
 const fn six<R: Rule>(arguments: &'static [Type]) -> [Declaration; 6] {
     [
         Operator::<R, 0>::declare(arguments),

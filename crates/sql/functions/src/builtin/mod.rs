@@ -38,9 +38,14 @@ mod unicode;
 mod uuid;
 mod window;
 
+pub use aggregate::extremes_of;
+pub use array::Elements;
 pub(crate) use array::stack_arrays;
+pub use comparison::comparisons_of;
 pub(crate) use conversion::convert_through_text;
+pub use datetime::template::read_datetime;
 pub use datetime::widening::Widening;
+pub use json::population::populate;
 pub(crate) use json::{AssignPath, ExtractPath, standard as sql_json};
 pub use random::Random;
 pub use range::RANGE_CONSTRUCTOR;

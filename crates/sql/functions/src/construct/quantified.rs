@@ -1,7 +1,7 @@
 //! `value operator ANY (array)` and `ALL (array)`.
 
 use crate::declare::value_at;
-use crate::{Body, Call, Comparison, Function, Scalar, operators_named};
+use crate::{Body, Call, Comparison, Function, Scalar, all_operators};
 use unlatch_types::{Array, Datum, Result, Type};
 
 pub(super) const FUNCTION: Function = Function {
@@ -25,7 +25,10 @@ fn batch<'a>(
     let &[values, arrays, is_all, symbol, position] = columns else {
         unreachable!("the binder counts arguments")
     };
-    let operator = operators_named(symbol[0].as_str())[position[0].as_int() as usize];
+    let Some(operator) = all_operators(symbol[0].as_str()).nth(position[0].as_int() as usize)
+    else {
+        unreachable!("the binder has found the operator")
+    };
     let Body::Scalar(body) = operator.body else { unreachable!("an operator is scalar") };
     let array_type = call.argument_types[1];
     let types = [call.argument_types[0], super::element_of(array_type)];

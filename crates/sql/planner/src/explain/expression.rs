@@ -136,7 +136,7 @@ impl Keys<'_, '_> {
 
     fn range(&mut self, range: &KeyRange, at: usize, conditions: &mut Vec<String>) -> Result<()> {
         match range {
-            KeyRange::All => {}
+            KeyRange::All | KeyRange::Terms(_) => {}
             KeyRange::Like(pattern) => conditions.push(self.compare(at, "~~", pattern)?),
             KeyRange::Between { start: None, end: None } => {
                 conditions.push(format!("({} IS NOT NULL)", self.names[at]));

@@ -67,6 +67,7 @@ type Chars = Cow<'static, str>;
 
 const MAX: i32 = i32::MAX;
 const TIMEOUT: Integer = Integer(MILLISECONDS, 0, MAX);
+const SHARE: Real = Real(COUNT, 0.0, 1.0);
 const LOCALE: Only<Text> = Only(ANY_TEXT, &["", "C", "POSIX", "C.UTF-8", "C.utf8"]);
 
 pub const ISOLATION: Choice =
@@ -132,6 +133,14 @@ settings! {
         bytea_output: Word = Choice(&["escape", "hex"]), "hex";
         /// Whether a new function's body is checked.
         check_function_bodies: bool = Flag, "on";
+        /// The configuration of the text search functions that are given none.
+        default_text_search_config: Chars = TextSearch, "pg_catalog.english";
+        /// The least similarity for the operator %.
+        similarity_threshold as "pg_trgm.similarity_threshold": f64 = SHARE, "0.3";
+        /// The least similarity for the operator <%.
+        word_similarity_threshold as "pg_trgm.word_similarity_threshold": f64 = SHARE, "0.6";
+        /// The least similarity for the operator <<%.
+        strict_word_similarity_threshold as "pg_trgm.strict_word_similarity_threshold": f64 = SHARE, "0.5";
         /// The encoding of the client's text.
         client_encoding: Chars = Only(ENCODING, &["UTF8", "SQL_ASCII"]), "UTF8";
         /// The least severe messages that the client gets.

@@ -289,6 +289,22 @@ impl Kind for Intervals {
     }
 }
 
+pub struct TextSearch;
+
+impl Kind for TextSearch {
+    type Value = Cow<'static, str>;
+
+    fn parse(&self, name: &str, text: &str) -> Result<Self::Value> {
+        let configuration =
+            unlatch_types::search::Configuration::named(text).ok_or_else(|| invalid(name, text))?;
+        Ok(format!("pg_catalog.{}", configuration.name()).into())
+    }
+
+    fn show(&self, value: &Self::Value) -> String {
+        value.to_string()
+    }
+}
+
 pub struct Zone;
 
 impl Kind for Zone {

@@ -10,6 +10,7 @@ mod domain;
 mod enumeration;
 mod float;
 mod hardware_address;
+mod hstore;
 mod integer;
 mod json;
 mod multirange;
@@ -19,6 +20,7 @@ mod position;
 mod pseudo;
 mod range;
 mod record;
+mod search;
 mod string;
 mod uuid;
 mod vector;
@@ -33,6 +35,7 @@ pub(crate) use domain::*;
 pub(crate) use enumeration::*;
 pub(crate) use float::*;
 pub use hardware_address::*;
+pub use hstore::*;
 pub(crate) use integer::*;
 pub(crate) use json::*;
 pub(crate) use multirange::*;
@@ -41,6 +44,7 @@ pub(crate) use position::*;
 pub(crate) use pseudo::*;
 pub(crate) use range::*;
 pub(crate) use record::*;
+pub(crate) use search::*;
 pub use string::*;
 pub(crate) use uuid::*;
 pub(crate) use vector::*;
@@ -68,6 +72,11 @@ pub(crate) trait Codec {
     fn write_text(&self, value: Datum<'_>, environment: &dyn Environment, out: &mut Vec<u8>);
 
     fn write_binary(&self, value: Datum<'_>, out: &mut Vec<u8>);
+
+    /// For a type whose order is `Keyed`: bytes that sort as the value does.
+    fn sort_key(&self, value: Datum<'_>) -> Vec<u8> {
+        value.as_bytes().to_vec()
+    }
 
     fn apply_typmod<'a>(
         &self,

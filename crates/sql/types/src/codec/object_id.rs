@@ -2,6 +2,7 @@
 
 use super::integer::value_out_of_range;
 use super::{Codec, exactly, invalid_syntax, is_blank, split_sign, trim_blanks, write_integer};
+use crate::search::Configuration;
 use crate::{
     Bump, Datum, Directory, Environment, Oid, Result, SqlError, SqlState, Type, truncate_name,
 };
@@ -93,8 +94,40 @@ directory_codecs! {
     Regoper: OPERATORS, false;
     Regoperator: OPERATORS, true;
     Regcollation: COLLATIONS, false;
-    Regconfig: CONFIGURATIONS, false;
-    Regdictionary: DICTIONARIES, false;
+}
+object_id_codec!(
+    Regconfig,
+    |text, _| parse_search_object(text, "configuration", |it| (it.name().into(), it.oid())),
+    |oid, _| dash_if_invalid(oid).or_else(|| Some(Configuration::with_oid(oid)?.name().into()))
+);
+object_id_codec!(
+    Regdictionary,
+    |text, _| parse_search_object(text, "dictionary", |it| (
+        it.dictionary_name(),
+        it.dictionary_oid()
+    )),
+    |oid, _| dash_if_invalid(oid)
+        .or_else(|| Some(Configuration::with_dictionary(oid)?.dictionary_name()))
+);
+
+/// All of these are in `pg_catalog`.
+fn parse_search_object(
+    text: &str,
+    kind: &str,
+    object: fn(Configuration) -> (String, Oid),
+) -> Result<Oid> {
+    let text = text.strip_prefix("pg_catalog.").unwrap_or(text);
+    let missing = || {
+        SqlError::new(
+            SqlState::UNDEFINED_OBJECT,
+            format!("text search {kind} \"{text}\" does not exist"),
+        )
+    };
+    parse_unnamed(text).unwrap_or_else(|| {
+        let names = split_names(text).unwrap_or_default();
+        let found = Configuration::all().map(object).find(|(name, _)| names == [&**name]);
+        found.map(|(_, oid)| oid).ok_or_else(missing)
+    })
 }
 
 fn dash_if_invalid(oid: Oid) -> Option<String> {

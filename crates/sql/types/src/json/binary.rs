@@ -17,7 +17,7 @@
 //! start, so every part of a document is a value as it stands.
 
 use super::{Event, Json, Kind, Layout, Sink, Writer};
-use crate::{Datum, Numeric, Result};
+use crate::{Bump, Datum, Numeric, Result};
 use smallvec::SmallVec;
 use std::cmp::Ordering;
 
@@ -34,6 +34,29 @@ impl<'a> Jsonb<'a> {
     pub const NULL: Self = Self(&[Kind::Null as u8]);
     pub const EMPTY_ARRAY: Self = Self(&[0, Kind::Array as u8 | 1 << WIDTH_SHIFT]);
     pub const EMPTY_OBJECT: Self = Self(&[0, Kind::Object as u8 | 1 << WIDTH_SHIFT]);
+
+    pub fn of_bool(value: bool) -> Self {
+        Self(if value { &[1, Kind::Boolean as u8] } else { &[0, Kind::Boolean as u8] })
+    }
+
+    pub fn of_string(text: &[u8], arena: &'a Bump) -> Self {
+        Self::of_parts(&[text, &[Kind::String as u8]], arena)
+    }
+
+    /// The number must be finite.
+    pub fn of_number(value: &Numeric, arena: &'a Bump) -> Self {
+        value
+            .pack(|header, digits| Self::of_parts(&[&header, digits, &[Kind::Number as u8]], arena))
+    }
+
+    fn of_parts(parts: &[&[u8]], arena: &'a Bump) -> Self {
+        let mut bytes = bumpalo::collections::Vec::with_capacity_in(
+            parts.iter().map(|it| it.len()).sum(),
+            arena,
+        );
+        parts.iter().for_each(|part| bytes.extend_from_slice(part));
+        Self(bytes.into_bump_slice())
+    }
 
     pub fn from_datum(datum: Datum<'a>) -> Self {
         Self(datum.as_bytes())
@@ -136,7 +159,7 @@ impl<'a> Jsonb<'a> {
         writer.into_text()
     }
 
-    pub(super) fn as_numeric(self) -> Numeric {
+    pub fn as_numeric(self) -> Numeric {
         Numeric::unpack(self.payload())
     }
 }

@@ -73,6 +73,19 @@ fn random_value<'a>(rng: &mut Rng, ty: Type, arena: &'a Bump) -> Datum<'a> {
             Datum::Int((signed(32) as u32).into())
         }
         Type::Regtype => rng.choice([Type::Int4, Type::Char, Type::Bpchar]).unwrap().oid().into(),
+        Type::Regconfig => parse(ty, rng.choice(["simple", "english"]).unwrap(), arena),
+        Type::Regdictionary => parse(ty, rng.choice(["simple", "dutch_stem"]).unwrap(), arena),
+        Type::TsVector | Type::TsQuery | Type::Hstore => {
+            let [one, other] = [(); 2].map(|()| word(rng, &['a', 'B'], 2));
+            let text = match ty {
+                Type::TsVector => format!("a{one}:{},2A b{other}", rng.u8(1..4)),
+                Type::TsQuery => {
+                    format!("a{one} {} !b{other}", rng.choice(["&", "|", "<3>"]).unwrap())
+                }
+                _ => format!("a{one}=>b{other}, c=>NULL"),
+            };
+            parse(ty, &text, arena)
+        }
         Type::Tid => Datum::Int(signed(48) & ((1 << 48) - 1)),
         Type::Jsonb => parse(ty, &document(rng, 2), arena),
         Type::Date => Date::from_days(signed(32)).unwrap_or(Date::INFINITY).into(),

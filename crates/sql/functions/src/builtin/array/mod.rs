@@ -5,7 +5,8 @@ mod rows;
 mod searching;
 mod text;
 
-pub(crate) use rows::{Elements, stack_arrays};
+pub use rows::Elements;
+pub(crate) use rows::stack_arrays;
 
 use crate::Call;
 use crate::declare::{Topic, function};

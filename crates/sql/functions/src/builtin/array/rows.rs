@@ -47,7 +47,7 @@ pub(super) const DECLARATIONS: &[Declaration] = &[
 ];
 
 /// The elements of an array, one a row.
-pub(crate) struct Elements {
+pub struct Elements {
     ty: Type,
     array: OwnedDatum,
     next: usize,

@@ -24,7 +24,9 @@ impl<'e> Encoder<'e> {
         match ty.base() {
             _ if value.is_null() => sink.push(Event::Null),
             Type::Bool => sink.push(Event::Boolean(value.as_bool())),
-            Type::Json | Type::Jsonb => sink.push(Event::Value(Json::read(ty, value))),
+            Type::Json | Type::Jsonb | Type::Hstore => {
+                sink.push(Event::Value(Json::read(ty, value)))
+            }
             Type::Int2 | Type::Int4 | Type::Int8 | Type::Float4 | Type::Float8 | Type::Numeric => {
                 // JSON has no NaN and no infinities.
                 let text = self.text(ty, value);

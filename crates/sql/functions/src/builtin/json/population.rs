@@ -124,6 +124,16 @@ fn records<'a>(call: &mut Call<'_, 'a>, arguments: &[Datum<'a>]) -> Result<Box<d
     Ok(Elements::of(ty, records))
 }
 
+/// A value of a type, as `json_populate_record` fills a field with it.
+pub fn populate<'a>(
+    call: &Call<'_, 'a>,
+    ty: Type,
+    typmod: Typmod,
+    value: Json<'a>,
+) -> Result<Datum<'a>> {
+    Filler { environment: call.context, arena: call.arena }.value(ty, typmod, value, Datum::Null)
+}
+
 struct Filler<'e, 'a> {
     environment: &'e dyn Environment,
     arena: &'a Bump,

@@ -8,8 +8,8 @@ mod write;
 use crate::Call;
 use crate::declare::{Topic, function};
 use crate::value::*;
-use unlatch_types::Result;
 use unlatch_types::datetime::{self as dt, Problem};
+use unlatch_types::{Environment, Result, Type};
 use write::Subject;
 
 pub(crate) const TOPIC: Topic = &[declare! {
@@ -54,6 +54,47 @@ pub(crate) const TOPIC: Topic = &[declare! {
         Ok(instant.checked()?.rounded(found.precision.unwrap_or(dt::MAX_PRECISION)))
     }
 }];
+
+/// Reads text that fits a template exactly. Returns the type that the template's fields make up,
+/// the local time, and the zone's offset east in seconds.
+pub fn read_datetime(
+    text: &str,
+    template: &str,
+    environment: &dyn Environment,
+) -> Result<(Type, dt::Timestamp, i32)> {
+    use pattern::Field::*;
+    let (mut has_date, mut has_time, mut has_zone) = (false, false, false);
+    for piece in pattern::Pieces::new(template) {
+        let pattern::Piece::Pattern(pattern) = piece else { continue };
+        match pattern.field {
+            Hour12
+            | Hour24
+            | Minute
+            | Second
+            | Millisecond
+            | Microsecond
+            | Fraction(_)
+            | SecondOfDay
+            | Meridiem { .. } => has_time = true,
+            ZoneAbbreviation | Offset | OffsetHours | OffsetMinutes => has_zone = true,
+            Exact => {}
+            _ => has_date = true,
+        }
+    }
+    let found = read::read_exactly(text, template, environment)?;
+    let ty = match (has_date, has_time, has_zone) {
+        (true, true, true) => Type::TimestampTz,
+        (true, true, false) => Type::Timestamp,
+        (true, false, false) => Type::Date,
+        (false, true, true) => Type::TimeTz,
+        (false, true, false) => Type::Time,
+        (_, false, true) => return Err(read::malformed("datetime format is zoned but not timed")),
+        _ => return Err(read::malformed("datetime format is not dated and not timed")),
+    };
+    let (date, time) = found.assemble(text)?;
+    let local = dt::Timestamp::from_parts(date, time.0);
+    Ok((ty, local, found.zone().map_or(0, |zone| zone.offset_of_local(local))))
+}
 
 fn to_char<'a>(
     call: &Call<'_, 'a>,

@@ -45,6 +45,40 @@ pub(super) fn read<'s>(
     Ok(reader.found)
 }
 
+/// As the SQL standard has it: text and template agree in every character, and end together.
+pub(super) fn read_exactly<'s>(
+    text: &'s str,
+    template: &str,
+    environment: &dyn Environment,
+) -> Result<Found<'s>> {
+    let found = Found::default();
+    let mut reader = Reader { text, rest: text, is_exact: true, skipped: 0, found, environment };
+    let mut pieces = Pieces::new(template).peekable();
+    while let Some(piece) = pieces.next() {
+        match piece {
+            _ if reader.rest.is_empty() => {
+                return Err(malformed("input string is too short for datetime format"));
+            }
+            Piece::Pattern(pattern) => {
+                reader.field(
+                    pattern,
+                    pattern.ordinal.is_none() && pieces.peek().is_some_and(is_digits),
+                )?;
+            }
+            Piece::Separator(due) | Piece::Literal(due) if reader.rest.starts_with(due) => {
+                reader.skip_character()
+            }
+            Piece::Separator(due) | Piece::Literal(due) => {
+                return Err(malformed(format!("unmatched format character \"{due}\"")));
+            }
+        }
+    }
+    match reader.rest.trim_start() {
+        "" => Ok(reader.found),
+        _ => Err(malformed("trailing characters remain in input string after datetime format")),
+    }
+}
+
 fn is_digits(piece: &Piece<'_>) -> bool {
     use Field::*;
     match piece {

@@ -1,0 +1,87 @@
+//! JSON_EXISTS, JSON_QUERY and JSON_VALUE.
+
+use super::Printer;
+use super::phrase::{Form, Phrase};
+use crate::error::{malformed, required};
+use crate::expression::json_query_name;
+use crate::quote_identifier;
+use pg_raw_parse::Node;
+use pg_raw_parse::nodes::{JsonBehavior, JsonFuncExpr, JsonValueExpr};
+use pg_raw_parse::raw::JsonBehaviorType::*;
+use pg_raw_parse::raw::JsonExprOp::{JSON_EXISTS_OP, JSON_QUERY_OP};
+use pg_raw_parse::raw::{JsonFormatType, JsonQuotes, JsonWrapper};
+use unlatch_types::{Result, Type};
+
+impl Printer<'_, '_> {
+    pub(super) fn json_query(&mut self, call: &JsonFuncExpr) -> Result<Phrase> {
+        let node = Node::JsonFuncExpr(call);
+        let (ty, typmod) = self.type_of(node)?;
+        let document = self.json_operand(required(call.context_item())?, Type::Jsonb)?;
+        let path = match call.pathspec() {
+            Node::A_Const(_) => self
+                .expression_as(call.pathspec(), Type::Jsonpath)?
+                .text
+                .replace("'::jsonpath", "'"),
+            other => self.expression(other)?.text,
+        };
+        let mut text = format!("{}({document}, {path}", json_query_name(call).to_uppercase());
+        for (at, node) in call.passing().iter().enumerate() {
+            let Node::JsonArgument(argument) = node else { return Err(malformed()) };
+            let (value, name) = (
+                self.json_operand(required(argument.val())?, Type::Text)?,
+                required(argument.name())?,
+            );
+            text += &format!(
+                "{} {value} AS {}",
+                if at == 0 { " PASSING" } else { "," },
+                quote_identifier(name)
+            );
+        }
+        if call.op != JSON_EXISTS_OP {
+            text += &format!(" RETURNING {}", self.type_name(ty, typmod));
+        }
+        if call.op == JSON_QUERY_OP {
+            text += match call.wrapper {
+                JsonWrapper::JSW_CONDITIONAL => " WITH CONDITIONAL WRAPPER",
+                JsonWrapper::JSW_UNCONDITIONAL => " WITH UNCONDITIONAL WRAPPER",
+                _ => " WITHOUT WRAPPER",
+            };
+            text += if call.quotes == JsonQuotes::JS_QUOTES_OMIT {
+                " OMIT QUOTES"
+            } else {
+                " KEEP QUOTES"
+            };
+        }
+        for (behavior, event) in [(call.on_empty(), "EMPTY"), (call.on_error(), "ERROR")] {
+            if let Some(behavior) =
+                behavior.filter(|it| !matches!(it.btype, JSON_BEHAVIOR_NULL | JSON_BEHAVIOR_FALSE))
+            {
+                text += &format!(" {} ON {event}", self.behavior(behavior, ty)?);
+            }
+        }
+        self.phrase(node, text + ")", Form::Call)
+    }
+
+    /// `usual` is the type of an untyped literal.
+    fn json_operand(&mut self, operand: &JsonValueExpr, usual: Type) -> Result<String> {
+        let value = self.expression(operand.raw_expr())?;
+        let value = if value.ty == Type::Unknown { self.coerced(value, usual)? } else { value };
+        let is_formatted =
+            operand.format().is_some_and(|it| it.format_type != JsonFormatType::JS_FORMAT_DEFAULT);
+        Ok(value.text + if is_formatted { " FORMAT JSON" } else { "" })
+    }
+
+    fn behavior(&mut self, behavior: &JsonBehavior, ty: Type) -> Result<String> {
+        Ok(match behavior.btype {
+            JSON_BEHAVIOR_DEFAULT => {
+                return Ok(format!("DEFAULT {}", self.expression_as(behavior.expr(), ty)?.text));
+            }
+            JSON_BEHAVIOR_ERROR => "ERROR",
+            JSON_BEHAVIOR_TRUE => "TRUE",
+            JSON_BEHAVIOR_UNKNOWN => "UNKNOWN",
+            JSON_BEHAVIOR_EMPTY_OBJECT => "EMPTY OBJECT",
+            _ => "EMPTY ARRAY",
+        }
+        .to_owned())
+    }
+}
