@@ -65,3 +65,8 @@ SELECT val FROM (SELECT name, pg_catalog.unnest(enumvals) AS val FROM pg_catalog
 WHERE val LIKE '%' AND pg_catalog.lower(name) = pg_catalog.lower('bytea_output') LIMIT 1000;
 SELECT name FROM pg_catalog.pg_timezone_names WHERE pg_catalog.lower(name) LIKE pg_catalog.lower('europe/lis%');
 SELECT DISTINCT pg_catalog.pg_encoding_to_char(encoding) FROM pg_catalog.pg_database;
+
+SELECT * FROM information_schema.table_privileges WHERE table_name = 'customers' ORDER BY 2, 6;
+SELECT * FROM information_schema.role_column_grants WHERE table_name = 'returns' ORDER BY 2, 6, 7;
+SELECT * FROM information_schema.usage_privileges WHERE object_schema = 'public' ORDER BY 5, 2;
+SELECT * FROM information_schema.udt_privileges WHERE udt_schema = 'shop' ORDER BY 5, 2;

@@ -85,6 +85,7 @@ impl crate::Catalog {
         match self.relation(object) {
             Some(crate::Relation::Table(table)) => table.edges(),
             Some(crate::Relation::Index(index, _)) => index.edges(),
+            None if let Some(policy) = self.policy(object) => policy.edges(),
             None if let Some(program) = self.program(object) => program.edges(),
             None if let Some(installed) = self.installed(object) => vec![installed.edge()],
             None => self.user_type(object).map(|it| it.edges()).unwrap_or_default(),

@@ -10,6 +10,11 @@ use unlatch_types::{Datum, Oid, OwnedDatum, Result};
 const PAGE_BYTES: i64 = 8192;
 
 impl Core {
+    /// The connection's temporary schema, and its current role.
+    fn reader(&self) -> (Option<Oid>, Oid) {
+        (self.catalog.search_path().temporary_schema(), self.catalog.current_role())
+    }
+
     /// As `Names::catalog_rows`.
     pub fn rows_by_key(
         &self,
@@ -20,7 +25,7 @@ impl Core {
         let table = self.catalog.relation_in(unlatch_catalog::PG_CATALOG, name)?.table();
         let columns: Vec<_> =
             columns.iter().map(|it| table.column_position(it)).collect::<Option<_>>()?;
-        let scope = Scope::new(&self.catalog, self.catalog.search_path().temporary_schema(), None);
+        let scope = Scope::new(&self.catalog, self.reader(), None);
         unlatch_sysviews::rows(
             table,
             &columns,
@@ -41,9 +46,8 @@ impl Backend<'_> {
         if let Some(row) = self.sequence_row(table.oid) {
             return Ok(vec![columns.iter().map(|&column| row[column].clone()).collect()]);
         }
-        let (catalog, path) = (self.core.catalog.shown_state(), self.core.catalog.search_path());
-        let temporary = path.temporary_schema();
-        unlatch_sysviews::rows(table, columns, key, &Scope::new(&catalog, temporary, Some(self)))
+        let (catalog, reader) = (self.core.catalog.shown_state(), self.core.reader());
+        unlatch_sysviews::rows(table, columns, key, &Scope::new(&catalog, reader, Some(self)))
     }
 
     /// In bytes. `None` if there is no such object.

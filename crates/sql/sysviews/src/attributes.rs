@@ -138,6 +138,7 @@ pub(crate) const SOURCES: Sources = rows! {
         attinhcount: scope.table(relation).map_or(0, |it| scope.column_inheritances(it, &column.name)),
         attcollation: collation_of(column.ty),
         attstattarget: column.tuning.statistics,
+        attacl: scope.column_acl(relation, column.number),
         attoptions: options(&column.tuning.options),
         attmissingval: missing_value(scope, &column)?,
     }

@@ -105,7 +105,7 @@ pub(crate) const SOURCES: Sources = rows! {
         relnamespace: table.schema,
         reltype: if table.has_row_type() { Oid(oid.0 + 1) } else { Oid::INVALID },
         reloftype: table.of_type.unwrap_or_default(),
-        relowner: scope.role_of(oid),
+        relowner: scope.owner_of(oid),
         relam: if b"rm".contains(&table.kind()) { HEAP } else { Oid::INVALID },
         reltablespace: if is_shared(table) { GLOBAL_TABLESPACE } else { Oid::INVALID },
         relfilenode: match table.rows {
@@ -127,6 +127,9 @@ pub(crate) const SOURCES: Sources = rows! {
             Rows::Stored { .. } => table.replica_identity,
             _ => b'n',
         },
+        relrowsecurity: scope.row_security(oid).is_enabled,
+        relforcerowsecurity: scope.row_security(oid).is_forced,
+        relacl: scope.acl(oid),
         reloptions: options(&table.options),
         relhassubclass: table.family.children.is_some(),
         relispartition: table.is_partition(),
@@ -138,7 +141,7 @@ pub(crate) const SOURCES: Sources = rows! {
         oid: index.oid,
         relname: &index.name,
         relnamespace: table.schema,
-        relowner: scope.role_of(owner),
+        relowner: scope.owner_of(owner),
         relam: index.method.oid(),
         relfilenode: if table.is_partitioned() { 0 } else { file_number(index.tree) },
         reltuples: -1.0,
@@ -159,7 +162,7 @@ pub(crate) const SOURCES: Sources = rows! {
         relname: &ty.name,
         relnamespace: ty.schema,
         reltype: oid,
-        relowner: scope.role_of(oid),
+        relowner: scope.owner_of(oid),
         reltuples: -1.0,
         relpersistence: b'p',
         relkind: b'c',
@@ -226,7 +229,7 @@ pub(crate) const SOURCES: Sources = rows! {
     |scope, oid| for (table, it) in sequence(scope, oid).filter(|it| !scope.is_foreign(it.0.schema)) => {
         schemaname: &table.schema_name,
         sequencename: &table.name,
-        sequenceowner: scope.role_name_of(oid),
+        sequenceowner: scope.owner_name(oid),
         data_type: it.ty,
         start_value: it.start,
         min_value: it.min,
@@ -253,10 +256,11 @@ pub(crate) const SOURCES: Sources = rows! {
     |scope, oid| for table in table_of_kind(scope, oid, b"rp") => {
         schemaname: &table.schema_name,
         tablename: &table.name,
-        tableowner: scope.role_name_of(oid),
+        tableowner: scope.owner_name(oid),
         tablespace: is_shared(table).then_some("pg_global"),
         hasindexes: !table.indexes.is_empty(),
-        hasrules | rowsecurity: false,
+        hasrules: false,
+        rowsecurity: scope.row_security(oid).is_enabled,
         hastriggers: has_triggers(scope, table),
     }
 
@@ -264,7 +268,7 @@ pub(crate) const SOURCES: Sources = rows! {
     |scope, oid| for view in table_of_kind(scope, oid, b"v") => {
         schemaname: &view.schema_name,
         viewname: &view.name,
-        viewowner: scope.role_name_of(oid),
+        viewowner: scope.owner_name(oid),
         definition: view_definition(scope, view)?,
     }
 
@@ -272,7 +276,7 @@ pub(crate) const SOURCES: Sources = rows! {
     |scope, oid| for view in table_of_kind(scope, oid, b"m") => {
         schemaname: &view.schema_name,
         matviewname: &view.name,
-        matviewowner: scope.role_name_of(oid),
+        matviewowner: scope.owner_name(oid),
         hasindexes: !view.indexes.is_empty(),
         ispopulated: view.materialized.as_ref().map(|it| it.is_populated),
         definition: view_definition(scope, view)?,

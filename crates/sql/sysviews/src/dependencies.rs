@@ -34,7 +34,7 @@ impl Address {
         Self::new("pg_attrdef", table.members.oid(&Member::Default(column)))
     }
 
-    fn of(scope: &Scope<'_>, Object { oid, part }: Object) -> Option<Self> {
+    pub fn of(scope: &Scope<'_>, Object { oid, part }: Object) -> Option<Self> {
         let constraint = |number| Member::Constraint(number);
         Some(match (part, scope.table(oid), scope.user_type(oid)) {
             (Part::Whole, _, Some(_)) => Self::new("pg_type", oid),
@@ -51,6 +51,10 @@ impl Address {
                 },
                 oid,
             ),
+            (Part::Whole, ..) if scope.policy(oid).is_some() => Self::new("pg_policy", oid),
+            (Part::Whole, ..) if scope.default_privileges_with_oid(oid).is_some() => {
+                Self::new("pg_default_acl", oid)
+            }
             (Part::Whole, ..) => Self::new("pg_namespace", scope.schema(oid)?.oid),
             (Part::Column(number), _, Some(_)) => Self::column(relation_of(oid), number),
             (Part::Column(number), ..) => Self::column(oid, number),
@@ -88,7 +92,10 @@ impl Gathered<'_, '_> {
             let [Some(from), Some(to)] = addresses else { continue };
             let plain = (from, to, if bond == Bond::Normal { b'n' } else { b'a' });
             self.all.extend(match self.scope.table(self.owner) {
-                Some(table) if needed.oid != table.schema && from.catalog != "pg_trigger" => {
+                Some(table)
+                    if needed.oid != table.schema
+                        && !matches!(from.catalog, "pg_trigger" | "pg_policy") =>
+                {
                     restated(table, dependent, plain)
                 }
                 _ => Some(plain),
@@ -152,7 +159,7 @@ impl Gathered<'_, '_> {
             let used = query.used_columns().filter(|it| it.0 >= Oid::FIRST_USER);
             self.add(rule, used.map(|(relation, it)| Address::column(relation, it)), b'n');
         }
-        self.scope.triggers_of(table.oid).for_each(|it| self.kept(it.oid));
+        attached(self.scope, table.oid).for_each(|it| self.kept(it));
         for column in table.columns.iter().filter(|it| has_default(it)) {
             let kind = if column.is_generated { b'i' } else { b'a' };
             self.add(
@@ -200,6 +207,11 @@ fn restated(table: &Table, part: Object, (from, to, kind): Dependency) -> Option
     }
 }
 
+/// The triggers and the policies of a table.
+fn attached(scope: &Scope<'_>, table: Oid) -> impl Iterator<Item = Oid> {
+    scope.triggers_of(table).map(|it| it.oid).chain(scope.policies_of(table).map(|it| it.oid))
+}
+
 fn dependencies(scope: &Scope<'_>, owner: Oid) -> Vec<Dependency> {
     let mut gathered = Gathered { scope, owner, all: Vec::new() };
     // As in PostgreSQL, nothing is said of what cannot be dropped.
@@ -216,11 +228,10 @@ fn dependencies(scope: &Scope<'_>, owner: Oid) -> Vec<Dependency> {
 
 fn comments<'a>(scope: &'a Scope<'_>, owner: Oid) -> impl Iterator<Item = (Address, &'a str)> {
     let indexes = crate::classes::indexes(scope, owner).map(|(_, index)| index.oid);
-    let triggers = scope.triggers_of(owner).map(|it| it.oid);
     let objects = [owner]
         .into_iter()
         .chain(indexes)
-        .chain(triggers)
+        .chain(attached(scope, owner))
         .flat_map(|it| scope.commented(Object::whole(it)));
     // Every database has this extension, and the catalog keeps nothing of it.
     let plpgsql = unlatch_types::Extension::Plpgsql;

@@ -55,6 +55,9 @@ static SOURCES: &[Sources] = &[
     session::SOURCES,
     standard::columns::SOURCES,
     standard::constraints::SOURCES,
+    standard::privileges::OF_ROLES,
+    standard::privileges::ROLES,
+    standard::privileges::SOURCES,
     standard::relations::SOURCES,
     standard::routines::SOURCES,
     statistics::SOURCES,
@@ -63,24 +66,20 @@ static SOURCES: &[Sources] = &[
 
 /// The relations that are empty if they have no source, because their kind of object cannot exist.
 const ABSENT: &str = "\
-    pg_amproc pg_auth_members \
-    pg_conversion pg_db_role_setting pg_default_acl pg_event_trigger \
-    pg_file_settings pg_foreign_data_wrapper pg_foreign_server pg_foreign_table pg_group \
-    pg_ident_file_mappings pg_init_privs pg_largeobject pg_largeobject_metadata \
-    pg_parameter_acl pg_policies pg_policy pg_prepared_xacts \
-    pg_publication pg_publication_namespace pg_publication_rel pg_publication_tables \
-    pg_replication_origin pg_replication_origin_status pg_replication_slots pg_rules pg_seclabel \
-    pg_seclabels pg_shdepend pg_shdescription pg_shseclabel pg_stat_progress_analyze \
-    pg_stat_progress_basebackup pg_stat_progress_cluster pg_stat_progress_vacuum \
-    pg_stat_replication pg_stat_replication_slots pg_stat_subscription pg_stat_sys_indexes \
-    pg_stat_sys_tables pg_statio_sys_indexes pg_statio_sys_sequences pg_statio_sys_tables \
-    pg_stat_subscription_stats pg_stat_user_functions pg_stat_wal_receiver \
+    pg_amproc pg_conversion pg_event_trigger pg_file_settings pg_foreign_data_wrapper \
+    pg_foreign_server pg_foreign_table pg_ident_file_mappings pg_largeobject \
+    pg_largeobject_metadata pg_parameter_acl pg_prepared_xacts pg_publication \
+    pg_publication_namespace pg_publication_rel pg_publication_tables pg_replication_origin \
+    pg_replication_origin_status pg_replication_slots pg_rules pg_seclabel pg_seclabels \
+    pg_shseclabel pg_stat_progress_analyze pg_stat_progress_basebackup pg_stat_progress_cluster \
+    pg_stat_progress_vacuum pg_stat_replication pg_stat_replication_slots pg_stat_subscription \
+    pg_stat_sys_indexes pg_stat_sys_tables pg_statio_sys_indexes pg_statio_sys_sequences \
+    pg_statio_sys_tables pg_stat_subscription_stats pg_stat_user_functions pg_stat_wal_receiver \
     pg_stat_xact_user_functions pg_statistic pg_statistic_ext pg_statistic_ext_data pg_stats \
     pg_stats_ext pg_stats_ext_exprs pg_subscription pg_subscription_rel pg_transform \
-    pg_ts_config_map pg_ts_parser pg_ts_template pg_user_mapping pg_user_mappings \
-    column_options foreign_data_wrapper_options foreign_data_wrappers foreign_server_options \
-    foreign_servers foreign_table_options foreign_tables transforms \
-    user_mapping_options user_mappings";
+    pg_ts_config_map pg_ts_parser pg_ts_template pg_user_mapping pg_user_mappings column_options \
+    foreign_data_wrapper_options foreign_data_wrappers foreign_server_options foreign_servers \
+    foreign_table_options foreign_tables transforms user_mapping_options user_mappings";
 
 #[derive(Default)]
 struct Contents {

@@ -12,12 +12,13 @@ pub(crate) const SOURCES: Sources = rows! {
     |scope, _| for database in scope.databases() => {
         oid: database.oid,
         datname: &database.name,
-        datdba: scope.role_of(database.oid),
+        datdba: database.protection.owner,
         encoding: UTF8,
         datlocprovider: b'c',
         datistemplate: database.is_template,
         datallowconn: database.allows_connections,
-        datconnlimit: -1,
+        datconnlimit: database.connection_limit,
+        datacl: database.protection.acl.as_ref(),
         dattablespace: DEFAULT_TABLESPACE,
         datcollate | datctype: "C",
     }
@@ -26,6 +27,7 @@ pub(crate) const SOURCES: Sources = rows! {
     |scope, oid| for schema in scope.schema(oid).into_iter() => {
         oid: oid,
         nspname: &schema.name,
-        nspowner: scope.role_of(oid),
+        nspacl: scope.acl(oid),
+        nspowner: scope.owner_of(oid),
     }
 };

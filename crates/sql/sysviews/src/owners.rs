@@ -106,6 +106,7 @@ pub(crate) fn owner_of(catalog: &Catalog, oid: Oid) -> Oid {
     match (catalog.member(oid), catalog.relation(owner(oid))) {
         (Some(&(owner, _)), _) => owner,
         (_, Some(relation)) => relation.table().oid,
+        _ if let Some(policy) = catalog.policy(oid) => policy.table,
         _ => catalog.trigger(owner(oid)).map_or(owner(oid), |it| it.table),
     }
 }

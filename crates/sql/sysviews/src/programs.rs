@@ -93,7 +93,7 @@ pub(crate) const SOURCES: Sources = rows! {
         oid: oid,
         proname: &it.name,
         pronamespace: it.schema,
-        proowner: scope.role_of(oid),
+        proowner: scope.owner_of(oid),
         prolang: facts::LANGUAGES.oid_named("lanname", language(it)),
         procost: f64::from(it.cost),
         prorows: f64::from(it.rows),
@@ -122,6 +122,7 @@ pub(crate) const SOURCES: Sources = rows! {
         prosrc: source(it),
         prosqlbody: matches!(it.body, RoutineBody::Atomic(_) | RoutineBody::Return(_))
             .then(|| TreeOf::Query.tree(oid, 0)),
+        proacl: scope.acl(oid),
         proconfig: options(&it.settings),
     }
 
@@ -152,7 +153,7 @@ pub(crate) const SOURCES: Sources = rows! {
         oid: oid,
         oprname: &it.name,
         oprnamespace: it.schema,
-        oprowner: scope.role_of(oid),
+        oprowner: scope.owner_of(oid),
         oprkind: if left == Oid::INVALID { b'l' } else { b'b' },
         oprcanmerge: hint(&it.hints, "merges").is_some_and(|it| it != "false"),
         oprcanhash: hint(&it.hints, "hashes").is_some_and(|it| it != "false"),

@@ -1,10 +1,11 @@
 //! What rows are computed from.
 
 use crate::session::{Activity, Setting, Statement};
-use std::cell::RefCell;
+use crate::value::Value;
+use std::cell::{OnceCell, RefCell};
 use std::ops::Deref;
 use std::sync::Arc;
-use unlatch_catalog::{Catalog, SUPERUSER, SUPERUSER_NAME};
+use unlatch_catalog::{Catalog, Rights};
 use unlatch_engine::{Engine, Session};
 use unlatch_functions::{Body, Call, Context, functions_named};
 use unlatch_types::{Bump, Datum, Oid, OwnedDatum, Result, SqlError, Type};
@@ -27,6 +28,8 @@ pub trait Host: Context {
 pub struct Scope<'a> {
     catalog: &'a Catalog,
     temporary_schema: Option<Oid>,
+    role: Oid,
+    rights: OnceCell<Rights<'a>>,
     host: Option<RefCell<&'a mut dyn Host>>,
 }
 
@@ -34,10 +37,16 @@ impl<'a> Scope<'a> {
     /// Without a host, only the columns that follow from the catalog can be read.
     pub fn new(
         catalog: &'a Catalog,
-        temporary_schema: Option<Oid>,
+        (temporary_schema, role): (Option<Oid>, Oid),
         host: Option<&'a mut dyn Host>,
     ) -> Self {
-        Self { catalog, temporary_schema, host: host.map(RefCell::new) }
+        Self {
+            catalog,
+            temporary_schema,
+            role,
+            rights: OnceCell::new(),
+            host: host.map(RefCell::new),
+        }
     }
 
     pub(crate) fn ask<T>(&self, question: impl FnOnce(&mut dyn Host) -> T) -> Result<T> {
@@ -81,13 +90,17 @@ impl<'a> Scope<'a> {
             && self.schema(schema).is_some_and(|it| it.is_temporary())
     }
 
-    /// The role that owns an object.
-    pub(crate) fn role_of(&self, _object: Oid) -> Oid {
-        SUPERUSER
+    pub(crate) fn owner_name(&self, object: Oid) -> String {
+        self.role_name(self.owner_of(object))
     }
 
-    pub(crate) fn role_name_of(&self, _object: Oid) -> &str {
-        SUPERUSER_NAME
+    pub(crate) fn acl(&self, object: Oid) -> Value {
+        self.protection(object).acl.as_ref().into()
+    }
+
+    /// Those of the current role.
+    pub(crate) fn own_rights(&self) -> &Rights<'a> {
+        self.rights.get_or_init(|| self.catalog.rights(self.role))
     }
 }
 

@@ -118,7 +118,7 @@ pub(crate) const SOURCES: Sources = rows! {
         oid: ty,
         typname: ty.name(),
         typnamespace: schema,
-        typowner: scope.role_of(owner),
+        typowner: scope.owner_of(owner),
         typlen: ty.length(),
         typbyval: Physical::of(ty).is_by_value,
         typtype: family(ty).0,
@@ -144,6 +144,7 @@ pub(crate) const SOURCES: Sources = rows! {
         typtypmod: ty.domain().map_or(-1, |it| it.typmod.0),
         typndims: i32::from(ty.domain().is_some_and(|it| matches!(it.base, Type::Array(_)))),
         typcollation: collation_of(ty),
+        typacl: (ty.oid() == owner).then(|| scope.acl(owner)),
         typdefaultbin: default_tree(scope, ty),
         typdefault: default_tree(scope, ty).map(|it| scope.expression(&it, Oid::INVALID)).transpose()?,
     }

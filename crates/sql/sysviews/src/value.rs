@@ -77,6 +77,12 @@ values! {
     OwnedDatum => |it| it.as_datum();
 }
 
+impl From<&unlatch_catalog::Acl> for Value {
+    fn from(acl: &unlatch_catalog::Acl) -> Self {
+        Self::list(acl.iter().map(|item| OwnedDatum::from(item.to_datum(&Bump::new()))))
+    }
+}
+
 impl<T: Into<Value>> From<Option<T>> for Value {
     fn from(value: Option<T>) -> Self {
         value.map_or(Self::NULL, Into::into)

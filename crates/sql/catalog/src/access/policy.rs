@@ -30,7 +30,7 @@ pub struct Policy {
 }
 
 impl Policy {
-    pub(super) fn edges(&self) -> Vec<Edge> {
+    pub(crate) fn edges(&self) -> Vec<Edge> {
         let (own, table) = (Object::whole(self.oid), Object::whole(self.table));
         let conditions = self.using.iter().chain(&self.check);
         let needed = conditions.flat_map(|sql| sql.edges(own, self.table, Bond::Normal));

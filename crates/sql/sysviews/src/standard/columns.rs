@@ -1,7 +1,7 @@
 //! Columns, fields and domains.
 
 use super::data_type::{describe, name_of};
-use super::{is_shown, names, table};
+use super::{is_column_shown, is_shown, names, table};
 use crate::attributes::{Attribute, has_default};
 use crate::owners::*;
 use crate::scope::Scope;
@@ -11,7 +11,8 @@ use unlatch_catalog::{Column, Identity, Object, Rows, Sequence, Table, TreeOf};
 use unlatch_types::{Oid, OwnedDatum, Result, Type, Typmod};
 
 fn columns<'a>(scope: &'a Scope<'_>, oid: Oid) -> impl Iterator<Item = (&'a Table, &'a Column)> {
-    table(scope, oid).flat_map(|table| table.columns.iter().map(move |column| (table, column)))
+    let all = table(scope, oid).flat_map(|table| table.columns.iter().map(move |it| (table, it)));
+    all.filter(move |(_, column)| is_column_shown(scope, oid, column.number))
 }
 
 fn fields<'a>(scope: &'a Scope<'_>, oid: Oid) -> impl Iterator<Item = (Type, Column)> + use<'a> {

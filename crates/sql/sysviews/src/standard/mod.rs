@@ -3,17 +3,30 @@
 pub(crate) mod columns;
 pub(crate) mod constraints;
 pub(crate) mod data_type;
+pub(crate) mod privileges;
 pub(crate) mod relations;
 pub(crate) mod routines;
 
 use crate::scope::Scope;
 use crate::value::Value;
-use unlatch_catalog::Table;
+use unlatch_catalog::{Class, Table};
 use unlatch_types::Oid;
 
-/// Whether the connection is shown an object.
+/// Whether the connection is shown an object: whether it has any right to it, or to a column.
 fn is_shown(scope: &Scope<'_>, object: Oid) -> bool {
-    scope.schema_of(object).is_some_and(|schema| !scope.is_foreign(schema.oid))
+    let rights = scope.own_rights();
+    let class =
+        || if scope.routine(object).is_some() { Class::Function } else { scope.class_of(object) };
+    let mut columns = scope.table(object).into_iter().flat_map(|it| &it.columns);
+    !scope.table(object).is_some_and(|it| scope.is_foreign(it.schema))
+        && (rights.owns(object)
+            || rights.has(class(), object, class().privileges())
+            || columns.any(|it| is_column_shown(scope, object, it.number)))
+}
+
+fn is_column_shown(scope: &Scope<'_>, table: Oid, number: i16) -> bool {
+    let (rights, any) = (scope.own_rights(), Class::Column.privileges());
+    rights.owns(table) || any.each().any(|(one, _)| rights.has_on_columns(table, &[number], one))
 }
 
 /// The table or the view with this OID. The standard knows no materialized views.

@@ -54,10 +54,10 @@ pub(crate) const SOURCES: Sources = rows! {
     }
 
     "schemata" of SCHEMAS by [schema_name: SCHEMA_NAME]
-    |scope, oid| for schema in scope.schema(oid).into_iter() => {
+    |scope, oid| for schema in scope.schema(oid).filter(|_| is_shown(scope, oid)).into_iter() => {
         catalog_name: scope.database_name(),
         schema_name: &schema.name,
-        schema_owner: scope.role_name_of(oid),
+        schema_owner: scope.owner_name(oid),
     }
 
     "tables" of TABLES by [table_name: NAME, table_schema: IN_SCHEMA_NAMED]
@@ -77,7 +77,7 @@ pub(crate) const SOURCES: Sources = rows! {
 
     "views" of TABLES by [table_name: NAME, table_schema: IN_SCHEMA_NAMED]
     |scope, oid| for view in table(scope, oid).filter(|it| it.kind() == b'v') => {
-        view_definition: view_definition(scope, view)?,
+        view_definition: scope.own_rights().owns(oid).then(|| view_definition(scope, view)).transpose()?,
         check_option: view.option("check_option").unwrap_or("none").to_uppercase(),
         is_updatable: takes(scope, view, UPDATE_AND_DELETE)?,
         is_insertable_into: takes(scope, view, INSERT)?,

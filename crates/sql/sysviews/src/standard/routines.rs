@@ -3,12 +3,16 @@
 use super::data_type::describe;
 use super::{names, table};
 use crate::owners::*;
-use crate::programs::{language, routine, source};
+use crate::programs::{language, source};
 use crate::scope::Scope;
 use crate::source::Sources;
 use crate::value::Value;
 use unlatch_catalog::{Operation, ParameterMode, Routine, Table, Trigger};
 use unlatch_types::{Datum, Oid, Result, Type, Typmod, Volatility};
+
+fn routine<'a>(scope: &'a Scope<'_>, oid: Oid) -> impl Iterator<Item = &'a Routine> {
+    crate::programs::routine(scope, oid).filter(move |_| super::is_shown(scope, oid))
+}
 
 /// Serves the names of a routine under some prefixes, and its unique name under another.
 fn named(
@@ -21,7 +25,7 @@ fn named(
     names(scope, [(plain, it.schema, &it.name), (unique, it.schema, &specific)])(column)
 }
 
-fn own_names(scope: &Scope<'_>, column: &str, it: &Routine) -> Option<Value> {
+pub(super) fn own_names(scope: &Scope<'_>, column: &str, it: &Routine) -> Option<Value> {
     named(scope, column, it, ("routine", "specific"))
 }
 
@@ -101,7 +105,7 @@ pub(crate) const SOURCES: Sources = rows! {
         routine_type: it.aggregate().is_none().then_some(if it.is_procedure { "PROCEDURE" } else { "FUNCTION" }),
         dtd_identifier: (!it.is_procedure).then_some(0),
         routine_body: if language(it) == "sql" { "SQL" } else { "EXTERNAL" },
-        routine_definition: source(it),
+        routine_definition: scope.own_rights().owns(oid).then(|| source(it)),
         external_language: language(it).to_uppercase(),
         parameter_style: "GENERAL",
         is_deterministic: it.volatility == Volatility::Immutable,
