@@ -20,7 +20,7 @@ mod tests;
 pub mod tree;
 mod utility;
 
-pub use deparse::definition;
+pub use deparse::{definition, routine_definition};
 pub use environment::{Environment, Parameters, StatementKind};
 pub use expression::{breaks_constraint, check_collatable, parse_type, store_domain_check};
 pub use names::{Names, is_system_column, repeated_column, schema_named};

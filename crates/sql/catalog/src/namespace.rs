@@ -46,6 +46,10 @@ impl Schema {
 pub struct PathSetting(Vec<String>);
 
 impl PathSetting {
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(String::as_str)
+    }
+
     /// Reads names between commas, folded to lower case unless they are quoted.
     pub fn parse(setting: &str) -> Option<Self> {
         let (mut names, mut rest) = (Vec::new(), setting.trim());

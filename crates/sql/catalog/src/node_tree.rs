@@ -9,7 +9,7 @@ use unlatch_types::Oid;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct NodeTree {
     pub kind: TreeOf,
-    /// A table, an index, a domain or a policy.
+    /// A table, an index, a domain, a routine or a policy.
     pub owner: Oid,
     /// Of the column or the constraint; otherwise zero.
     pub number: i16,
@@ -17,7 +17,7 @@ pub struct NodeTree {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum TreeOf {
-    /// `pg_attrdef.adbin`, and a domain's `typdefaultbin`.
+    /// `pg_attrdef.adbin`, a domain's `typdefaultbin`, and `pg_proc.proargdefaults`.
     Default,
     /// `pg_constraint.conbin`.
     Check,

@@ -6,7 +6,7 @@
 
 use unlatch_types::{Oid, OwnedDatum};
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct StoredSql {
     pub text: String,
     /// By the offset in the text of what each explains, ascending.

@@ -52,8 +52,23 @@ pub enum Definition<'a> {
     PartitionKey(Oid),
     /// What the rows of a partition meet.
     PartitionConstraint(Oid),
+    Routine(Oid, RoutinePart),
     Rule(Oid),
+    Trigger(Oid),
     View(Oid),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum RoutinePart {
+    Whole,
+    Arguments,
+    /// The arguments without their defaults.
+    Identity,
+    Result,
+    /// That of BEGIN ATOMIC or RETURN.
+    Body,
+    /// Of the parameter with this number from 1.
+    Default(i32),
 }
 
 #[derive(Clone, Copy, Debug)]

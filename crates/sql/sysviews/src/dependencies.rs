@@ -9,6 +9,7 @@ use crate::scope::Scope;
 use crate::source::Sources;
 use crate::types::{composite, types_of};
 use unlatch_catalog::{Bond, Member, Object, Part, Program, Rows, Rule, Table, owner, relation_of};
+use unlatch_catalog::{IndexKind, Relation};
 use unlatch_types::Oid;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -90,6 +91,16 @@ impl Gathered<'_, '_> {
         for (needed, dependent, bond) in self.scope.needs_of(object) {
             let addresses = [dependent, needed].map(|it| Address::of(self.scope, it));
             let [Some(from), Some(to)] = addresses else { continue };
+            // A view that groups by a primary key needs the constraint, rather than its index.
+            let to = match self.scope.relation(needed.oid) {
+                Some(Relation::Index(index, _))
+                    if from.catalog == "pg_class" && index.kind == IndexKind::PrimaryKey
+                        && self.scope.table(dependent.oid).is_some() =>
+                {
+                    Address::new("pg_constraint", index.constraint_oid())
+                }
+                _ => to,
+            };
             let plain = (from, to, if bond == Bond::Normal { b'n' } else { b'a' });
             self.all.extend(match self.scope.table(self.owner) {
                 Some(table)
@@ -239,7 +250,7 @@ fn comments<'a>(scope: &'a Scope<'_>, owner: Oid) -> impl Iterator<Item = (Addre
     let usual = is_usual.then(|| (Address::new("pg_extension", owner), plpgsql.comment()));
     let stated = objects.filter_map(|object| {
         let address = match (object.part, scope.relation(object.oid)) {
-            (Part::Constraint(_), Some(unlatch_catalog::Relation::Index(index, _))) => {
+            (Part::Constraint(_), Some(Relation::Index(index, _))) => {
                 Address::new("pg_constraint", index.constraint_oid())
             }
             _ => Address::of(scope, object)?,

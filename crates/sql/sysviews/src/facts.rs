@@ -95,7 +95,7 @@ pub(crate) fn operator(symbol: &str, operands: [Oid; 2]) -> Option<Oid> {
     all.find(|it| [it.oid("oprleft"), it.oid("oprright")] == operands).map(|it| it.oid("oid"))
 }
 
-fn takes<'a>(function: &Function, oids: impl Iterator<Item = &'a str>) -> bool {
+pub(crate) fn takes<'a>(function: &Function, oids: impl Iterator<Item = &'a str>) -> bool {
     oids.map(|oid| oid.parse().ok()).eq(function.arguments.iter().map(|ty| Some(ty.oid().0)))
 }
 

@@ -11,6 +11,7 @@
 mod source;
 
 mod attributes;
+mod built_in_routine;
 mod classes;
 mod constraints;
 mod dependencies;
@@ -30,6 +31,7 @@ mod statistics;
 mod types;
 mod value;
 
+pub use built_in_routine::built_in_routine;
 pub use functions::TOPICS;
 pub use scope::{Host, Scope};
 pub use session::{Activity, Setting, Statement};

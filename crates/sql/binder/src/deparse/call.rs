@@ -1,6 +1,6 @@
 //! Calls of functions and aggregates.
 
-use super::Printer;
+use super::{Printer, quoted_name};
 use super::expression::field;
 use super::notes::Key;
 use super::phrase::{Form, Phrase, Within, is_computed, joined};
@@ -8,12 +8,13 @@ use crate::error::required;
 use crate::expression::parameter_type;
 use crate::names::identifiers;
 use crate::query::column_name;
-use crate::{Location, quote_identifier};
+use crate::{Location, Names, quote_identifier};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::{FuncCall, SQLValueFunction};
 use pg_raw_parse::raw::CoercionForm::COERCE_SQL_SYNTAX;
-use unlatch_functions::Function;
-use unlatch_types::{Result, Type, Typmod};
+use unlatch_catalog::{Program, TEMPORARY_ALIAS};
+use unlatch_functions::{Function, RANGE_CONSTRUCTOR};
+use unlatch_types::{Oid, Result, Type, Typmod};
 
 impl Printer<'_, '_> {
     pub(super) fn call(&mut self, call: &FuncCall) -> Result<Phrase> {
@@ -51,18 +52,42 @@ impl Printer<'_, '_> {
         self.phrase(node, text, Form::Call)
     }
 
-    pub(super) fn function_name(&self, function: &Function, written: &[&str]) -> Result<String> {
-        Ok(self.binder.names().member_prefix(function.extension)
-            + &quote_identifier(required(written.last())?))
+    fn function_name(&self, function: &Function, written: &[&str]) -> Result<String> {
+        match (function.routine, function.result.defined()) {
+            (Some(routine), _) => self.program_name(routine.oid),
+            (_, Some(_)) if function.name == RANGE_CONSTRUCTOR.name => {
+                Ok(self.type_name(function.result, Typmod::NONE))
+            }
+            _ => {
+let prefix = self.binder.names().member_prefix(function.extension);
+Ok(prefix + &quote_identifier(required(written.last())?))
+}
+        }
     }
 
     pub(super) fn operator_name(&self, operator: &Function, written: &[&str]) -> Result<String> {
-        let (prefix, symbol) =
-            (self.binder.names().member_prefix(operator.extension), required(written.last())?);
-        Ok(if prefix.is_empty() {
-            symbol.to_string()
-        } else {
-            format!("OPERATOR({prefix}{symbol})")
+        let symbol = required(written.last())?;
+        Ok(match &*self.binder.names().member_prefix(operator.extension) {
+            "" => symbol.to_string(),
+            prefix => format!("OPERATOR({prefix}{symbol})"),
+        })
+    }
+
+    /// That of a routine or an operator, with its schema unless the search path leads to it.
+    pub(super) fn program_name(&self, oid: Oid) -> Result<String> {
+        let Names { catalog, path } = self.binder.names();
+        let program = required(catalog.program(oid))?;
+        let (name, key) = (program.name(), program.unique_name());
+        let mut rivals = path.schemas().flat_map(|schema| catalog.programs_named(schema, name));
+        let schema = required(catalog.schema(program.container()))?;
+        let is_visible = !schema.is_temporary()
+            && rivals.find(|it| it.unique_name() == key).is_some_and(|it| it.oid() == oid);
+        let schema = if schema.is_temporary() { TEMPORARY_ALIAS } else { &schema.name };
+        Ok(match (program, is_visible) {
+            (Program::Operator(_), true) => name.to_owned(),
+            (Program::Operator(_), false) => format!("OPERATOR({}.{name})", quote_identifier(schema)),
+            (_, true) => quote_identifier(name),
+            (_, false) => quoted_name(&[schema, name]),
         })
     }
 
@@ -110,7 +135,7 @@ impl Printer<'_, '_> {
 
     fn passed(&mut self, node: Node<'_>, function: &Function, position: usize) -> Result<Phrase> {
         match parameter_type(function.declared(), position) {
-            Type::Any if function.name != "range" && !function.is_hypothetical() => {
+            Type::Any if function.name != RANGE_CONSTRUCTOR.name && !function.is_hypothetical() => {
                 self.expression(node)
             }
             _ => self.expression_as(node, parameter_type(function, position)),

@@ -1,6 +1,6 @@
 //! References to columns, and the values that a `*` stands for.
 
-use super::Printer;
+use super::{Printer, quoted_name};
 use super::expression::field;
 use super::naming::key_of;
 use super::notes::{Key, Reference, SourceNote};
@@ -32,9 +32,14 @@ impl Printer<'_, '_> {
     pub(super) fn column_reference(&mut self, node: &ColumnRef) -> Result<Phrase> {
         let Some(reference) = self.notes.references.get(&Key::at(node)) else {
             // It is no column, but what a domain's constraint tests, or a routine's parameter.
-            let text = match (&self.binder.domain_value, reference_parts(node)?) {
+            let (qualifiers, name) = reference_parts(node)?;
+            let named = |wanted: &str| self.parameter(|_, name| name == wanted);
+            let text = match (&self.binder.domain_value, required(name)?) {
                 (Some(_), _) => "VALUE".to_owned(),
-                (None, (_, name)) => self.parameter_name(required(name)?),
+                (_, field) if let Some(row) = qualifiers.last().and_then(|it| named(it)) => {
+                    format!("({row}).{}", quote_identifier(field))
+                }
+                (_, name) => required(named(name))?,
             };
             return self.phrase(Node::ColumnRef(node), text, Form::Closed);
         };
@@ -65,8 +70,13 @@ impl Printer<'_, '_> {
         }
     }
 
-    fn parameter_name(&self, name: &str) -> String {
-        quote_identifier(name)
+    /// One of the routine that is being printed. Among tables, its name gets the routine's.
+    pub(super) fn parameter(&self, wanted: impl Fn(usize, &str) -> bool) -> Option<String> {
+        let routine = self.routine.as_ref()?;
+        let (_, parameter) = routine.inputs().enumerate().find(|(at, it)| wanted(*at, &it.name))?;
+        let parts = [&*routine.name, &parameter.name];
+        let is_alone = self.levels.iter().all(|level| level.count == 0);
+        (!parameter.name.is_empty()).then(|| quoted_name(&parts[usize::from(is_alone)..]))
     }
 
     fn column(&mut self, reference: &Reference, of: &OutputColumn, insist: bool) -> Result<Phrase> {

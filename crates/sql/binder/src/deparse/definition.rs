@@ -2,15 +2,15 @@
 
 use super::phrase::Phrase;
 use super::query::Names;
-use super::{Printer, finished, partition, table};
+use super::{Printer, finished, partition, routine, table};
 use crate::binder::Binder;
 use crate::error::required;
 use crate::query::{Clause, Range};
 use crate::stored::{Pins, under_pinned_names, view_query};
-use crate::{Environment, Expr, ExprKind, Parameters, parse};
+use crate::{Environment, Expr, ExprKind, Parameters, Parsed, parse};
 use std::sync::Arc;
-use unlatch_catalog::{NodeTree, Relation, Rule, StoredSql, Table, TreeOf};
-use unlatch_functions::{Definition, Style};
+use unlatch_catalog::{NodeTree, Relation, Routine, Rule, StoredSql, Table, TreeOf};
+use unlatch_functions::{Definition, RoutinePart, Style};
 use unlatch_types::{Domain, Oid, Result, Type, Typmod};
 
 /// `None` if there is no such thing.
@@ -19,7 +19,7 @@ pub fn definition(
     wanted: Definition<'_>,
     style: Style,
 ) -> Result<Option<String>> {
-    let mut writer = Writer { binder: Binder::new(environment, Parameters::None, ""), style };
+    let mut writer = Writer::new(environment, style);
     let text = match wanted {
         Definition::Expression(tree) => {
             NodeTree::parse(tree).map_or(Ok(None), |it| writer.tree(it))
@@ -28,10 +28,24 @@ pub fn definition(
         Definition::Index(oid, column) => table::index(&mut writer, oid, column),
         Definition::PartitionKey(oid) => partition::key(&mut writer, oid),
         Definition::PartitionConstraint(oid) => partition::constraint(&mut writer, oid),
+        Definition::Routine(oid, part) => {
+            let found = writer.binder.environment.catalog().routine(oid).cloned();
+            found.map_or(Ok(None), |it| routine::routine(&mut writer, &it, part))
+        }
+        Definition::Trigger(oid) => routine::trigger(&mut writer, oid),
         Definition::Rule(oid) => writer.rule(oid),
         Definition::View(oid) => Ok(writer.view(oid)?.map(|query| query + ";")),
     };
     Ok(text?.as_deref().map(finished))
+}
+
+/// Likewise, for a routine that the catalog does not hold.
+pub fn routine_definition(
+    environment: &mut dyn Environment,
+    of: &Routine,
+    part: RoutinePart,
+) -> Result<Option<String>> {
+    routine::routine(&mut Writer::new(environment, Style::PLAIN), of, part)
 }
 
 /// Prints the texts that one object has.
@@ -45,12 +59,37 @@ pub(super) struct Writer<'e> {
 pub(super) enum Over<'a> {
     Nothing,
     Row(&'a Table),
+    /// The rows `old` and `new`.
+    Change(&'a Table),
     Value(&'a Domain),
+}
+
+impl Over<'_> {
+    fn introduce(self, binder: &mut Binder<'_>, sql: &StoredSql) {
+        let row = |table| Range::of_table(&under_pinned_names(table, sql));
+        match self {
+            Self::Nothing => {}
+            Self::Row(table) => binder.scope().add(row(table)),
+            Self::Change(table) => {
+                for name in ["old", "new"] {
+                    binder.scope().add(Range { name: Some(name.to_owned()), ..row(table) });
+                }
+            }
+            Self::Value(domain) => {
+                let value = Expr::new(ExprKind::Subject, domain.base);
+                binder.domain_value = Some(Expr { typmod: domain.typmod, ..value });
+            }
+        }
+    }
 }
 
 pub(super) const CONDITION: Option<(Type, Typmod)> = Some((Type::Bool, Typmod::NONE));
 
-impl Writer<'_> {
+impl<'e> Writer<'e> {
+    fn new(environment: &'e mut dyn Environment, style: Style) -> Self {
+        Self { binder: Binder::new(environment, Parameters::None, ""), style }
+    }
+
     pub fn table(&self, oid: Oid) -> Option<Arc<Table>> {
         self.binder.environment.catalog().table(oid).cloned()
     }
@@ -62,39 +101,49 @@ impl Writer<'_> {
         over: Over<'_>,
         wanted: Option<(Type, Typmod)>,
     ) -> Result<Phrase> {
-        let (parsed, style) = (parse(&sql.text)?, self.style);
-        let node = parsed.target()?.val();
-        let print = |binder: &mut Binder<'_>| {
-            let (mut range, mut subject) = (None, None::<(String, String)>);
-            match over {
-                Over::Nothing => {}
-                Over::Row(table) => {
-                    range = Some(Range::of_table(&under_pinned_names(table, sql)));
-                    subject = Some((sql.table_name.clone(), table.name.clone()));
-                }
-                Over::Value(domain) => {
-                    let value = Expr::new(ExprKind::Subject, domain.base);
-                    binder.domain_value = Some(Expr { typmod: domain.typmod, ..value });
-                }
-            }
+        let bind = |binder: &mut Binder<'_>, parsed: &Parsed<'_>| {
             // Any clause would do that allows all that a stored expression may hold.
-            let bind = |binder: &mut Binder<'_>| {
-                binder.in_scope(range, Clause::Where, |binder| binder.expression(node)).map(drop)
-            };
-            binder.deparse(style, bind, |printer| {
-                printer.in_level(|printer| {
-                    let level = printer.level()?;
-                    level.names.extend(subject.iter().map(|(_, name)| name.clone()));
-                    (level.count, level.subject) = (1, subject);
-                    let phrase = printer.expression(node)?;
-                    match wanted {
-                        Some((ty, typmod)) => printer.quietly(phrase, ty, typmod),
-                        None => printer.resolved(phrase),
-                    }
-                })
+            binder.in_scope(None, Clause::Where, |binder| {
+                over.introduce(binder, sql);
+                binder.expression(parsed.target()?.val()).map(drop)
             })
         };
-        Ok(self.binder.within(&sql.text, Pins::Replaying(sql.clone()), print)?.0)
+        self.replay(sql, bind, |printer, parsed| {
+            printer.in_level(|printer| {
+                let level = printer.level()?;
+                level.count = if let Over::Change(_) = over { 2 } else { 1 };
+                if let Over::Row(table) = over {
+                    level.names.insert(table.name.clone());
+                    level.subject = Some((sql.table_name.clone(), table.name.clone()));
+                }
+                let phrase = printer.expression(parsed.target()?.val())?;
+                match wanted {
+                    Some((ty, typmod)) => printer.quietly(phrase, ty, typmod),
+                    None => printer.resolved(phrase),
+                }
+            })
+        })
+    }
+
+    /// Binds a stored text while notes are taken, and then prints it.
+    pub fn replay<T>(
+        &mut self,
+        sql: &Arc<StoredSql>,
+        bind: impl FnOnce(&mut Binder<'_>, &Parsed<'_>) -> Result<()>,
+        print: impl FnOnce(&mut Printer<'_, '_>, &Parsed<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let (parsed, style) = (parse(&sql.text)?, self.style);
+        let printed = self.binder.within(&sql.text, Pins::Replaying(sql.clone()), |binder| {
+            binder.deparse(style, |it| bind(it, &parsed), |it| print(it, &parsed))
+        });
+        Ok(printed?.0)
+    }
+
+    pub fn on_one_line<T>(&mut self, print: impl FnOnce(&mut Self) -> T) -> T {
+        let had_lines = std::mem::replace(&mut self.style.has_lines, false);
+        let printed = print(self);
+        self.style.has_lines = had_lines;
+        printed
     }
 
     /// For what is printed from the catalog's values alone.
@@ -116,17 +165,21 @@ impl Writer<'_> {
         let Some(view) = self.table(oid) else { return Ok(None) };
         let Some(sql) = view.query() else { return Ok(None) };
         let names: Vec<_> = view.columns.iter().map(|column| column.name.clone()).collect();
-        let (parsed, style) = (parse(&sql.text)?, self.style);
-        let query = view_query(parsed.node(0)?)?;
-        let print = |binder: &mut Binder<'_>| {
-            let bind = |binder: &mut Binder<'_>| binder.select(query).map(drop);
-            binder.deparse(style, bind, |it| it.select(query, Names::OfView(&names), None))
-        };
-        Ok(Some(self.binder.within(&sql.text, Pins::Replaying(sql.clone()), print)?.0))
+        let text = self.replay(
+            sql,
+            |binder, parsed| binder.select(view_query(parsed.node(0)?)?).map(drop),
+            |it, parsed| it.select(view_query(parsed.node(0)?)?, Names::OfView(&names), None),
+        );
+        text.map(Some)
     }
 
     fn tree(&mut self, NodeTree { kind, owner, number }: NodeTree) -> Result<Option<String>> {
         let catalog = self.binder.environment.catalog();
+        if let Some(of) = catalog.routine(owner).cloned() {
+            let defaults = of.parameters.iter().map(|it| routine::default(self, it));
+            let defaults = defaults.filter_map(Result::transpose).collect::<Result<Vec<_>>>()?;
+            return Ok(Some(defaults.join(", ")));
+        }
         if let Some(policy) = catalog.policy(owner).cloned() {
             let sql = if kind == TreeOf::PolicyUsing { &policy.using } else { &policy.check };
             let table = required(self.table(policy.table))?;

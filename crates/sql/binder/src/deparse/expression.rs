@@ -20,7 +20,10 @@ impl Printer<'_, '_> {
         match node {
             Node::A_Const(constant) => self.literal(constant),
             Node::ColumnRef(column) => self.column_reference(column),
-            Node::ParamRef(used) => self.phrase(node, format!("${}", used.number), Form::Closed),
+            Node::ParamRef(used) => {
+                let name = self.parameter(|at, _| at + 1 == used.number as usize);
+                self.phrase(node, name.unwrap_or_else(|| format!("${}", used.number)), Form::Closed)
+            }
             Node::TypeCast(cast) => self.written_cast(cast),
             Node::A_Expr(operation) => self.operation(operation),
             Node::FuncCall(call) => self.call(call),

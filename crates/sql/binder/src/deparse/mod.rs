@@ -20,10 +20,11 @@ mod order;
 mod partition;
 mod phrase;
 mod query;
+mod routine;
 mod table;
 mod with;
 
-pub use definition::definition;
+pub use definition::{definition, routine_definition};
 pub(crate) use notes::{Key, Notes};
 
 use crate::binder::Binder;
@@ -32,6 +33,7 @@ use crate::quote_identifier;
 use column::Place;
 use naming::Item;
 use std::collections::{HashMap, HashSet};
+use unlatch_catalog::Routine;
 use unlatch_functions::Style;
 use unlatch_types::{Result, Type};
 
@@ -55,6 +57,8 @@ struct Printer<'n, 'e> {
     levels_read: Vec<usize>,
     /// Whether columns go without their table's name, whatever the query.
     is_unqualified: bool,
+    /// The one whose body is being printed.
+    routine: Option<Routine>,
 }
 
 #[derive(Default)]
@@ -85,7 +89,7 @@ impl Binder<'_> {
         self.notes = Some(Box::default());
         bind(self)?;
         let notes = required(self.notes.take())?;
-        let (indentation, levels, items, levels_read, is_unqualified) = Default::default();
+        let (indentation, levels, items, levels_read, is_unqualified, routine) = Default::default();
         let binder = self;
         print(&mut Printer {
             binder,
@@ -96,6 +100,7 @@ impl Binder<'_> {
             items,
             levels_read,
             is_unqualified,
+            routine,
         })
     }
 }

@@ -135,8 +135,12 @@ fn columns(table: &Table, numbers: &[i16]) -> String {
 
 pub(super) fn constraint(writer: &mut Writer<'_>, oid: Oid) -> Result<Option<String>> {
     let catalog = writer.binder.environment.catalog();
+    let before = Oid(oid.0.wrapping_sub(1));
+    if let Some(stated) = catalog.trigger(before).and_then(|trigger| trigger.timing) {
+        return Ok(Some(format!("TRIGGER{}", timing(stated))));
+    }
     let Some(&(owner, Member::Constraint(number))) = catalog.member(oid) else {
-        let index = find_index(writer, Oid(oid.0.wrapping_sub(1)));
+        let index = find_index(writer, before);
         let index = index.filter(|(it, _)| it.kind.is_constraint() && it.constraint_oid() == oid);
         return index.map(|(index, table)| key_constraint(writer, &table, &index)).transpose();
     };
@@ -205,7 +209,7 @@ fn foreign_key(writer: &Writer<'_>, table: &Table, key: &ForeignKey) -> Result<S
     Ok(text + timing(behavior.timing))
 }
 
-pub(super) fn timing(timing: Timing) -> &'static str {
+fn timing(timing: Timing) -> &'static str {
     match timing {
         Timing::NotDeferrable => "",
         Timing::InitiallyImmediate => " DEFERRABLE",

@@ -2,7 +2,7 @@
 
 use crate::declare::{Topic, function};
 use crate::value::*;
-use crate::{Call, Definition, Style};
+use crate::{Call, Definition, RoutinePart, Style};
 use unlatch_types::{self as types, Result, Type};
 
 fn oid(value: i64) -> types::Oid {
@@ -40,11 +40,30 @@ macro_rules! definitions {
     };
 }
 
+macro_rules! routine_parts {
+    ($($name:literal $part:ident;)*) => {
+        declare! {$(
+            #[function($name)]
+            Stable fn[call](routine: Oid) -> Nullable<Text> {
+                print(call, Definition::Routine(oid(routine), RoutinePart::$part), Style::PLAIN)
+            }
+        )*}
+    };
+}
+
 pub(super) const TOPIC: Topic = &[
     definitions! {
         "pg_get_constraintdef" Constraint;
         "pg_get_ruledef" Rule;
+        "pg_get_triggerdef" Trigger;
         "pg_get_viewdef" View;
+    },
+    routine_parts! {
+        "pg_get_functiondef" Whole;
+        "pg_get_function_arguments" Arguments;
+        "pg_get_function_identity_arguments" Identity;
+        "pg_get_function_result" Result;
+        "pg_get_function_sqlbody" Body;
     },
     declare! {
         #[function("pg_get_expr")]
@@ -55,6 +74,12 @@ pub(super) const TOPIC: Topic = &[
         #[function("pg_get_expr")]
         Stable fn[call](tree: NodeTree, _table: Oid, pretty: Bool) -> Nullable<Text> {
             print(call, Definition::Expression(as_str(tree)), Style::pretty_if(pretty))
+        }
+
+        #[function("pg_get_function_arg_default")]
+        Stable fn[call](routine: Oid, number: Int4) -> Nullable<Text> {
+            let part = RoutinePart::Default(number as i32);
+            print(call, Definition::Routine(oid(routine), part), Style::PLAIN)
         }
 
         #[function("pg_get_partkeydef")]
