@@ -27,7 +27,8 @@ pub use builtin::{Random, Widening};
 pub use cast::{Cast, cast_through_text, find_cast, typmod_function};
 pub use construct::Construct;
 pub use context::{
-    AdvisoryAction, AdvisoryLock, Context, Definition, Extent, LogPosition, RoutinePart, Signal, Style,
+    AdvisoryAction, AdvisoryLock, Context, Definition, Extent, LogPosition, RoutinePart, Signal,
+    Style,
 };
 pub use folding::{Accumulation, Folding};
 pub use function::{

@@ -259,7 +259,9 @@ impl Context for Backend<'_> {
 
     fn definition(&mut self, of: Definition<'_>, style: Style) -> Result<Option<String>> {
         match of {
-            Definition::Routine(oid, part) if let Some(it) = unlatch_sysviews::built_in_routine(oid) => {
+            Definition::Routine(oid, part)
+                if let Some(it) = unlatch_sysviews::built_in_routine(oid) =>
+            {
                 unlatch_binder::routine_definition(self, &it, part)
             }
             _ => unlatch_binder::definition(self, of, style),

@@ -20,13 +20,16 @@ pub fn built_in_routine(oid: Oid) -> Option<Routine> {
     for ty in if all.is_empty() { inputs.clone().collect() } else { all } {
         let letter = modes.next().and_then(|mode| mode.bytes().next());
         let mode = [Out, InOut, Variadic].into_iter().find(|&it| Some(it as u8) == letter);
-        let (name, ty) = (names.next().unwrap_or_default().into(), Type::from_oid(Oid(ty.parse().ok()?))?);
+        let (name, ty) =
+            (names.next().unwrap_or_default().into(), Type::from_oid(Oid(ty.parse().ok()?))?);
         parameters.push(Parameter { name, mode: mode.unwrap_or(In), ty, default: None });
     }
     let name = fact.text("proname");
     let function = functions_named(name).iter().find(|it| takes(it, inputs.clone()));
     let defaults = function.into_iter().flat_map(|it| it.defaults).rev();
-    for (parameter, text) in parameters.iter_mut().rev().filter(|it| it.mode.is_input()).zip(defaults) {
+    for (parameter, text) in
+        parameters.iter_mut().rev().filter(|it| it.mode.is_input()).zip(defaults)
+    {
         let text = format!("SELECT '{}'", text.replace('\'', "''"));
         parameter.default = Some(Arc::new(StoredSql { text, ..StoredSql::default() }));
     }

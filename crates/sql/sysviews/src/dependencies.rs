@@ -94,7 +94,8 @@ impl Gathered<'_, '_> {
             // A view that groups by a primary key needs the constraint, rather than its index.
             let to = match self.scope.relation(needed.oid) {
                 Some(Relation::Index(index, _))
-                    if from.catalog == "pg_class" && index.kind == IndexKind::PrimaryKey
+                    if from.catalog == "pg_class"
+                        && index.kind == IndexKind::PrimaryKey
                         && self.scope.table(dependent.oid).is_some() =>
                 {
                     Address::new("pg_constraint", index.constraint_oid())

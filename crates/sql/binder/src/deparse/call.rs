@@ -1,16 +1,16 @@
 //! Calls of functions and aggregates.
 
-use super::{Printer, quoted_name};
 use super::expression::field;
 use super::notes::Key;
 use super::phrase::{Form, Phrase, Within, is_computed, joined};
+use super::{Printer, quoted_name};
 use crate::error::required;
 use crate::expression::parameter_type;
 use crate::names::identifiers;
 use crate::query::column_name;
 use crate::{Location, Names, quote_identifier};
 use pg_raw_parse::Node;
-use pg_raw_parse::nodes::{FuncCall, SQLValueFunction};
+use pg_raw_parse::nodes::{FuncCall, SQLValueFunction, WindowDef};
 use pg_raw_parse::raw::CoercionForm::COERCE_SQL_SYNTAX;
 use unlatch_catalog::{Program, TEMPORARY_ALIAS};
 use unlatch_functions::{Function, RANGE_CONSTRUCTOR};
@@ -43,13 +43,19 @@ impl Printer<'_, '_> {
             _ if order.is_empty() => format!("({distinct}{listed})"),
             _ => format!("({distinct}{listed} ORDER BY {order})"),
         };
-        if let Some(filter) = self.condition(call.agg_filter())? {
-            text += &format!(" FILTER (WHERE {filter})");
-        }
-        if let Some(window) = call.over() {
-            text += &format!(" OVER {}", self.over(window)?);
-        }
+        text += &self.aggregate_clauses(call.agg_filter(), call.over())?;
         self.phrase(node, text, Form::Call)
+    }
+
+    pub(super) fn aggregate_clauses(
+        &mut self,
+        filter: Node<'_>,
+        over: Option<&WindowDef>,
+    ) -> Result<String> {
+        let filter = self.condition(filter)?.map(|it| format!(" FILTER (WHERE {it})"));
+        let over =
+            over.map(|window| self.over(window)).transpose()?.map(|it| format!(" OVER {it}"));
+        Ok(filter.into_iter().chain(over).collect())
     }
 
     fn function_name(&self, function: &Function, written: &[&str]) -> Result<String> {
@@ -85,7 +91,9 @@ Ok(prefix + &quote_identifier(required(written.last())?))
         let schema = if schema.is_temporary() { TEMPORARY_ALIAS } else { &schema.name };
         Ok(match (program, is_visible) {
             (Program::Operator(_), true) => name.to_owned(),
-            (Program::Operator(_), false) => format!("OPERATOR({}.{name})", quote_identifier(schema)),
+            (Program::Operator(_), false) => {
+                format!("OPERATOR({}.{name})", quote_identifier(schema))
+            }
             (_, true) => quote_identifier(name),
             (_, false) => quoted_name(&[schema, name]),
         })

@@ -1,10 +1,10 @@
 //! References to columns, and the values that a `*` stands for.
 
-use super::{Printer, quoted_name};
 use super::expression::field;
 use super::naming::key_of;
 use super::notes::{Key, Reference, SourceNote};
 use super::phrase::{Form, Phrase, joined};
+use super::{Printer, quoted_name};
 use crate::error::required;
 use crate::query::reference_parts;
 use crate::{OutputColumn, quote_identifier};

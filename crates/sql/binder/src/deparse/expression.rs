@@ -71,7 +71,7 @@ impl Printer<'_, '_> {
             }
             Node::JsonFuncExpr(call) => self.json_query(call),
             Node::SubLink(link) => self.subquery(link),
-            _ => Err(SqlError::unsupported("printing an expression of this form")),
+            _ => self.json_expression(node),
         }
     }
 

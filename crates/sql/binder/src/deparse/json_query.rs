@@ -6,17 +6,17 @@ use crate::error::{malformed, required};
 use crate::expression::json_query_name;
 use crate::quote_identifier;
 use pg_raw_parse::Node;
-use pg_raw_parse::nodes::{JsonBehavior, JsonFuncExpr, JsonValueExpr};
+use pg_raw_parse::nodes::{JsonBehavior, JsonFuncExpr};
 use pg_raw_parse::raw::JsonBehaviorType::*;
 use pg_raw_parse::raw::JsonExprOp::{JSON_EXISTS_OP, JSON_QUERY_OP};
-use pg_raw_parse::raw::{JsonFormatType, JsonQuotes, JsonWrapper};
+use pg_raw_parse::raw::{JsonQuotes, JsonWrapper};
 use unlatch_types::{Result, Type};
 
 impl Printer<'_, '_> {
     pub(super) fn json_query(&mut self, call: &JsonFuncExpr) -> Result<Phrase> {
         let node = Node::JsonFuncExpr(call);
         let (ty, typmod) = self.type_of(node)?;
-        let document = self.json_operand(required(call.context_item())?, Type::Jsonb)?;
+        let document = self.json_value(required(call.context_item())?, Type::Jsonb)?;
         let path = match call.pathspec() {
             Node::A_Const(_) => self
                 .expression_as(call.pathspec(), Type::Jsonpath)?
@@ -28,7 +28,7 @@ impl Printer<'_, '_> {
         for (at, node) in call.passing().iter().enumerate() {
             let Node::JsonArgument(argument) = node else { return Err(malformed()) };
             let (value, name) = (
-                self.json_operand(required(argument.val())?, Type::Text)?,
+                self.json_value(required(argument.val())?, Type::Text)?,
                 required(argument.name())?,
             );
             text += &format!(
@@ -59,16 +59,7 @@ impl Printer<'_, '_> {
                 text += &format!(" {} ON {event}", self.behavior(behavior, ty)?);
             }
         }
-        self.phrase(node, text + ")", Form::Call)
-    }
-
-    /// `usual` is the type of an untyped literal.
-    fn json_operand(&mut self, operand: &JsonValueExpr, usual: Type) -> Result<String> {
-        let value = self.expression(operand.raw_expr())?;
-        let value = if value.ty == Type::Unknown { self.coerced(value, usual)? } else { value };
-        let is_formatted =
-            operand.format().is_some_and(|it| it.format_type != JsonFormatType::JS_FORMAT_DEFAULT);
-        Ok(value.text + if is_formatted { " FORMAT JSON" } else { "" })
+        self.phrase(node, text + ")", Form::Keyword)
     }
 
     fn behavior(&mut self, behavior: &JsonBehavior, ty: Type) -> Result<String> {

@@ -12,6 +12,7 @@ mod definition;
 mod expression;
 mod from;
 mod json_query;
+mod json;
 mod locking;
 mod naming;
 mod notes;

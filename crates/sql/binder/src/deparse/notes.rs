@@ -32,7 +32,9 @@ impl Key {
         }
         address! {
             A_ArrayExpr A_Expr A_Indirection CaseExpr CoalesceExpr ColumnRef FuncCall MinMaxExpr
-            JsonFuncExpr ParamRef RowExpr SQLValueFunction SubLink TypeCast
+            ParamRef RowExpr SQLValueFunction SubLink TypeCast
+            JsonArrayAgg JsonArrayConstructor JsonArrayQueryConstructor JsonFuncExpr JsonObjectAgg
+            JsonObjectConstructor JsonParseExpr JsonScalarExpr JsonSerializeExpr
             JoinExpr RangeFunction RangeSubselect RangeVar
         }
     }

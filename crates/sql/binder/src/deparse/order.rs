@@ -8,7 +8,7 @@ use crate::expression::range_function;
 use crate::names::identifiers;
 use crate::query::sort_order;
 use crate::{Expr, quote_identifier};
-use pg_raw_parse::list::{CastNodeList, NodeList};
+use pg_raw_parse::list::NodeList;
 use pg_raw_parse::nodes::{GroupingSet, SortBy, WindowDef};
 use pg_raw_parse::raw::CoercionForm::COERCE_IMPLICIT_CAST;
 use pg_raw_parse::raw::GroupingSetKind::*;
@@ -54,19 +54,19 @@ impl Printer<'_, '_> {
         Ok(match &key.form {
             Form::Constant(bare) => format!("{bare}::{}", self.type_name(key.ty, key.typmod)),
             Form::Column | Form::WholeRow => key.text,
-            Form::Call | Form::Conversion => format!("({})", key.text),
+            Form::Call | Form::Composed => format!("({})", key.text),
             _ if self.style.is_pretty => format!("({})", key.text),
             _ => key.text,
         })
     }
 
     /// Of an aggregate or a window. Within a group, the keys are arguments of these `types`.
-    pub(super) fn sort_list(
+    pub(super) fn sort_list<'t>(
         &mut self,
-        items: &CastNodeList<SortBy>,
+        items: impl IntoIterator<Item = &'t SortBy>,
         types: &[Type],
     ) -> Result<Vec<String>> {
-        let items = items.iter().enumerate().map(|(at, item)| {
+        let items = items.into_iter().enumerate().map(|(at, item)| {
             Ok((self.sorted(item.node(), *types.get(at).unwrap_or(&Type::Any))?, direction(item)?))
         });
         items.collect::<Result<_>>().map(without_repeats)

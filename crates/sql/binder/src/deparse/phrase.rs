@@ -29,8 +29,8 @@ pub(super) enum Form {
     Call,
     /// Written like a call, as COALESCE is, or as a keyword.
     Keyword,
-    /// A cast that computes a value.
-    Conversion,
+    /// A cast that computes a value, or a constructor of JSON.
+    Composed,
     /// A cast that relabels a value or reads its text: it binds as tightly as what it holds.
     Relabeling {
         is_tight: bool,
@@ -172,7 +172,7 @@ impl Printer<'_, '_> {
             _ if phrase.ty == base && base_typmod.is_none() => Ok(phrase),
             _ => {
                 let text = self.operand(&phrase, Within::Other);
-                Ok(Phrase { text, form: Form::Conversion, ..phrase })
+                Ok(Phrase { text, form: Form::Composed, ..phrase })
             }
         }
     }
@@ -202,7 +202,7 @@ impl Printer<'_, '_> {
         };
         let converts_first = to != base && is_computed(phrase.ty, base);
         let form = match is_computed(phrase.ty, to) || !typmod.is_none() && to.element().is_none() {
-            true => Form::Conversion,
+            true => Form::Composed,
             false => {
                 Form::Relabeling { is_tight: converts_first || phrase.form.is_tight(Within::Other) }
             }

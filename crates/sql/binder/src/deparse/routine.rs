@@ -9,13 +9,17 @@ use crate::error::required;
 use crate::{Parsed, quote_identifier};
 use std::sync::Arc;
 use unlatch_catalog::{
-    Callee, Operation, Parameter, ParameterMode, PathSetting, Routine, RoutineBody, StoredSql, TEMPORARY_ALIAS,
-    Timing, Trigger,
+    Callee, Operation, Parameter, ParameterMode, PathSetting, Routine, RoutineBody, StoredSql,
+    TEMPORARY_ALIAS, Timing, Trigger,
 };
 use unlatch_functions::RoutinePart;
 use unlatch_types::{Oid, Result, SqlError, SqlState, Type, Typmod, Volatility};
 
-pub(super) fn routine(writer: &mut Writer<'_>, routine: &Routine, part: RoutinePart) -> Result<Option<String>> {
+pub(super) fn routine(
+    writer: &mut Writer<'_>,
+    routine: &Routine,
+    part: RoutinePart,
+) -> Result<Option<String>> {
     match part {
         RoutinePart::Whole => whole(writer, routine).map(Some),
         RoutinePart::Arguments => arguments(writer, routine, true).map(Some),
@@ -91,7 +95,8 @@ fn whole(writer: &mut Writer<'_>, routine: &Routine) -> Result<String> {
     let schema = required(writer.binder.environment.catalog().schema(routine.schema))?;
     let schema = if schema.is_temporary() { TEMPORARY_ALIAS } else { &schema.name };
     let (name, kind) = (quoted_name(&[schema, &routine.name]), kind.to_ascii_uppercase());
-    let mut lines = vec![format!("CREATE OR REPLACE {kind} {name}({})", arguments(writer, routine, true)?)];
+    let mut lines =
+        vec![format!("CREATE OR REPLACE {kind} {name}({})", arguments(writer, routine, true)?)];
     lines.extend((!routine.is_procedure).then(|| format!(" RETURNS {}", result(writer, routine))));
     lines.push(format!(" LANGUAGE {language}"));
     lines.extend(Some(traits(routine)).filter(|line| !line.is_empty()));
@@ -176,14 +181,18 @@ pub(super) fn trigger(writer: &mut Writer<'_>, oid: Oid) -> Result<Option<String
     let Trigger { name, moment, columns, .. } = &*trigger;
     let table = required(writer.table(trigger.table))?;
     let events = [Operation::Insert, Operation::Delete, Operation::Update, Operation::Truncate];
-    let events = events.into_iter().filter(|it| trigger.operations.contains(it)).map(|event| {
-        match (event, table.positions_of(columns)) {
-            (Operation::Update, all) if !all.is_empty() => {
-                format!("UPDATE OF {}", name_list(all.iter().map(|&at| &table.columns[at].name)))
+    let events =
+        events.into_iter().filter(|it| trigger.operations.contains(it)).map(|event| {
+            match (event, table.positions_of(columns)) {
+                (Operation::Update, all) if !all.is_empty() => {
+                    format!(
+                        "UPDATE OF {}",
+                        name_list(all.iter().map(|&at| &table.columns[at].name))
+                    )
+                }
+                _ => event.keyword().to_owned(),
             }
-            _ => event.keyword().to_owned(),
-        }
-    });
+        });
     let mut words = vec![format!(
         "CREATE {}TRIGGER {} {} {} ON {}",
         if trigger.timing.is_some() { "CONSTRAINT " } else { "" },
@@ -193,19 +202,30 @@ pub(super) fn trigger(writer: &mut Writer<'_>, oid: Oid) -> Result<Option<String
         table_name(writer, &table)?,
     )];
     let context = writer.binder.environment.context();
-    words.extend(trigger.referenced_table.and_then(|it| context.relation_name(it)).map(|it| format!("FROM {it}")));
+    words.extend(
+        trigger
+            .referenced_table
+            .and_then(|it| context.relation_name(it))
+            .map(|it| format!("FROM {it}")),
+    );
     words.extend(trigger.timing.map(|timing| match timing {
         Timing::NotDeferrable => "NOT DEFERRABLE INITIALLY IMMEDIATE".to_owned(),
         Timing::InitiallyImmediate => "DEFERRABLE INITIALLY IMMEDIATE".to_owned(),
         Timing::InitiallyDeferred => "DEFERRABLE INITIALLY DEFERRED".to_owned(),
     }));
-    words.extend(trigger.old_table.as_ref().or(trigger.new_table.as_ref()).map(|_| "REFERENCING".into()));
+    words.extend(
+        trigger.old_table.as_ref().or(trigger.new_table.as_ref()).map(|_| "REFERENCING".into()),
+    );
     for (row, name) in [("OLD", &trigger.old_table), ("NEW", &trigger.new_table)] {
-        words.extend(name.as_ref().map(|name| format!("{row} TABLE AS {}", quote_identifier(name))));
+        words
+            .extend(name.as_ref().map(|name| format!("{row} TABLE AS {}", quote_identifier(name))));
     }
     words.push(format!("FOR EACH {}", if trigger.is_for_each_row { "ROW" } else { "STATEMENT" }));
     if let Some(sql) = &trigger.condition {
-        words.push(format!("WHEN ({})", writer.expression(sql, Over::Change(&table), CONDITION)?.text));
+        words.push(format!(
+            "WHEN ({})",
+            writer.expression(sql, Over::Change(&table), CONDITION)?.text
+        ));
     }
     let function = match &trigger.function {
         Callee::BuiltIn(name, _) => quote_identifier(name),
