@@ -65,9 +65,9 @@ impl Printer<'_, '_> {
                 Ok(self.type_name(function.result, Typmod::NONE))
             }
             _ => {
-let prefix = self.binder.names().member_prefix(function.extension);
-Ok(prefix + &quote_identifier(required(written.last())?))
-}
+                let prefix = self.binder.names().member_prefix(function.extension);
+                Ok(prefix + &quote_identifier(required(written.last())?))
+            }
         }
     }
 
