@@ -19,7 +19,7 @@ pub(crate) const SOURCES: Sources = rows! {
     |scope, oid| for (extension, schema) in installed(scope, oid).into_iter() => {
         oid: oid,
         extname: extension.name(),
-        extowner: scope.role_of(oid),
+        extowner: scope.owner_of(oid),
         extnamespace: schema,
         extrelocatable: extension != Extension::Plpgsql,
         extversion: extension.version(),
