@@ -30,6 +30,7 @@ pub(crate) struct Binder<'a> {
     pub dependencies: Vec<Dependency>,
     pub depends_on_connection: bool,
     pub pins: Pins,
+    pub permissions: crate::permission::Permissions,
     /// Taken only of a text that is to be printed.
     pub notes: Option<Box<crate::deparse::Notes>>,
     /// Where the name is of the table that SELECT INTO creates.
@@ -59,6 +60,7 @@ impl<'a> Binder<'a> {
             dependencies: Vec::new(),
             depends_on_connection: false,
             pins: Pins::None,
+            permissions: Default::default(),
             notes: None,
             into: None,
             reads_literals_differently: false,
@@ -97,10 +99,12 @@ impl<'a> Binder<'a> {
             true => Statement::Utility(self.create_table_as(node)?),
             false => self.any_statement(node)?,
         };
+        let parameters = self.parameter_types()?;
+        self.check_permissions()?;
         Ok(Bound {
             statement,
             destination: self.destination.take(),
-            parameters: self.parameter_types()?,
+            parameters,
             dependencies: self.dependencies,
             depends_on_connection: self.depends_on_connection,
             reads_literals_differently: self.reads_literals_differently,
@@ -158,7 +162,9 @@ impl<'a> Binder<'a> {
         (inner.pins, inner.nesting) = (pins, self.nesting);
         (inner.dependencies, inner.repeated_nodes) =
             (std::mem::take(&mut self.dependencies), self.repeated_nodes);
+        inner.permissions = std::mem::take(&mut self.permissions);
         let bound = inner.nested(bind);
+        self.permissions = std::mem::take(&mut inner.permissions);
         self.deepest = self.deepest.max(inner.deepest);
         (self.dependencies, self.repeated_nodes) = (inner.dependencies, inner.repeated_nodes);
         let bound = bound.map_err(|mut error| {

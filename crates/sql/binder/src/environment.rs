@@ -10,6 +10,11 @@ pub trait Environment {
 
     fn search_path(&self) -> &SearchPath;
 
+    /// `session_user`. The search path knows the current role.
+    fn session_role(&self) -> Oid {
+        self.search_path().actor().role
+    }
+
     /// Takes a table lock until the transaction ends, waiting if it must. Then refreshes the catalog.
     fn lock_table(&mut self, table: Oid, mode: LockMode) -> Result<()>;
 

@@ -13,6 +13,7 @@ mod error;
 mod expression;
 mod names;
 mod parser;
+mod permission;
 mod query;
 mod stored;
 #[cfg(test)]

@@ -6,9 +6,9 @@ use crate::{Dependency, Environment, Location, RelationName};
 use pg_raw_parse::list::NodeList;
 use pg_raw_parse::nodes::RangeVar;
 use std::sync::Arc;
-use unlatch_catalog::{Catalog, PG_CATALOG, Relation, Rows, SearchPath, Table};
+use unlatch_catalog::{Catalog, Class, PG_CATALOG, Relation, Rows, SearchPath, Table};
 use unlatch_engine::LockMode;
-use unlatch_types::{Oid, Result, SqlError, SqlState};
+use unlatch_types::{Oid, Privileges, Result, SqlError, SqlState, Type};
 
 pub fn find_relation<'a, E: Environment + ?Sized>(
     environment: &'a E,
@@ -29,6 +29,10 @@ pub fn lock_relation<'a, E: Environment + ?Sized>(
     name: &RelationName,
     mut lock: impl FnMut(&mut E, Oid) -> Result<()>,
 ) -> Result<Option<Relation<'a>>> {
+    let (catalog, path) = (environment.catalog(), environment.search_path());
+    if let Some(schema) = name.schema.as_ref().and_then(|it| path.schema_named(catalog, it)) {
+        path.check_usage(catalog, schema)?;
+    }
     let mut locked = None;
     loop {
         match find_relation(environment, name).map(|relation| relation.table().oid) {
@@ -62,6 +66,7 @@ impl Binder<'_> {
             let message = format!("cannot {verb} materialized view \"{}\"", table.name);
             return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message));
         }
+        self.note_use(table.oid, lock);
         let dependency = Dependency { table: table.oid, version: table.version, lock };
         if !self.dependencies.contains(&dependency) {
             self.dependencies.push(dependency);
@@ -118,7 +123,22 @@ impl Names<'_> {
         Ok((schema == PG_CATALOG || is_standard(schema)).then_some(name))
     }
 
+    /// Fails unless the role may use a type in something that it defines.
+    pub fn check_type_usage(self, ty: Type) -> Result<()> {
+        self.catalog.rights(self.path.actor().role).require(
+            Class::Type,
+            ty.oid(),
+            Privileges::USAGE,
+        )
+    }
+
+    /// A schema in which the role may look up names.
     pub(crate) fn schema(self, name: &str) -> Result<Oid> {
+        let schema = self.any_schema(name)?;
+        self.path.check_usage(self.catalog, schema).map(|()| schema)
+    }
+
+    pub fn any_schema(self, name: &str) -> Result<Oid> {
         self.path.schema_named(self.catalog, name).ok_or_else(|| {
             SqlError::new(
                 SqlState::INVALID_SCHEMA_NAME,

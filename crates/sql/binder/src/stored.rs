@@ -13,7 +13,7 @@ use pg_raw_parse::nodes::{RangeVar, SelectStmt};
 use std::sync::Arc;
 use unlatch_catalog::{Column, Pin, Rows, StoredSql, Table};
 use unlatch_engine::LockMode;
-use unlatch_functions::Volatility;
+use unlatch_functions::{NEXT_IDENTITY, Volatility};
 use unlatch_types::{Oid, OwnedDatum, Result, SqlError, SqlState, Type, Typmod};
 
 pub(crate) enum Pins {
@@ -36,6 +36,7 @@ pub enum Purpose<'a> {
     IndexKey(&'a Table),
     IndexPredicate(&'a Table),
     PartitionKey(&'a Table),
+    Policy(&'a Table),
 }
 
 impl<'a> Purpose<'a> {
@@ -47,7 +48,7 @@ impl<'a> Purpose<'a> {
     fn table(self) -> Option<&'a Table> {
         match self {
             Self::Default(_) | Self::PartitionBound(_) => None,
-            Self::PartitionKey(table) => Some(table),
+            Self::PartitionKey(table) | Self::Policy(table) => Some(table),
             Self::Generated(table, _) | Self::Transform(table, _) => Some(table),
             Self::Check(table) | Self::IndexKey(table) | Self::IndexPredicate(table) => Some(table),
         }
@@ -59,6 +60,7 @@ impl<'a> Purpose<'a> {
             Self::Generated(..) => Clause::Generated,
             Self::Transform(..) => Clause::Transform,
             Self::Check(_) => Clause::Check,
+            Self::Policy(_) => Clause::Policy,
             Self::IndexKey(_) => Clause::IndexKey,
             Self::PartitionKey(_) => Clause::PartitionKey,
             Self::PartitionBound(_) => Clause::PartitionBound,
@@ -133,12 +135,14 @@ pub fn view_uses_column(
     Ok(binder.stored_query(&Arc::new(hidden)).ok().is_none_or(|other| other != original))
 }
 
-/// Binds the query of a view or of a materialized view.
+/// Binds the query of a view or of a materialized view, for the current role to run.
 pub fn bind_query(
     environment: &mut dyn Environment,
     query: &Arc<StoredSql>,
 ) -> Result<Box<Select>> {
-    Binder::new(environment, Parameters::None, "").stored_query(query)
+    let mut binder = Binder::new(environment, Parameters::None, "");
+    let query = binder.stored_query(query)?;
+    binder.check_permissions().map(|()| query)
 }
 
 /// Whether two rows conflict in an exclusion constraint. The input is one's keys, of these types and
@@ -175,7 +179,7 @@ impl Binder<'_> {
         bind: impl FnOnce(&mut Binder<'_>) -> Result<T>,
     ) -> Result<(T, StoredSql)> {
         let (bound, Pins::Recording(mut pins)) =
-            self.within(text, Pins::Recording(Vec::new()), bind)?
+            self.unchecked(|it| it.within(text, Pins::Recording(Vec::new()), bind))?
         else {
             return Err(malformed());
         };
@@ -220,6 +224,7 @@ impl Binder<'_> {
                 (column, "default expression")
             }
             Purpose::Transform(_, column) => (column, "USING expression"),
+            Purpose::Policy(_) => return self.coerce_argument(expr, Type::Bool, "POLICY"),
             Purpose::Check(_) => return self.coerce_argument(expr, Type::Bool, "CHECK"),
             Purpose::IndexPredicate(_) => {
                 return immutable(self.coerce_argument(expr, Type::Bool, "WHERE")?, purpose);
@@ -239,6 +244,16 @@ impl Binder<'_> {
     /// What a column holds when a statement gives it no value. A generated one gets its own later.
     pub(crate) fn default_value(&mut self, column: &Column) -> Result<Expr> {
         match &column.default {
+            Some(sql) if column.identity.is_some() => {
+                let mut value = self.stored_expression(sql, Purpose::Default(column))?;
+                value.walk_mut(0, &mut |expr, _| match &mut expr.kind {
+                    ExprKind::Call { function, .. } if function.name == NEXT_IDENTITY.name => {
+                        *function = &NEXT_IDENTITY
+                    }
+                    _ => {}
+                });
+                Ok(value)
+            }
             Some(sql) if !column.is_generated => {
                 self.stored_expression(sql, Purpose::Default(column))
             }
@@ -259,7 +274,7 @@ impl Binder<'_> {
     /// The source for a relation in FROM.
     pub(crate) fn rows_of(&mut self, table: Arc<Table>) -> Result<Source> {
         let Rows::Query(sql) = &table.rows else { return Ok(Source::Table(table)) };
-        let mut query = self.stored_query(sql)?;
+        let mut query = self.behind_view(&table, |it| it.stored_query(sql))?;
         query.is_barrier = table.is_security_barrier();
         check_column_types(&table, &query)?;
         // The view may have gained columns since the view that names it was made.

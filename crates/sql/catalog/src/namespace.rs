@@ -2,7 +2,7 @@
 
 use crate::{Actor, Catalog, Class, Standing, TableVersion};
 use std::sync::Arc;
-use unlatch_types::{INFORMATION_SCHEMA, MAX_NAME_BYTES, Oid, Privileges};
+use unlatch_types::{INFORMATION_SCHEMA, MAX_NAME_BYTES, Oid, Privileges, Result};
 
 pub const PG_CATALOG: Oid = Oid(11);
 pub const PG_TOAST: Oid = Oid(99);
@@ -90,7 +90,7 @@ fn first_name(text: &str) -> Option<(String, &str)> {
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct SearchPath {
     database: Oid,
-    standing: Standing,
+    pub(crate) standing: Standing,
     /// Each but the last with the version of its names: a new name there could hide a later one.
     searched: Vec<(Oid, Option<TableVersion>)>,
     /// Of the routines, operators and casts, which a plan does not lock.
@@ -145,6 +145,24 @@ impl SearchPath {
     #[inline]
     pub fn actor(&self) -> Actor {
         self.standing.actor
+    }
+
+    #[inline]
+    pub fn standing(&self) -> Standing {
+        self.standing
+    }
+
+    pub fn is_trusted(&self) -> bool {
+        self.standing.is_trusted
+    }
+
+    /// Fails unless names may be looked up in the schema.
+    pub fn check_usage(&self, catalog: &Catalog, schema: Oid) -> Result<()> {
+        let role = self.actor().role;
+        if self.is_trusted() || self.temporary == Some(schema) || catalog.is_superuser(role) {
+            return Ok(());
+        }
+        catalog.rights(role).require(Class::Schema, schema, Privileges::USAGE)
     }
 
     /// Where a new object goes, unless the path [creates temporary](Self::creates_temporary) ones.

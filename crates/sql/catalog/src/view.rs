@@ -115,6 +115,12 @@ impl CatalogView {
         before
     }
 
+    /// Whether statements are bound with no regard to privileges and policies, as those that keep
+    /// a foreign key are. Returns what to pass in again afterwards.
+    pub fn trust(&mut self, is_trusted: bool) -> bool {
+        std::mem::replace(&mut self.path.standing.is_trusted, is_trusted)
+    }
+
     pub fn has_borrowed_role(&self) -> bool {
         self.borrowed_role.is_some()
     }
@@ -133,7 +139,9 @@ impl CatalogView {
     fn resolve_path(&mut self) {
         let temporary = self.schema_named(&self.temporary_schema_name()).map(|schema| schema.oid);
         let actor = Actor { role: self.borrowed_role.unwrap_or(self.actor.role), ..self.actor };
+        let is_trusted = self.path.is_trusted();
         self.path = SearchPath::resolve(&self.path_setting, self, temporary, actor);
+        self.trust(is_trusted);
     }
 
     pub fn temporary_schema_name(&self) -> String {

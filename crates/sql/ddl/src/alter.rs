@@ -3,7 +3,9 @@
 use crate::lock::{Locked, lock, lock_to_alter};
 use crate::{Host, column, constraint, naming, rewrite, schema, sequence, tuning, typed_table};
 use unlatch_binder::{Alter, Alteration, ColumnChange, Comment, ObjectKind, column_position};
-use unlatch_binder::{ConstraintDefinition, Purpose, Tune, store_expression, update_options};
+use unlatch_binder::{
+    ConstraintDefinition, ProtectionChange, Purpose, Tune, store_expression, update_options,
+};
 use unlatch_catalog::{Change, Object, Persistence, Schema, TEMPORARY_ALIAS, Table};
 use unlatch_engine::LockMode;
 use unlatch_types::{Oid, OwnedDatum, Result, SqlError, SqlState};
@@ -79,7 +81,7 @@ fn check_conversions(host: &mut dyn Host, table: &Table, actions: &[Alteration])
 fn applies_to(action: &Alteration, kind: ObjectKind) -> bool {
     use ObjectKind::*;
     match action {
-        Alteration::Rename(_) => true,
+        Alteration::Rename(_) | Alteration::Protection(ProtectionChange::Owner(_)) => true,
         Alteration::Family(_) => matches!(kind, Table | Index),
         Alteration::SetSchema(_) => kind != Index,
         Alteration::Options { kind: checked_for, .. } => kind == *checked_for && kind != Sequence,
@@ -120,6 +122,7 @@ pub(crate) fn apply(host: &mut dyn Host, locked: &Locked, action: &Alteration) -
         Alteration::Column(name, change) => column::change(host, &table, name, change),
         Alteration::Constraint(change) => constraint::alter(host, table.oid, change),
         Alteration::Rename(name) => {
+            schema::check_may_create(host, table.schema)?;
             naming::claim(host, table.schema, name)?;
             naming::release(host, table.schema, locked.relation().name())?;
             match &locked.index {
@@ -141,6 +144,7 @@ pub(crate) fn apply(host: &mut dyn Host, locked: &Locked, action: &Alteration) -
         },
         Alteration::Of(ty) => typed_table::set_type(host, &table, *ty),
         Alteration::Placement => Ok(()),
+        Alteration::Protection(change) => crate::access::change_protection(host, locked, *change),
         Alteration::SetSchema(name) => set_schema(host, &table, name),
         Alteration::SetPersistence(persistence) => set_persistence(host, &table, *persistence),
         Alteration::Options { reset, set, .. } => match &locked.index {
@@ -205,6 +209,11 @@ fn alter_schema(host: &mut dyn Host, alter: &Alter) -> Result<()> {
     if alter.name.name.starts_with("pg_") || Schema::is_built_in(oid) {
         return Err(SqlError::unsupported("renaming a system schema"));
     }
+    host.rights().require(
+        unlatch_catalog::Class::Database,
+        host.catalog().database_oid(),
+        unlatch_types::Privileges::CREATE,
+    )?;
     schema::claim(host, name)?;
     naming::release(host, Oid::INVALID, &alter.name.name)?;
     host.change(Change::PutSchema(Schema { oid, name: name.as_str().into() }))

@@ -9,7 +9,7 @@
 //! 3. `Enforced`: no entry is stale, so writers can check uniqueness. Then the rest is checked.
 //! 4. `Valid`. A snapshot that is older than this does not use it (trap 10).
 
-use crate::lock::reserve;
+use crate::lock::{as_owner, reserve};
 use crate::{Host, index, naming, reindex};
 use unlatch_binder::{ObjectKind, SchemaChange, find_relation};
 use unlatch_catalog::{Bond, Change, Index, IndexKind, IndexState, Object, Timing};
@@ -29,7 +29,7 @@ pub(crate) fn execute(host: &mut dyn Host, change: &SchemaChange) -> Result<()> 
     };
     // Nobody else uses a temporary table.
     let is_shared = find_relation(host, name).is_some_and(|it| !it.table().is_temporary());
-    let reserved = if is_shared { reserve(host, name)? } else { None };
+    let reserved = if is_shared { reserve(host, name, &as_owner)? } else { None };
     match (change, reserved) {
         (SchemaChange::CreateIndex { if_not_exists, index, .. }, Some(reserved)) => {
             let table = reserved.with_rows()?;

@@ -1,7 +1,7 @@
 //! CREATE DATABASE and DROP DATABASE. Each is one ordinary transaction.
 
 use crate::lock::skip;
-use crate::{Host, table};
+use crate::{Host, access, table};
 use unlatch_catalog::{Change, Counter, Database, Rows};
 use unlatch_engine::{Cursor, Direction, LockMode, TreeId};
 use unlatch_types::{Oid, Result, SqlError, SqlState};
@@ -11,10 +11,24 @@ const COPIED_AT_ONCE: usize = 1024;
 const NAMES: Oid = Oid(2);
 
 pub(crate) fn create(host: &mut dyn Host, database: &Database, template: &str) -> Result<()> {
+    let (rights, owner) = (host.rights(), database.protection.owner);
+    if !rights.is_superuser() && !rights.attributes.creates_databases {
+        return Err(SqlError::denied("permission denied to create database"));
+    }
+    rights.require_becoming(owner)?;
+    let may_copy = |host: &dyn Host| match host.catalog().database_named(template) {
+        Some(it) if !it.is_template && !host.rights().owns(it.oid) => {
+            Err(SqlError::denied(format!("permission denied to copy database \"{template}\"")))
+        }
+        _ => Ok(()),
+    };
+    may_copy(host)?;
+    access::mention(host, &[owner])?;
     let template = lock(host, template, LockMode::Share)?.ok_or_else(|| {
         let message = format!("template database \"{template}\" does not exist");
         SqlError::new(SqlState::INVALID_CATALOG_NAME, message)
     })?;
+    may_copy(host)?;
     check_name_is_free(host, &database.name)?;
     check_unused(host, &template, "source database", false)?;
     let (view, storage) = host.transaction();
@@ -22,6 +36,7 @@ pub(crate) fn create(host: &mut dyn Host, database: &Database, template: &str) -
     let source = view.shared().committed().catalog(template.oid);
     for object in &mut objects {
         match object {
+            Change::Access(change) => access::mention(host, &change.roles())?,
             Change::PutIndex(index) => index.tree = copy_tree(host, index.tree)?,
             Change::PutTable(table) => {
                 match (&mut table.rows, source.table(table.oid).map(|it| &it.rows)) {
@@ -72,7 +87,7 @@ fn copy_tree(host: &mut dyn Host, from: TreeId) -> Result<TreeId> {
 }
 
 pub(crate) fn drop(host: &mut dyn Host, name: &str, if_exists: bool, force: bool) -> Result<()> {
-    let Some(database) = lock(host, name, LockMode::AccessExclusive)? else {
+    let Some(database) = lock_as_owner(host, name, LockMode::AccessExclusive)? else {
         if !if_exists {
             return Err(undefined(name));
         }
@@ -97,6 +112,7 @@ pub(crate) fn drop(host: &mut dyn Host, name: &str, if_exists: bool, force: bool
             _ => {}
         }
     }
+    access::forget_settings(host, database.oid)?;
     host.change(Change::RemoveDatabase(database.oid))
 }
 
@@ -104,7 +120,20 @@ pub(crate) fn undefined(name: &str) -> SqlError {
     SqlError::new(SqlState::INVALID_CATALOG_NAME, format!("database \"{name}\" does not exist"))
 }
 
-pub(crate) fn lock(host: &mut dyn Host, name: &str, mode: LockMode) -> Result<Option<Database>> {
+pub(crate) fn lock_as_owner(
+    host: &mut dyn Host,
+    name: &str,
+    mode: LockMode,
+) -> Result<Option<Database>> {
+    let check = |host: &dyn Host| {
+        host.catalog().database_named(name).map_or(Ok(()), |it| host.rights().require_owner(it.oid))
+    };
+    check(host)?;
+    let database = lock(host, name, mode)?;
+    check(host).map(|()| database)
+}
+
+fn lock(host: &mut dyn Host, name: &str, mode: LockMode) -> Result<Option<Database>> {
     let mut locked = None;
     loop {
         match host.catalog().database_named(name) {

@@ -12,7 +12,7 @@ use unlatch_engine::LockMode;
 use unlatch_types::{Oid, Result, SqlError, SqlState};
 
 /// How many dependents a message lists.
-const MOST_LISTED: usize = 100;
+pub(crate) const MOST_LISTED: usize = 100;
 
 pub(crate) fn named(
     host: &mut dyn Host,
@@ -124,8 +124,7 @@ impl Doomed {
             if doomed.all.contains(&object) || doomed.has_container_of(object) {
                 continue;
             }
-            let table = host.catalog().relation(object.oid).map(|it| it.table().oid);
-            host.lock_table(table.unwrap_or(object.oid), LockMode::AccessExclusive)?;
+            host.lock_table(host.catalog().principal(object.oid), LockMode::AccessExclusive)?;
             // It may have been dropped, or moved to another schema, during the wait.
             if !host.catalog().exists(object) || cause.is_some_and(|it| has_left(host, object, it))
             {
@@ -222,6 +221,17 @@ pub(crate) fn describe(host: &dyn Host, object: Object) -> String {
     let catalog = host.catalog();
     if let Some(installed) = catalog.installed(object.oid) {
         return format!("extension {}", installed.extension.name());
+    }
+    if let Some(policy) = catalog.policy(object.oid) {
+        return format!(
+            "policy {} on {}",
+            policy.name,
+            describe(host, Object::whole(policy.table))
+        );
+    }
+    if let Some(it) = catalog.default_privileges_with_oid(object.oid) {
+        let (kind, role) = (it.class.noun(), catalog.role_name(it.role));
+        return format!("default privileges on new {kind}s belonging to role {role}");
     }
     if let Some(ty) = catalog.user_type(object.oid) {
         return crate::types::describe(host, ty, object.part);

@@ -1,12 +1,12 @@
 //! What a foreign key needs of its two tables.
 
 use crate::Host;
-use crate::lock::lock;
+use crate::lock::lock_with;
 use std::sync::Arc;
 use unlatch_binder::{ForeignKeyDefinition, Parameters, Statement, parse, quote_identifier};
 use unlatch_catalog::{ForeignKey, Index, KeyBehavior, Persistence, Reaction, Table, Timing};
 use unlatch_engine::LockMode;
-use unlatch_types::{Oid, OwnedDatum, Result, SqlError, SqlState, Type};
+use unlatch_types::{Oid, OwnedDatum, Privileges, Result, SqlError, SqlState, Type};
 
 /// Some of a table's columns, as queries and messages name them.
 pub struct KeyNames {
@@ -35,12 +35,14 @@ impl KeyNames {
         names.enumerate().map(|(place, name)| text(place, name)).collect::<Vec<_>>().join(separator)
     }
 
-    /// Such as `Key (a, b)=(1, 2)`.
-    pub fn describe(
-        &self,
-        values: &[OwnedDatum],
-        context: &dyn unlatch_types::Environment,
-    ) -> String {
+    /// Such as `Key (a, b)=(1, 2)`, or only `Key` for a role that may not read them.
+    pub fn describe(&self, values: &[OwnedDatum], host: &dyn Host) -> String {
+        let numbers: Vec<_> =
+            self.positions.iter().map(|&at| self.table.columns[at].number).collect();
+        if !host.rights().may_see(self.table.oid, &numbers) {
+            return "Key".to_owned();
+        }
+        let context = host.context();
         let names: Vec<_> =
             self.positions.iter().map(|&at| &*self.table.columns[at].name).collect();
         let texts =
@@ -54,14 +56,14 @@ impl KeyNames {
         constraint: &str,
         parent: &Table,
         values: &[OwnedDatum],
-        context: &dyn unlatch_types::Environment,
+        host: &dyn Host,
     ) -> SqlError {
         let Table { schema_name, name, .. } = &*self.table;
         let detail = match values.contains(&OwnedDatum::Null) {
             true => "MATCH FULL does not allow mixing of null and nonnull key values.".to_owned(),
             false => format!(
                 "{} is not present in table \"{}\".",
-                self.describe(values, context),
+                self.describe(values, host),
                 parent.name
             ),
         };
@@ -85,7 +87,13 @@ pub(crate) fn resolve(
     table: &Table,
     definition: &ForeignKeyDefinition,
 ) -> Result<ForeignKey> {
-    let parent = lock(host, &definition.parent, LockMode::ShareRowExclusive)?.user_table()?;
+    let may_refer = |host: &dyn Host, parent, numbers: &[i16]| {
+        let is_allowed = host.rights().has_on_columns(parent, numbers, Privileges::REFERENCES);
+        is_allowed.then_some(()).ok_or_else(|| host.catalog().denial(parent))
+    };
+    let mode = LockMode::ShareRowExclusive;
+    let parent = lock_with(host, &definition.parent, mode, &|host, it| may_refer(host, it, &[]))?
+        .user_table()?;
     check_persistence(table, &parent)?;
     let (columns, mut cleared) =
         (numbers(table, &definition.columns)?, numbers(table, &definition.cleared)?);
@@ -102,6 +110,7 @@ pub(crate) fn resolve(
     cleared.dedup();
     let (parent_index, parent_columns) =
         referenced_key(&parent, numbers(&parent, &definition.parent_columns)?)?;
+    may_refer(host, parent.oid, &parent_columns)?;
     if columns.len() != parent_columns.len() {
         let message = "number of referencing and referenced columns for foreign key disagree";
         return Err(SqlError::new(SqlState::INVALID_FOREIGN_KEY, message));
@@ -196,7 +205,10 @@ fn referenced_key(parent: &Table, named: Vec<i16>) -> Result<(Oid, Vec<i16>)> {
 }
 
 fn bind(host: &mut dyn Host, query: &str, parameters: Parameters<'_>) -> Result<Statement> {
-    let bound = parse(query)?.bind(0, parameters, host).map_err(|mut error| {
+    let (parsed, before) = (parse(query)?, host.transaction().0.trust(true));
+    let bound = parsed.bind(0, parameters, host);
+    host.transaction().0.trust(before);
+    let bound = bound.map_err(|mut error| {
         // It would point into the wrong text.
         error.position = None;
         error
@@ -281,7 +293,7 @@ pub(crate) fn validate(
         KeyNames::new(&host.current(key.parent)?, &key.parent_columns),
     );
     let Some(values) = find_row(host, key, (&own, &its), false)? else { return Ok(()) };
-    Err(own.orphaned(name, &its.table, &values, host.context()))
+    Err(own.orphaned(name, &its.table, &values, host))
 }
 
 /// Fails if a row refers, through a table above, to a partition that is to be detached.
@@ -306,7 +318,7 @@ pub(crate) fn check_unreferenced(host: &mut dyn Host, partition: &Arc<Table>) ->
         );
         let detail = format!(
             "{} is still referenced from table \"{}\".",
-            own.describe(&values, host.context()),
+            own.describe(&values, host),
             own.table.name
         );
         return Err(SqlError::new(SqlState::FOREIGN_KEY_VIOLATION, message).with_detail(detail));

@@ -62,7 +62,17 @@ pub trait Host: Environment {
     /// Binds and executes a statement that changes the schema.
     fn execute(&mut self, statement: &Syntax) -> Result<()>;
 
-    /// Locks a database. Connections take a weak lock while they enter it.
+    /// The current role, outside of any function that runs as another.
+    fn outer_role(&self) -> Oid;
+
+    /// Applies a SET or RESET to a list of the settings that connections start with.
+    fn edit_settings(
+        &self,
+        list: &mut Vec<(String, String)>,
+        change: &unlatch_binder::Utility,
+    ) -> Result<()>;
+
+    /// Locks a role or a database. Connections take a weak lock while they enter it.
     fn lock_database(&mut self, database: Oid, mode: LockMode) -> Result<()>;
 
     /// Waits a few seconds for the other connections to a database to end, and counts those left.

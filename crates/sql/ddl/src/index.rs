@@ -33,6 +33,7 @@ pub(crate) fn is_wanted(
     index: &IndexDefinition,
 ) -> Result<bool> {
     unlatch_binder::check_own_if_temporary(host, table)?;
+    crate::schema::check_may_create(host, table.schema)?;
     host.check_not_in_use(table, "CREATE INDEX")?;
     let name = index.name.as_ref().filter(|_| if_not_exists);
     Ok(!name.is_some_and(|name| naming::skip_if_exists(host, table.schema, name)))

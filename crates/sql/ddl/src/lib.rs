@@ -5,6 +5,7 @@
 //!
 //! It must not know SQL's syntax or the protocol.
 
+mod access;
 mod alter;
 mod column;
 mod concurrent;
@@ -32,6 +33,7 @@ mod typed_table;
 mod types;
 mod view;
 
+pub use access::admit;
 pub use foreign_key::KeyNames;
 pub use host::Host;
 pub use lock::{lock_tables, maintain};
@@ -46,6 +48,7 @@ pub fn execute(change: &SchemaChange, host: &mut dyn Host) -> Result<()> {
     use SchemaChange::*;
     host.transaction().0.refresh();
     match change {
+        Access(_, statement) => access::execute(host, statement),
         CreateTable(table) | CreateTableAs { table, .. } => table::create(host, table).map(|_| ()),
         Type(change) => types::execute(host, change),
         Extension(change) => extension::execute(host, change),
@@ -54,8 +57,8 @@ pub fn execute(change: &SchemaChange, host: &mut dyn Host) -> Result<()> {
         AlterSequence { name, if_exists, options } => {
             sequence::alter(host, name, *if_exists, options)
         }
-        CreateSchema { name, if_not_exists, elements } => {
-            schema::create(host, name, *if_not_exists, elements)
+        CreateSchema { name, if_not_exists, owner, elements } => {
+            schema::create(host, name, *if_not_exists, *owner, elements)
         }
         CreateDatabase { database, template } => database::create(host, database, template),
         DropDatabase { name, if_exists, force } => database::drop(host, name, *if_exists, *force),

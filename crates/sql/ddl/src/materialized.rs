@@ -1,6 +1,6 @@
 //! REFRESH MATERIALIZED VIEW.
 
-use crate::lock::lock;
+use crate::lock::{Locked, as_maintainer, lock_with};
 use crate::{Host, rewrite, table};
 use unlatch_binder::{RelationName, bind_query};
 use unlatch_catalog::{Materialized, Table};
@@ -14,10 +14,16 @@ pub(crate) fn refresh(
     with_data: bool,
 ) -> Result<()> {
     let mode = if is_concurrent { LockMode::Exclusive } else { LockMode::AccessExclusive };
-    let locked = lock(host, name, mode)?;
+    let locked = lock_with(host, name, mode, &as_maintainer)?;
+    host.as_role(host.catalog().owner_of(locked.table.oid), |host| {
+        fill(host, &locked, is_concurrent, with_data)
+    })
+}
+
+fn fill(host: &mut dyn Host, locked: &Locked, is_concurrent: bool, with_data: bool) -> Result<()> {
     let view = &*locked.table;
     let Some(old) = view.materialized.as_ref().filter(|_| locked.index.is_none()) else {
-        let message = format!("\"{}\" is not a materialized view", name.name);
+        let message = format!("\"{}\" is not a materialized view", locked.relation().name());
         return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
     };
     host.check_not_in_use(view, "REFRESH MATERIALIZED VIEW")?;

@@ -3,7 +3,8 @@
 use crate::Host;
 use crate::lock::skip;
 use unlatch_binder::IndexDefinition;
-use unlatch_catalog::{Claim, IndexKind, Table};
+use unlatch_catalog::{CatalogView, Claim, IndexKind, Table};
+use unlatch_engine::Session;
 use unlatch_types::{MAX_NAME_BYTES, Oid, Result, SqlError, SqlState};
 
 fn already_exists(name: &str) -> SqlError {
@@ -44,9 +45,16 @@ pub(crate) fn release(host: &mut dyn Host, schema: Oid, name: &str) -> Result<()
 
 /// False if another transaction has committed the name, maybe after a wait for it.
 pub(crate) fn try_claim(host: &mut dyn Host, schema: Oid, name: &str) -> Result<bool> {
+    await_claim(host, |catalog, storage| catalog.claim_name(storage, schema, name))
+}
+
+pub(crate) fn await_claim(
+    host: &mut dyn Host,
+    ask: impl Fn(&CatalogView, &mut Session) -> Result<Claim>,
+) -> Result<bool> {
     let granted = loop {
         let (catalog, storage) = host.transaction();
-        match catalog.claim_name(storage, schema, name)? {
+        match ask(catalog, storage)? {
             Claim::Granted => break true,
             Claim::Taken => break false,
             Claim::Blocked(blocker) => host.wait_for(blocker)?,

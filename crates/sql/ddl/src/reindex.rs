@@ -1,10 +1,10 @@
 //! REINDEX.
 
-use crate::lock::{Locked, lock, reserve};
+use crate::lock::{Locked, as_maintainer, lock_with, reserve};
 use crate::{Host, concurrent, index};
 use std::sync::Arc;
 use unlatch_binder::{ObjectKind, RelationName, SchemaChange, find_relation, schema_named};
-use unlatch_catalog::{Index, IndexKind, IndexState, Rows};
+use unlatch_catalog::{Index, IndexKind, IndexState, Rows, predefined};
 use unlatch_engine::LockMode;
 use unlatch_types::{Oid, Result, SqlError, SqlState};
 
@@ -14,10 +14,14 @@ pub(crate) fn run(host: &mut dyn Host, change: &SchemaChange, is_concurrent: boo
         SchemaChange::Reindex(kind, name) => return relation(host, *kind, name, is_concurrent),
         _ => None,
     };
+    if !host.rights().acts_for(predefined::MAINTAIN) {
+        host.rights().require_owner(schema.unwrap_or(host.catalog().database_oid()))?;
+    }
     let own = host.search_path().temporary_schema();
     let tables = host.catalog().tables().filter(|table| {
         let is_meant = schema.is_none_or(|schema| schema == table.schema);
         is_meant
+            && as_maintainer(host, table.oid).is_ok()
             && !table.indexes.is_empty()
             && (!table.is_temporary() || own == Some(table.schema))
     });
@@ -53,8 +57,8 @@ fn relation(
     let is_concurrent =
         is_concurrent && find_relation(host, name).is_some_and(|it| !it.table().is_temporary());
     let locked = match is_concurrent {
-        true => reserve(host, name)?.ok_or_else(|| name.undefined())?,
-        false => lock(host, name, LockMode::AccessExclusive)?,
+        true => reserve(host, name, &as_maintainer)?.ok_or_else(|| name.undefined())?,
+        false => lock_with(host, name, LockMode::AccessExclusive, &as_maintainer)?,
     };
     let (table, indexes) = match (kind, &locked) {
         (ObjectKind::Table, Locked { table, .. })

@@ -3,17 +3,21 @@
 use crate::lock::skip;
 use crate::{Host, naming, temporary};
 use std::sync::Arc;
-use unlatch_binder::{NewRelation, Syntax, schema_named};
-use unlatch_catalog::{Change, OnCommit, Persistence, Schema, TEMPORARY_ALIAS};
+use unlatch_binder::{Names, NewRelation, Syntax};
+use unlatch_catalog::{Change, Class, OnCommit, Persistence, Schema, TEMPORARY_ALIAS};
 use unlatch_engine::LockMode;
-use unlatch_types::{Oid, Result, SqlError, SqlState};
+use unlatch_types::{Oid, Privileges, Result, SqlError, SqlState};
 
 pub(crate) fn create(
     host: &mut dyn Host,
     name: &str,
     if_not_exists: bool,
+    owner: Oid,
     elements: &[Syntax],
 ) -> Result<()> {
+    host.rights().require(Class::Database, host.catalog().database_oid(), Privileges::CREATE)?;
+    host.rights().require_becoming(owner)?;
+    crate::access::mention(host, &[owner])?;
     match claim(host, name) {
         Err(error) if if_not_exists && error.state == SqlState::DUPLICATE_SCHEMA => {
             skip(host, error.state, &error);
@@ -21,6 +25,10 @@ pub(crate) fn create(
         }
         claimed => claimed?,
     }
+    host.as_role(owner, |host| add(host, name, elements))
+}
+
+fn add(host: &mut dyn Host, name: &str, elements: &[Syntax]) -> Result<()> {
     let oid = host.new_oid()?;
     host.change(Change::PutSchema(Schema { oid, name: name.into() }))?;
     let setting = host.transaction().0.path_setting().clone();
@@ -44,8 +52,18 @@ pub(crate) fn claim(host: &mut dyn Host, name: &str) -> Result<()> {
     Ok(())
 }
 
+/// A weak lock is for putting an object in the schema, and any other for the schema's owner.
 pub(crate) fn lock(host: &mut dyn Host, name: &str, mode: LockMode) -> Result<Oid> {
-    lock_found(host, mode, |host| schema_named(host, name))
+    lock_found(host, mode, |host| {
+        Names { catalog: host.catalog(), path: host.search_path() }.any_schema(name)
+    })
+}
+
+pub(crate) fn check_may_create(host: &dyn Host, schema: Oid) -> Result<()> {
+    match host.search_path().temporary_schema() == Some(schema) {
+        true => temporary::check_allowed(host),
+        false => host.rights().require(Class::Schema, schema, Privileges::CREATE),
+    }
 }
 
 /// The schema for a new object whose name states none.
@@ -65,6 +83,10 @@ fn lock_found(
 ) -> Result<Oid> {
     loop {
         let schema = find(host)?;
+        match mode {
+            LockMode::AccessShare => check_may_create(host, schema)?,
+            _ => host.rights().require_owner(schema)?,
+        }
         host.lock_table(schema, mode)?;
         if find(host)? == schema {
             return Ok(schema);

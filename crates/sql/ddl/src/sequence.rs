@@ -105,6 +105,10 @@ fn set_owner(
             let message = format!("sequence cannot be owned by relation \"{}\"", table.name);
             return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message));
         }
+        if host.catalog().owner_of(locked.table.oid) != host.catalog().owner_of(sequence) {
+            let message = "sequence must have same owner as table it is linked to";
+            return Err(SqlError::new(SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, message));
+        }
         if locked.table.schema != current.schema {
             let message = "sequence must be in same schema as table it is linked to";
             return Err(SqlError::new(SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, message));

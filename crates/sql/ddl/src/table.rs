@@ -1,12 +1,12 @@
 //! CREATE TABLE and TRUNCATE, and a table's trees.
 
-use crate::lock::lock;
+use crate::lock::lock_for;
 use crate::{Host, column, constraint, family, foreign_key, naming, not_null, schema, sequence};
 use std::sync::Arc;
 use unlatch_binder::{ConstraintDefinition, CreateTable, NewRelation, TableName};
 use unlatch_catalog::{Change, Column, Index, Object, Persistence, Rows, Table};
 use unlatch_engine::LockMode;
-use unlatch_types::{Oid, Result, SqlError, SqlState};
+use unlatch_types::{Oid, Privileges, Result, SqlError, SqlState};
 
 /// Returns the table, unless IF NOT EXISTS found one.
 pub fn create(host: &mut dyn Host, definition: &CreateTable) -> Result<Option<Arc<Table>>> {
@@ -47,6 +47,8 @@ pub(crate) fn add_relation(
     if relation.if_not_exists && naming::skip_if_exists(host, schema, name) {
         return Ok(None);
     }
+    let names = unlatch_binder::Names { catalog: host.catalog(), path: host.search_path() };
+    columns.iter().try_for_each(|column| names.check_type_usage(column.ty))?;
     naming::claim(host, schema, name)?;
     let oid = host.new_oid()?;
     let table = Table::new(oid, schema, name.clone(), columns, rows(host, persistence)?);
@@ -66,7 +68,8 @@ pub(crate) fn truncate(
 ) -> Result<()> {
     let mut tables = Vec::new();
     for TableName { name, is_only } in names {
-        let table = lock(host, name, LockMode::AccessExclusive)?.user_table()?;
+        let table =
+            lock_for(host, name, LockMode::AccessExclusive, Privileges::TRUNCATE)?.user_table()?;
         if *is_only && table.is_partitioned() {
             return Err(SqlError::new(
                 SqlState::WRONG_OBJECT_TYPE,
@@ -82,7 +85,11 @@ pub(crate) fn truncate(
     }
     tables.sort_by_key(|table| table.oid);
     tables.dedup_by_key(|table| table.oid);
+    let named = tables.len();
     foreign_key::extend_truncation(host, &mut tables, cascade)?;
+    for table in &tables[named..] {
+        host.rights().require(unlatch_catalog::Class::Table, table.oid, Privileges::TRUNCATE)?;
+    }
     for table in tables {
         unlatch_binder::check_own_if_temporary(host, &table)?;
         host.check_not_in_use(&table, "TRUNCATE")?;
@@ -91,6 +98,7 @@ pub(crate) fn truncate(
             .into_iter()
             .filter(|_| restarts_identity)
         {
+            host.rights().require_owner(owned)?;
             sequence::restart(host, owned)?;
         }
     }

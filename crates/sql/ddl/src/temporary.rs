@@ -2,12 +2,17 @@
 
 use crate::drop::{self, Behavior};
 use crate::{Host, table};
-use unlatch_catalog::{Change, Object, OnCommit, Persistence, Schema};
+use unlatch_catalog::{Change, Class, Object, OnCommit, Persistence, Schema};
 use unlatch_engine::LockMode;
-use unlatch_types::{Oid, Result};
+use unlatch_types::{Oid, Privileges, Result};
+
+pub(crate) fn check_allowed(host: &dyn Host) -> Result<()> {
+    host.rights().require(Class::Database, host.catalog().database_oid(), Privileges::TEMPORARY)
+}
 
 /// Makes it if it must.
 pub(crate) fn schema(host: &mut dyn Host) -> Result<Oid> {
+    check_allowed(host)?;
     if let Some(schema) = host.search_path().temporary_schema() {
         return Ok(schema);
     }

@@ -1,7 +1,7 @@
 //! What ALTER TABLE and CLUSTER say for PostgreSQL's storage, statistics and replication. It is
 //! checked and kept for the catalogs, and changes no result.
 
-use crate::lock::lock;
+use crate::lock::{as_maintainer, lock_with};
 use crate::{Host, index};
 use unlatch_binder::RelationName;
 use unlatch_catalog::{Index, IndexMethod, Table, Timing};
@@ -54,7 +54,7 @@ pub(crate) fn cluster(
     index: Option<&str>,
 ) -> Result<()> {
     let Some(name) = table else { return Ok(()) };
-    let table = lock(host, name, LockMode::AccessExclusive)?.with_rows()?;
+    let table = lock_with(host, name, LockMode::AccessExclusive, &as_maintainer)?.with_rows()?;
     if index.is_some() {
         return cluster_on(host, &table, index);
     }

@@ -22,6 +22,9 @@ pub trait Host: unlatch_planner::Host {
     /// Fails in a read-only transaction.
     fn check_writable(&self, command: &dyn std::fmt::Display) -> Result<()>;
 
+    /// Whether an error may repeat the values in these columns of a table.
+    fn may_see(&self, table: unlatch_types::Oid, numbers: &[i16]) -> bool;
+
     /// What one sort or hash table may hold before it spills.
     fn work_bytes(&self) -> usize;
 

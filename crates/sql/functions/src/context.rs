@@ -89,6 +89,47 @@ impl Style {
     }
 }
 
+/// What `has_table_privilege` and its kin are about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Subject {
+    Table,
+    Sequence,
+    AnyColumn,
+    Column,
+    Database,
+    Schema,
+    Function,
+    Type,
+    Language,
+    Tablespace,
+    Role,
+}
+
+impl Subject {
+    #[rustfmt::skip]
+    pub(crate) const ALL: [Self; 11] = [
+        Self::Table, Self::Sequence, Self::AnyColumn, Self::Column, Self::Database, Self::Schema,
+        Self::Function, Self::Type, Self::Language, Self::Tablespace, Self::Role,
+    ];
+}
+
+/// A name, or else an OID or a column's number.
+#[derive(Clone, Copy, Debug)]
+pub enum Named<'a> {
+    Text(&'a str),
+    Number(i64),
+}
+
+pub struct Question<'a> {
+    pub subject: Subject,
+    /// Without one, the current role.
+    pub role: Option<Named<'a>>,
+    pub object: Named<'a>,
+    pub column: Option<Named<'a>>,
+    /// Between commas. Any one will do.
+    pub privileges: &'a str,
+}
+
 pub trait Context: Environment {
     fn statement_timestamp(&self) -> Timestamp;
 
@@ -104,7 +145,15 @@ pub trait Context: Environment {
 
     fn database_name(&self) -> &str;
 
-    fn user_name(&self) -> &str;
+    /// `current_user`.
+    fn user_name(&self) -> String;
+
+    fn session_user_name(&self) -> String;
+
+    /// `None` if there is no such object.
+    fn has_privilege(&self, question: &Question<'_>) -> Result<Option<bool>>;
+
+    fn is_under_policies(&self, table: Oid) -> bool;
 
     /// The first schema of the search path that exists.
     fn current_schema(&self) -> Option<String>;
@@ -125,7 +174,7 @@ pub trait Context: Environment {
     fn sleep(&mut self, duration: Duration) -> Result<()>;
 
     /// False if no connection has this id.
-    fn signal_backend(&mut self, pid: u32, signal: Signal) -> bool;
+    fn signal_backend(&mut self, pid: u32, signal: Signal) -> Result<bool>;
 
     /// False if the lock was not free, or was not held.
     fn advisory_lock(&mut self, lock: AdvisoryLock, action: AdvisoryAction) -> Result<bool>;
@@ -176,8 +225,8 @@ pub trait Context: Environment {
     /// The qualified name of the sequence that belongs to a column.
     fn serial_sequence(&self, table: Oid, column: &str) -> Result<Option<String>>;
 
-    /// `nextval`.
-    fn next_value(&mut self, sequence: Oid) -> Result<i64>;
+    /// `nextval`. The value for an identity column takes no privilege.
+    fn next_value(&mut self, sequence: Oid, is_identity: bool) -> Result<i64>;
 
     /// `currval`, or without a sequence `lastval`.
     fn last_value(&mut self, sequence: Option<Oid>) -> Result<i64>;

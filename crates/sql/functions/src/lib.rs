@@ -23,13 +23,14 @@ pub mod value;
 
 pub use builtin::RANGE_CONSTRUCTOR;
 pub use builtin::{Elements, comparisons_of, extremes_of, populate, read_datetime};
-pub use builtin::{Random, Widening};
+pub use builtin::{NEXT_IDENTITY, Random, Widening, unrecognized_privilege};
 pub use cast::{Cast, cast_through_text, find_cast, typmod_function};
 pub use construct::Construct;
 pub use context::{
     AdvisoryAction, AdvisoryLock, Context, Definition, Extent, LogPosition, RoutinePart, Signal,
     Style,
 };
+pub use context::{Named, Question, Subject};
 pub use folding::{Accumulation, Folding};
 pub use function::{
     Accumulator, Aggregate, Body, Call, Comparison, Function, Generator, Scalar, SetReturning,

@@ -27,7 +27,6 @@ use unlatch_types::{Result, Timestamp};
 pub struct Core {
     pub database: Arc<Database>,
     pub process_id: u32,
-    pub user: String,
     pub interrupt: Arc<Interrupt>,
     pub storage: unlatch_engine::Session,
     pub catalog: CatalogView,
@@ -64,6 +63,8 @@ impl Core {
     pub fn refresh_catalog(&mut self) {
         self.catalog.refresh();
         self.catalog.follow(&self.settings.search_path.0);
+        let (role, row_security) = (self.settings.roles.outer, self.settings.row_security);
+        self.catalog.act_as(unlatch_catalog::Actor { role, row_security });
     }
 
     #[inline]

@@ -13,7 +13,7 @@ use unlatch_base::{Interrupt, Reason};
 use unlatch_catalog::SharedCatalog;
 use unlatch_engine::{Engine, LockMode, Session, WaitLimits};
 use unlatch_sysviews::Activity;
-use unlatch_types::{Oid, Result, SqlError, SqlState};
+use unlatch_types::{Oid, Result, SqlError, SqlState, Timestamp};
 
 pub struct Database {
     config: Config,
@@ -36,6 +36,8 @@ struct Connections {
 struct Connection {
     interrupt: Arc<Interrupt>,
     secret: Box<[u8]>,
+    /// The one that logged in.
+    role: Oid,
     /// Once it has entered one.
     database: Option<Oid>,
     activity: Option<Arc<Activity>>,
@@ -69,9 +71,13 @@ impl Database {
         &self.config
     }
 
-    /// The role's SCRAM verifier, if the role exists.
+    /// The role's SCRAM verifier, if the role exists and has a password that has not expired.
     pub fn verifier(&self, role: &str) -> Option<String> {
-        self.catalog.committed().role(role).and_then(|role| Some(role.password.clone()?.0))
+        let cluster = self.catalog.committed();
+        let role = cluster
+            .role(role)
+            .filter(|it| it.valid_until.is_none_or(|end| Timestamp::now() <= end))?;
+        Some(role.password.clone()?.0)
     }
 
     /// A CancelRequest. Does nothing unless the secret is right.
@@ -116,9 +122,9 @@ impl Database {
     }
 
     /// Admits a connection, and gives it its process id.
-    pub(crate) fn enter(&self, interrupt: Arc<Interrupt>, secret: &[u8]) -> Result<u32> {
+    pub(crate) fn enter(&self, interrupt: Arc<Interrupt>, secret: &[u8], role: Oid) -> Result<u32> {
         let connection =
-            Connection { interrupt, secret: secret.into(), database: None, activity: None };
+            Connection { interrupt, secret: secret.into(), role, database: None, activity: None };
         let connections = &mut *self.connections.lock();
         if connections.is_closing {
             let message = "the database system is shutting down";
@@ -197,6 +203,20 @@ impl Database {
             .collect();
         all.sort_by_key(|it| it.process_id);
         all.into_iter().map(Arc::unwrap_or_clone).collect()
+    }
+
+    /// Counts the connections of a role, or to a database.
+    pub(crate) fn connections_of(&self, oid: Oid) -> usize {
+        let connections = self.connections.lock();
+        connections
+            .by_process_id
+            .values()
+            .filter(|it| it.role == oid || it.database == Some(oid))
+            .count()
+    }
+
+    pub(crate) fn role_of(&self, process_id: u32) -> Option<Oid> {
+        self.connections.lock().by_process_id.get(&process_id).map(|connection| connection.role)
     }
 
     pub(crate) fn leave(&self, process_id: u32) {

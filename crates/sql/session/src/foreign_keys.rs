@@ -127,7 +127,10 @@ impl Backend<'_> {
             let types =
                 if query == Query::Referenced { link.child.types() } else { link.parent.types() };
             let types = types.repeat(values.len() / types.len());
-            link.prepared.push((query, self.prepare(&link.text(query), &types)?));
+            let before = self.core.catalog.trust(true);
+            let prepared = self.prepare(&link.text(query), &types);
+            self.core.catalog.trust(before);
+            link.prepared.push((query, prepared?));
         }
         let Command::Plan(plan) =
             &link.prepared[known.unwrap_or(link.prepared.len() - 1)].1.command
@@ -199,7 +202,10 @@ impl Backend<'_> {
                 return Ok(false);
             }
             Reaction::NoAction | Reaction::Restrict => {}
-            _ => _ = self.ask(link, query, &[old, new].concat(), None)?,
+            _ => {
+                let (child, values) = (link.child.table.oid, [old, new].concat());
+                self.as_owner_of(child, |backend| backend.ask(link, query, &values, None))?;
+            }
         }
         // A snapshot that is kept may have hidden a row from the change above.
         if !may_leave_rows && !self.core.transaction.keeps_snapshot() {

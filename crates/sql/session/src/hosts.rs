@@ -4,13 +4,15 @@ use crate::backend::{Backend, Core};
 use std::time::Duration;
 use unlatch_base::Reason;
 use unlatch_binder::quote_identifier;
-use unlatch_catalog::{Catalog, Index, Object, Position, Relation, Rows, SearchPath};
+use unlatch_catalog::{Catalog, Class, Index, Object, Position, Relation, Rows, SearchPath};
 use unlatch_engine::{Blocker, LockMode, Session, TreeId};
 use unlatch_executor::{Batch, Execution, Pooled};
 use unlatch_functions::{AdvisoryAction, AdvisoryLock, Context, LogPosition, Signal};
 use unlatch_functions::{Definition, Style};
 use unlatch_planner::{Statistics, StoredTable};
-use unlatch_types::{ByteaOutput, Environment, Oid, OwnedDatum, Result, SqlError, SqlState};
+use unlatch_types::{
+    ByteaOutput, Environment, Oid, OwnedDatum, Privileges, Result, SqlError, SqlState,
+};
 use unlatch_types::{DateStyle, Datum, IntervalStyle, Names, TimeZone, Timestamp, Type};
 
 impl Environment for Core {
@@ -44,6 +46,9 @@ impl Environment for Core {
             }
             [.., schema] => {
                 let schema = self.catalog.search_path().schema_named(&self.catalog, schema);
+                schema.map_or(Ok(()), |it| {
+                    self.catalog.search_path().check_usage(&self.catalog, it)
+                })?;
                 schema.and_then(|schema| self.catalog.relation_in(schema, name))
             }
         };
@@ -145,8 +150,20 @@ impl Context for Backend<'_> {
         self.core.catalog.database_name()
     }
 
-    fn user_name(&self) -> &str {
-        &self.core.user
+    fn user_name(&self) -> String {
+        self.core.catalog.role_name(self.core.catalog.current_role())
+    }
+
+    fn session_user_name(&self) -> String {
+        self.core.catalog.role_name(self.core.settings.roles.session)
+    }
+
+    fn has_privilege(&self, question: &unlatch_functions::Question<'_>) -> Result<Option<bool>> {
+        self.core.has_privilege(question)
+    }
+
+    fn is_under_policies(&self, table: Oid) -> bool {
+        self.core.catalog.own_rights().is_under_policies(table)
     }
 
     fn current_schema(&self) -> Option<String> {
@@ -177,12 +194,13 @@ impl Context for Backend<'_> {
         self.sleep_for(duration)
     }
 
-    fn signal_backend(&mut self, pid: u32, signal: Signal) -> bool {
-        let reason = match signal {
-            Signal::Cancel => Reason::Cancel,
-            Signal::Terminate => Reason::Terminate,
+    fn signal_backend(&mut self, pid: u32, signal: Signal) -> Result<bool> {
+        let (reason, action) = match signal {
+            Signal::Cancel => (Reason::Cancel, "cancel query"),
+            Signal::Terminate => (Reason::Terminate, "terminate process"),
         };
-        self.core.database.interrupt_if(pid, reason, |_| true)
+        self.core.check_may_signal(pid, action)?;
+        Ok(self.core.database.interrupt_if(pid, reason, |_| true))
     }
 
     fn advisory_lock(&mut self, lock: AdvisoryLock, action: AdvisoryAction) -> Result<bool> {
@@ -244,6 +262,7 @@ impl Context for Backend<'_> {
     }
 
     fn switch_log(&mut self) -> Result<u64> {
+        self.core.catalog.own_rights().require_superuser("switch the log")?;
         Ok(self.core.database.engine.switch_log()?.0)
     }
 
@@ -253,7 +272,12 @@ impl Context for Backend<'_> {
 
     fn sequence_position(&mut self, sequence: Oid) -> Result<Option<(i64, bool)>> {
         self.lock(sequence, LockMode::AccessShare)?;
-        let row = self.sequence_row(sequence);
+        let may_read = self.core.catalog.own_rights().has(
+            Class::Sequence,
+            sequence,
+            Privileges::SELECT | Privileges::USAGE,
+        );
+        let row = self.sequence_row(sequence).filter(|_| may_read);
         Ok(row.map(|row| (row[0].as_datum().as_int(), row[2].as_datum().as_bool())))
     }
 
@@ -289,8 +313,8 @@ impl Context for Backend<'_> {
         Ok(sequence.map(|it| [&*it.schema_name, &it.name].map(quote_identifier).join(".")))
     }
 
-    fn next_value(&mut self, sequence: Oid) -> Result<i64> {
-        self.take_from_sequence(sequence)
+    fn next_value(&mut self, sequence: Oid, is_identity: bool) -> Result<i64> {
+        self.take_from_sequence(sequence, is_identity)
     }
 
     fn last_value(&mut self, sequence: Option<Oid>) -> Result<i64> {
@@ -304,6 +328,7 @@ impl Context for Backend<'_> {
     fn prewarm(&mut self, relation: Oid) -> Result<u64> {
         let missing = || SqlError::internal(format!("could not open relation with OID {relation}"));
         let table = self.core.catalog.relation(relation).ok_or_else(missing)?.table().oid;
+        self.core.catalog.own_rights().require(Class::Table, table, Privileges::SELECT)?;
         self.lock(table, LockMode::AccessShare)?;
         let tree = match self.core.catalog.relation(relation).ok_or_else(missing)? {
             Relation::Index(index, _) => index.tree,
@@ -326,6 +351,10 @@ impl unlatch_binder::Environment for Backend<'_> {
 
     fn search_path(&self) -> &SearchPath {
         self.core.catalog.search_path()
+    }
+
+    fn session_role(&self) -> Oid {
+        self.core.settings.roles.session
     }
 
     fn lock_table(&mut self, table: Oid, mode: LockMode) -> Result<()> {
@@ -382,6 +411,10 @@ impl unlatch_executor::Host for Backend<'_> {
 
     fn queue(&mut self, event: unlatch_executor::Event) {
         self.core.constraints.due.push_back(event);
+    }
+
+    fn may_see(&self, table: Oid, numbers: &[i16]) -> bool {
+        self.core.catalog.own_rights().may_see(table, numbers)
     }
 
     fn work_bytes(&self) -> usize {

@@ -54,6 +54,7 @@ impl Backend<'_> {
         }
         // It counts as the transaction's first query.
         self.core.refresh_catalog();
+        unlatch_ddl::admit(self, change)?;
         self.core.snapshot();
         if let SchemaChange::CreateTableAs { table, rows: Some(rows) } = change {
             let Some(table) = unlatch_ddl::create_table(self, table)? else {
@@ -107,8 +108,10 @@ impl unlatch_ddl::Host for Backend<'_> {
 
     fn build_index(&mut self, table: &Table, index: &Index) -> Result<()> {
         let budget_bytes = self.core.settings.maintenance_work_mem as usize;
-        let table = unlatch_planner::writable(&table.clone().into(), self)?;
-        unlatch_executor::build_index(&table, index, budget_bytes, self)
+        self.as_owner_of(table.oid, |backend| {
+            let table = unlatch_planner::writable(&table.clone().into(), backend)?;
+            unlatch_executor::build_index(&table, index, budget_bytes, backend)
+        })
     }
 
     fn fits_bounds(&mut self, table: &std::sync::Arc<Table>) -> Result<bool> {
@@ -232,9 +235,20 @@ impl unlatch_ddl::Host for Backend<'_> {
             error
         });
         match bound?.statement {
-            Statement::Utility(Utility::Schema(change)) => unlatch_ddl::execute(&change, self),
+            Statement::Utility(Utility::Schema(change)) => {
+                unlatch_ddl::admit(self, &change)?;
+                unlatch_ddl::execute(&change, self)
+            }
             _ => Err(SqlError::internal("a schema's element is not DDL")),
         }
+    }
+
+    fn outer_role(&self) -> Oid {
+        self.core.settings.roles.outer
+    }
+
+    fn edit_settings(&self, list: &mut Vec<(String, String)>, change: &Utility) -> Result<()> {
+        self.core.edit_defaults(list, change)
     }
 
     fn lock_database(&mut self, database: Oid, mode: LockMode) -> Result<()> {
@@ -244,6 +258,16 @@ impl unlatch_ddl::Host for Backend<'_> {
     }
 
     fn await_departures(&mut self, database: Oid, terminate: bool) -> Result<usize> {
+        for process_id in self
+            .core
+            .database
+            .activities()
+            .iter()
+            .filter(|it| terminate && it.database == database)
+            .map(|it| it.process_id)
+        {
+            self.core.check_may_signal(process_id, "terminate process")?;
+        }
         let others = |core: &Core| core.database.others_in(database, core.process_id, terminate);
         for _ in 0..DEPARTURE_WAITS {
             if others(self.core) == 0 {

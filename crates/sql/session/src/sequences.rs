@@ -2,9 +2,9 @@
 
 use crate::backend::Backend;
 use rustc_hash::FxHashMap;
-use unlatch_catalog::{Catalog, Position, Rows, Sequence, Table};
+use unlatch_catalog::{Catalog, CatalogView, Class, Position, Rows, Sequence, Standing, Table};
 use unlatch_engine::LockMode;
-use unlatch_types::{Oid, OwnedDatum, Result, SqlError, SqlState};
+use unlatch_types::{Oid, OwnedDatum, Privileges, Result, SqlError, SqlState};
 
 #[derive(Default)]
 pub struct Sequences {
@@ -19,6 +19,8 @@ struct Used {
     /// How many further values the connection has taken, and from which counter.
     cached: u64,
     counter: Oid,
+    /// For whom `nextval` was last found to be allowed.
+    allowed: Option<Standing>,
 }
 
 fn find(catalog: &Catalog, oid: Oid) -> Result<(&Table, &Sequence)> {
@@ -39,28 +41,44 @@ fn find(catalog: &Catalog, oid: Oid) -> Result<(&Table, &Sequence)> {
     })
 }
 
+/// Any of the privileges with these letters will do.
+#[cold]
+fn require(catalog: &CatalogView, sequence: Oid, letters: &str) -> Result<()> {
+    catalog.own_rights().require(Class::Sequence, sequence, Privileges::lettered(letters))
+}
+
 fn undefined_yet(what: &str) -> SqlError {
     let message = format!("{what} is not yet defined in this session");
     SqlError::new(SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, message)
 }
 
 impl Backend<'_> {
-    pub fn take_from_sequence(&mut self, oid: Oid) -> Result<i64> {
+    pub fn take_from_sequence(&mut self, oid: Oid, is_identity: bool) -> Result<i64> {
         self.lock(oid, LockMode::RowExclusive)?;
         let core = &mut *self.core;
         let (table, sequence) = find(&core.catalog, oid)?;
+        let (known, allowed) = (
+            core.sequences.used.get(&oid),
+            (!is_identity).then(|| core.catalog.search_path().standing()),
+        );
+        if !is_identity && known.is_none_or(|it| it.allowed != allowed) {
+            require(&core.catalog, oid, "Uw")?;
+        }
         if !table.is_temporary() {
             core.transaction.check_writable("nextval()")?;
         }
         let counter = sequence.counter.id;
-        let used = match core.sequences.used.get(&oid) {
-            Some(used) if used.cached > 0 && used.counter == counter => {
-                Used { value: used.value + sequence.increment, cached: used.cached - 1, counter }
-            }
+        let used = match known {
+            Some(used) if used.cached > 0 && used.counter == counter => Used {
+                value: used.value + sequence.increment,
+                cached: used.cached - 1,
+                counter,
+                allowed,
+            },
             _ => {
                 let taken = sequence.take(core.catalog.shared(), &mut core.storage)?;
                 let (value, count) = taken.ok_or_else(|| exhausted(table, sequence))?;
-                Used { value, cached: count - 1, counter }
+                Used { value, cached: count - 1, counter, allowed }
             }
         };
         core.sequences.used.insert(oid, used);
@@ -74,6 +92,7 @@ impl Backend<'_> {
         let oid = oid.or(latest).ok_or_else(|| undefined_yet("lastval"))?;
         self.lock(oid, LockMode::RowExclusive)?;
         let (table, _) = find(&self.core.catalog, oid)?;
+        require(&self.core.catalog, oid, "Ur")?;
         let used = self.core.sequences.used.get(&oid).map(|used| used.value);
         used.ok_or_else(|| undefined_yet(&format!("currval of sequence \"{}\"", table.name)))
     }
@@ -82,6 +101,7 @@ impl Backend<'_> {
         self.lock(oid, LockMode::RowExclusive)?;
         let core = &mut *self.core;
         let (table, sequence) = find(&core.catalog, oid)?;
+        require(&core.catalog, oid, "w")?;
         if !table.is_temporary() {
             core.transaction.check_writable("setval()")?;
         }
@@ -94,9 +114,10 @@ impl Backend<'_> {
         }
         sequence.set(to, core.catalog.shared(), &mut core.storage)?;
         if to.is_called {
-            core.sequences
-                .used
-                .insert(oid, Used { value, cached: 0, counter: sequence.counter.id });
+            core.sequences.used.insert(
+                oid,
+                Used { value, cached: 0, counter: sequence.counter.id, allowed: None },
+            );
         } else if let Some(used) = core.sequences.used.get_mut(&oid) {
             used.cached = 0;
         }

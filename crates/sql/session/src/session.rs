@@ -2,10 +2,11 @@
 
 use crate::backend::{Backend, Core};
 use crate::handles::Handles;
+use crate::identity;
 use crate::notifications::Notifications;
 use crate::prepared::Prepared;
 use crate::results::Shape;
-use crate::settings::{self, Scope, Settings};
+use crate::settings::{self, Settings};
 use crate::transaction::{Block, Transaction};
 use crate::waiting::{Timer, timeout, transaction_timed_out};
 use crate::{Client, Database, TransactionStatus};
@@ -46,14 +47,20 @@ impl Session {
         secret: &[u8],
         client: &mut dyn Client,
     ) -> Result<Self> {
-        let (user, name, mut settings) =
-            read_startup(database, parameters).map_err(|it| it.with_severity(Severity::Fatal))?;
-        let process_id = database.enter(interrupt.clone(), secret)?;
+        let fatal = |error: SqlError| error.with_severity(Severity::Fatal);
+        let (user, name, stated) = read_startup(parameters).map_err(fatal)?;
+        let role = database.role_for_login(user).map_err(fatal)?;
+        let process_id = database.enter(interrupt.clone(), secret, role.oid)?;
         let mut storage = database.engine.session(process_id, interrupt.clone());
-        let oid = database.attach(process_id, &mut storage, name).map_err(|error| {
-            database.leave(process_id);
-            error.with_severity(Severity::Fatal)
-        })?;
+        let admitted = database.attach(process_id, &mut storage, name).and_then(|oid| {
+            let catalog = CatalogView::new(database.catalog.clone(), oid, process_id);
+            database.check_admission(&role, &catalog)?;
+            let mut values = settings::Values::clone(&database.config().0);
+            identity::start_as(&role, &mut values, &stated, &catalog, client)?;
+            Ok((oid, catalog, Settings::new(Arc::new(values))))
+        });
+        let (oid, catalog, mut settings) =
+            admitted.inspect_err(|_| database.leave(process_id)).map_err(fatal)?;
         settings.report(client);
         let now = Timestamp::now();
         database.announce(unlatch_sysviews::Activity {
@@ -63,13 +70,12 @@ impl Session {
             application: settings.application_name.to_string(),
             connected: now,
         });
-        let core = Core {
+        let mut core = Core {
             database: database.clone(),
             process_id,
-            user: user.to_owned(),
             storage,
             interrupt,
-            catalog: CatalogView::new(database.catalog.clone(), oid, process_id),
+            catalog,
             sequences: Default::default(),
             random: Default::default(),
             constraints: Default::default(),
@@ -86,6 +92,7 @@ impl Session {
             request: None,
             reserved_table: None,
         };
+        core.refresh_catalog();
         Ok(Self { core, handles: Handles::default() })
     }
 
@@ -156,6 +163,9 @@ impl Session {
     /// Aborts the transaction. The caller does so for an error that it found itself.
     #[cold]
     pub fn fail(&mut self) {
+        // A panic may have left these as they were for a part of the statement.
+        self.core.catalog.borrow_role(None);
+        self.core.catalog.trust(false);
         self.core.request = None;
         self.core.abort();
         match self.core.transaction.block {
@@ -262,27 +272,26 @@ impl Drop for Session {
     }
 }
 
-/// The user, the database, and the settings that the connection starts with.
+type Stated = Vec<(String, String)>;
+
+/// The user, the database, and the settings that the client asks for.
 fn read_startup<'a>(
-    database: &Database,
     parameters: impl IntoIterator<Item = (&'a str, &'a str)>,
-) -> Result<(&'a str, &'a str, Settings)> {
+) -> Result<(&'a str, &'a str, Stated)> {
     let (mut user, mut name, mut named) = ("", "", Vec::new());
-    let mut values = database.config().0.clone();
+    let mut stated = Stated::new();
     for parameter in parameters {
         match parameter {
             ("user", value) => user = value,
             ("database", value) => name = value,
-            ("options", value) => settings::apply_options(Arc::make_mut(&mut values), value)?,
+            ("options", value) => stated.extend(settings::read_options(value)?),
             ("replication", value) if parse_bool(value) == Some(false) => {}
             ("replication", _) => return Err(SqlError::unsupported("replication")),
-            setting => named.push(setting),
+            (setting, value) => named.push((setting.to_owned(), value.to_owned())),
         }
     }
     // These outrank `options`, wherever it stands.
-    for (setting, value) in named {
-        Arc::make_mut(&mut values).set(setting, value, Scope::Session)?;
-    }
+    stated.extend(named);
     let name = if name.is_empty() { user } else { name };
-    Ok((user, name, Settings::new(values)))
+    Ok((user, name, stated))
 }

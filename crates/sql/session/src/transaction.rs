@@ -184,9 +184,7 @@ impl Core {
     /// SET or SET LOCAL; without a value, RESET.
     pub fn set(&mut self, name: &str, text: Option<&str>, is_local: bool) -> Result<()> {
         let Some(mode) = Transaction::mode_position(name) else {
-            self.settings.change(name, text, is_local)?;
-            self.catalog.follow(&self.settings.search_path.0);
-            return Ok(());
+            return self.change_setting(name, text, is_local);
         };
         let name = MODE_SETTINGS[mode];
         let Some(text) = text else {

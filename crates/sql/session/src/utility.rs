@@ -5,7 +5,7 @@ use crate::notifications::Notifications;
 use crate::session::Request;
 use crate::settings;
 use crate::transaction::{Block, MODE_SETTINGS, mode_texts, only_in_blocks};
-use unlatch_binder::{OutputColumn, TransactionModes, Utility, quote_identifier};
+use unlatch_binder::{OutputColumn, TransactionModes, Utility};
 use unlatch_functions::Context;
 use unlatch_types::{Datum, Result, SqlError, SqlState, Type, Typmod};
 
@@ -61,6 +61,11 @@ impl Backend<'_> {
                 self.set_constraints(names, *deferred)?;
             }
             Utility::Checkpoint => {
+                self.core.refresh_catalog();
+                self.core.catalog.own_rights().require_role(
+                    unlatch_catalog::predefined::CHECKPOINT,
+                    "execute CHECKPOINT command",
+                )?;
                 self.send_due_replies()?;
                 self.core.database.engine.checkpoint()?;
             }
@@ -92,14 +97,19 @@ impl Backend<'_> {
             Utility::Lock(_) if !self.core.transaction.is_in_block() => {
                 return Err(only_in_blocks(utility.tag()));
             }
-            Utility::Lock(lock) => unlatch_ddl::lock_tables(lock, self)?,
+            Utility::Lock(lock) => {
+                self.core.refresh_catalog();
+                unlatch_ddl::lock_tables(lock, self)?;
+            }
             Utility::Maintenance(vacuum) if vacuum.vacuum => {
                 self.core.transaction.forbid_block(utility.tag())?;
+                self.core.refresh_catalog();
                 unlatch_ddl::maintain(vacuum, self)?;
                 self.core.database.statistics.expire();
                 self.core.commit()?;
             }
             Utility::Maintenance(analyze) => {
+                self.core.refresh_catalog();
                 unlatch_ddl::maintain(analyze, self)?;
                 self.core.database.statistics.expire();
             }
@@ -145,6 +155,7 @@ impl Backend<'_> {
 
     fn discard_all(&mut self) -> Result<()> {
         self.core.transaction.forbid_block(Utility::DiscardAll.tag())?;
+        self.core.reset_identity()?;
         self.core.cursors.close_all();
         self.core.settings.reset_all();
         self.core.sequences = Default::default();
@@ -191,18 +202,7 @@ impl Backend<'_> {
         if is_local {
             self.warn_unless_in_block("SET LOCAL");
         }
-        let text = match (settings::find(name).map(|setting| setting.name), values) {
-            (_, []) => return self.core.set(name, None, is_local),
-            (Some("search_path"), _) => {
-                values.iter().map(|name| quote_identifier(name)).collect::<Vec<_>>().join(", ")
-            }
-            (Some("DateStyle"), _) | (_, [_]) => values.join(", "),
-            _ => {
-                let message = format!("SET {name} takes only one argument");
-                return Err(SqlError::invalid_parameter(message));
-            }
-        };
-        self.core.set(name, Some(&text), is_local)
+        self.core.set(name, settings::text_of(name, values)?.as_deref(), is_local)
     }
 
     fn show_all(&mut self) -> Result<()> {

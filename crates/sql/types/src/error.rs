@@ -144,6 +144,10 @@ impl SqlError {
         self
     }
 
+    pub fn with_any_detail(self, detail: Option<String>) -> Self {
+        detail.into_iter().fold(self, Self::with_detail)
+    }
+
     pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
         self.hint = Some(hint.into());
         self

@@ -9,6 +9,7 @@ mod failure;
 mod syntax;
 
 pub use syntax::Syntax;
+pub(crate) use syntax::untyped;
 
 use crate::binder::Binder;
 use crate::error::{in_characters, required};

@@ -3,6 +3,7 @@
 
 use crate::error::{malformed, required};
 use crate::{Parsed, parse};
+use pg_raw_parse::list::{CastNodeList, NodeList};
 use pg_raw_parse::nodes::{ResTarget, SelectStmt};
 use pg_raw_parse::walk::{Recurse, walk_manual};
 use pg_raw_parse::{Node, deparse, make};
@@ -25,6 +26,12 @@ unsafe extern "C" {
 fn is_same<T>(left: &T, right: &T) -> bool {
     // SAFETY: this module passes only nodes of live trees, and `equal` reads and keeps nothing else.
     unsafe { equal((&raw const *left).cast(), (&raw const *right).cast()) }
+}
+
+/// For a list that the parser's crate declares to hold one kind of node, though it holds others too.
+pub(crate) fn untyped<T>(list: &CastNodeList<T>) -> &NodeList {
+    // SAFETY: `CastNodeList` is a transparent wrapper of a `NodeList`.
+    unsafe { &*(&raw const *list).cast() }
 }
 
 impl Syntax {

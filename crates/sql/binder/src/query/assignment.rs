@@ -11,7 +11,7 @@ use pg_raw_parse::nodes::{MultiAssignRef, ResTarget};
 use pg_raw_parse::raw::SubLinkType;
 use std::collections::BTreeMap;
 use unlatch_catalog::Table;
-use unlatch_types::{Result, Shape, SqlError, SqlState};
+use unlatch_types::{Privileges, Result, Shape, SqlError, SqlState};
 
 impl Binder<'_> {
     /// Column positions, ascending, with their new values. `range` is the target's place in the scope.
@@ -66,6 +66,7 @@ impl Binder<'_> {
         if let Some(pair) = assignments.windows(2).find(|pair| pair[0].0 == pair[1].0) {
             return Err(assigned_twice(&table.columns[pair[0].0]));
         }
+        self.note_write(Privileges::UPDATE, assignments.iter().map(|it| it.0));
         self.regenerated(assignments, table, start)
     }
 

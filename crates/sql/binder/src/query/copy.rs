@@ -9,12 +9,22 @@ use crate::names::{column_position, identifiers, repeated_column};
 use crate::{CopyFrom, Destination, Expr, ExprKind, Statement, parse, quote_identifier};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::CopyStmt;
-use unlatch_catalog::{Rows, Table};
+use unlatch_catalog::{Rows, Table, predefined};
 use unlatch_engine::LockMode;
-use unlatch_types::{Result, SqlError, SqlState};
+use unlatch_types::{Privileges, Result, SqlError, SqlState};
 
 impl Binder<'_> {
     pub(crate) fn copy(&mut self, copy: &CopyStmt) -> Result<Statement> {
+        let (needed, action) = match (copy.is_program, copy.is_from) {
+            (true, _) => (predefined::EXECUTE_SERVER_PROGRAM, "to or from an external program"),
+            (_, true) => (predefined::READ_SERVER_FILES, "from a file"),
+            (_, false) => (predefined::WRITE_SERVER_FILES, "to a file"),
+        };
+        if copy.filename().is_some() {
+            let rights =
+                self.environment.catalog().rights(self.environment.search_path().actor().role);
+            rights.require_role(needed, &format!("COPY {action}"))?;
+        }
         refuse([(copy.is_program, "COPY with a program")])?;
         match copy.is_from {
             true => Ok(Statement::CopyFrom(self.copy_from(copy)?.into())),
@@ -23,14 +33,16 @@ impl Binder<'_> {
     }
 
     fn copy_from(&mut self, copy: &CopyStmt) -> Result<CopyFrom> {
-        let table = self.open_table(required(copy.relation())?, LockMode::RowExclusive)?;
+        let table = self.open_target(required(copy.relation())?)?;
         check_kind(&table, "to")?;
 
-        let filter = self.in_scope(Some(Range::of_table(&table)), Clause::Where, |binder| {
+        let range = Range::of_table(&table).watched(self.watch(&table, true));
+        let filter = self.in_scope(Some(range), Clause::Where, |binder| {
             binder.filter(copy.where_clause(), Clause::Where)
         })?;
         let stated = StatedOptions::read(copy)?;
         let columns = copied_columns(copy, &table)?;
+        self.note_write(Privileges::INSERT, columns.iter().copied());
         let names: Vec<_> = columns.iter().map(|&at| &*table.columns[at].name).collect();
         let options = stated.for_columns(&names, Some(&table))?;
         let mut defaults = Vec::new();
@@ -60,7 +72,7 @@ impl Binder<'_> {
     fn copy_to(&mut self, copy: &CopyStmt) -> Result<Statement> {
         let (source, table) = match copy.relation() {
             Some(name) => {
-                let table = self.open_table(name, LockMode::AccessShare)?;
+                let table = self.unchecked(|it| it.open_table(name, LockMode::AccessShare))?;
                 check_kind(&table, "from")?;
                 let columns = copied_columns(copy, &table)?.into_iter();
                 let columns: Vec<_> =

@@ -41,7 +41,7 @@ impl Binder<'_> {
             }
             Node::RangeVar(name) => {
                 let table = self.table_in_from(name)?;
-                let range = Range::of_table(&table);
+                let range = Range::of_table(&table).watched(self.watch(&table, false));
                 (self.rows_of(table)?, range, name.alias())
             }
             Node::RangeSubselect(item) => {

@@ -73,6 +73,9 @@ impl Binder<'_> {
             }
             let mut pair = [take(left, &name, "left")?, take(right, &name, "right")?];
             self.pin_columns(pair.iter().map(|(column, _)| column.origin));
+            for watch in self.scope().ranges.iter().flat_map(|range| &range.watches) {
+                pair.iter().for_each(|(_, value)| watch.note_value(value));
+            }
             let operands = pair.iter().map(|(_, value)| value.clone()).collect();
             let given = pair.each_ref().map(|(_, value)| value.ty);
             let values = pair.iter_mut().map(|(_, value)| value).collect();
@@ -100,9 +103,15 @@ impl Binder<'_> {
         merged: Columns,
         columns: Columns,
     ) -> Result<()> {
+        let tables = self.scope().ranges[first..].iter().filter(|it| it.start().is_some());
+        let watches: Vec<_> = tables.flat_map(|range| range.watches.clone()).collect();
         let range = |columns: Columns| {
             let (columns, values) = columns.into_iter().unzip();
-            Range { values: Values::Joined(values), ..Range::new(None, columns) }
+            Range {
+                values: Values::Joined(values),
+                watches: watches.clone(),
+                ..Range::new(None, columns)
+            }
         };
         let scope = self.scope();
         if let Some(alias) = join.join_using_alias() {

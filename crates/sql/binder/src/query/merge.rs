@@ -11,7 +11,7 @@ use pg_raw_parse::Node;
 use pg_raw_parse::nodes::{MergeStmt, MergeWhenClause};
 use pg_raw_parse::raw::{CmdType, MergeMatchKind};
 use unlatch_catalog::Table;
-use unlatch_types::{Result, SqlError, SqlState, Type, Typmod};
+use unlatch_types::{Privileges, Result, SqlError, SqlState, Type, Typmod};
 
 fn kind_of(clause: &MergeWhenClause) -> MatchKind {
     match clause.match_kind {
@@ -113,8 +113,14 @@ impl Binder<'_> {
                 table,
                 target,
             )?),
-            CmdType::CMD_DELETE => MergeAction::Delete,
-            _ => MergeAction::Nothing,
+            CmdType::CMD_DELETE => {
+                self.note_write(Privileges::DELETE, []);
+                MergeAction::Delete
+            }
+            _ => {
+                self.note_write(Privileges::SELECT, []);
+                MergeAction::Nothing
+            }
         };
         self.scope().ranges = ranges;
         Ok(MergeClause { kind, condition, action })

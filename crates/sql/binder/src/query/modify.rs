@@ -15,8 +15,7 @@ use pg_raw_parse::nodes::{DeleteStmt, InsertStmt, RangeVar, ResTarget, SelectStm
 use pg_raw_parse::raw::OverridingKind;
 use std::sync::Arc;
 use unlatch_catalog::{Column, Table};
-use unlatch_engine::LockMode;
-use unlatch_types::{Result, SqlError, SqlState, Type};
+use unlatch_types::{Privileges, Result, SqlError, SqlState, Type};
 
 /// The columns that an INSERT gives values for.
 pub(super) struct Targets<'a> {
@@ -153,6 +152,8 @@ impl Binder<'_> {
     /// Puts the given values in the table's order, and defaults in the gaps.
     pub(super) fn whole_row(&mut self, targets: &Targets<'_>, given: Vec<Expr>) -> Result<Output> {
         let table = targets.changed();
+        let positions = (0..given.len()).map(|index| targets.position(index));
+        self.note_write(Privileges::INSERT, positions.collect::<Result<Vec<_>>>()?);
         let mut row = vec![None; table.columns.len()];
         for (index, value) in given.into_iter().enumerate() {
             let position = targets.position(index)?;
@@ -200,6 +201,7 @@ impl Binder<'_> {
 
     pub(crate) fn delete(&mut self, delete: &DeleteStmt) -> Result<Delete> {
         let (table, range) = self.target_table(delete.relation(), "delete from")?;
+        self.note_write(Privileges::DELETE, []);
         self.in_scope(Some(range), Clause::Where, |binder| {
             binder.note_whole_rows(Node::DeleteStmt(delete), delete.using_clause())?;
             let from = binder.joined_with(delete.using_clause())?;
@@ -228,8 +230,10 @@ impl Binder<'_> {
         verb: &str,
     ) -> Result<(Arc<Table>, Range)> {
         let name = required(name)?;
-        let table = self.open_table(name, LockMode::RowExclusive)?;
-        let range = Range::of_table(&table.with_system_columns()).aliased(name.alias())?;
+        let table = self.open_target(name)?;
+        let whole = table.with_system_columns();
+        let range =
+            Range::of_table(&whole).watched(self.watch(&whole, true)).aliased(name.alias())?;
         if table.kind() != b'v' {
             return Ok((table, range));
         }

@@ -43,6 +43,10 @@ impl Binder<'_> {
             }
             None => valid.filter(|index| index.kind != IndexKind::Plain).cloned().collect(),
         };
+        if clause.infer().is_some() {
+            let is_key = |at: &usize| arbiters.iter().any(|index| index.uses_column(*at));
+            self.note_target_read((0..table.columns.len()).filter(is_key));
+        }
         let update = updates.then(|| self.conflict_update(clause, table)).transpose()?;
 
         if arbiters.iter().any(|index| index.timing != Timing::NotDeferrable) {
@@ -63,8 +67,8 @@ impl Binder<'_> {
         table: &Arc<Table>,
     ) -> Result<ConflictUpdate> {
         let target = &self.scope().ranges[0];
-        let proposed =
-            if target.view().is_some() { target.clone() } else { Range::of_table(table) };
+        let own = Range { watches: target.watches.clone(), ..Range::of_table(table) };
+        let proposed = if target.view().is_some() { target.clone() } else { own };
         self.scope().add(Range { name: Some("excluded".into()), ..proposed });
         let assignments = self.assignments(clause.target_list().iter().collect(), table, 0)?;
         let filter = self.filter(clause.where_clause(), Clause::Where)?;

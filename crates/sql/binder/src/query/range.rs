@@ -3,6 +3,7 @@
 use super::through_view::Derivation;
 use crate::error::required;
 use crate::names::identifiers;
+use crate::permission::Watch;
 use crate::{Expr, ExprKind, Location, Output, OutputColumn};
 use pg_raw_parse::nodes::Alias;
 use std::borrow::Cow;
@@ -29,6 +30,8 @@ pub(crate) struct Range {
     pub marker: Option<(usize, Type)>,
     /// How many of its last columns `*` leaves out, besides the system's.
     pub unlisted: usize,
+    /// One for each table within it whose privileges are checked.
+    pub watches: Vec<Watch>,
     /// Where FROM has it, if notes are taken.
     pub item: Option<crate::deparse::Key>,
     /// For a view that a statement changes. The row of FROM then has its table's columns instead.
@@ -56,6 +59,7 @@ impl Range {
             is_scalar: false,
             marker: None,
             unlisted: 0,
+            watches: Vec::new(),
             item: None,
             derivation: None,
         }
@@ -69,6 +73,10 @@ impl Range {
             origin: Some((table.oid, column.number)),
         });
         Self { table: Some(table.clone()), ..Self::new(Some(&table.name), columns.collect()) }
+    }
+
+    pub fn watched(self, watch: Option<Watch>) -> Self {
+        Self { watches: watch.into_iter().collect(), ..self }
     }
 
     pub fn aliased(mut self, alias: Option<&Alias>) -> Result<Self> {
@@ -95,6 +103,17 @@ impl Range {
 
     /// A column, as seen from a query `depth` levels further in.
     pub fn value(&self, depth: usize, index: usize, location: Location) -> Expr {
+        let value = self.unread_value(depth, index, location);
+        for watch in &self.watches {
+            match self.values {
+                Values::At(_) => watch.note(watch.start + index),
+                Values::Joined(_) => watch.note_value(&value),
+            }
+        }
+        value
+    }
+
+    fn unread_value(&self, depth: usize, index: usize, location: Location) -> Expr {
         if let (Some(derivation), Some(start)) = (&self.derivation, self.start()) {
             let value = Expr { location, ..derivation.values[index].clone().moved(depth, start) };
             return match self.marker.filter(|_| derivation.position(index).is_none()) {
@@ -141,8 +160,8 @@ impl Range {
     }
 
     pub(super) fn described(&self) -> Vec<(OutputColumn, Expr)> {
-        let Output { values, columns } = self.star(0, Location::NONE);
-        columns.into_iter().zip(values).collect()
+        let values = (0..).map(|index| self.unread_value(0, index, Location::NONE));
+        self.listed().iter().cloned().zip(values).collect()
     }
 
     pub(super) fn hide(&mut self, with_name: bool) {

@@ -65,6 +65,7 @@ pub(crate) enum Clause {
     IndexPredicate,
     PartitionKey,
     PartitionBound,
+    Policy,
 }
 
 impl Clause {
@@ -129,6 +130,7 @@ impl Clause {
             Self::Generated => "column generation expressions",
             Self::Transform => "transform expressions",
             Self::Check => "check constraints",
+            Self::Policy => "policy expressions",
             Self::IndexKey => "index expressions",
             Self::PartitionKey => "partition key expressions",
             Self::PartitionBound => "partition bound",
@@ -144,7 +146,8 @@ impl Scope {
     }
 
     /// Appends a range's columns to the row of FROM.
-    pub fn add(&mut self, range: Range) {
+    pub fn add(&mut self, mut range: Range) {
+        range.watches.iter_mut().for_each(|watch| watch.start = self.row.len());
         let values = Values::At(self.row.len());
         self.row.extend_from_slice(&range.row());
         self.ranges.push(Range { values, ..range });

@@ -203,17 +203,23 @@ impl Binder<'_> {
     /// Descends through the views that pass their changes on, to the relation that takes them.
     fn derivation(&mut self, relation: &Arc<Table>, lock: LockMode) -> Result<Derived> {
         let Rows::Query(sql) = &relation.rows else {
+            self.note_places(relation, Some);
             let mut table = Table::clone(required(self.environment.catalog().table(relation.oid))?);
             table.family.reach = relation.family.reach;
             return Ok(Ok(Derivation::identity(table.into(), &relation.with_system_columns())));
         };
-        let bound = self.within(&sql.text, Pins::Replaying(sql.clone()), |binder| {
+        let step = |binder: &mut Binder<'_>| {
             let parsed = parse(binder.text)?;
             binder.derive(relation, view_query(parsed.node(0)?)?, lock, |it, inner| {
                 it.derivation(inner, lock)
             })
-        });
-        Ok(bound?.0)
+        };
+        let pins = Pins::Replaying(sql.clone());
+        let (derived, _) = self.behind_view(relation, |it| it.within(&sql.text, pins, step))?;
+        if let Ok(derivation) = &derived {
+            self.note_places(relation, |column| derivation.position(column));
+        }
+        Ok(derived)
     }
 
     /// One view's step. `descend` takes the others, from the relation that it reads.
@@ -237,9 +243,10 @@ impl Binder<'_> {
             Ok(derivation) => Arc::new(derivation),
             obstructed => return Ok(obstructed),
         };
+        let shown = inner.with_system_columns();
         let range = Range {
             derivation: Some(derivation.clone()),
-            ..Range::of_table(&inner.with_system_columns())
+            ..Range::of_table(&shown).watched(self.watch(&shown, true))
         };
         self.in_scope(Some(range.aliased(name.alias())?), Clause::SelectList, |binder| {
             let mut output = binder.output(query.target_list().iter())?;

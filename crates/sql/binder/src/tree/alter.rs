@@ -15,7 +15,6 @@ pub struct Alter {
     pub if_exists: bool,
     /// Whether it leaves out the table's descendants.
     pub is_only: bool,
-    /// Empty for OWNER TO, as there is one role.
     pub actions: Vec<Alteration>,
 }
 
@@ -37,6 +36,7 @@ pub enum Alteration {
     Rename(String),
     SetSchema(String),
     SetPersistence(Persistence),
+    Protection(crate::ProtectionChange),
     /// The `WITH` parameters to remove, and those to set.
     Options {
         kind: ObjectKind,

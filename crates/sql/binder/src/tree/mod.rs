@@ -1,5 +1,6 @@
 //! What the binder produces. These types own their data and hold no syntax.
 
+mod access;
 mod alter;
 mod change;
 mod compound;
@@ -14,6 +15,7 @@ mod types;
 mod utility;
 mod window;
 
+pub use access::*;
 pub use alter::*;
 pub use change::*;
 pub use compound::*;

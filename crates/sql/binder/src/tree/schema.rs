@@ -29,6 +29,8 @@ pub enum SchemaChange {
     },
     Type(crate::TypeChange),
     Extension(crate::ExtensionChange),
+    /// With its tag.
+    Access(&'static str, Box<crate::AccessStatement>),
     CreateSequence(NewRelation, SequenceOptions),
     AlterSequence {
         name: RelationName,
@@ -39,6 +41,7 @@ pub enum SchemaChange {
     CreateSchema {
         name: String,
         if_not_exists: bool,
+        owner: unlatch_types::Oid,
         elements: Vec<Syntax>,
     },
     CreateDatabase {
@@ -202,6 +205,7 @@ impl SchemaChange {
             Self::CreateTableAs { .. } => "CREATE TABLE AS",
             Self::Type(change) => change.tag(),
             Self::Extension(change) => change.tag(),
+            Self::Access(tag, _) => tag,
             Self::CreateView(_) => "CREATE VIEW",
             Self::CreateSequence(..) => "CREATE SEQUENCE",
             Self::AlterSequence { .. } => "ALTER SEQUENCE",

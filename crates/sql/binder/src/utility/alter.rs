@@ -14,7 +14,7 @@ use crate::{
     RelationName, SchemaChange, Syntax,
 };
 use pg_raw_parse::Node;
-use pg_raw_parse::nodes::{AlterObjectSchemaStmt, AlterOwnerStmt, AlterTableCmd, AlterTableStmt};
+use pg_raw_parse::nodes::{AlterObjectSchemaStmt, AlterTableCmd, AlterTableStmt};
 use pg_raw_parse::nodes::{CommentStmt, RenameStmt};
 use pg_raw_parse::raw::{AlterTableType::*, DropBehavior, ObjectType};
 use unlatch_catalog::{Persistence, Relation};
@@ -96,9 +96,7 @@ impl Binder<'_> {
             (AT_SetLogged, _) => Alteration::SetPersistence(Persistence::Permanent),
             (AT_SetUnLogged, _) => Alteration::SetPersistence(Persistence::Unlogged),
             (AT_SetRelOptions | AT_ResetRelOptions, _) => self.option_change(command, table)?,
-            (AT_ChangeOwner, _) => {
-                return self.role_name(required(command.newowner())?).map(|_| None);
-            }
+            _ if let Some(it) = self.protection_change(command)? => Alteration::Protection(it),
             (AT_DropOids, _) => return Ok(None),
             (AT_ClusterOn | AT_DropCluster, _) => Alteration::ClusterOn(name().ok()),
             (AT_ReplicaIdentity, Node::ReplicaIdentityStmt(it)) => {
@@ -216,14 +214,6 @@ impl Binder<'_> {
         Ok(alter(kind, self.relation_name(range)?, statement.missing_ok, vec![action]))
     }
 
-    pub(super) fn set_owner(&self, statement: &AlterOwnerStmt) -> Result<SchemaChange> {
-        if self.object_kind(statement.object_type)? != ObjectKind::Schema {
-            return Err(SqlError::unsupported("OWNER TO for such an object"));
-        }
-        self.role_name(required(statement.newowner())?)?;
-        Ok(alter(ObjectKind::Schema, self.object_name(statement.object())?, false, Vec::new()))
-    }
-
     pub(super) fn comment(&self, statement: &CommentStmt) -> Result<SchemaChange> {
         let text = statement.comment().unwrap_or_default().to_owned();
         let (kind, name, column) = match statement.objtype {
@@ -253,7 +243,6 @@ impl Binder<'_> {
 fn unbuilt(action: Type) -> &'static str {
     match action {
         AT_EnableTrig..=AT_DisableRule => "ENABLE or DISABLE",
-        AT_EnableRowSecurity..=AT_NoForceRowSecurity => "ROW LEVEL SECURITY",
         _ => "OPTIONS",
     }
 }

@@ -153,7 +153,9 @@ impl Binder<'_> {
     }
 
     pub(super) fn column_type(&mut self, definition: &ColumnDef) -> Result<(Type, Typmod)> {
-        self.collated_type(required(definition.type_name())?, definition.coll_clause())
+        let (ty, typmod) =
+            self.collated_type(required(definition.type_name())?, definition.coll_clause())?;
+        self.names().check_type_usage(ty).map(|()| (ty, typmod))
     }
 
     /// DEFAULT or GENERATED.

@@ -47,7 +47,10 @@ impl Binder<'_> {
         relation.set_on_commit(into.on_commit)?;
         relation.options = parameters(options(into.options())?, TABLE_PARAMETERS)?;
         self.into = into.rel().map(|name| name.location);
-        let rows = self.select(query)?;
+        let rows = match into.skip_data {
+            true => self.unchecked(|it| it.select(query))?,
+            false => self.select(query)?,
+        };
         let columns = columns_of(&rows, into.col_names(), "too many column names were specified")?;
         check_columns(&columns)?;
         let columns = columns.into_iter().map(Into::into).collect();
@@ -117,7 +120,7 @@ impl Binder<'_> {
         }
         relation.options.extend(check.map(|check| ("check_option".to_owned(), check.to_owned())));
         // Bound here first, so that an error points into the statement.
-        self.select(query)?;
+        self.unchecked(|it| it.select(query))?;
         let (rows, query) = self.record(&Syntax::of_statement(self.text), |it| it.view_text())?;
         let too_many = "CREATE VIEW specifies more column names than columns";
         let columns = columns_of(&rows, statement.aliases(), too_many)?;

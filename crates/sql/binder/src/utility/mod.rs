@@ -1,5 +1,6 @@
 //! Lowering the statements that have no plan.
 
+mod access;
 mod alter;
 mod constraint;
 mod control;
@@ -44,6 +45,7 @@ impl Binder<'_> {
     pub(crate) fn utility(&mut self, node: Node<'_>) -> Result<Utility> {
         let schema = |change| Utility::Schema(Box::new(change));
         Ok(match node {
+            _ if let Some(change) = self.access_statement(node)? => schema(change),
             _ if let Some(change) = self.type_change(node)? => schema(SchemaChange::Type(change)),
             _ if let Some(change) = extension::extension_change(node)? => {
                 schema(SchemaChange::Extension(change))
@@ -106,7 +108,6 @@ impl Binder<'_> {
             Node::DropdbStmt(statement) => schema(namespace::drop_database(statement)?),
             Node::RenameStmt(statement) => schema(self.rename(statement)?),
             Node::AlterObjectSchemaStmt(statement) => schema(self.set_schema(statement)?),
-            Node::AlterOwnerStmt(statement) => schema(self.set_owner(statement)?),
             Node::CommentStmt(statement) => schema(self.comment(statement)?),
             Node::ReindexStmt(statement) => schema(self.reindex(statement)?),
             Node::ConstraintsSetStmt(statement) => Utility::SetConstraints {

@@ -5,22 +5,21 @@ use crate::binder::Binder;
 use crate::error::{At, malformed, refuse, required, syntax_error};
 use crate::{Location, SchemaChange, Syntax, parse};
 use pg_raw_parse::Node;
-use pg_raw_parse::nodes::{
-    CreateSchemaStmt, CreatedbStmt, DefElem, DropdbStmt, RangeVar, RoleSpec,
-};
-use pg_raw_parse::raw::RoleSpecType;
-use unlatch_catalog::{Database, SUPERUSER_NAME};
+use pg_raw_parse::nodes::{CreateSchemaStmt, CreatedbStmt, DefElem, DropdbStmt, RangeVar};
+use unlatch_catalog::Database;
 use unlatch_types::{Oid, Result, SqlError, SqlState};
 
 impl Binder<'_> {
     pub(super) fn create_database(&self, statement: &CreatedbStmt) -> Result<SchemaChange> {
         let mut database = Database::new(Oid::INVALID, required(statement.dbname())?);
+        database.protection.owner = self.environment.search_path().actor().role;
         let mut template = "template1".to_owned();
         for option in distinct_options(statement.options().iter().collect())? {
             match required(option.defname())? {
                 _ if matches!(option.arg(), Node::None) => {}
                 "template" => template = text_option(option)?,
-                "owner" => self.check_role(&text_option(option)?)?,
+                "owner" => database.protection.owner = self.role_named(&text_option(option)?)?,
+                "connection_limit" => database.connection_limit = connection_limit(option)?,
                 "is_template" => database.is_template = boolean_option(option)?,
                 "allow_connections" => database.allows_connections = boolean_option(option)?,
                 _ => check_fixed_property(option)?,
@@ -30,8 +29,10 @@ impl Binder<'_> {
     }
 
     pub(super) fn create_schema(&self, statement: &CreateSchemaStmt) -> Result<SchemaChange> {
-        let owner = statement.authrole().map(|role| self.role_name(role)).transpose()?;
-        let name = required(statement.schemaname().or(owner))?.to_owned();
+        let current = Ok(self.environment.search_path().actor().role);
+        let owner = statement.authrole().map_or(current, |role| self.role(role))?;
+        let owners_name = || self.environment.catalog().role_name(owner);
+        let name = statement.schemaname().map_or_else(owners_name, str::to_owned);
         let mut elements = Vec::new();
         for element in statement.schema_elts() {
             let (rank, range) = rank_and_relation(element)?;
@@ -50,22 +51,11 @@ impl Binder<'_> {
         let mut elements: Vec<_> = elements.into_iter().zip(element_texts(self.text)?).collect();
         elements.sort_by_key(|&(rank, _)| rank);
         let elements = elements.into_iter().map(|(_, text)| text).collect();
-        Ok(SchemaChange::CreateSchema { name, if_not_exists: statement.if_not_exists, elements })
-    }
-
-    /// The name of a role that exists.
-    pub(super) fn role_name<'r>(&self, role: &'r RoleSpec) -> Result<&'r str> {
-        let name = match role.roletype {
-            RoleSpecType::ROLESPEC_CSTRING => required(role.rolename())?,
-            RoleSpecType::ROLESPEC_PUBLIC => "public",
-            _ => SUPERUSER_NAME,
-        };
-        self.check_role(name).map(|()| name)
-    }
-
-    fn check_role(&self, name: &str) -> Result<()> {
-        self.environment.catalog().role(name).map(drop).ok_or_else(|| {
-            SqlError::new(SqlState::UNDEFINED_OBJECT, format!("role \"{name}\" does not exist"))
+        Ok(SchemaChange::CreateSchema {
+            name,
+            if_not_exists: statement.if_not_exists,
+            owner,
+            elements,
         })
     }
 }
@@ -99,6 +89,12 @@ fn element_texts(text: &str) -> Result<Vec<Syntax>> {
     Ok(texts)
 }
 
+pub(super) fn connection_limit(option: &DefElem) -> Result<i32> {
+    let text = text_option(option)?;
+    let limit = text.parse().ok().filter(|&limit| limit >= -1);
+    limit.ok_or_else(|| SqlError::invalid_parameter(format!("invalid connection limit: {text}")))
+}
+
 /// Accepts what every database here has anyway: UTF-8, and byte order.
 pub(super) fn check_fixed_property(option: &DefElem) -> Result<()> {
     let (name, value) = (required(option.defname())?, text_option(option)?);
@@ -108,7 +104,6 @@ pub(super) fn check_fixed_property(option: &DefElem) -> Result<()> {
         "locale" | "lc_collate" | "lc_ctype" | "builtin_locale" => &["c", "posix", "c.utf8"],
         "locale_provider" => &["libc", "builtin"],
         "tablespace" => &["pgdefault"],
-        "connection_limit" => &["1"][..usize::from(value == "-1")],
         "strategy" => &["wallog", "filecopy"],
         "icu_locale" | "icu_rules" | "collation_version" | "oid" => &[],
         _ => {

@@ -76,15 +76,6 @@ impl Binder<'_> {
                     TypeVerb::Alter(vec![edit]),
                 )
             }
-            // The only role owns everything already.
-            Node::AlterOwnerStmt(it) if matches!(it.object_type, OBJECT_TYPE | OBJECT_DOMAIN) => {
-                self.role_name(required(it.newowner())?)?;
-                (
-                    it.object_type == OBJECT_DOMAIN,
-                    self.written_type(it.object())?,
-                    TypeVerb::Alter(Vec::new()),
-                )
-            }
             Node::DropStmt(it) if matches!(it.remove_type, OBJECT_TYPE | OBJECT_DOMAIN) => {
                 let names = it
                     .objects()

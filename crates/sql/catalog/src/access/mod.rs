@@ -60,6 +60,18 @@ impl AccessChange {
         })
     }
 
+    /// Those that it mentions, if it is about an object of a database.
+    pub fn roles(&self) -> Vec<Oid> {
+        match self {
+            Self::Adopt(_, it) | Self::Protect(_, it) => {
+                it.uses().into_iter().map(|it| it.0).collect()
+            }
+            Self::PutDefaults(it) => it.acl.roles().chain([it.role]).collect(),
+            Self::PutPolicy(it) => it.roles.clone(),
+            _ => Vec::new(),
+        }
+    }
+
     pub(crate) fn slot(&self) -> u32 {
         match self {
             Self::Adopt(..) | Self::Protect(..) | Self::Forget(_) => {

@@ -6,7 +6,7 @@ use crate::dependency::Edge;
 use crate::{Bond, Catalog, Object, PUBLIC, Part, Relation, Rows, SUPERUSER, TableVersion};
 use rpds::{RedBlackTreeMapSync, RedBlackTreeSetSync};
 use std::sync::Arc;
-use unlatch_types::{AclItem, Oid, Privileges};
+use unlatch_types::{AclItem, Oid, Privileges, parse_bool};
 
 /// The system catalogs that hold passwords or samples of rows.
 const SECRET_CATALOGS: [&str; 6] = [
@@ -64,7 +64,11 @@ impl Protection {
         Self { owner, acl: None, row_security: RowSecurity::default() }
     }
 
-    /// The default with one more item.
+    pub fn of_column(acl: Acl) -> Self {
+        Self { acl: Some(acl).filter(|acl| !acl.is_empty()), ..Self::new(SUPERUSER) }
+    }
+
+    /// Everything for the owner, and these privileges for all.
     pub(crate) fn open_to_all(owner: Oid, class: Class, privileges: Privileges) -> Self {
         let items = [(owner, class.privileges()), (AclItem::PUBLIC, privileges)];
         let acl = items.into_iter().map(|(grantee, given)| AclItem::new(grantee, owner, given));
@@ -199,6 +203,12 @@ impl Catalog {
 
     pub fn owner_of(&self, oid: Oid) -> Oid {
         self.protection(self.principal(oid)).owner
+    }
+
+    /// Whose privileges count for what a view reads, unless the current role's do.
+    pub fn definer_of(&self, view: &crate::Table) -> Option<Oid> {
+        let is_invokers = view.option("security_invoker").and_then(parse_bool) == Some(true);
+        (!is_invokers).then(|| self.owner_of(view.oid))
     }
 
     /// What has been granted on a column.

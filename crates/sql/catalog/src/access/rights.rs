@@ -19,6 +19,8 @@ pub struct Actor {
 pub struct Standing {
     pub actor: Actor,
     version: Option<TableVersion>,
+    /// Whether the server itself wrote the statement, so that neither privileges nor policies apply.
+    pub is_trusted: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -43,14 +45,22 @@ impl Default for Actor {
 
 impl Standing {
     pub(crate) fn unversioned() -> Self {
-        Self { actor: Actor::default(), version: None }
+        Self { actor: Actor::default(), version: None, is_trusted: false }
     }
 }
 
 impl Catalog {
     pub(crate) fn standing(&self, actor: Actor) -> Standing {
         // The later of the two names the state of both, as each change takes a fresh version.
-        Standing { actor, version: self.protections.version.max(Some(self.globals.roles.version)) }
+        Standing {
+            actor,
+            version: self.protections.version.max(Some(self.globals.roles.version)),
+            is_trusted: false,
+        }
+    }
+
+    pub fn is_superuser(&self, role: Oid) -> bool {
+        role == SUPERUSER || self.role_with_oid(role).is_some_and(|it| it.attributes.is_superuser)
     }
 
     pub fn rights(&self, role: Oid) -> Rights<'_> {
@@ -166,6 +176,15 @@ impl Rights<'_> {
         self.is_superuser().then_some(()).ok_or_else(refusal)
     }
 
+    /// Fails unless it has the privileges of a predefined role.
+    pub fn require_role(&self, role: Oid, action: &str) -> Result<()> {
+        self.acts_for(role).then_some(()).ok_or_else(|| {
+            let name = self.catalog.role_name(role);
+            SqlError::denied(format!("permission denied to {action}"))
+                .with_detail(format!("It takes the privileges of the \"{name}\" role."))
+        })
+    }
+
     /// What a list gives it. An owner may always grant, even what it has revoked from itself.
     pub fn held_by(&self, acl: &Acl, class: Class, owner: Oid) -> Held {
         let mut held = Held::default();
@@ -189,6 +208,9 @@ impl Rights<'_> {
             || catalog.type_with_oid(object).filter(|it| it.domain().is_none())?.element();
         let element = if class == Class::Type { element() } else { None };
         let object = element.map_or(object, |it| it.oid());
+        if catalog.schema(object).is_some_and(|schema| schema.is_temporary()) {
+            return Held::default();
+        }
         let (owner, acl) = (catalog.owner_of(object), catalog.protection(object).acl);
         let mut held = self.held_by(&acl.unwrap_or_else(|| class.default_acl(owner)), class, owner);
         held.privileges |= self.held_everywhere(class) & all;
@@ -238,6 +260,11 @@ impl Rights<'_> {
         };
         self.has(Class::Table, table, privilege)
             || if numbers.is_empty() { has_any() } else { numbers.iter().all(|&it| has(it)) }
+    }
+
+    /// Whether an error may repeat the values in these columns of any row of a table.
+    pub fn may_see(&self, table: Oid, numbers: &[i16]) -> bool {
+        !self.is_under_policies(table) && self.has_on_columns(table, numbers, Privileges::SELECT)
     }
 
     /// Whether a table's policies decide which of its rows the role sees and writes.

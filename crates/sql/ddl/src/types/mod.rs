@@ -70,6 +70,8 @@ fn create(host: &mut dyn Host, name: &RelationName, kind: &Kind) -> Result<UserT
         options: Vec::new(),
     };
     let (schema, _) = schema::for_creation(host, &relation)?;
+    let names = unlatch_binder::Names { catalog: host.catalog(), path: host.search_path() };
+    kind.parts().into_iter().try_for_each(|ty| names.check_type_usage(ty))?;
     claim(host, schema, &name.name)?;
     let definition =
         DefinedType { oid: host.new_oid()?, schema, name: name.name.clone(), kind: kind.clone() };
@@ -118,6 +120,7 @@ fn relocate(
         _ => {}
     }
     let schema = schema.unwrap_or(definition.schema);
+    schema::check_may_create(host, schema)?;
     claim(host, schema, name)?;
     let (catalog, storage) = host.transaction();
     catalog.release_name(storage, definition.schema, &definition.name)?;
@@ -152,9 +155,11 @@ fn lock_any(
     name: &RelationName,
     is_domain: bool,
     mode: LockMode,
+    permission: crate::lock::Permission,
 ) -> Result<Type> {
     loop {
         let oid = find(host, name, is_domain)?.oid();
+        permission(host, oid)?;
         host.lock_table(oid, mode)?;
         match find(host, name, is_domain)? {
             ty if ty.oid() == oid => return Ok(ty),
@@ -169,7 +174,7 @@ fn lock(
     is_domain: bool,
     mode: LockMode,
 ) -> Result<UserType> {
-    let ty = lock_any(host, name, is_domain, mode)?;
+    let ty = lock_any(host, name, is_domain, mode, &|host, oid| host.rights().require_owner(oid))?;
     let found = host.catalog().user_type(ty.oid()).map(|it| UserType::clone(it));
     found.ok_or_else(|| {
         wrong_kind(format!("cannot alter {ty}, which is built in, an array or a table's row type"))
@@ -184,7 +189,13 @@ fn drop_named(
 ) -> Result<()> {
     let mut targets = Vec::new();
     for name in &change.names {
-        match lock_any(host, name, change.is_domain, LockMode::AccessExclusive) {
+        match lock_any(
+            host,
+            name,
+            change.is_domain,
+            LockMode::AccessExclusive,
+            &crate::access::may_drop,
+        ) {
             Ok(ty) if host.catalog().user_type(ty.oid()).is_some() => {
                 targets.push(Object::whole(ty.oid()))
             }

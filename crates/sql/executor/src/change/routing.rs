@@ -77,13 +77,14 @@ fn no_partition(branch: &Branch, key: &KeyExprs, values: &[Datum], host: &dyn Ho
         }
     });
     let names = names.collect::<Vec<_>>().join(", ");
+    let numbers: Vec<_> = table.columns.iter().map(|column| column.number).collect();
     let texts: Vec<_> =
         key.types.iter().zip(values).map(|(ty, &it)| ty.to_text(it, host)).collect();
     let message = format!("no partition of relation \"{}\" found for row", table.name);
     let detail =
         format!("Partition key of the failing row contains ({names}) = ({}).", texts.join(", "));
     SqlError::new(SqlState::CHECK_VIOLATION, message)
-        .with_detail(detail)
+        .with_any_detail(host.may_see(table.oid, &numbers).then_some(detail))
         .with_table(&*table.schema_name, &table.name)
 }
 

@@ -19,8 +19,18 @@ fn text(row: Row, column: usize, host: &mut dyn Host) -> Result<String> {
     Ok(row.table.definition.columns[column].ty.to_text(value, host))
 }
 
-/// Such as `(a, b)=(1, 2)`.
-fn describe_key(row: Row, index: &Index, host: &mut dyn Host) -> Result<String> {
+/// Such as `(a, b)=(1, 2)`, if the role may see that.
+fn describe_key(row: Row, index: &Index, host: &mut dyn Host) -> Result<Option<String>> {
+    let table = &*row.table.definition;
+    let keys = index
+        .columns
+        .iter()
+        .filter(|it| it.expression.is_none())
+        .map(|it| table.columns[it.column].number);
+    let inputs = index.stored_sql().flat_map(|sql| &sql.columns).map(|it| it.0);
+    if !host.may_see(table.oid, &Vec::from_iter(keys.chain(inputs))) {
+        return Ok(None);
+    }
     let (mut names, mut values) = (Vec::new(), Vec::new());
     let computed = row.computed_keys(index, host)?.unwrap_or_default();
     let order = index.key_order();
@@ -39,20 +49,32 @@ fn describe_key(row: Row, index: &Index, host: &mut dyn Host) -> Result<String> 
             }
         }
     }
-    Ok(format!("({})=({})", names.join(", "), values.join(", ")))
+    Ok(Some(format!("({})=({})", names.join(", "), values.join(", "))))
 }
 
-fn failing_row(row: Row, host: &mut dyn Host) -> Result<String> {
+/// It has only the columns that the role may see.
+fn failing_row(row: Row, host: &mut dyn Host) -> Result<Option<String>> {
     let table = &*row.table.definition;
-    let mut values = Vec::new();
-    for column in 0..table.columns.len() {
-        let mut value = text(row, column, host)?;
-        if value.len() > SHOWN_BYTES {
-            value.replace_range(value.floor_char_boundary(SHOWN_BYTES).., "...");
+    let (mut names, mut values) = (Vec::new(), Vec::new());
+    for (position, column) in table.columns.iter().enumerate() {
+        if host.may_see(table.oid, &[column.number]) {
+            let mut value = text(row, position, host)?;
+            if value.len() > SHOWN_BYTES {
+                value.replace_range(value.floor_char_boundary(SHOWN_BYTES).., "...");
+            }
+            names.push(&*column.name);
+            values.push(value);
         }
-        values.push(value);
     }
-    Ok(format!("Failing row contains ({}).", values.join(", ")))
+    Ok(match names.len() {
+        count if count == table.columns.len() => {
+            Some(format!("Failing row contains ({}).", values.join(", ")))
+        }
+        0 => None,
+        _ => {
+            Some(format!("Failing row contains ({}) = ({}).", names.join(", "), values.join(", ")))
+        }
+    })
 }
 
 #[cold]
@@ -61,7 +83,7 @@ pub fn failed_check(row: Row, name: &str, host: &mut dyn Host) -> Result<SqlErro
     let message =
         format!("new row for relation \"{}\" violates check constraint \"{name}\"", table.name);
     Ok(about(table, SqlState::CHECK_VIOLATION, message)
-        .with_detail(failing_row(row, host)?)
+        .with_any_detail(failing_row(row, host)?)
         .with_constraint(name))
 }
 
@@ -69,14 +91,14 @@ pub fn failed_check(row: Row, name: &str, host: &mut dyn Host) -> Result<SqlErro
 pub fn out_of_bounds(row: Row, host: &mut dyn Host) -> Result<SqlError> {
     let table = &*row.table.definition;
     let message = format!("new row for relation \"{}\" violates partition constraint", table.name);
-    Ok(about(table, SqlState::CHECK_VIOLATION, message).with_detail(failing_row(row, host)?))
+    Ok(about(table, SqlState::CHECK_VIOLATION, message).with_any_detail(failing_row(row, host)?))
 }
 
 #[cold]
 pub fn outside_view(row: Row, view: &str, host: &mut dyn Host) -> Result<SqlError> {
     let message = format!("new row violates check option for view \"{view}\"");
     Ok(SqlError::new(SqlState::WITH_CHECK_OPTION_VIOLATION, message)
-        .with_detail(failing_row(row, host)?))
+        .with_any_detail(failing_row(row, host)?))
 }
 
 #[cold]
@@ -87,7 +109,7 @@ pub fn null_value(row: Row, column: usize, host: &mut dyn Host) -> Result<SqlErr
         "null value in column \"{column}\" of relation \"{relation}\" violates not-null constraint"
     );
     Ok(about(table, SqlState::NOT_NULL_VIOLATION, message)
-        .with_detail(failing_row(row, host)?)
+        .with_any_detail(failing_row(row, host)?)
         .with_column(column))
 }
 
@@ -95,7 +117,9 @@ pub fn null_value(row: Row, column: usize, host: &mut dyn Host) -> Result<SqlErr
 pub fn duplicate_key(row: Row, index: &Index, host: &mut dyn Host) -> Result<SqlError> {
     let message = format!("duplicate key value violates unique constraint \"{}\"", index.name);
     Ok(about(&row.table.definition, SqlState::UNIQUE_VIOLATION, message)
-        .with_detail(format!("Key {} already exists.", describe_key(row, index, host)?))
+        .with_any_detail(
+            describe_key(row, index, host)?.map(|key| format!("Key {key} already exists.")),
+        )
         .with_constraint(&index.name))
 }
 
@@ -103,7 +127,9 @@ pub fn duplicate_key(row: Row, index: &Index, host: &mut dyn Host) -> Result<Sql
 pub fn duplicated_in_build(row: Row, index: &Index, host: &mut dyn Host) -> Result<SqlError> {
     let message = format!("could not create unique index \"{}\"", index.name);
     Ok(about(&row.table.definition, SqlState::UNIQUE_VIOLATION, message)
-        .with_detail(format!("Key {} is duplicated.", describe_key(row, index, host)?))
+        .with_any_detail(
+            describe_key(row, index, host)?.map(|key| format!("Key {key} is duplicated.")),
+        )
         .with_constraint(&index.name))
 }
 
@@ -121,7 +147,9 @@ pub fn excluded(
     let message = format!("{problem} exclusion constraint \"{}\"", index.name);
     let (own, its) = (describe_key(row, index, host)?, describe_key(other, index, host)?);
     Ok(about(&row.table.definition, SqlState::EXCLUSION_VIOLATION, message)
-        .with_detail(format!("Key {own} conflicts with {existing}key {its}."))
+        .with_any_detail(
+            own.zip(its).map(|(own, its)| format!("Key {own} conflicts with {existing}key {its}.")),
+        )
         .with_constraint(&index.name))
 }
 

@@ -1,5 +1,6 @@
 //! The built-ins, one topic a file.
 
+mod access;
 mod advisory;
 mod aggregate;
 mod array;
@@ -38,6 +39,7 @@ mod unicode;
 mod uuid;
 mod window;
 
+pub use access::unrecognized_privilege;
 pub use aggregate::extremes_of;
 pub use array::Elements;
 pub(crate) use array::stack_arrays;
@@ -49,8 +51,10 @@ pub use json::population::populate;
 pub(crate) use json::{AssignPath, ExtractPath, standard as sql_json};
 pub use random::Random;
 pub use range::RANGE_CONSTRUCTOR;
+pub use schema::NEXT_IDENTITY;
 
 pub(crate) static TOPICS: &[crate::declare::Topic] = &[
+    access::TOPIC,
     advisory::TOPIC,
     aggregate::TOPIC,
     array::TOPIC,

@@ -11,6 +11,11 @@ fn oid(value: i64) -> types::Oid {
 /// The bits of `pg_relation_is_updatable`.
 const DELETE: i64 = 16;
 const INSERT_AND_UPDATE: i64 = 8 | 4;
+/// What an identity column's default calls in place of `nextval`. SQL cannot name it.
+pub static NEXT_IDENTITY: crate::Function = crate::Function {
+    name: "nextval",
+    ..scalar!(Volatile fn[call](it: Regclass) -> Int8 { call.context.next_value(oid(it), true) })
+};
 
 pub(super) const TOPIC: Topic = &[declare! {
     #[function("pg_get_serial_sequence")]
@@ -33,7 +38,7 @@ pub(super) const TOPIC: Topic = &[declare! {
     }
 
     #[function("nextval")]
-    Volatile fn[call](sequence: Regclass) -> Int8 { call.context.next_value(oid(sequence)) }
+    Volatile fn[call](sequence: Regclass) -> Int8 { call.context.next_value(oid(sequence), false) }
 
     #[function("currval")]
     Volatile fn[call](sequence: Regclass) -> Int8 { call.context.last_value(Some(oid(sequence))) }

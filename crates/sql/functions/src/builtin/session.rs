@@ -19,8 +19,11 @@ pub(super) const TOPIC: Topic = &[declare! {
     #[function("current_database")]
     Stable fn[call]() -> Name { Ok(keep(call, call.context.database_name())) }
 
-    #[function("current_user"), function("session_user")]
-    Stable fn[call]() -> Name { Ok(keep(call, call.context.user_name())) }
+    #[function("current_user"), function("getpgusername")]
+    Stable fn[call]() -> Name { Ok(keep(call, &call.context.user_name())) }
+
+    #[function("session_user")]
+    Stable fn[call]() -> Name { Ok(keep(call, &call.context.session_user_name())) }
 
     #[function("current_schema")]
     Stable fn[call]() -> Nullable<Name> {
@@ -102,7 +105,7 @@ fn setting<'a>(call: &Call<'_, 'a>, name: &[u8]) -> Result<&'a [u8]> {
 }
 
 fn signal(call: &mut Call<'_, '_>, pid: i64, signal: Signal) -> Result<bool> {
-    if !u32::try_from(pid).is_ok_and(|pid| call.context.signal_backend(pid, signal)) {
+    if !u32::try_from(pid).map_or(Ok(false), |pid| call.context.signal_backend(pid, signal))? {
         let message = format!("PID {pid} is not a PostgreSQL backend process");
         call.context.notice(SqlError::warning(SqlState::WARNING, message));
         return Ok(false);

@@ -32,6 +32,7 @@ macro_rules! settings {
             $($(pub $field: $ty,)*)*
             /// Those that an application made up, which have a dot in their names.
             pub custom: Vec<(String, String)>,
+            pub roles: crate::identity::Roles,
             /// Those without effect that have been set.
             pub tuning: std::collections::BTreeMap<&'static str, String>,
         }
@@ -41,6 +42,7 @@ macro_rules! settings {
                 Self {
                     $($($field: $kind.parse("", $initial).expect("a valid initial value"),)*)*
                     custom: Vec::new(),
+                    roles: Default::default(),
                     tuning: Default::default(),
                 }
             }
@@ -192,14 +194,14 @@ settings! {
         password_encryption: Word = Choice(&["scram-sha-256"]), "scram-sha-256";
         /// Whether generated SQL quotes every name.
         quote_all_identifiers: bool = Only(Flag, &["off"]), "off";
-        /// The current role, if it is not the one that logged in.
-        role: Chars = Only(ANY_TEXT, &["none", "postgres"]), "none";
+        /// The current role, if it is not the session's.
+        role: Chars = ANY_TEXT, "none";
         /// Whether row security policies apply.
         row_security: bool = Flag, "on";
         /// The schemas in which names are sought.
         search_path: (Arc<PathSetting>, String) = Path, "\"$user\", public";
-        /// The role that logged in.
-        session_authorization: Chars = Only(ANY_TEXT, &["postgres"]), "postgres";
+        /// The role that the session is of.
+        session_authorization: Chars = ANY_TEXT, "postgres";
         /// Whether triggers fire as on an origin.
         session_replication_role: Word = Only(Choice(&["origin", "replica", "local"]), &["origin", "local"]), "origin";
         /// Whether a backslash in a plain string is an ordinary character.

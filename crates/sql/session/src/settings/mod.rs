@@ -12,7 +12,7 @@ mod tuning;
 pub use config::Config;
 pub use declarations::{ISOLATION, Scope, Values};
 pub use kinds::{Flag, Kind};
-pub use startup::apply_options;
+pub use startup::read_options;
 
 use crate::Client;
 use declarations::{MESSAGE_LEVELS, REPORTED, SETTINGS, Setting};
@@ -25,6 +25,34 @@ pub fn all() -> impl Iterator<Item = &'static Setting> {
 
 pub fn find(name: &str) -> Option<&'static Setting> {
     all().find(|setting| setting.name.eq_ignore_ascii_case(name))
+}
+
+/// Whether only a superuser may change it.
+pub fn is_privileged(name: &str) -> bool {
+    const NAMES: &str = "allow_system_table_mods commit_delay compute_query_id deadlock_timeout \
+        debug_discard_caches event_triggers lc_messages max_stack_depth session_preload_libraries \
+        session_replication_role temp_file_limit wal_compression zero_damaged_pages";
+    find(name).is_some_and(|Setting { name, .. }| {
+        NAMES.split(' ').any(|it| it == *name)
+            || name.starts_with("log_")
+            || name.starts_with("track_")
+    })
+}
+
+/// What the items of a SET come to. `None` for DEFAULT.
+pub fn text_of(name: &str, values: &[String]) -> Result<Option<String>> {
+    Ok(Some(match (find(name).map(|setting| setting.name), values) {
+        (_, []) => return Ok(None),
+        (Some("search_path"), _) => values
+            .iter()
+            .map(|name| unlatch_binder::quote_identifier(name))
+            .collect::<Vec<_>>()
+            .join(", "),
+        (Some("DateStyle"), _) | (_, [_]) => values.join(", "),
+        _ => {
+            return Err(SqlError::invalid_parameter(format!("SET {name} takes only one argument")));
+        }
+    }))
 }
 
 pub fn unrecognized(name: &str) -> SqlError {
@@ -122,24 +150,33 @@ impl Settings {
         }
     }
 
-    /// Without a value, resets the setting.
-    pub fn change(&mut self, name: &str, text: Option<&str>, is_local: bool) -> Result<()> {
-        let text = text.map_or_else(|| self.initial.show(name).unwrap_or_default(), str::to_owned);
+    pub fn initial(&self) -> Arc<Values> {
+        self.initial.clone()
+    }
+
+    /// Makes a change that lasts until the transaction ends, or beyond its commit.
+    pub fn edit(&mut self, is_local: bool, edit: impl Fn(&mut Values) -> Result<()>) -> Result<()> {
         self.on_rollback.get_or_insert_with(|| self.current.clone());
         if is_local {
             self.on_commit.get_or_insert_with(|| self.current.clone());
         }
-        Arc::make_mut(&mut self.current).set(name, &text, Scope::Session)?;
+        edit(Arc::make_mut(&mut self.current))?;
         match &mut self.on_commit {
-            Some(lasting) if !is_local => Arc::make_mut(lasting).set(name, &text, Scope::Session),
+            Some(lasting) if !is_local => edit(Arc::make_mut(lasting)),
             _ => Ok(()),
         }
     }
 
     pub fn reset_all(&mut self) {
         self.on_rollback.get_or_insert_with(|| self.current.clone());
-        self.on_commit = None;
-        self.restore(self.initial.clone());
+        let reset = |old: &Values| {
+            let mut values = Values::clone(&self.initial);
+            values.take_identity_of(old);
+            Arc::new(values)
+        };
+        let current = reset(&self.current);
+        self.on_commit = self.on_commit.as_deref().map(reset);
+        self.restore(current);
     }
 
     #[inline]
@@ -163,6 +200,7 @@ impl Settings {
                 context: match setting.scope {
                     Scope::Nobody => "internal",
                     Scope::Server => "postmaster",
+                    _ if is_privileged(setting.name) => "superuser",
                     _ => "user",
                 },
                 initial: describe(&defaults).value,

@@ -1,11 +1,10 @@
 //! The settings in a client's start-up packet.
 
-use super::{Scope, Values};
 use unlatch_types::{Result, SqlError, SqlState};
 
-/// Applies `options`, which is a command line such as `-c work_mem=8MB --search-path=public`.
-pub fn apply_options(values: &mut Values, options: &str) -> Result<()> {
-    let mut words = words(options).into_iter();
+/// Reads `options`, which is a command line such as `-c work_mem=8MB --search-path=public`.
+pub fn read_options(options: &str) -> Result<Vec<(String, String)>> {
+    let (mut words, mut settings) = (words(options).into_iter(), Vec::new());
     while let Some(word) = words.next() {
         let assignment = match word.split_at_checked(2) {
             Some(("-c", "")) => words.next(),
@@ -17,9 +16,9 @@ pub fn apply_options(values: &mut Values, options: &str) -> Result<()> {
             let message = format!("invalid command-line argument for server process: {word}");
             return Err(SqlError::new(SqlState::SYNTAX_ERROR, message));
         };
-        values.set(&name.replace('-', "_"), value, Scope::Session)?;
+        settings.push((name.replace('-', "_"), value.to_owned()));
     }
-    Ok(())
+    Ok(settings)
 }
 
 /// Splits at white space that no backslash escapes.
@@ -42,11 +41,9 @@ mod tests {
 
     #[test]
     fn options_take_each_form() {
-        let mut values = Values::default();
-        apply_options(&mut values, r" -c work_mem=1.5MB  --application-name=a\ b -cmy.x=1")
-            .unwrap();
-        let shown = ["work_mem", "application_name", "my.x"].map(|name| values.show(name).unwrap());
-        assert_eq!(shown, ["1536kB", "a b", "1"]);
-        assert_eq!(apply_options(&mut values, "-F").unwrap_err().state, SqlState::SYNTAX_ERROR);
+        let read = read_options(r" -c work_mem=1.5MB  --application-name=a\ b -cmy.x=1").unwrap();
+        let read: Vec<_> = read.iter().map(|(name, value)| format!("{name}:{value}")).collect();
+        assert_eq!(read, ["work_mem:1.5MB", "application_name:a b", "my.x:1"]);
+        assert_eq!(read_options("-F").unwrap_err().state, SqlState::SYNTAX_ERROR);
     }
 }
