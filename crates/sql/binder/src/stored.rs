@@ -11,7 +11,7 @@ use crate::{Environment, Expr, ExprKind, Location, Parameters, Select, Source, S
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::{RangeVar, SelectStmt};
 use std::sync::Arc;
-use unlatch_catalog::{Column, Pin, Rows, StoredSql, Table};
+use unlatch_catalog::{Column, Pin, Rows, StoredSql, SystemColumn, Table};
 use unlatch_engine::LockMode;
 use unlatch_functions::{NEXT_IDENTITY, Volatility};
 use unlatch_types::{Oid, OwnedDatum, Result, SqlError, SqlState, Type, Typmod};
@@ -214,8 +214,10 @@ impl Binder<'_> {
         purpose: Purpose<'_>,
     ) -> Result<Expr> {
         let parsed = parse(self.text)?;
-        let (node, range) = (parsed.target()?.val(), table.map(Range::of_table));
+        let (node, range) =
+            (parsed.target()?.val(), table.map(|it| Range::of_table(&it.with_system_columns())));
         let mut expr = self.in_scope(range, purpose.clause(), |binder| binder.expression(node))?;
+        table.into_iter().try_for_each(|table| fix_system_columns(&mut expr, table, purpose))?;
         let (column, what) = match purpose {
             Purpose::Default(column) => (column, "default expression"),
             Purpose::PartitionBound(column) => (column, "partition bound"),
@@ -254,9 +256,8 @@ impl Binder<'_> {
                 });
                 Ok(value)
             }
-            Some(sql) if !column.is_generated => {
-                self.stored_expression(sql, Purpose::Default(column))
-            }
+            _ if column.is_generated => Ok(Expr { typmod: column.typmod, ..Expr::null(column.ty) }),
+            Some(sql) => self.stored_expression(sql, Purpose::Default(column)),
             _ => self.type_default(column).and_then(|value| self.assign(value, column)),
         }
     }
@@ -436,6 +437,33 @@ fn as_pinned(table: &Table, range: &RangeVar, pinned: &[(i16, String)]) -> Resul
         column.name = pinned[at.map_err(|_| malformed())?].1.clone();
     }
     Ok(table)
+}
+
+/// A stored expression has the row's own columns alone. Only `tableoid` is known without the row.
+fn fix_system_columns(expr: &mut Expr, table: &Table, purpose: Purpose<'_>) -> Result<()> {
+    let takes_oid = matches!(purpose, Purpose::Check(_) | Purpose::Generated(..));
+    let mut refused = None;
+    expr.walk_mut(0, &mut |expr, _| {
+        let ExprKind::Column { index, .. } = expr.kind else { return };
+        match index.checked_sub(table.own_columns().len()).map(|at| SystemColumn::ALL[at]) {
+            Some(SystemColumn::TableOid) if takes_oid => {
+                expr.kind = ExprKind::Constant(OwnedDatum::Int(table.oid.0.into()));
+            }
+            column => refused = refused.or(column),
+        }
+    });
+    refused.map_or(Ok(()), |column| {
+        let state = if takes_oid {
+            SqlState::INVALID_COLUMN_REFERENCE
+        } else {
+            SqlState::FEATURE_NOT_SUPPORTED
+        };
+        let place = purpose.clause().name();
+        Err(SqlError::new(
+            state,
+            format!("cannot use system column \"{}\" in {place}", column.name()),
+        ))
+    })
 }
 
 fn immutable(expr: Expr, purpose: Purpose<'_>) -> Result<Expr> {

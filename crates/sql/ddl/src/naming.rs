@@ -66,12 +66,22 @@ pub(crate) fn await_claim(
 
 /// The first free name of the form `object_label`, `object_label1` and so on.
 pub(crate) fn free_name(object: &str, label: &str, is_free: impl Fn(&str) -> bool) -> String {
-    first_free(|suffix| fit(object, "", &format!("{label}{suffix}")), is_free)
+    name_for(object, "", label, is_free)
+}
+
+/// The first free name of the form `table_columns_label`, `table_columns_label1` and so on.
+pub(crate) fn name_for(
+    table: &str,
+    columns: &str,
+    label: &str,
+    is_free: impl Fn(&str) -> bool,
+) -> String {
+    first_free(|suffix| fit(table, columns, &format!("{label}{suffix}")), is_free)
 }
 
 pub(crate) fn sequence_name(host: &dyn Host, table: &Table, column: &str) -> String {
     let is_free = |name: &str| host.catalog().relation_in(table.schema, name).is_none();
-    first_free(|suffix| fit(&table.name, column, &format!("seq{suffix}")), is_free)
+    name_for(&table.name, column, "seq", is_free)
 }
 
 /// The first free name of the form `table_columns_key`, `table_columns_key1` and so on.
@@ -95,13 +105,13 @@ pub(crate) fn name_for_index(
         host.catalog().relation_in(table.schema, name).is_none()
             && table.constraint_named(name).is_none()
     };
-    first_free(|suffix| fit(&table.name, &columns, &format!("{label}{suffix}")), is_free)
+    name_for(&table.name, &columns, label, is_free)
 }
 
 /// The first name of the form `table_columns_label` that none of the table's constraints has.
 pub(crate) fn constraint_name(table: &Table, columns: &[String], label: &str) -> String {
     let is_free = |name: &str| !crate::constraint::is_name_taken(table, name);
-    first_free(|suffix| fit(&table.name, &columns.join("_"), &format!("{label}{suffix}")), is_free)
+    name_for(&table.name, &columns.join("_"), label, is_free)
 }
 
 /// Those of its keys and its included columns, made distinct.

@@ -1,6 +1,6 @@
 //! Not-null constraints. A column has at most one.
 
-use crate::{Host, constraint};
+use crate::{Host, constraint, naming};
 use unlatch_binder::{ConstraintDefinition, Expr, NotNullDefinition, Select, Source, Statement};
 use unlatch_binder::{column_position, is_system_column};
 use unlatch_catalog::{Change, Constraint, Rule, Table, Validity};
@@ -83,8 +83,17 @@ pub(crate) fn add_all(host: &mut dyn Host, table: Oid, all: &[ConstraintDefiniti
     }
     // A generated name avoids those that are stated.
     declared.sort_by_key(|it| it.name.is_none());
+    let stated = Vec::from_iter(all.iter().filter_map(ConstraintDefinition::name));
     for definition in declared {
-        let definition = NotNullDefinition { validity: Validity::Valid, ..definition };
+        let is_free =
+            |name: &str| !stated.contains(&name) && !constraint::is_name_taken(&table, name);
+        let name = definition.name.or_else(|| {
+            let is_new = table
+                .column_named(&definition.column)
+                .is_some_and(|it| table.not_null_constraint(it.number).is_none());
+            is_new.then(|| naming::name_for(&table.name, &definition.column, "not_null", is_free))
+        });
+        let definition = NotNullDefinition { name, validity: Validity::Valid, ..definition };
         define(&table, &definition)?.into_iter().for_each(|it| table.put_constraint(it));
     }
     host.change(Change::PutTable(table))

@@ -10,6 +10,11 @@ use unlatch_types::{Oid, Result, SqlError, SqlState};
 
 pub(crate) fn run(host: &mut dyn Host, change: &SchemaChange, is_concurrent: bool) -> Result<()> {
     let schema = match change {
+        SchemaChange::Reindex(ObjectKind::Schema, name)
+            if is_concurrent && name.name == "pg_catalog" =>
+        {
+            return Err(refused("system catalogs"));
+        }
         SchemaChange::Reindex(ObjectKind::Schema, name) => Some(schema_named(host, &name.name)?),
         SchemaChange::Reindex(kind, name) => return relation(host, *kind, name, is_concurrent),
         _ => None,

@@ -10,6 +10,9 @@ use unlatch_types::{DefinedType, Oid, Result, SqlError, SqlState, Type};
 pub(crate) fn set_type(host: &mut dyn Host, table: &Table, ty: Option<Type>) -> Result<()> {
     let name = &table.name;
     match ty.and_then(Type::fields) {
+        Some(_) if !table.family.parents.is_empty() => {
+            return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, "typed tables cannot inherit"));
+        }
         None if table.of_type.is_none() => {
             return Err(SqlError::new(
                 SqlState::WRONG_OBJECT_TYPE,

@@ -30,10 +30,22 @@ fn returned(output: &Option<Output>) -> impl Iterator<Item = &bound::Expr> {
 impl Assignments {
     pub(crate) fn new(
         table: &Table,
-        columns: Vec<usize>,
+        mut columns: Vec<usize>,
         shared: Vec<Expr>,
-        values: ChangeExprs,
+        mut values: ChangeExprs,
     ) -> Self {
+        // The writer computes the generated columns that are affected, in the places made here.
+        for (position, column) in table.columns.iter().enumerate().filter(|(_, it)| it.is_generated)
+        {
+            let inputs = column.default.iter().flat_map(|sql| &sql.columns);
+            let mut inputs = inputs.filter_map(|&(number, _)| table.position_of_number(number));
+            if let Err(place) = columns.binary_search(&position)
+                && inputs.any(|input| columns.contains(&input))
+            {
+                columns.insert(place, position);
+                values.values.insert(place, Expr::Constant(unlatch_types::OwnedDatum::Null));
+            }
+        }
         let mut indexes = table.written_indexes();
         indexes.retain(|index| {
             let numbers: Vec<_> =
@@ -155,14 +167,12 @@ impl Planner<'_> {
             all.iter().map(|(column, value)| Ok((*column, self.lower(value)?))).collect()
         };
         let (defaults, checks) = (lower(&copy.defaults)?, lower(&copy.checks)?);
-        let generated = lower(&copy.generated)?;
         let conditions = self.conditions(copy.filter.as_ref())?;
         let action = CopyIn {
             columns: copy.columns.clone(),
             defaults,
             checks,
             conditions,
-            generated,
             options: copy.options.clone(),
         };
         self.change(&copy.table, Action::Copy(action), &[], &[], None)

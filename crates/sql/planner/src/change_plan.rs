@@ -104,8 +104,6 @@ pub struct CopyIn {
     pub defaults: Vec<(usize, Expr)>,
     /// Their input is the new row.
     pub conditions: Vec<Expr>,
-    /// The generated columns, whose input is the new row too.
-    pub generated: Vec<(usize, Expr)>,
     /// Evaluated for their errors. The input of each is its column alone.
     pub checks: Vec<(usize, Expr)>,
     pub options: CopyOptions,

@@ -9,6 +9,8 @@ use unlatch_types::{Oid, Result, Type};
 /// The expressions have neither parameters nor subqueries.
 #[derive(Default)]
 pub struct Rules {
+    /// The position of each generated column, and its value.
+    pub generated: Vec<(usize, RowExprs)>,
     /// By name, which is the order in which they are tried.
     pub checks: Vec<(String, RowExprs)>,
     /// The columns whose not-null constraint is NOT VALID, so that an old row may break it.
@@ -60,11 +62,19 @@ impl Planner<'_> {
                     .push((constraint.name.clone(), RowExprs::new(vec![self.lower(&condition)?])));
             }
         }
+        for (position, column) in table.columns.iter().enumerate() {
+            if let Some(sql) = column.default.as_ref().filter(|_| column.is_generated) {
+                let value =
+                    bind_stored(self.host.environment(), sql, Purpose::Generated(table, column))?;
+                rules.generated.push((position, RowExprs::new(vec![self.lower(&value)?])));
+            }
+        }
         rules.checks.sort_by(|one, other| one.0.cmp(&other.0));
         for index in table.indexes.iter().filter(|index| index.is_computed(table)) {
             rules.indexes.push(self.computed_index(table, index)?);
         }
         let is_empty = rules.checks.is_empty()
+            && rules.generated.is_empty()
             && rules.required.is_empty()
             && rules.indexes.is_empty()
             && rules.watches.is_empty()

@@ -67,7 +67,7 @@ impl Binder<'_> {
             return Err(assigned_twice(&table.columns[pair[0].0]));
         }
         self.note_write(Privileges::UPDATE, assignments.iter().map(|it| it.0));
-        self.regenerated(assignments, table, start)
+        Ok(assignments)
     }
 
     /// The values for `(a, b) = ...`, with `None` for DEFAULT.

@@ -65,8 +65,7 @@ impl Binder<'_> {
             let message = "generated columns are not supported in COPY FROM WHERE conditions";
             return Err(SqlError::new(SqlState::INVALID_COLUMN_REFERENCE, message).at(location));
         }
-        let generated = self.generators(&table)?;
-        Ok(CopyFrom { table, columns, defaults, checks, filter, generated, options })
+        Ok(CopyFrom { table, columns, defaults, checks, filter, options })
     }
 
     fn copy_to(&mut self, copy: &CopyStmt) -> Result<Statement> {

@@ -42,7 +42,14 @@ impl Binder<'_> {
             Node::RangeVar(name) => {
                 let table = self.table_in_from(name)?;
                 let range = Range::of_table(&table).watched(self.watch(&table, false));
-                (self.rows_of(table)?, range, name.alias())
+                let is_locked_view = table.kind() == b'v' && self.is_locked(name)?;
+                match is_locked_view.then(|| self.locked_view(&table)).transpose()?.flatten() {
+                    Some(it) => {
+                        let source = Source::Table(it.row.clone());
+                        (source, Range { derivation: Some(it.into()), ..range }, name.alias())
+                    }
+                    None => (self.rows_of(table)?, range, name.alias()),
+                }
             }
             Node::RangeSubselect(item) => {
                 let Node::SelectStmt(query) = item.subquery() else { return Err(malformed()) };

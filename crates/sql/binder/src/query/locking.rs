@@ -45,11 +45,15 @@ impl Binder<'_> {
         }
     }
 
-    /// Opens a table, with its system columns if the statement may need them.
-    pub(super) fn table_in_from(&mut self, name: &RangeVar) -> Result<Arc<Table>> {
+    pub(super) fn is_locked(&mut self, name: &RangeVar) -> Result<bool> {
         let called = required(name.alias().and_then(Alias::aliasname).or(name.relname()))?;
         let covers = |names: &Vec<String>| names.is_empty() || names.iter().any(|it| it == called);
-        let is_locked = self.scope().locked_names.iter().any(covers);
+        Ok(self.scope().locked_names.iter().any(covers))
+    }
+
+    /// Opens a table, with its system columns if the statement may need them.
+    pub(super) fn table_in_from(&mut self, name: &RangeVar) -> Result<Arc<Table>> {
+        let is_locked = self.is_locked(name)?;
         let lock = if is_locked { LockMode::RowShare } else { LockMode::AccessShare };
         let table = self.open_table(name, lock)?;
         let is_mentioned = |column: &SystemColumn| {
@@ -169,7 +173,9 @@ fn lockable(
         None => "a join",
         Some(_) => {
             let clause = lock_clause_name(mode);
-            return Err(SqlError::unsupported(format!("{clause} of a view or a subquery")));
+            return Err(SqlError::unsupported(format!(
+                "{clause} of a subquery, or of a view that is not updatable,"
+            )));
         }
     };
     named.map_or(Ok(None), |at| Err(refusal(mode, &format!("cannot be applied to {kind}")).at(at)))

@@ -104,9 +104,7 @@ impl Binder<'_> {
                 let targets =
                     self.targets((table, &ranges[target]), clause.target_list(), clause.override_)?;
                 let given = self.inserted_row(clause.values(), &targets)?;
-                let row = self.whole_row(&targets, given)?.values.into_iter().enumerate().collect();
-                let row = self.regenerated(row, table, 0)?;
-                MergeAction::Insert(row.into_iter().map(|(_, value)| value).collect())
+                MergeAction::Insert(self.whole_row(&targets, given)?.values)
             }
             CmdType::CMD_UPDATE => MergeAction::Update(self.assignments(
                 result_targets(clause.target_list())?,

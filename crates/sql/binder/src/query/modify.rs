@@ -3,7 +3,7 @@
 use super::from::{simple_location, value_lists};
 use super::range::Range;
 use super::scope::Clause;
-use super::through_view::Derivation;
+use super::through_view::{Derivation, not_assignable};
 use crate::binder::Binder;
 use crate::error::{At, malformed, required, syntax_error};
 use crate::names::{column_position, repeated_column};
@@ -44,7 +44,7 @@ impl Binder<'_> {
                 _ => Ok((None, Vec::new())),
             })?;
         let output = self.whole_row(&targets, given)?;
-        let rows = self.with_generated(Select::plain(from, output), &table)?;
+        let rows = Select::plain(from, output);
         self.in_scope(Some(range.clone()), Clause::Returning, |binder| {
             let on_conflict = insert.on_conflict_clause().map(|it| binder.on_conflict(it, &table));
             let on_conflict = on_conflict.transpose()?;
@@ -151,6 +151,9 @@ impl Binder<'_> {
 
     /// Puts the given values in the table's order, and defaults in the gaps.
     pub(super) fn whole_row(&mut self, targets: &Targets<'_>, given: Vec<Expr>) -> Result<Output> {
+        if let Some((view, column)) = targets.derivation.and_then(|it| it.stray_default.as_ref()) {
+            return Err(not_assignable("insert into", view, column));
+        }
         let table = targets.changed();
         let positions = (0..given.len()).map(|index| targets.position(index));
         self.note_write(Privileges::INSERT, positions.collect::<Result<Vec<_>>>()?);
@@ -175,6 +178,7 @@ impl Binder<'_> {
         let mut output = Output { values: Vec::new(), columns: Vec::new() };
         for (position, (value, column)) in row.into_iter().zip(&table.columns).enumerate() {
             let value = match value {
+                Some(_) if column.is_generated => self.default_value(column)?,
                 Some(value) => self.assign(value, column)?,
                 None => self.inserted_default(targets, position)?,
             };

@@ -4,7 +4,7 @@ use super::through_view::Derivation;
 use crate::error::required;
 use crate::names::identifiers;
 use crate::permission::Watch;
-use crate::{Expr, ExprKind, Location, Output, OutputColumn};
+use crate::{Expr, Location, Output, OutputColumn};
 use pg_raw_parse::nodes::Alias;
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -128,15 +128,8 @@ impl Range {
             Values::At(start) => Expr::column(0, start + index, column.ty, column.typmod),
             Values::Joined(values) => values[index].clone(),
         };
-        let mut unvisited = vec![&mut value];
-        while let Some(expr) = unvisited.pop() {
-            expr.location = location;
-            if let ExprKind::Column { depth: own, .. } = &mut expr.kind {
-                *own = depth;
-            }
-            unvisited.extend(expr.operands_mut());
-        }
-        value
+        value.walk_mut(0, &mut |expr, _| expr.location = location);
+        value.moved(depth, 0)
     }
 
     /// What it adds to the row of FROM.

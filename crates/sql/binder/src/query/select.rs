@@ -65,6 +65,8 @@ impl Binder<'_> {
         mut output: Output,
     ) -> Result<Box<Select>> {
         let filter = self.filter(query.where_clause(), Clause::Where)?;
+        let filter =
+            self.scope().ranges.iter().fold(filter, |filter, range| range.restrict(filter));
         let having = self.filter(query.having_clause(), Clause::Having)?;
         let order = query.sort_clause().iter().map(|item| self.sort_key(item, &mut output));
         let mut order = order.collect::<Result<_>>()?;

@@ -29,6 +29,10 @@ pub(crate) struct Derivation {
     pub values: Vec<Expr>,
     /// By the table's positions: the default of the outermost view that has one.
     pub defaults: BTreeMap<usize, Arc<StoredSql>>,
+    /// A view and its column that has a default, which no column of the table can take.
+    pub stray_default: Option<(String, String)>,
+    /// Whether the outermost view computes all its columns.
+    shows_no_columns: bool,
     /// The innermost view's first.
     conditions: Vec<Condition>,
 }
@@ -59,7 +63,15 @@ impl Derivation {
         let place = |number| row.columns.iter().position(|column| column.number == number);
         let places = shown.columns.iter().filter_map(|column| place(column.number));
         let values = places.map(|at| Expr::of_column(&row, at)).collect();
-        Self { table, row, values, defaults: BTreeMap::new(), conditions: Vec::new() }
+        Self {
+            table,
+            row,
+            values,
+            defaults: BTreeMap::new(),
+            stray_default: None,
+            shows_no_columns: false,
+            conditions: Vec::new(),
+        }
     }
 
     /// Where a column is in the table, if it is one of the table's own.
@@ -71,25 +83,28 @@ impl Derivation {
 
     /// The same, for a statement that assigns to the column.
     pub fn assigned_position(&self, view: &Table, column: usize, verb: &str) -> Result<usize> {
-        if (0..self.values.len()).all(|column| self.position(column).is_none()) {
+        if self.shows_no_columns {
             return Err(Obstacle { view: view.name.clone(), reason: NO_COLUMNS }.refusal(verb));
         }
-        self.position(column).ok_or_else(|| {
-            let (column, view) = (&view.columns[column].name, &view.name);
-            let message = format!("cannot {verb} column \"{column}\" of view \"{view}\"");
-            SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message).with_detail(
-                "View columns that are not columns of their base relation are not updatable.",
-            )
-        })
+        self.position(column)
+            .ok_or_else(|| not_assignable(verb, &view.name, &view.columns[column].name))
     }
 
     /// Puts a view on top, given its select list and its WHERE.
     fn under(mut self, view: &Table, mut values: Vec<Expr>, filter: Option<Expr>) -> Self {
         // The view may have gained columns since the view that names it was made.
         values.truncate(view.columns.len());
-        self.values = values;
+        let inner = std::mem::replace(&mut self.values, values);
+        let is_system = |it: &Expr| matches!(it.kind, ExprKind::Column { index, .. } if index >= self.table.columns.len());
+        self.shows_no_columns = self.values.iter().all(|it| !inner.contains(it) || is_system(it));
         for (at, column) in view.columns.iter().enumerate() {
-            self.defaults.extend(self.position(at).zip(column.default.clone()));
+            match (self.position(at), &column.default) {
+                (Some(position), Some(sql)) => _ = self.defaults.insert(position, sql.clone()),
+                (None, Some(_)) => {
+                    self.stray_default = Some((view.name.clone(), column.name.clone()))
+                }
+                (_, None) => {}
+            }
         }
         let check = view.option("check_option");
         if check.is_some_and(|check| check.eq_ignore_ascii_case("cascaded")) {
@@ -100,6 +115,12 @@ impl Derivation {
         self.conditions.extend(filter.map(|test| Condition { view, test, is_checked, is_barrier }));
         self
     }
+}
+
+pub(super) fn not_assignable(verb: &str, view: &str, column: &str) -> SqlError {
+    let message = format!("cannot {verb} column \"{column}\" of view \"{view}\"");
+    SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message)
+        .with_detail("View columns that are not columns of their base relation are not updatable.")
 }
 
 impl Obstacle {
@@ -200,6 +221,12 @@ impl Binder<'_> {
         self.derivation(view, LockMode::RowExclusive)?.map_err(|obstacle| obstacle.refusal(verb))
     }
 
+    /// The table under a view whose rows a query locks, if they are that table's. The view's
+    /// condition must then [restrict](Range::restrict) the query.
+    pub(super) fn locked_view(&mut self, view: &Arc<Table>) -> Result<Option<Derivation>> {
+        self.derivation(view, LockMode::RowShare).map(Result::ok)
+    }
+
     /// Descends through the views that pass their changes on, to the relation that takes them.
     fn derivation(&mut self, relation: &Arc<Table>, lock: LockMode) -> Result<Derived> {
         let Rows::Query(sql) = &relation.rows else {
@@ -246,7 +273,7 @@ impl Binder<'_> {
         let shown = inner.with_system_columns();
         let range = Range {
             derivation: Some(derivation.clone()),
-            ..Range::of_table(&shown).watched(self.watch(&shown, true))
+            ..Range::of_table(&shown).watched(self.watch(&shown, lock == LockMode::RowExclusive))
         };
         self.in_scope(Some(range.aliased(name.alias())?), Clause::SelectList, |binder| {
             let mut output = binder.output(query.target_list().iter())?;
@@ -328,7 +355,7 @@ pub fn check_check_option(environment: &mut dyn Environment, view: &Table) -> Re
         LockMode::AccessShare,
         stop,
     )? {
-        Ok(it) if (0..it.values.len()).any(|at| it.position(at).is_some()) => return Ok(()),
+        Ok(derivation) if !derivation.shows_no_columns => return Ok(()),
         Ok(_) => Obstacle { view: view.name.clone(), reason: NO_COLUMNS },
         Err(obstacle) => obstacle,
     };

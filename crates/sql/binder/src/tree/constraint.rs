@@ -97,6 +97,19 @@ pub enum ConstraintChange {
     },
 }
 
+impl ConstraintDefinition {
+    /// If the statement gives it one.
+    pub fn name(&self) -> Option<&str> {
+        match self {
+            Self::Key(IndexDefinition { name, .. })
+            | Self::KeyFromIndex { name, .. }
+            | Self::Check { name, .. }
+            | Self::NotNull(NotNullDefinition { name, .. })
+            | Self::ForeignKey(ForeignKeyDefinition { name, .. }) => name.as_deref(),
+        }
+    }
+}
+
 impl KeyColumn {
     /// A column in ascending order.
     pub fn new(name: &str) -> Self {

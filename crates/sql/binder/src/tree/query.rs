@@ -206,8 +206,6 @@ pub struct CopyFrom {
     pub checks: Vec<(usize, Expr)>,
     /// Its input row is the new row.
     pub filter: Option<Expr>,
-    /// The generated columns. Their input row is the new row too.
-    pub generated: Vec<(usize, Expr)>,
     pub options: super::CopyOptions,
 }
 

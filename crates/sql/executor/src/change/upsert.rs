@@ -18,6 +18,7 @@ impl Run<'_, '_> {
         scope: &Scope,
         host: &mut dyn Host,
     ) -> Result<()> {
+        let values = table::generated::complete(&self.change.table, values, scope, host)?;
         loop {
             let is_done =
                 match self.writer.insert_unless_taken(values, &plan.arbiters, scope, host)? {

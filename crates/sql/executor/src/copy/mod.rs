@@ -298,15 +298,12 @@ impl<'p> Loader<'p> {
         for (at, default) in self.omitted.iter().map(|&index| &plan.defaults[index]) {
             values[*at] = scope.value(default, host)?;
         }
-        if !plan.conditions.is_empty() || !plan.generated.is_empty() {
+        if !plan.conditions.is_empty() {
             let given = &*scope.arena.alloc_slice_copy(values);
             let row =
                 Batch { columns: scope.arena.alloc_slice_fill_iter(given.chunks(1)), rows: 1 };
             if scope.matching(&plan.conditions, row, host)?.is_empty() {
                 return Ok(());
-            }
-            for (at, value) in &plan.generated {
-                values[*at] = scope.project(std::slice::from_ref(value), row, host)?.value(0, 0);
             }
         }
         self.stored += 1;

@@ -4,6 +4,7 @@
 //! is empty. For an inverted index, see `terms.rs`.
 
 mod exclusion;
+pub mod generated;
 mod index;
 mod overflow;
 mod partition;

@@ -2,7 +2,7 @@
 
 use super::exclusion::{self, Conflict};
 use super::index::{ROW_ID_BYTES, Row};
-use super::{Event, OldRow, RowVersion, overflow, rules, terms, violation};
+use super::{Event, OldRow, RowVersion, generated, overflow, rules, terms, violation};
 use crate::execution::Scope;
 use crate::{Host, Pooled, reusable};
 use std::sync::Arc;
@@ -76,7 +76,7 @@ impl<'a> Writer<'a> {
         scope: &Scope,
         host: &mut dyn Host,
     ) -> Result<RowId> {
-        self.encode_new(values, scope, host)?;
+        self.encode_new(generated::complete(self.table, values, scope, host)?, scope, host)?;
         let (table, snapshot, arena) = (self.table, self.snapshot, scope.arena);
         let Buffers { row: bytes, key, .. } = &mut *self.buffers;
         let id = append(table.tree, bytes, self.is_frozen, host)?;
@@ -116,7 +116,7 @@ impl<'a> Writer<'a> {
         self.check_row(values.iter().copied().enumerate(), &snapshot, arena, host)
     }
 
-    /// Inserts a row, or leaves no trace if one of these indexes has its key. It holds none of
+    /// Inserts a [complete](generated::complete) row, or leaves no trace if one of these indexes has its key. It holds none of
     /// their entries while it waits, so two that insert the same keys do not deadlock.
     pub fn insert_unless_taken<'i>(
         &mut self,
@@ -212,6 +212,7 @@ impl<'a> Writer<'a> {
         host: &mut dyn Host,
     ) -> Result<bool> {
         let (table, columns, arena) = (self.table, &assignments.columns, scope.arena);
+        let values = generated::complete_assigned(table, old, (columns, values), scope, host)?;
         let is_kept =
             |&at: &usize| table.layout.decode(old.bytes, columns[at]).ok() == Some(values[at]);
         if !assignments.keys.iter().all(is_kept) {
