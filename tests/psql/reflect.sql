@@ -68,5 +68,5 @@ SELECT DISTINCT pg_catalog.pg_encoding_to_char(encoding) FROM pg_catalog.pg_data
 
 SELECT * FROM information_schema.table_privileges WHERE table_name = 'customers' ORDER BY 2, 6;
 SELECT * FROM information_schema.role_column_grants WHERE table_name = 'returns' ORDER BY 2, 6, 7;
-SELECT * FROM information_schema.usage_privileges WHERE object_schema = 'public' ORDER BY 5, 2;
+SELECT * FROM information_schema.usage_privileges WHERE object_type = 'DOMAIN' AND object_schema = 'public' ORDER BY 5, 2;
 SELECT * FROM information_schema.udt_privileges WHERE udt_schema = 'shop' ORDER BY 5, 2;

@@ -2,8 +2,9 @@ CREATE SCHEMA shop;
 COMMENT ON SCHEMA shop IS 'What is sold';
 CREATE TYPE mood AS ENUM ('sad', 'fine', 'happy');
 CREATE TYPE shop.address AS (street text, number int, zip char(5) COLLATE "C");
-CREATE TYPE span AS RANGE (subtype = float8);
+CREATE TYPE shop.span AS RANGE (subtype = float8);
 CREATE DOMAIN price AS numeric(10, 2) NOT NULL DEFAULT 0 CHECK (VALUE >= 0);
+COMMENT ON COLUMN shop.address.zip IS 'Five digits';
 COMMENT ON TYPE mood IS 'How it went';
 CREATE SEQUENCE tickets AS smallint START 10 INCREMENT 5 MAXVALUE 1000 CYCLE;
 CREATE TABLE customers (
@@ -43,3 +44,8 @@ CREATE UNIQUE INDEX by_customer ON shop.orders (customer, line) INCLUDE (count) 
 COMMENT ON INDEX by_name IS 'For searches';
 CREATE VIEW spending AS
     SELECT c.name, sum(o.total) AS spent FROM customers c JOIN shop.orders o ON o.customer = c.id GROUP BY c.name;
+CREATE MATERIALIZED VIEW totals AS SELECT count(*) AS n FROM customers;
+CREATE TABLE events (day date NOT NULL, what text) PARTITION BY RANGE (day);
+CREATE TABLE events_old PARTITION OF events FOR VALUES FROM (MINVALUE) TO ('2020-01-01');
+CREATE INDEX ON events (day);
+GRANT SELECT, UPDATE (what) ON events TO pg_monitor;

@@ -227,6 +227,11 @@ pub(crate) fn comment(host: &mut dyn Host, comment: &Comment) -> Result<()> {
             let locked = lock(host, &comment.name, mode)?;
             locked.expect(kind).map(|()| Object::whole(locked.relation().oid()))?
         }
+        (_, Some(it))
+            if let Some(field) = crate::types::field_to_comment(host, &comment.name, it)? =>
+        {
+            field
+        }
         (kind, Some(column)) => {
             let locked = lock(host, &comment.name, mode)?;
             let is_view = locked.index.is_none() && locked.table.query().is_some();

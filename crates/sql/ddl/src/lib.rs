@@ -70,6 +70,7 @@ pub fn execute(change: &SchemaChange, host: &mut dyn Host) -> Result<()> {
         }
         Alter(alter) => alter::run(host, alter),
         Comment(comment) => alter::comment(host, comment),
+        CommentOnType { name, is_domain, text } => types::comment(host, name, *is_domain, text),
         CommentOnConstraint { owner, is_domain, name, text } => {
             let object = match is_domain {
                 true => types::constraint_to_comment(host, owner, name)?,

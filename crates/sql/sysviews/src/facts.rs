@@ -80,6 +80,9 @@ facts! {
     TABLESPACES: "pg_tablespace" by [oid spcname] if |_| true;
     COLLATIONS: "pg_collation" by [oid collname] if |_| true;
     CONFIGURATIONS: "pg_ts_config" by [oid cfgname] if |_| true;
+    MAPPINGS: "pg_ts_config_map" by [mapcfg] if |_| true;
+    PARSERS: "pg_ts_parser" by [oid prsname] if |_| true;
+    TEMPLATES: "pg_ts_template" by [oid tmplname] if |_| true;
     DICTIONARIES: "pg_ts_dict" by [oid dictname] if |_| true;
 }
 

@@ -79,7 +79,7 @@ const ABSENT: &str = "\
     pg_statio_sys_tables pg_stat_subscription_stats pg_stat_user_functions pg_stat_wal_receiver \
     pg_stat_xact_user_functions pg_statistic pg_statistic_ext pg_statistic_ext_data pg_stats \
     pg_stats_ext pg_stats_ext_exprs pg_subscription pg_subscription_rel pg_transform \
-    pg_ts_config_map pg_ts_parser pg_ts_template pg_user_mapping pg_user_mappings column_options \
+    pg_user_mapping pg_user_mappings column_options \
     foreign_data_wrapper_options foreign_data_wrappers foreign_server_options foreign_servers \
     foreign_table_options foreign_tables transforms user_mapping_options user_mappings";
 

@@ -1,5 +1,6 @@
 //! End-to-end tests: each starts the real program on a directory and a port of its own.
 
+mod catalogs;
 mod check;
 mod command_line;
 mod concurrency;

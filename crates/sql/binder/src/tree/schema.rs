@@ -67,6 +67,11 @@ pub enum SchemaChange {
     },
     Alter(Alter),
     Comment(Comment),
+    CommentOnType {
+        name: RelationName,
+        is_domain: bool,
+        text: String,
+    },
     CommentOnConstraint {
         /// A table, or a domain.
         owner: RelationName,
@@ -215,7 +220,9 @@ impl SchemaChange {
             Self::Drop { kind, .. } => kind.words()[1],
             Self::Truncate { .. } => "TRUNCATE TABLE",
             Self::Alter(alter) => alter.kind.words()[2],
-            Self::Comment(_) | Self::CommentOnConstraint { .. } => "COMMENT",
+            Self::Comment(_) | Self::CommentOnType { .. } | Self::CommentOnConstraint { .. } => {
+                "COMMENT"
+            }
             Self::Reindex(..) | Self::ReindexDatabase => "REINDEX",
             Self::Concurrently(change) => change.tag(),
             Self::CreateIndex { .. } => "CREATE INDEX",

@@ -229,6 +229,11 @@ impl Binder<'_> {
                 };
                 return Ok(SchemaChange::CommentOnConstraint { owner, is_domain, name, text });
             }
+            kind @ (ObjectType::OBJECT_TYPE | ObjectType::OBJECT_DOMAIN) => {
+                let (name, is_domain) =
+                    (self.written_type(statement.object())?, kind == ObjectType::OBJECT_DOMAIN);
+                return Ok(SchemaChange::CommentOnType { name, is_domain, text });
+            }
             ObjectType::OBJECT_COLUMN => {
                 let mut parts = identifiers(required(statement.object().as_node_list())?)?;
                 let column = parts.pop().map(str::to_owned);

@@ -33,6 +33,7 @@ pub fn admit(host: &mut dyn Host, change: &SchemaChange) -> Result<()> {
         CreateSchema { .. } | CreateDatabase { .. } | DropDatabase { .. } => Ok(()),
         Type(_) | AlterSequence { .. } | Drop { .. } | Truncate { .. } | Alter(_) => Ok(()),
         Comment(_) | Reindex(..) | CreateIndex { .. } | Access(..) => Ok(()),
+        CommentOnType { .. } => Ok(()),
         CommentOnConstraint { .. } | Refresh { .. } | ReindexDatabase | Cluster(..) => Ok(()),
         #[allow(unreachable_patterns, reason = "a new statement is refused until it is listed")]
         _ => host.rights().require_superuser(&format!("run {}", change.tag())),

@@ -181,6 +181,34 @@ fn lock(
     })
 }
 
+pub(crate) fn comment(
+    host: &mut dyn Host,
+    name: &RelationName,
+    is_domain: bool,
+    text: &str,
+) -> Result<()> {
+    let ty = lock(host, name, is_domain, LockMode::ShareUpdateExclusive)?;
+    host.change(Change::Comment(Object::whole(ty.definition.oid), text.into()))
+}
+
+/// For COMMENT ON COLUMN. `None` unless the name is that of a composite type.
+pub(crate) fn field_to_comment(
+    host: &mut dyn Host,
+    name: &RelationName,
+    field: &str,
+) -> Result<Option<Object>> {
+    let is_composite =
+        |ty: Type| host.catalog().composite_of(unlatch_catalog::relation_of(ty.oid())).is_some();
+    if !find(host, name, false).is_ok_and(is_composite) {
+        return Ok(None);
+    }
+    let ty = lock(host, name, false, LockMode::ShareUpdateExclusive)?.ty();
+    let place = ty.fields().and_then(|all| all.iter().find(|(_, it)| it.name == field));
+    let message = || format!("column \"{field}\" of relation \"{}\" does not exist", name.name);
+    let (place, _) = place.ok_or_else(|| SqlError::new(SqlState::UNDEFINED_COLUMN, message()))?;
+    Ok(Some(Object::column(ty.oid(), place as i16 + 1)))
+}
+
 fn drop_named(
     host: &mut dyn Host,
     change: &TypeChange,

@@ -17,6 +17,8 @@ const KEYWORD: Columns = &[
     ("catdesc", Type::Text),
     ("baredesc", Type::Text),
 ];
+const EXTENSION: Columns =
+    &[("name", Type::Name), ("default_version", Type::Text), ("comment", Type::Text)];
 const OPTION: Columns = &[("option_name", Type::Text), ("option_value", Type::Text)];
 const POSITION: Columns = &[("last_value", Type::Int8), ("is_called", Type::Bool)];
 const PARAMETERS: Columns = &[
@@ -46,6 +48,10 @@ pub(super) const TOPIC: Topic = &[
         Declaration::Function(
             &[function("pg_get_keywords"), outputs(KEYWORD)],
             Function::set_returning(&[], Type::Record, keywords),
+        ),
+        Declaration::Function(
+            &[function("pg_available_extensions"), outputs(EXTENSION)],
+            Function::set_returning(&[], Type::Record, extensions),
         ),
         Declaration::Function(
             &[function("pg_options_to_table"), outputs(OPTION)],
@@ -124,6 +130,11 @@ fn keywords(_: &mut Call<'_, '_>, _: &[Datum<'_>]) -> Result<Box<dyn Generator>>
         [word, Datum::Int(code.into()), Datum::Bool(is_bare), category, label]
     });
     Records::of(KEYWORD, rows)
+}
+
+fn extensions(_: &mut Call<'_, '_>, _: &[Datum<'_>]) -> Result<Box<dyn Generator>> {
+    let all = unlatch_types::Extension::ALL.iter();
+    Records::of(EXTENSION, all.map(|it| [it.name(), it.version(), it.comment()].map(Datum::text)))
 }
 
 fn options(call: &mut Call<'_, '_>, arguments: &[Datum<'_>]) -> Result<Box<dyn Generator>> {
