@@ -1,8 +1,8 @@
 SELECT * FROM information_schema.tables WHERE table_schema IN ('public', 'shop') ORDER BY 2, 3;
 SELECT * FROM information_schema.columns WHERE table_schema IN ('public', 'shop') ORDER BY 2, 3, 5;
-SELECT * FROM information_schema.table_constraints WHERE table_schema IN ('public', 'shop') ORDER BY 3;
+SELECT * FROM information_schema.table_constraints WHERE table_schema IN ('public', 'shop') ORDER BY 3, 6;
 SELECT * FROM information_schema.key_column_usage WHERE table_schema IN ('public', 'shop') ORDER BY 3, 8;
-SELECT * FROM information_schema.constraint_column_usage WHERE table_schema IN ('public', 'shop') ORDER BY 7, 4;
+SELECT * FROM information_schema.constraint_column_usage WHERE table_schema IN ('public', 'shop') ORDER BY 7, 3, 4;
 SELECT * FROM information_schema.constraint_table_usage WHERE table_name = 'customers' ORDER BY 6;
 SELECT * FROM information_schema.referential_constraints ORDER BY 3;
 SELECT * FROM information_schema.check_constraints WHERE constraint_schema IN ('public', 'shop') ORDER BY 3;
@@ -40,7 +40,7 @@ FROM pg_index WHERE indrelid = ANY ('{customers,shop.orders}'::regclass[]) ORDER
 SELECT conname, contype, condeferrable, condeferred, convalidated, conrelid::regclass, contypid::regtype,
     conindid::regclass, confrelid::regclass, confupdtype, confdeltype, confmatchtype, connoinherit, conkey, confkey,
     conpfeqop::regoperator[], confdelsetcols
-FROM pg_constraint WHERE connamespace IN ('public'::regnamespace, 'shop'::regnamespace) ORDER BY 1;
+FROM pg_constraint WHERE connamespace IN ('public'::regnamespace, 'shop'::regnamespace) ORDER BY 1, conrelid::regclass::text;
 
 SELECT pg_describe_object(classid, objid, objsubid), pg_describe_object(refclassid, refobjid, refobjsubid), deptype
 FROM pg_depend

@@ -20,6 +20,6 @@
 \copy (SELECT * FROM pg_ts_dict WHERE dictname IN ('simple', 'english_stem') ORDER BY 1) TO 'pg_ts_dict.tsv' (HEADER)
 \copy (SELECT word, catcode, barelabel FROM pg_get_keywords() ORDER BY word COLLATE "C") TO 'keywords.tsv' (HEADER)
 \copy (SELECT * FROM pg_timezone_abbrevs WHERE abbrev <> 'LMT' ORDER BY 1) TO 'pg_timezone_abbrevs.tsv' (HEADER)
-\copy (SELECT * FROM pg_ts_config_map WHERE mapcfg IN ('simple'::regconfig, 'english') ORDER BY 1, 2, 3) TO 'pg_ts_config_map.tsv' (HEADER)
+\copy (SELECT * FROM pg_ts_config_map WHERE mapcfg IN ('simple'::regconfig, 'english'::regconfig) ORDER BY 1, 2, 3) TO 'pg_ts_config_map.tsv' (HEADER)
 \copy (SELECT oid, prsname, prsnamespace FROM pg_ts_parser ORDER BY 1) TO 'pg_ts_parser.tsv' (HEADER)
 \copy (SELECT oid, tmplname, tmplnamespace FROM pg_ts_template WHERE tmplname IN ('simple', 'snowball') ORDER BY 1) TO 'pg_ts_template.tsv' (HEADER)
