@@ -11,7 +11,7 @@ mod rows;
 mod text;
 pub mod trigram;
 
-pub use path::standard::{clause, standard_query};
+pub use path::standard::{STANDARD_TABLE, clause, standard_query};
 pub use rows::Rows;
 pub use text::vector_of_texts;
 

@@ -28,7 +28,7 @@ pub use collation::check_collatable;
 pub(crate) use collation::{collate, collation_named};
 pub use domain::{breaks_constraint, store_domain_check};
 pub(crate) use json::json_column_name;
-pub(crate) use json_query::json_query_name;
+pub(crate) use json_query::{JsonQuestion, json_query_name};
 pub(crate) use overload::parameter_type;
 pub use type_name::parse_type;
 pub(crate) use type_name::{resolve_type, type_named};

@@ -63,13 +63,17 @@ impl Binder<'_> {
                 let (source, range) = self.function_source(item)?;
                 (source, range, item.alias())
             }
+            Node::JsonTable(item) => {
+                let (source, range) = self.json_table(item)?;
+                (source, range, item.alias())
+            }
             Node::JoinExpr(join) => {
                 let source = self.nested(|binder| binder.join(join))?;
                 self.note_source(item);
                 return self.marked_if_needed(source);
             }
             Node::RangeTableSample(_) => return Err(SqlError::unsupported("TABLESAMPLE")),
-            _ => return Err(SqlError::unsupported("XMLTABLE or JSON_TABLE")),
+            _ => return Err(SqlError::unsupported("XMLTABLE")),
         };
         self.scope().add(range.aliased(alias)?);
         self.note_source(item);

@@ -11,6 +11,7 @@ mod generated;
 mod grouping;
 mod grouping_sets;
 mod join;
+mod json_table;
 mod locking;
 mod merge;
 mod modify;

@@ -4,7 +4,7 @@ use super::create_table::check_placement;
 use super::option::{boolean_option, text_option};
 use super::parameters::{index_parameters, parameters};
 use crate::binder::Binder;
-use crate::error::{malformed, refuse, required, syntax_error};
+use crate::error::{malformed, required, syntax_error};
 use crate::expression::collation_named;
 use crate::names::identifiers;
 use crate::query::{column_name, sort_order};
@@ -47,6 +47,16 @@ impl Binder<'_> {
         if !element.opclassopts().is_empty() && method == IndexMethod::Btree {
             let message = format!("operator class {} has no options", class.unwrap_or_default());
             return Err(SqlError::invalid_parameter(message));
+        }
+        if method == IndexMethod::Gist {
+            let stated = element
+                .opclassopts()
+                .iter()
+                .map(|it| it.try_into().map_err(|_| crate::error::malformed()));
+            super::parameters::parameters(
+                stated.collect::<Result<Vec<&_>>>()?,
+                super::parameters::SIGNATURE_PARAMETERS,
+            )?;
         }
         let (mut value, mut collation) = (element.expr(), None);
         if let Node::CollateClause(clause) = value {
@@ -116,7 +126,6 @@ pub(super) fn optional(node: Node<'_>) -> Result<Option<Syntax>> {
 
 pub(super) fn index_method(name: Option<&str>) -> Result<IndexMethod> {
     let name = name.map_or("btree", |name| if name == "rtree" { "gist" } else { name });
-    refuse([(name == "gin", "the index method \"gin\"")])?;
     IndexMethod::named(name).ok_or_else(|| {
         SqlError::new(
             SqlState::UNDEFINED_OBJECT,

@@ -68,6 +68,9 @@ pub(super) const fn index_parameters(method: IndexMethod) -> Parameters {
     }
 }
 
+/// Of the operator classes of GiST.
+pub(super) const SIGNATURE_PARAMETERS: Parameters = &[("siglen", Integer(1, 2024))];
+
 pub(super) const COLUMN_PARAMETERS: Parameters =
     &[("n_distinct", Real(-1.0, f64::MAX)), ("n_distinct_inherited", Real(-1.0, f64::MAX))];
 

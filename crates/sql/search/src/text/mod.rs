@@ -10,6 +10,7 @@ mod matching;
 mod parser;
 pub(crate) mod query;
 pub(crate) mod rank;
+mod rewrite;
 mod token;
 pub(crate) mod vector;
 

@@ -63,6 +63,14 @@ pub(crate) const TOPIC: Topic = &[
         #[operator("<@"), function("tsq_mcontained")]
         Immutable fn(part: TsQuery, whole: TsQuery) -> Bool { Ok(has_words_of(whole, part)) }
 
+        #[function("ts_rewrite")]
+        Immutable fn[call](query: TsQuery, old: TsQuery, new: TsQuery) -> TsQuery {
+            Ok(super::rewrite::rewrite(query, old, new)?.finish(call.arena))
+        }
+
+        #[function("ts_rewrite")]
+        Volatile fn(_query: TsQuery, _select: Text) -> TsQuery { Err(SqlError::unsupported("ts_rewrite with a SELECT")) }
+
         #[function("numnode")]
         Immutable fn(query: TsQuery) -> Int4 { Ok(query.nodes().count() as i64) }
 

@@ -59,6 +59,8 @@ tuning! {
     from_collapse_limit = Integer(COUNT, 1, MAX), "8";
     geqo = Flag, "on";
     geqo_threshold = Integer(COUNT, 2, MAX), "12";
+    gin_fuzzy_search_limit = Integer(COUNT, 0, MAX), "0";
+    gin_pending_list_limit = Integer(KILOBYTES, 64, MAX), "4MB";
     hash_mem_multiplier = Real(COUNT, 1.0, 1000.0), "2";
     jit_above_cost = Real(COUNT, -1.0, f64::MAX), "100000";
     join_collapse_limit = Integer(COUNT, 1, MAX), "8";
