@@ -16,6 +16,7 @@ mod execution;
 mod explain;
 mod host;
 mod key_index;
+mod key_set;
 mod node;
 mod pool;
 mod pruning;

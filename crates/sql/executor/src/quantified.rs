@@ -2,22 +2,25 @@
 
 use crate::batch::{Column, collect, single};
 use crate::execution::Scope;
-use crate::key_index::{KeyIndex, NO_ROW, encode_key};
+use crate::key_index::encode_key;
+use crate::key_set::KeySet;
 use crate::node::{self, State};
-use crate::rows::Rows;
+use crate::row_store::RowStore;
 use crate::{Batch, Host, Pooled};
+use std::cell::RefCell;
 use unlatch_planner::{Expr, Quantified, SubqueryKind, TestKey};
 use unlatch_types::{Bump, Datum, Result, SqlError, SqlState, Type};
 
 const ROWS_AT_ONCE: usize = 128;
 
 /// The rows of a subquery that runs once.
-#[derive(Default)]
 pub struct Members {
-    rows: Rows,
-    index: KeyIndex,
-    /// The rows that the index cannot decide on: those with a NULL, or without keys all.
-    unindexed: Vec<u32>,
+    keys: KeySet,
+    /// One for each of those keys.
+    keyed: RefCell<RowStore>,
+    /// The rows that no key decides on: those with a NULL, or without keys all.
+    others: RefCell<RowStore>,
+    count: usize,
 }
 
 /// The OR of tests so far.
@@ -67,26 +70,20 @@ impl<'a> Scope<'a> {
                 cached.get_or_init(|| members)
             }
         };
-        if members.rows.len() == 0 && plan.subquery.kind == SubqueryKind::Scalar {
+        if members.count == 0 && plan.subquery.kind == SubqueryKind::Scalar {
             return Ok(single(Datum::Null, self.arena));
         }
         let (keys, types) = self.test_keys(plan, |key| &key.value, values, host)?;
         let mut key = Pooled::<Vec<u8>>::default();
         collect(self.arena, values.rows, |row| {
-            let verdict = if types.is_empty() || !encode_key(&types, keys, row, &mut key) {
-                self.test_members(plan, values, row, members, 0..members.rows.len() as u32, host)?
-            } else if members.index.find(&key) != NO_ROW {
-                Verdict::True
-            } else {
-                self.test_members(
-                    plan,
-                    values,
-                    row,
-                    members,
-                    members.unindexed.iter().copied(),
-                    host,
-                )?
-            };
+            let has_key = !types.is_empty() && encode_key(&types, keys, row, &mut key);
+            if has_key && members.keys.contains(&key)? {
+                return Ok(Verdict::True.into());
+            }
+            let mut verdict = self.test_members(plan, values, row, &members.others, host)?;
+            if !has_key && verdict == Verdict::False {
+                verdict = self.test_members(plan, values, row, &members.keyed, host)?;
+            }
             Ok(verdict.into())
         })
     }
@@ -105,19 +102,20 @@ impl<'a> Scope<'a> {
     }
 
     fn members(&self, plan: &Quantified, host: &mut dyn Host) -> Result<Box<Members>> {
-        let (mut members, mut key) = (Box::<Members>::default(), Vec::new());
-        members.rows.reset(plan.values.len());
+        let [keyed, others] = [(); 2].map(|()| RefCell::new(RowStore::new(plan.values.len())));
+        let (mut members, mut key) =
+            (Box::new(Members { keys: KeySet::default(), keyed, others, count: 0 }), Vec::new());
         node::drain_all(&plan.subquery.node, self, host, |batch, scope, host| {
             let (keys, types) = scope.test_keys(plan, |key| &key.row, batch, host)?;
             for row in 0..batch.rows {
                 let has_key = !types.is_empty() && encode_key(&types, keys, row, &mut key);
-                if members.rows.len() > 0 && plan.subquery.kind == SubqueryKind::Scalar {
+                members.count += 1;
+                if members.count > 1 && plan.subquery.kind == SubqueryKind::Scalar {
                     return Err(too_many_rows());
                 }
-                if !has_key || members.index.find(&key) == NO_ROW {
-                    members.unindexed.extend((!has_key).then_some(members.rows.len() as u32));
-                    members.index.push(has_key.then_some(&key))?;
-                    members.rows.push(batch, row);
+                if !has_key || members.keys.insert(&key, host)? {
+                    let rows = if has_key { &mut members.keyed } else { &mut members.others };
+                    rows.get_mut().push(|column| batch.value(row, column), host)?;
                 }
             }
             Ok(())
@@ -130,21 +128,15 @@ impl<'a> Scope<'a> {
         plan: &Quantified,
         values: Batch<'_>,
         row: usize,
-        members: &Members,
-        mut rows: impl ExactSizeIterator<Item = u32>,
+        rows: &RefCell<RowStore>,
         host: &mut dyn Host,
     ) -> Result<Verdict> {
         // With keys, these rows were not found equal, so unknown is the most that they can give.
         let enough = if plan.keys.is_empty() { Verdict::True } else { Verdict::Unknown };
-        let (mut verdict, mut at_once) = (Verdict::False, 1);
-        while verdict < enough && rows.len() > 0 {
+        let (mut verdict, mut at_once, mut next) = (Verdict::False, 1, 0);
+        while verdict < enough && next < rows.borrow().len() {
             let arena = Pooled::<Bump>::default();
-            let some = &*arena.alloc_slice_fill_iter(rows.by_ref().take(at_once));
-            let column = |column| members.rows.gather(column, some.iter().copied(), &arena);
-            let batch = Batch {
-                columns: arena.alloc_slice_fill_with(plan.values.len(), column),
-                rows: some.len(),
-            };
+            let Some(batch) = rows.borrow_mut().read(&mut next, at_once, &arena)? else { break };
             verdict =
                 verdict.max(Scope { arena: &arena, ..*self }.test(plan, values, row, batch, host)?);
             at_once = ROWS_AT_ONCE;

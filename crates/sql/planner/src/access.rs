@@ -5,10 +5,10 @@
 use crate::key_range::{Key, Narrowing, narrow};
 use crate::selectivity::Estimator;
 use crate::statistics::Statistics;
-use crate::{Expr, IndexScan, KeyRange, Planner, RowExprs, Scan, StoredTable, cost};
+use crate::{Expr, IndexScan, KeyRange, KeyValue, Planner, RowExprs, Scan, StoredTable, cost};
 use std::sync::Arc;
 use unlatch_catalog::{Index, Table, Timing};
-use unlatch_types::{Result, SortOrder, SqlError, SqlState, Type, key};
+use unlatch_types::{Oid, Result, SortOrder, SqlError, SqlState, Type, key};
 
 /// What the query would like of its rows.
 #[derive(Clone)]
@@ -67,6 +67,7 @@ impl Planner<'_> {
     ) -> Result<(Scan, bool)> {
         check_populated(&table.definition)?;
         let (route, Estimate { rows, has_order, .. }) = self.choose(&table, &conditions, need)?;
+        let ids = row_ids(&table, &conditions).map(Box::new);
         let (index, used) = route.map(|route| (route.scan, route.used)).unzip();
         self.indexes.extend(index.as_ref().map(|scan| scan.index.clone()));
         let used = used.unwrap_or_default();
@@ -76,7 +77,7 @@ impl Planner<'_> {
         let filter = RowExprs::new(filter);
         let reads_versions = filter.columns.iter().any(|&it| it >= table.layout.column_count());
         Ok((
-            Scan { table, guards, index, filter, reads_versions, prefix_bytes: None, rows },
+            Scan { table, guards, index, ids, filter, reads_versions, prefix_bytes: None, rows },
             has_order,
         ))
     }
@@ -87,7 +88,32 @@ impl Planner<'_> {
         conditions: &[Expr],
         need: &Need,
     ) -> Result<Estimate> {
+        match self.several_scans(table, conditions, need)? {
+            Some(scans) => Ok(scans.estimate),
+            None => self.estimate_one_scan(table, conditions, need),
+        }
+    }
+
+    pub(crate) fn estimate_one_scan(
+        &mut self,
+        table: &StoredTable,
+        conditions: &[Expr],
+        need: &Need,
+    ) -> Result<Estimate> {
         Ok(self.choose(table, conditions, need)?.1)
+    }
+
+    /// The best index for the conditions, if one of the `first` narrows it.
+    pub(crate) fn index_narrowed(
+        &mut self,
+        table: &StoredTable,
+        conditions: &[Expr],
+        first: usize,
+    ) -> Result<Option<Oid>> {
+        let route = self.choose(table, conditions, &Need::ROWS)?.0;
+        Ok(route
+            .filter(|route| route.used.iter().any(|&(at, _)| at < first))
+            .map(|route| route.scan.index.oid))
     }
 
     fn choose(
@@ -96,6 +122,13 @@ impl Planner<'_> {
         conditions: &[Expr],
         need: &Need,
     ) -> Result<(Option<Route>, Estimate)> {
+        if let Some(ids) = row_ids(table, conditions) {
+            let rows = KeyRange::At(ids, KeyRange::All.into()).seeks();
+            return Ok((
+                None,
+                Estimate { rows, startup: 0.0, cost: rows * cost::FETCH, has_order: false },
+            ));
+        }
         let mut routes = Vec::new();
         for index in &table.definition.indexes {
             if self.host.can_read(index)
@@ -172,6 +205,16 @@ impl Planner<'_> {
         let keys = keys.map(|((value, &ty), part)| Key { value, ty, order: part.order });
         Ok(computed.has_all_that_meet(conditions).then(|| keys.collect()))
     }
+}
+
+/// The values that the conditions allow for `ctid`, if they name them.
+pub(crate) fn row_ids(table: &StoredTable, conditions: &[Expr]) -> Option<KeyValue> {
+    let key = Key {
+        value: Expr::Column(table.layout.column_count()),
+        ty: Type::Tid,
+        order: SortOrder::ASCENDING,
+    };
+    conditions.iter().find_map(|condition| key.value_in(condition))
 }
 
 fn check_populated(table: &Table) -> Result<()> {

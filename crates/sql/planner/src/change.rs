@@ -214,8 +214,12 @@ impl Planner<'_> {
         let has_join = input.filter.into_iter().flat_map(conjuncts).any(|it| as_join(it).is_some());
         let conditions = self.conditions(input.filter)?;
         let rows = match input.from {
-            Some(Source::Table(table)) if !has_join && !table.reaches_descendants() => {
-                let table = StoredTable::new(table.clone())?;
+            Some(Source::Table(table))
+                if !has_join
+                    && !table.reaches_descendants()
+                    && let table = StoredTable::new(table.clone())?
+                    && self.several_scans(&table, &conditions, &Need::ROWS)?.is_none() =>
+            {
                 TargetRows::Scan(Box::new(self.scan(table, conditions.clone(), &Need::ROWS)?.0))
             }
             _ => {

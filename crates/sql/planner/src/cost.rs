@@ -15,6 +15,13 @@ pub const FETCH: f64 = 10.0;
 pub const HASH_TABLE: f64 = 40.0;
 pub const HASH_BUILD: f64 = 4.0;
 pub const HASH_PROBE: f64 = 2.0;
+/// From about this many rows on, a hash table outgrows the usual `work_mem`.
+pub const HASH_ROWS: f64 = 100_000.0;
+/// Sorting a row of such a join on disk.
+pub const SPILL: f64 = 6.0;
+pub const MERGE: f64 = 2.0;
+/// Reading an entry of an index, without its row.
+pub const ENTRY: f64 = 2.0;
 /// Starting the inner side of a loop join.
 pub const LOOP: f64 = 8.0;
 pub const JOINED_ROW: f64 = 1.0;

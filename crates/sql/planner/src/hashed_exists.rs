@@ -7,7 +7,11 @@ impl Planner<'_> {
     /// `None` unless only equalities tie the subquery to the row.
     pub(crate) fn hashed_exists(&mut self, exists: &Subquery) -> Option<Expr> {
         let Node::Scan { scan, .. } = &exists.node else { return None };
-        if scan.index.is_some() || exists.is_volatile || scan.guards.iter().any(Expr::reads_outer) {
+        if scan.index.is_some()
+            || scan.ids.is_some()
+            || exists.is_volatile
+            || scan.guards.iter().any(Expr::reads_outer)
+        {
             return None;
         }
         let (mut ties, mut filter): (Vec<_>, Vec<_>) =

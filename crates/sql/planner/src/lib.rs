@@ -9,6 +9,7 @@
 //! It must not know syntax, and it reads of a table only a sample (`statistics`).
 
 mod access;
+mod alternatives;
 mod change;
 mod change_plan;
 mod columns;

@@ -100,6 +100,8 @@ pub struct HashJoin {
     pub probe: HashSide,
     pub build: HashSide,
     pub key_types: Vec<Type>,
+    /// Both sides come in the order of their keys, so it merges them, and keeps the probe side's order.
+    pub is_sorted: bool,
     /// What a match needs besides equal keys. Its row is the probe side's, then the build side's.
     pub conditions: RowExprs,
     /// The columns of that row to yield.
@@ -175,8 +177,9 @@ pub struct Scan {
     pub table: StoredTable,
     /// The conditions that do not depend on the row. They are checked once.
     pub guards: Vec<Expr>,
-    /// Without one, the whole table is read.
     pub index: Option<IndexScan>,
+    /// The only rows to read. With neither these nor an index, the whole table is read.
+    pub ids: Option<Box<KeyValue>>,
     /// The conditions that the index does not ensure.
     pub filter: RowExprs,
     /// How much of each row is read, if not all of it.

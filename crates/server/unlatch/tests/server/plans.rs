@@ -51,6 +51,19 @@ fn choices_follow_the_data() {
         ),
         ("SELECT * FROM sale WHERE state = 'open'", "Index Scan using by_state on sale"),
         ("SELECT * FROM sale WHERE state = 'done'", "Seq Scan on sale"),
+        ("DELETE FROM sale WHERE ctid = '(0,1)'", "Delete on sale, Tid Scan on sale"),
+        (
+            "SELECT * FROM sale WHERE id = 1 OR person = 2",
+            "Append, Index Scan using sale_pkey on sale, Index Scan using by_person on sale",
+        ),
+        (
+            "SELECT * FROM (SELECT id, name FROM person UNION ALL SELECT id, state FROM sale) s WHERE id = 1",
+            "Filter, Append, Index Scan using person_pkey on person, Index Scan using sale_pkey on sale",
+        ),
+        (
+            "SELECT a.id FROM sale a JOIN sale b ON a.id = b.person ORDER BY 1",
+            "Merge Join, Index Only Scan using sale_pkey on sale, Index Only Scan using by_person on sale",
+        ),
         ("SELECT * FROM sale WHERE id = ANY ('{1,2}')", "Index Scan using sale_pkey on sale"),
         ("SELECT * FROM sale WHERE id < 5 OR id > 5990", "Index Scan using sale_pkey on sale"),
         (

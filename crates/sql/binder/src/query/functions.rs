@@ -38,8 +38,12 @@ impl Binder<'_> {
                 ),
                 Some(shape) => {
                     for (number, (place, field)) in shape.fields().iter().enumerate() {
-                        let stated = call.definitions.get(number).and_then(|it| it.colname());
-                        add(stated.unwrap_or(&field.name), result.clone().field(place, field));
+                        let (stated, mut value) =
+                            (call.definitions.get(number), result.clone().field(place, field));
+                        if stated.is_some() {
+                            value = self.constrained(value)?;
+                        }
+                        add(stated.and_then(|it| it.colname()).unwrap_or(&field.name), value);
                     }
                 }
             }

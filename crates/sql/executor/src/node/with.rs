@@ -2,7 +2,8 @@
 
 use super::{State, next};
 use crate::execution::Scope;
-use crate::key_index::{KeyIndex, NO_ROW, encode_whole_key};
+use crate::key_index::encode_whole_key;
+use crate::key_set::KeySet;
 use crate::row_store::RowStore;
 use crate::{Batch, Host, change};
 use std::cell::RefCell;
@@ -56,7 +57,7 @@ pub struct Recursing {
     /// The rows of this round, which are the working table of the next.
     found: RowStore,
     next_row: usize,
-    seen: KeyIndex,
+    seen: KeySet,
     key: Vec<u8>,
 }
 
@@ -79,9 +80,15 @@ impl Recursing {
             match next(node, &mut self.input, wanted, scope, host)? {
                 Some(batch) => {
                     for row in 0..batch.rows {
-                        if plan.keeps_duplicates
-                            || is_new(&mut self.seen, &mut self.key, plan, batch, row)?
-                        {
+                        if !plan.keeps_duplicates {
+                            let values = plan
+                                .types
+                                .iter()
+                                .enumerate()
+                                .map(|(at, &ty)| (ty, batch.value(row, at)));
+                            encode_whole_key(values, &mut self.key);
+                        }
+                        if plan.keeps_duplicates || self.seen.insert(&self.key, host)? {
                             self.found.push(|column| batch.value(row, column), host)?;
                         }
                     }
@@ -99,22 +106,4 @@ impl Recursing {
         }
         Ok(self.found.read(&mut self.next_row, wanted, scope.arena)?.or(Some(Batch::EMPTY)))
     }
-}
-
-fn is_new(
-    seen: &mut KeyIndex,
-    key: &mut Vec<u8>,
-    plan: &Recursion,
-    batch: Batch<'_>,
-    row: usize,
-) -> Result<bool> {
-    encode_whole_key(
-        plan.types.iter().enumerate().map(|(at, &ty)| (ty, batch.value(row, at))),
-        key,
-    );
-    let is_new = seen.find(key) == NO_ROW;
-    if is_new {
-        seen.push(Some(key))?;
-    }
-    Ok(is_new)
 }

@@ -2,6 +2,7 @@
 
 use crate::Host;
 use crate::execution::Scope;
+use unlatch_engine::RowId;
 use unlatch_planner::{Expr, KeyBound, KeyRange, KeyValue};
 use unlatch_types::{Array, Datum, Result, SortOrder, Type, key};
 
@@ -113,6 +114,16 @@ impl<'a> Keys<'a, '_> {
             }
         }
         Ok(())
+    }
+
+    /// The parts of a table that hold the rows with these ids, the first to be read last.
+    pub fn rows(&mut self, ids: &'a KeyValue) -> Result<Vec<Span>> {
+        let ids = self.values(ids)?.into_iter().filter(|id| !id.is_null());
+        let mut spans: Vec<_> =
+            ids.map(|id| starting_with(RowId(id.as_int() as u64).to_key().into())).collect();
+        spans.sort_unstable_by(|one, other| other.cmp(one));
+        spans.dedup();
+        Ok(spans)
     }
 
     pub fn values(&mut self, values: &'a KeyValue) -> Result<Vec<Datum<'a>>> {

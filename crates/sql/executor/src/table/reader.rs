@@ -72,6 +72,10 @@ impl Reader {
         }
         reader.has_more = match &scan.index {
             Some(index) => reader.seek(scan, index, scope, host)?,
+            None if let Some(ids) = &scan.ids => {
+                reader.spans = Keys { columns: &[], scope, host }.rows(ids)?;
+                false
+            }
             None => {
                 reader.cursor.seek(scan.table.tree, &[], None, Direction::Forward);
                 if let Some(bytes) = scan.prefix_bytes {
@@ -183,10 +187,12 @@ impl Reader {
         host: &mut dyn Host,
     ) -> Result<bool> {
         if !self.has_more {
-            let (Some(index), Some((from, below))) = (&scan.index, self.spans.pop()) else {
-                return Ok(false);
-            };
-            self.cursor.seek(index.tree, &from, Some(&below), direction(index));
+            let Some((from, below)) = self.spans.pop() else { return Ok(false) };
+            let (tree, direction) = scan
+                .index
+                .as_ref()
+                .map_or((scan.table.tree, Direction::Forward), |it| (it.tree, direction(it)));
+            self.cursor.seek(tree, &from, Some(&below), direction);
         }
         self.fetch_entries = (self.fetch_entries * 2).clamp(wanted, MAX_FETCH_ENTRIES);
         let snapshot = scope.inputs.snapshot()?;

@@ -203,6 +203,9 @@ impl<'a> Describer<'a> {
             let conditions = self.index_conditions(index, &keys, &mut entry)?;
             entry.detail("Index Cond", &conditions, " AND ");
         }
+        if scan.ids.is_some() {
+            entry.kind = "Tid Scan";
+        }
         let guards = self.texts(&scan.guards, &[], &mut entry)?;
         entry.detail("One-Time Filter", &guards, " AND ");
         let names = entry.names(scan.filter.columns.iter().copied());
@@ -223,14 +226,18 @@ impl<'a> Describer<'a> {
             }
             (kind, _) => format!("{kind:?}"),
         };
-        let method = if join.key_types.is_empty() { "Nested Loop" } else { "Hash Join" };
+        let (method, label) = match (join.key_types.is_empty(), join.is_sorted) {
+            (true, _) => ("Nested Loop", ""),
+            (_, true) => ("Merge Join", "Merge Cond"),
+            _ => ("Hash Join", "Hash Cond"),
+        };
         let mut entry =
             Entry { inputs: vec![probe, build], columns: names.concat(), ..Entry::new(method) };
         let probe = self.texts(&join.probe.keys, &names[0], &mut entry)?;
         let build = self.texts(&join.build.keys, &names[1], &mut entry)?;
         let keys: Vec<_> =
             probe.iter().zip(build).map(|(one, other)| format!("({one} = {other})")).collect();
-        entry.detail("Hash Cond", &keys, " AND ");
+        entry.detail(label, &keys, " AND ");
         let names = entry.names(join.conditions.columns.iter().copied());
         let conditions = self.texts(&join.conditions.values, &names, &mut entry)?;
         entry.detail("Join Filter", &conditions, " AND ");

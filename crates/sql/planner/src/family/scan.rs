@@ -48,6 +48,13 @@ impl Planner<'_> {
         if table.definition.reaches_descendants() {
             return self.read_family(&table, conditions, need, values);
         }
+        if let Some(scans) = self.several_scans(&table, &conditions, need)? {
+            let scans = scans
+                .conditions
+                .into_iter()
+                .map(|it| Ok(read(self.scan(table.clone(), it, &Need::ROWS)?.0, values.clone())));
+            return Ok((Node::Append(scans.collect::<Result<_>>()?), false));
+        }
         let (scan, has_order) = self.scan(table, conditions, need)?;
         Ok((read(scan, values), has_order))
     }

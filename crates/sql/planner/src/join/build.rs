@@ -2,7 +2,9 @@
 
 use super::Joiner;
 use super::graph::{ConditionId, Origin};
+use super::merge::sorted_by;
 use super::path::{Path, Step};
+use crate::access::Need;
 use crate::expression::position_or_push;
 use crate::query::{compute, distinct, filter};
 use crate::{Expr, HashJoin, HashSide, JoinKind, Keep, LoopJoin, Node, RowExprs};
@@ -15,11 +17,17 @@ impl Joiner<'_, '_> {
         SqlError::check_stack()?;
         Ok(match &path.step {
             &Step::Scan { relation, ref conditions, is_first } => {
-                let first = self.graph.relations[relation].columns.start;
-                let conditions = self.table_conditions(relation, conditions, true);
-                let need = self.need_of(relation, is_first);
-                let values = needed.iter().map(|column| Expr::Column(column - first)).collect();
-                self.planner.read_table(self.table(relation)?.clone(), conditions, &need, values)?.0
+                self.read(relation, conditions, &self.need_of(relation, is_first), needed)?.0
+            }
+            &Step::Sorted { relation, ref conditions, column } => {
+                match self.read(relation, conditions, &sorted_by(column), needed)? {
+                    (node, true) => node,
+                    _ => return Err(SqlError::internal("a side of a merge join has no order")),
+                }
+            }
+            Step::Merge { kind, sides, on } => {
+                let join = self.hash_join(*kind, sides, on.split_at(1), false, needed)?;
+                Node::HashJoin(Box::new(HashJoin { rows: path.rows, is_sorted: true, ..join }))
             }
             &Step::Computed(relation) => {
                 let relation = &mut self.graph.relations[relation];
@@ -51,7 +59,7 @@ impl Joiner<'_, '_> {
                 distinct(self.build(input, &columns)?, types)
             }
             Step::Hash { kind, sides, on, builds_left } => {
-                let join = self.hash_join(*kind, sides, on, *builds_left, needed)?;
+                let join = self.hash_join(*kind, sides, (on, &[]), *builds_left, needed)?;
                 Node::HashJoin(Box::new(HashJoin { rows: path.rows, ..join }))
             }
             Step::Loop { kind, outer, inner } => {
@@ -59,6 +67,19 @@ impl Joiner<'_, '_> {
                 Node::LoopJoin(Box::new(LoopJoin { rows: path.rows, ..join }))
             }
         })
+    }
+
+    fn read(
+        &mut self,
+        relation: usize,
+        conditions: &[ConditionId],
+        need: &Need,
+        needed: &[usize],
+    ) -> Result<(Node, bool)> {
+        let first = self.graph.relations[relation].columns.start;
+        let conditions = self.table_conditions(relation, conditions, true);
+        let values = needed.iter().map(|column| Expr::Column(column - first)).collect();
+        self.planner.read_table(self.table(relation)?.clone(), conditions, need, values)
     }
 
     /// Makes an expression read the `columns` of a path, to which it adds. Any others come from
@@ -84,11 +105,12 @@ impl Joiner<'_, '_> {
         needed.iter().copied().filter(|&column| self.yields(path, column)).collect()
     }
 
+    /// Its keys come from the conditions `on`, and not from the `others`.
     fn hash_join(
         &mut self,
         kind: JoinKind,
         [left, right]: &[Rc<Path>; 2],
-        on: &[ConditionId],
+        (on, others): (&[ConditionId], &[ConditionId]),
         builds_left: bool,
         needed: &[usize],
     ) -> Result<HashJoin> {
@@ -118,6 +140,7 @@ impl Joiner<'_, '_> {
             }
             key_types.push(ty);
         }
+        rest.extend(others.iter().map(|&id| self.graph.conditions[id].expr.clone()));
         for expr in &mut rest {
             expr.replace_columns(|column| {
                 let Some(at) = (0..2).find(|&at| self.yields(paths[at], column)) else {
@@ -135,7 +158,16 @@ impl Joiner<'_, '_> {
             Result::<_>::Ok(HashSide { input, width: columns[at].len(), keys, keep: keeps[at] })
         };
         let (probe, build, columns) = (side(0)?, side(1)?, positions(needed, &row));
-        Ok(HashJoin { kind, probe, build, key_types, conditions, columns, rows: 0.0 })
+        Ok(HashJoin {
+            kind,
+            probe,
+            build,
+            key_types,
+            is_sorted: false,
+            conditions,
+            columns,
+            rows: 0.0,
+        })
     }
 
     fn loop_join(

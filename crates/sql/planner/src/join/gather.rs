@@ -1,7 +1,7 @@
 //! Turns FROM and WHERE into a [`Group`], merging in the subqueries that can be joined instead.
 
 use super::graph::{ConditionId, Graph, Group, Item, Origin};
-use super::push_down::push_down;
+use super::push_down::{push_down, push_into_sides, wraps_set_operation};
 use crate::subquery::output_counts;
 use crate::{Expr, JoinKind, Node, Planner, StoredTable};
 use unlatch_binder::{self as bound, ExprKind, Quantified, Select, Source};
@@ -112,6 +112,10 @@ impl Planner<'_> {
                 let origin = Origin::Table(StoredTable::new(table.clone())?);
                 self.relation(source.width(), origin, group)
             }
+            Source::SetOperation(operation) => {
+                let operation = push_into_sides(operation, place.filter, self.row().len());
+                self.computed(source.width(), group, |planner| planner.set_operation(&operation))?
+            }
             _ => self.computed(source.width(), group, |planner| planner.source_node(source))?,
         };
         self.row().extend(values);
@@ -129,10 +133,10 @@ impl Planner<'_> {
                 rows.iter().map(|row| self.lower_sideways(row)).collect::<Result<_>>()?,
             ),
             Source::Functions(rows) => self.function_rows(rows)?,
-            Source::SetOperation(operation) => self.set_operation(operation)?,
+
             Source::Shared(shared) => self.shared(shared)?,
             Source::WorkingTable(table) => self.working_table(table)?,
-            Source::Subquery(_) | Source::Join(_) => {
+            Source::Subquery(_) | Source::Join(_) | Source::SetOperation(_) => {
                 return Err(SqlError::internal("a source is planned apart from its graph"));
             }
         })
@@ -180,11 +184,12 @@ impl Planner<'_> {
             && query.order.is_empty()
             && !(is_computed && copies > MAX_COPIES)
             && (!place.is_nullable || used.iter().all(|value| follows_nulls(value)));
+        let filter = place.filter.filter(|_| !merges || wraps_set_operation(query));
+        let query = push_down(query, filter, self.row().len());
         if !merges {
-            let query = push_down(query, place.filter, self.row().len());
             return self.computed(uses.len(), group, |planner| planner.nested(&query));
         }
-        let mut values = self.merge(query, &used, Place { copies, ..place }, group)?.into_iter();
+        let mut values = self.merge(&query, &used, Place { copies, ..place }, group)?.into_iter();
         let value = |&uses: &usize| if uses > 0 { values.next() } else { None };
         Ok(uses.iter().map(value).map(|value| value.unwrap_or(Expr::NULL)).collect())
     }

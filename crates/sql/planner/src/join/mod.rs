@@ -8,6 +8,7 @@ mod estimate;
 mod gather;
 mod graph;
 mod lookup;
+mod merge;
 mod path;
 mod push_down;
 mod rewrite;
@@ -32,6 +33,8 @@ struct Joiner<'p, 'h> {
     graph: Graph,
     /// In the graph's columns.
     need: Need,
+    /// What the query computes from each row.
+    values: Vec<Expr>,
     /// For each relation.
     statistics: Vec<Option<Arc<Statistics>>>,
 }
@@ -50,6 +53,7 @@ impl Planner<'_> {
         self.graphs.push(Graph::default());
         let values = self.gather(input, values, Place::TOP, &mut group);
         let (mut graph, values) = (self.graphs.pop().unwrap_or_default(), values?);
+        graph.lift_conditions(&mut group)?;
         graph.rewrite(&mut group, &Set::default())?;
 
         let order = keys.iter().map(|&SortKey { column, ty, order }| Ordering {
@@ -58,14 +62,16 @@ impl Planner<'_> {
             order,
         });
         let need = Need { order: order.collect(), wanted, skips_nulls: false };
-        let mut joiner = Joiner { planner: self, graph, need, statistics: Vec::new() };
+        let mut joiner = Joiner { planner: self, graph, need, values, statistics: Vec::new() };
         joiner.load_statistics()?;
         joiner.planner.has_guessed = false;
         let path = joiner.search(&group, &[], 0)?;
         joiner.planner.depends_on_values |=
             joiner.planner.has_guessed && joiner.statistics.len() > 1;
         let mut columns = Vec::new();
-        let values = values.into_iter().map(|value| joiner.localize(value, &path, &mut columns));
+        let values = std::mem::take(&mut joiner.values)
+            .into_iter()
+            .map(|value| joiner.localize(value, &path, &mut columns));
         let values: Vec<Expr> = values.collect();
         let node = joiner.build(&path, &columns)?;
         Ok((compute(node, values), path.is_ordered || keys.is_empty()))

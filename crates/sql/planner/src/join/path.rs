@@ -39,6 +39,18 @@ pub(super) enum Step {
         on: Vec<ConditionId>,
         builds_left: bool,
     },
+    /// A scan in the order of a column, which is one of the table's.
+    Sorted {
+        relation: usize,
+        conditions: Vec<ConditionId>,
+        column: (usize, Type),
+    },
+    /// Its sides are sorted by the operands of the first condition.
+    Merge {
+        kind: JoinKind,
+        sides: [Rc<Path>; 2],
+        on: Vec<ConditionId>,
+    },
     /// The conditions are the inner side's own.
     Loop {
         kind: JoinKind,
@@ -79,7 +91,9 @@ impl Path {
     ) -> Self {
         let builds_left = sides[0].rows * 2.0 < sides[1].rows;
         let (build, probe) = (&sides[usize::from(!builds_left)], &sides[usize::from(builds_left)]);
-        let building = build.cost + build.rows * cost::HASH_BUILD + cost::HASH_TABLE;
+        let spilled = if build.rows > cost::HASH_ROWS { build.rows + probe.rows } else { 0.0 };
+        let building =
+            build.cost + build.rows * cost::HASH_BUILD + cost::HASH_TABLE + spilled * cost::SPILL;
         Self {
             relations: build.relations.union(&probe.relations),
             rows,

@@ -1,11 +1,13 @@
-//! Copies conditions into a subquery that cannot be merged, so that it can use an index for them.
+//! Copies conditions into a set operation, or a subquery that cannot be merged, so that it can use an index for them.
 //!
 //! Only comparisons of a column with a fixed value are copied. They cannot fail, and they treat
 //! alike the values that a grouping takes for equal.
 
 use super::gather::conjuncts;
 use std::borrow::Cow;
-use unlatch_binder::{Distinct, Expr, ExprKind, Select};
+use unlatch_binder::{
+    Distinct, Expr, ExprKind, Select, SetKind, SetOperation, SetRows, SetSide, Source,
+};
 use unlatch_types::Type;
 
 /// The subquery, whose columns start at `first` in the row that `filter` reads.
@@ -14,14 +16,64 @@ pub(super) fn push_down<'a>(
     filter: Option<&Expr>,
     first: usize,
 ) -> Cow<'a, Select> {
+    push_into(query, filter, &|column| column.checked_sub(first))
+}
+
+/// Likewise for a set operation, all of whose sides get the conditions.
+pub(super) fn push_into_sides<'a>(
+    operation: &'a SetOperation,
+    filter: Option<&Expr>,
+    first: usize,
+) -> Cow<'a, SetOperation> {
+    let mut operation = Cow::Borrowed(operation);
+    if filter.is_some() {
+        push_into_all(operation.to_mut(), filter, &|column| column.checked_sub(first));
+    }
+    operation
+}
+
+/// Whether a query only passes on rows of a set operation.
+pub(super) fn wraps_set_operation(query: &Select) -> bool {
+    match &query.from {
+        Some(Source::Subquery(inner)) => wraps_set_operation(inner),
+        from => matches!(from, Some(Source::SetOperation(_))),
+    }
+}
+
+/// Tells which of a source's columns a column of the filter's row is.
+type Own<'a> = &'a dyn Fn(usize) -> Option<usize>;
+
+fn push_into_all(operation: &mut SetOperation, filter: Option<&Expr>, own: Own) {
+    if let SetKind::Recursion(_) = operation.kind {
+        return;
+    }
+    for SetSide { rows, values } in &mut operation.sides {
+        let own = |column| position(values.get(own(column)?)?);
+        match rows {
+            SetRows::Operation(inner) => push_into_all(inner, filter, &own),
+            SetRows::Query(query) => {
+                if let Cow::Owned(narrower) = push_into(query, filter, &own) {
+                    **query = narrower;
+                }
+            }
+        }
+    }
+}
+
+fn position(value: &Expr) -> Option<usize> {
+    match value.kind {
+        ExprKind::Column { depth: 0, index } => Some(index),
+        _ => None,
+    }
+}
+
+fn push_into<'a>(query: &'a Select, filter: Option<&Expr>, own: Own) -> Cow<'a, Select> {
     let mut query = Cow::Borrowed(query);
     if query.limit.is_some() || query.offset.is_some() {
         return query;
     }
     for condition in filter.into_iter().flat_map(conjuncts) {
-        let Some(condition) =
-            translate(condition, &|column| input_of(&query, column.checked_sub(first)?))
-        else {
+        let Some(condition) = translate(condition, &|column| input_of(&query, own(column)?)) else {
             continue;
         };
         let filter = &mut query.to_mut().filter;
@@ -33,10 +85,6 @@ pub(super) fn push_down<'a>(
 
 /// The column of the subquery's FROM that one of its own is, if rows can be left out by its value.
 fn input_of(query: &Select, column: usize) -> Option<usize> {
-    let position = |value: &Expr| match value.kind {
-        ExprKind::Column { depth: 0, index } => Some(index),
-        _ => None,
-    };
     let input = position(query.output.values[..query.output.columns.len()].get(column)?)?;
     // The rows that a window or DISTINCT ON looks at together must stay or go together.
     let mut is_shared = match query.distinct {

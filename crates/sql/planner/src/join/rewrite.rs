@@ -1,6 +1,6 @@
 //! Rewrites a group into an equal one that leaves the search more choices.
 
-use super::graph::{ConditionId, Graph, Group, Item, Origin};
+use super::graph::{Condition, ConditionId, Graph, Group, Item, Origin};
 use super::set::Set;
 use crate::{Expr, JoinKind, Node};
 use unlatch_types::{Result, SqlError, Type};
@@ -15,6 +15,33 @@ struct Class {
 }
 
 impl Graph {
+    /// Takes out of each semi join the conditions that mention none of its right side. They then
+    /// filter the left side once, and not once for each pair of rows.
+    pub(super) fn lift_conditions(&self, group: &mut Group) -> Result<()> {
+        SqlError::check_stack()?;
+        for item in &mut group.items {
+            match item {
+                Item::Relation(_) => {}
+                Item::Full { sides, .. } => {
+                    sides.iter_mut().try_for_each(|side| self.lift_conditions(side))?
+                }
+                Item::Attached { kind, group: inner, .. } => {
+                    self.lift_conditions(inner)?;
+                    let own = inner.relations();
+                    let is_foreign = |id: &mut ConditionId| {
+                        let Condition { relations, is_volatile, .. } = &self.conditions[*id];
+                        *kind == JoinKind::Semi
+                            && !is_volatile
+                            && !relations.is_empty()
+                            && !relations.meets(&own)
+                    };
+                    group.conditions.extend(inner.conditions.extract_if(.., is_foreign));
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// `rejected` are the relations whose rows of NULLs the group's user would discard.
     pub(super) fn rewrite(&mut self, group: &mut Group, rejected: &Set) -> Result<()> {
         SqlError::check_stack()?;

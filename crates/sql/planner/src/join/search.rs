@@ -8,7 +8,8 @@ use super::Joiner;
 use super::graph::{ConditionId, Group, Item, Origin};
 use super::path::{Path, Step};
 use super::set::Set;
-use crate::{Expr, JoinKind, Node, cost};
+use crate::access::row_ids;
+use crate::{Expr, JoinKind, Node, StoredTable, cost};
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
 use unlatch_types::{Result, SqlError};
@@ -270,8 +271,13 @@ impl Joiner<'_, '_> {
             let pairs = outer.rows * right.rows * self.join_selectivity(&keys);
             let hash = Path::hash(kind, [outer.clone(), right.clone()], on.clone(), pairs, rows);
             paths.push(self.filtered(Rc::new(hash), after.clone()));
+            if let Some(merge) = self.merge_path(kind, [outer, right], &on, rows, depth == 0)? {
+                paths.push(self.filtered(Rc::new(merge), after.clone()));
+            }
         }
-        let can_seek = !on.is_empty() && early.is_none() && self.can_seek(member.item, depth);
+        let can_seek = !on.is_empty()
+            && early.is_none()
+            && (self.can_seek(member.item, depth) || self.names_rows(member.item, &on));
         if member.is_lateral || can_seek {
             let inner = self.inner_path(member, on, can_seek, depth)?;
             let looped = Path::looped(kind, outer.clone(), inner, rows);
@@ -298,6 +304,17 @@ impl Joiner<'_, '_> {
                     && group.items.iter().all(|item| self.can_seek(item, depth + 1))
             }
             Item::Full { .. } => false,
+        }
+    }
+
+    /// Whether the item is a stored table, and the conditions give the `ctid` of its rows.
+    fn names_rows(&mut self, item: &Item, on: &[ConditionId]) -> bool {
+        let &Item::Relation(relation) = item else { return false };
+        let has_ids =
+            |table: &StoredTable| table.definition.columns.len() > table.layout.column_count();
+        self.table(relation).is_ok_and(has_ids) && {
+            let conditions = self.table_conditions(relation, on, false);
+            self.table(relation).is_ok_and(|table| row_ids(table, &conditions).is_some())
         }
     }
 

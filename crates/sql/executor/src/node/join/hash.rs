@@ -3,9 +3,10 @@
 //! The build side's rows are put in a table, and the probe side's look up their matches. If the
 //! table outgrows `work_mem`, the join becomes a [`Merge`], which fills it a part at a time.
 
-use super::merge::{Merge, Spill};
+use super::merge::Merge;
+use super::stream::{Spill, encode_join_key};
 use crate::execution::Scope;
-use crate::key_index::{KeyIndex, NO_ROW, encode_key};
+use crate::key_index::{KeyIndex, NO_ROW};
 use crate::node::{self, State};
 use crate::rows::Rows;
 use crate::{Batch, Host};
@@ -31,6 +32,8 @@ pub struct Probes {
     pub rows: Rows,
     /// For each, the next row of the table to try.
     pub candidates: Vec<u32>,
+    /// If they are among those that a [`Merge`] keeps, the number of the first.
+    pub first_held: Option<usize>,
 }
 
 /// A row of the probes and one of the table. Either may be [`NO_ROW`].
@@ -56,17 +59,19 @@ pub struct Hashing {
 impl Hashing {
     pub fn open(plan: &HashJoin, scope: &Scope, host: &mut dyn Host) -> Result<State> {
         let (mut join, mut spill) = (Box::<Self>::default(), None::<Spill>);
+        if plan.is_sorted {
+            return join.merging(plan, None, scope, host);
+        }
         let Self { table, key, .. } = &mut *join;
         table.rows.reset(plan.build.width);
-        // With one key for all rows, sorting would not divide them.
-        let budget_bytes = if plan.key_types.is_empty() { usize::MAX } else { host.work_bytes() };
+        let budget_bytes = host.work_bytes();
         node::drain_all(&plan.build.input, scope, host, |batch, scope, host| {
             if let Some(spill) = &mut spill {
                 return spill.add(plan, &plan.build, batch, scope, host);
             }
             let keys = scope.project(&plan.build.keys, batch, host)?;
             for row in 0..batch.rows {
-                let has_key = encode_key(&plan.key_types, keys, row, key);
+                let has_key = encode_join_key(plan, keys, row, key);
                 if has_key || plan.build.keep == Keep::Unmatched {
                     table.rows.push(batch, row);
                     table.index.push(has_key.then_some(key))?;
@@ -77,17 +82,28 @@ impl Hashing {
             }
             Ok(())
         })?;
-        match spill {
-            Some(spill) => {
-                join.merge = Some(Merge::start(plan, spill, scope, host)?);
-                join.next_table(plan, host)?;
-            }
-            None if join.table.rows.len() == 0 && plan.probe.keep != Keep::Unmatched => {
-                return Ok(State::Finished);
-            }
-            None => join.start_table(plan),
+        if spill.is_some() {
+            return join.merging(plan, spill, scope, host);
+        } else if join.table.rows.len() == 0 && plan.probe.keep != Keep::Unmatched {
+            return Ok(State::Finished);
         }
+        join.start_table(plan);
         Ok(State::HashJoin(join))
+    }
+
+    fn merging(
+        mut self: Box<Self>,
+        plan: &HashJoin,
+        build: Option<Spill>,
+        scope: &Scope,
+        host: &mut dyn Host,
+    ) -> Result<State> {
+        self.merge = Some(Merge::start(plan, build, scope, host)?);
+        Ok(if self.next_table(plan, scope, host)? {
+            State::HashJoin(self)
+        } else {
+            State::Finished
+        })
     }
 
     fn start_table(&mut self, plan: &HashJoin) {
@@ -96,9 +112,9 @@ impl Hashing {
     }
 
     /// False if there are no more rows to build on.
-    fn next_table(&mut self, plan: &HashJoin, host: &mut dyn Host) -> Result<bool> {
+    fn next_table(&mut self, plan: &HashJoin, scope: &Scope, host: &mut dyn Host) -> Result<bool> {
         let Some(merge) = &mut self.merge else { return Ok(false) };
-        let has_table = merge.fill_table(plan, &mut self.table, host)?;
+        let has_table = merge.fill_table(plan, &mut self.table, scope, host)?;
         if has_table {
             self.start_table(plan);
         }
@@ -127,7 +143,7 @@ impl Hashing {
                 let kept = rows.filter(|&row| keeps(plan.build.keep, self.matched[row]));
                 self.pairs.extend(kept.map(|row| [NO_ROW, row as u32]));
             }
-            Some(_) => return Ok(self.next_table(plan, host)?.then_some(Batch::EMPTY)),
+            Some(_) => return Ok(self.next_table(plan, scope, host)?.then_some(Batch::EMPTY)),
         }
         Ok(Some(self.batch(plan, &plan.columns, &self.pairs, scope.arena)))
     }
@@ -143,15 +159,15 @@ impl Hashing {
         let Self { table, probes, key, .. } = self;
         probes.rows.reset(plan.probe.width);
         probes.candidates.clear();
-        self.current = 0;
+        (self.current, probes.first_held) = (0, None);
         if let Some(merge) = &mut self.merge {
-            return merge.fill_probes(table, probes, wanted);
+            return merge.fill_probes(plan, table, probes, wanted, scope, host);
         }
         let batch = node::next(&plan.probe.input, &mut self.input, wanted, scope, host)?;
         let Some(batch) = batch else { return Ok(false) };
         let keys = scope.project(&plan.probe.keys, batch, host)?;
         for row in 0..batch.rows {
-            let has_key = encode_key(&plan.key_types, keys, row, key);
+            let has_key = encode_join_key(plan, keys, row, key);
             let first = if has_key { table.index.find(key) } else { NO_ROW };
             if first != NO_ROW || plan.probe.keep == Keep::Unmatched {
                 probes.rows.push(batch, row);
@@ -194,9 +210,14 @@ impl Hashing {
         }
         let passed = self.test(plan, &tried, scope, host)?;
         let mut passed = passed.iter();
-        for &pair @ [_, row] in &tried {
+        for &pair @ [probe, row] in &tried {
             if row == NO_ROW {
-                if keeps(plan.probe.keep, std::mem::take(&mut self.has_match)) {
+                let has_match = std::mem::take(&mut self.has_match);
+                let verdict = match self.merge.as_mut().zip(self.probes.first_held) {
+                    Some((merge, first)) => merge.settle(first + probe as usize, has_match),
+                    None => Some(has_match),
+                };
+                if verdict.is_some_and(|has_match| keeps(plan.probe.keep, has_match)) {
                     self.pairs.push(pair);
                 }
             } else if passed.next() != Some(&false) {

@@ -1,165 +1,154 @@
-//! The merge join, which a hash join turns into when its table does not fit in memory.
+//! The merge join. A hash join turns into one, by sorting both sides, when its table does not fit
+//! in memory.
 //!
-//! Both sides are sorted by their keys. The table then takes as many whole keys as fit, and meets
-//! the probes up to its last key. A row whose key is NULL sorts under the empty key, and is the
-//! only one of its kind.
+//! The table takes as many rows as fit, and meets the probes up to its last key. If the rows of
+//! that key go on, its probes are kept, and meet each further part of them too.
 
 use super::hash::{Probes, Table};
+use super::stream::{Spill, Stream};
+use crate::Host;
 use crate::execution::Scope;
-use crate::key_index::{NO_ROW, encode_key};
+use crate::key_index::NO_ROW;
 use crate::node::drain_all;
-use crate::rows::pack;
-use crate::sorter::{Sorted, Sorter};
-use crate::{Batch, Host};
-use unlatch_planner::{HashJoin, HashSide, Keep};
+use crate::row_store::RowStore;
+use unlatch_planner::{HashJoin, Keep};
 use unlatch_types::{Datum, Result};
 
-/// The rows of one side, on their way to being sorted.
-pub struct Spill {
-    sorter: Sorter,
-    payload: Vec<u8>,
-}
-
-impl Spill {
-    fn new(host: &dyn Host) -> Self {
-        Self { sorter: Sorter::new(host.work_bytes()), payload: Vec::new() }
-    }
-
-    pub fn of_table(table: Table, width: usize, host: &mut dyn Host) -> Result<Self> {
-        let mut keys = vec![&[][..]; table.rows.len()];
-        for (key, mut row) in table.index.chains() {
-            while row != NO_ROW {
-                keys[row as usize] = key;
-                row = table.index.next(row);
-            }
-        }
-        let mut spill = Self::new(host);
-        for (row, key) in keys.into_iter().enumerate() {
-            spill.push(key, (0..width).map(|column| table.rows.value(row, column)), host)?;
-        }
-        Ok(spill)
-    }
-
-    pub fn add<'a>(
-        &mut self,
-        plan: &HashJoin,
-        side: &'a HashSide,
-        batch: Batch<'a>,
-        scope: &Scope<'a>,
-        host: &mut dyn Host,
-    ) -> Result<()> {
-        let (keys, mut key) = (scope.project(&side.keys, batch, host)?, Vec::new());
-        for row in 0..batch.rows {
-            let values = (0..side.width).map(|column| batch.value(row, column));
-            match encode_key(&plan.key_types, keys, row, &mut key) {
-                true => self.push(&key, values, host)?,
-                false if side.keep == Keep::Unmatched => self.push(&[], values, host)?,
-                false => {}
-            }
-        }
-        Ok(())
-    }
-
-    fn push<'a>(
-        &mut self,
-        key: &[u8],
-        values: impl Iterator<Item = Datum<'a>>,
-        host: &mut dyn Host,
-    ) -> Result<()> {
-        self.payload.clear();
-        pack(values, &mut self.payload);
-        Ok(self.sorter.push(host.storage().engine(), key, &self.payload)?)
-    }
-
-    fn finish(self, host: &mut dyn Host) -> Result<Stream> {
-        let sorted = self.sorter.finish(host.storage().engine())?;
-        let mut stream = Stream { sorted, key: Vec::new(), payload: Vec::new(), has_row: false };
-        stream.advance()?;
-        Ok(stream)
-    }
-}
-
-/// Sorted rows, with the next one at hand.
-struct Stream {
-    sorted: Sorted,
-    key: Vec<u8>,
-    payload: Vec<u8>,
-    has_row: bool,
-}
-
-impl Stream {
-    fn advance(&mut self) -> Result<()> {
-        let record = self.sorted.next_record()?;
-        self.has_row = record.is_some();
-        if let Some(record) = record {
-            record.key.clone_into(&mut self.key);
-            record.payload.clone_into(&mut self.payload);
-        }
-        Ok(())
-    }
-}
+/// Sides that come sorted gain nothing from a larger table.
+const SORTED_TABLE_BYTES: usize = 32 << 10;
 
 pub struct Merge {
     build: Stream,
     probe: Stream,
+    split: Option<Split>,
+}
+
+/// A key whose rows take several tables.
+struct Split {
+    key: Vec<u8>,
+    /// Its probes, packed. `None` until they come.
+    probes: Option<RowStore>,
+    matched: Vec<bool>,
+    /// How many of them have met the current table.
+    replayed: usize,
+    is_last_part: bool,
 }
 
 impl Merge {
+    /// Without the rows of the build side, both sides must come sorted.
     pub fn start(
         plan: &HashJoin,
-        build: Spill,
+        build: Option<Spill>,
         scope: &Scope,
         host: &mut dyn Host,
     ) -> Result<Self> {
-        let (build, mut probe) = (build.finish(host)?, Spill::new(host));
-        drain_all(&plan.probe.input, scope, host, |batch, scope, host| {
-            probe.add(plan, &plan.probe, batch, scope, host)
-        })?;
-        Ok(Self { build, probe: probe.finish(host)? })
+        let (mut build, mut probe) = match build {
+            None => (Stream::default(), Stream::default()),
+            Some(build) => {
+                let (build, mut probe) = (build.finish(host)?, Spill::new(host));
+                drain_all(&plan.probe.input, scope, host, |batch, scope, host| {
+                    probe.add(plan, &plan.probe, batch, scope, host)
+                })?;
+                (build, probe.finish(host)?)
+            }
+        };
+        build.advance(plan, &plan.build, scope, host)?;
+        probe.advance(plan, &plan.probe, scope, host)?;
+        Ok(Self { build, probe, split: None })
     }
 
-    /// Replaces the table's rows with the next ones. False if there are none.
+    /// Replaces the table's rows with the next ones. False if no more rows can come of the join.
     pub fn fill_table(
         &mut self,
         plan: &HashJoin,
         table: &mut Table,
+        scope: &Scope,
         host: &mut dyn Host,
     ) -> Result<bool> {
-        let (build, budget_bytes) = (&mut self.build, host.work_bytes());
-        if !build.has_row {
+        let Self { build, probe, split } = self;
+        split.take_if(|split| split.is_last_part);
+        let has_probes = probe.has_row || split.is_some();
+        let is_needed = |side: &Keep| *side == Keep::Unmatched;
+        if !(build.has_row && (has_probes || is_needed(&plan.build.keep))
+            || probe.has_row && is_needed(&plan.probe.keep))
+        {
             return Ok(false);
         }
         table.rows.reset(plan.build.width);
         table.index.clear();
+        let room = if plan.is_sorted { SORTED_TABLE_BYTES } else { host.work_bytes() };
         while build.has_row
-            && (table.held_bytes() <= budget_bytes || table.index.find(&build.key) != NO_ROW)
+            && table.held_bytes() <= room
+            && split.as_ref().is_none_or(|it| it.key == build.key)
         {
             table.rows.push_packed(&build.payload)?;
             table.index.push(Some(&build.key[..]).filter(|key| !key.is_empty()))?;
-            build.advance()?;
+            build.advance(plan, &plan.build, scope, host)?;
             if table.rows.len().is_multiple_of(1024) {
                 host.check_interrupts()?;
             }
         }
+        let goes_on = build.has_row && table.index.find(&build.key) != NO_ROW;
+        match split {
+            Some(split) => (split.replayed, split.is_last_part) = (0, !goes_on),
+            None if goes_on => {
+                *split = Some(Split {
+                    key: build.key.clone(),
+                    probes: None,
+                    matched: Vec::new(),
+                    replayed: 0,
+                    is_last_part: false,
+                });
+            }
+            None => {}
+        }
         Ok(true)
     }
 
-    /// Adds the next probes that no later table could match. False if there are none.
+    /// Adds the next probes for the table. False if there are none.
     pub fn fill_probes(
         &mut self,
+        plan: &HashJoin,
         table: &Table,
         probes: &mut Probes,
         wanted: usize,
+        scope: &Scope,
+        host: &mut dyn Host,
     ) -> Result<bool> {
-        let Self { build, probe } = self;
-        while probes.rows.len() < wanted
-            && probe.has_row
-            && (!build.has_row || probe.key < build.key)
+        let Self { build, probe, split } = self;
+        let is_due = |probe: &Stream| probe.has_row && (!build.has_row || probe.key < build.key);
+        if let Some(split) = split.as_mut().filter(|split| split.probes.is_some() || !is_due(probe))
         {
+            let held = split.probes.get_or_insert_with(|| RowStore::new(1));
+            while probe.has_row && probe.key == split.key {
+                held.push(|_| Datum::Bytes(&probe.payload), host)?;
+                probe.advance(plan, &plan.probe, scope, host)?;
+                host.check_interrupts()?;
+            }
+            split.matched.resize(held.len(), false);
+            let rows = split.replayed..held.len().min(split.replayed + wanted);
+            if !rows.is_empty() {
+                (probes.first_held, split.replayed) = (Some(rows.start), rows.end);
+                probes.candidates.resize(rows.len(), table.index.find(&split.key));
+                return rows
+                    .into_iter()
+                    .try_for_each(|row| probes.rows.push_packed(held.value(row, 0)?.as_bytes()))
+                    .map(|()| true);
+            }
+        }
+        while probes.rows.len() < wanted && is_due(probe) {
             probes.rows.push_packed(&probe.payload)?;
             probes.candidates.push(table.index.find(&probe.key));
-            probe.advance()?;
+            probe.advance(plan, &plan.probe, scope, host)?;
         }
         Ok(probes.rows.len() > 0)
+    }
+
+    /// Whether a kept probe has a match, if this part of its key's rows is the one to tell.
+    pub fn settle(&mut self, held: usize, has_match: bool) -> Option<bool> {
+        let split = self.split.as_mut()?;
+        let is_open = !split.matched[held];
+        split.matched[held] |= has_match;
+        (is_open && (has_match || split.is_last_part)).then_some(has_match)
     }
 }
