@@ -2,6 +2,7 @@
 //!
 //! It must not know what a page, a log or a transaction is.
 
+pub mod clock;
 mod error;
 pub mod fs;
 mod interrupt;

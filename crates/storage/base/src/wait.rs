@@ -29,6 +29,11 @@ pub trait Scheduler {
     /// True if blocking this thread briefly would delay no other task.
     fn is_alone(&self) -> bool;
 
+    /// True if the thread has had little to do, and would sleep if this task parked.
+    fn is_slack(&self) -> bool {
+        self.is_alone()
+    }
+
     fn now(&self) -> Instant {
         Instant::now()
     }
@@ -142,6 +147,10 @@ pub fn give_way() {
 
 pub fn is_alone() -> bool {
     SCHEDULER.get().is_alone()
+}
+
+pub fn is_slack() -> bool {
+    SCHEDULER.get().is_slack()
 }
 
 pub fn now() -> Instant {

@@ -108,6 +108,15 @@ impl Batch {
         Ok(())
     }
 
+    /// Gives an empty batch one entry of a leaf, which the caller validates.
+    #[inline(always)]
+    pub(crate) fn hold(&mut self, node: Node, index: usize, value_limit: usize) {
+        if self.words.len() < PAGE_WORDS {
+            self.grow();
+        }
+        (self.used, self.greatest_tag) = self.copy(node, index..index + 1, value_limit);
+    }
+
     #[cold]
     fn grow(&mut self) {
         self.words.resize(self.used + PAGE_WORDS, 0);

@@ -20,7 +20,7 @@ mod verify;
 pub use batch::{Batch, Item};
 pub use key::Key;
 pub use scan::{Direction, Scan};
-pub use tree::{LatchedSpot, Spot, Tree};
+pub use tree::{First, LatchedSpot, Spot, Tree};
 
 /// Three such keys fit in an inner node.
 pub const MAX_KEY_BYTES: usize = 2696;
@@ -30,7 +30,8 @@ pub const MAX_ENTRY_BYTES: usize = 8000;
 
 #[inline(always)]
 pub fn words_for(bytes: usize) -> usize {
-    bytes.div_ceil(8)
+    // `div_ceil` takes twice the instructions, to allow for lengths that cannot be.
+    (bytes + 7) >> 3
 }
 
 #[cfg(test)]

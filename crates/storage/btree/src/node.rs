@@ -4,7 +4,8 @@
 //! |---|---|
 //! | 2 | [`Header`] |
 //! | 3 | the prefix: up to 7 leading bytes that all keys here share, as a big-endian number |
-//! | 4 | inner node: the last child. Leaf: the index after the latest insertion |
+//! | 4, low half | inner node: the last child. Leaf: the index after the latest insertion |
+//! | 4, high half | the last slot's head, as a hint that saves a search a cache miss |
 //! | 5.. | a [`Slot`] for each entry, in key order |
 //! | ..1024 | cells: a tag, the key, the value; the last two padded with zeros to whole words |
 //!
@@ -22,6 +23,8 @@ const PREFIX: usize = HEADER + 1;
 const LAST: usize = HEADER + 2;
 const SLOTS: usize = HEADER + 3;
 pub const CAPACITY: usize = PAGE_WORDS - SLOTS;
+/// An entry takes three words or more, so there are fewer than this, and their slots need no check.
+const SLOT_LIMIT: usize = PAGE_WORDS / 2;
 
 /// From the low bits up: count (16), start of the cells (16), words of dead cells (16), bits in
 /// the prefix (8), height above the leaves (8).
@@ -118,7 +121,7 @@ impl Node<'_> {
         let field = |shift: u32| usize::from((word >> shift) as u16);
         let (prefix_bits, level) = (u32::from((word >> 48) as u8), (word >> 56) as u8);
         Header {
-            count: field(0) % PAGE_WORDS,
+            count: field(0) % SLOT_LIMIT,
             cells: field(16),
             dead: field(32),
             prefix_bits,
@@ -145,7 +148,7 @@ impl Node<'_> {
 
     #[inline(always)]
     pub fn slot(self, index: usize) -> Slot {
-        Slot(self.0.get(SLOTS.wrapping_add(index)))
+        Slot(self.0.get(SLOTS + index % SLOT_LIMIT))
     }
 
     /// None if a torn read has put them off the page.
@@ -167,7 +170,7 @@ impl Node<'_> {
 
     /// True if an insertion at `index` would follow the latest one.
     pub fn continues_run(self, index: usize) -> bool {
-        self.0.get(LAST) == index as u64
+        self.0.get(LAST) as u32 == index as u32
     }
 
     /// Replaces the content of `out` with an entry's key.
@@ -207,15 +210,30 @@ impl Node<'_> {
         slot.key_bytes().cmp(&key.bytes.len())
     }
 
-    /// Asks for a leaf's slots at once, where a search would miss the cache on one line after
-    /// another, and for an address in its far half, which is another page to the processor.
+    /// Whether an entry's key starts with `key`.
+    #[inline(always)]
+    pub fn starts_with(self, slot: Slot, key: &Key) -> bool {
+        let differences = |word| self.0.get(slot.cell() + 1 + word).swap_bytes() ^ key.word(word);
+        let (whole, bytes_left) = (key.bytes.len() / 8, key.bytes.len() % 8);
+        slot.key_bytes() >= key.bytes.len()
+            && (0..whole).all(|word| differences(word) == 0)
+            && differences(whole).leading_zeros() as usize >= bytes_left * 8
+    }
+
+    /// The last eight bytes of an entry's key. Those before the start of a shorter key are noise.
+    #[inline(always)]
+    pub fn key_end(self, slot: Slot) -> [u8; 8] {
+        let word = slot.cell() + slot.key_bytes() / 8;
+        let both = u128::from(self.0.get(word + 1)) << 64 | u128::from(self.0.get(word));
+        ((both >> (slot.key_bytes() % 8 * 8)) as u64).to_le_bytes()
+    }
+
+    /// Asks at once for the slots of a leaf with few entries, and for an address in its far half,
+    /// which is another page to the processor.
     #[inline(always)]
     pub fn prefetch(self) {
         self.0.prefetch(1..8);
         self.0.prefetch(127..128);
-        if self.count() >= 64 {
-            self.0.prefetch(8..33);
-        }
     }
 
     /// Where `key` is, or else where it would go.
@@ -227,35 +245,49 @@ impl Node<'_> {
             return Err(if prefix < own_prefix { 0 } else { count });
         }
         let head = head_of(key.lead, prefix_bits);
-        let first = self.guess(count, head).unwrap_or_else(|| self.bisect(count, head));
-        if first == count || self.slot(first).0 & HEAD_MASK != head {
+        let first = self.first_not_below(head, count);
+        let slot = self.slot(first);
+        if first == count || slot.0 & HEAD_MASK != head {
             return Err(first);
         }
-        match self.compare(first, key) {
-            Ordering::Equal => Ok(first),
-            Ordering::Greater => Err(first),
-            Ordering::Less => self.search_ties(first + 1..count, head, key),
+        let is_all_compared = key.bytes.len() * 8 <= (prefix_bits + 64 - HEAD_SHIFT) as usize;
+        if is_all_compared && slot.key_bytes() >= key.bytes.len() {
+            return if slot.key_bytes() == key.bytes.len() { Ok(first) } else { Err(first) };
         }
+        self.search_ties(first..count, head, key)
     }
 
-    /// The first entry whose head is not below `head`, if it is where even spacing would put it.
-    /// Row ids and serial keys are spaced so.
+    /// Looks first where even spacing would put `head`. Row ids and serial keys are spaced so.
     #[inline(always)]
-    fn guess(self, count: usize, head: u64) -> Option<usize> {
-        let (low, high) = (self.slot(0).0, self.slot(count - 1).0);
-        if head <= low || head > high {
-            return Some(if head <= low { 0 } else { count });
+    fn first_not_below(self, head: u64, count: usize) -> usize {
+        let (low, last) = (self.slot(0).0, count - 1);
+        if head <= low {
+            return 0;
         }
-        let [low, high, wanted] = [low, high, head].map(|word| word >> HEAD_SHIFT);
-        let index = ((wanted - low) * (count as u64 - 1) / (high - low)) as usize;
-        if self.slot(index).0 < head {
-            (self.slot(index + 1).0 >= head).then_some(index + 1)
-        } else {
-            (self.slot(index.wrapping_sub(1)).0 < head).then_some(index)
+        let first = Slot(low);
+        let [low, high, wanted] = [low, self.0.get(LAST), head].map(|word| word >> HEAD_SHIFT);
+        let index = match wanted >= high {
+            true => last,
+            false => ((wanted - low) * last as u64 / (high - low)) as usize,
+        };
+        // Where its cell is if entries of one size came in order, so that two misses overlap.
+        self.0.prefetch_word(first.cell().wrapping_sub(index * first.cell_words()));
+        if self.slot(index).0 >= head {
+            if self.slot(index.wrapping_sub(1)).0 < head {
+                return index;
+            }
+        } else if index == last || self.slot(index + 1).0 >= head {
+            return index + 1;
         }
+        self.bisect(head, count)
     }
 
-    fn bisect(self, count: usize, head: u64) -> usize {
+    #[inline(never)]
+    fn bisect(self, head: u64, count: usize) -> usize {
+        if count >= 64 && self.level() == 0 {
+            // Or it would miss the cache on one line after another.
+            self.0.prefetch(8..33);
+        }
         let (mut first, mut length) = (0, count);
         while length > 1 {
             let half = length / 2;
@@ -267,8 +299,9 @@ impl Node<'_> {
     }
 
     /// Searches entries whose heads are `head` or more.
+    #[inline(never)]
     fn search_ties(self, mut range: Range<usize>, head: u64, key: &Key) -> Result<usize, usize> {
-        let mut probe = range.start;
+        let (first, mut probe) = (range.start, range.start);
         while !range.is_empty() {
             let tied = self.slot(probe).0 & HEAD_MASK == head;
             match if tied { self.compare(probe, key) } else { Ordering::Greater } {
@@ -276,7 +309,8 @@ impl Node<'_> {
                 Ordering::Less => range.start = probe + 1,
                 Ordering::Greater => range.end = probe,
             }
-            probe = range.start.midpoint(range.end);
+            // Most ties are of one or two entries.
+            probe = if probe == first { range.start } else { range.start.midpoint(range.end) };
         }
         Err(range.start)
     }
@@ -289,6 +323,13 @@ impl Node<'_> {
         let Header { count, cells, dead, prefix_bits, level } = header;
         let high = u64::from(prefix_bits) << 48 | u64::from(level) << 56;
         self.0.set(HEADER, (count | cells << 16 | dead << 32) as u64 | high);
+        let last_head = self.slot(count.wrapping_sub(1)).0 & HEAD_MASK;
+        self.0.set(LAST, self.0.get(LAST) & !HEAD_MASK | last_head);
+    }
+
+    #[inline(always)]
+    fn set_last(self, value: u32) {
+        self.0.set(LAST, self.0.get(LAST) & HEAD_MASK | u64::from(value));
     }
 
     pub fn reset(self, level: u8) {
@@ -304,8 +345,11 @@ impl Node<'_> {
     }
 
     pub fn set_child(self, index: usize, child: PageId) {
-        let word = if index < self.count() { self.slot(index).cell() } else { LAST };
-        self.0.set(word, u64::from(child.0));
+        if index < self.count() {
+            self.0.set(self.slot(index).cell(), u64::from(child.0));
+        } else {
+            self.set_last(child.0);
+        }
     }
 
     /// There must be room.
@@ -315,7 +359,7 @@ impl Node<'_> {
         self.0.set(cell, tag);
         self.0.write_bytes(self.0.write_bytes(cell + 1, key.bytes), value);
         if self.level() == 0 {
-            self.0.set(LAST, index as u64 + 1);
+            self.set_last(index as u32 + 1);
         }
     }
 

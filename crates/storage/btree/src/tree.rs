@@ -21,6 +21,18 @@ pub struct LatchedSpot<'a> {
     index: Result<usize, usize>,
 }
 
+/// The first entry whose key starts with some prefix.
+#[derive(Clone, Copy)]
+pub enum First {
+    None,
+    /// It would be the first of another leaf.
+    Unknown,
+    Entry {
+        tag: u64,
+        key_end: [u8; 8],
+    },
+}
+
 /// The child of an inner node in which `key` belongs.
 #[inline(always)]
 pub(crate) fn child_index(node: Node, key: &Key) -> usize {
@@ -61,7 +73,7 @@ impl<'a> Tree<'a> {
         child
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, key: &Key) -> Attempt<Spot<'a>> {
         let leaf = self.descend(|inner| child_index(Node(inner.page), key))?;
         Ok(Spot { leaf, index: Node(leaf.page).search(key) })
@@ -110,14 +122,32 @@ impl Spot<'_> {
     }
 
     /// Makes `batch` hold the entry, or nothing.
-    #[inline]
+    #[inline(always)]
     pub fn copy_to(&self, batch: &mut Batch, value_limit: usize, insist: bool) -> Attempt<()> {
         batch.clear();
-        batch.extend(
-            self.leaf,
-            self.index.map_or(0..0, |index| index..index + 1),
-            value_limit,
+        self.leaf.read(
             insist,
+            #[inline(always)]
+            || {
+                if let Ok(index) = self.index {
+                    batch.hold(Node(self.leaf.page), index, value_limit);
+                }
+            },
+        )
+    }
+
+    /// `prefix` is the key that led here.
+    #[inline(always)]
+    pub fn first_with(&self, prefix: &Key, insist: bool) -> Attempt<First> {
+        let (node, Ok(index) | Err(index)) = (Node(self.leaf.page), self.index);
+        self.leaf.read(
+            insist,
+            #[inline(always)]
+            || match node.slot(index) {
+                _ if index >= node.count() => First::Unknown,
+                slot if !node.starts_with(slot, prefix) => First::None,
+                slot => First::Entry { tag: node.0.get(slot.cell()), key_end: node.key_end(slot) },
+            },
         )
     }
 

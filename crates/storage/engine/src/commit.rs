@@ -110,7 +110,7 @@ impl Session {
             drop(lane);
             self.wake_waiters(open);
         }
-        self.leave_row_queue();
+        self.leave_all_row_queues();
         self.locker.release_to(savepoint.locks);
     }
 
@@ -164,7 +164,7 @@ impl Session {
 
     #[inline]
     fn release_all(&mut self) {
-        self.leave_row_queue();
+        self.leave_all_row_queues();
         self.release_snapshots();
         self.locker.release_to(unlatch_locks::Mark::default());
     }

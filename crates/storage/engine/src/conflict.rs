@@ -18,6 +18,7 @@ use unlatch_locks::Resource;
 use unlatch_pages::Attempt;
 use unlatch_wal::Lsn;
 
+const MOST_KEPT_ROWS: usize = 8;
 const KEY_STRIPES: usize = 1 << 14;
 
 pub enum Newest<'c> {
@@ -51,7 +52,8 @@ pub struct Blocker {
     key: Vec<u8>,
     version: Version,
     author: Open,
-    /// None for one who must not queue, because those in the queue may be waiting for it.
+    /// None for one who must not queue: those in the queue may be waiting for it, or it may pass
+    /// their changes.
     pub(crate) queue: Option<Resource>,
 }
 
@@ -287,6 +289,22 @@ impl Session {
             shared.locks.release(transaction, self.id, LockMode::Share);
         }
         Ok(())
+    }
+
+    /// Stays first in the queue of a row that it has changed. All behind must wait for this
+    /// transaction anyway, and the next is then woken once rather than twice.
+    pub(crate) fn keep_row_queue(&mut self, tree: TreeId, key: &[u8]) {
+        if self.kept_rows.len() < MOST_KEPT_ROWS {
+            self.kept_rows.extend(self.awaited_row.take_if(|row| *row == queue_of(tree, key)));
+        }
+    }
+
+    #[inline]
+    pub(crate) fn leave_all_row_queues(&mut self) {
+        self.leave_row_queue();
+        while let Some(row) = self.kept_rows.pop() {
+            self.shared().locks.release(row, self.id, LockMode::AccessExclusive);
+        }
     }
 
     #[inline]

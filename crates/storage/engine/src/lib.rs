@@ -35,7 +35,7 @@ pub use commit::{Durability, Savepoint};
 pub use conflict::{Blocker, Newest, Occupant, Unique};
 pub use engine::{Engine, Options};
 pub use forest::{TreeId, TreeKind};
-pub use read::{Cursor, Entry};
+pub use read::{Cursor, Entry, Glance};
 pub use row_id::RowId;
 pub use row_lock::RowLock;
 pub use sample::Sample;

@@ -2,10 +2,10 @@
 
 use crate::undo::{Position, Record};
 use crate::versions::Versions;
-use crate::{Direction, Session, Snapshot, TreeId, Version};
+use crate::{Direction, RowId, Session, Snapshot, TreeId, Version};
 use std::ops::Range;
 use unlatch_base::Result;
-use unlatch_btree::{Batch, Item, Key, Scan};
+use unlatch_btree::{Batch, First, Item, Key, Scan};
 use unlatch_pages::{Attempt, Optimistic, ScanRing};
 use unlatch_wal::Lsn;
 
@@ -17,6 +17,14 @@ pub struct Entry<'a> {
     /// Starts at a multiple of 8.
     pub value: &'a [u8],
     pub version: Version,
+}
+
+/// What a unique index says of a key at a glance.
+pub enum Glance {
+    Absent,
+    Row(RowId),
+    /// It takes a cursor to tell.
+    Unclear,
 }
 
 /// A position in a tree, and the entries read last. Once warm, it allocates nothing.
@@ -159,7 +167,7 @@ impl Session {
     }
 
     /// Like [`get`](Self::get), for the first `value_limit` bytes of the value.
-    #[inline]
+    #[inline(always)]
     pub fn get_truncated<'c>(
         &mut self,
         tree: TreeId,
@@ -170,11 +178,33 @@ impl Session {
     ) -> Result<Option<Entry<'c>>> {
         let versions = &self.shared().versions;
         let (tree, key) = (versions.tree(tree)?, Key::new(key));
-        versions
-            .pool
-            .retry(|insist| tree.find(&key)?.copy_to(&mut cursor.batch, value_limit, insist))?;
+        versions.pool.retry(
+            #[inline(always)]
+            |insist| tree.find(&key)?.copy_to(&mut cursor.batch, value_limit, insist),
+        )?;
         self.keep_visible(&mut cursor.batch, snapshot, value_limit)?;
         Ok(cursor.entries().next())
+    }
+
+    /// Finds the row that has `key` in a unique index, whose entries' keys end in row ids.
+    ///
+    /// An entry below the horizon was live before the snapshot and still is. So any other with
+    /// this key was deleted before then, and the first entry is enough to look at.
+    #[inline(always)]
+    pub fn glance(&self, index: TreeId, key: &[u8], snapshot: &Snapshot) -> Result<Glance> {
+        let versions = &self.shared().versions;
+        let (tree, key) = (versions.tree(index)?, Key::new(key));
+        let first = versions.pool.retry(
+            #[inline(always)]
+            |insist| tree.find(&key)?.first_with(&key, insist),
+        )?;
+        Ok(match first {
+            First::None => Glance::Absent,
+            First::Entry { tag, key_end } if snapshot.accepts_at_once(tag) => {
+                Glance::Row(RowId::from_key(&key_end))
+            }
+            _ => Glance::Unclear,
+        })
     }
 
     /// Reads the next visible entries: from a few leaves, at most `limit`, and perhaps none. Returns
@@ -202,8 +232,7 @@ impl Session {
         snapshot: &Snapshot,
         value_limit: usize,
     ) -> Result<()> {
-        // A deletion's tag is above every horizon.
-        if batch.greatest_tag < Version::new(snapshot.horizon, false).0 {
+        if snapshot.accepts_at_once(batch.greatest_tag) {
             Ok(())
         } else {
             self.judge(batch, snapshot, value_limit)

@@ -38,8 +38,9 @@ impl RowId {
     /// From the last six bytes, where an index's keys have it too.
     #[inline]
     pub fn from_key(key: &[u8]) -> Self {
-        let [a, b, c, d, e, f] = key.last_chunk().copied().unwrap_or_default();
-        Self(u64::from_be_bytes([0, 0, a, b, c, d, e, f]))
+        let mut bytes = [0; 8];
+        bytes[2..].copy_from_slice(key.last_chunk().unwrap_or(&[0; 6]));
+        Self(u64::from_be_bytes(bytes))
     }
 }
 

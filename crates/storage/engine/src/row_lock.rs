@@ -90,7 +90,9 @@ impl Session {
             let is_own = matches!(author, Author::Own);
             match author {
                 Author::Open(author) if version.is_deleted() || mode != RowLock::KeyShare => {
-                    let blocker = self.blocked_by_change(tree, key, version, author, snapshot)?;
+                    let mut blocker =
+                        self.blocked_by_change(tree, key, version, author, snapshot)?;
+                    blocker.queue = blocker.queue.filter(|_| mode != RowLock::KeyShare);
                     return Ok(Newest::Blocked(blocker));
                 }
                 _ if version.is_deleted() => return Ok(Newest::Deleted { own: is_own }),
@@ -124,7 +126,8 @@ impl Session {
         let Some(mut blocker) = self.holder(row, mode.conflicts(), snapshot)? else {
             return Ok(None);
         };
-        blocker.queue = (!self.has_stake(row, snapshot)?).then(|| queue_of(tree, key));
+        blocker.queue = (mode != RowLock::KeyShare && !self.has_stake(row, snapshot)?)
+            .then(|| queue_of(tree, key));
         Ok(Some(blocker))
     }
 

@@ -28,6 +28,8 @@ pub struct Session {
     pub(crate) verdicts: Verdicts,
     /// The row in whose queue it is first.
     pub(crate) awaited_row: Option<Resource>,
+    /// Those that it has changed, and in whose queues it stays first.
+    pub(crate) kept_rows: Vec<Resource>,
     /// Saves reading a counter that other workers write.
     pub(crate) last_appended: Option<TreeId>,
 }
@@ -55,6 +57,7 @@ impl Engine {
             redo: Redo::default(),
             verdicts: Verdicts::default(),
             awaited_row: None,
+            kept_rows: Vec::new(),
             last_appended: None,
         }
     }

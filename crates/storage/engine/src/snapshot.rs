@@ -10,7 +10,7 @@
 //!    loads the horizon, fences, reads the announcements, and frees what is below them all. So no
 //!    snapshot ever follows a position into freed undo, not even an aborted transaction's (trap 5).
 
-use crate::undo::Position;
+use crate::undo::{Position, Version};
 use unlatch_base::sync::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use unlatch_base::sync::{AtomicU64, CachePadded, Member, Registry, fence};
 use unlatch_wal::Lsn;
@@ -29,6 +29,14 @@ pub struct Snapshot {
 pub struct SharedSnapshot {
     pub(crate) snapshot: Snapshot,
     _hold: Member<AtomicU64>,
+}
+
+impl Snapshot {
+    /// A deletion's tag is above every horizon.
+    #[inline(always)]
+    pub(crate) fn accepts_at_once(&self, tag: u64) -> bool {
+        tag < Version::new(self.horizon, false).0
+    }
 }
 
 pub struct Horizon {

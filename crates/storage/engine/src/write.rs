@@ -140,8 +140,12 @@ impl Session {
         seen: Version,
         value: Option<&[u8]>,
     ) -> Result<bool> {
-        Ok(self.write(tree, key, value, Condition::NewestIs(seen))?
-            || self.replace_flagged(tree, key, seen, value)?)
+        let is_replaced = self.write(tree, key, value, Condition::NewestIs(seen))?
+            || self.replace_flagged(tree, key, seen, value)?;
+        if is_replaced && self.awaited_row.is_some() {
+            self.keep_row_queue(tree, key);
+        }
+        Ok(is_replaced)
     }
 
     pub(crate) fn write(

@@ -31,7 +31,7 @@ impl Pool {
     /// Makes the pages of `cut` durable. Calls `pause` between batches, with nothing held.
     pub fn write_checkpoint(&self, cut: Cut, mut pause: impl FnMut()) -> Result<Manifest> {
         let mut owed = Vec::new();
-        for (id, frame) in (0 as FrameId..).zip(&self.frames) {
+        for (id, frame) in (0 as FrameId..).zip(&*self.frames) {
             // Acquire pairs with whoever set the page aside, or freed it.
             let epoch = frame.dirty_since.load(Acquire);
             if epoch != CLEAN && epoch <= cut.epoch {

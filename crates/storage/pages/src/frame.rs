@@ -35,14 +35,20 @@ impl Frame {
     /// The version, once nobody holds the latch.
     #[inline(always)]
     pub fn stable_version(&self) -> u64 {
+        // Pairs with the release of the latch.
+        let version = self.version.load(Acquire);
+        if version.is_multiple_of(2) { version } else { self.await_release() }
+    }
+
+    #[cold]
+    fn await_release(&self) -> u64 {
         let mut backoff = Backoff::default();
         loop {
-            // Pairs with the release of the latch.
+            backoff.spin();
             let version = self.version.load(Acquire);
             if version.is_multiple_of(2) {
                 return version;
             }
-            backoff.spin();
         }
     }
 
@@ -70,6 +76,7 @@ impl Frame {
     #[inline(always)]
     pub fn touch(&self) {
         if !self.referenced.load(Relaxed) {
+            std::hint::cold_path();
             self.referenced.store(true, Relaxed);
         }
     }

@@ -43,6 +43,11 @@ impl Page<'_> {
     }
 
     #[inline(always)]
+    pub fn prefetch_word(self, index: usize) {
+        prefetch(&self.0[index % PAGE_WORDS]);
+    }
+
+    #[inline(always)]
     pub fn words(self, range: Range<usize>) -> Option<impl Iterator<Item = u64>> {
         Some(self.0.get(range)?.iter().map(|word| word.load(Relaxed)))
     }

@@ -12,7 +12,7 @@ use crate::{Manifest, Optimistic, PAGE_BYTES, PAGE_WORDS, Page, PageId, Purpose,
 use std::sync::Arc;
 use unlatch_base::fs::{File, FileSystem, Open};
 use unlatch_base::sync::Ordering::Relaxed;
-use unlatch_base::sync::{AtomicU64, CachePadded, SpinLock, TaskLock, Words};
+use unlatch_base::sync::{AtomicU64, Blocks, CachePadded, SpinLock, TaskLock};
 use unlatch_base::wait::{self, Backoff};
 use unlatch_base::{Error, Result};
 
@@ -65,8 +65,7 @@ pub struct Statistics {
 }
 
 pub struct Pool {
-    pub(crate) frames: Box<[Frame]>,
-    words: Words,
+    pub(crate) frames: Blocks<Frame, PAGE_WORDS>,
     pub(crate) table: PageTable,
     pub(crate) file: Box<dyn File>,
     pub(crate) sync: bool,
@@ -98,8 +97,7 @@ impl Pool {
         }
         let store = Store::open(&*file, manifest)?;
         let count = (options.cache_bytes / PAGE_BYTES).max(24 + 8 * options.workers);
-        let words = Words::zeroed(count * PAGE_WORDS)
-            .map_err(|error| Error::io("shared_buffers", error))?;
+        let frames = Blocks::zeroed(count).map_err(|error| Error::io("shared_buffers", error))?;
         let (table, mut ids) = (PageTable::with_capacity(count), PageIds::default());
         for (page, location) in store.checkpointed() {
             ids.claim(page);
@@ -107,8 +105,7 @@ impl Pool {
             table.entry(page).move_to(Place::File);
         }
         let pool = Arc::new(Self {
-            frames: (0..count).map(|_| Frame::default()).collect(),
-            words,
+            frames,
             table,
             file,
             sync: options.sync,
@@ -132,11 +129,8 @@ impl Pool {
 
     #[inline(always)]
     pub(crate) fn frame(&self, frame: FrameId) -> (&Frame, Page<'_>) {
-        (&self.frames[frame as usize], Page(&self.words.as_chunks().0[frame as usize]))
-    }
-
-    pub(crate) fn populate(&self, frames: std::ops::Range<usize>) {
-        self.words.populate(frames.start * PAGE_WORDS..frames.end * PAGE_WORDS);
+        let (frame, words) = self.frames.with_words(frame as usize).expect("the frame exists");
+        (frame, Page(words))
     }
 
     /// Starts to bring both ends of a page into the processor's cache, if it is in the pool.
@@ -153,10 +147,10 @@ impl Pool {
     /// Starts to read a page. Validate where its id came from, before trusting it or the failure.
     #[inline(always)]
     pub fn read(&self, page: PageId) -> Attempt<Optimistic<'_>> {
-        let Place::Frame(frame) = self.table.place(page) else {
+        let Some((frame, words)) = self.frames.with_words(self.table.frame(page) as usize) else {
             return Err(Stop::Absent(page));
         };
-        let (frame, content) = self.frame(frame);
+        let content = Page(words);
         content.prefetch(0..1);
         let version = frame.stable_version();
         if frame.page.load(Relaxed) != page.0 {

@@ -268,7 +268,7 @@ impl Pool {
             let used = pool.frames.len() - stock;
             let ahead = (used + used.min(POPULATE_AHEAD)).min(pool.frames.len());
             if populated + POPULATE_STEP <= ahead {
-                pool.populate(populated..populated + POPULATE_STEP);
+                pool.frames.populate(populated..populated + POPULATE_STEP);
                 populated += POPULATE_STEP;
                 return Duration::ZERO;
             }

@@ -56,6 +56,12 @@ impl PageTable {
         self.0.get(page.0).map_or(Place::Free, |entry| entry.state().place())
     }
 
+    /// Like [`place`](Self::place), in fewer steps: a page with no frame gets one beyond any pool.
+    #[inline(always)]
+    pub fn frame(&self, page: PageId) -> FrameId {
+        self.0.get(page.0).map_or(0, |entry| entry.state().0 as u32).wrapping_sub(2)
+    }
+
     /// Safe with any id too.
     pub fn location(&self, page: PageId) -> Location {
         self.0.get(page.0).map_or(Location::NONE, Entry::location)

@@ -36,9 +36,10 @@ impl Flusher {
         Self { files, segment_bytes, sync, drain, written: start, open: None, staging }
     }
 
-    /// Makes all that is filled durable, and returns its end.
-    pub fn flush(&mut self, ring: &Ring) -> Result<u64> {
+    /// Makes all that is filled durable, and returns its end, of which `announce` learns first.
+    pub fn flush(&mut self, ring: &Ring, announce: impl FnOnce(u64)) -> Result<u64> {
         let filled = ring.catch_up(&mut self.drain);
+        announce(filled);
         while self.written < filled {
             let segment = self.written / self.segment_bytes;
             let end = filled.min((segment + 1) * self.segment_bytes);

@@ -11,11 +11,15 @@ use crate::{Identity, Lsn};
 use std::sync::Arc;
 use std::time::Duration;
 use unlatch_base::fs::FileSystem;
-use unlatch_base::sync::{AtomicU64, CachePadded, Daemon, Ordering, PerWorker, Progress, TaskLock};
+use unlatch_base::sync::{
+    AtomicBool, AtomicU64, CachePadded, Daemon, Ordering, PerWorker, Progress, TaskLock,
+};
 use unlatch_base::{Error, Result, wait};
 
 /// How long a record that nobody waits for may stay in memory.
 const LAZY_FLUSH: Duration = Duration::from_millis(200);
+/// So long a worker that has little to do may spend on a sync.
+const BRIEF_SYNC: Duration = Duration::from_micros(300);
 const LARGEST_CHUNK_BYTES: u64 = 256 << 10;
 
 #[derive(Clone, Copy, Debug)]
@@ -42,11 +46,15 @@ pub struct Log {
     visible: Progress,
     durable: Progress,
     flusher: TaskLock<Flusher>,
+    /// Where the latest flush ends, which may be under way.
+    flushing_to: CachePadded<AtomicU64>,
     flush_task: Daemon,
     segments: TaskLock<Segments>,
     /// Where the segment files end.
     allocated: CachePadded<AtomicU64>,
     flushes: CachePadded<AtomicU64>,
+    /// Whether the latest took less than [`BRIEF_SYNC`].
+    has_brief_syncs: CachePadded<AtomicBool>,
     segment_task: Daemon,
 }
 
@@ -119,9 +127,11 @@ impl Log {
             visible: Progress::new(start, appenders),
             durable: Progress::new(start, 1),
             flusher: TaskLock::new(Flusher::new(files, segment_bytes, sync, drain, start)),
+            flushing_to: CachePadded::default(),
             flush_task: Daemon::default(),
             allocated: CachePadded::new(AtomicU64::new(segments.end())),
             flushes: CachePadded::default(),
+            has_brief_syncs: CachePadded::default(),
             segments: TaskLock::new(segments),
             segment_task: Daemon::default(),
         });
@@ -254,20 +264,26 @@ impl Log {
     }
 
     fn make_visible(&self, position: u64) {
-        if self.publish_buffered() >= position {
-            return;
-        }
-        if wait::is_alone() {
-            // Nobody to share the sync with, or to delay by it: save two wake-ups.
-            if let Some(mut flusher) = self.flusher.try_lock() {
-                self.flush(&mut flusher);
-            }
-        } else {
-            // The requests that are ready may commit too, and join the group.
+        let is_alone = wait::is_alone();
+        if !is_alone {
+            // The requests that are ready may commit too. They then share one sync or, if they need
+            // none, one look at the other workers (R2).
             wait::yield_now();
         }
+        if self.visible.get() >= position || self.publish_buffered() >= position {
+            return;
+        }
+        // With nobody to delay, or not for long, a sync on this thread saves two wake-ups.
+        if (is_alone || self.has_brief_syncs.load(Ordering::Relaxed) && wait::is_slack())
+            && let Some(mut flusher) = self.flusher.try_lock()
+        {
+            self.flush(&mut flusher);
+        }
         if self.visible.get() < position {
-            self.flush_task.wake();
+            // Relaxed: whichever flush stored it goes on to advance `visible` that far.
+            if self.flushing_to.load(Ordering::Relaxed) < position {
+                self.flush_task.wake();
+            }
             self.visible.wait_for(position);
         }
     }
@@ -294,13 +310,18 @@ impl Log {
 
     /// Returns false if it had to leave a reservation that was made before the call.
     fn flush(&self, flusher: &mut Flusher) -> bool {
-        let (due, before) = (self.ring.reserved(), self.durable.get());
+        let (due, before, started) = (self.ring.reserved(), self.durable.get(), wait::now());
+        let announce = |end| self.flushing_to.store(end, Ordering::Relaxed);
         // The transactions are stamped, so a write that fails cannot be taken back either.
-        let durable = flusher.flush(&self.ring).unwrap_or_else(|error| wait::halt(error));
+        let durable = flusher.flush(&self.ring, announce).unwrap_or_else(|error| wait::halt(error));
         if durable > before {
             self.durable.advance(durable);
             self.visible.advance(durable);
-            // Relaxed: a statistic, written under the flusher's lock.
+            // Relaxed: statistics, written under the flusher's lock.
+            let is_brief = wait::now() - started < BRIEF_SYNC;
+            if self.has_brief_syncs.load(Ordering::Relaxed) != is_brief {
+                self.has_brief_syncs.store(is_brief, Ordering::Relaxed);
+            }
             self.flushes.store(self.flushes.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
         } else if durable < due {
             wait::give_way();

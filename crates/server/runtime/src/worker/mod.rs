@@ -72,6 +72,8 @@ pub struct Worker {
     resting_listeners: RefCell<Vec<usize>>,
     is_housekeeping_due: Cell<bool>,
     is_pinned: Cell<bool>,
+    /// Sixteen times the events of a recent poll, as a moving average.
+    recent_events: Cell<usize>,
 }
 
 impl Worker {
@@ -94,6 +96,7 @@ impl Worker {
             resting_listeners: RefCell::default(),
             is_housekeeping_due: Cell::default(),
             is_pinned: Cell::default(),
+            recent_events: Cell::default(),
             is_stopping: Cell::default(),
         }));
         CURRENT.set(Some(worker));
@@ -114,6 +117,7 @@ impl Worker {
                 && (self.parked.get() == 0 || self.peer.mailbox.fall_asleep());
             self.peer.poller.poll(&mut events, may_sleep)?;
             self.peer.mailbox.wake_up();
+            self.recent_events.update(|recent| recent - recent / 16 + events.len());
             for event in &events {
                 self.handle(event)?;
             }

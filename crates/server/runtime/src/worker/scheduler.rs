@@ -7,6 +7,9 @@ use crate::timers::Timer;
 use std::time::Instant;
 use unlatch_base::wait::{Scheduler, Waker};
 
+/// A worker whose polls bring fewer keeps hardly anyone waiting.
+const FEW_EVENTS: usize = 3;
+
 impl Worker {
     fn running(&self) -> &'static Task {
         self.running.get().expect("only tasks wait on a worker")
@@ -42,6 +45,12 @@ impl Scheduler for Worker {
 
     fn offload(&self, job: &mut (dyn FnMut() + Send)) {
         self.shared.offload.run(job);
+    }
+
+    fn is_slack(&self) -> bool {
+        self.recent_events.get() < FEW_EVENTS * 16
+            && !self.has_ready_tasks()
+            && !self.peer.mailbox.has_mail()
     }
 
     fn is_alone(&self) -> bool {

@@ -20,7 +20,11 @@ impl<T: Default> GrowingArray<T> {
     /// The element, unless the array has not grown that far.
     #[inline(always)]
     pub fn get(&self, index: u32) -> Option<&T> {
-        self.first.get(index as usize).or_else(|| self.get_from_bucket(index))
+        if let Some(element) = self.first.get(index as usize) {
+            return Some(element);
+        }
+        std::hint::cold_path();
+        self.get_from_bucket(index)
     }
 
     #[inline(never)]

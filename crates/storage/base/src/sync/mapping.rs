@@ -5,8 +5,10 @@
 use super::AtomicU64;
 #[cfg(feature = "observed")]
 use super::observed::{Access, report_bytes};
+use rustix::io::Errno;
 use rustix::mm::{Advice, MapFlags, ProtFlags};
 use std::io;
+use std::ops::{Deref, Range};
 use std::ptr::null_mut;
 
 struct Mapping {
@@ -40,35 +42,45 @@ impl Drop for Mapping {
     }
 }
 
-/// Atomic words: memory that may be read while it is written.
-pub struct Words(Mapping);
+/// Blocks of atomic words, which may be read while they are written, each with a header. It
+/// dereferences to the headers.
+pub struct Blocks<Header, const WORDS: usize> {
+    headers: Box<[Header]>,
+    words: Mapping,
+}
 
-impl Words {
+impl<Header: Default, const WORDS: usize> Blocks<Header, WORDS> {
+    const BYTES: usize = size_of::<[AtomicU64; WORDS]>();
+
     pub fn zeroed(count: usize) -> io::Result<Self> {
-        Mapping::new(count * size_of::<AtomicU64>()).map(Self)
+        let words = Mapping::new(count.checked_mul(Self::BYTES).ok_or(Errno::NOMEM)?)?;
+        Ok(Self { headers: (0..count).map(|_| Header::default()).collect(), words })
     }
 
-    /// Takes the page faults of these words now, so that their first writer need not. The range
-    /// starts at a multiple of the processor's page size.
-    pub fn populate(&self, words: std::ops::Range<usize>) {
-        let words = &self[words];
-        let start = words.as_ptr().cast_mut().cast();
+    #[inline(always)]
+    pub fn with_words(&self, index: usize) -> Option<(&Header, &[AtomicU64; WORDS])> {
+        let header = self.headers.get(index)?;
+        // SAFETY: the mapping has a block for each header, is aligned and zeroed, and is reached
+        // only as atomics.
+        Some((header, unsafe { &*self.words.start.add(index * Self::BYTES).cast() }))
+    }
+
+    /// Takes the page faults of these blocks now, so that their first writer need not.
+    pub fn populate(&self, blocks: Range<usize>) {
+        let bytes = self.headers[blocks.clone()].len() * Self::BYTES;
+        let start = self.words.start.wrapping_add(blocks.start * Self::BYTES);
         // SAFETY: the range is inside the mapping, and the advice changes no content. If it is
         // refused, the faults only come later.
-        let _ =
-            unsafe { rustix::mm::madvise(start, size_of_val(words), Advice::LinuxPopulateWrite) };
+        let _ = unsafe { rustix::mm::madvise(start.cast(), bytes, Advice::LinuxPopulateWrite) };
     }
 }
 
-impl std::ops::Deref for Words {
-    type Target = [AtomicU64];
+impl<Header, const WORDS: usize> Deref for Blocks<Header, WORDS> {
+    type Target = [Header];
 
     #[inline]
-    fn deref(&self) -> &[AtomicU64] {
-        // SAFETY: the mapping is aligned and zeroed, and is reached only as atomics.
-        unsafe {
-            std::slice::from_raw_parts(self.0.start.cast(), self.0.bytes / size_of::<AtomicU64>())
-        }
+    fn deref(&self) -> &[Header] {
+        &self.headers
     }
 }
 

@@ -15,7 +15,7 @@ mod task_lock;
 pub use crossbeam_utils::CachePadded;
 pub use daemon::Daemon;
 pub use growing::GrowingArray;
-pub use mapping::{ByteRing, Words, prefetch};
+pub use mapping::{Blocks, ByteRing, prefetch};
 pub use per_worker::PerWorker;
 pub use progress::Progress;
 pub use registry::{Member, Registry};
