@@ -3,7 +3,8 @@
 use crate::buffers::Input;
 use crate::channel::Channel;
 use crate::errors;
-use unlatch_session::{Client, Field, Format, WriteValues};
+use std::sync::OnceLock;
+use unlatch_session::{Client, Fields, Format, WriteValues};
 use unlatch_types::{Result, SqlError, SqlState};
 use unlatch_wire::reply::{self, Column, Flow, Signal};
 use unlatch_wire::{Phase, Request};
@@ -34,17 +35,8 @@ impl Client for Exchange<'_, '_> {
         reply::parameter_description(self.channel.output, type_oids);
     }
 
-    fn row_description(&mut self, fields: &mut dyn ExactSizeIterator<Item = Field<'_>>) {
-        let columns = fields.map(|field| Column {
-            name: field.name,
-            table_oid: field.table_oid,
-            column_number: field.column_number,
-            type_oid: field.type_oid,
-            type_size: field.type_size,
-            type_modifier: field.type_modifier,
-            is_binary: field.format == Format::Binary,
-        });
-        reply::row_description(self.channel.output, columns);
+    fn row_description(&mut self, fields: Fields<'_, '_>, memo: &OnceLock<Box<[u8]>>) {
+        self.channel.output.extend_from_slice(memo.get_or_init(|| describe(fields)));
     }
 
     fn no_data(&mut self) {
@@ -139,6 +131,21 @@ impl Client for Exchange<'_, '_> {
     fn flush_due(&mut self) -> Result<()> {
         if self.channel.has_due { self.channel.flush() } else { Ok(()) }
     }
+}
+
+fn describe(fields: Fields<'_, '_>) -> Box<[u8]> {
+    let columns = fields.map(|field| Column {
+        name: field.name,
+        table_oid: field.table_oid,
+        column_number: field.column_number,
+        type_oid: field.type_oid,
+        type_size: field.type_size,
+        type_modifier: field.type_modifier,
+        is_binary: field.format == Format::Binary,
+    });
+    let mut message = Vec::new();
+    reply::row_description(&mut message, columns);
+    message.into()
 }
 
 #[cold]

@@ -30,15 +30,14 @@ impl<'a> Fields<'a> {
     }
 
     /// A statement's or portal's name: short, and often empty.
-    #[inline]
+    #[inline(always)]
     pub fn name(&mut self) -> Result<&'a str> {
-        match self.0 {
-            [0, rest @ ..] => {
-                self.0 = rest;
-                Ok("")
-            }
-            _ => self.text(),
-        }
+        let plain = self.0.iter().take_while(|&&byte| byte.cast_signed() > 0).count();
+        let (name, [0, rest @ ..]) = self.0.split_at(plain) else { return self.text() };
+        self.0 = rest;
+        #[allow(unsafe_code)]
+        // SAFETY: every byte is ASCII.
+        Ok(unsafe { str::from_utf8_unchecked(name) })
     }
 
     pub fn text(&mut self) -> Result<&'a str> {
@@ -67,7 +66,7 @@ impl<'a> Fields<'a> {
         self.list().map(Oids)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn formats(&mut self) -> Result<Formats<'a>> {
         let codes = self.list()?;
         match codes.iter().map(|&code| u16::from_be_bytes(code)).find(|&code| code > 1) {

@@ -4,14 +4,14 @@ use crate::explain::{Explanation, Measures};
 use crate::node::{self, State};
 use crate::quantified::Members;
 use crate::sorter::{Sorted, Sorter};
-use crate::{Host, Pooled, change, reusable};
+use crate::{Host, Pooled, Reusable, change, reusable};
 use std::cell::OnceCell;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 use unlatch_binder::{ExplainOptions, Statement};
 use unlatch_engine::Snapshot;
-use unlatch_planner::{Body, Change, Plan, SharedChange, WithChanges};
+use unlatch_planner::{Body, Change, Node, Plan, SharedChange, WithChanges};
 use unlatch_types::{Bump, Datum, OwnedDatum, Result, RowLayout, SqlError};
 
 /// Borrows nothing, so that a portal can keep it. Every call must be given the same plan.
@@ -39,7 +39,7 @@ reusable!(Execution, |execution| {
     execution.inputs.survey.clear();
     execution.has_started = false;
     execution.inputs.snapshot = None;
-    execution.state = State::default();
+    execution.state.reset();
     execution.own_plan = None;
     execution.explanation = None;
     execution.inputs.measures = None;
@@ -133,6 +133,16 @@ impl Inputs {
 }
 
 impl Execution {
+    /// Gives the next parameter the value that `read` makes.
+    #[inline(always)]
+    pub fn read_parameter<'v>(
+        &'v mut self,
+        read: impl FnOnce(&'v Bump) -> Result<Datum<'v>>,
+    ) -> Result<()> {
+        self.inputs.push(read(&self.arena)?);
+        Ok(())
+    }
+
     /// Gives the next parameter its value.
     #[inline]
     pub fn push_parameter(&mut self, value: Datum<'_>) {
@@ -259,6 +269,14 @@ impl Execution {
         changes.iter().try_for_each(|change| node::run_change(change, &scope, host))
     }
 
+    #[inline(never)]
+    fn send_rest(&mut self, node: &Node, max_rows: u64, host: &mut dyn Host) -> Result<u64> {
+        self.arena.scrub();
+        let scope = Scope { inputs: &self.inputs, outer: &[], arena: &self.arena };
+        node::drain(node, &mut self.state, max_rows, &scope, host, |rows, _, host| host.send(rows))
+    }
+
+    #[inline(always)]
     fn run_body(&mut self, body: &Body, max_rows: u64, host: &mut dyn Host) -> Result<Progress> {
         let scope = Scope { inputs: &self.inputs, outer: &[], arena: &self.arena };
         let rows = match body {
@@ -267,8 +285,15 @@ impl Execution {
                     .with_changes(plan, host, |it, host| it.run_body(&plan.main, max_rows, host));
             }
             Body::Query(node) => {
-                let state = &mut self.state;
-                node::drain(node, state, max_rows, &scope, host, |rows, _, host| host.send(rows))?
+                // A query of one row needs no pacing, and ends here.
+                let first = node::next(node, &mut self.state, 1, &scope, host)?;
+                let Some(first) = first else { return Ok(Progress { rows: 0, is_finished: true }) };
+                let sent = first.rows as u64;
+                host.send(first)?;
+                match self.state {
+                    State::Finished => sent,
+                    _ => sent + self.send_rest(node, max_rows - sent, host)?,
+                }
             }
             Body::Change(change) => match &change.returning {
                 Some(returning) if max_rows != u64::MAX || self.returned.is_some() => {

@@ -137,7 +137,7 @@ impl Planner<'_> {
                 routes.extend(Route::through(index, keys, &table.definition, conditions, need));
             }
         }
-        if let Some(unique) = routes.iter().position(Route::finds_one_row) {
+        if let Some(unique) = routes.iter().position(|route: &Route| route.scan.finds_one_row) {
             let cost = cost::SEEK + cost::FETCH;
             let estimate = Estimate { rows: 1.0, startup: cost::SEEK, cost, has_order: true };
             return Ok((
@@ -255,6 +255,9 @@ impl Route {
             tree: index.tree,
             columns: keys.iter().map(|key| (key.ty, key.order)).collect(),
             keys: keys.iter().map(|key| key.value.clone()).collect(),
+            finds_one_row: index.is_unique()
+                && index.timing == Timing::NotDeferrable
+                && equal.len() == keys.len(),
             equal,
             next_column: range,
             backward: backward == Some(true),
@@ -263,11 +266,6 @@ impl Route {
         };
         let has_order = backward.is_some();
         (has_order || !used.is_empty()).then_some(Self { scan, used, has_order })
-    }
-
-    fn finds_one_row(&self) -> bool {
-        let IndexScan { index, equal, columns, .. } = &self.scan;
-        index.is_unique() && index.timing == Timing::NotDeferrable && equal.len() == columns.len()
     }
 
     /// Whether it narrows the rows for any values that its parameters are likely to have.

@@ -207,6 +207,8 @@ pub struct IndexScan {
     pub legible: Vec<usize>,
     /// Whether no others are in use, so that the rows need not be fetched.
     pub is_covering: bool,
+    /// Whether `equal` is the whole key of an index that is unique at all times.
+    pub finds_one_row: bool,
 }
 
 #[derive(Clone)]

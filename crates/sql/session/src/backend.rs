@@ -92,7 +92,6 @@ impl Drop for Core {
 pub struct Backend<'a> {
     pub core: &'a mut Core,
     pub client: &'a mut dyn Client,
-    /// Without the portal that is running.
     pub handles: &'a Handles,
     /// Of the rows that are being sent.
     pub shape: Shape<'a>,

@@ -1,5 +1,6 @@
 //! The session's view of its client. `connection` implements it over a socket.
 
+use std::sync::OnceLock;
 use unlatch_types::SqlError;
 
 /// How a value travels.
@@ -22,6 +23,8 @@ pub struct Field<'a> {
     pub format: Format,
 }
 
+pub type Fields<'i, 'a> = &'i mut dyn ExactSizeIterator<Item = Field<'a>>;
+
 /// What ReadyForQuery reports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TransactionStatus {
@@ -39,7 +42,8 @@ pub type WriteValues<'a> = &'a mut dyn FnMut(&mut Vec<u8>) -> Result<(), SqlErro
 /// because a reply may depend on a commit that is not durable yet (R3).
 pub trait Client {
     fn parameter_description(&mut self, type_oids: &mut dyn ExactSizeIterator<Item = u32>);
-    fn row_description(&mut self, fields: &mut dyn ExactSizeIterator<Item = Field<'_>>);
+    /// It may keep its encoding of the fields in `memo`, which comes again only with the same fields.
+    fn row_description(&mut self, fields: Fields<'_, '_>, memo: &OnceLock<Box<[u8]>>);
     fn no_data(&mut self);
     /// Buffers a DataRow, or nothing at all if `write` fails.
     fn data_row(&mut self, columns: u16, write: WriteValues<'_>) -> Result<(), SqlError>;
@@ -76,7 +80,7 @@ pub(crate) struct Absent;
 
 impl Client for Absent {
     fn parameter_description(&mut self, _: &mut dyn ExactSizeIterator<Item = u32>) {}
-    fn row_description(&mut self, _: &mut dyn ExactSizeIterator<Item = Field<'_>>) {}
+    fn row_description(&mut self, _: Fields<'_, '_>, _: &OnceLock<Box<[u8]>>) {}
     fn no_data(&mut self) {}
     fn command_complete(&mut self, _: &str, _: Option<u64>) {}
     fn empty_query(&mut self) {}

@@ -92,7 +92,7 @@ impl Backend<'_> {
             return Err(crate::transaction::only_in_blocks("DECLARE CURSOR"));
         }
         self.core.cursors.check_free(name)?;
-        if self.handles.portal(name).is_ok() {
+        if self.handles.find_portal(name).is_ok() {
             return Err(duplicate(name));
         }
         let (shown, hidden) =
@@ -190,7 +190,7 @@ impl Backend<'_> {
     }
 
     fn no_cursor(&self, name: &str) -> SqlError {
-        if self.handles.portal(name).is_ok() {
+        if self.handles.find_portal(name).is_ok() {
             return SqlError::unsupported("using a portal of the protocol as a cursor");
         }
         SqlError::new(SqlState::INVALID_CURSOR_NAME, format!("cursor \"{name}\" does not exist"))

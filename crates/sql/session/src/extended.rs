@@ -4,10 +4,11 @@ use crate::backend::{Backend, Core, Outcome};
 use crate::handles::{Portal, Source};
 use crate::prepared::{Command, Prepared};
 use crate::results::{self, Shape};
+use crate::transaction::Block;
 use crate::{Client, Format, Session};
 use smallvec::SmallVec;
 use unlatch_executor::{Execution, Pooled};
-use unlatch_types::{Bump, Datum, Oid, Result, SqlError, SqlState, Type, validate_text};
+use unlatch_types::{Datum, Oid, Result, SqlError, SqlState, Type};
 
 impl Session {
     /// A type OID of zero asks for inference.
@@ -54,15 +55,16 @@ impl Session {
 
             let mut backend = session.backend(client);
             let prepared = backend.handles.statement(slot);
-            let (mut execution, arena) =
-                (Pooled::<Execution>::default(), Pooled::<Bump>::default());
+            let mut execution = Pooled::<Execution>::default();
             let mut format = Format::Text;
             for (position, (value, &ty)) in values.zip(&prepared.parameters).enumerate() {
                 format = formats.next().unwrap_or(format);
-                let value = value.map(|bytes| backend.read_parameter(ty, format, bytes, &arena));
-                let value =
-                    value.transpose().map_err(|it| in_parameter(it, portal, position, format));
-                execution.push_parameter(value?.unwrap_or_default());
+                let read = execution.read_parameter(|arena| match (value, format) {
+                    (None, _) => Ok(Datum::Null),
+                    (Some(bytes), Format::Text) => ty.parse_bytes(bytes, backend.core, arena),
+                    (Some(bytes), Format::Binary) => ty.parse_binary(bytes, arena),
+                });
+                read.map_err(|error| in_parameter(error, portal, position, format))?;
             }
             backend.open(prepared, &mut execution)?;
             session.handles.add_portal(Portal {
@@ -105,13 +107,16 @@ impl Session {
 
     pub fn describe_portal(&mut self, name: &str, client: &mut dyn Client) -> Result<()> {
         self.answer(|session| {
-            let (prepared, formats) = match session.handles.portal(name) {
-                Ok(portal) => (session.handles.statement_of(&portal.source), &portal.formats[..]),
-                Err(error) => {
-                    let cursor = session.core.cursors.get(name).ok_or(error)?;
-                    (&*cursor.query, cursor.formats)
-                }
-            };
+            let (prepared, formats) =
+                match session.handles.find_portal(name).map(|at| &session.handles[at]) {
+                    Ok(portal) => {
+                        (session.handles.statement_of(&portal.source), &portal.formats[..])
+                    }
+                    Err(error) => {
+                        let cursor = session.core.cursors.get(name).ok_or(error)?;
+                        (&*cursor.query, cursor.formats)
+                    }
+                };
             session.core.transaction.admit(prepared.columns.is_none())?;
             results::describe(prepared, formats, client);
             Ok(())
@@ -121,12 +126,10 @@ impl Session {
     /// Sends at most `max_rows` rows, or all if that is zero.
     pub fn execute(&mut self, portal: &str, max_rows: u32, client: &mut dyn Client) -> Result<()> {
         self.answer(|session| {
-            let mut portal = session.handles.take_portal(portal)?;
+            let portal = session.handles.find_portal(portal)?;
             session.core.resume_statement();
             let max_rows = if max_rows == 0 { u64::MAX } else { max_rows.into() };
-            let outcome = session.run_portal(&mut portal, max_rows, client);
-            session.handles.add_portal(portal);
-            let outcome = outcome?;
+            let outcome = session.run_portal(portal, max_rows, client)?;
             session.core.transaction.continue_implicitly();
             session.end_statement();
             outcome.report(client);
@@ -134,24 +137,22 @@ impl Session {
         })
     }
 
-    #[inline]
-    fn run_portal(
-        &mut self,
-        portal: &mut Portal,
-        max_rows: u64,
-        client: &mut dyn Client,
-    ) -> Result<Outcome> {
+    #[inline(always)]
+    fn run_portal(&mut self, at: usize, max_rows: u64, client: &mut dyn Client) -> Result<Outcome> {
         let Self { core, handles } = self;
-        let prepared = handles.statement_of(&portal.source);
-        core.transaction.admit(prepared.may_run_after_failure())?;
-        let Some(execution) = &mut portal.execution else {
-            return run_again(prepared, portal);
-        };
+        if core.transaction.block == Block::Failed {
+            core.transaction
+                .admit(handles.statement_of(&handles[at].source).may_run_after_failure())?;
+        }
+        let execution = handles[at].execution.take();
+        let (portal, prepared) = (&handles[at], handles.statement_of(&handles[at].source));
+        let Some(mut execution) = execution else { return run_again(prepared, portal) };
         let mut backend = Backend { core, client, handles, shape: Shape::default() };
-        let outcome = backend.run(prepared, execution, &portal.formats, max_rows);
-        if !matches!(outcome, Ok(Outcome::Suspended)) {
-            portal.execution = None;
-            portal.has_failed = outcome.is_err();
+        let outcome = backend.run(prepared, &mut execution, &portal.formats, max_rows);
+        match outcome {
+            Ok(Outcome::Suspended) => handles[at].execution = Some(execution),
+            Ok(_) => {}
+            Err(_) => handles[at].has_failed = true,
         }
         outcome
     }
@@ -168,22 +169,6 @@ impl Session {
     /// A Sync message. Follow it with [`ready`](Self::ready), even if it fails.
     pub fn sync(&mut self) -> Result<()> {
         self.answer(Self::commit_implicit)
-    }
-}
-
-impl Backend<'_> {
-    #[inline]
-    fn read_parameter<'v>(
-        &self,
-        ty: Type,
-        format: Format,
-        bytes: &'v [u8],
-        arena: &'v Bump,
-    ) -> Result<Datum<'v>> {
-        match format {
-            Format::Text => ty.parse_text(validate_text(bytes)?, self.core, arena),
-            Format::Binary => ty.parse_binary(bytes, arena),
-        }
     }
 }
 

@@ -8,13 +8,19 @@ use crate::prepared::Prepared;
 use rustc_hash::FxHashMap;
 use slab::Slab;
 use std::borrow::Cow;
+use std::cell::Cell;
+use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 use unlatch_executor::{Execution, Pooled};
 use unlatch_types::{Result, SqlError, SqlState};
 
+const RECENT: usize = 8;
+
 #[derive(Default)]
 pub struct Handles {
     slots: FxHashMap<Box<str>, usize>,
+    /// Some short names with their slots, which saves hashing and comparing them.
+    recent: [Cell<(u64, usize)>; RECENT],
     statements: Slab<Arc<Prepared>>,
     portals: Vec<Portal>,
     /// The text of each PREPARE, by the statement's name.
@@ -27,7 +33,7 @@ pub struct Portal {
     pub source: Source,
     /// As the client sent them: none, one for all columns, or one for each.
     pub formats: Cow<'static, [Format]>,
-    /// `None` once it has run to its end.
+    /// `None` while it runs, and once it has run to its end.
     pub execution: Option<Pooled<Execution>>,
     pub has_failed: bool,
     /// The latest savepoint's number when it was opened.
@@ -40,8 +46,21 @@ pub enum Source {
 }
 
 impl Handles {
-    #[inline]
+    #[inline(always)]
     pub fn slot(&self, name: &str) -> Result<usize> {
+        if name.len() >= size_of::<u64>() {
+            return self.find_slot(name);
+        }
+        let word = name.bytes().fold(1, |word, byte| word << 8 | u64::from(byte));
+        let recent = &self.recent[word as usize % RECENT];
+        if recent.get().0 != word {
+            recent.set((word, self.find_slot(name)?));
+        }
+        Ok(recent.get().1)
+    }
+
+    #[inline(never)]
+    fn find_slot(&self, name: &str) -> Result<usize> {
         self.slots.get(name).copied().ok_or_else(|| {
             let message = match name {
                 "" => "unnamed prepared statement does not exist".to_owned(),
@@ -82,6 +101,7 @@ impl Handles {
             self.detach_portals(slot);
             self.statements.remove(slot);
             self.declarations.remove(name);
+            self.recent = Default::default();
         }
     }
 
@@ -118,15 +138,10 @@ impl Handles {
         self.portals.iter().rposition(|portal| is_named(&portal.name))
     }
 
+    /// Its position, which holds until a portal is closed.
     #[inline]
-    pub fn portal(&self, name: &str) -> Result<&Portal> {
-        self.position(name).map(|at| &self.portals[at]).ok_or_else(|| no_portal(name))
-    }
-
-    /// Takes a portal out, to run it.
-    #[inline]
-    pub fn take_portal(&mut self, name: &str) -> Result<Portal> {
-        self.position(name).map(|at| self.portals.swap_remove(at)).ok_or_else(|| no_portal(name))
+    pub fn find_portal(&self, name: &str) -> Result<usize> {
+        self.position(name).ok_or_else(|| no_portal(name))
     }
 
     /// Frees the name for a new portal. Only the unnamed portal is ever replaced.
@@ -171,6 +186,22 @@ impl Handles {
     pub fn unfinished(&self) -> impl Iterator<Item = &Prepared> {
         let portals = self.portals.iter().filter(|portal| portal.execution.is_some());
         portals.map(|portal| self.statement_of(&portal.source))
+    }
+}
+
+impl Index<usize> for Handles {
+    type Output = Portal;
+
+    #[inline]
+    fn index(&self, position: usize) -> &Portal {
+        &self.portals[position]
+    }
+}
+
+impl IndexMut<usize> for Handles {
+    #[inline]
+    fn index_mut(&mut self, position: usize) -> &mut Portal {
+        &mut self.portals[position]
     }
 }
 

@@ -41,7 +41,7 @@ mod utility;
 mod waiting;
 
 pub use check::{Step, check};
-pub use client::{Client, Field, Format, TransactionStatus, WriteValues};
+pub use client::{Client, Field, Fields, Format, TransactionStatus, WriteValues};
 pub use database::Database;
 pub use session::Session;
 pub use settings::Config;

@@ -4,7 +4,7 @@ use crate::backend::Backend;
 use crate::plan_cache::Key;
 use crate::redirected::Redirected;
 use crate::{Format, utility};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use unlatch_binder::{
     Dependency, Destination, OutputColumn, Parameters, Parsed, Statement, StatementKind, Utility,
 };
@@ -21,6 +21,8 @@ pub struct Prepared {
     pub columns: Option<Vec<OutputColumn>>,
     /// Of the columns, for the simple protocol. Only a binary cursor has any.
     pub formats: &'static [Format],
+    /// The client's encoding of the columns' description, for each format.
+    pub descriptions: [OnceLock<Box<[u8]>>; 2],
     pub dependencies: Vec<Dependency>,
     pub command: Command,
     /// Planned without the indexes that its transaction's snapshot could not use.
@@ -118,6 +120,7 @@ impl Backend<'_> {
             parameters: Vec::new(),
             columns: None,
             formats: &[],
+            descriptions: Default::default(),
             dependencies: Vec::new(),
             command: Command::Empty,
             is_makeshift: false,
@@ -175,6 +178,7 @@ impl Backend<'_> {
             search_path: query.search_path.clone(),
             parameters: query.parameters.clone(),
             columns,
+            descriptions: Default::default(),
             dependencies: query.dependencies.clone(),
             command: Command::Redirected(Box::new(Redirected {
                 query: query.clone(),

@@ -4,6 +4,7 @@ use crate::backend::Backend;
 use crate::prepared::{Prepared, result_changed};
 use crate::{Client, Field, Format};
 use std::borrow::Cow;
+use std::sync::OnceLock;
 use unlatch_binder::OutputColumn;
 use unlatch_types::{Datum, Oid, Result};
 
@@ -52,7 +53,13 @@ impl<'a> Shape<'a> {
 #[inline]
 pub fn describe(prepared: &Prepared, formats: &[Format], client: &mut dyn Client) {
     let Some(columns) = &prepared.columns else { return client.no_data() };
-    client.row_description(&mut columns.iter().enumerate().map(|(position, column)| {
+    let for_mixed_formats = OnceLock::new();
+    let memo = match formats {
+        [] => &prepared.descriptions[Format::Text as usize],
+        [format] => &prepared.descriptions[*format as usize],
+        _ => &for_mixed_formats,
+    };
+    let mut fields = columns.iter().enumerate().map(|(position, column)| {
         let (table, column_number) = column.origin.unwrap_or((Oid::INVALID, 0));
         let (ty, typmod) = column.ty.described(column.typmod);
         Field {
@@ -64,7 +71,8 @@ pub fn describe(prepared: &Prepared, formats: &[Format], client: &mut dyn Client
             type_modifier: typmod.0,
             format: format_at(formats, position),
         }
-    }));
+    });
+    client.row_description(&mut fields, memo);
 }
 
 impl Backend<'_> {

@@ -522,6 +522,22 @@ impl Type {
         self.with_codec(|codec| codec.parse_text(text, environment, arena))
     }
 
+    /// Like [`parse_text`](Self::parse_text), for bytes as they came from a client.
+    #[inline(always)]
+    pub fn parse_bytes<'a>(
+        self,
+        bytes: &'a [u8],
+        environment: &dyn Environment,
+        arena: &'a Bump,
+    ) -> Result<Datum<'a>> {
+        if let Self::Int4 | Self::Int8 = self
+            && let Some(value) = codec::few_digits(bytes)
+        {
+            return Ok(Datum::Int(value.into()));
+        }
+        self.parse_text(codec::validate_text(bytes)?, environment, arena)
+    }
+
     /// Like [`parse_text`](Self::parse_text), for text that is meant for this modifier: in an
     /// `interval year`, `'1'` is a year. The modifier must still be applied.
     #[inline]
@@ -547,7 +563,10 @@ impl Type {
     /// Appends the text form of a value that is not NULL.
     #[inline]
     pub fn write_text(self, value: Datum<'_>, environment: &dyn Environment, out: &mut Vec<u8>) {
-        self.with_codec(|codec| codec.write_text(value, environment, out));
+        match self {
+            Self::Int4 | Self::Int8 => codec::write_integer(value.as_int(), out),
+            _ => self.with_codec(|codec| codec.write_text(value, environment, out)),
+        }
     }
 
     /// Appends the binary form of a value that is not NULL.

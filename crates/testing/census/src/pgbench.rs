@@ -5,7 +5,7 @@ use std::io::Write;
 use std::sync::Arc;
 use unlatch_base::fs::MemoryFileSystem;
 use unlatch_base::wait;
-use unlatch_session::{Client, Config, Database, Field, Format, Session, WriteValues};
+use unlatch_session::{Client, Config, Database, Fields, Format, Session, WriteValues};
 use unlatch_types::SqlError;
 
 /// The computing and system calls of one statement. Seven make a core's worth of TPC-B 20,000
@@ -174,7 +174,7 @@ impl Client for Replies {
     }
 
     fn parameter_description(&mut self, _: &mut dyn ExactSizeIterator<Item = u32>) {}
-    fn row_description(&mut self, _: &mut dyn ExactSizeIterator<Item = Field<'_>>) {}
+    fn row_description(&mut self, _: Fields<'_, '_>, _: &std::sync::OnceLock<Box<[u8]>>) {}
     fn no_data(&mut self) {}
     fn empty_query(&mut self) {}
     fn portal_suspended(&mut self) {}

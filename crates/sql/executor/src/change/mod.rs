@@ -14,7 +14,7 @@ pub use routing::place;
 
 use crate::execution::Scope;
 use crate::node::{self, Pace};
-use crate::table::{self, Newer, OldRow, Reader, Writer};
+use crate::table::{self, Lookup, Newer, OldRow, Reader, Writer};
 use crate::{Batch, Host, copy};
 use subject::Subject;
 use unlatch_engine::{RowId, RowLock};
@@ -131,7 +131,15 @@ impl<'p> Run<'p, '_> {
         host: &mut dyn Host,
     ) -> Result<()> {
         let (mut pace, snapshot) = (Pace::start(), scope.inputs.snapshot()?);
-        let mut reader = Reader::open(scan, &Scope { arena: &pace.arena, ..*scope }, host)?;
+        let first = Scope { arena: &pace.arena, ..*scope };
+        let mut reader = match table::look_up(scan, &first, host)? {
+            Lookup::Unsuited => Reader::open(scan, &first, host)?,
+            Lookup::Nothing => return Ok(()),
+            Lookup::Row(bytes, at) => {
+                let old = OldRow { at, bytes, snapshot };
+                return self.modify_row(old, &[], target, assignments, &first, host);
+            }
+        };
         reader.keep_versions();
         loop {
             let scope = Scope { arena: &pace.arena, ..*scope };

@@ -22,10 +22,10 @@ pub use with::{Shared, run_change};
 use crate::batch::collect;
 use crate::execution::Scope;
 use crate::sorter::Sorted;
-use crate::table::{self, Reader};
+use crate::table::{self, Lookup, OldRow, Reader};
 use crate::{Batch, Host, Pooled};
 use unlatch_functions::Generator;
-use unlatch_planner::{Expr, Node};
+use unlatch_planner::{Expr, Node, Scan};
 use unlatch_types::{Bump, Datum, Result, SqlError};
 
 const MAX_BATCH_ROWS: usize = 1024;
@@ -60,6 +60,17 @@ pub enum State {
     },
     Recursion(Box<with::Recursing>),
     Finished,
+}
+
+impl State {
+    #[inline(always)]
+    pub fn reset(&mut self) {
+        match std::mem::take(self) {
+            // Saves a call that would find nothing to drop.
+            empty @ (Self::Unopened | Self::Finished) => std::mem::forget(empty),
+            other => drop(other),
+        }
+    }
 }
 
 /// Paces a loop over batches: it sizes them so that their values fit the processor's cache,
@@ -106,6 +117,9 @@ pub fn drain(
             rows += batch.rows as u64;
             consume(batch, &scope, host)?;
         }
+        if let State::Finished = state {
+            break;
+        }
         pace.end_batch(host)?;
     }
     Ok(rows)
@@ -122,19 +136,47 @@ pub fn drain_all(
 }
 
 /// At most `wanted` rows and maybe none, or `None` at the end.
-#[inline]
-fn next<'a>(
+#[inline(always)]
+pub fn next<'a>(
     node: &'a Node,
     state: &'a mut State,
     wanted: usize,
     scope: &Scope<'a>,
     host: &mut dyn Host,
 ) -> Result<Option<Batch<'a>>> {
-    let Some(measures) = &scope.inputs.measures else {
-        return advance(node, state, wanted, scope, host);
+    match (&scope.inputs.measures, node, &*state) {
+        (None, Node::Scan { scan, columns }, State::Unopened) => {
+            start_scan(node, scan, columns, state, wanted, scope, host)
+        }
+        (None, ..) => advance(node, state, wanted, scope, host),
+        (Some(measures), ..) => {
+            let is_first = matches!(state, State::Unopened);
+            measures.take(node, is_first, || advance(node, state, wanted, scope, host))
+        }
+    }
+}
+
+#[inline(never)]
+fn start_scan<'a>(
+    node: &'a Node,
+    scan: &'a Scan,
+    columns: &[usize],
+    state: &'a mut State,
+    wanted: usize,
+    scope: &Scope<'a>,
+    host: &mut dyn Host,
+) -> Result<Option<Batch<'a>>> {
+    let batch = match table::look_up(scan, scope, host)? {
+        Lookup::Unsuited => return advance(node, state, wanted, scope, host),
+        Lookup::Nothing => None,
+        Lookup::Row(bytes, at) => {
+            let row = OldRow { at, bytes, snapshot: scope.inputs.snapshot()? };
+            Some(row.decode(&scan.table, columns, scope.arena, host)?)
+        }
     };
-    let is_first = matches!(state, State::Unopened);
-    measures.take(node, is_first, || advance(node, state, wanted, scope, host))
+    // `Unopened` has nothing to drop.
+    std::mem::forget(std::mem::replace(state, State::Finished));
+    Ok(batch)
 }
 
 fn advance<'a>(

@@ -6,6 +6,7 @@
 mod exclusion;
 pub mod generated;
 mod index;
+mod lookup;
 mod overflow;
 mod partition;
 mod postings;
@@ -20,6 +21,7 @@ mod violation;
 mod writer;
 
 pub use index::{Row, build_index, verify_index};
+pub use lookup::{Lookup, look_up};
 pub use partition::{check_not_moved, fits_bounds};
 pub use ranges::Keys;
 pub use reader::{Reader, RowVersion};

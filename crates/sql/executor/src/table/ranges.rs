@@ -16,8 +16,19 @@ pub struct Keys<'a, 's> {
 }
 
 impl<'a> Keys<'a, '_> {
+    /// Appends the keys of the leading columns. False if one is NULL.
+    #[inline(always)]
+    pub fn append_equal(&mut self, values: &'a [Expr], key: &mut Vec<u8>) -> Result<bool> {
+        for (column, value) in values.iter().enumerate() {
+            if !self.append(value, column, key)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// Appends the key of one column. False for NULL, which equals and bounds nothing.
-    #[inline]
+    #[inline(always)]
     pub fn append(&mut self, value: &'a Expr, column: usize, key: &mut Vec<u8>) -> Result<bool> {
         let value = self.scope.value(value, self.host)?;
         self.encode(value, column, key);

@@ -101,10 +101,8 @@ impl Reader {
         host: &mut dyn Host,
     ) -> Result<bool> {
         let mut keys = Keys { columns: &index.columns, scope, host };
-        for (column, value) in index.equal.iter().enumerate() {
-            if !keys.append(value, column, &mut self.from)? {
-                return Ok(false);
-            }
+        if !keys.append_equal(&index.equal, &mut self.from)? {
+            return Ok(false);
         }
         match &index.next_column {
             KeyRange::All => self.cursor.seek_prefix(index.tree, &self.from, direction(index)),

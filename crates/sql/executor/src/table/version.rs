@@ -2,7 +2,7 @@
 
 use super::{RowVersion, overflow};
 use crate::execution::Scope;
-use crate::{Host, Pooled};
+use crate::{Batch, Host, Pooled};
 use unlatch_catalog::SystemColumn;
 use unlatch_engine::{Cursor, Newest, RowId, RowLock, Snapshot};
 use unlatch_planner::StoredTable;
@@ -40,6 +40,22 @@ impl<'a> OldRow<'a> {
             return Ok(system_value(table, self.at, column, host));
         }
         stored_value(table, self.bytes, column, self.snapshot, arena, host)
+    }
+
+    /// These columns, as a batch of one row.
+    #[inline(always)]
+    pub fn decode(
+        &self,
+        table: &StoredTable,
+        columns: &[usize],
+        arena: &'a Bump,
+        host: &mut dyn Host,
+    ) -> Result<Batch<'a>> {
+        let values = arena.alloc_slice_fill_copy(columns.len(), Datum::Null);
+        for (value, &column) in values.iter_mut().zip(columns) {
+            *value = self.value(table, column, arena, host)?;
+        }
+        Ok(Batch { columns: arena.alloc_slice_fill_iter(values.chunks_exact(1)), rows: 1 })
     }
 }
 

@@ -44,6 +44,15 @@ pub(crate) fn write_integer(value: impl itoa::Integer, out: &mut Vec<u8>) {
     out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
 }
 
+/// The number, if it is just one to nine digits.
+#[inline(always)]
+pub(crate) fn few_digits(bytes: &[u8]) -> Option<u32> {
+    let append = |number: u32, &byte: &u8| {
+        byte.is_ascii_digit().then(|| number * 10 + u32::from(byte - b'0'))
+    };
+    if (1..=9).contains(&bytes.len()) { bytes.iter().try_fold(0, append) } else { None }
+}
+
 #[cold]
 fn parse_any_form<T: TryFrom<i128> + Into<i64>>(text: &str, ty: Type) -> Result<i64> {
     let (negative, unsigned) = split_sign(trim_blanks(text));

@@ -2,7 +2,6 @@
 
 use super::{CalendarDate, DAY, Date, Interval, SECOND, Time, TimeZone, overflow, round_micros};
 use crate::{Datum, Result, SqlError};
-use std::time::{SystemTime, UNIX_EPOCH};
 
 const FIRST: i64 = CalendarDate::new(-4713, 11, 24).to_days() * DAY;
 const END: i64 = CalendarDate::new(294_277, 1, 1).to_days() * DAY;
@@ -20,9 +19,7 @@ impl Timestamp {
 
     #[inline]
     pub fn now() -> Self {
-        let elapsed = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        let micros = elapsed.as_secs() as i64 * SECOND + i64::from(elapsed.subsec_micros());
-        Self(Self::UNIX_EPOCH.0 + micros)
+        Self(Self::UNIX_EPOCH.0 + unlatch_base::clock::microseconds())
     }
 
     /// `micros` after the start of `date`. It is finite, but not yet [`checked`](Self::checked).
