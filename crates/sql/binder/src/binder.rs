@@ -128,18 +128,30 @@ impl<'a> Binder<'a> {
 
     pub fn change(&mut self, node: Node<'_>) -> Result<Statement> {
         Ok(match node {
-            Node::InsertStmt(it) => {
-                Statement::Insert(self.with(it.with_clause(), |binder| binder.insert(it))?.into())
-            }
-            Node::UpdateStmt(it) => {
-                Statement::Update(self.with(it.with_clause(), |binder| binder.update(it))?.into())
-            }
-            Node::MergeStmt(it) => {
-                Statement::Merge(self.with(it.with_clause(), |binder| binder.merge(it))?.into())
-            }
-            Node::DeleteStmt(it) => {
-                Statement::Delete(self.with(it.with_clause(), |binder| binder.delete(it))?.into())
-            }
+            Node::InsertStmt(it) => Statement::Insert(
+                self.with(it.with_clause(), |binder| {
+                    binder.insert(it).and_then(|it| binder.govern_insert(it))
+                })?
+                .into(),
+            ),
+            Node::UpdateStmt(it) => Statement::Update(
+                self.with(it.with_clause(), |binder| {
+                    binder.update(it).and_then(|it| binder.govern_update(it))
+                })?
+                .into(),
+            ),
+            Node::MergeStmt(it) => Statement::Merge(
+                self.with(it.with_clause(), |binder| {
+                    binder.merge(it).and_then(|it| binder.govern_merge(it))
+                })?
+                .into(),
+            ),
+            Node::DeleteStmt(it) => Statement::Delete(
+                self.with(it.with_clause(), |binder| {
+                    binder.delete(it).and_then(|it| binder.govern_delete(it))
+                })?
+                .into(),
+            ),
             _ => return Err(SqlError::unsupported("MERGE")),
         })
     }

@@ -19,16 +19,20 @@ use unlatch_types::{Oid, Privileges, Result};
 pub(crate) struct Permissions {
     /// Within a view, its owner: whose privileges count in place of the current role's.
     pub definer: Option<Oid>,
-    /// A superuser's reads are not among them.
-    uses: Vec<Rc<TableUse>>,
+    /// A superuser's plain reads are not among them.
+    pub uses: Vec<Rc<TableUse>>,
     /// What the statement that is being bound changes, and then what that passes its changes to.
-    targets: Vec<Rc<TableUse>>,
+    pub targets: Vec<Rc<TableUse>>,
+    /// Those whose conditions enclose what is being bound.
+    pub policies: Vec<Oid>,
+    /// What is being bound will not be run.
+    is_waived: bool,
 }
 
 /// Columns go by their numbers.
 pub(crate) struct TableUse {
     pub role: Oid,
-    table: Oid,
+    pub table: Oid,
     lock: LockMode,
     /// `None` while no [`Watch`] reports to it.
     reads: RefCell<Option<BTreeSet<i16>>>,
@@ -46,6 +50,12 @@ pub(crate) struct Watch {
     pub start: usize,
     table: Arc<Table>,
     usage: Rc<TableUse>,
+}
+
+impl Permissions {
+    pub fn waived() -> Self {
+        Self { is_waived: true, ..Self::default() }
+    }
 }
 
 impl Watch {
@@ -71,6 +81,10 @@ impl TableUse {
         named.reads.borrow().as_ref().is_some_and(|numbers| !numbers.is_empty())
     }
 
+    pub fn locks_rows(&self) -> bool {
+        self.lock == LockMode::RowShare
+    }
+
     fn numbers_at(&self, positions: &[usize]) -> Vec<i16> {
         positions.iter().filter_map(|at| self.places.borrow().get(at).copied()).collect()
     }
@@ -86,20 +100,28 @@ impl TableUse {
         };
         may_read
             && writes.iter().all(|(privilege, numbers)| has(*privilege, numbers))
-            && (self.lock != LockMode::RowShare || has(Privileges::UPDATE, &[]))
+            && (!self.locks_rows() || has(Privileges::UPDATE, &[]))
             && (!is_target || !writes.is_empty() || rights.owns(table))
     }
 }
 
-impl Binder<'_> {
+impl<'a> Binder<'a> {
+    /// For looking into a stored text, which is not going to be run.
+    pub(crate) fn inspecting(environment: &'a mut dyn crate::Environment, text: &'a str) -> Self {
+        let mut binder = Self::new(environment, crate::Parameters::None, text);
+        binder.permissions = Permissions::waived();
+        binder
+    }
+
     fn checked_role(&self) -> Oid {
         self.permissions.definer.unwrap_or(self.environment.search_path().actor().role)
     }
 
     pub(crate) fn note_use(&mut self, table: Oid, lock: LockMode) {
         let (role, is_target) = (self.checked_role(), lock == LockMode::RowExclusive);
-        let is_exempt = !is_target && self.environment.catalog().is_superuser(role);
-        if is_exempt || self.environment.search_path().is_trusted() {
+        let is_exempt =
+            lock == LockMode::AccessShare && self.environment.catalog().is_superuser(role);
+        if is_exempt || self.permissions.is_waived || self.environment.search_path().is_trusted() {
             return;
         }
         let Permissions { uses, targets, .. } = &mut self.permissions;
@@ -174,7 +196,7 @@ impl Binder<'_> {
 
     /// Binds what is only being defined, and not run.
     pub(crate) fn unchecked<T>(&mut self, bind: impl FnOnce(&mut Self) -> T) -> T {
-        let around = std::mem::take(&mut self.permissions);
+        let around = std::mem::replace(&mut self.permissions, Permissions::waived());
         let bound = bind(self);
         self.permissions = around;
         bound

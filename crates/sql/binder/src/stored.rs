@@ -130,7 +130,7 @@ pub fn view_uses_column(
     if !is_visible || renames_columns(parse(&query.text)?.node(0)?) {
         return Ok(is_visible);
     }
-    let mut binder = Binder::new(environment, Parameters::None, "");
+    let mut binder = Binder::inspecting(environment, "");
     let original = binder.stored_query(query)?;
     Ok(binder.stored_query(&Arc::new(hidden)).ok().is_none_or(|other| other != original))
 }
@@ -274,7 +274,7 @@ impl Binder<'_> {
 
     /// The source for a relation in FROM.
     pub(crate) fn rows_of(&mut self, table: Arc<Table>) -> Result<Source> {
-        let Rows::Query(sql) = &table.rows else { return Ok(Source::Table(table)) };
+        let Rows::Query(sql) = &table.rows else { return self.permitted_rows(table) };
         let mut query = self.behind_view(&table, |it| it.stored_query(sql))?;
         query.is_barrier = table.is_security_barrier();
         check_column_types(&table, &query)?;

@@ -23,7 +23,7 @@ pub mod value;
 
 pub use builtin::RANGE_CONSTRUCTOR;
 pub use builtin::{Elements, comparisons_of, extremes_of, populate, read_datetime};
-pub use builtin::{NEXT_IDENTITY, Random, Widening, unrecognized_privilege};
+pub use builtin::{NEXT_IDENTITY, REFUSE, Random, Widening, unrecognized_privilege};
 pub use cast::{Cast, cast_through_text, find_cast, typmod_function};
 pub use construct::Construct;
 pub use context::{

@@ -1,13 +1,16 @@
 //! INSERT, UPDATE, DELETE, MERGE and COPY FROM.
 
+use crate::RowExprs;
 use crate::access::Need;
 use crate::expression::position_or_push;
-use crate::join::{Input, as_join, conjuncts};
+use crate::join::{Input, as_join, guarded_table};
 use crate::lock::{column, used_columns};
+use crate::rules::PolicyCheck;
 use crate::{Action, Assignments, Body, Change, ChangeExprs, CopyIn, Expr, Merge, MergeAction};
 use crate::{MergeClause, Node, OnConflict, Planner, Returning, RowExprs, StoredTable};
 use crate::{Target, TargetRows};
 use std::sync::Arc;
+use unlatch_binder::CheckReason;
 use unlatch_binder::{
     self as bound, CopyFrom, Delete, ExprKind, Field, Insert, Output, Source, Update,
 };
@@ -211,10 +214,20 @@ impl Planner<'_> {
         mut exprs: Vec<&'a bound::Expr>,
         fields: &mut [Field],
     ) -> Result<Target> {
-        let has_join = input.filter.into_iter().flat_map(conjuncts).any(|it| as_join(it).is_some());
+        let has_join = input
+            .filter
+            .into_iter()
+            .flat_map(bound::Expr::conjuncts)
+            .any(|it| as_join(it).is_some());
         let conditions = self.conditions(input.filter)?;
-        let rows = match input.from {
-            Some(Source::Table(table))
+        // A barrier's condition is the first of the statement's too, and a scan keeps their order.
+        let alone = match input.from {
+            Some(Source::Table(table)) => Some(table),
+            Some(Source::Subquery(query)) => guarded_table(query),
+            _ => None,
+        };
+        let rows = match alone {
+            Some(table)
                 if !has_join
                     && !table.reaches_descendants()
                     && let table = StoredTable::new(table.clone())?
@@ -262,10 +275,20 @@ impl Planner<'_> {
         checks: &[bound::RowCheck],
         output: Option<&Output>,
     ) -> Result<Body> {
-        let checks = checks.iter().map(|check| {
-            Ok((check.view.clone(), over(fields, self.conditions(Some(&check.condition))?)))
-        });
-        let checks = checks.collect::<Result<_>>()?;
+        let (mut of_views, mut policies) = (Vec::new(), Vec::new());
+        for check in checks {
+            let conditions = self.conditions(Some(&check.condition))?;
+            match check.reason.clone() {
+                CheckReason::View(view) => of_views.push((view, over(fields, conditions))),
+                CheckReason::Policy { message, is_update } => {
+                    policies.push(PolicyCheck {
+                        message,
+                        is_update,
+                        conditions: RowExprs::new(conditions),
+                    });
+                }
+            }
+        }
         let mut returning = output.map(|output| self.returning(output, fields)).transpose()?;
         let xmax = table.columns.len() + SystemColumn::Xmax as usize;
         for field in returning.iter_mut().flat_map(|returning| &mut returning.values.fields) {
@@ -278,10 +301,10 @@ impl Planner<'_> {
         }
         let members = self.changed_members(table, &action)?;
         Ok(Body::Change(Box::new(Change {
-            table: self.writable(table)?,
+            table: self.writable_under(table, policies)?,
             action,
             returning,
-            checks,
+            checks: of_views,
             members,
             generated: Vec::new(),
         })))

@@ -6,11 +6,13 @@ use unlatch_binder::{Purpose, bind_conflict, bind_stored};
 use unlatch_catalog::{Index, IndexKind, Rule, Table, Validity};
 use unlatch_types::{Oid, Result, Type};
 
-/// The expressions have neither parameters nor subqueries.
+/// The expressions have no parameters, and only those of policies have subqueries.
 #[derive(Default)]
 pub struct Rules {
     /// The position of each generated column, and its value.
     pub generated: Vec<(usize, RowExprs)>,
+    /// They come first, so that a row which may not be written tells nothing about others.
+    pub policies: Vec<PolicyCheck>,
     /// By name, which is the order in which they are tried.
     pub checks: Vec<(String, RowExprs)>,
     /// The columns whose not-null constraint is NOT VALID, so that an old row may break it.
@@ -18,6 +20,14 @@ pub struct Rules {
     pub indexes: Vec<ComputedIndex>,
     pub watches: Vec<Watch>,
     pub fences: Vec<crate::Fence>,
+}
+
+#[derive(Clone)]
+pub struct PolicyCheck {
+    pub message: String,
+    /// Otherwise it is for inserted rows.
+    pub is_update: bool,
+    pub conditions: RowExprs,
 }
 
 /// An index with an expression, a predicate or a collation of its own.
@@ -42,12 +52,24 @@ pub struct Watch {
 
 impl Planner<'_> {
     pub(crate) fn writable(&mut self, table: &Arc<Table>) -> Result<StoredTable> {
+        self.writable_under(table, Vec::new())
+    }
+
+    pub(crate) fn writable_under(
+        &mut self,
+        table: &Arc<Table>,
+        policies: Vec<PolicyCheck>,
+    ) -> Result<StoredTable> {
         let table = &match table.indexes.iter().all(|index| index.is_valid()) {
             true => table.clone(),
             false => Arc::new(Table { indexes: table.written_indexes(), ..Table::clone(table) }),
         };
-        let mut rules =
-            Rules { watches: self.watches(table), fences: self.fences(table)?, ..Rules::default() };
+        let mut rules = Rules {
+            policies,
+            watches: self.watches(table),
+            fences: self.fences(table)?,
+            ..Rules::default()
+        };
         for constraint in table.constraints.iter().filter(|it| it.validity != Validity::NotEnforced)
         {
             if let (Rule::NotNull(column), Validity::NotValid) =
@@ -75,6 +97,7 @@ impl Planner<'_> {
         }
         let is_empty = rules.checks.is_empty()
             && rules.generated.is_empty()
+            && rules.policies.is_empty()
             && rules.required.is_empty()
             && rules.indexes.is_empty()
             && rules.watches.is_empty()

@@ -7,7 +7,7 @@ use crate::binder::Binder;
 use crate::error::required;
 use crate::query::{Clause, Range};
 use crate::stored::{Pins, under_pinned_names, view_query};
-use crate::{Environment, Expr, ExprKind, Parameters, Parsed, parse};
+use crate::{Environment, Expr, ExprKind, Parsed, parse};
 use std::sync::Arc;
 use unlatch_catalog::{NodeTree, Relation, Routine, Rule, StoredSql, Table, TreeOf};
 use unlatch_functions::{Definition, RoutinePart, Style};
@@ -87,7 +87,7 @@ pub(super) const CONDITION: Option<(Type, Typmod)> = Some((Type::Bool, Typmod::N
 
 impl<'e> Writer<'e> {
     fn new(environment: &'e mut dyn Environment, style: Style) -> Self {
-        Self { binder: Binder::new(environment, Parameters::None, ""), style }
+        Self { binder: Binder::inspecting(environment, ""), style }
     }
 
     pub fn table(&self, oid: Oid) -> Option<Arc<Table>> {

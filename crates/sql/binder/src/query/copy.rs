@@ -35,6 +35,10 @@ impl Binder<'_> {
     fn copy_from(&mut self, copy: &CopyStmt) -> Result<CopyFrom> {
         let table = self.open_target(required(copy.relation())?)?;
         check_kind(&table, "to")?;
+        if self.governed_target()?.is_some() {
+            return Err(not_supported("COPY FROM not supported with row-level security")
+                .with_hint("Use INSERT statements instead."));
+        }
 
         let range = Range::of_table(&table).watched(self.watch(&table, true));
         let filter = self.in_scope(Some(range), Clause::Where, |binder| {

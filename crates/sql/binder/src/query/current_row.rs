@@ -17,6 +17,19 @@ fn identity(table: &Table) -> Option<[usize; 2]> {
     (own < table.columns.len()).then(|| ROW_IDENTITY.map(|column| own + column as usize))
 }
 
+/// The table whose columns a source has, even if policies hide some of its rows.
+fn only_table(source: &Source) -> Option<&std::sync::Arc<Table>> {
+    match source {
+        Source::Table(table) => Some(table),
+        Source::Subquery(query) if query.is_barrier && query.grouping.is_none() => {
+            let table = only_table(query.from.as_ref()?)?;
+            let all = (0..table.columns.len()).map(|at| Expr::of_column(table, at));
+            all.eq(query.output.values.iter().cloned()).then_some(table)
+        }
+        _ => None,
+    }
+}
+
 impl Select {
     /// Adds the columns that identify its rows, and lists the tables that they are for.
     pub(crate) fn identify_rows(&mut self) -> Vec<Oid> {
@@ -25,8 +38,8 @@ impl Select {
         let is_plain = self.grouping.is_none()
             && self.distinct.is_none()
             && !self.output.values.iter().any(is_staged);
-        let tables = match &self.from {
-            Some(Source::Table(table)) if is_plain => vec![(0, table.clone())],
+        let tables = match self.from.as_ref().and_then(only_table) {
+            Some(table) if is_plain => vec![(0, table.clone())],
             _ => self.locks.iter().map(|lock| (lock.start, lock.table.clone())).collect(),
         };
         let identified = tables.into_iter().filter_map(|(start, table)| {

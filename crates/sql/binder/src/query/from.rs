@@ -41,14 +41,17 @@ impl Binder<'_> {
             }
             Node::RangeVar(name) => {
                 let table = self.table_in_from(name)?;
-                let range = Range::of_table(&table).watched(self.watch(&table, false));
+                let range = Range::of_table(&table);
                 let is_locked_view = table.kind() == b'v' && self.is_locked(name)?;
                 match is_locked_view.then(|| self.locked_view(&table)).transpose()?.flatten() {
                     Some(it) => {
-                        let source = Source::Table(it.row.clone());
+                        let source = self.locked_rows(it.row.clone())?;
                         (source, Range { derivation: Some(it.into()), ..range }, name.alias())
                     }
-                    None => (self.rows_of(table)?, range, name.alias()),
+                    None => {
+                        let range = range.watched(self.watch(&table, false));
+                        (self.rows_of(table)?, range, name.alias())
+                    }
                 }
             }
             Node::RangeSubselect(item) => {

@@ -18,6 +18,7 @@ mod modify;
 mod on_conflict;
 mod order;
 mod output;
+mod policies;
 mod range;
 mod recursion;
 mod returning;

@@ -30,6 +30,8 @@ pub(crate) struct Scope {
     pub locked_names: Vec<Vec<String>>,
     /// Where the columns of the table that is being changed start in the row.
     pub target_start: usize,
+    /// The tables under policies whose rows are locked, each with where its columns start.
+    pub(super) governed: Vec<(usize, super::policies::Governed)>,
     /// Where `merge_action()` is in the row.
     pub merge_action: Option<usize>,
 }
@@ -217,6 +219,7 @@ impl Binder<'_> {
             is_optional: false,
             locked_names,
             target_start,
+            governed: Vec::new(),
             merge_action,
         };
         range.into_iter().for_each(|range| scope.add(range));

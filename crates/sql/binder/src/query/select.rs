@@ -61,11 +61,11 @@ impl Binder<'_> {
     fn further_clauses(
         &mut self,
         query: &SelectStmt,
-        from: Option<Source>,
+        mut from: Option<Source>,
         mut output: Output,
     ) -> Result<Box<Select>> {
         let filter = self.filter(query.where_clause(), Clause::Where)?;
-        let filter =
+        let mut filter =
             self.scope().ranges.iter().fold(filter, |filter, range| range.restrict(filter));
         let having = self.filter(query.having_clause(), Clause::Having)?;
         let order = query.sort_clause().iter().map(|item| self.sort_key(item, &mut output));
@@ -89,6 +89,7 @@ impl Binder<'_> {
         }
         let grouping = self.grouping(query, keys, having, &mut output)?;
         let locks = self.locked_tables(query, from.as_ref(), grouping.as_ref(), &output)?;
+        self.guard_locked(&mut from, &mut filter)?;
         Ok(Box::new(Select {
             locks,
             from,

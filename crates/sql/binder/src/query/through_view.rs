@@ -9,7 +9,7 @@ use super::scope::Clause;
 use crate::binder::Binder;
 use crate::error::required;
 use crate::stored::{Pins, view_query};
-use crate::{Environment, Expr, ExprKind, Parameters, RowCheck, parse};
+use crate::{CheckReason, Environment, Expr, ExprKind, RowCheck, parse};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::{RangeVar, SelectStmt};
 use pg_raw_parse::raw::SetOperation;
@@ -173,7 +173,12 @@ impl Range {
     /// Those of WITH CHECK OPTION.
     pub(super) fn checks(&self) -> Vec<RowCheck> {
         let checked = self.conditions().filter(|(it, _)| it.is_checked);
-        checked.map(|(it, condition)| RowCheck { view: it.view.clone(), condition }).collect()
+        checked
+            .map(|(it, condition)| RowCheck {
+                reason: CheckReason::View(it.view.clone()),
+                condition,
+            })
+            .collect()
     }
 }
 
@@ -191,27 +196,37 @@ impl Expr {
         self
     }
 
-    /// The parts of a condition. Plain comparisons reveal nothing, and stay open to indexes.
-    fn guarded_by(self, passed: &Expr) -> Vec<Expr> {
-        let is_plain = |it: &Expr| {
-            matches!(
-                it.kind,
-                ExprKind::Column { .. } | ExprKind::Constant(_) | ExprKind::Parameter(_)
-            )
-        };
-        match self.kind {
-            ExprKind::And(all) => all.into_iter().flat_map(|it| it.guarded_by(passed)).collect(),
-            ExprKind::Call { function, ref arguments }
-                if function.comparison.is_some() && arguments.iter().all(is_plain) =>
-            {
-                vec![self]
-            }
-            _ => {
-                let (branches, otherwise) =
-                    (vec![(passed.clone(), self)], Expr::boolean(false).into());
-                vec![Expr::new(ExprKind::Case { branches, otherwise }, Type::Bool)]
-            }
+    /// The parts that AND joins.
+    pub fn conjuncts(&self) -> Vec<&Expr> {
+        match &self.kind {
+            ExprKind::And(operands) => operands.iter().flat_map(Self::conjuncts).collect(),
+            _ => vec![self],
         }
+    }
+
+    /// Whether it is a condition that can neither fail nor pass a value on.
+    pub(super) fn reveals_nothing(&self) -> bool {
+        use ExprKind::{Call, Column, Constant, Parameter};
+        let is_plain = |it: &Expr| matches!(it.kind, Column { .. } | Constant(_) | Parameter(_));
+        match &self.kind {
+            Call { function, arguments } => {
+                function.comparison.is_some() && arguments.iter().all(is_plain)
+            }
+            _ => is_plain(self),
+        }
+    }
+
+    /// The parts of a condition. Those that reveal nothing stay open to indexes.
+    fn guarded_by(self, passed: &Expr) -> Vec<Expr> {
+        let guarded = |part: &Expr| {
+            let (branches, otherwise) =
+                (vec![(passed.clone(), part.clone())], Expr::boolean(false).into());
+            Expr::new(ExprKind::Case { branches, otherwise }, Type::Bool)
+        };
+        self.conjuncts()
+            .into_iter()
+            .map(|it| if it.reveals_nothing() { it.clone() } else { guarded(it) })
+            .collect()
     }
 }
 
@@ -331,8 +346,7 @@ pub fn updatable_columns(
     environment: &mut dyn Environment,
     view: &Arc<Table>,
 ) -> Result<Option<Vec<i16>>> {
-    let derived =
-        Binder::new(environment, Parameters::None, "").derivation(view, LockMode::AccessShare)?;
+    let derived = Binder::inspecting(environment, "").derivation(view, LockMode::AccessShare)?;
     Ok(derived.ok().map(|derivation| {
         let updatable = (0..view.columns.len()).filter(|&at| derivation.position(at).is_some());
         updatable.map(|at| view.columns[at].number).collect()
@@ -344,7 +358,7 @@ pub fn check_check_option(environment: &mut dyn Environment, view: &Table) -> Re
     let (Rows::Query(sql), Some(_)) = (&view.rows, view.option("check_option")) else {
         return Ok(());
     };
-    let mut binder = Binder::new(environment, Parameters::None, &sql.text);
+    let mut binder = Binder::inspecting(environment, &sql.text);
     binder.pins = Pins::Replaying(sql.clone());
     let stop = |_: &mut Binder<'_>, inner: &Arc<Table>| {
         Ok(Ok(Derivation::identity(inner.clone(), &inner.with_system_columns())))

@@ -57,12 +57,19 @@ pub struct ConflictUpdate {
     pub filter: Option<Expr>,
 }
 
-/// A condition that each new row must meet, once it has been written.
+/// A condition that each new row must meet.
 #[derive(Debug, Clone)]
 pub struct RowCheck {
-    /// The view that would not show the row otherwise.
-    pub view: String,
+    pub reason: CheckReason,
     pub condition: Expr,
+}
+
+#[derive(Debug, Clone)]
+pub enum CheckReason {
+    /// This view would not show the row otherwise. It is checked once the row has been written.
+    View(String),
+    /// For inserted or for updated rows, before any constraint. Its input is the table's row.
+    Policy { message: String, is_update: bool },
 }
 
 #[derive(Debug, Clone)]

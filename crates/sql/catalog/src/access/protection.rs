@@ -191,12 +191,13 @@ impl Catalog {
         }
     }
 
-    /// The object whose owner is this one's too: the table of an index, a policy or a row type,
-    /// and the element type of an array type. Otherwise the object itself.
+    /// The object whose owner is this one's too: the table of an index, a policy, a trigger
+    /// or a row type, and the element type of an array type. Otherwise the object itself.
     pub fn principal(&self, oid: Oid) -> Oid {
         match (self.relation(oid), self.policy(oid)) {
             (Some(relation), _) => relation.table().oid,
             (_, Some(policy)) => policy.table,
+            _ if let Some(trigger) = self.trigger(oid) => trigger.table,
             _ => crate::owner(oid),
         }
     }
@@ -221,6 +222,7 @@ impl Catalog {
             Some(Relation::Table(it)) if matches!(it.rows, Rows::Sequence(_)) => Class::Sequence,
             Some(_) => Class::Table,
             None if self.schema(oid).is_some() => Class::Schema,
+            None if self.routine(oid).is_some() => Class::Function,
             None if self.database(oid).is_some() => Class::Database,
             None if self.type_with_oid(oid).is_some() => Class::Type,
             None => Class::Other,

@@ -92,6 +92,15 @@ impl Catalog {
             None if let Some(schema) = self.schema(oid) => schema.name.to_string(),
             None if let Some(database) = self.database(oid) => database.name.clone(),
             None if let Some(ty) = self.type_with_oid(oid) => ty.to_string(),
+            None if let Some(routine) = self.routine(oid) => {
+                let noun = match routine.kind() {
+                    b'p' => "procedure",
+                    b'a' => "aggregate",
+                    _ => "function",
+                };
+                return format!("{noun} {}", routine.name);
+            }
+            None if let Some(program) = self.program(oid) => program.name().to_owned(),
             None => oid.to_string(),
         };
         format!("{} {name}", self.class_of(oid).noun())

@@ -181,7 +181,9 @@ impl<'p> Run<'p, '_> {
             .arena
             .alloc_slice_fill_with(root.table.layout.column_count(), |at| row[columns[at]]);
         let row = self.turn_to_place_of(row, scope, host)?;
+        self.writer.is_moving = true;
         let id = self.writer.insert(row, scope, host)?;
+        self.writer.is_moving = false;
         self.report_move(source, old, id, joined, scope, host).map(|()| true)
     }
 

@@ -51,6 +51,24 @@ impl<'a> Row<'a> {
     }
 }
 
+#[inline(never)]
+pub fn check_policies<'a>(
+    rules: &'a Rules,
+    (row, is_update): (Row<'a>, bool),
+    scope: &Scope<'a>,
+    host: &mut dyn Host,
+) -> Result<()> {
+    for policy in rules.policies.iter().filter(|it| it.is_update == is_update) {
+        if scope
+            .matching(&policy.conditions.values, row.input(&policy.conditions, host)?, host)?
+            .is_empty()
+        {
+            return Err(unlatch_types::SqlError::denied(&policy.message));
+        }
+    }
+    Ok(())
+}
+
 pub fn check(rules: &Rules, row: Row, host: &mut dyn Host) -> Result<()> {
     for &column in &rules.required {
         if row.value(column, host)?.is_null() {

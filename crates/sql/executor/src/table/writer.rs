@@ -20,6 +20,8 @@ pub struct Writer<'a> {
     snapshot: Snapshot,
     /// Whether rows are loaded without undo, and so are visible to every snapshot.
     is_frozen: bool,
+    /// Whether the row that is inserted is an updated one, on its way to another partition.
+    pub is_moving: bool,
     buffers: Pooled<Buffers>,
 }
 
@@ -51,7 +53,7 @@ reusable!(Buffers, |buffers| {
 
 impl<'a> Writer<'a> {
     pub fn new(table: &'a StoredTable, snapshot: Snapshot) -> Self {
-        Self { table, snapshot, is_frozen: false, buffers: Pooled::default() }
+        Self { table, snapshot, is_frozen: false, is_moving: false, buffers: Pooled::default() }
     }
 
     /// For a table whose trees this transaction created. Index entries need their undo for the
@@ -113,7 +115,7 @@ impl<'a> Writer<'a> {
         } else {
             table.layout.encode(values, &mut self.buffers.row)?;
         }
-        self.check_row(values.iter().copied().enumerate(), &snapshot, arena, host)
+        self.check_row(values.iter().copied().enumerate(), false, &snapshot, scope, host)
     }
 
     /// Inserts a [complete](generated::complete) row, or leaves no trace if one of these indexes has its key. It holds none of
@@ -228,7 +230,7 @@ impl<'a> Writer<'a> {
             self.encode_long(all, arena, host)?;
         }
         let assigned = columns.iter().copied().zip(values.iter().copied());
-        self.check_row(assigned, old.snapshot, arena, host)?;
+        self.check_row(assigned, true, old.snapshot, scope, host)?;
 
         let Buffers { row: bytes, key, old_key } = &mut *self.buffers;
         let RowVersion { id, version } = old.at;
@@ -320,17 +322,21 @@ impl<'a> Writer<'a> {
     fn check_row<'v>(
         &self,
         mut values: impl Iterator<Item = (usize, Datum<'v>)>,
+        is_update: bool,
         snapshot: &Snapshot,
-        arena: &Bump,
+        scope: &Scope,
         host: &mut dyn Host,
     ) -> Result<()> {
-        let (table, columns) = (self.table, &self.table.definition.columns);
+        let (table, columns, arena) = (self.table, &self.table.definition.columns, scope.arena);
         let null = values.find(|&(at, value)| value.is_null() && columns[at].not_null);
         if null.is_none() && table.rules.is_none() {
             return Ok(());
         }
         let renewed = host.storage().renew(snapshot);
         let row = Row { table, id: RowId(0), bytes: self.written(), snapshot: &renewed, arena };
+        if let Some(rules) = table.rules.as_ref().filter(|it| !it.policies.is_empty()) {
+            rules::check_policies(rules, (row, is_update || self.is_moving), scope, host)?;
+        }
         match null {
             Some((column, _)) => Err(violation::null_value(row, column, host)?),
             None => table.rules.iter().try_for_each(|rules| rules::check(rules, row, host)),

@@ -69,6 +69,12 @@ pub(super) const TOPIC: Topic = &[
     },
 ];
 
+/// Fails with 42501 and this message. SQL cannot name it.
+pub static REFUSE: Function = Function {
+    name: "refuse",
+    ..scalar!(Volatile fn(message: Text) -> Bool { Err(SqlError::denied(as_str(message))) })
+};
+
 fn id(value: i64) -> types::Oid {
     types::Oid(value as u32)
 }

@@ -39,7 +39,7 @@ mod unicode;
 mod uuid;
 mod window;
 
-pub use access::unrecognized_privilege;
+pub use access::{REFUSE, unrecognized_privilege};
 pub use aggregate::extremes_of;
 pub use array::Elements;
 pub(crate) use array::stack_arrays;

@@ -69,7 +69,12 @@ impl Member<Change> {
 
     #[cold]
     fn plan_change(&self, root: &Change, host: &mut dyn Host) -> Result<Change> {
-        let table = Planner::new(host, 0).writable(&self.table)?;
+        let mut policies =
+            root.table.rules.as_ref().map(|it| it.policies.clone()).unwrap_or_default();
+        for column in policies.iter_mut().flat_map(|it| &mut it.conditions.columns) {
+            *column = self.columns[*column];
+        }
+        let table = Planner::new(host, 0).writable_under(&self.table, policies)?;
         let joins_own_row = matches!(root.action, Action::Insert(..));
         let generated = self.own_generators(root, host)?;
         let translator =

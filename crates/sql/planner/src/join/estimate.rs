@@ -48,6 +48,7 @@ impl Joiner<'_, '_> {
         is_chosen: bool,
     ) -> Vec<Expr> {
         let own = self.graph.relations[relation].columns.clone();
+        let guards = self.graph.relations[relation].guards.clone();
         let rewrite = |&id: &ConditionId| {
             let mut expr = self.graph.conditions[id].expr.clone();
             expr.replace_columns(|column| match (own.contains(&column), is_chosen) {
@@ -57,7 +58,7 @@ impl Joiner<'_, '_> {
             });
             expr
         };
-        conditions.iter().map(rewrite).collect()
+        guards.iter().chain(conditions).map(rewrite).collect()
     }
 
     /// What the query needs of a table, if its scan comes first.

@@ -4,8 +4,9 @@ use super::graph::{ConditionId, Graph, Group, Item, Origin};
 use super::push_down::{push_down, push_into_sides, wraps_set_operation};
 use crate::subquery::output_counts;
 use crate::{Expr, JoinKind, Node, Planner, StoredTable};
+use std::sync::Arc;
 use unlatch_binder::{self as bound, ExprKind, Quantified, Select, Source};
-use unlatch_catalog::Rows;
+use unlatch_catalog::{Rows, Table};
 use unlatch_types::{Result, SqlError};
 
 /// Merging a subquery copies a computed column to each of its uses, and nesting multiplies that.
@@ -180,7 +181,7 @@ impl Planner<'_> {
         let is_computed = used.iter().any(|it| !matches!(it.kind, ExprKind::Column { .. }));
         let most = uses.iter().copied().max().unwrap_or(1).max(1 + usize::from(is_computed));
         let copies = place.copies.saturating_mul(most);
-        let merges = is_plain(query)
+        let merges = (is_plain(query) || guarded_table(query).is_some())
             && query.order.is_empty()
             && !(is_computed && copies > MAX_COPIES)
             && (!place.is_nullable || used.iter().all(|value| follows_nulls(value)));
@@ -202,9 +203,29 @@ impl Planner<'_> {
         group: &mut Group,
     ) -> Result<Vec<Expr>> {
         self.level += 1;
-        let values = self.gather(Input::of(query), values, place, group);
+        let values = match guarded_table(query) {
+            Some(table) => self.gather_guarded(table, query.filter.as_ref(), values, group),
+            None => self.gather(Input::of(query), values, place, group),
+        };
         self.level -= 1;
         values
+    }
+
+    /// Adds a table whose scan tests this filter before any other condition.
+    fn gather_guarded(
+        &mut self,
+        table: &Arc<Table>,
+        filter: Option<&bound::Expr>,
+        values: &[&bound::Expr],
+        group: &mut Group,
+    ) -> Result<Vec<Expr>> {
+        let (relation, origin) =
+            (self.graph().relations.len(), Origin::Table(StoredTable::new(table.clone())?));
+        let row = self.relation(table.columns.len(), origin, group);
+        self.in_frame(row, |planner| {
+            planner.graph().relations[relation].guards = planner.add_conditions(filter)?;
+            planner.lower_all(values.iter().copied())
+        })
     }
 
     fn join(
@@ -247,7 +268,7 @@ impl Planner<'_> {
     /// Adds a filter's conditions to the group: as semi and anti joins, where they can be.
     fn restrict(&mut self, filter: Option<&bound::Expr>, group: &mut Group) -> Result<()> {
         let mut joins = Vec::new();
-        let rest = filter.into_iter().flat_map(conjuncts).filter(|&condition| {
+        let rest = filter.into_iter().flat_map(bound::Expr::conjuncts).filter(|&condition| {
             let join = as_join(condition);
             joins.extend(join);
             join.is_none()
@@ -284,19 +305,22 @@ fn reads_with(source: &Source) -> bool {
     }
 }
 
-pub(crate) fn conjuncts(condition: &bound::Expr) -> Vec<&bound::Expr> {
-    match &condition.kind {
-        ExprKind::And(operands) => operands.iter().flat_map(conjuncts).collect(),
-        _ => vec![condition],
-    }
+/// The table of a barrier that does nothing but leave out some of that table's rows.
+pub(crate) fn guarded_table(query: &Select) -> Option<&Arc<Table>> {
+    let Some(Source::Table(table)) = &query.from else { return None };
+    let is_stored = matches!(table.rows, Rows::Stored { .. });
+    (query.is_barrier && is_stored && keeps_rows(query)).then_some(table)
+}
+
+fn is_plain(query: &Select) -> bool {
+    !query.is_barrier && keeps_rows(query)
 }
 
 /// Whether, order aside, its rows are those of its FROM and WHERE, one for one.
-fn is_plain(query: &Select) -> bool {
+fn keeps_rows(query: &Select) -> bool {
     let Select { grouping, offset, limit, .. } = query;
     grouping.is_none()
         && query.locks.is_empty()
-        && !query.is_barrier
         && offset.is_none()
         && limit.is_none()
         && !output_counts(query)

@@ -26,6 +26,8 @@ struct Column {
 pub(super) struct Relation {
     pub columns: Range<usize>,
     pub origin: Origin,
+    /// What a row of a table must meet before anything else may see it.
+    pub guards: Vec<ConditionId>,
 }
 
 pub(super) enum Origin {
@@ -97,7 +99,7 @@ impl Graph {
     pub(super) fn add_relation(&mut self, width: usize, origin: Origin) -> usize {
         let (relation, first) = (self.relations.len(), self.columns.len());
         self.columns.resize_with(first + width, || Column { relation, slot: None });
-        self.relations.push(Relation { columns: first..first + width, origin });
+        self.relations.push(Relation { columns: first..first + width, origin, guards: Vec::new() });
         relation
     }
 

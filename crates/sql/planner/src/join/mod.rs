@@ -15,7 +15,7 @@ mod rewrite;
 mod search;
 mod set;
 
-pub(crate) use gather::{Input, as_join, conjuncts};
+pub(crate) use gather::{Input, as_join, guarded_table};
 pub(crate) use graph::Graph;
 
 use crate::access::{Need, Ordering};

@@ -3,7 +3,6 @@
 //! Only comparisons of a column with a fixed value are copied. They cannot fail, and they treat
 //! alike the values that a grouping takes for equal.
 
-use super::gather::conjuncts;
 use std::borrow::Cow;
 use unlatch_binder::{
     Distinct, Expr, ExprKind, Select, SetKind, SetOperation, SetRows, SetSide, Source,
@@ -72,7 +71,7 @@ fn push_into<'a>(query: &'a Select, filter: Option<&Expr>, own: Own) -> Cow<'a, 
     if query.limit.is_some() || query.offset.is_some() {
         return query;
     }
-    for condition in filter.into_iter().flat_map(conjuncts) {
+    for condition in filter.into_iter().flat_map(Expr::conjuncts) {
         let Some(condition) = translate(condition, &|column| input_of(&query, own(column)?)) else {
             continue;
         };

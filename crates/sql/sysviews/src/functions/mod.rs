@@ -1,5 +1,6 @@
 //! The functions that answer questions about the catalogs, mostly by reading them.
 
+mod acl;
 mod indexes;
 mod objects;
 mod partitions;
@@ -11,7 +12,7 @@ use unlatch_functions::declare::Topic;
 use unlatch_types::{Datum, Oid, OwnedDatum};
 
 pub static TOPICS: &[Topic] =
-    &[indexes::TOPIC, objects::TOPIC, partitions::TOPIC, rows::TOPIC, sizes::TOPIC];
+    &[acl::TOPIC, indexes::TOPIC, objects::TOPIC, partitions::TOPIC, rows::TOPIC, sizes::TOPIC];
 
 fn id(value: i64) -> Oid {
     Oid(value as u32)
