@@ -110,6 +110,7 @@ pub(crate) const SOURCES: Sources = rows! {
         reltablespace: if is_shared(table) { GLOBAL_TABLESPACE } else { Oid::INVALID },
         relfilenode: match table.rows {
             Rows::Stored { tree, .. } if !table.is_partitioned() => file_number(tree),
+            Rows::Sequence(ref sequence) => sequence.counter.id.0,
             _ => 0,
         },
         // No statistics have been gathered.

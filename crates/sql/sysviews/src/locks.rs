@@ -69,6 +69,7 @@ pub(crate) const SOURCES: Sources = rows! {
         classid: lock.advisory(1),
         objid: lock.advisory(2),
         objsubid: lock.advisory(3),
+        virtualtransaction: format!("{}/0", lock.info.session),
         pid: lock.info.session,
         mode: lock.mode(),
         granted: lock.info.granted,

@@ -67,7 +67,8 @@ macro_rules! values {
 
 values! {
     bool => |it| Datum::Bool(it);
-    u8, i16, i32, u32, i64 => |it| Datum::Int(i64::from(it));
+    u8, i16, i32, u32 => |it| Datum::Int(i64::from(it));
+    i64 => |it| Datum::Int(it);
     usize, u64 => |it| Datum::Int(it as i64);
     f64 => |it| Datum::Float(it);
     Oid, Timestamp => |it| Datum::from(it);

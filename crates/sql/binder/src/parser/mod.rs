@@ -13,7 +13,7 @@ pub(crate) use syntax::untyped;
 
 use crate::binder::Binder;
 use crate::error::{in_characters, required};
-use crate::{Bound, Environment, Parameters, StatementKind};
+use crate::{Bound, Environment, Parameters, Statement, StatementKind, Utility};
 use pg_raw_parse::nodes::RawStmt;
 use pg_raw_parse::raw::TransactionStmtKind::{
     TRANS_STMT_COMMIT, TRANS_STMT_ROLLBACK, TRANS_STMT_ROLLBACK_TO,
@@ -81,7 +81,12 @@ impl<'a> Parsed<'a> {
         environment: &mut dyn Environment,
     ) -> Result<Bound> {
         let binder = Binder::new(environment, parameters, self.text(index));
-        binder.statement(self.node(index)?).map_err(|error| in_characters(error, self.text))
+        let mut bound =
+            binder.statement(self.node(index)?).map_err(|error| in_characters(error, self.text))?;
+        if let Statement::Utility(Utility::Prepare { declaration, .. }) = &mut bound.statement {
+            self.text.clone_into(declaration);
+        }
+        Ok(bound)
     }
 
     pub(crate) fn node(&self, index: usize) -> Result<Node<'_>> {

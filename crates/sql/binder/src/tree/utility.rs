@@ -48,7 +48,7 @@ pub enum Utility {
     Deallocate(Option<String>),
     /// `text` is the statement after AS.
     Prepare {
-        /// The whole statement.
+        /// The whole query string, which [`crate::Parsed::bind`] fills in.
         declaration: String,
         name: String,
         types: Vec<Type>,

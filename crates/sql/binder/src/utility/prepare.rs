@@ -15,7 +15,7 @@ impl Binder<'_> {
         Ok(Utility::Prepare {
             name: required(prepare.name())?.to_owned(),
             types: types.collect::<Result<_>>()?,
-            declaration: self.text.trim().to_owned(),
+            declaration: String::new(),
             text: required(prepared_text(self.text))?.to_owned(),
         })
     }
