@@ -18,6 +18,7 @@ use unlatch_types::{Oid, Result};
 pub struct CatalogView {
     shared: Arc<SharedCatalog>,
     generation: u64,
+    edition: u64,
     current: Arc<Catalog>,
     /// Each with the database that it is in.
     changes: Vec<(Oid, Change)>,
@@ -47,6 +48,7 @@ impl CatalogView {
     pub fn new(shared: Arc<SharedCatalog>, database: Oid, process_id: u32) -> Self {
         let mut view = Self {
             generation: shared.generation(),
+            edition: 0,
             current: Arc::new(shared.committed().catalog(database)),
             shared,
             changes: Vec::new(),
@@ -137,11 +139,18 @@ impl CatalogView {
 
     #[cold]
     fn resolve_path(&mut self) {
+        self.edition += 1;
         let temporary = self.schema_named(&self.temporary_schema_name()).map(|schema| schema.oid);
         let actor = Actor { role: self.borrowed_role.unwrap_or(self.actor.role), ..self.actor };
         let is_trusted = self.path.is_trusted();
         self.path = SearchPath::resolve(&self.path_setting, self, temporary, actor);
         self.trust(is_trusted);
+    }
+
+    /// Grows with every change to what this connection sees: the schema, its path or its role.
+    #[inline]
+    pub fn edition(&self) -> u64 {
+        self.edition
     }
 
     pub fn temporary_schema_name(&self) -> String {

@@ -83,8 +83,8 @@ impl Session {
     #[inline]
     fn revalidate(&mut self, slot: usize, client: &mut dyn Client) -> Result<()> {
         let mut backend = self.backend(client);
-        let prepared = backend.handles.statement(slot);
-        if !backend.acquire(prepared)? {
+        let (prepared, checked) = backend.handles.statement_with_check(slot);
+        if !backend.acquire_again(prepared, checked)? {
             let fresh = backend.replan(prepared)?;
             self.handles.replace_statement(slot, fresh);
         }

@@ -4,7 +4,7 @@
 //! about to change. So binding and running a statement touch no reference count (R1).
 
 use crate::Format;
-use crate::prepared::Prepared;
+use crate::prepared::{Checked, Prepared};
 use rustc_hash::FxHashMap;
 use slab::Slab;
 use std::borrow::Cow;
@@ -21,7 +21,7 @@ pub struct Handles {
     slots: FxHashMap<Box<str>, usize>,
     /// Some short names with their slots, which saves hashing and comparing them.
     recent: [Cell<(u64, usize)>; RECENT],
-    statements: Slab<Arc<Prepared>>,
+    statements: Slab<(Arc<Prepared>, Cell<Checked>)>,
     portals: Vec<Portal>,
     /// The text of each PREPARE, by the statement's name.
     pub declarations: std::collections::BTreeMap<String, String>,
@@ -72,7 +72,13 @@ impl Handles {
 
     #[inline]
     pub fn statement(&self, slot: usize) -> &Prepared {
-        &self.statements[slot]
+        &self.statements[slot].0
+    }
+
+    #[inline]
+    pub fn statement_with_check(&self, slot: usize) -> (&Prepared, &Cell<Checked>) {
+        let (prepared, checked) = &self.statements[slot];
+        (prepared, checked)
     }
 
     pub fn check_statement_name(&self, name: &str) -> Result<()> {
@@ -85,12 +91,12 @@ impl Handles {
 
     /// The name must be free.
     pub fn add_statement(&mut self, name: &str, prepared: Arc<Prepared>) {
-        self.slots.insert(name.into(), self.statements.insert(prepared));
+        self.slots.insert(name.into(), self.statements.insert((prepared, Cell::default())));
     }
 
     pub fn replace_statement(&mut self, slot: usize, prepared: Arc<Prepared>) {
         self.detach_portals(slot);
-        self.statements[slot] = prepared;
+        self.statements[slot] = (prepared, Cell::default());
     }
 
     #[inline]
@@ -118,7 +124,7 @@ impl Handles {
     fn detach_portals(&mut self, slot: usize) {
         for portal in &mut self.portals {
             if matches!(portal.source, Source::Slot(its) if its == slot) {
-                portal.source = Source::Detached(self.statements[slot].clone());
+                portal.source = Source::Detached(self.statements[slot].0.clone());
             }
         }
     }
@@ -126,7 +132,7 @@ impl Handles {
     #[inline]
     pub fn statement_of<'a>(&'a self, source: &'a Source) -> &'a Prepared {
         match source {
-            Source::Slot(slot) => &self.statements[*slot],
+            Source::Slot(slot) => self.statement(*slot),
             Source::Detached(prepared) => prepared,
         }
     }

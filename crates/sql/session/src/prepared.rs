@@ -4,12 +4,13 @@ use crate::backend::Backend;
 use crate::plan_cache::Key;
 use crate::redirected::Redirected;
 use crate::{Format, utility};
+use std::cell::Cell;
 use std::sync::{Arc, OnceLock};
 use unlatch_binder::{
     Dependency, Destination, OutputColumn, Parameters, Parsed, Statement, StatementKind, Utility,
 };
 use unlatch_catalog::SearchPath;
-use unlatch_planner::Plan;
+use unlatch_planner::{Moment, Plan};
 use unlatch_types::{Result, SqlError, SqlState, Type};
 
 pub struct Prepared {
@@ -29,6 +30,17 @@ pub struct Prepared {
     is_makeshift: bool,
     /// Whether it cannot stand for statements that have literals in place of its parameters.
     pub reads_literals_differently: bool,
+}
+
+/// A table's growth is noticed within a period of 2^14 microseconds.
+const PERIOD_BITS: u32 = 14;
+
+/// The circumstances in which a connection found a statement's plan fit.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Checked {
+    edition: u64,
+    analyses: u64,
+    period: i64,
 }
 
 pub enum Command {
@@ -207,6 +219,32 @@ impl Backend<'_> {
     /// Locks a statement's tables, and tells whether its plan still holds.
     #[inline]
     pub fn acquire(&mut self, prepared: &Prepared) -> Result<bool> {
+        Ok(self.lock_tables(prepared)? && self.is_fit(prepared))
+    }
+
+    /// Like [`acquire`](Self::acquire), but checks a plan only if something has changed.
+    #[inline(always)]
+    pub fn acquire_again(&mut self, prepared: &Prepared, last: &Cell<Checked>) -> Result<bool> {
+        if !self.lock_tables(prepared)? {
+            return Ok(false);
+        }
+        self.core.refresh_catalog();
+        let (Moment { time, analyses }, catalog) = (self.core.moment(), &self.core.catalog);
+        let now = Checked { edition: catalog.edition(), analyses, period: time.0 >> PERIOD_BITS };
+        let is_ordinary = !catalog.may_hide_indexes();
+        if is_ordinary && last.get() == now {
+            return Ok(true);
+        }
+        let is_fit = self.is_fit(prepared);
+        if is_fit && is_ordinary && !matches!(prepared.command, Command::Redirected(_)) {
+            last.set(now);
+        }
+        Ok(is_fit)
+    }
+
+    /// False if it gave up, because the plan no longer holds.
+    #[inline(always)]
+    fn lock_tables(&mut self, prepared: &Prepared) -> Result<bool> {
         self.core.transaction.admit(prepared.may_run_after_failure())?;
         for &Dependency { table, lock, .. } in &prepared.dependencies {
             if !self.core.storage.try_lock_table(self.core.catalog.lock_id(table), lock) {
@@ -217,8 +255,12 @@ impl Backend<'_> {
                 self.lock(table, lock)?;
             }
         }
-        Ok(self.still_holds(prepared)
-            && !matches!(&prepared.command, Command::Plan(plan) if !self.core.is_well_founded(plan)))
+        Ok(true)
+    }
+
+    fn is_fit(&mut self, prepared: &Prepared) -> bool {
+        self.still_holds(prepared)
+            && !matches!(&prepared.command, Command::Plan(plan) if !self.core.is_well_founded(plan))
     }
 
     #[inline]

@@ -32,7 +32,8 @@ impl StatisticsCache {
 }
 
 impl Core {
-    fn moment(&self) -> Moment {
+    #[inline]
+    pub fn moment(&self) -> Moment {
         let analyses = self.database.statistics.analyses.load(SeqCst);
         Moment { time: self.statement_started, analyses }
     }

@@ -1,4 +1,4 @@
-use crate::{Batch, Direction, Key, MAX_ENTRY_BYTES, MAX_KEY_BYTES, Scan, Tree};
+use crate::{Batch, Direction, First, Key, MAX_ENTRY_BYTES, MAX_KEY_BYTES, Scan, Tree};
 use fastrand::Rng;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -83,7 +83,7 @@ fn behaves_like_an_ordered_map() {
     for seed in 0..15 {
         let (random, supplies) = (&mut Rng::with_seed(seed), &mut Supplies::default());
         let pool = open(&MemoryFileSystem::default(), &Manifest::default());
-        let (tree, mut model) = (create(&pool, supplies), BTreeMap::new());
+        let (tree, mut model) = (create(&pool, supplies), BTreeMap::<Vec<u8>, _>::new());
         for step in 0..3000 {
             let key = random_key(random, seed);
             match random.u8(..100) {
@@ -99,7 +99,20 @@ fn behaves_like_an_ordered_map() {
                     );
                 }
                 2 => change(&pool, supplies, |supplies| tree.spread(supplies, &Key::new(&key))),
-                3..30 => {
+                3..10 => {
+                    let due = model.range(key.clone()..).next().filter(|it| it.0.starts_with(&key));
+                    let prefix = Key::new(&key);
+                    match pool.retry(|_| tree.find(&prefix)?.first_with(&prefix, false)).unwrap() {
+                        First::Unknown => {}
+                        First::None => assert!(due.is_none()),
+                        First::Entry { tag, key_end } => {
+                            let (whole, (due_tag, _)) = due.unwrap();
+                            assert_eq!(tag, *due_tag);
+                            assert!(whole.ends_with(&key_end[8 - whole.len().min(8)..]));
+                        }
+                    }
+                }
+                10..35 => {
                     remove(tree, supplies, &key);
                     model.remove(&key);
                 }
