@@ -24,7 +24,7 @@ mod utility;
 pub use deparse::{definition, routine_definition};
 pub use environment::{Environment, Parameters, StatementKind};
 pub use expression::{breaks_constraint, check_collatable, parse_type, store_domain_check};
-pub use names::{Names, is_system_column, repeated_column, schema_named};
+pub use names::{Names, find_auxiliary, is_system_column, repeated_column, schema_named};
 pub use names::{check_own_if_temporary, column_position, find_relation, lock_relation};
 pub use parser::{Parsed, Syntax, parse, quote_identifier};
 pub use query::{ROW_IDENTITY, lock_clause_name};

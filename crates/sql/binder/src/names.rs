@@ -6,6 +6,7 @@ use crate::{Dependency, Environment, Location, RelationName};
 use pg_raw_parse::list::NodeList;
 use pg_raw_parse::nodes::RangeVar;
 use std::sync::Arc;
+use unlatch_catalog::{Auxiliary, AuxiliaryKind};
 use unlatch_catalog::{Catalog, Class, PG_CATALOG, Relation, Rows, SearchPath, Table};
 use unlatch_engine::LockMode;
 use unlatch_types::{Oid, Privileges, Result, SqlError, SqlState, Type};
@@ -20,6 +21,23 @@ pub fn find_relation<'a, E: Environment + ?Sized>(
             .relation_in(environment.search_path().schema_named(catalog, schema)?, &name.name),
         None => catalog.search(environment.search_path(), &name.name),
     }
+}
+
+pub fn find_auxiliary<E: Environment + ?Sized>(
+    environment: &E,
+    kind: AuxiliaryKind,
+    name: &RelationName,
+) -> Result<Auxiliary> {
+    let found = match name.stated_schema(environment)? {
+        Some(schema) => environment.catalog().auxiliary_in(schema, kind, &name.name),
+        None => environment.catalog().search_auxiliary(environment.search_path(), kind, &name.name),
+    };
+    found.map(|it| Auxiliary::clone(it)).ok_or_else(|| {
+        SqlError::new(
+            SqlState::UNDEFINED_OBJECT,
+            format!("{} \"{name}\" does not exist", kind.noun()),
+        )
+    })
 }
 
 /// Finds a relation and has `lock` take its table's lock, after which the name cannot change its

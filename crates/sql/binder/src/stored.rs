@@ -5,15 +5,18 @@
 
 use crate::binder::Binder;
 use crate::error::{malformed, required};
+use crate::expression::collation_named;
 use crate::expression::type_named;
 use crate::query::{Clause, Range, own_columns};
 use crate::{Environment, Expr, ExprKind, Location, Parameters, Select, Source, Syntax, parse};
 use pg_raw_parse::Node;
+use pg_raw_parse::nodes::CollateClause;
 use pg_raw_parse::nodes::{RangeVar, SelectStmt};
 use std::sync::Arc;
 use unlatch_catalog::{Column, Pin, Rows, StoredSql, SystemColumn, Table};
 use unlatch_engine::LockMode;
 use unlatch_functions::{NEXT_IDENTITY, Volatility};
+use unlatch_types::Collation;
 use unlatch_types::{Oid, OwnedDatum, Result, SqlError, SqlState, Type, Typmod};
 
 pub(crate) enum Pins {
@@ -351,6 +354,22 @@ impl Binder<'_> {
             pins.extend((!is_in_table).then_some((offset, Pin::Object(ty.oid()))));
         }
         Ok(ty)
+    }
+
+    /// Looks up a collation's name, unless a stored text has it already.
+    pub(crate) fn pinned_collation(&mut self, clause: &CollateClause) -> Result<Collation> {
+        let offset = clause.location as u32;
+        if let Pins::Replaying(sql) = &self.pins {
+            let mut pins = sql.pins_at(offset);
+            if let Some(&Pin::Object(oid)) = pins.find(|pin| matches!(pin, Pin::Object(_))) {
+                return required(self.environment.catalog().collation(oid));
+            }
+        }
+        let collation = collation_named(self.names(), clause.collname())?;
+        if let Pins::Recording(pins) = &mut self.pins {
+            pins.extend(collation.oid().map(|oid| (offset, Pin::Object(oid))));
+        }
+        Ok(collation)
     }
 
     /// Reads a literal, unless a stored text has it already.

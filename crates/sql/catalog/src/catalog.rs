@@ -26,6 +26,7 @@ pub struct Catalog {
     pub(crate) type_names: HashTrieMapSync<(Oid, String), Oid>,
     pub(crate) programs: crate::program::Programs,
     pub(crate) extensions: RedBlackTreeMapSync<u32, crate::Installed>,
+    pub(crate) auxiliaries: crate::Auxiliaries,
     pub(crate) dependents: Dependents,
     /// Each with the table, the domain or the trigger that has it.
     pub(crate) constraint_names: rpds::RedBlackTreeSetSync<(String, Oid)>,
@@ -53,6 +54,7 @@ pub enum Change {
     PutType(UserType),
     PutExtension(crate::Installed),
     PutProgram(crate::Program),
+    PutAuxiliary(crate::Auxiliary),
     /// Removes an object that nothing depends on any longer.
     Remove(Oid),
     /// On a whole object or a column. An empty one is none.
@@ -75,6 +77,7 @@ impl Change {
             Self::PutType(it) => it.definition.oid,
             Self::PutExtension(it) => it.extension.oid(),
             Self::PutProgram(it) => it.oid(),
+            Self::PutAuxiliary(it) => it.oid,
             Self::Comment(object, _) => return *object,
             Self::Access(change) => return change.object(),
         })
@@ -153,6 +156,7 @@ impl Catalog {
     pub fn schema_of(&self, oid: Oid) -> Option<&Schema> {
         let oid = self.policy(oid).map_or(oid, |policy| policy.table);
         let oid = self.program(oid).map_or(oid, crate::Program::container);
+        let oid = self.auxiliary(oid).map_or(oid, |it| it.schema);
         let own = self.user_type(oid).map_or(oid, |it| it.definition.schema);
         let own = self.installed(oid).map_or(own, |it| it.schema);
         self.schema(self.relation(oid).map_or(own, |relation| relation.table().schema))
@@ -218,6 +222,8 @@ impl Catalog {
             Change::Remove(oid) if self.installed(*oid).is_some() => self.set_extension(*oid, None),
             Change::Access(change) if !change.is_global() => self.apply_access(change),
             Change::Remove(oid) if self.protections.holds(*oid) => self.remove_access_object(*oid),
+            Change::PutAuxiliary(it) => self.set_auxiliary(it.oid, Some(it)),
+            Change::Remove(oid) if self.auxiliary(*oid).is_some() => self.set_auxiliary(*oid, None),
             Change::PutProgram(it) => self.set_program(it.oid(), Some(it)),
             Change::Remove(oid) if self.program(*oid).is_some() => self.set_program(*oid, None),
             Change::Remove(oid) if self.user_type(*oid).is_some() => self.set_type(*oid, None),

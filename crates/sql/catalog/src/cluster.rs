@@ -19,6 +19,7 @@ pub struct Database {
     pub allows_connections: bool,
     /// Negative for none.
     pub connection_limit: i32,
+    pub comment: Option<String>,
     pub protection: Protection,
 }
 
@@ -45,6 +46,7 @@ impl Database {
             is_template: false,
             allows_connections: true,
             connection_limit: -1,
+            comment: None,
             protection: Protection::new(SUPERUSER),
         }
     }

@@ -5,7 +5,7 @@
 
 use crate::{Index, Rows, StoredSql, Table};
 use rpds::RedBlackTreeMapSync;
-use unlatch_types::Oid;
+use unlatch_types::{Oid, Type};
 
 /// Something that can be dropped. No two objects of a database share an OID, whatever their kinds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -102,6 +102,11 @@ pub(crate) fn needs(
     droppable.map(move |oid| (Object::whole(crate::owner(oid)), dependent, Bond::Normal))
 }
 
+/// What a value of this type needs: the type, and its collation.
+pub(crate) fn objects_of(ty: Type) -> impl Iterator<Item = Oid> {
+    [ty.oid()].into_iter().chain(ty.collation().and_then(|(collation, _)| collation.oid()))
+}
+
 impl StoredSql {
     /// For an expression over `table`'s row. `bond` is that to the columns.
     pub(crate) fn edges(
@@ -126,7 +131,7 @@ impl Table {
                 }
                 _ => (Part::Whole, Part::Default(column.number)),
             };
-            edges.extend(needs(Object { part: own, ..whole }, [column.ty.oid()]));
+            edges.extend(needs(Object { part: own, ..whole }, objects_of(column.ty)));
             if let Some(sql) = &column.default {
                 let part = if column.is_generated { own } else { default };
                 edges.extend(sql.edges(Object { part, ..whole }, self.oid, Bond::Normal));
@@ -154,6 +159,7 @@ impl Index {
             .map(|it| (it, own, Bond::Automatic));
         needed
             .chain(needs(own, self.extensions().map(|it| it.oid())))
+            .chain(needs(own, self.columns.iter().filter_map(|part| part.collation?.oid())))
             .chain(self.stored_sql().flat_map(|it| it.edges(own, self.table, Bond::Automatic)))
             .collect()
     }

@@ -9,10 +9,11 @@
 //! | `y`  | members, and a type: see `type_encoding.rs` |
 //! | `f`  | a routine, an operator, a cast or a trigger: see `program/encoding.rs` |
 //! | `x`  | an extension: schema |
+//! | `u`  | a collation or a statistics object: see `auxiliary.rs` |
 //! | `s`  | a schema: name |
 //! | `c`  | a comment: text |
 //! | `a`  | a role, a protection or a policy: see `access/encoding.rs` |
-//! | `d`  | a database: name, is a template, allows connections, connection limit, protection |
+//! | `d`  | a database: name, is a template, allows connections, comment, connection limit, protection |
 //!
 //! Every number and flag is a little-endian `u64`. A string or a list follows its length, and what
 //! is optional is a list of at most one item.
@@ -29,6 +30,7 @@ const INDEX: u8 = b'i';
 const TYPE: u8 = b'y';
 const EXTENSION: u8 = b'x';
 const PROGRAM: u8 = b'f';
+const AUXILIARY: u8 = b'u';
 const SCHEMA: u8 = b's';
 const COMMENT: u8 = b'c';
 const DATABASE: u8 = b'd';
@@ -55,6 +57,7 @@ pub(crate) fn encode(change: &Change) -> (Oid, Vec<u8>) {
             (it.definition.oid, start(TYPE).members(&it.members).user_type(it).finish())
         }
         Change::Access(it) => (it.object().oid, start(ACCESS).access(it)),
+        Change::PutAuxiliary(it) => (it.oid, start(AUXILIARY).auxiliary(it).finish()),
         Change::PutProgram(it) => (it.oid(), start(PROGRAM).program(it).finish()),
         Change::PutExtension(it) => {
             (it.extension.oid(), start(EXTENSION).number(it.schema.0).finish())
@@ -83,6 +86,7 @@ pub(crate) fn decode(object: Object, bytes: &[u8]) -> Result<Change> {
             Some(Change::PutType(crate::UserType { members, ..reader.user_type(oid)? }))
         }),
         ACCESS => reader.access(oid).map(Change::Access),
+        AUXILIARY => reader.auxiliary(oid).map(Change::PutAuxiliary),
         PROGRAM => reader.program(oid).map(Change::PutProgram),
         EXTENSION => (unlatch_types::Extension::with_oid(oid).zip(reader.number())).map(
             |(extension, schema)| Change::PutExtension(Installed::new(extension, Oid(schema))),
@@ -229,6 +233,7 @@ impl Writer {
 
     fn database(mut self, database: &Database) -> Vec<u8> {
         self.text(&database.name).number(database.is_template).number(database.allows_connections);
+        self.list(database.comment.as_slice(), |out, it| out.text(it));
         self.signed(database.connection_limit).protection(&database.protection).finish()
     }
 }
@@ -409,6 +414,7 @@ impl Reader<'_> {
             name: self.text()?,
             is_template: self.flag()?,
             allows_connections: self.flag()?,
+            comment: self.list(Self::text)?.pop(),
             connection_limit: self.signed()?,
             protection: self.protection()?,
         })

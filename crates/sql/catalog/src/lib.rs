@@ -8,6 +8,7 @@
 //! It must not know SQL's syntax, how rows are encoded, or what a plan is.
 
 mod access;
+mod auxiliary;
 mod catalog;
 mod cluster;
 mod constraint;
@@ -38,6 +39,7 @@ mod types;
 mod view;
 
 pub use access::*;
+pub use auxiliary::*;
 pub use catalog::{Catalog, Change, Relation};
 pub use cluster::*;
 pub use constraint::*;

@@ -3,7 +3,7 @@
 //! A [`Type`] is one definition, which never changes. So when a type or a table is redefined, the
 //! catalog moves all that is made of it over to the new definition.
 
-use crate::dependency::{Edge, needs};
+use crate::dependency::{Edge, needs, objects_of};
 use crate::shared::OIDS_PER_OBJECT;
 use crate::{
     Bond, Catalog, Change, Object, Part, Rows, SearchPath, StoredSql, Table, TableVersion,
@@ -72,9 +72,9 @@ impl UserType {
         let mut edges = vec![(Object::whole(*schema), whole, Bond::Normal)];
         match kind {
             Kind::Composite(fields) => edges.extend(fields.iter().flat_map(|(place, it)| {
-                needs(Object::column(*oid, place as i16 + 1), [it.ty.oid()])
+                needs(Object::column(*oid, place as i16 + 1), objects_of(it.ty))
             })),
-            _ => edges.extend(needs(whole, kind.parts().into_iter().map(Type::oid))),
+            _ => edges.extend(needs(whole, kind.parts().into_iter().flat_map(objects_of))),
         }
         edges.extend(needs(whole, self.default.iter().flat_map(|sql| sql.objects())));
         for DomainConstraint { number, condition, .. } in &self.constraints {

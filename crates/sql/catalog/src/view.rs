@@ -309,6 +309,9 @@ impl CatalogView {
     fn forget(&mut self, storage: &mut Session, oid: Oid) -> Result<()> {
         match (self.relation(oid), self.schema(oid)) {
             (Some(it), _) => self.release_name(storage, it.table().schema, it.name())?,
+            _ if let Some(it) = self.auxiliary(oid) => {
+                self.release_name(storage, it.schema, &it.kind().unique_name(&it.name))?
+            }
             _ if let Some(it) = self.program(oid) => {
                 self.release_name(storage, it.container(), &it.unique_name())?
             }

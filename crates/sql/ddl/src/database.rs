@@ -1,7 +1,8 @@
-//! CREATE DATABASE and DROP DATABASE. Each is one ordinary transaction.
+//! CREATE, ALTER and DROP DATABASE. Each is one ordinary transaction.
 
 use crate::lock::skip;
 use crate::{Host, access, table};
+use unlatch_binder::DatabaseChange;
 use unlatch_catalog::{Change, Counter, Database, Rows};
 use unlatch_engine::{Cursor, Direction, LockMode, TreeId};
 use unlatch_types::{Oid, Result, SqlError, SqlState};
@@ -11,11 +12,9 @@ const COPIED_AT_ONCE: usize = 1024;
 const NAMES: Oid = Oid(2);
 
 pub(crate) fn create(host: &mut dyn Host, database: &Database, template: &str) -> Result<()> {
-    let (rights, owner) = (host.rights(), database.protection.owner);
-    if !rights.is_superuser() && !rights.attributes.creates_databases {
-        return Err(SqlError::denied("permission denied to create database"));
-    }
-    rights.require_becoming(owner)?;
+    let owner = database.protection.owner;
+    require_creator(host, "create")?;
+    host.rights().require_becoming(owner)?;
     let may_copy = |host: &dyn Host| match host.catalog().database_named(template) {
         Some(it) if !it.is_template && !host.rights().owns(it.oid) => {
             Err(SqlError::denied(format!("permission denied to copy database \"{template}\"")))
@@ -58,6 +57,37 @@ pub(crate) fn create(host: &mut dyn Host, database: &Database, template: &str) -
     view.copy_database(storage, (template.oid, oid), objects)?;
     claim(host, &database.name)?;
     host.change(Change::PutDatabase(Database { oid, ..database.clone() }))
+}
+
+pub(crate) fn alter(host: &mut dyn Host, name: &str, changes: &[DatabaseChange]) -> Result<()> {
+    let is_rename = matches!(changes, [DatabaseChange::Name(_)]);
+    let mode = if is_rename { LockMode::AccessExclusive } else { LockMode::ShareUpdateExclusive };
+    let old = lock_as_owner(host, name, mode)?.ok_or_else(|| undefined(name))?;
+    let mut new = old.clone();
+    changes.iter().for_each(|change| change.apply(&mut new));
+    let is_current = old.oid == host.catalog().database_oid();
+    if is_current && !new.allows_connections {
+        return Err(SqlError::invalid_parameter(
+            "cannot disallow connections for current database",
+        ));
+    }
+    if is_rename {
+        require_creator(host, "rename")?;
+        claim(host, &new.name)?;
+        if is_current {
+            let message = "current database cannot be renamed";
+            return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
+        }
+        check_unused(host, &old, "database", false)?;
+    }
+    host.change(Change::PutDatabase(new))
+}
+
+fn require_creator(host: &dyn Host, verb: &str) -> Result<()> {
+    let rights = host.rights();
+    let may = rights.is_superuser() || rights.attributes.creates_databases;
+    may.then_some(())
+        .ok_or_else(|| SqlError::denied(format!("permission denied to {verb} database")))
 }
 
 /// Keeps the name free until the transaction ends.

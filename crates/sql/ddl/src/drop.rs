@@ -233,6 +233,9 @@ pub(crate) fn describe(host: &dyn Host, object: Object) -> String {
         let (kind, role) = (it.class.noun(), catalog.role_name(it.role));
         return format!("default privileges on new {kind}s belonging to role {role}");
     }
+    if let Some(it) = catalog.auxiliary(object.oid) {
+        return format!("{} {}", it.kind().noun(), quote_identifier(&it.name));
+    }
     if let Some(ty) = catalog.user_type(object.oid) {
         return crate::types::describe(host, ty, object.part);
     }

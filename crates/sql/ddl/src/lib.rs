@@ -7,6 +7,7 @@
 
 mod access;
 mod alter;
+mod auxiliary;
 mod column;
 mod concurrent;
 mod constraint;
@@ -18,6 +19,7 @@ mod foreign_key;
 mod host;
 mod index;
 mod index_key;
+mod like;
 mod lock;
 mod materialized;
 mod naming;
@@ -52,6 +54,7 @@ pub fn execute(change: &SchemaChange, host: &mut dyn Host) -> Result<()> {
         CreateTable(table) | CreateTableAs { table, .. } => table::create(host, table).map(|_| ()),
         Type(change) => types::execute(host, change),
         Extension(change) => extension::execute(host, change),
+        Auxiliary(change) => auxiliary::execute(host, change),
         CreateView(definition) => view::create(host, definition),
         CreateSequence(relation, options) => sequence::create(host, relation, options),
         AlterSequence { name, if_exists, options } => {
@@ -61,6 +64,7 @@ pub fn execute(change: &SchemaChange, host: &mut dyn Host) -> Result<()> {
             schema::create(host, name, *if_not_exists, *owner, elements)
         }
         CreateDatabase { database, template } => database::create(host, database, template),
+        AlterDatabase(name, changes) => database::alter(host, name, changes),
         DropDatabase { name, if_exists, force } => database::drop(host, name, *if_exists, *force),
         Drop { kind, names, if_exists, cascade } => {
             drop::named(host, *kind, names, *if_exists, *cascade)

@@ -3,6 +3,7 @@
 use crate::Host;
 use crate::lock::skip;
 use unlatch_binder::IndexDefinition;
+use unlatch_catalog::{AuxiliaryKind, StatisticsDefinition};
 use unlatch_catalog::{CatalogView, Claim, IndexKind, Table};
 use unlatch_engine::Session;
 use unlatch_types::{MAX_NAME_BYTES, Oid, Result, SqlError, SqlState};
@@ -77,6 +78,15 @@ pub(crate) fn name_for(
     is_free: impl Fn(&str) -> bool,
 ) -> String {
     first_free(|suffix| fit(table, columns, &format!("{label}{suffix}")), is_free)
+}
+
+pub(crate) fn statistics_name(host: &dyn Host, table: &Table, it: &StatisticsDefinition) -> String {
+    let columns = table.positions_of(&it.columns).into_iter().map(|at| &*table.columns[at].name);
+    let parts = Vec::from_iter(columns.chain(it.expressions.iter().map(|_| "expr")));
+    let is_free = |name: &str| {
+        host.catalog().auxiliary_in(table.schema, AuxiliaryKind::Statistics, name).is_none()
+    };
+    name_for(&table.name, &parts.join("_"), "stat", is_free)
 }
 
 pub(crate) fn sequence_name(host: &dyn Host, table: &Table, column: &str) -> String {

@@ -125,6 +125,21 @@ pub(crate) fn for_creation(
     Err(SqlError::new(SqlState::INVALID_TABLE_DEFINITION, problem))
 }
 
+/// For SET SCHEMA of the object with this name.
+pub(crate) fn check_move(host: &dyn Host, from: Oid, to: Oid, name: &str) -> Result<()> {
+    if Schema::is_built_in(to) {
+        return Err(system_schema(name));
+    }
+    if [from, to]
+        .into_iter()
+        .any(|oid| host.catalog().schema(oid).is_some_and(Schema::is_temporary))
+    {
+        let message = "cannot move objects into or out of temporary schemas";
+        return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
+    }
+    Ok(())
+}
+
 pub(crate) fn system_schema(name: &str) -> SqlError {
     let message = format!("permission denied to create \"pg_catalog.{name}\"");
     SqlError::new(SqlState::INSUFFICIENT_PRIVILEGE, message)

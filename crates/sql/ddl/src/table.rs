@@ -31,6 +31,7 @@ pub fn create(host: &mut dyn Host, definition: &CreateTable) -> Result<Option<Ar
             constraint::add(host, oid, declared, true)?;
         }
     }
+    definition.models.iter().try_for_each(|model| crate::like::complete(host, oid, model))?;
     let table = host.current(oid)?;
     family::check_inheritable(&table).map(|()| Some(table))
 }

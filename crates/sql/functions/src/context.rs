@@ -54,6 +54,8 @@ pub enum Definition<'a> {
     PartitionConstraint(Oid),
     Routine(Oid, RoutinePart),
     Rule(Oid),
+    Statistics(Oid),
+    StatisticsColumns(Oid),
     Trigger(Oid),
     View(Oid),
 }

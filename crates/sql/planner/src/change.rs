@@ -1,6 +1,5 @@
 //! INSERT, UPDATE, DELETE, MERGE and COPY FROM.
 
-use crate::RowExprs;
 use crate::access::Need;
 use crate::expression::position_or_push;
 use crate::join::{Input, as_join, guarded_table};

@@ -38,6 +38,9 @@ impl Address {
     pub fn of(scope: &Scope<'_>, Object { oid, part }: Object) -> Option<Self> {
         let constraint = |number| Member::Constraint(number);
         Some(match (part, scope.table(oid), scope.user_type(oid)) {
+            _ if let Some(it) = scope.auxiliary(oid) => {
+                Self::new(["pg_collation", "pg_statistic_ext"][it.kind() as usize], oid)
+            }
             (Part::Whole, _, Some(_)) => Self::new("pg_type", oid),
             (Part::Whole, ..) if crate::extensions::installed(scope, oid).is_some() => {
                 Self::new("pg_extension", oid)
@@ -206,6 +209,7 @@ fn restated(table: &Table, part: Object, (from, to, kind): Dependency) -> Option
             (!is_by_column).then_some((Address::new("pg_rewrite", table.oid), to, kind))
         }
         (Part::Default(number), _) => has_default(column(number)?).then_some((from, to, kind)),
+        (Part::Column(_), _) if to.catalog == "pg_collation" => Some((from, to, kind)),
         // It is the column's type, or else something that generates the column.
         (Part::Column(number), _) => Some(match column(number)?.ty.oid() {
             ty if owner(ty) == to.oid => (from, Address::new("pg_type", ty), kind),

@@ -20,8 +20,11 @@ pub(crate) const EXTENSIONS: Lister = |scope| {
     let all = unlatch_types::Extension::ALL.iter();
     all.filter(|&&it| scope.extension_schema(it).is_some()).map(|it| it.oid()).collect()
 };
+pub(crate) const AUXILIARIES: Lister = |scope| scope.auxiliaries().map(|it| it.oid).collect();
 pub(crate) const OBJECTS: Lister = |scope| {
-    let mut all = [SCHEMAS, TABLES, TYPES, PROGRAMS, EXTENSIONS].map(|list| list(scope)).concat();
+    let mut all = [AUXILIARIES, SCHEMAS, TABLES, TYPES, PROGRAMS, EXTENSIONS]
+        .map(|list| list(scope))
+        .concat();
     all.sort_unstable();
     all
 };

@@ -120,6 +120,13 @@ pub(crate) const SOURCES: Sources = rows! {
         description: comment,
     }
 
+    "pg_shdescription" of SERVER by []
+    |scope, _| for (database, comment) in scope.databases().filter_map(|it| Some((it.oid, it.comment.as_ref()?))) => {
+        objoid: database,
+        classoid: Address::new("pg_database", database).class(),
+        description: comment,
+    }
+
     "pg_db_role_setting" of SERVER by []
     |scope, _| for it in scope.all_setting_defaults() => {
         setdatabase: it.database,

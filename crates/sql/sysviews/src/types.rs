@@ -44,7 +44,7 @@ pub(crate) fn collation_of(ty: Type) -> Oid {
 }
 
 fn collation_oid(collation: Collation) -> Oid {
-    facts::COLLATIONS.oid_named("collname", collation.name())
+    collation.oid().unwrap_or_else(|| facts::COLLATIONS.oid_named("collname", collation.name()))
 }
 
 pub(crate) fn composite<'a>(

@@ -158,7 +158,9 @@ impl Type {
             Arrangement::Range => Range::read(self, value).encode_key(out),
             Arrangement::Collated(collation) => {
                 key::encode_bytes(&collation.sort_key(self.collated_text(value)), out);
-                key::encode_bytes(self.collated_text(value), out);
+                if collation.is_deterministic() {
+                    key::encode_bytes(self.collated_text(value), out);
+                }
             }
         }
     }

@@ -102,6 +102,19 @@ impl Bank {
         })
     }
 
+    /// Whichever step a kill interrupts, it leaves an index that is complete or marked invalid.
+    fn reindex(&self, client: &mut Client, random: &mut Rng) -> io::Result<()> {
+        for leftover in ["by_target", "by_target_ccnew", "by_target_ccold"] {
+            must(client, &format!("DROP INDEX CONCURRENTLY IF EXISTS {leftover}"))?;
+        }
+        let unique = if random.bool() { "UNIQUE" } else { "" };
+        must(
+            client,
+            &format!("CREATE {unique} INDEX CONCURRENTLY by_target ON transfers (target, id)"),
+        )?;
+        must(client, "REINDEX INDEX CONCURRENTLY by_target").map(drop)
+    }
+
     fn checkpoint(&self, client: &mut Client, random: &mut Rng) -> io::Result<()> {
         std::thread::sleep(Duration::from_millis(random.u64(..300)));
         must(client, "CHECKPOINT").map(drop)
@@ -122,7 +135,8 @@ impl Bank {
     }
 
     fn work_until_killed(&self, server: &Server, random: &mut Rng) {
-        let others: [Activity; 4] = [Self::rewrite, Self::reshape, Self::checkpoint, Self::inspect];
+        let others: [Activity; 5] =
+            [Self::rewrite, Self::reshape, Self::reindex, Self::checkpoint, Self::inspect];
         let activities = (0..TELLERS).map(|_| Self::transfer as Activity).chain(others);
         let committed = || self.transfers.lock().unwrap().acknowledged.len();
         let goal = committed() + random.usize(1..300);
@@ -154,8 +168,15 @@ impl Bank {
         assert!(lost.is_empty(), "acknowledged, but lost: {lost:?}");
         let mut unasked = found.difference(&ledger.acknowledged);
         assert_eq!(unasked.find(|id| !ledger.in_doubt.contains(id)), None, "never committed");
-        let indexed = numbers(client, "SELECT id FROM transfers WHERE id > 0 ORDER BY id");
-        assert!(indexed.iter().map(|row| row[0] as u64).eq(found.iter().copied()));
+        client.run("SET enable_seqscan = off");
+        for key in ["id", "target"] {
+            let indexed = numbers(
+                client,
+                &format!("SELECT id FROM transfers WHERE {key} > 0 ORDER BY id + 0"),
+            );
+            assert!(indexed.iter().map(|row| row[0] as u64).eq(found.iter().copied()), "by {key}");
+        }
+        client.run("RESET enable_seqscan");
         (ledger.acknowledged, ledger.in_doubt) = (found, BTreeSet::new());
 
         let mut books: Vec<_> = (1..=ACCOUNTS).map(|id| vec![i64::from(id), 0]).collect();

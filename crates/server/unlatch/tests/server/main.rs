@@ -10,6 +10,7 @@ mod fuzz;
 mod kill;
 mod large;
 mod login;
+mod online;
 mod pgbench;
 mod plans;
 mod process;

@@ -99,3 +99,66 @@ fn extensions_and_their_users_survive_a_crash() {
     assert_eq!(client.run(search), "2");
     assert!(client.run(&format!("EXPLAIN {search}")).contains("Index Scan"));
 }
+
+#[test]
+fn definitions_outlast_a_crash() {
+    let mut server = Server::start(&[]);
+    server.connect().run(
+        "CREATE COLLATION anycase (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+         CREATE TABLE t (name text COLLATE anycase CONSTRAINT named NOT NULL UNIQUE, code text,
+                         during int4range, EXCLUDE USING gist (during WITH &&));
+         CREATE INDEX i ON t (code COLLATE \"C\" text_pattern_ops) WITH (fillfactor = 70);
+         CREATE STATISTICS s (ndistinct) ON name, code FROM t;
+         COMMENT ON CONSTRAINT named ON t IS 'always';
+         INSERT INTO t VALUES ('Ann', 'a', '[1,5)');
+         CREATE MATERIALIZED VIEW m AS SELECT count(*) FROM t;
+         CREATE VIEW v AS SELECT * FROM t WHERE code = 'a' WITH CHECK OPTION",
+    );
+    let definitions = "SELECT pg_get_indexdef('i'::regclass), pg_get_statisticsobjdef(s.oid),
+            obj_description(c.oid, 'pg_constraint')
+        FROM pg_statistic_ext s, pg_constraint c WHERE conname = 'named'";
+    let before = server.connect().run(definitions);
+    assert!(before.ends_with("|always"), "{before}");
+
+    server.restart(Signal::KILL);
+    let mut client = server.connect();
+    assert_eq!(client.run(definitions), before);
+    for (row, code) in [
+        ("'ANN', 'a', NULL", "23505"),
+        ("'Bob', 'a', '[4,6)'", "23P01"),
+        ("'Bob', 'b', NULL", "44000"),
+    ] {
+        let outcome = client.try_query(&format!("INSERT INTO v VALUES ({row})")).unwrap();
+        assert_eq!(outcome.unwrap_err().code, code);
+    }
+    client.run("INSERT INTO v VALUES ('Bob', 'a')");
+    assert_eq!(client.run("TABLE m"), "1");
+    assert_eq!(client.run("REFRESH MATERIALIZED VIEW m; TABLE m"), "2");
+}
+
+#[test]
+fn a_database_can_be_renamed_and_closed() {
+    let mut server = Server::start(&[]);
+    let mut client = server.connect();
+    client.run("CREATE DATABASE old");
+    connect_to(&server, "old").run("CREATE TABLE t AS SELECT 7");
+    client.run("ALTER DATABASE old RENAME TO new; COMMENT ON DATABASE new IS 'moved'");
+    client.run("ALTER DATABASE new ALLOW_CONNECTIONS false IS_TEMPLATE true");
+    for (sql, code) in [
+        ("RENAME TO other", "0A000"),
+        ("RENAME TO new", "42P04"),
+        ("ALLOW_CONNECTIONS false", "22023"),
+    ] {
+        let outcome = client.try_query(&format!("ALTER DATABASE postgres {sql}")).unwrap();
+        assert_eq!(outcome.unwrap_err().code, code);
+    }
+
+    server.restart(Signal::KILL);
+    let login = Client::login(server.port, &[("user", "postgres"), ("database", "new")], PASSWORD);
+    assert_eq!(login.unwrap().err().unwrap().code, "55000");
+    let mut client = server.connect();
+    let properties = "SELECT datistemplate, shobj_description(oid, 'pg_database') FROM pg_database";
+    assert_eq!(client.run(&format!("{properties} WHERE datname = 'new'")), "t|moved");
+    client.run("ALTER DATABASE new ALLOW_CONNECTIONS true");
+    assert_eq!(connect_to(&server, "new").run("TABLE t"), "7");
+}

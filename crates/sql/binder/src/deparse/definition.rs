@@ -7,11 +7,11 @@ use crate::binder::Binder;
 use crate::error::required;
 use crate::query::{Clause, Range};
 use crate::stored::{Pins, under_pinned_names, view_query};
-use crate::{Environment, Expr, ExprKind, Parsed, parse};
+use crate::{Environment, Expr, ExprKind, Parsed, Syntax, parse};
 use std::sync::Arc;
 use unlatch_catalog::{NodeTree, Relation, Routine, Rule, StoredSql, Table, TreeOf};
 use unlatch_functions::{Definition, RoutinePart, Style};
-use unlatch_types::{Domain, Oid, Result, Type, Typmod};
+use unlatch_types::{Collation, Domain, Oid, Result, Type, Typmod};
 
 /// `None` if there is no such thing.
 pub fn definition(
@@ -33,6 +33,8 @@ pub fn definition(
             found.map_or(Ok(None), |it| routine::routine(&mut writer, &it, part))
         }
         Definition::Trigger(oid) => routine::trigger(&mut writer, oid),
+        Definition::Statistics(oid) => table::statistics(&mut writer, oid, true),
+        Definition::StatisticsColumns(oid) => table::statistics(&mut writer, oid, false),
         Definition::Rule(oid) => writer.rule(oid),
         Definition::View(oid) => Ok(writer.view(oid)?.map(|query| query + ";")),
     };
@@ -46,6 +48,17 @@ pub fn routine_definition(
     part: RoutinePart,
 ) -> Result<Option<String>> {
     routine::routine(&mut Writer::new(environment, Style::PLAIN), of, part)
+}
+
+/// An expression over a table's row, in the names that are current.
+pub(crate) fn restated(
+    environment: &mut dyn Environment,
+    table: &Table,
+    sql: &Arc<StoredSql>,
+) -> Result<Syntax> {
+    let mut writer = Writer::new(environment, Style::PLAIN);
+    let text = finished(&writer.expression(sql, Over::Row(table), None)?.text);
+    Ok(Syntax::of_statement(&format!("SELECT {text}")))
 }
 
 /// Prints the texts that one object has.
@@ -92,6 +105,12 @@ impl<'e> Writer<'e> {
 
     pub fn table(&self, oid: Oid) -> Option<Arc<Table>> {
         self.binder.environment.catalog().table(oid).cloned()
+    }
+
+    /// The name of a key's collation, unless its value has that anyway.
+    pub fn other_collation(&self, value: &Phrase, collation: Option<Collation>) -> Option<String> {
+        let other = collation.filter(|&it| it != value.collation.unwrap_or(Collation::DEFAULT))?;
+        Some(other.sql_name(self.binder.environment.context().names()))
     }
 
     /// `wanted` is the type that its place converts it to.

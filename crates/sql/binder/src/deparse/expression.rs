@@ -2,10 +2,9 @@
 
 use super::notes::Key;
 use super::phrase::{Connective, Form, Phrase, Within, joined};
-use super::{Printer, SMALL_STEP, quoted_name};
+use super::{Printer, SMALL_STEP};
 use crate::error::{malformed, required};
 use crate::expression::{common_of, resolve_type};
-use crate::names::identifiers;
 use crate::quote_identifier;
 use pg_raw_parse::Node;
 use pg_raw_parse::list::NodeList;
@@ -64,8 +63,8 @@ impl Printer<'_, '_> {
             Node::CollateClause(clause) => {
                 let value = self.expression(clause.arg())?;
                 let value = self.resolved(value)?;
-                let name = identifiers(clause.collname())?;
-                let name = quoted_name(name.strip_prefix(&["pg_catalog"]).unwrap_or(&name));
+                let collation = self.binder.pinned_collation(clause)?;
+                let name = collation.sql_name(self.binder.environment.context().names());
                 let text = format!("{} COLLATE {name}", self.operand(&value, Within::Other));
                 Ok(Phrase { text: self.enclosed(text), form: Form::Loose, ..value })
             }

@@ -25,6 +25,7 @@ mod routine;
 mod table;
 mod with;
 
+pub(crate) use definition::restated;
 pub use definition::{definition, routine_definition};
 pub(crate) use notes::{Key, Notes};
 

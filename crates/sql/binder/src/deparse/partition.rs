@@ -5,7 +5,6 @@ use super::definition::Writer;
 use super::phrase::{Connective, Form, Phrase, joined};
 use super::table::{key_phrase, key_text};
 use crate::error::required;
-use crate::quote_identifier;
 use unlatch_catalog::{KeyPart, Limit, LimitValue, PartitionBound, PartitionKey, Table};
 use unlatch_types::{Collation, Datum, Oid, Result};
 
@@ -21,7 +20,11 @@ pub(super) fn key(writer: &mut Writer<'_>, oid: Oid) -> Result<Option<String>> {
     for part in &key.parts {
         let value = key_value(writer, &table, part)?;
         let collation = part.ty.collation().map(|it| it.0);
-        parts.push(key_text(&value, collation, part.class.as_deref()));
+        parts.push(key_text(
+            &value,
+            writer.other_collation(&value, collation),
+            part.class.as_deref(),
+        ));
     }
     Ok(Some(format!("{} ({})", key.strategy.name().to_ascii_uppercase(), parts.join(", "))))
 }
@@ -117,7 +120,10 @@ impl Printer<'_, '_> {
     fn key_constant(&self, key: &Phrase, value: Datum<'_>) -> Phrase {
         let mut constant = self.constant(value, key.ty, key.typmod);
         if let Some(collation) = key.collation.filter(|&it| it != Collation::DEFAULT) {
-            constant.text += &format!(" COLLATE {}", quote_identifier(collation.name()));
+            constant.text += &format!(
+                " COLLATE {}",
+                collation.sql_name(self.binder.environment.context().names())
+            );
         }
         constant
     }

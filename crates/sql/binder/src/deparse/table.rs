@@ -8,11 +8,12 @@ use super::{name_list, quoted_name};
 use crate::error::required;
 use crate::quote_identifier;
 use std::sync::Arc;
+use unlatch_catalog::STATISTICS_KINDS;
 use unlatch_catalog::{
     Constraint, ForeignKey, Index, IndexKind, Member, Reaction, Relation, Rule, StoredSql,
     TEMPORARY_ALIAS, Table, Timing, Validity,
 };
-use unlatch_types::{Collation, Oid, Result};
+use unlatch_types::{Oid, Result};
 
 fn find_index(writer: &Writer<'_>, oid: Oid) -> Option<(Arc<Index>, Arc<Table>)> {
     match writer.binder.environment.catalog().relation(oid)? {
@@ -68,18 +69,39 @@ pub(super) fn key_phrase(
     writer.expression(sql, Over::Row(table), None)
 }
 
+/// The statement that makes a statistics object, or only what that lists after ON.
+pub(super) fn statistics(
+    writer: &mut Writer<'_>,
+    oid: Oid,
+    is_whole: bool,
+) -> Result<Option<String>> {
+    let catalog = writer.binder.environment.catalog();
+    let Some(object) = catalog.auxiliary(oid).cloned() else { return Ok(None) };
+    let Some(definition) = object.statistics() else { return Ok(None) };
+    let name = quoted_name(&[&required(catalog.schema(object.schema))?.name, &object.name]);
+    let table = required(writer.table(definition.table))?;
+    let columns = table.positions_of(&definition.columns).into_iter().map(|at| (at, None));
+    let mut parts = Vec::new();
+    for (position, expression) in
+        columns.chain(definition.expressions.iter().map(|it| (0, Some(it))))
+    {
+        parts.push(key_text(&key_phrase(writer, &table, position, expression)?, None, None));
+    }
+    let kinds = STATISTICS_KINDS.iter().filter(|(code, _)| definition.kinds.contains(code));
+    let kinds = match Vec::from_iter(kinds.map(|it| it.1)) {
+        _ if !is_whole => return Ok(Some(parts.join(", "))),
+        kinds if kinds.is_empty() || kinds.len() == STATISTICS_KINDS.len() => String::new(),
+        kinds => format!(" ({})", kinds.join(", ")),
+    };
+    let table = required(writer.binder.environment.context().relation_name(table.oid))?;
+    Ok(Some(format!("CREATE STATISTICS {name}{kinds} ON {} FROM {table}", parts.join(", "))))
+}
+
 /// A part of the key of an index or of a partitioned table.
-pub(super) fn key_text(
-    value: &Phrase,
-    collation: Option<Collation>,
-    class: Option<&str>,
-) -> String {
+pub(super) fn key_text(value: &Phrase, collation: Option<String>, class: Option<&str>) -> String {
     let is_bare = value.looks_like_call() || matches!(value.form, Form::Column);
     let mut text = if is_bare { value.text.clone() } else { format!("({})", value.text) };
-    let own = value.collation.unwrap_or(Collation::DEFAULT);
-    if let Some(other) = collation.filter(|&it| it != own) {
-        text += &format!(" COLLATE {}", quote_identifier(other.name()));
-    }
+    text.extend(collation.map(|name| format!(" COLLATE {name}")));
     text.extend(class.map(|class| format!(" {class}")));
     text
 }
@@ -96,7 +118,8 @@ fn index_clauses(
         let value = key_phrase(writer, table, part.column, part.expression.as_ref())?;
         let class =
             part.class.map(|it| writer.binder.names().member_prefix(it.extension()) + it.name);
-        let mut text = key_text(&value, part.collation, class.as_deref());
+        let mut text =
+            key_text(&value, writer.other_collation(&value, part.collation), class.as_deref());
         text += order_words(part.order);
         text.extend(part.operator.iter().filter(|_| excludes).map(|it| format!(" WITH {it}")));
         keys.push(text);

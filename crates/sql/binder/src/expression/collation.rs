@@ -3,10 +3,11 @@
 use super::coercion::relabel;
 use crate::binder::Binder;
 use crate::error::{At, required};
-use crate::names::Names;
+use crate::names::{Names, split_qualified};
 use crate::{Expr, Location};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::CollateClause;
+use unlatch_catalog::AuxiliaryKind;
 use unlatch_functions::{Body, Function};
 use unlatch_types::{Collation, Result, SqlError, SqlState, Type};
 
@@ -15,10 +16,9 @@ pub(crate) fn collate<'n>(
     names: Names<'_>,
     ty: Type,
     name: impl IntoIterator<Item = impl Into<Node<'n>>>,
-    explicit: bool,
 ) -> Result<Type> {
     check_collatable(ty)?;
-    Ok(ty.collated(collation_named(names, name)?, explicit))
+    Ok(ty.collated(collation_named(names, name)?, false))
 }
 
 pub fn check_collatable(ty: Type) -> Result<()> {
@@ -35,7 +35,13 @@ pub(crate) fn collation_named<'n>(
 ) -> Result<Collation> {
     let name =
         name.into_iter().map(|part| required(part.into().as_str())).collect::<Result<Vec<_>>>()?;
-    names.builtin(&name)?.and_then(Collation::named).ok_or_else(|| {
+    let (Names { catalog, path }, kind) = (names, AuxiliaryKind::Collation);
+    let defined = match split_qualified(catalog, &name)? {
+        (Some(schema), name) => catalog.auxiliary_in(names.schema(schema)?, kind, name),
+        (None, name) => catalog.search_auxiliary(path, kind, name),
+    };
+    let built_in = names.builtin(&name)?.and_then(Collation::built_in);
+    built_in.or_else(|| catalog.collation(defined?.oid)).ok_or_else(|| {
         let message =
             format!("collation \"{}\" for encoding \"UTF8\" does not exist", name.join("."));
         SqlError::new(SqlState::UNDEFINED_OBJECT, message)
@@ -46,8 +52,9 @@ impl Binder<'_> {
     pub(super) fn collate_clause(&mut self, clause: &CollateClause) -> Result<Expr> {
         let mut value = self.expression(clause.arg())?;
         self.resolve_unknown(&mut value)?;
-        let ty = collate(self.names(), value.ty, clause.collname(), true)
-            .at(Location(clause.location))?;
+        let location = Location(clause.location);
+        check_collatable(value.ty).at(location)?;
+        let ty = value.ty.collated(self.pinned_collation(clause).at(location)?, true);
         Ok(Expr { typmod: value.typmod, ..relabel(value, ty) })
     }
 }
@@ -98,6 +105,10 @@ pub(super) fn collated_function(
         return Ok(function);
     };
     let arguments: Vec<_> = function.arguments.iter().copied().map(&collated).collect();
+    let is_blurred = |ty: &Type| ty.collation().is_some_and(|(it, _)| !it.is_deterministic());
+    if arguments.iter().any(is_blurred) && searches_text(function.name) {
+        return Err(SqlError::unsupported("searching a string of a nondeterministic collation"));
+    }
     let is_extreme = matches!((function.name, function.body), ("min" | "max", Body::Aggregate(_)));
     let is_ordering = is_extreme || function.comparison.is_some();
     // Those for enums follow the order of whichever type they are given.
@@ -107,4 +118,13 @@ pub(super) fn collated_function(
         false => function,
     };
     Ok(function.instance(&arguments, collated(function.result)))
+}
+
+/// These compare parts of strings by their bytes.
+fn searches_text(function: &str) -> bool {
+    const NAMED: &str =
+        "^@ position replace split_part starts_with string_to_array string_to_table strpos";
+    function.contains('~')
+        || function.starts_with("regexp_")
+        || NAMED.split(' ').any(|it| it == function)
 }

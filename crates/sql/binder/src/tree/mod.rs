@@ -2,6 +2,7 @@
 
 mod access;
 mod alter;
+mod auxiliary;
 mod change;
 mod compound;
 mod constraint;
@@ -17,6 +18,7 @@ mod window;
 
 pub use access::*;
 pub use alter::*;
+pub use auxiliary::*;
 pub use change::*;
 pub use compound::*;
 pub use constraint::*;

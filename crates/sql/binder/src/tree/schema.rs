@@ -28,6 +28,7 @@ pub enum SchemaChange {
         with_data: bool,
     },
     Type(crate::TypeChange),
+    Auxiliary(crate::AuxiliaryChange),
     Extension(crate::ExtensionChange),
     /// With its tag.
     Access(&'static str, Box<crate::AccessStatement>),
@@ -49,6 +50,7 @@ pub enum SchemaChange {
         database: Database,
         template: String,
     },
+    AlterDatabase(String, Vec<DatabaseChange>),
     DropDatabase {
         name: String,
         if_exists: bool,
@@ -122,6 +124,36 @@ pub struct CreateTable {
     /// OF a composite type.
     pub of_type: Option<Oid>,
     pub lineage: crate::Lineage,
+    pub models: Vec<Model>,
+}
+
+/// A table in LIKE, and what is to be copied from it once the new one is complete.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Model {
+    pub table: Oid,
+    pub with_comments: bool,
+    pub with_statistics: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum DatabaseChange {
+    Name(String),
+    IsTemplate(bool),
+    AllowsConnections(bool),
+    ConnectionLimit(i32),
+    Comment(Option<String>),
+}
+
+impl DatabaseChange {
+    pub fn apply(&self, database: &mut Database) {
+        match self.clone() {
+            Self::Name(it) => database.name = it,
+            Self::IsTemplate(it) => database.is_template = it,
+            Self::AllowsConnections(it) => database.allows_connections = it,
+            Self::ConnectionLimit(it) => database.connection_limit = it,
+            Self::Comment(it) => database.comment = it,
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -209,6 +241,7 @@ impl SchemaChange {
             Self::Cluster(..) => "CLUSTER",
             Self::CreateTableAs { .. } => "CREATE TABLE AS",
             Self::Type(change) => change.tag(),
+            Self::Auxiliary(change) => change.tag(),
             Self::Extension(change) => change.tag(),
             Self::Access(tag, _) => tag,
             Self::CreateView(_) => "CREATE VIEW",
@@ -216,6 +249,10 @@ impl SchemaChange {
             Self::AlterSequence { .. } => "ALTER SEQUENCE",
             Self::CreateSchema { .. } => "CREATE SCHEMA",
             Self::CreateDatabase { .. } => "CREATE DATABASE",
+            Self::AlterDatabase(_, it) if matches!(it[..], [DatabaseChange::Comment(_)]) => {
+                "COMMENT"
+            }
+            Self::AlterDatabase(..) => "ALTER DATABASE",
             Self::DropDatabase { .. } => "DROP DATABASE",
             Self::Drop { kind, .. } => kind.words()[1],
             Self::Truncate { .. } => "TRUNCATE TABLE",

@@ -26,7 +26,7 @@ impl Binder<'_> {
         let inherited = self.inherited_columns(&lineage);
         let of_type = statement.of_typename().map(|name| self.table_type(name)).transpose()?;
         let mut columns = of_type.map(super::typed_table::columns_of).unwrap_or_default();
-        let (mut keys, mut named) = (Declared::new(), Vec::new());
+        let (mut keys, mut named, mut models) = (Declared::new(), Vec::new(), Vec::new());
         for element in statement.table_elts() {
             match element {
                 Node::ColumnDef(options) if of_type.is_some() => {
@@ -56,7 +56,9 @@ impl Binder<'_> {
                 Node::Constraint(constraint) => {
                     keys.push((self.constraint(constraint, None)?, Location(constraint.location)));
                 }
-                Node::TableLikeClause(like) => self.like(like, &mut columns, &mut keys)?,
+                Node::TableLikeClause(like) => {
+                    models.push(self.like(like, &mut columns, &mut keys)?)
+                }
                 _ => return Err(malformed()),
             }
         }
@@ -71,6 +73,7 @@ impl Binder<'_> {
             lineage,
             materialized,
             of_type,
+            models,
         }))
     }
 

@@ -2,6 +2,8 @@
 
 use crate::binder::Binder;
 use crate::error::{At, malformed, required};
+use crate::expression::collation_named;
+use crate::names::Names;
 use crate::names::{check_own_if_temporary, identifiers, lock_relation};
 use crate::{BoundDefinition, Environment, FamilyChange, KeyPartDefinition, Lineage, Location};
 use crate::{Syntax, TableName};
@@ -11,7 +13,7 @@ use pg_raw_parse::nodes::{AlterTableCmd, CreateStmt, PartitionBoundSpec, Partiti
 use pg_raw_parse::raw::AlterTableType as Action;
 use unlatch_catalog::{Column, LimitValue, Strategy};
 use unlatch_engine::LockMode;
-use unlatch_types::{Collation, Oid, Result, SqlError, SqlState};
+use unlatch_types::{Oid, Result, SqlError, SqlState};
 
 impl Binder<'_> {
     pub(super) fn lineage(&mut self, statement: &CreateStmt) -> Result<Lineage> {
@@ -38,7 +40,13 @@ impl Binder<'_> {
                 b'l' => Strategy::List,
                 _ => Strategy::Hash,
             };
-            Ok((strategy, key.part_params().iter().map(key_part).collect::<Result<_>>()?))
+            Ok((
+                strategy,
+                key.part_params()
+                    .iter()
+                    .map(|it| key_part(self.names(), it))
+                    .collect::<Result<_>>()?,
+            ))
         });
         Ok(Lineage { parents, bound, key: key.transpose()? })
     }
@@ -97,14 +105,10 @@ impl Binder<'_> {
     }
 }
 
-fn key_part(element: &PartitionElem) -> Result<KeyPartDefinition> {
+fn key_part(names: Names<'_>, element: &PartitionElem) -> Result<KeyPartDefinition> {
     let location = Location(element.location);
-    let collation = identifiers(element.collation())?.pop().map(|name| {
-        Collation::named(name).ok_or_else(|| {
-            let message = format!("collation \"{name}\" for encoding \"UTF8\" does not exist");
-            SqlError::new(SqlState::UNDEFINED_OBJECT, message)
-        })
-    });
+    let collation =
+        (!element.collation().is_empty()).then(|| collation_named(names, element.collation()));
     let class = identifiers(element.opclass())?.pop();
 
     let expression = element.name().is_none().then(|| Syntax::of_expression(element.expr()));

@@ -58,8 +58,9 @@ impl Binder<'_> {
             matches!(node, Node::CreateTableAsStmt(it) if it.objtype == ObjectType::OBJECT_MATVIEW);
         let materialized =
             is_view.then(|| self.materialized(&relation, !into.skip_data)).transpose()?;
-        let (constraints, lineage, of_type) = Default::default();
-        let table = CreateTable { relation, columns, constraints, lineage, materialized, of_type };
+        let (constraints, lineage, of_type, models) = Default::default();
+        let table =
+            CreateTable { relation, columns, constraints, lineage, materialized, of_type, models };
         let rows = Some(rows).filter(|_| !into.skip_data);
         Ok(Utility::Schema(SchemaChange::CreateTableAs { table, rows }.into()))
     }

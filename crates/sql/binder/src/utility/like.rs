@@ -4,11 +4,10 @@ use super::constraint::Declared;
 use crate::binder::Binder;
 use crate::error::required;
 use crate::{ColumnDefinition, ConstraintDefinition, IndexDefinition, KeyColumn, Location};
-use crate::{NotNullDefinition, SequenceOptions, Syntax};
+use crate::{Environment, Model, deparse::restated};
+use crate::{NotNullDefinition, SequenceOptions};
 use pg_raw_parse::nodes::TableLikeClause;
-use unlatch_catalog::{
-    Column, Constraint, Index, IndexColumn, Object, Rows, Rule, StoredSql, Table, Tuning,
-};
+use unlatch_catalog::{Column, Constraint, Index, IndexColumn, Object, Rows, Rule, Table, Tuning};
 use unlatch_engine::LockMode;
 use unlatch_types::{OwnedDatum, Result, SqlError, SqlState};
 
@@ -20,6 +19,7 @@ const DEFAULTS: u32 = 1 << 3;
 const GENERATED: u32 = 1 << 4;
 const IDENTITY: u32 = 1 << 5;
 const INDEXES: u32 = 1 << 6;
+const STATISTICS: u32 = 1 << 7;
 const STORAGE: u32 = 1 << 8;
 
 impl Binder<'_> {
@@ -28,7 +28,7 @@ impl Binder<'_> {
         like: &TableLikeClause,
         columns: &mut Vec<ColumnDefinition>,
         keys: &mut Declared,
-    ) -> Result<()> {
+    ) -> Result<Model> {
         let source = self.open_table(required(like.relation())?, LockMode::AccessShare)?;
         if let Rows::Sequence(_) = source.rows {
             let message = format!("relation \"{}\" is invalid in LIKE clause", source.name);
@@ -39,14 +39,17 @@ impl Binder<'_> {
             columns.push(self.copy_column(&source, column, like.options, first));
         }
         for index in source.indexes.iter().filter(|_| like.options & INDEXES != 0) {
-            keys.push((ConstraintDefinition::Key(copy_index(&source, index)?), Location::NONE));
+            keys.push((
+                ConstraintDefinition::Key(copy_index(self.environment, &source, index)?),
+                Location::NONE,
+            ));
         }
         for constraint in &source.constraints {
             let Constraint { validity, no_inherit, .. } = *constraint;
             let name = Some(constraint.name.clone());
             let copy = match constraint.rule {
                 Rule::Check(ref sql) if like.options & CONSTRAINTS != 0 => {
-                    let condition = copy_sql(&source, sql)?;
+                    let condition = restated(self.environment, &source, sql)?;
                     ConstraintDefinition::Check { name, condition, validity, no_inherit }
                 }
                 Rule::NotNull(number) => {
@@ -59,7 +62,9 @@ impl Binder<'_> {
             };
             keys.push((copy, Location::NONE));
         }
-        Ok(())
+        let [with_comments, with_statistics] =
+            [COMMENTS, STATISTICS].map(|it| like.options & it != 0);
+        Ok(Model { table: source.oid, with_comments, with_statistics })
     }
 
     /// `first` is where the source's columns start in the new table.
@@ -113,10 +118,15 @@ impl Binder<'_> {
     }
 }
 
-fn copy_index(source: &Table, index: &Index) -> Result<IndexDefinition> {
+fn copy_index(
+    environment: &mut dyn Environment,
+    source: &Table,
+    index: &Index,
+) -> Result<IndexDefinition> {
     let name = |position: usize| source.columns[position].name.clone();
     let key = |part: &IndexColumn| {
-        let expression = part.expression.as_ref().map(|sql| copy_sql(source, sql)).transpose()?;
+        let expression =
+            part.expression.as_ref().map(|sql| restated(environment, source, sql)).transpose()?;
         let name = expression.as_ref().map_or_else(|| name(part.column), |_| part.name.clone());
         let IndexColumn { order, collation, .. } = *part;
         let (class, operator) = (part.class.map(|it| it.name.to_owned()), part.operator.clone());
@@ -128,19 +138,13 @@ fn copy_index(source: &Table, index: &Index) -> Result<IndexDefinition> {
         method: index.method,
         columns: index.columns.iter().map(key).collect::<Result<_>>()?,
         included: source.positions_of(&index.included).into_iter().map(name).collect(),
-        predicate: index.predicate.as_ref().map(|sql| copy_sql(source, sql)).transpose()?,
+        predicate: index
+            .predicate
+            .as_ref()
+            .map(|sql| restated(environment, source, sql))
+            .transpose()?,
         nulls_are_equal: index.nulls_are_equal,
         timing: index.timing,
         options: index.options.clone(),
     })
-}
-
-fn copy_sql(source: &Table, sql: &StoredSql) -> Result<Syntax> {
-    let is_kept = |(number, name): &(i16, String)| {
-        source.position_of_number(*number) == source.column_position(name)
-    };
-    match sql.columns.iter().all(is_kept) {
-        true => Ok(Syntax::of_statement(&sql.text)),
-        false => Err(SqlError::unsupported("LIKE with an expression over a renamed column")),
-    }
 }

@@ -2,6 +2,7 @@
 
 mod access;
 mod alter;
+mod auxiliary;
 mod constraint;
 mod control;
 mod create_table;
@@ -50,6 +51,10 @@ impl Binder<'_> {
             _ if let Some(change) = extension::extension_change(node)? => {
                 schema(SchemaChange::Extension(change))
             }
+            _ if let Some(change) = self.auxiliary_change(node)? => {
+                schema(SchemaChange::Auxiliary(change))
+            }
+            _ if let Some(change) = namespace::alter_database(node)? => schema(change),
             Node::TransactionStmt(statement) => control::transaction(statement)?,
             Node::VariableSetStmt(statement) => control::set(self, statement)?,
             Node::VariableShowStmt(statement) => match required(statement.name())? {

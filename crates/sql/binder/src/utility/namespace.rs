@@ -3,9 +3,10 @@
 use super::option::{boolean_option, distinct_options, text_option};
 use crate::binder::Binder;
 use crate::error::{At, malformed, refuse, required, syntax_error};
-use crate::{Location, SchemaChange, Syntax, parse};
+use crate::{DatabaseChange, Location, SchemaChange, Syntax, parse};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::{CreateSchemaStmt, CreatedbStmt, DefElem, DropdbStmt, RangeVar};
+use pg_raw_parse::raw::ObjectType::OBJECT_DATABASE;
 use unlatch_catalog::Database;
 use unlatch_types::{Oid, Result, SqlError, SqlState};
 
@@ -19,9 +20,7 @@ impl Binder<'_> {
                 _ if matches!(option.arg(), Node::None) => {}
                 "template" => template = text_option(option)?,
                 "owner" => database.protection.owner = self.role_named(&text_option(option)?)?,
-                "connection_limit" => database.connection_limit = connection_limit(option)?,
-                "is_template" => database.is_template = boolean_option(option)?,
-                "allow_connections" => database.allows_connections = boolean_option(option)?,
+                _ if let Some(change) = database_option(option)? => change.apply(&mut database),
                 _ => check_fixed_property(option)?,
             }
         }
@@ -58,6 +57,40 @@ impl Binder<'_> {
             elements,
         })
     }
+}
+
+fn database_option(option: &DefElem) -> Result<Option<DatabaseChange>> {
+    Ok(Some(match required(option.defname())? {
+        "connection_limit" => DatabaseChange::ConnectionLimit(connection_limit(option)?),
+        "is_template" => DatabaseChange::IsTemplate(boolean_option(option)?),
+        "allow_connections" => DatabaseChange::AllowsConnections(boolean_option(option)?),
+        _ => return Ok(None),
+    }))
+}
+
+/// `None` if the statement is about something else.
+pub(super) fn alter_database(node: Node<'_>) -> Result<Option<SchemaChange>> {
+    let (name, changes) = match node {
+        Node::AlterDatabaseStmt(it) => {
+            let mut changes = Vec::new();
+            for option in distinct_options(it.options().iter().collect())? {
+                match database_option(option)? {
+                    Some(change) => changes.push(change),
+                    None => check_fixed_property(option)?,
+                }
+            }
+            (it.dbname(), changes)
+        }
+        Node::RenameStmt(it) if it.rename_type == OBJECT_DATABASE => {
+            (it.subname(), vec![DatabaseChange::Name(required(it.newname())?.into())])
+        }
+        Node::CommentStmt(it) if it.objtype == OBJECT_DATABASE => {
+            let text = it.comment().filter(|text| !text.is_empty()).map(Into::into);
+            (it.object().as_str(), vec![DatabaseChange::Comment(text)])
+        }
+        _ => return Ok(None),
+    };
+    Ok(Some(SchemaChange::AlterDatabase(required(name)?.to_owned(), changes)))
 }
 
 /// The rank orders the elements of CREATE SCHEMA, so that what one may need is made before it.

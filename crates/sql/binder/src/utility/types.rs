@@ -97,7 +97,7 @@ impl Binder<'_> {
         Ok(Some(TypeChange { is_domain, names: vec![name], verb }))
     }
 
-    fn type_name(&self, parts: &CastNodeList<nodes::String>) -> Result<RelationName> {
+    pub(super) fn type_name(&self, parts: &CastNodeList<nodes::String>) -> Result<RelationName> {
         self.qualified_name(
             &parts.iter().map(|part| required(part.sval())).collect::<Result<Vec<_>>>()?,
         )
@@ -120,10 +120,7 @@ impl Binder<'_> {
     ) -> Result<(Type, Typmod)> {
         let (ty, typmod) = resolve_type(self, name)?;
         let Some(clause) = clause else { return Ok((ty, typmod)) };
-        Ok((
-            collate(self.names(), ty, clause.collname(), false).at(Location(clause.location))?,
-            typmod,
-        ))
+        Ok((collate(self.names(), ty, clause.collname()).at(Location(clause.location))?, typmod))
     }
 
     fn field(&mut self, definition: &ColumnDef) -> Result<Field> {
@@ -190,9 +187,7 @@ impl Binder<'_> {
             );
             return Err(SqlError::new(SqlState::UNDEFINED_OBJECT, message));
         }
-        Ok(Kind::Range(
-            collation.map_or(Ok(subtype), |name| collate(self.names(), subtype, name, false))?,
-        ))
+        Ok(Kind::Range(collation.map_or(Ok(subtype), |name| collate(self.names(), subtype, name))?))
     }
 
     fn create_domain(&mut self, statement: &CreateDomainStmt) -> Result<TypeVerb> {

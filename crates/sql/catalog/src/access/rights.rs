@@ -89,6 +89,9 @@ impl Catalog {
         let name = match self.relation(oid) {
             Some(Relation::Index(index, _)) => return format!("index {}", index.name),
             Some(Relation::Table(table)) => return table_label(table),
+            None if let Some(it) = self.auxiliary(oid) => {
+                return format!("{} {}", it.kind().noun(), it.name);
+            }
             None if let Some(schema) = self.schema(oid) => schema.name.to_string(),
             None if let Some(database) = self.database(oid) => database.name.clone(),
             None if let Some(ty) = self.type_with_oid(oid) => ty.to_string(),

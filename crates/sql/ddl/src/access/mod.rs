@@ -35,6 +35,7 @@ pub fn admit(host: &mut dyn Host, change: &SchemaChange) -> Result<()> {
         Comment(_) | Reindex(..) | CreateIndex { .. } | Access(..) => Ok(()),
         CommentOnType { .. } => Ok(()),
         CommentOnConstraint { .. } | Refresh { .. } | ReindexDatabase | Cluster(..) => Ok(()),
+        AlterDatabase(..) | Auxiliary(_) => Ok(()),
         #[allow(unreachable_patterns, reason = "a new statement is refused until it is listed")]
         _ => host.rights().require_superuser(&format!("run {}", change.tag())),
     }

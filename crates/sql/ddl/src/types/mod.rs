@@ -108,17 +108,7 @@ fn relocate(
     schema: Option<Oid>,
     name: &str,
 ) -> Result<()> {
-    let is_temporary = |oid| host.catalog().schema(oid).is_some_and(|it| it.is_temporary());
-    match schema {
-        Some(it) if unlatch_catalog::Schema::is_built_in(it) => {
-            return Err(schema::system_schema(name));
-        }
-        Some(new) if is_temporary(new) || is_temporary(definition.schema) => {
-            let message = "cannot move objects into or out of temporary schemas";
-            return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
-        }
-        _ => {}
-    }
+    schema.map_or(Ok(()), |new| schema::check_move(host, definition.schema, new, name))?;
     let schema = schema.unwrap_or(definition.schema);
     schema::check_may_create(host, schema)?;
     claim(host, schema, name)?;

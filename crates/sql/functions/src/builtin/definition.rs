@@ -66,6 +66,16 @@ pub(super) const TOPIC: Topic = &[
         "pg_get_function_sqlbody" Body;
     },
     declare! {
+        #[function("pg_get_statisticsobjdef")]
+        Stable fn[call](object: Oid) -> Nullable<Text> {
+            print(call, Definition::Statistics(oid(object)), Style::PLAIN)
+        }
+
+        #[function("pg_get_statisticsobjdef_columns")]
+        Stable fn[call](object: Oid) -> Nullable<Text> {
+            print(call, Definition::StatisticsColumns(oid(object)), Style::PLAIN)
+        }
+
         #[function("pg_get_expr")]
         Stable fn[call](tree: NodeTree, _table: Oid) -> Nullable<Text> {
             print(call, Definition::Expression(as_str(tree)), Style::PLAIN)

@@ -106,15 +106,15 @@ fn unless_missing<T>(found: Result<T>) -> Result<Option<T>> {
 fn collation_name<'a>(call: &Call<'_, 'a>) -> Result<Option<&'a [u8]>> {
     let name = match call.argument_types[0] {
         Type::Unknown => return Ok(None),
-        ty if let Some((collation, _)) = ty.collation() => collation.name(),
-        ty if ty.base() == Type::Name => "C",
-        ty if ty.is_collatable() => "default",
+        ty if let Some((collation, _)) = ty.collation() => collation.sql_name(call.context.names()),
+        ty if ty.base() == Type::Name => call.context.names().quote("C"),
+        ty if ty.is_collatable() => call.context.names().quote("default"),
         ty => {
             let message = format!("collations are not supported by type {ty}");
             return Err(SqlError::new(SqlState::DATATYPE_MISMATCH, message));
         }
     };
-    Ok(Some(call.arena.alloc_str(&call.context.names().quote(name)).as_bytes()))
+    Ok(Some(call.arena.alloc_str(&name).as_bytes()))
 }
 
 /// Why the text is not a value of the named type, if it is not.

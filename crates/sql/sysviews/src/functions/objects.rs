@@ -140,10 +140,6 @@ pub(super) const TOPIC: Topic = &[
             Ok(find(call, ("pg_class", "oid"), oid, ["relfilenode"]).map(|[it]| number(&it)).find(|&it| it != 0))
         }
 
-        // No OID is that of a statistics object.
-        #[function("pg_get_statisticsobjdef"), function("pg_get_statisticsobjdef_columns")]
-        Stable fn(_statistics: Oid) -> Nullable<Text> { Ok(None) }
-
         // The two that exist lie within the data directory.
         #[function("pg_tablespace_location")]
         Stable fn(_tablespace: Oid) -> Text { Ok(b"") }

@@ -45,8 +45,11 @@ pub(crate) fn describe(
         }
         _ if column.starts_with("collation_") => {
             let oid = Some(collation_of(declared)).filter(|&it| it != DEFAULT_COLLATION)?;
-            let name = facts::COLLATIONS.with_oid(oid)?.text("collname");
-            qualified(scope, column, "collation", (PG_CATALOG, name))?
+            let name = match scope.auxiliary(oid) {
+                Some(it) => (it.schema, &*it.name),
+                None => (PG_CATALOG, facts::COLLATIONS.with_oid(oid)?.text("collname")),
+            };
+            qualified(scope, column, "collation", name)?
         }
         _ => {
             let own = ["attribute_", "type_"].iter().find_map(|it| column.strip_prefix(it));

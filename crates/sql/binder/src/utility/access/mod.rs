@@ -16,7 +16,9 @@ use pg_raw_parse::raw::{AlterTableType, DropBehavior};
 use unlatch_types::{Oid, Result, SqlError, SqlState};
 
 /// The kinds of object that ALTER gives an owner by a statement of its own, with its tag.
-const OWNED: [(ObjectType::Type, &str); 4] = [
+const OWNED: [(ObjectType::Type, &str); 6] = [
+    (OBJECT_COLLATION, "ALTER COLLATION"),
+    (OBJECT_STATISTIC_EXT, "ALTER STATISTICS"),
     (OBJECT_DATABASE, "ALTER DATABASE"),
     (OBJECT_SCHEMA, "ALTER SCHEMA"),
     (OBJECT_TYPE, "ALTER TYPE"),
@@ -116,6 +118,9 @@ impl Binder<'_> {
                 name.stated_schema(self.environment)?;
                 let found = crate::find_relation(self.environment, &name);
                 found.map(|it| it.oid()).ok_or_else(|| name.undefined())
+            }
+            _ if let Some(kind) = super::auxiliary::auxiliary_kind(kind) => {
+                Ok(crate::find_auxiliary(self.environment, kind, &self.object_name(name)?)?.oid)
             }
             (OBJECT_DATABASE, _) => self.database_named(required(name.as_str())?),
             (OBJECT_SCHEMA, _) => self.names().any_schema(required(name.as_str())?),
