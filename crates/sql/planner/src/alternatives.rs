@@ -44,7 +44,8 @@ impl Planner<'_> {
                 };
                 scans.estimate.cost +=
                     self.estimate_one_scan(table, &[&own[..], &others].concat(), &Need::ROWS)?.cost;
-                scans.conditions.push([&own[..], &others, &earlier].concat());
+                // The order stays, as a security barrier's conditions must come before the others.
+                scans.conditions.push([&others[..at], &own, &others[at..], &earlier].concat());
                 let is_met = Expr::Coalesce(vec![Expr::Or(group), Expr::boolean(false)]);
                 earlier.push(Expr::Not(is_met.into()));
             }
