@@ -18,6 +18,7 @@ mod function;
 mod instance;
 mod registry;
 mod routine;
+mod systematic;
 mod unbuilt;
 pub mod value;
 

@@ -89,7 +89,7 @@ impl Registry {
 
 /// Every scalar, aggregate and set-returning function of this name in `pg_catalog`.
 pub fn functions_named(name: &str) -> &'static [&'static Function] {
-    REGISTRY.functions.get(name).map_or(&[], Vec::as_slice)
+    REGISTRY.functions.get(name).map_or_else(|| crate::systematic::named(name), Vec::as_slice)
 }
 
 /// Every prefix and infix operator with this symbol. LIKE is `~~`, as the parser has it.

@@ -40,7 +40,7 @@ macro_rules! values {
 
 values! {
     Bool: bool = |datum| datum.as_bool(), |value, _| Datum::Bool(value);
-    Int2 Int4 Int8 Char Oid Regclass Regtype Regnamespace Regrole Tid Xid8: i64 =
+    Int2 Int4 Int8 Char Oid Regclass Regtype Regnamespace Regrole Tid Xid Xid8: i64 =
         |datum| datum.as_int(), |value, _| Datum::Int(value);
     Regproc Regprocedure Regoper Regoperator Regcollation Regconfig Regdictionary: i64 =
         |datum| datum.as_int(), |value, _| Datum::Int(value);

@@ -61,3 +61,19 @@ fn an_idle_transaction_is_ended() {
         Client::connect(port).run("SELECT pg_advisory_lock(1)");
     });
 }
+
+#[test]
+fn a_transaction_that_lasts_too_long_is_ended() {
+    on_either_server(|port| {
+        for last in ["SELECT pg_sleep(10)", "BEGIN"] {
+            let mut client = Client::connect(port);
+            client.run("SET transaction_timeout = 200");
+            client.send(&[Message::query(last)]);
+            let mut replies = client.replies_until(b'Z');
+            if !replies.ends_with("EOF") {
+                replies = client.replies_until(b'Z');
+            }
+            assert!(replies.ends_with("E(25P04) EOF"), "{replies}");
+        }
+    });
+}

@@ -188,6 +188,7 @@ fn choose(
         return Err(SqlError::new(SqlState::TOO_MANY_ARGUMENTS, message));
     }
     if let ([], [name] | ["pg_catalog", name]) = (candidates, name)
+        && Type::from_name(name).is_none()
         && unlatch_functions::is_unbuilt(name)
     {
         return Err(SqlError::unsupported(format_args!("the function {name}")));

@@ -10,7 +10,8 @@ use crate::names::{identifiers, repeated_column};
 use crate::{Expr, ExprKind, FunctionRows, Location, OutputColumn, Source};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::{Alias, ColumnDef, RangeFunction};
-use unlatch_types::{Field, Result, Shape, SqlError, SqlState, Type, Typmod};
+use unlatch_functions::Function;
+use unlatch_types::{Field, OwnedDatum, Result, Shape, SqlError, SqlState, Type, Typmod};
 
 impl Binder<'_> {
     pub(super) fn function_source(&mut self, item: &RangeFunction) -> Result<(Source, Range)> {
@@ -163,6 +164,12 @@ fn with_definitions(
     Err(syntax_error(format!("a column definition list {problem}")).at(location))
 }
 
+/// Whether a call fills in a record that it is given, and is given none.
+fn is_populated(function: &Function, arguments: &[Expr]) -> bool {
+    function.built_in_name().contains("_populate_record")
+        && arguments[0].kind == ExprKind::Constant(OwnedDatum::Null)
+}
+
 fn with_shape(
     binder: &mut Binder<'_>,
     call: Expr,
@@ -190,7 +197,7 @@ fn with_shape(
         }
         // The function builds whichever composite type it is told to return.
         (None, ExprKind::Call { function, arguments })
-            if function.declared().result == Type::Record =>
+            if function.declared().result == Type::Record || is_populated(function, arguments) =>
         {
             let ty = Shape::anonymous(fields).composite_type();
             Ok(Expr::call(function.instance(function.arguments, ty), arguments.clone(), ty))

@@ -1,6 +1,7 @@
 //! What a connection can ask about itself and its server, or do to them.
 
-use crate::declare::{Topic, function};
+use crate::CastContext::Explicit;
+use crate::declare::{Topic, cast, function};
 use crate::value::*;
 use crate::{Call, Signal};
 use std::env::consts::{ARCH, OS};
@@ -41,6 +42,16 @@ pub(super) const TOPIC: Topic = &[declare! {
 
     #[function("pg_current_xact_id")]
     Stable fn[call]() -> Nullable<Xid8> { transaction_number(call, true) }
+
+    #[cast(Explicit)]
+    Immutable fn(number: Xid8) -> Xid { Ok((number as u32).into()) }
+
+    #[function("pg_column_size")]
+    Stable fn[call](value: Any) -> Int4 {
+        // A value of variable length counts with a header, as in PostgreSQL.
+        let length = i64::from(call.argument_types[0].length());
+        Ok(if length > 0 { length } else { value.as_bytes().len() as i64 + if length == -1 { 4 } else { 1 } })
+    }
 
     #[function("pg_current_xact_id_if_assigned")]
     Stable fn[call]() -> Nullable<Xid8> { transaction_number(call, false) }
