@@ -44,7 +44,7 @@ impl Printer<'_, '_> {
             }
             Node::JsonArrayConstructor(it) => {
                 let elements =
-                    it.exprs().iter().map(|element| self.json_value(element, Type::Text));
+                    it.exprs().iter().map(|element| self.json_value(element));
                 let elements = elements.collect::<Result<Vec<_>>>()?.join(", ");
                 let nulls = word(!it.absent_on_null, " NULL ON NULL");
                 format!("JSON_ARRAY({elements}{nulls}{})", self.returning_json(node, it.output())?)
@@ -56,12 +56,12 @@ impl Printer<'_, '_> {
             }
             Node::JsonArrayAgg(it) => {
                 let start =
-                    format!("JSON_ARRAYAGG({}", self.json_value(required(it.arg())?, Type::Text)?);
+                    format!("JSON_ARRAYAGG({}", self.json_value(required(it.arg())?)?);
                 let nulls = word(!it.absent_on_null, " NULL ON NULL");
                 start + &self.json_aggregate(node, required(it.constructor())?, nulls)?
             }
             Node::JsonParseExpr(it) => {
-                let value = self.json_value(required(it.expr())?, Type::Json)?;
+                let value = self.json_value(required(it.expr())?)?;
                 format!("JSON({value}{})", word(it.unique_keys, " WITH UNIQUE KEYS"))
             }
             Node::JsonScalarExpr(it) => {
@@ -69,7 +69,7 @@ impl Printer<'_, '_> {
                 format!("JSON_SCALAR({})", self.resolved(value)?.text)
             }
             Node::JsonSerializeExpr(it) => {
-                let value = self.json_value(required(it.expr())?, Type::Json)?;
+                let value = self.json_value(required(it.expr())?)?;
                 format!("JSON_SERIALIZE({value}{})", self.returning_json(node, it.output())?)
             }
             _ => return Err(SqlError::unsupported("printing an expression of this form")),
@@ -84,31 +84,18 @@ impl Printer<'_, '_> {
             .test(&value, &format!("IS JSON{kind}{}", word(test.unique_keys, " WITH UNIQUE KEYS"))))
     }
 
-    /// `wanted` is the type of a document, or text where any value will do.
-    pub(super) fn json_value(&mut self, node: &JsonValueExpr, wanted: Type) -> Result<String> {
-        let (value, format) = (self.expression(node.raw_expr())?, format_words(node.format()));
-        let value = match value.ty {
-            Type::Unknown if format.is_empty() && wanted == Type::Jsonb => {
-                self.coerced(value, wanted)?
-            }
-            _ => self.resolved(value)?,
-        };
-        let is_text =
-            wanted != Type::Text && ![Type::Json, wanted, Type::Jsonb].contains(&value.ty.base());
-        Ok(value.text
-            + if format.is_empty() {
-                word(is_text && wanted == Type::Json, " FORMAT JSON")
-            } else {
-                format
-            })
+    pub(super) fn json_value(&mut self, node: &JsonValueExpr) -> Result<String> {
+        let value = self.expression(node.raw_expr()).and_then(|it| self.resolved(it))?;
+        let is_json = matches!(value.ty, Type::Json | Type::Jsonb);
+        Ok(value.text + word(!is_json, format_words(node.format())))
     }
 
     fn json_member(&mut self, member: &JsonKeyValue) -> Result<String> {
         let key = self.expression(member.key())?.text;
-        Ok(format!("{key} : {}", self.json_value(required(member.value())?, Type::Text)?))
+        Ok(format!("{key} : {}", self.json_value(required(member.value())?)?))
     }
 
-    fn returning_json(&self, node: Node<'_>, output: Option<&JsonOutput>) -> Result<String> {
+    pub(super) fn returning_json(&self, node: Node<'_>, output: Option<&JsonOutput>) -> Result<String> {
         let (ty, typmod) = self.type_of(node)?;
         let format = output.and_then(|it| it.returning()).and_then(|it| it.format());
         let format = word(ty == Type::Jsonb, format_words(format));

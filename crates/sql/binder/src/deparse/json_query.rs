@@ -10,25 +10,22 @@ use pg_raw_parse::nodes::{JsonBehavior, JsonFuncExpr};
 use pg_raw_parse::raw::JsonBehaviorType::*;
 use pg_raw_parse::raw::JsonExprOp::{JSON_EXISTS_OP, JSON_QUERY_OP};
 use pg_raw_parse::raw::{JsonQuotes, JsonWrapper};
-use unlatch_types::{Result, Type};
+use unlatch_types::{Result, Type, Typmod};
 
 impl Printer<'_, '_> {
     pub(super) fn json_query(&mut self, call: &JsonFuncExpr) -> Result<Phrase> {
         let node = Node::JsonFuncExpr(call);
         let (ty, typmod) = self.type_of(node)?;
-        let document = self.json_value(required(call.context_item())?, Type::Jsonb)?;
-        let path = match call.pathspec() {
-            Node::A_Const(_) => self
-                .expression_as(call.pathspec(), Type::Jsonpath)?
-                .text
-                .replace("'::jsonpath", "'"),
-            other => self.expression(other)?.text,
+        let document = self.json_value(required(call.context_item())?)?;
+        let path = match self.expression_as(call.pathspec(), Type::Jsonpath)? {
+            Phrase { form: Form::Constant(bare), .. } => bare,
+            computed => computed.text,
         };
         let mut text = format!("{}({document}, {path}", json_query_name(call).to_uppercase());
         for (at, node) in call.passing().iter().enumerate() {
             let Node::JsonArgument(argument) = node else { return Err(malformed()) };
             let (value, name) = (
-                self.json_value(required(argument.val())?, Type::Text)?,
+                self.json_value(required(argument.val())?)?,
                 required(argument.name())?,
             );
             text += &format!(
@@ -38,7 +35,7 @@ impl Printer<'_, '_> {
             );
         }
         if call.op != JSON_EXISTS_OP {
-            text += &format!(" RETURNING {}", self.type_name(ty, typmod));
+            text += &self.returning_json(node, call.output())?;
         }
         if call.op == JSON_QUERY_OP {
             text += match call.wrapper {
@@ -56,16 +53,21 @@ impl Printer<'_, '_> {
             if let Some(behavior) =
                 behavior.filter(|it| !matches!(it.btype, JSON_BEHAVIOR_NULL | JSON_BEHAVIOR_FALSE))
             {
-                text += &format!(" {} ON {event}", self.behavior(behavior, ty)?);
+                text += &format!(" {} ON {event}", self.behavior(behavior, ty, typmod)?);
             }
         }
         self.phrase(node, text + ")", Form::Keyword)
     }
 
-    fn behavior(&mut self, behavior: &JsonBehavior, ty: Type) -> Result<String> {
+    fn behavior(&mut self, behavior: &JsonBehavior, ty: Type, typmod: Typmod) -> Result<String> {
         Ok(match behavior.btype {
             JSON_BEHAVIOR_DEFAULT => {
-                return Ok(format!("DEFAULT {}", self.expression_as(behavior.expr(), ty)?.text));
+                // NULL and documents are converted only when they are needed.
+                let mut value = self.expression(behavior.expr())?;
+                if value.ty != Type::Jsonb && !matches!(value.form, Form::Untyped(None, _)) {
+                    value = self.cast(value, ty.uncollated(), typmod)?;
+                }
+                return Ok(format!("DEFAULT {}", value.text));
             }
             JSON_BEHAVIOR_ERROR => "ERROR",
             JSON_BEHAVIOR_TRUE => "TRUE",
