@@ -42,6 +42,11 @@ impl Printer<'_, '_> {
                 (format!("{lateral}({})", self.statement(it.subquery(), Names::Own)?), None)
             }
             Node::RangeFunction(it) => (self.function_source(it, &mut columns)?, None),
+            Node::JsonTable(it) => {
+                let (text, is_correlated) = self.watching_columns(|printer| printer.json_table(it))?;
+                let lateral = if it.lateral || is_correlated { "LATERAL " } else { "" };
+                (format!("{lateral}{text}"), Some("json_table".to_owned()))
+            }
             Node::JoinExpr(join) => (self.join(join)?, None),
             _ => return Err(SqlError::unsupported("printing an item of FROM of this form")),
         };

@@ -50,6 +50,7 @@ pub(super) fn alias_of(item: Node<'_>) -> Option<&Alias> {
         Node::RangeSubselect(it) => it.alias(),
         Node::RangeFunction(it) => it.alias(),
         Node::JoinExpr(it) => it.alias(),
+        Node::JsonTable(it) => it.alias(),
         _ => None,
     }
 }

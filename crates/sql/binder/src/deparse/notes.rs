@@ -35,7 +35,7 @@ impl Key {
             ParamRef RowExpr SQLValueFunction SubLink TypeCast
             JsonArrayAgg JsonArrayConstructor JsonArrayQueryConstructor JsonFuncExpr JsonObjectAgg
             JsonObjectConstructor JsonParseExpr JsonScalarExpr JsonSerializeExpr
-            JoinExpr RangeFunction RangeSubselect RangeVar
+            JoinExpr JsonTable RangeFunction RangeSubselect RangeVar
         }
     }
 }
