@@ -38,6 +38,8 @@ pub(crate) struct Binder<'a> {
     pub reads_literals_differently: bool,
     /// `None` where there can be no parameters.
     parameters: Option<Vec<Type>>,
+    pub variables: Option<&'a dyn crate::Variables>,
+    pub variable_use: crate::VariableUse,
     /// The uses of parameters that have been given no type yet, by location.
     untyped_uses: BTreeMap<i32, usize>,
     /// For each domain that has been met, what checks a value of it.
@@ -51,15 +53,19 @@ pub(crate) struct Binder<'a> {
 }
 
 impl<'a> Binder<'a> {
-    pub fn new(environment: &'a mut dyn Environment, known: Parameters<'_>, text: &'a str) -> Self {
+    pub fn new(environment: &'a mut dyn Environment, known: Parameters<'a>, text: &'a str) -> Self {
+        let variables = if let Parameters::Variables(it) = known { Some(it) } else { None };
+        let stored = variables.and_then(|it| it.stored());
         Self {
             environment,
             text,
             scopes: Vec::new(),
             destination: None,
             dependencies: Vec::new(),
-            depends_on_connection: false,
-            pins: Pins::None,
+            depends_on_connection: stored.is_some(),
+            pins: stored.cloned().map_or(Pins::None, Pins::Replaying),
+            variables,
+            variable_use: Default::default(),
             permissions: Default::default(),
             notes: None,
             into: None,
@@ -67,6 +73,7 @@ impl<'a> Binder<'a> {
             parameters: match known {
                 Parameters::None => None,
                 Parameters::Declared(types) => Some(types.to_vec()),
+                Parameters::Variables(_) => Some(Vec::new()),
             },
             untyped_uses: BTreeMap::new(),
             domain_checks: HashMap::new(),
@@ -90,6 +97,7 @@ impl<'a> Binder<'a> {
             Node::CopyStmt(copy) => self.without_parameters(|binder| binder.copy(copy))?,
             Node::DeclareCursorStmt(declare) => self.declare(declare)?,
             Node::ExecuteStmt(execute) => self.execute(execute)?,
+            Node::CallStmt(call) => self.call_statement(call)?,
             _ => Statement::Utility(self.without_parameters(|binder| binder.utility(node))?),
         })
     }
@@ -100,12 +108,14 @@ impl<'a> Binder<'a> {
             false => self.any_statement(node)?,
         };
         let parameters = self.parameter_types()?;
+        let variables = self.take_variable_use();
         self.check_permissions()?;
         Ok(Bound {
             statement,
             destination: self.destination.take(),
             parameters,
             dependencies: self.dependencies,
+            variables,
             depends_on_connection: self.depends_on_connection,
             reads_literals_differently: self.reads_literals_differently,
         })
@@ -156,6 +166,10 @@ impl<'a> Binder<'a> {
         })
     }
 
+    pub fn takes_parameters(&self) -> bool {
+        self.parameters.is_some()
+    }
+
     fn without_parameters<T>(&mut self, bind: impl FnOnce(&mut Self) -> T) -> T {
         let parameters = self.parameters.take();
         let bound = bind(self);
@@ -170,7 +184,19 @@ impl<'a> Binder<'a> {
         pins: Pins,
         bind: impl FnOnce(&mut Binder<'_>) -> Result<T>,
     ) -> Result<(T, Pins)> {
-        let mut inner = Binder::new(self.environment, Parameters::None, text);
+        self.within_routine(text, pins, None, bind)
+    }
+
+    /// Likewise, for a text that may use variables.
+    pub fn within_routine<T>(
+        &mut self,
+        text: &str,
+        pins: Pins,
+        variables: Option<&dyn crate::Variables>,
+        bind: impl FnOnce(&mut Binder<'_>) -> Result<T>,
+    ) -> Result<(T, Pins)> {
+        let parameters = variables.map_or(Parameters::None, Parameters::Variables);
+        let mut inner = Binder::new(self.environment, parameters, text);
         (inner.pins, inner.nesting) = (pins, self.nesting);
         (inner.dependencies, inner.repeated_nodes) =
             (std::mem::take(&mut self.dependencies), self.repeated_nodes);
@@ -230,8 +256,11 @@ impl<'a> Binder<'a> {
     }
 
     pub fn parameter(&mut self, number: i32, location: Location) -> Result<Expr> {
+        if let Some(variable) = self.numbered_variable(number, location) {
+            return Ok(variable);
+        }
         let index = usize::try_from(number - 1).ok().filter(|&index| index < MAX_PARAMETERS);
-        let (Some(types), Some(index)) = (&mut self.parameters, index) else {
+        let (Some(types), Some(index), None) = (&mut self.parameters, index, self.variables) else {
             let message = format!("there is no parameter ${number}");
             return Err(SqlError::new(SqlState::UNDEFINED_PARAMETER, message).at(location));
         };
@@ -261,6 +290,9 @@ impl<'a> Binder<'a> {
     }
 
     fn parameter_types(&mut self) -> Result<Vec<Type>> {
+        if self.variables.is_some() {
+            return Ok(self.variable_use.parameters.iter().map(|it| it.ty).collect());
+        }
         let types = self.parameters.take().unwrap_or_default();
         let undetermined = |state, index: usize| {
             let number = index + 1;

@@ -26,12 +26,14 @@ pub trait Environment {
 }
 
 /// What is known of a statement's parameters before it is bound.
-#[derive(Debug, Clone, Copy)]
+#[derive(Clone, Copy)]
 pub enum Parameters<'a> {
     /// A simple query has none: `$1` is an error.
     None,
     /// The leading ones' types. Those that are `unknown` or beyond the list are inferred.
     Declared(&'a [Type]),
+    /// A routine's statement has one for each variable that it uses.
+    Variables(&'a dyn crate::Variables),
 }
 
 /// What a connection must know of a statement before it binds it.

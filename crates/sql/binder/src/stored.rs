@@ -178,11 +178,22 @@ impl Binder<'_> {
     /// Binds a text of its own, and returns it in the form to keep.
     pub(crate) fn record<T>(
         &mut self,
-        Syntax(text): &Syntax,
+        syntax: &Syntax,
         bind: impl FnOnce(&mut Binder<'_>) -> Result<T>,
     ) -> Result<(T, StoredSql)> {
-        let (bound, Pins::Recording(mut pins)) =
-            self.unchecked(|it| it.within(text, Pins::Recording(Vec::new()), bind))?
+        self.record_with(syntax, None, bind)
+    }
+
+    /// Likewise, for a text that may use variables.
+    pub(crate) fn record_with<T>(
+        &mut self,
+        Syntax(text): &Syntax,
+        variables: Option<&dyn crate::Variables>,
+        bind: impl FnOnce(&mut Binder<'_>) -> Result<T>,
+    ) -> Result<(T, StoredSql)> {
+        let (bound, Pins::Recording(mut pins)) = self.unchecked(|it| {
+            it.within_routine(text, Pins::Recording(Vec::new()), variables, bind)
+        })?
         else {
             return Err(malformed());
         };
@@ -333,6 +344,9 @@ impl Binder<'_> {
             let message = format!("relation with OID {oid} does not exist");
             SqlError::new(SqlState::UNDEFINED_TABLE, message)
         })?;
+        if lock == LockMode::RowExclusive {
+            return as_pinned_target(table, range, columns).map(Some);
+        }
         Ok(Some(Arc::new(as_pinned(table, range, columns)?)))
     }
 
@@ -437,6 +451,20 @@ fn check_column_types(view: &Table, query: &Select) -> Result<()> {
         );
         Err(SqlError::new(SqlState::DATATYPE_MISMATCH, message))
     })
+}
+
+/// A table to write to must have all its columns and indexes, so only its names are the old ones.
+fn as_pinned_target(
+    table: &Table,
+    range: &RangeVar,
+    pinned: &[(i16, String)],
+) -> Result<Arc<Table>> {
+    let mut table = Table { name: required(range.relname())?.to_owned(), ..table.clone() };
+    for column in &mut table.columns {
+        let old = pinned.iter().find(|(number, _)| *number == column.number);
+        old.into_iter().for_each(|(_, name)| name.clone_into(&mut column.name));
+    }
+    Ok(Arc::new(table))
 }
 
 /// The table under its old names. The columns that it has gained pass for dropped ones.

@@ -4,7 +4,7 @@
 //!
 //! | Kind | Fields |
 //! |------|--------|
-//! | `t`  | members (see `member.rs`), schema, name, persistence, rows, family, columns, dropped (number, type), constraints, options, query and whether it is populated, type, replica identity |
+//! | `t`  | members (see `member.rs`), schema, name, persistence, rows, family, suspends keys, columns, dropped (number, type), constraints, options, query and whether it is populated, type, replica identity |
 //! | `i`  | an index: see `index_encoding.rs` |
 //! | `y`  | members, and a type: see `type_encoding.rs` |
 //! | `f`  | a routine, an operator, a cast or a trigger: see `program/encoding.rs` |
@@ -151,7 +151,7 @@ impl Writer {
             Rows::Sequence(sequence) => self.number(b'S').sequence(sequence),
             Rows::Computed { .. } => unreachable!("system views are not stored"),
         };
-        self.family(&table.family).list(&table.columns, Self::column);
+        self.family(&table.family).number(table.suspends_keys).list(&table.columns, Self::column);
         self.list(&table.dropped, |out, (number, ty)| out.signed(*number).ty(ty.stand_in()));
         self.list(&table.constraints, Self::constraint).pairs(&table.options);
         self.list(table.materialized.as_slice(), |out, it| {
@@ -291,6 +291,7 @@ impl Reader<'_> {
         Some(Table {
             persistence,
             family: self.family()?,
+            suspends_keys: self.flag()?,
             columns: self.list(Self::column)?,
             dropped: self.list(|it| Some((it.signed()?, it.ty()?)))?,
             constraints: self.list(Self::constraint)?,

@@ -34,6 +34,8 @@ pub struct Table {
     /// The catalog keeps them up to date.
     pub members: crate::Members,
     pub family: crate::Family,
+    /// Set by DISABLE TRIGGER ALL: changes to its rows are not held to foreign keys.
+    pub suspends_keys: bool,
     pub version: TableVersion,
 }
 
@@ -148,6 +150,7 @@ impl Table {
             indexes: Vec::new(),
             members: Default::default(),
             family: Default::default(),
+            suspends_keys: false,
             version: TableVersion::fresh(),
         }
     }

@@ -21,6 +21,7 @@ pub(crate) fn run(host: &mut dyn Host, alter: &Alter) -> Result<()> {
                 unlatch_binder::FamilyChange::Attach(..)
                 | unlatch_binder::FamilyChange::AttachIndex(_),
             ) => LockMode::ShareUpdateExclusive,
+            Alteration::Triggers { .. } => LockMode::ShareRowExclusive,
             Alteration::Options { kind: ObjectKind::View, .. } => LockMode::AccessExclusive,
             Alteration::Options { .. }
             | Alteration::ClusterOn(_)
@@ -145,6 +146,9 @@ pub(crate) fn apply(host: &mut dyn Host, locked: &Locked, action: &Alteration) -
         Alteration::Of(ty) => typed_table::set_type(host, &table, *ty),
         Alteration::Placement => Ok(()),
         Alteration::Protection(change) => crate::access::change_protection(host, locked, *change),
+        Alteration::Triggers { .. } => {
+            crate::program::trigger::set_firing(host, &table, action, false)
+        }
         Alteration::SetSchema(name) => set_schema(host, &table, name),
         Alteration::SetPersistence(persistence) => set_persistence(host, &table, *persistence),
         Alteration::Options { reset, set, .. } => match &locked.index {

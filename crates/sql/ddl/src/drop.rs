@@ -236,6 +236,9 @@ pub(crate) fn describe(host: &dyn Host, object: Object) -> String {
     if let Some(it) = catalog.auxiliary(object.oid) {
         return format!("{} {}", it.kind().noun(), quote_identifier(&it.name));
     }
+    if let Some(program) = catalog.program(object.oid) {
+        return crate::program::describe(host, program);
+    }
     if let Some(ty) = catalog.user_type(object.oid) {
         return crate::types::describe(host, ty, object.part);
     }

@@ -45,6 +45,12 @@ pub trait Host: Environment {
     /// Waits for the transactions that now hold a table against this mode. Nobody waits for it.
     fn await_lockers(&mut self, table: Oid, mode: LockMode) -> Result<()>;
 
+    /// Checks the body of a routine that is in the catalog now.
+    fn check_routine(&mut self, routine: Oid) -> Result<()>;
+
+    /// Checks a routine's SET clause, and gives the setting's name and text.
+    fn routine_setting(&self, name: &str, values: &[String]) -> Result<(String, String)>;
+
     /// Fails with 55006 if a suspended portal of this connection reads the table.
     fn check_not_in_use(&self, table: &Table, command: &str) -> Result<()>;
 

@@ -24,6 +24,7 @@ mod lock;
 mod materialized;
 mod naming;
 mod not_null;
+mod program;
 mod reindex;
 mod rewrite;
 mod schema;
@@ -53,6 +54,7 @@ pub fn execute(change: &SchemaChange, host: &mut dyn Host) -> Result<()> {
         Access(_, statement) => access::execute(host, statement),
         CreateTable(table) | CreateTableAs { table, .. } => table::create(host, table).map(|_| ()),
         Type(change) => types::execute(host, change),
+        Program(change) => program::execute(host, change),
         Extension(change) => extension::execute(host, change),
         Auxiliary(change) => auxiliary::execute(host, change),
         CreateView(definition) => view::create(host, definition),

@@ -170,14 +170,31 @@ impl<'a> Scope<'a> {
             && arguments.iter().all(|argument| argument.len() == 1);
         let rows = if is_uniform { 1 } else { input.rows };
         let results = self.arena.alloc_slice_fill_copy(rows, Datum::Null);
-        let mut site = functions::Call {
-            context: host,
-            arena: self.arena,
-            argument_types: &call.argument_types,
-            result_type: call.result_type,
+        let mut compute = |context: &mut dyn Host| {
+            let (argument_types, result_type) = (&call.argument_types, call.result_type);
+            let site =
+                &mut functions::Call { context, arena: self.arena, argument_types, result_type };
+            call.body.call_batch(site, arguments, results)
         };
-        call.body.call_batch(&mut site, arguments, results)?;
+        match call.body {
+            functions::Scalar::Native { .. } => compute(host)?,
+            functions::Scalar::Routine(_) => self.lending_snapshot(host, compute)?,
+        }
         Ok(results)
+    }
+
+    /// Lets the routines that `work` calls see what this statement sees.
+    #[inline(never)]
+    pub fn lending_snapshot<T>(
+        &self,
+        host: &mut dyn Host,
+        work: impl FnOnce(&mut dyn Host) -> T,
+    ) -> T {
+        let before = *host.calling_snapshot();
+        *host.calling_snapshot() = self.inputs.snapshot.or(before);
+        let outcome = work(host);
+        *host.calling_snapshot() = before;
+        outcome
     }
 
     fn apply(&self, apply: &'a Apply, input: Input<'a>, host: &mut dyn Host) -> Result<Column<'a>> {

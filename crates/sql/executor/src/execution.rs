@@ -58,7 +58,7 @@ pub(crate) struct Inputs {
     pub measures: Option<Box<Measures>>,
     pub shared: Vec<node::Shared>,
     pub survey: crate::pruning::Survey,
-    snapshot: Option<Snapshot>,
+    pub snapshot: Option<Snapshot>,
 }
 
 enum Parameter {

@@ -10,6 +10,9 @@ pub trait Host: unlatch_planner::Host {
     /// Waits for another transaction, within the connection's timeouts.
     fn wait_for(&mut self, blocker: Blocker) -> Result<()>;
 
+    /// The snapshot that a routine reads with, unless it is volatile.
+    fn calling_snapshot(&mut self) -> &mut Option<unlatch_engine::Snapshot>;
+
     /// True at REPEATABLE READ, where a row that changed since the snapshot cannot be rechecked.
     fn keeps_snapshot(&self) -> bool;
 

@@ -44,6 +44,12 @@ impl RowStore {
         store
     }
 
+    /// Empties it, to hold rows of this width.
+    pub fn reset(&mut self, width: usize) {
+        self.width = width;
+        self.clear();
+    }
+
     pub fn clear(&mut self) {
         self.full.clear();
         self.held.clear();

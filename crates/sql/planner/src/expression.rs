@@ -144,7 +144,7 @@ impl Expr {
         }
     }
 
-    fn operands_mut(&mut self) -> Vec<&mut Self> {
+    pub(crate) fn operands_mut(&mut self) -> Vec<&mut Self> {
         match self {
             Self::Constant(_) | Self::Parameter(_) | Self::Column(_) | Self::Outer(_) => Vec::new(),
             Self::Call(call) => call.arguments.iter_mut().collect(),

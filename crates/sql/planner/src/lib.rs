@@ -17,6 +17,7 @@ mod cost;
 mod explain;
 mod expression;
 mod family;
+mod formula;
 mod grouping;
 mod hashed_exists;
 mod implication;

@@ -110,6 +110,9 @@ impl Planner<'_> {
         let Body::Scalar(body) = function.body else {
             return Err(SqlError::unsupported("a set-returning function in this place"));
         };
+        if let Some(body) = bound::inline(self.host.environment(), function, arguments) {
+            return self.lower(&body);
+        }
         let argument_types = arguments.iter().map(|argument| argument.ty).collect();
         let arguments = self.lower_all(arguments)?;
         let is_null = |argument: &Expr| matches!(argument, Expr::Constant(OwnedDatum::Null));

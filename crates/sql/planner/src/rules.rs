@@ -60,6 +60,11 @@ impl Planner<'_> {
         table: &Arc<Table>,
         policies: Vec<PolicyCheck>,
     ) -> Result<StoredTable> {
+        if table.suspends_keys
+            || self.host.environment().catalog().triggers_of(table.oid).next().is_some()
+        {
+            return Err(unlatch_types::SqlError::unsupported("firing a trigger"));
+        }
         let table = &match table.indexes.iter().all(|index| index.is_valid()) {
             true => table.clone(),
             false => Arc::new(Table { indexes: table.written_indexes(), ..Table::clone(table) }),

@@ -42,6 +42,7 @@ pub struct Core {
     pub random: unlatch_functions::Random,
     pub savepoints: Savepoints,
     pub cursors: Cursors,
+    pub nesting: crate::routines::Nesting,
     pub advisory_locks: AdvisoryLocks,
     pub notifications: Notifications,
     pub held_snapshots: crate::snapshots::HeldSnapshots,

@@ -189,7 +189,7 @@ impl Backend<'_> {
         Ok(result)
     }
 
-    fn no_cursor(&self, name: &str) -> SqlError {
+    pub fn no_cursor(&self, name: &str) -> SqlError {
         if self.handles.find_portal(name).is_ok() {
             return SqlError::unsupported("using a portal of the protocol as a cursor");
         }

@@ -401,6 +401,10 @@ impl unlatch_executor::Host for Backend<'_> {
         self.core.is_current(statistics)
     }
 
+    fn calling_snapshot(&mut self) -> &mut Option<unlatch_engine::Snapshot> {
+        &mut self.core.nesting.calling_snapshot
+    }
+
     fn keeps_snapshot(&self) -> bool {
         self.core.transaction.keeps_snapshot()
     }

@@ -13,12 +13,17 @@ use unlatch_catalog::SearchPath;
 use unlatch_planner::{Moment, Plan};
 use unlatch_types::{Result, SqlError, SqlState, Type};
 
+/// In the plan cache, what a routine's statement has for declared types. No client can name it.
+pub const ROUTINE_PARAMETERS: &[Type] = &[Type::Void.array_or_self()];
+
 pub struct Prepared {
     pub text: Box<str>,
     declared: Box<[Type]>,
     search_path: SearchPath,
     /// As declared, or else as inferred.
     pub parameters: Vec<Type>,
+    /// For a routine's statement: which variables they are.
+    pub variables: Option<Arc<unlatch_binder::VariableUse>>,
     pub columns: Option<Vec<OutputColumn>>,
     /// Of the columns, for the simple protocol. Only a binary cursor has any.
     pub formats: &'static [Format],
@@ -106,10 +111,19 @@ impl Backend<'_> {
 
     /// The cached statement with this text, if there is one that still holds.
     pub fn recall(&mut self, text: &str, declared: &[Type]) -> Result<Option<Arc<Prepared>>> {
-        self.core.refresh_catalog();
-        let key = Key { text, declared, search_path: self.core.catalog.search_path() };
-        let Some(cached) = self.core.database.plans.get(key) else { return Ok(None) };
+        let Some(cached) = self.cached(text, declared) else { return Ok(None) };
         Ok(self.acquire(&cached)?.then_some(cached))
+    }
+
+    /// Likewise, whether or not it holds.
+    #[inline]
+    pub fn cached(&mut self, text: &str, declared: &[Type]) -> Option<Arc<Prepared>> {
+        self.core.refresh_catalog();
+        self.core.database.plans.get(Key {
+            text,
+            declared,
+            search_path: self.core.catalog.search_path(),
+        })
     }
 
     /// Binds and plans a statement of `parsed`, which is all of `text`.
@@ -127,9 +141,11 @@ impl Backend<'_> {
             declared: match parameters {
                 Parameters::None => Box::default(),
                 Parameters::Declared(types) => types.into(),
+                Parameters::Variables(_) => ROUTINE_PARAMETERS.into(),
             },
             search_path: self.core.catalog.search_path().clone(),
             parameters: Vec::new(),
+            variables: None,
             columns: None,
             formats: &[],
             descriptions: Default::default(),
@@ -159,6 +175,7 @@ impl Backend<'_> {
             }
         };
         (prepared.parameters, prepared.dependencies) = (bound.parameters, bound.dependencies);
+        prepared.variables = bound.variables;
         prepared.reads_literals_differently = bound.reads_literals_differently;
         if let Some(destination) = bound.destination {
             prepared = self.redirect(prepared, destination)?;
@@ -178,6 +195,7 @@ impl Backend<'_> {
                 .truncate(columns.len() - cursor.tables.len() * unlatch_binder::ROW_IDENTITY.len());
         }
         let columns = match &destination {
+            Destination::Call(call) => call.columns.clone(),
             Destination::Execute(name) => {
                 self.handles.statement(self.handles.slot(name)?).columns.clone()
             }
@@ -189,6 +207,7 @@ impl Backend<'_> {
             declared: query.declared.clone(),
             search_path: query.search_path.clone(),
             parameters: query.parameters.clone(),
+            variables: query.variables.clone(),
             columns,
             descriptions: Default::default(),
             dependencies: query.dependencies.clone(),
@@ -210,7 +229,10 @@ impl Backend<'_> {
             Command::Plan(_) => !(prepared.is_makeshift || self.core.catalog.has_changes()),
             Command::Utility(utility) => !matches!(
                 utility,
-                Utility::Schema(_) | Utility::Fetch { .. } | Utility::Prepare { .. }
+                Utility::Schema(_)
+                    | Utility::Do(_)
+                    | Utility::Fetch { .. }
+                    | Utility::Prepare { .. }
             ),
             Command::Empty | Command::Redirected(_) => false,
         }

@@ -1,4 +1,4 @@
-//! The statements that wrap a query: COPY TO, DECLARE and EXECUTE.
+//! The statements that wrap a query: COPY TO, DECLARE, EXECUTE and CALL.
 
 use crate::Format;
 use crate::backend::{Backend, Outcome};
@@ -37,6 +37,7 @@ impl Backend<'_> {
                 self.declare(options, query, std::mem::take(execution))?;
                 Ok(Outcome::Complete { tag: "DECLARE CURSOR", rows: None })
             }
+            Destination::Call(call) => self.call_procedure(call, (plan, columns), execution),
             Destination::Execute(name) => {
                 let mut named = Pooled::<Execution>::default();
                 execution.divert(plan, 1, self, &mut |row, _| {

@@ -29,6 +29,7 @@ pub fn keep_formats(mut formats: impl Iterator<Item = Format>) -> Cow<'static, [
 
 #[derive(Clone, Copy, Default)]
 pub struct Shape<'a> {
+    pub statement: Option<&'a Prepared>,
     columns: &'a [OutputColumn],
     formats: &'a [Format],
 }
@@ -36,7 +37,15 @@ pub struct Shape<'a> {
 impl<'a> Shape<'a> {
     #[inline]
     pub fn of(prepared: &'a Prepared, formats: &'a [Format]) -> Self {
-        Self { columns: prepared.columns.as_deref().unwrap_or_default(), formats }
+        Self {
+            statement: Some(prepared),
+            columns: prepared.columns.as_deref().unwrap_or_default(),
+            formats,
+        }
+    }
+
+    pub fn width(self) -> usize {
+        self.columns.len()
     }
 
     /// Fails unless the rows of `source` fit what the client was told to expect.
@@ -79,7 +88,10 @@ impl Backend<'_> {
     /// Encodes a row straight into the client's buffer.
     #[inline]
     pub fn send_row<'v>(&mut self, value: impl Fn(usize) -> Datum<'v>) -> Result<()> {
-        let (Shape { columns, formats }, core) = (self.shape, &*self.core);
+        if self.core.nesting.captured.is_some() {
+            return self.capture_row(value);
+        }
+        let (Shape { columns, formats, .. }, core) = (self.shape, &*self.core);
         self.client.data_row(columns.len() as u16, &mut |out| {
             for (position, column) in columns.iter().enumerate() {
                 out.extend_from_slice(&(-1i32).to_be_bytes());

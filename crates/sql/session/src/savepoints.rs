@@ -56,7 +56,10 @@ impl Savepoints {
 
 impl Core {
     pub fn define_savepoint(&mut self, name: &str) -> Result<()> {
-        self.transaction.require_begin("SAVEPOINT")?;
+        self.transaction.require_begin("SAVEPOINT").map(|()| self.push_savepoint(name))
+    }
+
+    pub fn push_savepoint(&mut self, name: &str) {
         self.transaction.has_loose_ends = true;
         self.savepoints.latest_number += 1;
         self.savepoints.open.push(Savepoint {
@@ -70,7 +73,13 @@ impl Core {
             notifications: self.notifications.mark(),
             constraints: self.constraints.mark(),
         });
-        Ok(())
+    }
+
+    /// Releases the innermost.
+    pub fn pop_savepoint(&mut self) {
+        if let Some(savepoint) = self.savepoints.open.pop() {
+            self.transaction.is_read_only = savepoint.is_read_only;
+        }
     }
 
     pub fn release_savepoint(&mut self, name: &str) -> Result<()> {

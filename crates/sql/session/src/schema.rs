@@ -178,6 +178,14 @@ impl unlatch_ddl::Host for Backend<'_> {
         self.wait_for_lock(|storage, limits| storage.await_lockers(id, mode, limits))
     }
 
+    fn check_routine(&mut self, routine: Oid) -> Result<()> {
+        self.check_body(routine)
+    }
+
+    fn routine_setting(&self, name: &str, values: &[String]) -> Result<(String, String)> {
+        self.declared_setting(name, values)
+    }
+
     fn check_not_in_use(&self, table: &Table, command: &str) -> Result<()> {
         if self
             .core
@@ -191,10 +199,10 @@ impl unlatch_ddl::Host for Backend<'_> {
             );
             return Err(SqlError::new(SqlState::OBJECT_IN_USE, message));
         }
-        let mut used = self.unfinished().flat_map(|prepared| &prepared.dependencies);
+        let used = self.unfinished().flat_map(|prepared| &prepared.dependencies);
+        let mut used = used.map(|it| &it.table).chain(&self.core.nesting.tables_in_use);
         let above = self.core.catalog.ancestors(table.oid);
-        if used.any(|dependency| dependency.table == table.oid || above.contains(&dependency.table))
-        {
+        if used.any(|used| *used == table.oid || above.contains(used)) {
             let name = &table.name;
             let reason = "it is being used by active queries in this session";
             let message = format!("cannot {command} \"{name}\" because {reason}");

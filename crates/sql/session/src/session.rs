@@ -86,6 +86,7 @@ impl Session {
             timer: Timer::default(),
             savepoints: Default::default(),
             cursors: Default::default(),
+            nesting: Default::default(),
             advisory_locks: Default::default(),
             held_snapshots: Default::default(),
             notifications: Notifications::new(database.listeners.clone(), oid),

@@ -298,6 +298,7 @@ impl Core {
     pub fn abort(&mut self) {
         // A panic leaves its statement's checks and cascades queued.
         self.constraints.due.clear();
+        self.unwind_routines();
         let block = self.transaction.block;
         if self.savepoints.is_empty() {
             self.rollback();

@@ -90,8 +90,9 @@ impl Backend<'_> {
             Utility::Unlisten(channel) => self.notifications().unlisten(channel.as_deref()),
             Utility::Notify { channel, payload } => self.notify(channel, payload)?,
             Utility::DiscardAll => self.discard_all()?,
-            // A plan is checked at each use, and holds no value of a parameter.
-            Utility::DiscardPlans => {}
+            // Any other plan is checked at each use, and holds no value of a parameter.
+            Utility::DiscardPlans => self.core.nesting.runtime.discard(),
+            Utility::Do(source) => self.run_block(source)?,
             Utility::DiscardTemporary => unlatch_ddl::discard_temporary(self)?,
             Utility::DiscardSequences => self.core.sequences = Default::default(),
             Utility::Lock(_) if !self.core.transaction.is_in_block() => {
@@ -139,24 +140,29 @@ impl Backend<'_> {
         }
         self.warn_unless_begun();
         let commits = wants_commit && self.core.transaction.block != Block::Failed;
-        if !commits {
-            self.core.rollback();
-        } else {
-            if self.core.transaction.has_loose_ends {
-                self.materialize_held_cursors().inspect_err(|_| self.core.rollback())?;
-            }
-            self.core.commit()?;
-        }
+        self.end_open_transaction(commits)?;
         if chain {
             self.core.transaction = self.core.transaction.successor(self.core.statement_started);
         }
         Ok(if commits { "COMMIT" } else { "ROLLBACK" })
     }
 
+    pub fn end_open_transaction(&mut self, commits: bool) -> Result<()> {
+        if !commits {
+            self.core.rollback();
+            return Ok(());
+        }
+        if self.core.transaction.has_loose_ends {
+            self.materialize_held_cursors().inspect_err(|_| self.core.rollback())?;
+        }
+        self.core.commit()
+    }
+
     fn discard_all(&mut self) -> Result<()> {
         self.core.transaction.forbid_block(Utility::DiscardAll.tag())?;
         self.core.reset_identity()?;
         self.core.cursors.close_all();
+        self.core.nesting.runtime.discard();
         self.core.settings.reset_all();
         self.core.sequences = Default::default();
         unlatch_ddl::discard_temporary(self)?;

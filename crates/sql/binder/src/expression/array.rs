@@ -69,18 +69,25 @@ impl Binder<'_> {
         let element = array.ty.element().or((array.ty == Type::Unknown).then_some(Type::Unknown));
         let given = [value.ty, element.ok_or_else(|| misuse("array on right side"))?];
 
-        let operator = self.find_operator(name, &given)?;
+        let mut operator = self.find_operator(name, &given)?;
+        if operator.routine.is_some() {
+            let operands = given.map(Expr::null).into();
+            operator = self.routine_call(operator, operands, Default::default(), Location::NONE)?.0;
+        }
         if operator.result != Type::Bool {
             return Err(misuse("operator to yield boolean"));
         }
+        let listed = all_operators(operator.name).position(|each| each == operator.declared());
         let position =
-            required(all_operators(operator.name).position(|each| each == operator.declared()))?;
+            operator.routine.map(|it| -i64::from(it.oid.0)).or(listed.map(|it| it as i64));
+        let position =
+            position.ok_or_else(|| SqlError::unsupported("ANY or ALL with this operator"))?;
         let arguments = vec![
             self.coerce(value, operator.arguments[0])?,
             self.coerce(array, operator.arguments[1].array()?)?,
             Expr::boolean(is_all),
             Expr::text(operator.name),
-            Expr::integer(position as i32),
+            Expr::constant(unlatch_types::OwnedDatum::Int(position), Type::Int8),
         ];
         let construct = match operator.volatility {
             Volatility::Immutable => Construct::Quantified,

@@ -25,11 +25,9 @@ impl Binder<'_> {
         let name = identifiers(call.funcname())?;
         let (mut arguments, names) = self.named_arguments(call.args())?;
         self.add_grouped_arguments(call, &name, &mut arguments)?;
-        let notation = Notation { names: &names, is_spread: call.func_variadic };
-        let candidates = self.with_members(&name, |it| {
-            Ok(it.builtin_name(&name)?.map_or(&[][..], functions_named).to_vec())
-        })?;
-        let function = match choose(&name, &candidates, &arguments, notation) {
+        let notation = Notation { names: &names, is_spread: call.func_variadic, catalog: None };
+        let location = Location(call.location);
+        let function = match self.choose_called(&name, location, &arguments, notation) {
             Ok(function) => function,
             Err(error) => match self.find_type(&name, Location(call.location)) {
                 Ok(range)
@@ -64,15 +62,45 @@ impl Binder<'_> {
             },
         };
         self.depend_on_member(function)?;
-        check_form(function, call)?;
+        let (function, arguments) = if function.routine.is_none() {
+            check_form(function, call)?;
+            (function, self.arguments_for(function, in_order(function, arguments, notation)?)?)
+        } else if self.routine_of(function)?.is_procedure {
+            return Err(SqlError::new(
+                SqlState::WRONG_OBJECT_TYPE,
+                format!("{function:?} is a procedure"),
+            )
+            .with_hint("To call a procedure, use CALL."));
+        } else {
+            self.check_execute(function)?;
+            let (function, arguments) =
+                self.routine_call(function, arguments, notation, location)?;
+            check_form(function, call).map(|()| (function, arguments))?
+        };
         self.note_function(call, function);
-        let arguments = self.arguments_for(function, in_order(function, arguments, notation)?)?;
         match (function.body, call.over()) {
             (_, Some(over)) => self.window_call(&call.into(), over, function, arguments),
             (Body::Aggregate(_), None) => self.aggregate(&call.into(), function, arguments),
             (Body::SetReturning(_), None) => self.set_call(function, arguments),
             _ => Ok(Expr::call(function, arguments, function.result)),
         }
+    }
+
+    /// The function that a name at some location means, for these arguments.
+    pub(crate) fn choose_called(
+        &mut self,
+        name: &[&str],
+        location: Location,
+        arguments: &[Expr],
+        notation: Notation<'_>,
+    ) -> Result<&'static Function> {
+        let candidates = self.with_members(name, |it| it.functions_called(name, location))?;
+        choose(
+            name,
+            &candidates,
+            arguments,
+            Notation { catalog: Some(self.environment.catalog()), ..notation },
+        )
     }
 
     /// A call of a scalar or set-returning function that the statement implies.
@@ -82,7 +110,10 @@ impl Binder<'_> {
     }
 
     /// The arguments of a call, and the names of the last ones.
-    fn named_arguments<'n>(&mut self, nodes: &'n NodeList) -> Result<(Vec<Expr>, Vec<&'n str>)> {
+    pub(crate) fn named_arguments<'n>(
+        &mut self,
+        nodes: &'n NodeList,
+    ) -> Result<(Vec<Expr>, Vec<&'n str>)> {
         let (mut arguments, mut names) = (Vec::new(), Vec::new());
         for node in nodes.iter() {
             let Node::NamedArgExpr(named) = node else {

@@ -127,7 +127,7 @@ impl Binder<'_> {
             let arguments = vec![self.coerce(expr, Type::Int8)?, Expr::integer(typmod.0.max(1))];
             return Ok(Expr { typmod, ..Expr::call(bits, arguments, to) }.located(location));
         }
-        if !can_coerce(expr.ty, to, CastContext::Explicit)
+        if !self.can_convert(expr.ty, to, CastContext::Explicit)
             && !self.is_row_of_descendant(expr.ty, to)
         {
             let message = format!("cannot cast type {} to {to}", expr.ty);
@@ -144,7 +144,7 @@ impl Binder<'_> {
 
     /// For a clause, such as WHERE or LIMIT, that takes one type.
     pub(crate) fn coerce_argument(&mut self, expr: Expr, to: Type, clause: &str) -> Result<Expr> {
-        if !can_coerce(expr.ty, to, CastContext::Assignment) {
+        if !self.can_convert(expr.ty, to, CastContext::Assignment) {
             let message = format!("argument of {clause} must be type {to}, not type {}", expr.ty);
             return Err(SqlError::new(SqlState::DATATYPE_MISMATCH, message).at(expr.location));
         }
@@ -159,7 +159,7 @@ impl Binder<'_> {
 
     /// Converts a value for storing in a column. `what` is its name in the message.
     pub(crate) fn assign_type(&mut self, expr: Expr, column: &Column, what: &str) -> Result<Expr> {
-        if !can_coerce(expr.ty, column.ty, CastContext::Assignment) {
+        if !self.can_convert(expr.ty, column.ty, CastContext::Assignment) {
             let Column { name, ty, .. } = column;
             let message =
                 format!("column \"{name}\" is of type {ty} but {what} is of type {}", expr.ty);
@@ -188,7 +188,7 @@ impl Binder<'_> {
         let collated = collation::derive(values.iter().map(|value| value.ty), false)?;
         let ty = collated.map_or(ty, |collated| collated(ty));
         for value in &mut values {
-            if !can_coerce(value.ty, ty, CastContext::Implicit) {
+            if !self.can_convert(value.ty, ty, CastContext::Implicit) {
                 let message = format!("{construct} could not convert type {} to {ty}", value.ty);
                 return Err(SqlError::new(SqlState::CANNOT_COERCE, message).at(value.location));
             }

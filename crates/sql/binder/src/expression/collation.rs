@@ -101,6 +101,9 @@ pub(super) fn collated_function(
     all: &[&'static Function],
     given: &[Type],
 ) -> Result<&'static Function> {
+    if function.routine.is_some() {
+        return Ok(function);
+    }
     let Some(collated) = derive(given.iter().copied(), function.comparison.is_some())? else {
         return Ok(function);
     };

@@ -48,6 +48,9 @@ impl Binder<'_> {
                 let (base, typmod) = from.base_with_typmod(expr.typmod);
                 self.convert(Expr { typmod, ..relabel(expr, base) }, to, Typmod::NONE, explicit)?
             }
+            _ if let Some(cast) = self.environment.catalog().user_cast(from, to).cloned() => {
+                self.user_cast(&cast, expr, explicit)?
+            }
             (Type::Int2Vector | Type::OidVector, Type::Array(_), _) => {
                 self.convert(relabel(expr, from.vector_as_array()), to, Typmod::NONE, explicit)?
             }

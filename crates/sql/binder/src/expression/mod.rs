@@ -19,6 +19,7 @@ mod operator;
 mod overload;
 mod polymorphism;
 mod quantified;
+mod routine;
 mod row;
 mod type_name;
 mod window;
@@ -30,7 +31,12 @@ pub use domain::{breaks_constraint, store_domain_check};
 pub(crate) use json::json_column_name;
 pub(crate) use json_query::{JsonQuestion, json_query_name};
 pub(crate) use overload::parameter_type;
+pub(crate) use overload::{Notation, choose_function};
+pub(crate) use polymorphism::Substitution;
+pub(crate) use routine::{callee_of, variadic_element};
+pub use routine::{can_convert, dropped_function, function_of, output_names};
 pub use type_name::parse_type;
+pub(crate) use type_name::resolve_set_type;
 pub(crate) use type_name::{resolve_type, type_named};
 pub(crate) use window::{NamedWindow, range_function};
 
@@ -55,6 +61,7 @@ impl Binder<'_> {
             Node::ColumnRef(column) => binder.column(column),
             Node::TypeCast(cast) => binder.type_cast(cast),
             Node::A_Expr(operation) => binder.operation(operation),
+            Node::FuncCall(call) if binder.is_part_assignment(call) => binder.part_assignment(call),
             Node::FuncCall(call) => binder.function_call(call),
             Node::GroupingFunc(call) => binder.grouping_function(call),
             Node::SQLValueFunction(keyword) => binder.keyword_function(keyword),

@@ -12,7 +12,7 @@ use crate::{Expr, ExprKind, Location};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::A_Expr;
 use pg_raw_parse::raw::A_Expr_Kind::*;
-use unlatch_functions::{CastContext, Function, operators_named};
+use unlatch_functions::{CastContext, Function};
 use unlatch_types::{Result, SqlError, SqlState, Type};
 
 impl Binder<'_> {
@@ -58,7 +58,7 @@ impl Binder<'_> {
     fn call_operator(&mut self, name: &[&str], operands: Vec<Expr>) -> Result<Expr> {
         let given: Vec<_> = operands.iter().map(|operand| operand.ty).collect();
         let function = self.find_operator(name, &given)?;
-        Ok(Expr::call(function, self.arguments_for(function, operands)?, function.result))
+        self.plain_call(function, operands, Default::default())
     }
 
     pub(super) fn find_operator(
@@ -66,11 +66,11 @@ impl Binder<'_> {
         name: &[&str],
         given: &[Type],
     ) -> Result<&'static Function> {
-        let candidates = self.with_members(name, |it| {
-            Ok(it.builtin_name(name)?.map_or(&[][..], operators_named).to_vec())
-        })?;
-        let function = choose_operator(&candidates, given)
+        let candidates = self.with_members(name, |it| it.operators_called(name, given.len()))?;
+        let function = choose_operator(&candidates, given, Some(self.environment.catalog()))
             .map_err(|problem| no_operator(problem, &name.join("."), given))?;
+        self.pin_operator(name, function)?;
+        self.check_execute(function)?;
         self.depend_on_member(function).map(|()| function)
     }
 

@@ -5,11 +5,12 @@ use super::coercion::can_coerce;
 use super::collation::collated_function;
 use super::polymorphism::Substitution;
 use crate::error::required;
+use unlatch_catalog::Catalog;
 use unlatch_functions::{Body, CastContext, Function};
 use unlatch_types::{Category, SqlError, SqlState, Type};
 
 #[derive(Debug, Clone, PartialEq)]
-pub(super) enum NoChoice {
+pub(crate) enum NoChoice {
     Undefined,
     Ambiguous,
     /// There is one, but it cannot be called so.
@@ -18,11 +19,13 @@ pub(super) enum NoChoice {
 
 /// How a call passes its arguments.
 #[derive(Default, Clone, Copy)]
-pub(super) struct Notation<'a> {
+pub(crate) struct Notation<'a> {
     /// Those of the last arguments.
     pub names: &'a [&'a str],
     /// Whether the last is marked VARIADIC.
     pub is_spread: bool,
+    /// Where there may be casts besides the built-in ones.
+    pub catalog: Option<&'a Catalog>,
 }
 
 /// A function that takes as many arguments as the call has, under the same names.
@@ -41,17 +44,18 @@ pub(crate) fn parameter_type(function: &Function, position: usize) -> Type {
 pub(super) fn choose_operator(
     all: &[&'static Function],
     given: &[Type],
+    catalog: Option<&Catalog>,
 ) -> Result<&'static Function, NoChoice> {
     if let [Type::Unknown, known] | [known, Type::Unknown] = *given
         && let Some(exact) = all.iter().find(|operator| operator.arguments == [known.base(); 2])
     {
         return collated_function(exact, all, given).map_err(NoChoice::Unusable);
     }
-    choose_function(all, given, Notation::default())
+    choose_function(all, given, Notation { catalog, ..Notation::default() })
 }
 
-/// Of a polymorphic function, it returns the instance for these arguments.
-pub(super) fn choose_function(
+/// Of a polymorphic built-in, it returns the instance for these arguments.
+pub(crate) fn choose_function(
     all: &[&'static Function],
     given: &[Type],
     notation: Notation<'_>,
@@ -77,16 +81,46 @@ fn choose_uncollated(
     let is_exact = |function: &&&Function| {
         function.arguments == given && !function.variadic && !given.contains(&Type::Record)
     };
-    if let Some(exact) = all.iter().find(is_exact).filter(|_| notation.names.is_empty()) {
+    let has_routines = all.iter().any(|function| function.routine.is_some());
+    if let Some(exact) =
+        all.iter().find(is_exact).filter(|_| notation.names.is_empty() && !has_routines)
+    {
         return Ok(exact);
     }
     let candidates = all.iter().filter_map(|function| notation.candidate(function, given.len()));
-    let chosen = choose(candidates.collect(), &given)?;
+    let candidates = if has_routines { unhidden(candidates, &given) } else { candidates.collect() };
+    let chosen = choose(candidates, &given, notation.catalog)?;
+    if chosen.function.routine.is_some() {
+        return Ok(chosen.function);
+    }
     instantiate(&chosen, &given, notation).map_err(NoChoice::Unusable)
 }
 
-fn choose(mut left: Vec<Candidate>, given: &[Type]) -> Result<Candidate, NoChoice> {
-    left.retain(|each| each.accepts(given));
+/// Of those that take the same types, the ones in the first schema of the path. If some take the
+/// very types that are given, only they.
+fn unhidden(candidates: impl Iterator<Item = Candidate>, given: &[Type]) -> Vec<Candidate> {
+    let schema = |it: &Candidate| it.function.routine.map(|id| id.schema);
+    let mut left: Vec<Candidate> = Vec::new();
+    for each in candidates {
+        if left
+            .iter()
+            .all(|earlier| earlier.taken != each.taken || schema(earlier) == schema(&each))
+        {
+            left.push(each);
+        }
+    }
+    if left.iter().any(|each| each.taken == given) {
+        left.retain(|each| each.taken == given);
+    }
+    left
+}
+
+fn choose(
+    mut left: Vec<Candidate>,
+    given: &[Type],
+    catalog: Option<&Catalog>,
+) -> Result<Candidate, NoChoice> {
+    left.retain(|each| each.accepts(given, catalog));
     if left.is_empty() {
         return Err(NoChoice::Undefined);
     }
@@ -99,10 +133,10 @@ fn choose(mut left: Vec<Candidate>, given: &[Type]) -> Result<Candidate, NoChoic
     if left.len() > 1
         && let Some(ty) = only_known_type(given)
     {
-        left.retain(|each| each.accepts(&vec![ty; given.len()]));
+        left.retain(|each| each.accepts(&vec![ty; given.len()], catalog));
     }
     // Of two that take the same types, the one that is not variadic wins.
-    if left.len() == 2 && left[0].taken == left[1].taken {
+    if left.len() > 1 && left.iter().all(|each| each.taken == left[0].taken) {
         left.retain(|each| !each.function.variadic);
     }
     left.pop().filter(|_| left.is_empty()).ok_or(NoChoice::Ambiguous)
@@ -142,8 +176,11 @@ impl Notation<'_> {
 }
 
 impl Candidate {
-    fn accepts(&self, given: &[Type]) -> bool {
-        let converts = |(&from, &to)| can_coerce(from, to, CastContext::Implicit);
+    fn accepts(&self, given: &[Type], catalog: Option<&Catalog>) -> bool {
+        let converts = |(&from, &to)| match catalog {
+            Some(catalog) => super::can_convert(catalog, from, to, CastContext::Implicit),
+            None => can_coerce(from, to, CastContext::Implicit),
+        };
         given.iter().zip(&self.taken).all(converts)
             && (!self.taken.iter().any(|ty| ty.is_polymorphic())
                 || Substitution::infer(&self.taken, given).is_some())
@@ -231,7 +268,7 @@ mod tests {
     use unlatch_functions::{functions_named, operators_named};
 
     fn operator(symbol: &str, given: [Type; 2]) -> Result<&'static [Type], NoChoice> {
-        choose_operator(operators_named(symbol), &given).map(|chosen| chosen.arguments)
+        choose_operator(operators_named(symbol), &given, None).map(|chosen| chosen.arguments)
     }
 
     #[test]

@@ -11,7 +11,7 @@ struct Family {
     range: Option<Type>,
 }
 
-pub(super) struct Substitution {
+pub(crate) struct Substitution {
     exact: Family,
     compatible: Family,
 }

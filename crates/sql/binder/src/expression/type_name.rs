@@ -20,6 +20,12 @@ const NOT_BUILT: &str = "bigserial box cid circle datemultirange daterange \
     xid8 xml";
 
 pub(crate) fn resolve_type(binder: &mut Binder<'_>, name: &TypeName) -> Result<(Type, Typmod)> {
+    refuse([(name.setof, "SETOF")]).at(Location(name.location))?;
+    resolve_set_type(binder, name)
+}
+
+/// Passes over SETOF.
+pub(crate) fn resolve_set_type(binder: &mut Binder<'_>, name: &TypeName) -> Result<(Type, Typmod)> {
     resolve_with(name, |parts| binder.find_type(parts, Location(name.location)))
 }
 
@@ -28,7 +34,6 @@ fn resolve_with(
     find: impl FnOnce(&[&str]) -> Result<Type>,
 ) -> Result<(Type, Typmod)> {
     let resolve = || {
-        refuse([(name.setof, "SETOF")])?;
         let parts = name.names().iter().map(|part| required(part.sval()));
         let ty = find(&parts.collect::<Result<Vec<_>>>()?)?;
         let ty = if name.array_bounds().is_empty() { ty } else { ty.array()? };

@@ -73,6 +73,10 @@ impl<'a> Parsed<'a> {
         }
     }
 
+    pub fn is_call(&self, index: usize) -> bool {
+        matches!(self.node(index), Ok(Node::CallStmt(_)))
+    }
+
     /// Binds one statement, and locks the tables that a query or COPY uses.
     pub fn bind(
         &self,
@@ -92,6 +96,19 @@ impl<'a> Parsed<'a> {
     pub(crate) fn node(&self, index: usize) -> Result<Node<'_>> {
         Ok(required(self.statements.get(index))?.stmt())
     }
+}
+
+/// The text that a string literal stands for.
+pub fn string_literal(written: &str) -> Result<String> {
+    let query = format!("SELECT {written}");
+    let parsed = parse(&query).map_err(|error| error.within(&query))?;
+    let Node::A_Const(constant) = parsed.target()?.val() else {
+        return Err(crate::error::malformed());
+    };
+    let Some(pg_raw_parse::ConstValue::String(text)) = constant.val() else {
+        return Err(crate::error::malformed());
+    };
+    Ok(text.to_owned())
 }
 
 /// A name as SQL must spell it: bare if that reads back as the same name anywhere.

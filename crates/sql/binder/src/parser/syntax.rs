@@ -53,6 +53,24 @@ impl Syntax {
         Ok(syntax)
     }
 
+    /// Likewise for a statement within another.
+    pub(crate) fn of_node(statement: Node<'_>) -> Result<Self> {
+        check_height(statement, MAX_HEIGHT)?;
+        let syntax = Self::print(statement)?;
+        let reads_back = |read| match (statement, read) {
+            (Node::SelectStmt(one), Node::SelectStmt(other)) => is_same(one, other),
+            (Node::InsertStmt(one), Node::InsertStmt(other)) => is_same(one, other),
+            (Node::UpdateStmt(one), Node::UpdateStmt(other)) => is_same(one, other),
+            (Node::DeleteStmt(one), Node::DeleteStmt(other)) => is_same(one, other),
+            (Node::MergeStmt(one), Node::MergeStmt(other)) => is_same(one, other),
+            _ => false,
+        };
+        if !reads_back(parse(&syntax.0)?.node(0)?) {
+            return Err(SqlError::unsupported("storing a statement of this form"));
+        }
+        Ok(syntax)
+    }
+
     pub(crate) fn of_statement(text: &str) -> Self {
         Self(text.to_owned())
     }

@@ -58,7 +58,7 @@ impl Binder<'_> {
         let target = required(self.scope().ranges.first())?.clone();
         let table = required(target.table.as_deref())?;
         refuse([(identity(table).is_none(), "WHERE CURRENT OF on a view")])?;
-        let cursor = Expr::text(required(node.cursor_name())?);
+        let cursor = self.cursor_name(required(node.cursor_name())?);
         let oid = Expr::constant(OwnedDatum::Int(table.oid.0.into()), Type::Oid);
         let tests = (0..).zip(required(identity(table))?).map(|(part, at)| {
             let own = target.value(0, at, Location::NONE);

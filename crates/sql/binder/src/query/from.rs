@@ -39,6 +39,9 @@ impl Binder<'_> {
             Node::RangeVar(name) if let Some((source, range)) = self.named_source(name)? => {
                 (source, range, name.alias())
             }
+            Node::RangeVar(name) if let Some((source, range)) = self.transition_table(name) => {
+                (source, range, name.alias())
+            }
             Node::RangeVar(name) => {
                 let table = self.table_in_from(name)?;
                 let range = Range::of_table(&table);

@@ -88,9 +88,15 @@ impl Binder<'_> {
         targets: &Targets<'_>,
     ) -> Result<Vec<Expr>> {
         // A whole row is bound before any of it is converted, which decides parameters' types.
-        let values = list.iter().map(|node| self.value_or_default(node));
-        let values = values.collect::<Result<Vec<_>>>()?;
-        targets.check_count(list.iter().map(simple_location))?;
+        let (mut values, mut locations) = (Vec::with_capacity(list.len()), Vec::new());
+        for node in list {
+            match self.expanded_row(node)? {
+                Some(fields) => values.extend(fields.into_iter().map(|(_, value)| Some(value))),
+                None => values.push(self.value_or_default(node)?),
+            }
+            locations.resize(values.len(), simple_location(node));
+        }
+        targets.check_count(locations.into_iter())?;
         if values.iter().zip(&targets.parts).any(|(value, part)| value.is_none() && part.is_some())
         {
             return Err(default_for_part());

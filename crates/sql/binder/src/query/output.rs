@@ -40,7 +40,7 @@ impl Binder<'_> {
 
     fn target(&mut self, target: &ResTarget) -> Result<Output> {
         let (value, origin) = match target.val() {
-            Node::ColumnRef(reference) => {
+            Node::ColumnRef(reference) if self.variable(reference)?.is_none() => {
                 if reference_parts(reference)?.1.is_none() {
                     return self.expanded_star(reference);
                 }

@@ -65,6 +65,8 @@ pub(crate) enum Clause {
     Check,
     IndexKey,
     IndexPredicate,
+    Call,
+    TriggerWhen,
     PartitionKey,
     PartitionBound,
     Policy,
@@ -102,6 +104,8 @@ impl Clause {
             Self::PartitionKey => Some("partition key expression"),
             Self::PartitionBound => Some("partition bound"),
             Self::IndexPredicate => Some("index predicate"),
+            Self::Call => Some("CALL argument"),
+            Self::TriggerWhen => Some("trigger WHEN condition"),
             _ => None,
         }
     }
@@ -137,6 +141,8 @@ impl Clause {
             Self::PartitionKey => "partition key expressions",
             Self::PartitionBound => "partition bound",
             Self::IndexPredicate => "index predicates",
+            Self::Call => "CALL arguments",
+            Self::TriggerWhen => "trigger WHEN conditions",
         }
     }
 }
@@ -275,6 +281,9 @@ impl Binder<'_> {
             let message = format!("cannot use column reference in {place}");
             return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message).at(location));
         }
+        if let Some(variable) = self.variable(reference)? {
+            return Ok((variable, None));
+        }
         self.note_reference(reference);
         if let Some(row) = self.whole_row_reference(reference).at(location)? {
             return Ok((row, None));
@@ -285,6 +294,15 @@ impl Binder<'_> {
         }
         let (depth, range, index) = self.find_column(reference).at(location)?;
         Ok((range.value(depth, index, location), Some(&range.columns[index])))
+    }
+
+    /// Whether a reference means something in FROM, or several things there.
+    pub(crate) fn names_column(&self, reference: &ColumnRef) -> bool {
+        let found = self.whole_row_reference(reference).and_then(|row| match row {
+            Some(_) => Ok(()),
+            None => self.find_column(reference).map(drop),
+        });
+        found.err().is_none_or(|error| error.state == SqlState::AMBIGUOUS_COLUMN)
     }
 
     pub(crate) fn find_column(&self, reference: &ColumnRef) -> Result<(usize, &Range, usize)> {

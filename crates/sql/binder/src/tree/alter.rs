@@ -35,6 +35,12 @@ pub enum Alteration {
     Family(crate::FamilyChange),
     Rename(String),
     SetSchema(String),
+    /// ENABLE or DISABLE of one trigger, or of all. With `ALL`, foreign keys count as triggers.
+    Triggers {
+        name: Option<String>,
+        firing: unlatch_catalog::Firing,
+        includes_keys: bool,
+    },
     SetPersistence(Persistence),
     Protection(crate::ProtectionChange),
     /// The `WITH` parameters to remove, and those to set.

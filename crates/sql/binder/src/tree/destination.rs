@@ -10,6 +10,7 @@ pub enum Destination {
     Cursor(CursorOptions),
     /// EXECUTE of the statement with this name. The query's one row holds the arguments.
     Execute(String),
+    Call(crate::ProcedureCall),
 }
 
 #[derive(Debug, Clone, PartialEq)]

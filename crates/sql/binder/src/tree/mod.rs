@@ -10,6 +10,7 @@ mod copy;
 mod destination;
 mod expression;
 mod family;
+mod program;
 mod query;
 mod schema;
 mod types;
@@ -26,6 +27,7 @@ pub use copy::*;
 pub use destination::*;
 pub use expression::*;
 pub use family::*;
+pub use program::*;
 pub use query::*;
 pub use schema::*;
 pub use types::*;
@@ -44,6 +46,8 @@ pub struct Bound {
     pub destination: Option<Destination>,
     /// The types of `$1`, `$2` and so on: declared, or else inferred.
     pub parameters: Vec<Type>,
+    /// For a routine's statement: which variables they are.
+    pub variables: Option<std::sync::Arc<crate::VariableUse>>,
     /// In the order in which they were locked.
     pub dependencies: Vec<Dependency>,
     /// Whether a constant was read with the connection's help, so that the same text may mean

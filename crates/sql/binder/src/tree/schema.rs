@@ -29,6 +29,7 @@ pub enum SchemaChange {
     },
     Type(crate::TypeChange),
     Auxiliary(crate::AuxiliaryChange),
+    Program(crate::ProgramChange),
     Extension(crate::ExtensionChange),
     /// With its tag.
     Access(&'static str, Box<crate::AccessStatement>),
@@ -242,6 +243,7 @@ impl SchemaChange {
             Self::CreateTableAs { .. } => "CREATE TABLE AS",
             Self::Type(change) => change.tag(),
             Self::Auxiliary(change) => change.tag(),
+            Self::Program(change) => change.tag(),
             Self::Extension(change) => change.tag(),
             Self::Access(tag, _) => tag,
             Self::CreateView(_) => "CREATE VIEW",

@@ -39,6 +39,8 @@ pub enum Utility {
     Show(String),
     ShowAll,
     Checkpoint,
+    /// A block of PL/pgSQL.
+    Do(String),
     /// Without names, all.
     SetConstraints {
         names: Vec<RelationName>,
@@ -131,6 +133,7 @@ impl Utility {
             Self::Show(_) | Self::ShowAll => "SHOW",
             Self::SetConstraints { .. } => "SET CONSTRAINTS",
             Self::Checkpoint => "CHECKPOINT",
+            Self::Do(_) => "DO",
             Self::Deallocate(Some(_)) => "DEALLOCATE",
             Self::Deallocate(None) => "DEALLOCATE ALL",
             Self::Prepare { .. } => "PREPARE",

@@ -17,6 +17,7 @@ use pg_raw_parse::Node;
 use pg_raw_parse::nodes::{AlterObjectSchemaStmt, AlterTableCmd, AlterTableStmt};
 use pg_raw_parse::nodes::{CommentStmt, RenameStmt};
 use pg_raw_parse::raw::{AlterTableType::*, DropBehavior, ObjectType};
+use unlatch_catalog::Firing;
 use unlatch_catalog::{Persistence, Relation};
 use unlatch_types::{Result, SqlError};
 
@@ -93,6 +94,16 @@ impl Binder<'_> {
                 let cascade = command.behavior == DropBehavior::DROP_CASCADE;
                 Alteration::DropColumn { name: name()?, if_exists: command.missing_ok, cascade }
             }
+            (kind @ AT_EnableTrig..=AT_DisableTrigUser, _) => Alteration::Triggers {
+                name: command.name().map(str::to_owned),
+                firing: match kind {
+                    AT_EnableAlwaysTrig => Firing::Always,
+                    AT_EnableReplicaTrig => Firing::Replica,
+                    AT_DisableTrig | AT_DisableTrigAll | AT_DisableTrigUser => Firing::Disabled,
+                    _ => Firing::Origin,
+                },
+                includes_keys: matches!(kind, AT_EnableTrigAll | AT_DisableTrigAll),
+            },
             (AT_SetLogged, _) => Alteration::SetPersistence(Persistence::Permanent),
             (AT_SetUnLogged, _) => Alteration::SetPersistence(Persistence::Unlogged),
             (AT_SetRelOptions | AT_ResetRelOptions, _) => self.option_change(command, table)?,
@@ -247,7 +258,7 @@ impl Binder<'_> {
 
 fn unbuilt(action: Type) -> &'static str {
     match action {
-        AT_EnableTrig..=AT_DisableRule => "ENABLE or DISABLE",
+        AT_EnableRule..=AT_DisableRule => "ENABLE or DISABLE RULE",
         _ => "OPTIONS",
     }
 }

@@ -18,6 +18,7 @@ mod not_null;
 mod option;
 mod parameters;
 mod prepare;
+mod program;
 mod sequence;
 mod tuning;
 mod typed_table;
@@ -27,6 +28,7 @@ pub use create_table::check_new_column;
 pub(crate) use from_query::creates_table_from_query;
 pub(crate) use index::stated_order;
 pub(crate) use option::{boolean_option, text_option};
+pub use program::{bind_trigger_condition, store_trigger_condition};
 pub use tuning::update_options;
 
 pub use extension::ExtensionChange;
@@ -55,6 +57,10 @@ impl Binder<'_> {
                 schema(SchemaChange::Auxiliary(change))
             }
             _ if let Some(change) = namespace::alter_database(node)? => schema(change),
+            _ if let Some(change) = self.program_change(node)? => {
+                schema(SchemaChange::Program(change))
+            }
+            Node::DoStmt(statement) => program::anonymous_block(statement)?,
             Node::TransactionStmt(statement) => control::transaction(statement)?,
             Node::VariableSetStmt(statement) => control::set(self, statement)?,
             Node::VariableShowStmt(statement) => match required(statement.name())? {

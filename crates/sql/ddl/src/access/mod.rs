@@ -31,6 +31,7 @@ pub fn admit(host: &mut dyn Host, change: &SchemaChange) -> Result<()> {
         Concurrently(change) => admit(host, change),
         CreateTable(_) | CreateTableAs { .. } | CreateView(_) | CreateSequence(..) => Ok(()),
         CreateSchema { .. } | CreateDatabase { .. } | DropDatabase { .. } => Ok(()),
+        Program(_) => Ok(()),
         Type(_) | AlterSequence { .. } | Drop { .. } | Truncate { .. } | Alter(_) => Ok(()),
         Comment(_) | Reindex(..) | CreateIndex { .. } | Access(..) => Ok(()),
         CommentOnType { .. } => Ok(()),

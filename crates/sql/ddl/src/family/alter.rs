@@ -36,6 +36,9 @@ pub(crate) fn alter(
             let is_only = is_only && !descendants.is_empty();
             Recursion { table, descendants, action, is_only }.run(host)
         }
+        Alteration::Triggers { .. } => {
+            crate::program::trigger::set_firing(host, table, action, !is_only)
+        }
         Alteration::SetPersistence(_) if table.is_partitioned() => refuse(
             SqlState::WRONG_OBJECT_TYPE,
             format!("cannot change logged status of partitioned table \"{}\"", table.name),

@@ -102,6 +102,7 @@ fn link(
     occasion: Occasion,
 ) -> Result<()> {
     let is_partition = bound.is_some();
+    crate::program::trigger::check_may_be_child(host, child)?;
 
     if occasion == Occasion::Linked {
         columns::check_compatible(parent, child)?;
@@ -121,6 +122,7 @@ fn link(
         .indexes
         .iter()
         .try_for_each(|it| indexes::give(host, (parent, it), child.oid, occasion))?;
+    crate::program::trigger::inherit(host, parent, child.oid)?;
     bound::narrow_default(host, parent.oid, child.oid)
 }
 
@@ -271,6 +273,7 @@ fn detach(
     let descendants = lock_descendants(host, child.oid, LockMode::AccessExclusive)?;
     foreign_key::check_unreferenced(host, &child)?;
     unlink(host, parent.oid, &child)?;
+    crate::program::trigger::disinherit(host, child.oid)?;
     for index in child.indexes.iter().filter(|index| index.parent.is_some()) {
         host.edit_index(index.oid, |index| index.parent = None)?;
     }

@@ -127,7 +127,9 @@ fn start<'a>(
     let Some(function) = call.function else { return Ok(Running::Once) };
     let values = scope.project(&call.arguments, row, host)?;
     let arguments = collect(scope.arena, call.arguments.len(), |at| Ok(values.value(0, at)))?;
-    Ok(Running::Set(function.start(host, scope.arena, arguments)?))
+    Ok(Running::Set(
+        scope.lending_snapshot(host, |host| function.start(host, scope.arena, arguments))?,
+    ))
 }
 
 /// Yields the held rows once for each grouping set.

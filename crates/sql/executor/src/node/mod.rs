@@ -271,7 +271,10 @@ fn open<'a>(node: &'a Node, scope: &Scope<'a>, host: &mut dyn Host) -> Result<St
         Node::Function { function, arguments } => {
             let values = |index: usize| scope.value(&arguments[index], host);
             let arguments = collect(scope.arena, arguments.len(), values)?;
-            State::Function(function.start(host, scope.arena, arguments)?)
+            State::Function(
+                scope
+                    .lending_snapshot(host, |host| function.start(host, scope.arena, arguments))?,
+            )
         }
         Node::Append(inputs) => State::Append(inputs.iter().map(|_| State::Unopened).collect()),
         Node::Family(scan) => family::open(scan, scope, host)?,

@@ -59,7 +59,8 @@ constructs! {
     JsonPart = "subscript" Function::variadic::<ExtractPath>(&[Type::Any], Type::Any);
     /// `(jsonb, part, whether the first subscript is an index, key or index as text...)`
     SetJsonPart = "subscript" Function::variadic::<AssignPath>(&[Type::Any], Type::Any);
-    /// `(value, array, is ALL, operator's symbol, its position among those of that symbol)`
+    /// `(value, array, is ALL, operator's symbol, its position among those of that symbol)`. For an
+    /// operator of the catalog, the position is its routine's OID, negated.
     Quantified = "any" quantified::FUNCTION;
     /// The same, for an operator that depends on the session.
     StableQuantified = "any" Function { volatility: Volatility::Stable, ..quantified::FUNCTION };
@@ -88,7 +89,11 @@ JsonObject = "json_object" Function { volatility: Volatility::Stable, ..of!(sql_
 IsJson = "is json" of!(sql_json::is_json);
 /// `(json)`: the same, unless an object in it repeats a key.
 UniqueJson = "json" of!(sql_json::with_unique_keys);
-/// `(value, other...)`: the value. The others are evaluated for their errors.
+/// `(whether the old ones)`: the rows of one of the running trigger's transition tables.
+    TransitionRows = "transition" Function::set_returning(&[Type::Bool], Type::Any, |call, arguments| {
+        call.context.routines().transition_rows(arguments[0].as_bool())
+    });
+    /// `(value, other...)`: the value. The others are evaluated for their errors.
     First = "first" of!(first);
 }
 

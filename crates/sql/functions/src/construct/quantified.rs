@@ -25,17 +25,19 @@ fn batch<'a>(
     let &[values, arrays, is_all, symbol, position] = columns else {
         unreachable!("the binder counts arguments")
     };
-    let Some(operator) = all_operators(symbol[0].as_str()).nth(position[0].as_int() as usize)
-    else {
-        unreachable!("the binder has found the operator")
+    let position = position[0].as_int();
+    let operator =
+        usize::try_from(position).ok().and_then(|at| all_operators(symbol[0].as_str()).nth(at));
+    let (body, comparison) = match operator.map(|it| (it.body, it.comparison)) {
+        Some((Body::Scalar(body), comparison)) => (body, comparison),
+        _ => (Scalar::Routine(unlatch_types::Oid(-position as u32)), None),
     };
-    let Body::Scalar(body) = operator.body else { unreachable!("an operator is scalar") };
     let array_type = call.argument_types[1];
     let types = [call.argument_types[0], super::element_of(array_type)];
     // The result of one element that settles the whole.
     let decisive = !is_all[0].as_bool();
-    let seeks_equal = operator.comparison
-        == Some(if decisive { Comparison::Equal } else { Comparison::NotEqual });
+    let seeks_equal =
+        comparison == Some(if decisive { Comparison::Equal } else { Comparison::NotEqual });
     let read = |array: Datum<'a>| (!array.is_null()).then(|| Array::read(array_type, array));
     if let [array] = *arrays
         && let Some(array) = read(array)

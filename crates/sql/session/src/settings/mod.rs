@@ -167,6 +167,11 @@ impl Settings {
         }
     }
 
+    /// What a setting will be once the transaction has committed.
+    pub fn lasting(&self, name: &str) -> Option<String> {
+        self.on_commit.as_ref().unwrap_or(&self.current).show(name)
+    }
+
     pub fn reset_all(&mut self) {
         self.on_rollback.get_or_insert_with(|| self.current.clone());
         let reset = |old: &Values| {

@@ -50,7 +50,14 @@ impl Binder<'_> {
         for name in crate::parser::untyped(statement.objects()) {
             match statement.targtype {
                 GrantTargetType::ACL_TARGET_ALL_IN_SCHEMA => {
-                    objects.extend(self.all_in_schema(class, required(name.as_str())?)?);
+                    let all = self.all_in_schema(class, required(name.as_str())?)?;
+                    let is_meant = |&oid: &Oid| match self.environment.catalog().routine(oid) {
+                        Some(it) if statement.objtype != OBJECT_ROUTINE => {
+                            it.is_procedure == (statement.objtype == OBJECT_PROCEDURE)
+                        }
+                        _ => true,
+                    };
+                    objects.extend(all.into_iter().filter(is_meant));
                 }
                 _ => objects.push(self.protected_object(statement.objtype, name)?),
             }

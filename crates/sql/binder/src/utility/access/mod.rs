@@ -16,13 +16,18 @@ use pg_raw_parse::raw::{AlterTableType, DropBehavior};
 use unlatch_types::{Oid, Result, SqlError, SqlState};
 
 /// The kinds of object that ALTER gives an owner by a statement of its own, with its tag.
-const OWNED: [(ObjectType::Type, &str); 6] = [
+const OWNED: [(ObjectType::Type, &str); 11] = [
     (OBJECT_COLLATION, "ALTER COLLATION"),
     (OBJECT_STATISTIC_EXT, "ALTER STATISTICS"),
     (OBJECT_DATABASE, "ALTER DATABASE"),
     (OBJECT_SCHEMA, "ALTER SCHEMA"),
     (OBJECT_TYPE, "ALTER TYPE"),
     (OBJECT_DOMAIN, "ALTER DOMAIN"),
+    (OBJECT_FUNCTION, "ALTER FUNCTION"),
+    (OBJECT_PROCEDURE, "ALTER PROCEDURE"),
+    (OBJECT_ROUTINE, "ALTER ROUTINE"),
+    (OBJECT_AGGREGATE, "ALTER AGGREGATE"),
+    (OBJECT_OPERATOR, "ALTER OPERATOR"),
 ];
 
 fn cascades(behavior: DropBehavior::Type) -> bool {
@@ -121,6 +126,9 @@ impl Binder<'_> {
             }
             _ if let Some(kind) = super::auxiliary::auxiliary_kind(kind) => {
                 Ok(crate::find_auxiliary(self.environment, kind, &self.object_name(name)?)?.oid)
+            }
+            _ if let Some(kind) = super::program::program_kind(kind) => {
+                self.find_program(kind, name)
             }
             (OBJECT_DATABASE, _) => self.database_named(required(name.as_str())?),
             (OBJECT_SCHEMA, _) => self.names().any_schema(required(name.as_str())?),
