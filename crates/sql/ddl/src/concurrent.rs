@@ -25,6 +25,7 @@ pub(crate) fn execute(host: &mut dyn Host, change: &SchemaChange) -> Result<()> 
     let name = match change {
         SchemaChange::CreateIndex { table, .. } => &table.name,
         SchemaChange::Drop { names, .. } if let [name] = &names[..] => name,
+        SchemaChange::Alter(_) => return crate::execute(change, host),
         _ => return reindex::run(host, change, true),
     };
     // Nobody else uses a temporary table.

@@ -74,10 +74,10 @@ impl Backend<'_> {
         Ok(fresh)
     }
 
-    /// It waits for no member, as the statement may not need it.
+    /// It waits for no member and keeps none locked, as the statement may not need it.
     fn sample_family(&mut self, root: &StoredTable) -> Result<Statistics> {
         let (chosen, weight) = Statistics::representatives(&root.definition, &self.core.catalog);
-        let mut parts = Vec::new();
+        let (mut parts, before) = (Vec::new(), self.core.storage.savepoint());
         for oid in chosen {
             let id = self.core.catalog.lock_id(oid);
             if !self.core.storage.try_lock_table(id, LockMode::AccessShare) {
@@ -88,6 +88,7 @@ impl Backend<'_> {
                 parts.push((member.clone(), self.sample(&StoredTable::new(member)?)?));
             }
         }
+        self.core.storage.release_locks_to(&before);
         Statistics::combine(root, &parts, weight, &self.core.database.engine, self.core.moment())
     }
 }

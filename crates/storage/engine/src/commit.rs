@@ -99,6 +99,11 @@ impl Session {
         Savepoint { undo: self.last_undo(), redo: self.redo.mark(), locks: self.locker.mark() }
     }
 
+    /// Gives up the table locks taken since a savepoint, for one who has only looked.
+    pub fn release_locks_to(&mut self, savepoint: &Savepoint) {
+        self.locker.release_to(savepoint.locks);
+    }
+
     /// The savepoint stays valid; later ones do not.
     pub fn rollback_to(&mut self, savepoint: &Savepoint) {
         if let Some(writing) = self.writing {

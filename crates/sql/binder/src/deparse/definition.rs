@@ -79,7 +79,7 @@ pub(super) enum Over<'a> {
 
 impl Over<'_> {
     fn introduce(self, binder: &mut Binder<'_>, sql: &StoredSql) {
-        let row = |table| Range::of_table(&under_pinned_names(table, sql));
+        let row = |table| Range::of_table(&under_pinned_names(table, sql).with_system_columns());
         match self {
             Self::Nothing => {}
             Self::Row(table) => binder.scope().add(row(table)),

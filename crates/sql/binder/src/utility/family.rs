@@ -53,7 +53,10 @@ impl Binder<'_> {
 
     fn lock_parent(&mut self, range: &RangeVar, mode: LockMode) -> Result<Oid> {
         let name = self.relation_name(range)?;
-        let take = |it: &mut (dyn Environment + '_), table| it.lock_table(table, mode);
+        let take = |it: &mut (dyn Environment + '_), table| {
+            it.catalog().rights(it.search_path().actor().role).require_owner(table)?;
+            it.lock_table(table, mode)
+        };
         let found = lock_relation(self.environment, &name, take)?;
         let found = found.ok_or_else(|| name.undefined())?;
         let (oid, table) = (found.oid(), found.table().clone());

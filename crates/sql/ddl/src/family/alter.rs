@@ -2,7 +2,7 @@
 
 use super::{columns, constraints, indexes, invalid, key, lock_descendants, refuse};
 use crate::alter::apply;
-use crate::lock::Locked;
+use crate::lock::{Locked, as_owner};
 use crate::{Host, constraint};
 use unlatch_binder::{
     Alteration, ColumnChange, ConstraintChange, ConstraintDefinition, NotNullDefinition,
@@ -30,6 +30,9 @@ pub(crate) fn alter(
             let descendants = lock_descendants(host, table.oid, mode)?;
             for &oid in &descendants {
                 let descendant = host.current(oid)?;
+                if !is_only {
+                    as_owner(host, oid)?;
+                }
                 unlatch_binder::check_own_if_temporary(host, &descendant)?;
                 host.check_not_in_use(&descendant, "ALTER TABLE")?;
             }

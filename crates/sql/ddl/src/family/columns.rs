@@ -45,6 +45,26 @@ fn check_child_type(child: &Table, own: &Column, parents: &Column) -> Result<()>
     })
 }
 
+/// Two definitions of a column may not state different storage. Gives what either states.
+fn merged_tuning(one: &Column, other: &Column) -> Result<Tuning> {
+    let either = |own: Option<u8>, its: Option<u8>, what| match own.zip(its) {
+        Some((own, its)) if own != its => refuse(
+            SqlState::DATATYPE_MISMATCH,
+            format!("column \"{}\" has a {what} conflict", one.name),
+        ),
+        _ => Ok(own.or(its)),
+    };
+    Ok(Tuning {
+        storage: either(one.tuning.storage, other.tuning.storage, "storage parameter")?,
+        compression: either(
+            one.tuning.compression,
+            other.tuning.compression,
+            "compression method",
+        )?,
+        ..Tuning::default()
+    })
+}
+
 /// A new table's columns: its parents', and then its own, merged by name.
 pub(crate) fn with_inherited(
     host: &mut dyn Host,
@@ -113,6 +133,7 @@ impl Merger {
         notice(host, format!("merging multiple inherited definitions of column \"{name}\""));
         let conflict = |what: &str| format!("inherited column \"{name}\" has a {what} conflict");
         check_same_type(known, &again, conflict)?;
+        known.tuning = merged_tuning(known, &again)?;
         if (known.is_generated, known.is_virtual) != (again.is_generated, again.is_virtual) {
             return refuse(SqlState::DATATYPE_MISMATCH, conflict("generation"));
         }
@@ -153,10 +174,11 @@ impl Merger {
         if let Some(problem) = problem {
             return refuse(BAD_COLUMN, format!("child column \"{name}\" {problem}"));
         }
+        let tuning = merged_tuning(&inherited, &own.column)?;
         let kept = if has_value { own.column.clone() } else { inherited };
         let (is_only_inherited, not_null) = (self.is_partition, own.column.not_null);
         self.columns[at] = ColumnDefinition {
-            column: Column { is_only_inherited, not_null, ..kept },
+            column: Column { is_only_inherited, not_null, tuning, ..kept },
             ..own.clone()
         };
         self.undecided.retain(|&it| it != at || !has_value);

@@ -361,12 +361,8 @@ fn withdraw(
 
 /// A partitioned table has no rows of its own for a NO INHERIT constraint to be about.
 pub(crate) fn check_inheritable(table: &Table) -> Result<()> {
-    match table
-        .constraints
-        .iter()
-        .find(|it| it.no_inherit && table.is_partitioned())
-        .map(|it| &it.rule)
-    {
+    let kept = table.constraints.iter().filter(|it| it.no_inherit && table.is_partitioned());
+    match kept.map(|it| &it.rule).min_by_key(|it| matches!(it, Rule::NotNull(_))) {
         Some(Rule::NotNull(_)) => refuse(
             SqlState::FEATURE_NOT_SUPPORTED,
             "not-null constraints on partitioned tables cannot be NO INHERIT",

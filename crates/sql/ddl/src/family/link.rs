@@ -1,13 +1,13 @@
 //! Making a table the child of another, and ending that.
 
 use super::{Occasion, bound, columns, constraints, indexes, key, lock_descendants, refuse, touch};
-use crate::lock::{Locked, lock};
+use crate::lock::{Locked, lock, lock_with};
 use crate::{Host, foreign_key};
 use std::sync::Arc;
 use unlatch_binder::{
     BoundDefinition, FamilyChange, Lineage, RelationName, check_own_if_temporary,
 };
-use unlatch_catalog::{Descent, PartitionBound, Rule, Table};
+use unlatch_catalog::{Constraint, Descent, PartitionBound, Rule, Table};
 use unlatch_engine::LockMode;
 use unlatch_types::{Oid, Result, SqlError, SqlState};
 
@@ -151,7 +151,7 @@ fn inherit(host: &mut dyn Host, child: &Table, parent: &RelationName) -> Result<
 
 fn disinherit(host: &mut dyn Host, child: &Table, parent: &RelationName) -> Result<()> {
     check_may_change_parents(child)?;
-    let parent = lock(host, parent, LockMode::AccessShare)?.table;
+    let parent = lock_with(host, parent, LockMode::AccessShare, &|_, _| Ok(()))?.table;
     if !child.family.parents.contains(&parent.oid) {
         let message =
             format!("relation \"{}\" is not a parent of relation \"{}\"", parent.name, child.name);
@@ -183,15 +183,15 @@ fn attach(
     name: &RelationName,
     bound: &BoundDefinition,
 ) -> Result<()> {
-    // A writer with the old bounds would send the new partition's rows to the default one.
+    // A statement with the old bounds would take the default partition for the new one's rows.
     if parent.family.children.as_ref().is_some_and(|it| it.default_partition().is_some()) {
-        host.lock_table(parent.oid, LockMode::ShareRowExclusive)?;
+        host.lock_table(parent.oid, LockMode::AccessExclusive)?;
     }
-    let bound = bound::resolve(host, parent, &name.name, bound)?;
     let child = lock_table(host, name, LockMode::AccessExclusive)?;
     let descendants = lock_descendants(host, child.oid, LockMode::AccessExclusive)?;
     check_may_attach(host, parent, &child)?;
     check_may_link(host, parent, &child, true)?;
+    let bound = bound::resolve(host, parent, &child.name, bound)?;
     link(host, parent, &child, Some(bound), Occasion::Linked)?;
     for column in parent.columns.iter().filter(|column| column.identity.is_some()) {
         for &table in descendants.iter().chain([&child.oid]) {
@@ -209,7 +209,10 @@ fn attach(
 fn check_may_attach(host: &dyn Host, parent: &Table, child: &Table) -> Result<()> {
     host.check_not_in_use(child, "ATTACH PARTITION")?;
     let name = &child.name;
-    let refers_to_it = |it: &Rule| matches!(it, Rule::ForeignKey(key) if key.parent == child.oid);
+    let referred = |it: &Constraint| {
+        if let Rule::ForeignKey(key) = &it.rule { Some(key.parent) } else { None }
+    };
+    let referred: Vec<_> = parent.constraints.iter().filter_map(referred).collect();
     let identity = child.columns.iter().find(|column| column.identity.is_some());
     let extra = child.columns.iter().find(|column| parent.column_position(&column.name).is_none());
     match child {
@@ -235,7 +238,15 @@ fn check_may_attach(host: &dyn Host, parent: &Table, child: &Table) -> Result<()
                 column.name, parent.name
             ),
         ),
-        _ if parent.constraints.iter().any(|it| refers_to_it(&it.rule)) => refuse(
+        _ if referred.iter().any(|&it| host.catalog().ancestors(it).contains(&child.oid)) => {
+            refuse(
+                SqlState::OBJECT_IN_USE,
+                format!(
+                    "cannot attach table \"{name}\" because a foreign key refers to one of its partitions"
+                ),
+            )
+        }
+        _ if referred.contains(&child.oid) => refuse(
             SqlState::FEATURE_NOT_SUPPORTED,
             format!(
                 "cannot attach table \"{name}\" as a partition because it is referenced by a foreign key"
@@ -246,15 +257,18 @@ fn check_may_attach(host: &dyn Host, parent: &Table, child: &Table) -> Result<()
 }
 
 fn partition_named(host: &mut dyn Host, parent: &Table, name: &RelationName) -> Result<Arc<Table>> {
-    let child = lock(host, name, LockMode::AccessExclusive)?.table;
-    if child.partition_parent() != Some(parent.oid) {
+    // To own the parent is enough.
+    let is_partition = |host: &dyn Host, oid| {
+        if host.catalog().table(oid).and_then(|it| it.partition_parent()) == Some(parent.oid) {
+            return Ok(());
+        }
         let message = format!(
             "relation \"{}\" is not a partition of relation \"{}\"",
             name.name, parent.name
         );
-        return refuse(SqlState::UNDEFINED_TABLE, message);
-    }
-    Ok(child)
+        refuse(SqlState::UNDEFINED_TABLE, message)
+    };
+    lock_with(host, name, LockMode::AccessExclusive, &is_partition)?.user_table()
 }
 
 fn detach(

@@ -82,7 +82,9 @@ pub(crate) fn lock_partitions(host: &mut dyn Host, table: Oid, mode: LockMode) -
 /// Statements lock a partition after its parent, and so must its DROP, which changes both.
 pub(crate) fn lock_parent_first(host: &mut dyn Host, name: &RelationName) -> Result<()> {
     let parent = match find_relation(host, name) {
-        Some(Relation::Table(table)) => table.partition_parent(),
+        Some(Relation::Table(table)) if crate::access::may_drop(host, table.oid).is_ok() => {
+            table.partition_parent()
+        }
         _ => None,
     };
     parent.map_or(Ok(()), |parent| host.lock_table(parent, LockMode::AccessExclusive))

@@ -272,7 +272,23 @@ impl<'p> Run<'p, '_> {
         Ok(())
     }
 
-    /// Counts a change, and returns its row if asked to. `new` is the row that was just written.
+    /// Counts a change, unless the row that it has just written is not allowed.
+    #[inline]
+    fn accept(
+        &mut self,
+        old: Option<OldRow>,
+        new: Option<RowId>,
+        scope: &Scope,
+        host: &mut dyn Host,
+    ) -> Result<()> {
+        self.changed += 1;
+        match new {
+            Some(id) if !self.change.checks.is_empty() => self.check_new_row(id, old, scope, host),
+            _ => Ok(()),
+        }
+    }
+
+    /// Accepts a change, and returns its row if asked to. `new` is the row that was just written.
     #[inline]
     fn report(
         &mut self,
@@ -282,10 +298,7 @@ impl<'p> Run<'p, '_> {
         scope: &Scope,
         host: &mut dyn Host,
     ) -> Result<()> {
-        self.changed += 1;
-        if let (Some(id), false) = (new, self.change.checks.is_empty()) {
-            self.check_new_row(id, old, scope, host)?;
-        }
+        self.accept(old, new, scope, host)?;
         let Some(returning) = &self.change.returning else { return Ok(()) };
         let snapshot =
             host.storage().renew(old.map_or(scope.inputs.snapshot()?, |old| old.snapshot));

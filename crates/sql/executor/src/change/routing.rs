@@ -197,8 +197,8 @@ impl<'p> Run<'p, '_> {
         scope: &Scope,
         host: &mut dyn Host,
     ) -> Result<()> {
-        self.changed += 1;
-        self.check_new_row(id, Some(old), scope, host)?;
+        self.accept(Some(old), Some(id), scope, host)?;
+
         let (Some(theirs), Some(own)) = (&source.returning, &self.change.returning) else {
             return Ok(());
         };
