@@ -8,10 +8,15 @@ use unlatch_types::{Oid, Type};
 const FIRST_OID: u32 = 15000;
 const BLOCK: u32 = 50;
 
+/// The extension in whose block an OID is.
+pub fn extension_of_class(oid: Oid) -> Option<Extension> {
+    Extension::ALL.get((oid.0.checked_sub(FIRST_OID)? / BLOCK) as usize).copied()
+}
+
 impl OperatorClass {
     /// The extension without which a database lacks it.
     pub fn extension(&self) -> Option<Extension> {
-        Extension::ALL.get((self.oid.0.checked_sub(FIRST_OID)? / BLOCK) as usize).copied()
+        extension_of_class(self.oid)
     }
 }
 

@@ -45,6 +45,7 @@ pub use cluster::*;
 pub use constraint::*;
 pub use dependency::{Bond, Object, Part};
 pub use extension::Installed;
+pub use extension_class::extension_of_class;
 pub use family::{Descent, Family, Reach};
 pub use index::*;
 pub use member::{Member, Members};

@@ -4,9 +4,9 @@ use crate::drop::{self, Behavior};
 use crate::lock::skip;
 use crate::{Host, schema, types};
 use unlatch_binder::ExtensionChange;
-use unlatch_catalog::{Change, Installed, Object};
+use unlatch_catalog::{Change, Class, Installed, Object};
 use unlatch_engine::LockMode;
-use unlatch_types::{Extension, Oid, Result, SqlError, SqlState};
+use unlatch_types::{Extension, Oid, Privileges, Result, SqlError, SqlState};
 
 pub(crate) fn execute(host: &mut dyn Host, change: &ExtensionChange) -> Result<()> {
     match change {
@@ -15,6 +15,7 @@ pub(crate) fn execute(host: &mut dyn Host, change: &ExtensionChange) -> Result<(
             let exists = |host: &dyn Host| host.catalog().extension_schema(extension).is_some();
             // A migration that only makes sure of an extension must not wait for its users.
             if !exists(host) {
+                check_may_install(host, extension)?;
                 host.lock_table(extension.oid(), LockMode::AccessExclusive)?;
             }
             if exists(host) {
@@ -77,6 +78,19 @@ pub(crate) fn execute(host: &mut dyn Host, change: &ExtensionChange) -> Result<(
     }
 }
 
+fn check_may_install(host: &dyn Host, extension: Extension) -> Result<()> {
+    match extension.is_trusted() {
+        true => host.rights().require(
+            Class::Database,
+            host.catalog().database_oid(),
+            Privileges::CREATE,
+        ),
+        false => {
+            host.rights().require_superuser(&format!("create extension \"{}\"", extension.name()))
+        }
+    }
+}
+
 fn unavailable(name: &str) -> SqlError {
     let mut names: Vec<_> = Extension::ALL.iter().map(|it| it.name()).collect();
     names.sort_unstable();
@@ -84,13 +98,22 @@ fn unavailable(name: &str) -> SqlError {
         .with_hint(format!("The available extensions are {}.", names.join(", ")))
 }
 
+/// For the extension's owner. It may be dropped, or made anew, during the wait.
 fn lock(host: &mut dyn Host, name: &str, mode: LockMode) -> Result<Extension> {
-    let extension = Extension::named(name);
-    extension.map_or(Ok(()), |it| host.lock_table(it.oid(), mode))?;
-    let missing = || {
-        SqlError::new(SqlState::UNDEFINED_OBJECT, format!("extension \"{name}\" does not exist"))
+    let find = |host: &dyn Host| {
+        let found =
+            Extension::named(name).filter(|&it| host.catalog().extension_schema(it).is_some());
+        match found {
+            Some(extension) if host.rights().owns(extension.oid()) => Ok(extension),
+            Some(_) => Err(SqlError::denied(format!("must be owner of extension {name}"))),
+            None => Err(SqlError::new(
+                SqlState::UNDEFINED_OBJECT,
+                format!("extension \"{name}\" does not exist"),
+            )),
+        }
     };
-    extension.filter(|&it| host.catalog().extension_schema(it).is_some()).ok_or_else(missing)
+    host.lock_table(find(host)?.oid(), mode)?;
+    find(host)
 }
 
 fn optional(extension: Extension) -> Result<Extension> {

@@ -234,6 +234,15 @@ fn dependencies(scope: &Scope<'_>, owner: Oid) -> Vec<Dependency> {
     if owner >= Oid::FIRST_USER {
         gathered.kept(owner);
         gathered.types();
+        for (_, class) in
+            scope.installed(owner).into_iter().flat_map(|_| crate::extensions::classes(owner))
+        {
+            gathered.add(
+                Address::new("pg_opclass", class.oid),
+                [Address::new("pg_extension", owner)],
+                b'e',
+            );
+        }
         Constraint::all(scope, owner).iter().for_each(|it| gathered.constraint(it));
         scope.table(owner).inspect(|table| gathered.table(table));
     }

@@ -106,6 +106,9 @@ pub(crate) fn oid(value: Datum<'_>) -> Oid {
 }
 
 pub(crate) fn owner_of(catalog: &Catalog, oid: Oid) -> Oid {
+    if let Some(extension) = unlatch_catalog::extension_of_class(oid) {
+        return extension.oid();
+    }
     match (catalog.member(oid), catalog.relation(owner(oid))) {
         (Some(&(owner, _)), _) => owner,
         (_, Some(relation)) => relation.table().oid,

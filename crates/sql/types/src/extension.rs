@@ -64,6 +64,11 @@ impl Extension {
         }
     }
 
+    /// Whether others than superusers may switch it on.
+    pub fn is_trusted(self) -> bool {
+        self != Self::Prewarm
+    }
+
     /// The type that it adds.
     pub fn ty(self) -> Option<Type> {
         Type::from_oid(Oid(self.oid().0 + 1))

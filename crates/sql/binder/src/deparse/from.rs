@@ -43,7 +43,8 @@ impl Printer<'_, '_> {
             }
             Node::RangeFunction(it) => (self.function_source(it, &mut columns)?, None),
             Node::JsonTable(it) => {
-                let (text, is_correlated) = self.watching_columns(|printer| printer.json_table(it))?;
+                let (text, is_correlated) =
+                    self.watching_columns(|printer| printer.json_table(it))?;
                 let lateral = if it.lateral || is_correlated { "LATERAL " } else { "" };
                 (format!("{lateral}{text}"), Some("json_table".to_owned()))
             }

@@ -43,8 +43,7 @@ impl Printer<'_, '_> {
                 )
             }
             Node::JsonArrayConstructor(it) => {
-                let elements =
-                    it.exprs().iter().map(|element| self.json_value(element));
+                let elements = it.exprs().iter().map(|element| self.json_value(element));
                 let elements = elements.collect::<Result<Vec<_>>>()?.join(", ");
                 let nulls = word(!it.absent_on_null, " NULL ON NULL");
                 format!("JSON_ARRAY({elements}{nulls}{})", self.returning_json(node, it.output())?)
@@ -55,8 +54,7 @@ impl Printer<'_, '_> {
                 start + &self.json_aggregate(node, required(it.constructor())?, &options)?
             }
             Node::JsonArrayAgg(it) => {
-                let start =
-                    format!("JSON_ARRAYAGG({}", self.json_value(required(it.arg())?)?);
+                let start = format!("JSON_ARRAYAGG({}", self.json_value(required(it.arg())?)?);
                 let nulls = word(!it.absent_on_null, " NULL ON NULL");
                 start + &self.json_aggregate(node, required(it.constructor())?, nulls)?
             }
@@ -95,7 +93,11 @@ impl Printer<'_, '_> {
         Ok(format!("{key} : {}", self.json_value(required(member.value())?)?))
     }
 
-    pub(super) fn returning_json(&self, node: Node<'_>, output: Option<&JsonOutput>) -> Result<String> {
+    pub(super) fn returning_json(
+        &self,
+        node: Node<'_>,
+        output: Option<&JsonOutput>,
+    ) -> Result<String> {
         let (ty, typmod) = self.type_of(node)?;
         let format = output.and_then(|it| it.returning()).and_then(|it| it.format());
         let format = word(ty == Type::Jsonb, format_words(format));

@@ -8,7 +8,9 @@ use crate::expression::{json_query_name, resolve_type};
 use crate::quote_identifier;
 use pg_raw_parse::Node;
 use pg_raw_parse::list::NodeList;
-use pg_raw_parse::nodes::{JsonBehavior, JsonFuncExpr, JsonTable, JsonTableColumn, JsonTablePathSpec};
+use pg_raw_parse::nodes::{
+    JsonBehavior, JsonFuncExpr, JsonTable, JsonTableColumn, JsonTablePathSpec,
+};
 use pg_raw_parse::raw::JsonBehaviorType::*;
 use pg_raw_parse::raw::JsonExprOp::{JSON_EXISTS_OP, JSON_QUERY_OP};
 use pg_raw_parse::raw::JsonTableColumnType::*;
@@ -114,7 +116,8 @@ impl Printer<'_, '_> {
 
     /// `unnamed` counts the paths that have been given a name.
     fn named_path(&mut self, path: &JsonTablePathSpec, unnamed: &mut usize) -> Result<String> {
-        let name = path.name().map_or_else(|| format!("json_table_path_{unnamed}"), quote_identifier);
+        let name =
+            path.name().map_or_else(|| format!("json_table_path_{unnamed}"), quote_identifier);
         *unnamed += usize::from(path.name().is_none());
         Ok(format!("{} AS {name}", self.json_path(path.string())?))
     }
@@ -161,7 +164,8 @@ impl Printer<'_, '_> {
             Some(path) => self.json_path(path.string())?,
             None => quoted(&format!("$.\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\""))),
         };
-        let options = if is_query { query_options(column.wrapper, column.quotes) } else { String::new() };
+        let options =
+            if is_query { query_options(column.wrapper, column.quotes) } else { String::new() };
         let behaviors = self.behaviors([column.on_empty(), column.on_error()], (ty, typmod))?;
         let (name, ty) = (quote_identifier(name), self.type_name(ty, typmod));
         Ok(format!("{name} {ty}{kind} PATH {path}{options}{behaviors}"))

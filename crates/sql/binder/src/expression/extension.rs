@@ -35,7 +35,7 @@ impl Binder<'_> {
         let mut members: Vec<_> = members_named(name).iter().copied().filter(is_reached).collect();
         let mut all = match others(self) {
             // A stored text may name a schema that has since been renamed.
-            Err(_) if !members.is_empty() => Vec::new(),
+            Err(_) if !members.is_empty() && matches!(self.pins, Pins::Replaying(_)) => Vec::new(),
             others => others?,
         };
         members.retain(|member| all.iter().all(|other| other.arguments != member.arguments));

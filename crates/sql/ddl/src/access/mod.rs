@@ -34,7 +34,7 @@ pub fn admit(host: &mut dyn Host, change: &SchemaChange) -> Result<()> {
         Program(_) => Ok(()),
         Type(_) | AlterSequence { .. } | Drop { .. } | Truncate { .. } | Alter(_) => Ok(()),
         Comment(_) | Reindex(..) | CreateIndex { .. } | Access(..) => Ok(()),
-        CommentOnType { .. } => Ok(()),
+        CommentOnType { .. } | Extension(_) => Ok(()),
         CommentOnConstraint { .. } | Refresh { .. } | ReindexDatabase | Cluster(..) => Ok(()),
         AlterDatabase(..) | Auxiliary(_) => Ok(()),
         #[allow(unreachable_patterns, reason = "a new statement is refused until it is listed")]
