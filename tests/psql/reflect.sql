@@ -70,3 +70,15 @@ SELECT * FROM information_schema.table_privileges WHERE table_name = 'customers'
 SELECT * FROM information_schema.role_column_grants WHERE table_name = 'returns' ORDER BY 2, 6, 7;
 SELECT * FROM information_schema.usage_privileges WHERE object_type = 'DOMAIN' AND object_schema = 'public' ORDER BY 5, 2;
 SELECT * FROM information_schema.udt_privileges WHERE udt_schema = 'shop' ORDER BY 5, 2;
+
+SELECT routine_name, routine_type, data_type, type_udt_name, routine_body, routine_definition, external_language,
+    is_deterministic, is_null_call, security_type
+FROM information_schema.routines WHERE routine_schema = 'public' ORDER BY 1;
+SELECT routine_name, ordinal_position, parameter_mode, parameter_name, p.data_type, p.udt_name, parameter_default
+FROM information_schema.parameters p JOIN information_schema.routines USING (specific_schema, specific_name)
+WHERE specific_schema = 'public' ORDER BY 1, 2;
+SELECT routine_name, table_name, column_name FROM information_schema.routine_column_usage
+WHERE routine_schema = 'public' ORDER BY 1, 3;
+SELECT oid::regprocedure, prokind, provariadic, pronargs, pronargdefaults, proargtypes[0]::regtype,
+    proallargtypes::regtype[], proargmodes, proargnames, proconfig, procost, prorows
+FROM pg_proc WHERE pronamespace = 'public'::regnamespace ORDER BY proname;

@@ -49,3 +49,9 @@ CREATE TABLE events (day date NOT NULL, what text) PARTITION BY RANGE (day);
 CREATE TABLE events_old PARTITION OF events FOR VALUES FROM (MINVALUE) TO ('2020-01-01');
 CREATE INDEX ON events (day);
 GRANT SELECT, UPDATE (what) ON events TO pg_monitor;
+CREATE FUNCTION gross(net price, rate numeric DEFAULT 0.2, OUT total numeric, OUT tax numeric)
+    IMMUTABLE STRICT LANGUAGE sql AS 'SELECT net * (1 + rate), net * rate';
+CREATE FUNCTION named(VARIADIC names text[]) RETURNS TABLE (id int) STABLE LANGUAGE sql
+    BEGIN ATOMIC SELECT id FROM customers WHERE name = ANY (names); END;
+CREATE PROCEDURE rest(INOUT n int) LANGUAGE plpgsql SET work_mem = '1MB' AS 'BEGIN n := n + 1; END';
+COMMENT ON FUNCTION gross IS 'With tax';

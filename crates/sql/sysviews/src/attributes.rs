@@ -107,7 +107,8 @@ fn missing_value(scope: &Scope<'_>, column: &Column) -> Result<Option<String>> {
 
 pub(crate) const SOURCES: Sources = rows! {
     "pg_attribute" of OBJECTS by [attrelid: OBJECT.several()]
-    |scope, owner| for Attribute { relation, column, is_dropped } in Attribute::all(scope, owner) => {
+    |scope, owner| for Attribute { relation, column, is_dropped } in
+        Attribute::all(scope, owner) => {
         attrelid: relation,
         attname: &column.name,
         atttypid: if is_dropped { Oid::INVALID } else { column.ty.oid() },
@@ -120,7 +121,8 @@ pub(crate) const SOURCES: Sources = rows! {
         attstorage: column.tuning.storage.unwrap_or_else(|| Physical::of(column.ty).storage),
         attcompression: column.tuning.compression.unwrap_or(0),
         attnotnull: column.not_null
-            || scope.table(relation).is_some_and(|it| it.not_null_constraint(column.number).is_some()),
+            || scope.table(relation)
+                .is_some_and(|it| it.not_null_constraint(column.number).is_some()),
         atthasdef: has_default(&column),
         atthasmissing: column.missing != OwnedDatum::Null,
         attidentity: match column.identity {
@@ -135,7 +137,8 @@ pub(crate) const SOURCES: Sources = rows! {
         },
         attisdropped: is_dropped,
         attislocal: !column.is_only_inherited,
-        attinhcount: scope.table(relation).map_or(0, |it| scope.column_inheritances(it, &column.name)),
+        attinhcount: scope.table(relation)
+            .map_or(0, |it| scope.column_inheritances(it, &column.name)),
         attcollation: collation_of(column.ty),
         attstattarget: column.tuning.statistics,
         attacl: scope.column_acl(relation, column.number),

@@ -227,7 +227,8 @@ pub(crate) const SOURCES: Sources = rows! {
     }
 
     "pg_sequences" of TABLES by [sequencename: NAME, schemaname: IN_SCHEMA_NAMED]
-    |scope, oid| for (table, it) in sequence(scope, oid).filter(|it| !scope.is_foreign(it.0.schema)) => {
+    |scope, oid| for (table, it) in
+        sequence(scope, oid).filter(|it| !scope.is_foreign(it.0.schema)) => {
         schemaname: &table.schema_name,
         sequencename: &table.name,
         sequenceowner: scope.owner_name(oid),

@@ -193,11 +193,13 @@ pub(crate) const SOURCES: Sources = rows! {
         convalidated: it.validity == Validity::Valid,
         conrelid: it.table.map_or(Oid::INVALID, |_| owner),
         contypid: it.table.map_or(owner, |_| Oid::INVALID),
-        conindid: it.index.map(|it| it.oid).or(it.reference.map(|key| key.parent_index)).unwrap_or_default(),
+        conindid: it.index.map(|it| it.oid).or(it.reference.map(|key| key.parent_index))
+            .unwrap_or_default(),
         confrelid: it.reference.map_or(Oid::INVALID, |key| key.parent),
         confupdtype: it.reference.map_or(b' ', |key| letter(key.behavior.on_update)),
         confdeltype: it.reference.map_or(b' ', |key| letter(key.behavior.on_delete)),
-        confmatchtype: it.reference.map_or(b' ', |key| if key.behavior.is_full { b'f' } else { b's' }),
+        confmatchtype: it.reference.map_or(b' ', |key|
+            if key.behavior.is_full { b'f' } else { b's' }),
         conislocal: !it.ancestry.is_only_inherited,
         coninhcount: it.ancestry.inheritances,
         conparentid: it.ancestry.parent,

@@ -64,7 +64,8 @@ facts! {
         operators_named(it.text("oprname")).iter().any(|known| takes(known, operands.clone()))
     };
     CASTS: "pg_cast" by [oid castsource] if |it| {
-        it.ty("castsource").zip(it.ty("casttarget")).and_then(|(from, to)| find_cast(from, to)).is_some()
+        it.ty("castsource").zip(it.ty("casttarget")).and_then(|(from, to)| find_cast(from, to))
+            .is_some()
     };
     METHODS: "pg_am" by [oid amname] if |_| true;
     CLASSES: "pg_opclass" by [oid opcname] if |it| {
@@ -72,7 +73,8 @@ facts! {
         let oid = it.oid("oid");
         classes.any(|known| known.oid == oid) && it.ty("opcintype").is_some()
     };
-    FAMILIES: "pg_opfamily" by [oid opfname] if |it| CLASSES.find("opcfamily", it.text("oid")).next().is_some();
+    FAMILIES: "pg_opfamily"
+        by [oid opfname] if |it| CLASSES.find("opcfamily", it.text("oid")).next().is_some();
     STRATEGIES: "pg_amop" by [amopfamily amopopr]
         if |it| FAMILIES.has(it, "amopfamily") && OPERATORS.has(it, "amopopr");
     LANGUAGES: "pg_language" by [oid lanname] if |_| true;

@@ -80,10 +80,12 @@ pub(crate) const SOURCES: Sources = rows! {
             Strategy::Hash => b'h',
         },
         partnatts: key.parts.len(),
-        partdefid: family.children.as_ref().and_then(|it| it.default_partition()).unwrap_or_default(),
+        partdefid: family.children.as_ref().and_then(|it| it.default_partition())
+            .unwrap_or_default(),
         partattrs: Value::list(key.parts.iter().map(|part| part.column)),
         partclass: Value::list(key.parts.iter().map(|part| class_of(scope, key, part))),
-        partcollation: Value::list(key.parts.iter().map(|it| collation_of(scope.current_type(it.ty)))),
+        partcollation: Value::list(key.parts.iter()
+            .map(|it| collation_of(scope.current_type(it.ty)))),
         partexprs: key.parts.iter().any(|part| part.expression.is_some())
             .then(|| TreeOf::PartitionKeys.tree(oid, 0)),
     }

@@ -114,7 +114,8 @@ pub(crate) const SOURCES: Sources = rows! {
         prorettype: it.result,
         proargtypes: Value::list(it.inputs().map(|it| it.ty)),
         proallargtypes: has_modes(it).then(|| Value::list(it.parameters.iter().map(|it| it.ty))),
-        proargmodes: has_modes(it).then(|| Value::list(it.parameters.iter().map(|it| it.mode as u8))),
+        proargmodes: has_modes(it)
+            .then(|| Value::list(it.parameters.iter().map(|it| it.mode as u8))),
         proargnames: it.parameters.iter().any(|it| !it.name.is_empty())
             .then(|| Value::list(it.parameters.iter().map(|it| &it.name))),
         proargdefaults: it.parameters.iter().any(|it| it.default.is_some())
@@ -127,7 +128,8 @@ pub(crate) const SOURCES: Sources = rows! {
     }
 
     "pg_aggregate" of PROGRAMS by [aggfnoid: OBJECT]
-    |scope, oid| for (routine, it) in routine(scope, oid).filter_map(|it| Some((it, it.aggregate()?))) => {
+    |scope, oid| for (routine, it) in
+        routine(scope, oid).filter_map(|it| Some((it, it.aggregate()?))) => {
         aggfnoid: oid,
         aggkind: b'n',
         aggtransfn: function(&it.plain.step),
@@ -140,7 +142,8 @@ pub(crate) const SOURCES: Sources = rows! {
         aggmfinalextra: it.moving.as_ref().is_some_and(|it| it.finish_takes_arguments),
         aggfinalmodify | aggmfinalmodify: b'r',
         aggsortop: hint(&it.hints, "sortop").zip(routine.inputs().next())
-            .map_or(Oid::INVALID, |(name, input)| operator_named(scope, routine.schema, name, [input.ty.oid(); 2])),
+            .map_or(Oid::INVALID, |(name, input)|
+                operator_named(scope, routine.schema, name, [input.ty.oid(); 2])),
         aggtranstype: it.plain.state,
         aggtransspace: hint(&it.hints, "sspace").and_then(|it| it.parse::<i32>().ok()).unwrap_or(0),
         aggmtranstype: it.moving.as_ref().map_or(Oid::INVALID, |it| it.state.oid()),
@@ -149,7 +152,8 @@ pub(crate) const SOURCES: Sources = rows! {
     }
 
     "pg_operator" of PROGRAMS by [oid: OBJECT, oprname: PROGRAM_NAME]
-    |scope, oid| for (it, [left, right]) in operator(scope, oid).into_iter().map(|it| (it, operands_of(it))) => {
+    |scope, oid| for (it, [left, right]) in
+        operator(scope, oid).into_iter().map(|it| (it, operands_of(it))) => {
         oid: oid,
         oprname: &it.name,
         oprnamespace: it.schema,
@@ -170,7 +174,8 @@ pub(crate) const SOURCES: Sources = rows! {
         oid: oid,
         castsource: it.source,
         casttarget: it.target,
-        castfunc: function(if let CastMethod::Function(callee) = &it.method { Some(callee) } else { None }),
+        castfunc: function(if let CastMethod::Function(callee) =
+            &it.method { Some(callee) } else { None }),
         castcontext: match it.context {
             CastContext::Implicit => b'i',
             CastContext::Assignment => b'a',

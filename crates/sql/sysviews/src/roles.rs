@@ -98,12 +98,14 @@ pub(crate) const SOURCES: Sources = rows! {
         groname: &group.name,
         grosysid: group.oid,
         grolist: Value::list(
-            scope.roles().filter(|it| it.memberships.iter().any(|it| it.role == group.oid)).map(|it| it.oid)
+            scope.roles().filter(|it| it.memberships.iter().any(|it| it.role == group.oid))
+                .map(|it| it.oid)
         ),
     }
 
     "pg_auth_members" of SERVER by []
-    |scope, _| for (member, it) in scope.roles().flat_map(|role| role.memberships.iter().map(move |it| (role, it))) => {
+    |scope, _| for (member, it) in
+        scope.roles().flat_map(|role| role.memberships.iter().map(move |it| (role, it))) => {
         oid: it.oid,
         roleid: it.role,
         member: member.oid,
@@ -114,14 +116,16 @@ pub(crate) const SOURCES: Sources = rows! {
     }
 
     "pg_shdescription" of SERVER by []
-    |scope, _| for (role, comment) in scope.roles().filter_map(|it| Some((it.oid, it.comment.as_ref()?))) => {
+    |scope, _| for (role, comment) in
+        scope.roles().filter_map(|it| Some((it.oid, it.comment.as_ref()?))) => {
         objoid: role,
         classoid: Address::new("pg_authid", role).class(),
         description: comment,
     }
 
     "pg_shdescription" of SERVER by []
-    |scope, _| for (database, comment) in scope.databases().filter_map(|it| Some((it.oid, it.comment.as_ref()?))) => {
+    |scope, _| for (database, comment) in
+        scope.databases().filter_map(|it| Some((it.oid, it.comment.as_ref()?))) => {
         objoid: database,
         classoid: Address::new("pg_database", database).class(),
         description: comment,
@@ -160,7 +164,8 @@ pub(crate) const SOURCES: Sources = rows! {
     // Only for the objects of this database.
     "pg_shdepend" of SERVER by []
     |scope, _| for (role, address, how) in scope.roles().flat_map(|role| {
-        scope.uses_of_role(role.oid).filter_map(|(it, how)| Some((role.oid, Address::of(scope, it)?, how)))
+        scope.uses_of_role(role.oid)
+            .filter_map(|(it, how)| Some((role.oid, Address::of(scope, it)?, how)))
     }) => {
         dbid: scope.database_oid(),
         classid: address.class(),
@@ -184,7 +189,8 @@ pub(crate) const SOURCES: Sources = rows! {
     }
 
     "pg_policies" of TABLES by [tablename: NAME]
-    |scope, oid| for (table, it) in scope.table(oid).into_iter().cycle().zip(scope.policies_of(oid)) => {
+    |scope, oid| for (table, it) in
+        scope.table(oid).into_iter().cycle().zip(scope.policies_of(oid)) => {
         schemaname: &table.schema_name,
         tablename: &table.name,
         policyname: &it.name,

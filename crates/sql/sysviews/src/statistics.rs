@@ -30,7 +30,8 @@ pub(crate) const SOURCES: Sources = rows! {
 
     "pg_stat_all_tables" | "pg_stat_user_tables" | "pg_statio_all_tables" | "pg_statio_user_tables"
     of TABLES by [relid: OBJECT, relname: NAME]
-    |scope, oid| for table in table_of_kind(scope, oid, b"rmp").filter(|_| oid >= Oid::FIRST_USER) => {
+    |scope, oid| for table in
+        table_of_kind(scope, oid, b"rmp").filter(|_| oid >= Oid::FIRST_USER) => {
         relid: oid,
         schemaname: &table.schema_name,
         relname: &table.name,

@@ -113,7 +113,8 @@ fn labels<'a>(scope: &'a Scope<'_>, oid: Oid) -> impl Iterator<Item = (&'a UserT
 }
 
 pub(crate) const SOURCES: Sources = rows! {
-    "pg_type" of OBJECTS by [oid | typrelid | typarray: OBJECT, typname: NAME, typnamespace: IN_SCHEMA]
+    "pg_type" of OBJECTS
+        by [oid | typrelid | typarray: OBJECT, typname: NAME, typnamespace: IN_SCHEMA]
     |scope, owner| for (ty, schema) in types_of(scope, owner) => {
         oid: ty,
         typname: ty.name(),
@@ -130,7 +131,8 @@ pub(crate) const SOURCES: Sources = rows! {
             Some(Kind::Composite(_)) => owner,
             _ => Oid::INVALID,
         },
-        typsubscript: if let Type::Array(_) = ty { function(ty, "subscript_handler") } else { Oid::INVALID },
+        typsubscript: if let Type::Array(_) =
+            ty { function(ty, "subscript_handler") } else { Oid::INVALID },
         typelem: if let Type::Array(element) = ty { element.get().oid() } else { Oid::INVALID },
         typarray: if let Type::Array(_) = ty { Oid::INVALID } else { ty.array_or_self().oid() },
         typinput: function(ty, "in"),
@@ -146,7 +148,8 @@ pub(crate) const SOURCES: Sources = rows! {
         typcollation: collation_of(ty),
         typacl: (ty.oid() == owner).then(|| scope.acl(owner)),
         typdefaultbin: default_tree(scope, ty),
-        typdefault: default_tree(scope, ty).map(|it| scope.expression(&it, Oid::INVALID)).transpose()?,
+        typdefault: default_tree(scope, ty).map(|it| scope.expression(&it, Oid::INVALID))
+            .transpose()?,
     }
 
     "pg_enum" of TYPES by [oid: OBJECT, enumtypid: OBJECT.several()]
@@ -158,7 +161,8 @@ pub(crate) const SOURCES: Sources = rows! {
     }
 
     "pg_range" of TYPES by [rngtypid: OBJECT]
-    |scope, oid| for subtype in scope.user_type(oid).into_iter().filter_map(|it| match it.definition.kind {
+    |scope, oid| for subtype in
+        scope.user_type(oid).into_iter().filter_map(|it| match it.definition.kind {
         Kind::Range(subtype) => Some(subtype),
         _ => None,
     }) => {

@@ -34,19 +34,23 @@ pub(super) const TOPIC: Topic = &[
     declare! {
         #[function("acldefault")]
         Immutable fn[call](kind: Char, owner: Oid) -> ArrayOf<AclItem> {
-            let list = crate::value::Value::from(&default_list(kind as u8, id(owner))?).into_datum(LIST)?;
+            let list = crate::value::Value::from(&default_list(kind as u8, id(owner))?)
+                .into_datum(LIST)?;
             Ok(list.as_datum().copy_to(call.arena))
         }
 
         #[function("pg_get_acl")]
         Stable fn[call](catalog: Oid, object: Oid, column: Int4) -> Nullable<ArrayOf<AclItem>> {
             let name = find(call, ("pg_class", "oid"), catalog, ["relname"]).next();
-            let list = match name.and_then(|[name]| LISTS.into_iter().find(|it| it.0 == text(&name))) {
+            let list = match name.and_then(|[name]| LISTS.into_iter()
+                .find(|it| it.0 == text(&name))) {
                 Some(("pg_class", _)) if column != 0 => {
-                    let mut all = find(call, ("pg_attribute", "attrelid"), object, ["attnum", "attacl"]);
+                    let mut all =
+                        find(call, ("pg_attribute", "attrelid"), object, ["attnum", "attacl"]);
                     all.find(|[number, _]| super::number(number) == column).map(|[_, list]| list)
                 }
-                Some((name, list)) => find(call, (name, "oid"), object, [list]).next().map(|[list]| list),
+                Some((name, list)) => find(call, (name, "oid"), object, [list]).next()
+                    .map(|[list]| list),
                 None => None,
             };
             Ok(list.map(|it| it.as_datum().copy_to(call.arena)))

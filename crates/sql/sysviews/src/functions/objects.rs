@@ -60,7 +60,8 @@ pub(super) const TOPIC: Topic = &[
     },
     declare! {
         #[function("pg_table_is_visible")]
-        Stable fn[call](oid: Oid) -> Nullable<Bool> { Ok(call.context.names().is_relation_visible(id(oid))) }
+        Stable fn[call](oid: Oid) -> Nullable<Bool> { Ok(call.context.names()
+            .is_relation_visible(id(oid))) }
 
         #[function("pg_type_is_visible")]
         Stable fn[call](oid: Oid) -> Nullable<Bool> {
@@ -83,7 +84,8 @@ pub(super) const TOPIC: Topic = &[
 
         #[function("shobj_description")]
         Stable fn[call](object: Oid, catalog: Name) -> Nullable<Text> {
-            let mut all = find(call, ("pg_shdescription", "objoid"), object, ["classoid", "description"]);
+            let mut all =
+                find(call, ("pg_shdescription", "objoid"), object, ["classoid", "description"]);
             let found = all.find(|[class, _]| id(number(class)) == class_named(as_str(catalog)));
             Ok(found.map(|[_, comment]| keep(call, text(&comment))))
         }
@@ -93,7 +95,8 @@ pub(super) const TOPIC: Topic = &[
             if (class, object) == (0, 0) {
                 return Ok(None);
             }
-            let unknown = || SqlError::invalid_parameter(format!("unrecognized object class: {class}"));
+            let unknown = ||
+                SqlError::invalid_parameter(format!("unrecognized object class: {class}"));
             let catalog = facts::RELATIONS.with_oid(id(class)).ok_or_else(unknown)?.text("relname");
             Ok(describe(call, catalog, object, column)?.map(|it| keep(call, &it)))
         }
@@ -101,8 +104,10 @@ pub(super) const TOPIC: Topic = &[
         #[function("current_schemas")]
         Stable fn[call](with_implicit: Bool) -> ArrayOf<Name> {
             let names = call.context.names();
-            let schemas = if with_implicit { names.searched_schemas() } else { names.listed_schemas() };
-            let schemas: Vec<_> = schemas.into_iter().filter_map(|it| names.schema_name(it)).collect();
+            let schemas =
+                if with_implicit { names.searched_schemas() } else { names.listed_schemas() };
+            let schemas: Vec<_> = schemas.into_iter().filter_map(|it| names.schema_name(it))
+                .collect();
             ArrayBuilder::collect(Type::Name, schemas.iter().map(|it| Datum::text(it)), call.arena)
         }
 
@@ -124,7 +129,8 @@ pub(super) const TOPIC: Topic = &[
         #[function("oidvectortypes")]
         Stable fn[call](oids: OidVector) -> Text {
             let oids = Array::read(Type::OidVector, oids).iter();
-            let names = oids.map(|oid| type_name(call, oid.as_int()).unwrap_or_else(|| "???".into()));
+            let names = oids.map(|oid| type_name(call, oid.as_int())
+                .unwrap_or_else(|| "???".into()));
             Ok(keep(call, &names.collect::<Vec<_>>().join(", ")))
         }
 
@@ -132,12 +138,14 @@ pub(super) const TOPIC: Topic = &[
         Stable fn[call](oid: Regclass) -> Nullable<Bool> {
             let row = find(call, ("pg_class", "oid"), oid, ["relkind", "relpersistence"]).next();
             let letters = row.map(|row| row.map(|letter| number(&letter) as u8));
-            Ok(letters.map(|it| matches!(it, [b'r' | b'p', b'p']) && id(oid) >= types::Oid::FIRST_USER))
+            Ok(letters.map(|it| matches!(it, [b'r' | b'p', b'p']) && id(oid) >=
+                types::Oid::FIRST_USER))
         }
 
         #[function("pg_relation_filenode")]
         Stable fn[call](oid: Regclass) -> Nullable<Oid> {
-            Ok(find(call, ("pg_class", "oid"), oid, ["relfilenode"]).map(|[it]| number(&it)).find(|&it| it != 0))
+            Ok(find(call, ("pg_class", "oid"), oid, ["relfilenode"]).map(|[it]| number(&it))
+                .find(|&it| it != 0))
         }
 
         // The two that exist lie within the data directory.
@@ -152,19 +160,23 @@ pub(super) const TOPIC: Topic = &[
 
         #[function("pg_char_to_encoding")]
         Stable fn(name: Name) -> Int4 {
-            let letters = |name: &str| name.replace(|it: char| !it.is_ascii_alphanumeric(), "").to_uppercase();
+            let letters = |name: &str| name.replace(|it: char| !it.is_ascii_alphanumeric(), "")
+                .to_uppercase();
             let wanted = letters(as_str(name)).replace("UNICODE", "UTF8");
             Ok(ENCODINGS.split(' ').position(|it| letters(it) == wanted).map_or(-1, |it| it as i64))
         }
 
         #[function("getdatabaseencoding")]
-        Stable fn[call]() -> Nullable<Name> { Ok(call.context.setting("server_encoding").map(|it| keep(call, &it))) }
+        Stable fn[call]() -> Nullable<Name> { Ok(call.context.setting("server_encoding")
+            .map(|it| keep(call, &it))) }
 
         #[function("pg_client_encoding")]
-        Stable fn[call]() -> Nullable<Name> { Ok(call.context.setting("client_encoding").map(|it| keep(call, &it))) }
+        Stable fn[call]() -> Nullable<Name> { Ok(call.context.setting("client_encoding")
+            .map(|it| keep(call, &it))) }
 
         #[function("pg_is_in_recovery")]
-        Volatile fn[call]() -> Bool { Ok(call.context.setting("in_hot_standby").is_some_and(|it| it == "on")) }
+        Volatile fn[call]() -> Bool { Ok(call.context.setting("in_hot_standby")
+            .is_some_and(|it| it == "on")) }
     },
 ];
 

@@ -37,7 +37,8 @@ macro_rules! measures {
             #[function($name)]
             Immutable fn(ty: Oid, typmod: Int4) -> Nullable<Int4> {
                 let measure: fn(Type, Typmod) -> Option<i32> = $measure;
-                Ok(Type::from_oid(id(ty)).and_then(|ty| measure(ty, Typmod(typmod as i32))).map(i64::from))
+                Ok(Type::from_oid(id(ty)).and_then(|ty| measure(ty, Typmod(typmod as i32)))
+                    .map(i64::from))
             }
         )*}
     };
@@ -66,7 +67,8 @@ pub(super) const TOPIC: Topic = &[
         #[function("pg_get_sequence_data"), outputs(POSITION)]
         Volatile fn[call](sequence: Regclass) -> Record {
             let position = call.context.sequence_position(id(sequence))?;
-            let values = position.map_or([Datum::Null; 2], |it| [Datum::Int(it.0), Datum::Bool(it.1)]);
+            let values = position.map_or([Datum::Null; 2],
+                |it| [Datum::Int(it.0), Datum::Bool(it.1)]);
             Function::shape_of(POSITION).build(&values, call.arena)
         }
 
@@ -75,7 +77,8 @@ pub(super) const TOPIC: Topic = &[
             let columns = ["seqstart", "seqmin", "seqmax", "seqincrement", "seqcycle", "seqcache", "seqtypid"];
             let row = find(call, ("pg_sequence", "seqrelid"), sequence, columns).next();
             let shape = Function::shape_of(PARAMETERS);
-            row.map(|row| shape.build(&row.each_ref().map(OwnedDatum::as_datum), call.arena)).transpose()
+            row.map(|row| shape.build(&row.each_ref().map(OwnedDatum::as_datum), call.arena))
+                .transpose()
         }
 
         #[function("pg_sequence_last_value")]

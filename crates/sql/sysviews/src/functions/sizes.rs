@@ -17,7 +17,8 @@ pub(super) const TOPIC: Topic = &[declare! {
         if !matches!(as_str(fork), "main" | "fsm" | "vm" | "init") {
             return Err(SqlError::invalid_parameter("invalid fork name"));
         }
-        Ok(call.context.size(Extent::Rows(id(relation)))?.map(|bytes| if fork == b"main" { bytes } else { 0 }))
+        Ok(call.context.size(Extent::Rows(id(relation)))?.map(|bytes| if fork ==
+            b"main" { bytes } else { 0 }))
     }
 
     #[function("pg_table_size")]
@@ -37,7 +38,8 @@ pub(super) const TOPIC: Topic = &[declare! {
 
     #[function("pg_database_size")]
     Volatile fn[call](name: Name) -> Nullable<Int8> {
-        let rows = call.context.names().catalog_rows("pg_database", ("datname", Datum::Bytes(name)), &["oid"]);
+        let rows = call.context.names()
+            .catalog_rows("pg_database", ("datname", Datum::Bytes(name)), &["oid"]);
         let missing = || {
             let message = format!("database \"{}\" does not exist", as_str(name));
             SqlError::new(SqlState::INVALID_CATALOG_NAME, message)
@@ -56,7 +58,8 @@ pub(super) const TOPIC: Topic = &[declare! {
         let text = bytes.to_string();
         let whole = text.split('.').next().unwrap_or_default().parse::<i128>();
         let whole = whole.map_err(|_| SqlError::out_of_range("size"))?;
-        Ok(keep(call, &if whole.unsigned_abs() < 10 << 10 { format!("{text} bytes") } else { pretty(whole) }))
+        Ok(keep(call,
+            &if whole.unsigned_abs() < 10 << 10 { format!("{text} bytes") } else { pretty(whole) }))
     }
 
     #[function("pg_size_bytes")]

@@ -96,7 +96,8 @@ fn inputs<'a>(
 }
 
 pub(crate) const SOURCES: Sources = rows! {
-    "columns" | "column_udt_usage" of TABLES by [table_name: NAME.several(), table_schema: IN_SCHEMA_NAMED]
+    "columns" | "column_udt_usage" of TABLES
+        by [table_name: NAME.several(), table_schema: IN_SCHEMA_NAMED]
     |scope, oid| for (table, it) in columns(scope, oid) => {
         column_name: &it.name,
         ordinal_position | dtd_identifier: it.number,
@@ -104,7 +105,8 @@ pub(crate) const SOURCES: Sources = rows! {
         is_nullable: !it.not_null && !rejects_null(scope, it.ty),
         is_self_referencing: false,
         is_identity: it.identity.is_some(),
-        identity_generation: it.identity.map(|it| if it == Identity::Always { "ALWAYS" } else { "BY DEFAULT" }),
+        identity_generation: it.identity.map(|it| if it ==
+            Identity::Always { "ALWAYS" } else { "BY DEFAULT" }),
         identity_start: identity(scope, table, it).map(|it| it.start),
         identity_increment: identity(scope, table, it).map(|it| it.increment),
         identity_maximum: identity(scope, table, it).map(|it| it.max),
@@ -113,7 +115,8 @@ pub(crate) const SOURCES: Sources = rows! {
         is_generated: if it.is_generated { "ALWAYS" } else { "NEVER" },
         generation_expression: expression(scope, table, it, true)?,
         is_updatable: table.kind() != b'v' || table.query().is_some() && scope
-            .call("pg_column_is_updatable", &[oid.into(), unlatch_types::Datum::Int(it.number.into()), unlatch_types::Datum::Bool(false)])?
+            .call("pg_column_is_updatable", &[oid.into(),
+                unlatch_types::Datum::Int(it.number.into()), unlatch_types::Datum::Bool(false)])?
             .as_datum().is_true(),
         ..|column| names(scope, [("table", table.schema, &table.name)])(column)
             .or_else(|| describe(scope, column, it.ty, it.typmod))
@@ -139,7 +142,8 @@ pub(crate) const SOURCES: Sources = rows! {
         ordinal_position | dtd_identifier: it.number,
         is_nullable: !rejects_null(scope, it.ty),
         is_derived_reference_attribute: false,
-        ..|column| names(scope, [named("udt", ty)])(column).or_else(|| describe(scope, column, it.ty, it.typmod))
+        ..|column| names(scope, [named("udt", ty)])(column)
+            .or_else(|| describe(scope, column, it.ty, it.typmod))
     }
 
     "user_defined_types" of TYPES by [user_defined_type_name: NAME]
@@ -151,9 +155,11 @@ pub(crate) const SOURCES: Sources = rows! {
 
     "domains" | "domain_udt_usage" of TYPES by [domain_name: NAME]
     |scope, oid| for ty in domain(scope, oid) => {
-        domain_default: default_tree(scope, ty).map(|it| scope.expression(&it, Oid::INVALID)).transpose()?,
+        domain_default: default_tree(scope, ty).map(|it| scope.expression(&it, Oid::INVALID))
+            .transpose()?,
         dtd_identifier: 1,
-        ..|column| names(scope, [named("domain", ty)])(column).or_else(|| describe(scope, column, ty, Typmod::NONE))
+        ..|column| names(scope, [named("domain", ty)])(column)
+            .or_else(|| describe(scope, column, ty, Typmod::NONE))
     }
 
     "data_type_privileges" of OBJECTS by [object_name: NAME.several()]
@@ -164,7 +170,8 @@ pub(crate) const SOURCES: Sources = rows! {
     }
 
     "element_types" of OBJECTS by [object_name: NAME]
-    |scope, oid| for (element, it) in uses(scope, oid).filter_map(|it| Some((it.ty.element()?, it))) => {
+    |scope, oid| for (element, it) in
+        uses(scope, oid).filter_map(|it| Some((it.ty.element()?, it))) => {
         object_type: it.kind,
         collection_type_identifier: it.number,
         dtd_identifier: format!("a{}", it.number),

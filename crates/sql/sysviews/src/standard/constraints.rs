@@ -83,7 +83,8 @@ pub(crate) const SOURCES: Sources = rows! {
         table_name: NAME.several(), constraint_name: CONSTRAINT_NAME,
         table_schema | constraint_schema: IN_SCHEMA_NAMED
     ]
-    |scope, owner| for it in constraints(scope, owner, b"cfnpu").into_iter().filter(|it| it.table.is_some()) => {
+    |scope, owner| for it in
+        constraints(scope, owner, b"cfnpu").into_iter().filter(|it| it.table.is_some()) => {
         constraint_type: match it.kind {
             b'f' => "FOREIGN KEY",
             b'p' => "PRIMARY KEY",
@@ -104,7 +105,8 @@ pub(crate) const SOURCES: Sources = rows! {
     |scope, owner| for (it, place) in by_column(constraints(scope, owner, b"fpu")) => {
         column_name: column_name(it.table, it.columns[place]),
         ordinal_position: place + 1,
-        position_in_unique_constraint: it.reference.and_then(|key| position_in_parent_key(scope, key, place)),
+        position_in_unique_constraint: it.reference.and_then(|key|
+            position_in_parent_key(scope, key, place)),
         ..named(scope, &it, it.table)
     }
 
@@ -123,7 +125,8 @@ pub(crate) const SOURCES: Sources = rows! {
     }
 
     "referential_constraints" of TABLES by [constraint_name: CONSTRAINT_NAME]
-    |scope, owner| for (key, it) in constraints(scope, owner, b"f").into_iter().filter_map(|it| Some((it.reference?, it))) => {
+    |scope, owner| for (key, it) in
+        constraints(scope, owner, b"f").into_iter().filter_map(|it| Some((it.reference?, it))) => {
         match_option: if key.behavior.is_full { "FULL" } else { "NONE" },
         update_rule: rule(key.behavior.on_update),
         delete_rule: rule(key.behavior.on_delete),
@@ -140,8 +143,10 @@ pub(crate) const SOURCES: Sources = rows! {
     }
 
     "domain_constraints" of TYPES by [constraint_name: CONSTRAINT_NAME, domain_name: NAME]
-    |scope, owner| for (ty, it) in scope.user_type(owner).into_iter().cycle().zip(constraints(scope, owner, b"cn")) => {
+    |scope, owner| for (ty, it) in
+        scope.user_type(owner).into_iter().cycle().zip(constraints(scope, owner, b"cn")) => {
         is_deferrable | initially_deferred: false,
-        ..names(scope, [("constraint", it.schema, it.name), ("domain", it.schema, &ty.definition.name)])
+        ..names(scope,
+            [("constraint", it.schema, it.name), ("domain", it.schema, &ty.definition.name)])
     }
 };

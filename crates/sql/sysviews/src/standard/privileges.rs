@@ -161,14 +161,16 @@ macro_rules! privileges {
             |scope, oid| for ((kind, schema, name), it) in usages(scope, oid, Audience::$audience)
                 .into_iter().filter(|it| it.0.0 != "TYPE") => {
                 object_type: kind,
-                ..|column| it.value(scope, column).or_else(|| names(scope, [("object", schema, name)])(column))
+                ..|column| it.value(scope, column)
+                    .or_else(|| names(scope, [("object", schema, name)])(column))
             }
 
             $types of OBJECTS by [udt_name: NAME]
             |scope, oid| for ((_, schema, name), it) in usages(scope, oid, Audience::$audience)
                 .into_iter().filter(|it| it.0.0 == "TYPE") => {
                 privilege_type: "TYPE USAGE",
-                ..|column| it.value(scope, column).or_else(|| names(scope, [("udt", schema, name)])(column))
+                ..|column| it.value(scope, column)
+                    .or_else(|| names(scope, [("udt", schema, name)])(column))
             }
         }
     };

@@ -77,7 +77,8 @@ pub(crate) const SOURCES: Sources = rows! {
 
     "views" of TABLES by [table_name: NAME, table_schema: IN_SCHEMA_NAMED]
     |scope, oid| for view in table(scope, oid).filter(|it| it.kind() == b'v') => {
-        view_definition: scope.own_rights().owns(oid).then(|| view_definition(scope, view)).transpose()?,
+        view_definition: scope.own_rights().owns(oid).then(|| view_definition(scope, view))
+            .transpose()?,
         check_option: view.option("check_option").unwrap_or("none").to_uppercase(),
         is_updatable: takes(scope, view, UPDATE_AND_DELETE)?,
         is_insertable_into: takes(scope, view, INSERT)?,
@@ -94,8 +95,10 @@ pub(crate) const SOURCES: Sources = rows! {
 
     "view_column_usage" of TABLES by [view_name: NAME.several()]
     |scope, oid| for (view, table, column) in readings(scope, oid).flat_map(|(view, table)| {
-        let used = view.query().into_iter().flat_map(|it| it.used_columns()).filter(|it| it.0 == table.oid);
-        used.filter_map(move |it| Some((view, table, &table.columns[table.position_of_number(it.1)?])))
+        let used = view.query().into_iter().flat_map(|it| it.used_columns())
+            .filter(|it| it.0 == table.oid);
+        used.filter_map(move |it|
+            Some((view, table, &table.columns[table.position_of_number(it.1)?])))
     }) => {
         column_name: &column.name,
         ..names(scope, [("view", view.schema, &view.name), ("table", table.schema, &table.name)])

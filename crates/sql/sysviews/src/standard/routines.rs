@@ -100,9 +100,11 @@ fn trigger_names<'a>(
 }
 
 pub(crate) const SOURCES: Sources = rows! {
-    "routines" of PROGRAMS by [routine_name: PROGRAM_NAME, routine_schema | specific_schema: IN_SCHEMA_NAMED]
+    "routines" of PROGRAMS
+        by [routine_name: PROGRAM_NAME, routine_schema | specific_schema: IN_SCHEMA_NAMED]
     |scope, oid| for it in routine(scope, oid) => {
-        routine_type: it.aggregate().is_none().then_some(if it.is_procedure { "PROCEDURE" } else { "FUNCTION" }),
+        routine_type: it.aggregate().is_none()
+            .then_some(if it.is_procedure { "PROCEDURE" } else { "FUNCTION" }),
         dtd_identifier: (!it.is_procedure).then_some(0),
         routine_body: if language(it) == "sql" { "SQL" } else { "EXTERNAL" },
         routine_definition: scope.own_rights().owns(oid).then(|| source(it)),
@@ -132,32 +134,41 @@ pub(crate) const SOURCES: Sources = rows! {
         is_result | as_locator: false,
         parameter_name: Some(&it.name).filter(|name| !name.is_empty()),
         parameter_default: it.default.as_ref()
-            .map(|_| scope.call("pg_get_function_arg_default", &[oid.into(), Datum::Int(place)])).transpose()?,
+            .map(|_| scope.call("pg_get_function_arg_default", &[oid.into(), Datum::Int(place)]))
+                .transpose()?,
         ..|column| own_names(scope, column, routine).or_else(|| bare_type(scope, column, it.ty))
     }
 
     "routine_routine_usage" of PROGRAMS by []
-    |scope, oid| for (it, used) in uses(scope, oid).filter_map(|(it, used)| Some((it, scope.routine(used)?))) => {
-        ..|column| named(scope, column, used, ("used", "routine")).or_else(|| own_names(scope, column, it))
+    |scope, oid| for (it, used) in
+        uses(scope, oid).filter_map(|(it, used)| Some((it, scope.routine(used)?))) => {
+        ..|column| named(scope, column, used, ("used", "routine"))
+            .or_else(|| own_names(scope, column, it))
     }
 
     "routine_table_usage" of PROGRAMS by [routine_name: PROGRAM_NAME]
     |scope, oid| for (it, table) in used_relations(scope, oid, b"rpv") => {
-        ..|column| own_names(scope, column, it).or_else(|| names(scope, [("table", table.schema, &table.name)])(column))
+        ..|column| own_names(scope, column, it)
+            .or_else(|| names(scope, [("table", table.schema, &table.name)])(column))
     }
 
     "routine_sequence_usage" of PROGRAMS by [routine_name: PROGRAM_NAME]
     |scope, oid| for (it, used) in used_relations(scope, oid, b"S") => {
-        ..|column| own_names(scope, column, it).or_else(|| names(scope, [("sequence", used.schema, &used.name)])(column))
+        ..|column| own_names(scope, column, it)
+            .or_else(|| names(scope, [("sequence", used.schema, &used.name)])(column))
     }
 
     "routine_column_usage" of PROGRAMS by [routine_name: PROGRAM_NAME]
-    |scope, oid| for (it, table, used) in used_relations(scope, oid, b"rpv").flat_map(|(it, table)| {
-        let is_used = move |number| it.stored_statements().iter().any(|sql| sql.used_columns().any(|used| used == (table.oid, number)));
-        table.columns.iter().filter(move |column| is_used(column.number)).map(move |column| (it, table, column))
+    |scope, oid| for (it, table, used) in
+        used_relations(scope, oid, b"rpv").flat_map(|(it, table)| {
+        let is_used = move |number| it.stored_statements().iter()
+            .any(|sql| sql.used_columns().any(|used| used == (table.oid, number)));
+        table.columns.iter().filter(move |column| is_used(column.number))
+            .map(move |column| (it, table, column))
     }) => {
         column_name: &used.name,
-        ..|column| own_names(scope, column, it).or_else(|| names(scope, [("table", table.schema, &table.name)])(column))
+        ..|column| own_names(scope, column, it)
+            .or_else(|| names(scope, [("table", table.schema, &table.name)])(column))
     }
 
     "triggers" of TABLES by [event_object_table: NAME.several()]
@@ -175,8 +186,10 @@ pub(crate) const SOURCES: Sources = rows! {
     }
 
     "triggered_update_columns" of TABLES by [event_object_table: NAME]
-    |scope, oid| for (table, it, position) in events(scope, oid).into_iter().filter(|it| it.2 == Operation::Update)
-        .flat_map(|(table, it, _)| table.positions_of(&it.columns).into_iter().map(move |at| (table, it, at))) => {
+    |scope, oid| for (table, it, position) in
+        events(scope, oid).into_iter().filter(|it| it.2 == Operation::Update)
+        .flat_map(|(table, it, _)| table.positions_of(&it.columns).into_iter()
+            .map(move |at| (table, it, at))) => {
         event_object_table: &table.name,
         event_object_column: &table.columns[position].name,
         ..trigger_names(scope, table, it)
