@@ -8,7 +8,9 @@ use crate::owners::*;
 use crate::scope::Scope;
 use crate::source::Sources;
 use crate::types::{composite, types_of};
-use unlatch_catalog::{Bond, Member, Object, Part, Program, Rows, Rule, Table, owner, relation_of};
+use unlatch_catalog::{
+    Bond, Member, Object, Part, Program, Routine, Rows, Rule, Table, owner, relation_of,
+};
 use unlatch_catalog::{IndexKind, Relation};
 use unlatch_types::Oid;
 
@@ -115,6 +117,15 @@ impl Gathered<'_, '_> {
                 }
                 _ => Some(plain),
             });
+        }
+    }
+
+    /// A body that reads columns needs those, rather than their whole tables.
+    fn routine(&mut self, routine: &Routine) {
+        let used = routine.stored_statements().iter().flat_map(|sql| sql.used_columns());
+        for (table, number) in used.filter(|it| it.0 >= Oid::FIRST_USER) {
+            self.all.retain(|it| it.1 != Address::column(table, 0));
+            self.add(Address::new("pg_proc", routine.oid), [Address::column(table, number)], b'n');
         }
     }
 
@@ -243,6 +254,7 @@ fn dependencies(scope: &Scope<'_>, owner: Oid) -> Vec<Dependency> {
                 b'e',
             );
         }
+        scope.routine(owner).inspect(|it| gathered.routine(it));
         Constraint::all(scope, owner).iter().for_each(|it| gathered.constraint(it));
         scope.table(owner).inspect(|table| gathered.table(table));
     }
