@@ -7,7 +7,7 @@ use crate::{CopyFormat, CopyOptions, Forced, Header, Location, Verbosity};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::{CopyStmt, DefElem};
 use unlatch_catalog::Table;
-use unlatch_types::{Result, SqlError, SqlState};
+use unlatch_types::{Encoding, Result, SqlError, SqlState};
 
 const FORCING: [&str; 3] = ["force_quote", "force_not_null", "force_null"];
 
@@ -26,6 +26,9 @@ impl<'a> StatedOptions<'a> {
         }
         stated.check_places(copy.is_from)?;
         stated.read_marks()?;
+if stated.options.format == CopyFormat::Binary {
+    stated.options.encoding = Encoding::Utf8;
+}
         check_marks(&stated.options)?;
         Ok(stated)
     }
@@ -65,11 +68,7 @@ impl<'a> StatedOptions<'a> {
                 options.verbosity = [Verbosity::Silent, Verbosity::Default, Verbosity::Verbose]
                     [choose(&["silent", "default", "verbose"])?];
             }
-            "encoding" => {
-                let encoding = text_option(option)?.replace(['-', '_'], "").to_lowercase();
-                let is_ours = matches!(&*encoding, "utf8" | "unicode" | "sqlascii");
-                refuse([(!is_ours, "COPY in another encoding than UTF8")])?;
-            }
+            "encoding" => options.encoding = Encoding::named(&text_option(option)?)?,
             "delimiter" | "null" | "quote" | "escape" | "reject_limit" => {}
             _ if FORCING.contains(&name) => {}
             _ => return Err(syntax_error(format!("option \"{name}\" not recognized"))),

@@ -19,7 +19,7 @@ use stream::Stream;
 use unlatch_binder::{CopyFormat, Header, Verbosity};
 use unlatch_catalog::Column;
 use unlatch_planner::{Change, CopyIn, StoredTable};
-use unlatch_types::{Bump, Datum, Result, SqlError, SqlState, validate_text};
+use unlatch_types::{Bump, Datum, Result, SqlError, SqlState};
 
 /// A line or a field in an error's context is cut to this.
 const SHOWN_BYTES: usize = 100;
@@ -102,14 +102,16 @@ impl<'p> Loader<'p> {
                 if count == 1 {
                     line = self.without_byte_order_mark(line, host);
                 }
-                let line = validate_text(line)?;
+                let line = &*options.encoding.decode(line).map_err(|error| {
+    error.with_hint("If the data is not in this encoding, name the right one, as in ENCODING 'WIN1252'.")
+})?;
                 arena.reset();
                 let outcome = match options.header {
                     Header::Present if count == 1 => Ok(()),
                     Header::Match if count == 1 => self.match_header(line, &arena),
                     _ => self.load_line(line, &Scope { arena: &arena, ..*scope }, host),
                 };
-                outcome.inspect_err(|error| {
+                outcome.map_err(|error| self.explain(error, line)).inspect_err(|error| {
                     // PostgreSQL no longer has the line when it finds a duplicate.
                     if self.place.is_empty() && error.state != SqlState::UNIQUE_VIOLATION {
                         self.place = format!(": {}", quoted(line));
@@ -119,13 +121,31 @@ impl<'p> Loader<'p> {
                     host.check_interrupts()?;
                 }
             }
-            if is_last {
-                return Ok(());
-            }
+            if is_last && count == 0 && options.header == Header::Match {
+    return self.match_header("", &arena);
+} else if is_last {
+    return Ok(());
+}
         }
     }
 
-    /// Spreadsheets put one before CSV. In the text format, which dumps use, it may be data.
+    /// Adds a hint to the error of a line that spreadsheets are likely to have written so.
+#[cold]
+fn explain(&self, error: SqlError, line: &str) -> SqlError {
+    let (own, separators) = (char::from(self.plan.options.delimiter), self.plan.columns.len().saturating_sub(1));
+    let fits = |other: &char| separators > 0 && line.matches(own).count() < separators && line.matches(*other).count() >= separators;
+    match [';', '\t', ',', '|'].into_iter().find(fits) {
+        _ if line.trim_ascii().is_empty() => error.with_hint("The line is blank, and a blank line counts as a row."),
+        _ if line.starts_with("sep=") => error.with_hint("Remove this line, and give its character as the DELIMITER."),
+        Some(other) => {
+            let prefix = if other == '\t' { "E" } else { "" };
+            error.with_hint(format!("The line looks as if it needs DELIMITER {prefix}{other:?}."))
+        }
+        None => error,
+    }
+}
+
+/// Spreadsheets put one before CSV. In the text format, which dumps use, it may be data.
     fn without_byte_order_mark<'l>(&self, line: &'l [u8], host: &mut dyn Host) -> &'l [u8] {
         let Some(rest) = line.strip_prefix(BYTE_ORDER_MARK) else { return line };
         if self.plan.options.format == CopyFormat::Text && self.plan.options.header == Header::None
@@ -171,19 +191,16 @@ impl<'p> Loader<'p> {
         if fields.len() > plan.columns.len() {
             return Err(bad("extra data after last expected column"));
         }
-        let explain = |error: SqlError| match line {
-            "" => error.with_hint("The line is blank, and a blank line counts as a row."),
-            _ => error,
-        };
+        
         let values = arena.alloc_slice_fill_copy(columns.len(), Datum::Null);
         for (position, &at) in plan.columns.iter().enumerate() {
             let column = &columns[at];
-            let missing = || explain(bad(format!("missing data for column \"{}\"", column.name)));
+            let missing = || bad(format!("missing data for column \"{}\"", column.name));
             values[at] = match *fields.get(position).ok_or_else(missing)? {
                 Field::Null => continue,
                 Field::Text(text) => match convert(column, text, arena, host) {
                     Ok(value) => value,
-                    Err(error) => return self.reject(explain(error), column, text, host),
+                    Err(error) => return self.reject(error, column, text, host),
                 },
                 Field::Default => match plan.defaults.iter().find(|default| default.0 == at) {
                     Some((_, default)) => scope.value(default, host)?,
@@ -196,7 +213,7 @@ impl<'p> Loader<'p> {
                 },
             };
         }
-        self.store(values, scope, host).map_err(explain)
+        self.store(values, scope, host)
     }
 
     /// Fails for a value that does not fit its type, unless its row may be skipped.

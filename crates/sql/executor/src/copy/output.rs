@@ -21,7 +21,7 @@ pub fn copy_out(
         line.bytes.extend_from_slice(binary::HEADER);
     } else if options.header != Header::None {
         line.write_header(columns);
-        stream.write(&std::mem::take(&mut line.bytes), host)?;
+        stream.write(&options.encoding.encode(&std::mem::take(&mut line.bytes))?, host)?;
     }
     let rows = execution.divert(plan, u64::MAX, host, &mut |batch, host| {
         for row in 0..batch.rows() {
@@ -29,8 +29,7 @@ pub fn copy_out(
                 CopyFormat::Binary => line.write_binary(columns, batch, row),
                 _ => line.write_text(columns, batch, row, host),
             }
-            stream.write(&line.bytes, host)?;
-            line.bytes.clear();
+            stream.write(&options.encoding.encode(&line.bytes)?, host)?; line.bytes.clear();
         }
         Ok(())
     })?;

@@ -6,7 +6,7 @@ use crate::declare::{Topic, function};
 use crate::value::*;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::Digest;
-use unlatch_types::{self as types, Datum, Result, SqlError, SqlState, validate_text};
+use unlatch_types::{Encoding, self as types, Datum, Result, SqlError, SqlState, validate_text};
 
 const BASE64_LINE_BYTES: usize = 76;
 
@@ -46,10 +46,13 @@ pub(super) const TOPIC: Topic = &[
         }
 
         #[function("convert_to")]
-        Stable fn(text: Text, encoding: Name) -> Bytea { check_utf8(encoding).map(|()| text) }
+        Stable fn[call](text: Text, to: Name) -> Bytea { keep(call, encoding(to)?.encode(text)?) }
+
+        #[function("convert")]
+        Stable fn[call](bytes: Bytea, from: Name, to: Name) -> Bytea { keep(call, encoding(to)?.encode(encoding(from)?.decode(bytes)?.as_bytes())?) }
 
         #[function("convert_from")]
-        Stable fn(bytes: Bytea, encoding: Name) -> Text { check_utf8(encoding).and(validate_text(bytes)).map(str::as_bytes) }
+        Stable fn[call](bytes: Bytea, from: Name) -> Text { keep(call, &*encoding(from)?.decode(bytes)?) }
 
         #[function("bit_length")]
         Immutable fn(bytes: Bytea) -> Int4 { Int4::checked(8 * bytes.len() as i64) }
@@ -134,11 +137,8 @@ fn unknown_format(format: &str) -> SqlError {
     SqlError::invalid_parameter(format!("unrecognized encoding: \"{format}\""))
 }
 
-fn check_utf8(encoding: &[u8]) -> Result<()> {
-    match &*Datum::Bytes(encoding).as_str().replace(['-', '_'], "").to_ascii_lowercase() {
-        "utf8" | "unicode" | "sqlascii" => Ok(()),
-        _ => Err(SqlError::unsupported("another encoding than UTF8")),
-    }
+fn encoding(name: &[u8]) -> Result<Encoding> {
+    Encoding::named(as_str(name))
 }
 
 fn trim_start<'a>(bytes: &'a [u8], set: &[u8]) -> &'a [u8] {
