@@ -41,13 +41,19 @@ static TABLES: [(&str, &encoding_rs::Encoding); 22] = [
 impl Encoding {
     /// Case and punctuation do not count.
     pub fn named(name: &str) -> Result<Self> {
-        let plain = |name: &str| name.replace(|it: char| !it.is_ascii_alphanumeric(), "").to_ascii_uppercase();
+        let plain = |name: &str| {
+            name.replace(|it: char| !it.is_ascii_alphanumeric(), "").to_ascii_uppercase()
+        };
         match &*plain(name) {
             "UTF8" | "UNICODE" | "SQLASCII" => Ok(Self::Utf8),
             "LATIN1" | "ISO88591" => Ok(Self::Latin1),
             sought => {
-                let found = TABLES.iter().find(|(own, table)| plain(own) == sought || plain(table.name()) == sought);
-                let (own, table) = found.ok_or_else(|| SqlError::unsupported(format_args!("the encoding \"{name}\"")))?;
+                let found = TABLES
+                    .iter()
+                    .find(|(own, table)| plain(own) == sought || plain(table.name()) == sought);
+                let (own, table) = found.ok_or_else(|| {
+                    SqlError::unsupported(format_args!("the encoding \"{name}\""))
+                })?;
                 Ok(Self::Table(own, table))
             }
         }
@@ -63,10 +69,14 @@ impl Encoding {
 
     fn decode_legacy(self, bytes: &[u8]) -> Result<Cow<'_, str>> {
         let text = match self {
-            Self::Table(_, table) => table.decode_without_bom_handling_and_without_replacement(bytes),
+            Self::Table(_, table) => {
+                table.decode_without_bom_handling_and_without_replacement(bytes)
+            }
             _ => Some(mem::decode_latin1(bytes)),
         };
-        let text = text.filter(|text| !self.lacks_any_of(text)).ok_or_else(|| untranslatable(self, Self::Utf8))?;
+        let text = text
+            .filter(|text| !self.lacks_any_of(text))
+            .ok_or_else(|| untranslatable(self, Self::Utf8))?;
         validate_text(text.as_bytes())?;
         Ok(text)
     }
@@ -104,6 +114,7 @@ impl Encoding {
 
 fn untranslatable(from: Encoding, to: Encoding) -> SqlError {
     let (from, to) = (from.name(), to.name());
-    let message = format!("a character in encoding \"{from}\" has no equivalent in encoding \"{to}\"");
+    let message =
+        format!("a character in encoding \"{from}\" has no equivalent in encoding \"{to}\"");
     SqlError::new(SqlState::UNTRANSLATABLE_CHARACTER, message)
 }

@@ -83,8 +83,14 @@ fn copy_converts_what_a_spreadsheet_saved() {
     on_either_server(|port| {
         let mut client = Client::connect(port);
         client.run("CREATE TABLE t (name text, price text)");
-        let (options, data) = ("(FORMAT csv, HEADER, DELIMITER ';', ENCODING 'WIN1252')", b"name;price\nZo\xeb;5 \x80\n");
-        client.send(&[Message::query(format!("COPY t FROM STDIN {options}")), Message::copy_data(data)]);
+        let (options, data) = (
+            "(FORMAT csv, HEADER, DELIMITER ';', ENCODING 'WIN1252')",
+            b"name;price\nZo\xeb;5 \x80\n",
+        );
+        client.send(&[
+            Message::query(format!("COPY t FROM STDIN {options}")),
+            Message::copy_data(data),
+        ]);
         client.exchange(&[Message::copy_done()]);
         assert_eq!(client.run("SELECT name || price FROM t"), "Zoë5 €");
         assert_eq!(bodies(&mut client, &format!("COPY t TO STDOUT {options}"), b'd'), data);

@@ -1,6 +1,6 @@
 //! COPY's options, and the combinations of them that make sense.
 
-use crate::error::{At, refuse, required, syntax_error};
+use crate::error::{At, required, syntax_error};
 use crate::names::{column_position, identifiers};
 use crate::utility::{boolean_option, text_option};
 use crate::{CopyFormat, CopyOptions, Forced, Header, Location, Verbosity};
@@ -26,9 +26,9 @@ impl<'a> StatedOptions<'a> {
         }
         stated.check_places(copy.is_from)?;
         stated.read_marks()?;
-if stated.options.format == CopyFormat::Binary {
-    stated.options.encoding = Encoding::Utf8;
-}
+        if stated.options.format == CopyFormat::Binary {
+            stated.options.encoding = Encoding::Utf8;
+        }
         check_marks(&stated.options)?;
         Ok(stated)
     }

@@ -6,7 +6,7 @@ pub struct CopyOptions {
     pub file: Option<String>,
     pub format: CopyFormat,
     pub encoding: unlatch_types::Encoding,
-pub delimiter: u8,
+    pub delimiter: u8,
     /// The unquoted text that stands for null.
     pub null: String,
     /// The unquoted text that stands for a column's default.

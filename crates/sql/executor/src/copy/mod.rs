@@ -122,30 +122,41 @@ impl<'p> Loader<'p> {
                 }
             }
             if is_last && count == 0 && options.header == Header::Match {
-    return self.match_header("", &arena);
-} else if is_last {
-    return Ok(());
-}
+                return self.match_header("", &arena);
+            } else if is_last {
+                return Ok(());
+            }
         }
     }
 
     /// Adds a hint to the error of a line that spreadsheets are likely to have written so.
-#[cold]
-fn explain(&self, error: SqlError, line: &str) -> SqlError {
-    let (own, separators) = (char::from(self.plan.options.delimiter), self.plan.columns.len().saturating_sub(1));
-    let fits = |other: &char| separators > 0 && line.matches(own).count() < separators && line.matches(*other).count() >= separators;
-    match [';', '\t', ',', '|'].into_iter().find(fits) {
-        _ if line.trim_ascii().is_empty() => error.with_hint("The line is blank, and a blank line counts as a row."),
-        _ if line.starts_with("sep=") => error.with_hint("Remove this line, and give its character as the DELIMITER."),
-        Some(other) => {
-            let prefix = if other == '\t' { "E" } else { "" };
-            error.with_hint(format!("The line looks as if it needs DELIMITER {prefix}{other:?}."))
+    #[cold]
+    fn explain(&self, error: SqlError, line: &str) -> SqlError {
+        let (own, separators) =
+            (char::from(self.plan.options.delimiter), self.plan.columns.len().saturating_sub(1));
+        let fits = |other: &char| {
+            separators > 0
+                && line.matches(own).count() < separators
+                && line.matches(*other).count() >= separators
+        };
+        match [';', '\t', ',', '|'].into_iter().find(fits) {
+            _ if line.trim_ascii().is_empty() => {
+                error.with_hint("The line is blank, and a blank line counts as a row.")
+            }
+            _ if line.starts_with("sep=") => {
+                error.with_hint("Remove this line, and give its character as the DELIMITER.")
+            }
+            Some(other) => {
+                let prefix = if other == '\t' { "E" } else { "" };
+                error.with_hint(format!(
+                    "The line looks as if it needs DELIMITER {prefix}{other:?}."
+                ))
+            }
+            None => error,
         }
-        None => error,
     }
-}
 
-/// Spreadsheets put one before CSV. In the text format, which dumps use, it may be data.
+    /// Spreadsheets put one before CSV. In the text format, which dumps use, it may be data.
     fn without_byte_order_mark<'l>(&self, line: &'l [u8], host: &mut dyn Host) -> &'l [u8] {
         let Some(rest) = line.strip_prefix(BYTE_ORDER_MARK) else { return line };
         if self.plan.options.format == CopyFormat::Text && self.plan.options.header == Header::None
@@ -191,7 +202,7 @@ fn explain(&self, error: SqlError, line: &str) -> SqlError {
         if fields.len() > plan.columns.len() {
             return Err(bad("extra data after last expected column"));
         }
-        
+
         let values = arena.alloc_slice_fill_copy(columns.len(), Datum::Null);
         for (position, &at) in plan.columns.iter().enumerate() {
             let column = &columns[at];

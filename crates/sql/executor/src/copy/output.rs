@@ -29,7 +29,8 @@ pub fn copy_out(
                 CopyFormat::Binary => line.write_binary(columns, batch, row),
                 _ => line.write_text(columns, batch, row, host),
             }
-            stream.write(&options.encoding.encode(&line.bytes)?, host)?; line.bytes.clear();
+            stream.write(&options.encoding.encode(&line.bytes)?, host)?;
+            line.bytes.clear();
         }
         Ok(())
     })?;

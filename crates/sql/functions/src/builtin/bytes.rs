@@ -6,7 +6,7 @@ use crate::declare::{Topic, function};
 use crate::value::*;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::Digest;
-use unlatch_types::{Encoding, self as types, Datum, Result, SqlError, SqlState, validate_text};
+use unlatch_types::{self as types, Encoding, Result, SqlError, SqlState};
 
 const BASE64_LINE_BYTES: usize = 76;
 
