@@ -109,9 +109,7 @@ impl Binder<'_> {
         refuse([(ty.is_pseudo(), "returning a pseudo-type from a SQL/JSON function")])?;
         let clauses = Expr::integer(question.clauses()?);
         let on_error = match on_error {
-            None if op == JSON_EXISTS_OP => {
-                self.cast_explicitly(Expr::boolean(false), ty, typmod, Location::NONE)?
-            }
+            None if op == JSON_EXISTS_OP => self.convert(truth(false, ty), ty, typmod, false)?,
             stated => self.behavior(stated, ty, typmod)?,
         };
         Ok([path, clauses, Expr::integer(typmod.0), self.behavior(on_empty, ty, typmod)?, on_error])
@@ -127,8 +125,8 @@ impl Binder<'_> {
         let Some(behavior) = behavior else { return Ok(Expr::null(ty)) };
         let literal = |text| Expr::constant(OwnedDatum::text(text), Type::Unknown);
         let value = match behavior.btype {
-            JSON_BEHAVIOR_TRUE => Expr::boolean(true),
-            JSON_BEHAVIOR_FALSE => Expr::boolean(false),
+            JSON_BEHAVIOR_TRUE => truth(true, ty),
+            JSON_BEHAVIOR_FALSE => truth(false, ty),
             JSON_BEHAVIOR_EMPTY_OBJECT => literal("{}"),
             JSON_BEHAVIOR_EMPTY | JSON_BEHAVIOR_EMPTY_ARRAY => {
                 literal(if ty.element().is_some() { "{}" } else { "[]" })
@@ -146,6 +144,12 @@ impl Binder<'_> {
             false => self.cast_explicitly(value, ty, typmod, Location::NONE),
         }
     }
+}
+
+/// As a literal of the type that an EXISTS column has.
+fn truth(value: bool, ty: Type) -> Expr {
+    let texts = if ty.base() == Type::Int4 { ["0", "1"] } else { ["false", "true"] };
+    Expr::constant(OwnedDatum::text(texts[usize::from(value)]), Type::Unknown)
 }
 
 /// Whether it is sure to have no method that makes a date or a time.

@@ -131,11 +131,13 @@ impl<'a> Asked<'a> {
             ty.apply_typmod(value, typmod, false, arena)
         };
         let result = match value.kind() {
-            Kind::Null if is_value || !is_json => Datum::Null,
+            Kind::Null if is_value || (!is_json && ty.category() != Category::String) => {
+                Datum::Null
+            }
             Kind::String if (is_value && !is_json) || self.has(clause::OMITS_QUOTES) => {
                 read(value.payload())?
             }
-            Kind::Boolean if is_value && !is_json => {
+            Kind::Boolean if is_value && !is_json && ty == result_type => {
                 read(if value.is_true() { b"t" } else { b"f" })?
             }
             Kind::Boolean if self.has(clause::EXISTS) && ty == Type::Int4 => {
