@@ -66,6 +66,7 @@ impl OperatorClass {
                 Some(Type::AnyArray) => ty.element().is_some(),
                 Some(Type::AnyEnum) => ty.category() == Category::Enum,
                 Some(Type::AnyRange) => ty.subtype().is_some(),
+                Some(Type::AnyMultirange) => ty.range().is_some(),
                 Some(Type::Record) => ty.is_composite(),
                 Some(Type::Text) if ty == Type::Citext => self.name.ends_with("_trgm_ops"),
                 Some(Type::Text) => ty == Type::Varchar,

@@ -34,6 +34,7 @@ impl Writer {
                 out.text(&it.name).ty(it.ty).signed(it.typmod.0).number(it.is_dropped)
             }),
             Kind::Range(subtype) => self.number(b'r').ty(*subtype),
+            Kind::Multirange(range) => self.number(b'm').ty(*range),
             Kind::Collated { .. } | Kind::Unloaded => unreachable!("these are not objects"),
         };
         self.list(it.default.as_slice(), |out, sql| out.sql(sql));
@@ -77,6 +78,7 @@ impl Reader<'_> {
             b'd' => Kind::Domain(Domain { base: self.ty()?, typmod: Typmod(self.signed()?) }),
             b'c' => Kind::Composite(Fields::new(self.list(field)?)),
             b'r' => Kind::Range(self.ty()?),
+            b'm' => Kind::Multirange(self.ty()?),
             _ => return None,
         };
         let constraint = |it: &mut Self| {

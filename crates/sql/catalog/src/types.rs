@@ -74,6 +74,9 @@ impl UserType {
             Kind::Composite(fields) => edges.extend(fields.iter().flat_map(|(place, it)| {
                 needs(Object::column(*oid, place as i16 + 1), objects_of(it.ty))
             })),
+            Kind::Multirange(range) => {
+                edges.push((Object::whole(range.oid()), whole, Bond::Automatic))
+            }
             _ => edges.extend(needs(whole, kind.parts().into_iter().flat_map(objects_of))),
         }
         edges.extend(needs(whole, self.default.iter().flat_map(|sql| sql.objects())));
@@ -208,6 +211,7 @@ impl Catalog {
             self.names_versions.insert_mut(new.definition.schema.0, TableVersion::fresh());
         }
         old.inspect(|old| old.ty().set_successor(new.ty()));
+        new.ty().link_to_range();
         self.type_names.insert_mut(name(&new), oid);
         self.types.insert_mut(oid.0, Arc::new(new));
         self.update_users(oid);

@@ -22,8 +22,8 @@ mod systematic;
 mod unbuilt;
 pub mod value;
 
-pub use builtin::RANGE_CONSTRUCTOR;
 pub use builtin::{Elements, comparisons_of, extremes_of, populate, read_datetime};
+pub use builtin::{MULTIRANGE_CONSTRUCTORS, RANGE_CONSTRUCTOR};
 pub use builtin::{NEXT_IDENTITY, REFUSE, Random, Widening, unrecognized_privilege};
 pub use cast::{Cast, cast_through_text, find_cast, typmod_function};
 pub use construct::Construct;

@@ -12,7 +12,7 @@ use unlatch_functions::{Function, find_cast, functions_named, operators_named};
 use unlatch_types::{Datum, Oid, Result, Type};
 
 /// What the types of users name as their input and output functions.
-const CODEC_FAMILIES: [&str; 4] = ["enum_", "domain_", "record_", "range_"];
+const CODEC_FAMILIES: [&str; 5] = ["enum_", "domain_", "record_", "range_", "multirange_"];
 
 pub(crate) struct Facts {
     pub relation: &'static str,

@@ -78,6 +78,7 @@ fn family(ty: Type) -> (u8, &'static str) {
         Some(Kind::Enum(_)) => (b'e', "enum"),
         Some(Kind::Domain(_)) => (b'd', "domain"),
         Some(Kind::Range(_)) => (b'r', "range"),
+        Some(Kind::Multirange(_)) => (b'm', "multirange"),
         Some(Kind::Composite(_)) => (b'c', "record"),
         _ => (b'b', if ty.element().is_some() { "array" } else { ty.name() }),
     }
@@ -168,6 +169,7 @@ pub(crate) const SOURCES: Sources = rows! {
     }) => {
         rngtypid: oid,
         rngsubtype: subtype,
+        rngmultitypid: scope.type_with_oid(oid).and_then(Type::multirange).map_or(Oid::INVALID, Type::oid),
         rngcollation: collation_of(subtype),
         rngsubopc: IndexMethod::Btree.default_class(subtype).map_or(Oid::INVALID, |it| it.oid),
     }

@@ -27,6 +27,8 @@ pub enum Kind {
     Composite(Fields),
     /// Of this subtype.
     Range(Type),
+    /// Of this range type.
+    Multirange(Type),
     /// A string type whose values are ordered by a collation other than the default. Clients see
     /// only `base`. `explicit` says that a COLLATE clause of the expression chose it.
     Collated {
@@ -57,6 +59,8 @@ pub(crate) struct Interned {
     depth: u8,
     /// The latest definition that was made from this one.
     pub successor: Mutex<Option<Handle>>,
+    /// For a range: the latest definition of its multirange.
+    pub multirange: Mutex<Option<Type>>,
 }
 
 type Segment = Box<[OnceLock<&'static Interned>]>;
@@ -92,7 +96,10 @@ impl Kind {
     pub fn parts(&self) -> Vec<Type> {
         match self {
             Self::Enum(_) | Self::Unloaded => Vec::new(),
-            Self::Domain(Domain { base, .. }) | Self::Collated { base, .. } | Self::Range(base) => {
+            Self::Domain(Domain { base, .. })
+            | Self::Collated { base, .. }
+            | Self::Range(base)
+            | Self::Multirange(base) => {
                 vec![*base]
             }
             Self::Composite(fields) => fields.iter().map(|(_, field)| field.ty).collect(),
@@ -104,7 +111,10 @@ impl Kind {
         let mut kind = self.clone();
         match &mut kind {
             Self::Enum(_) | Self::Unloaded => {}
-            Self::Domain(Domain { base, .. }) | Self::Collated { base, .. } | Self::Range(base) => {
+            Self::Domain(Domain { base, .. })
+            | Self::Collated { base, .. }
+            | Self::Range(base)
+            | Self::Multirange(base) => {
                 *base = replace(*base);
             }
             Self::Composite(fields) => *fields = fields.map_types(replace),
@@ -131,6 +141,7 @@ impl DefinedType {
             base,
             depth: depth.saturating_add(1),
             successor: Mutex::new(None),
+            multirange: Mutex::new(None),
         }));
         let handle = Handle(handles.len() as u32);
         handle.place().get_or_init(|| interned);

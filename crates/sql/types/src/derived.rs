@@ -1,6 +1,6 @@
 //! What arrays and defined types do differently from the built-in types in the table.
 
-use crate::codec::{Arrayed, Based, Codec, Composite, Enumerated, Ranged, unpadded};
+use crate::codec::{Arrayed, Based, Codec, Composite, Enumerated, Multiranged, Ranged, unpadded};
 use crate::key::{self, SortOrder};
 use crate::{
     Array, Category, Collation, Datum, Kind, Oid, Range, Record, Result, SqlError, SqlState, Type,
@@ -47,6 +47,7 @@ pub(crate) enum DerivedCodec {
     Composite(Composite),
     Enum(Enumerated),
     Range(Ranged),
+    Multirange(Multiranged),
 }
 
 impl DerivedCodec {
@@ -57,6 +58,7 @@ impl DerivedCodec {
             Self::Composite(codec) => codec,
             Self::Enum(codec) => codec,
             Self::Range(codec) => codec,
+            Self::Multirange(codec) => codec,
         }
     }
 }
@@ -120,6 +122,7 @@ impl Type {
             (Self::Array(element), _) => DerivedCodec::Array(Arrayed(self, element.get())),
             (_, Some(Kind::Enum(labels))) => DerivedCodec::Enum(Enumerated(self, labels)),
             (_, Some(Kind::Range(_))) => DerivedCodec::Range(Ranged(self)),
+            (_, Some(&Kind::Multirange(range))) => DerivedCodec::Multirange(Multiranged(range)),
             (_, Some(Kind::Domain(_) | Kind::Collated { .. })) => {
                 let (base, typmod) = self.base_with_typmod(Typmod::NONE);
                 DerivedCodec::Based(Based(base, typmod))

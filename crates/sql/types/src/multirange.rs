@@ -1,9 +1,10 @@
 //! Multiranges. A value is held, and ordered, as the array of its ranges: in ascending order, none
 //! empty and no two touching.
 
-use crate::{Array, ArrayBuilder, Bump, Datum, Range, RangeBound, Result, Type};
+use crate::{Array, ArrayBuilder, Bump, Datum, Kind, Range, RangeBound, Result, Type};
+use std::sync::PoisonError;
 
-/// Each range type that has a multirange type, with that type.
+/// Each built-in range type, with its multirange type.
 const PAIRS: [(Type, Type); 6] = [
     (Type::Int4Range, Type::Int4Multirange),
     (Type::Int8Range, Type::Int8Multirange),
@@ -16,12 +17,25 @@ const PAIRS: [(Type, Type); 6] = [
 impl Type {
     /// The multirange type of a range type.
     pub fn multirange(self) -> Option<Type> {
+        if let Self::Defined(range) = self.base() {
+            return *range.get().multirange.lock().unwrap_or_else(PoisonError::into_inner);
+        }
         PAIRS.iter().find(|pair| pair.0 == self.base()).map(|pair| pair.1)
     }
 
     /// The range type of a multirange type.
     pub fn range(self) -> Option<Type> {
+        if let Some(&Kind::Multirange(range)) = self.base().kind() {
+            return Some(range);
+        }
         PAIRS.iter().find(|pair| pair.1 == self.base()).map(|pair| pair.0)
+    }
+
+    /// If this is a multirange of the catalog, makes it the one that its range type leads to.
+    pub fn link_to_range(self) {
+        if let Some(&Kind::Multirange(Self::Defined(range))) = self.kind() {
+            *range.get().multirange.lock().unwrap_or_else(PoisonError::into_inner) = Some(self);
+        }
     }
 }
 

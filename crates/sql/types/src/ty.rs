@@ -363,7 +363,7 @@ impl Type {
         match self.base().kind() {
             None => self.base().definition().category,
             Some(Kind::Enum(_)) => Category::Enum,
-            Some(Kind::Range(_)) => Category::Range,
+            Some(Kind::Range(_) | Kind::Multirange(_)) => Category::Range,
             Some(_) => Category::Composite,
         }
     }

@@ -73,6 +73,9 @@ impl Printer<'_, '_> {
 
     pub(super) fn operator_name(&self, operator: &Function, written: &[&str]) -> Result<String> {
         let symbol = required(written.last())?;
+        if let Some(oid) = self.binder.pinned_operator(symbol, operator) {
+            return self.program_name(oid);
+        }
         Ok(match &*self.binder.names().member_prefix(operator.extension) {
             "" => symbol.to_string(),
             prefix => format!("OPERATOR({prefix}{symbol})"),
@@ -115,37 +118,40 @@ impl Printer<'_, '_> {
     }
 
     fn arguments(&mut self, call: &FuncCall, function: &Function) -> Result<Vec<Phrase>> {
-        let mut arguments = Vec::new();
-        for (position, node) in call.args().iter().enumerate() {
-            let Node::NamedArgExpr(named) = node else {
-                arguments.push(self.passed(node, function, position)?);
-                continue;
-            };
-            let name = required(named.name())?;
-            let position = function.parameter_names.iter().position(|known| *known == name);
-            let value = self.passed(named.arg(), function, required(position)?)?;
-            let text = format!("{} => {}", quote_identifier(name), value.text);
-            arguments.push(Phrase { text, ..value });
-        }
+        let mut nodes: Vec<_> = call.args().iter().collect();
         // The last arguments of a variadic function are an array, unless they may differ in type.
         let declared = function.declared();
         let last = declared.arguments.len().saturating_sub(1);
-        let is_packed = declared.variadic && declared.arguments[last] != Type::Any;
-        if is_packed && !call.func_variadic && arguments.len() > last {
-            let elements = arguments.split_off(last);
-            arguments.push(self.array_of(elements, parameter_type(function, last))?);
+        let is_packed =
+            declared.variadic && declared.arguments[last] != Type::Any && !call.func_variadic;
+        let packed = nodes.split_off(if is_packed { last.min(nodes.len()) } else { nodes.len() });
+        let arguments = nodes.into_iter().enumerate().map(|(at, it)| self.passed(it, function, at));
+        let mut arguments = arguments.collect::<Result<Vec<_>>>()?;
+        if !packed.is_empty() {
+            let ty = parameter_type(function, last);
+            let each = if function.routine.is_some() { required(ty.element())? } else { ty };
+            let elements = packed.iter().map(|&it| self.expression(it)).collect::<Result<_>>()?;
+            arguments.push(self.array_of(elements, each.uncollated())?);
         }
-        if let Some(array) = arguments.get_mut(last).filter(|_| is_packed || call.func_variadic) {
-            array.text.insert_str(0, "VARIADIC ");
+        if declared.variadic && call.func_variadic || !packed.is_empty() {
+            required(arguments.last_mut())?.text.insert_str(0, "VARIADIC ");
         }
         Ok(arguments)
     }
 
     fn passed(&mut self, node: Node<'_>, function: &Function, position: usize) -> Result<Phrase> {
+        if let Node::NamedArgExpr(named) = node {
+            let name = required(named.name())?;
+            let position = function.parameter_names.iter().position(|known| *known == name);
+            let value = self.passed(named.arg(), function, required(position)?)?;
+            return Ok(Phrase {
+                text: format!("{} => {}", quote_identifier(name), value.text),
+                ..value
+            });
+        }
+        let converts_any = function.name == RANGE_CONSTRUCTOR.name || function.is_hypothetical();
         match parameter_type(function.declared(), position) {
-            Type::Any if function.name != RANGE_CONSTRUCTOR.name && !function.is_hypothetical() => {
-                self.expression(node)
-            }
+            Type::Any if !converts_any => self.expression(node),
             _ => self.expression_as(node, parameter_type(function, position)),
         }
     }

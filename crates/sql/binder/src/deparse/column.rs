@@ -31,17 +31,10 @@ pub(super) struct Place {
 impl Printer<'_, '_> {
     pub(super) fn column_reference(&mut self, node: &ColumnRef) -> Result<Phrase> {
         let Some(reference) = self.notes.references.get(&Key::at(node)) else {
-            // It is no column, but what a domain's constraint tests, or a routine's parameter.
-            let (qualifiers, name) = reference_parts(node)?;
-            let named = |wanted: &str| self.parameter(|_, name| name == wanted);
-            let text = match (&self.binder.domain_value, required(name)?) {
-                (Some(_), _) => "VALUE".to_owned(),
-                (_, field) if let Some(row) = qualifiers.last().and_then(|it| named(it)) => {
-                    format!("({row}).{}", quote_identifier(field))
-                }
-                (_, name) => required(named(name))?,
+            return match self.binder.domain_value {
+                Some(_) => self.phrase(Node::ColumnRef(node), "VALUE".to_owned(), Form::Closed),
+                None => self.named_parameter(node),
             };
-            return self.phrase(Node::ColumnRef(node), text, Form::Closed);
         };
         match &reference.column {
             Some((_, column)) => self.column(reference, column, false),
@@ -70,13 +63,27 @@ impl Printer<'_, '_> {
         }
     }
 
-    /// One of the routine that is being printed. Among tables, its name gets the routine's.
-    pub(super) fn parameter(&self, wanted: impl Fn(usize, &str) -> bool) -> Option<String> {
+    /// An input of the routine that is being printed. Among tables, its name gets the routine's.
+    pub(super) fn parameter(&self, wanted: impl Fn(usize, &str) -> bool) -> Option<Phrase> {
         let routine = self.routine.as_ref()?;
-        let (_, parameter) = routine.inputs().enumerate().find(|(at, it)| wanted(*at, &it.name))?;
-        let parts = [&*routine.name, &parameter.name];
+        let (number, it) = (1..).zip(routine.inputs()).find(|(at, it)| wanted(*at, &it.name))?;
         let is_alone = self.levels.iter().all(|level| level.count == 0);
-        (!parameter.name.is_empty()).then(|| quoted_name(&parts[usize::from(is_alone)..]))
+        let text = match &*it.name {
+            "" => format!("${number}"),
+            name => quoted_name(&[&*routine.name, name][usize::from(is_alone)..]),
+        };
+        Some(Phrase::new(text, Form::Closed, (it.ty, Typmod::NONE)))
+    }
+
+    /// The whole of one, or a field.
+    fn named_parameter(&self, node: &ColumnRef) -> Result<Phrase> {
+        let (qualifiers, last) = reference_parts(node)?;
+        let named = |wanted: &str| self.parameter(|_, name| name == wanted);
+        match (qualifiers.last().and_then(|it| named(it)).filter(|it| it.ty.is_composite()), last) {
+            (Some(row), Some(name)) => field(row, name),
+            (Some(row), None) => Ok(row),
+            (None, name) => required(name.and_then(named)),
+        }
     }
 
     fn column(&mut self, reference: &Reference, of: &OutputColumn, insist: bool) -> Result<Phrase> {
@@ -158,17 +165,22 @@ impl Printer<'_, '_> {
                     None => vec![Target::Expression(node)],
                 })
             }
-            Node::A_Indirection(path) if is_star(path.indirection().iter().next_back()) => {
-                let mut steps: Vec<_> = path.indirection().iter().collect();
-                steps.pop();
-                let row = self.expression(path.arg()).and_then(|it| self.follow(it, &steps))?;
-                let fields = required(Shape::of(row.ty, row.typmod))?.fields().iter();
-                Ok(fields
-                    .map(|(_, it)| Target::Field(path.arg(), steps.clone(), &it.name))
-                    .collect())
+            Node::ColumnRef(row) if is_star(row.fields().iter().next_back()) => {
+                self.fields(node, Vec::new())
             }
+            Node::A_Indirection(path) if is_star(path.indirection().iter().next_back()) => self
+                .fields(
+                    path.arg(),
+                    path.indirection().iter().take(path.indirection().len() - 1).collect(),
+                ),
             _ => Ok(vec![Target::Expression(node)]),
         }
+    }
+
+    fn fields<'t>(&mut self, value: Node<'t>, steps: Vec<Node<'t>>) -> Result<Vec<Target<'t>>> {
+        let row = self.expression(value).and_then(|it| self.follow(it, &steps))?;
+        let fields = required(Shape::of(row.ty, row.typmod))?.fields().iter();
+        Ok(fields.map(|(_, it)| Target::Field(value, steps.clone(), &it.name)).collect())
     }
 
     pub(super) fn all_columns(&self, item: Node<'_>) -> Result<Vec<Target<'static>>> {

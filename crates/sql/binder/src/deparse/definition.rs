@@ -7,7 +7,7 @@ use crate::binder::Binder;
 use crate::error::required;
 use crate::query::{Clause, Range};
 use crate::stored::{Pins, under_pinned_names, view_query};
-use crate::{Environment, Expr, ExprKind, Parsed, Syntax, parse};
+use crate::{Environment, Expr, ExprKind, Parsed, Syntax, Variables, parse};
 use std::sync::Arc;
 use unlatch_catalog::{NodeTree, Relation, Routine, Rule, StoredSql, Table, TreeOf};
 use unlatch_functions::{Definition, RoutinePart, Style};
@@ -127,7 +127,7 @@ impl<'e> Writer<'e> {
                 binder.expression(parsed.target()?.val()).map(drop)
             })
         };
-        self.replay(sql, bind, |printer, parsed| {
+        self.replay(sql, None, bind, |printer, parsed| {
             printer.in_level(|printer| {
                 let level = printer.level()?;
                 level.count = if let Over::Change(_) = over { 2 } else { 1 };
@@ -148,13 +148,17 @@ impl<'e> Writer<'e> {
     pub fn replay<T>(
         &mut self,
         sql: &Arc<StoredSql>,
+        variables: Option<&dyn Variables>,
         bind: impl FnOnce(&mut Binder<'_>, &Parsed<'_>) -> Result<()>,
         print: impl FnOnce(&mut Printer<'_, '_>, &Parsed<'_>) -> Result<T>,
     ) -> Result<T> {
         let (parsed, style) = (parse(&sql.text)?, self.style);
-        let printed = self.binder.within(&sql.text, Pins::Replaying(sql.clone()), |binder| {
-            binder.deparse(style, |it| bind(it, &parsed), |it| print(it, &parsed))
-        });
+        let printed = self.binder.within_routine(
+            &sql.text,
+            Pins::Replaying(sql.clone()),
+            variables,
+            |binder| binder.deparse(style, |it| bind(it, &parsed), |it| print(it, &parsed)),
+        );
         Ok(printed?.0)
     }
 
@@ -186,6 +190,7 @@ impl<'e> Writer<'e> {
         let names: Vec<_> = view.columns.iter().map(|column| column.name.clone()).collect();
         let text = self.replay(
             sql,
+            None,
             |binder, parsed| binder.select(view_query(parsed.node(0)?)?).map(drop),
             |it, parsed| it.select(view_query(parsed.node(0)?)?, Names::OfView(&names), None),
         );

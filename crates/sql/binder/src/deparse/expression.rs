@@ -19,10 +19,7 @@ impl Printer<'_, '_> {
         match node {
             Node::A_Const(constant) => self.literal(constant),
             Node::ColumnRef(column) => self.column_reference(column),
-            Node::ParamRef(used) => {
-                let name = self.parameter(|at, _| at + 1 == used.number as usize);
-                self.phrase(node, name.unwrap_or_else(|| format!("${}", used.number)), Form::Closed)
-            }
+            Node::ParamRef(used) => required(self.parameter(|at, _| at == used.number as usize)),
             Node::TypeCast(cast) => self.written_cast(cast),
             Node::A_Expr(operation) => self.operation(operation),
             Node::FuncCall(call) => self.call(call),

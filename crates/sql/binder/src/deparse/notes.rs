@@ -32,7 +32,7 @@ impl Key {
         }
         address! {
             A_ArrayExpr A_Expr A_Indirection CaseExpr CoalesceExpr ColumnRef FuncCall MinMaxExpr
-            ParamRef RowExpr SQLValueFunction SubLink TypeCast
+            RowExpr SQLValueFunction SubLink TypeCast
             JsonArrayAgg JsonArrayConstructor JsonArrayQueryConstructor JsonFuncExpr JsonObjectAgg
             JsonObjectConstructor JsonParseExpr JsonScalarExpr JsonSerializeExpr
             JoinExpr JsonTable RangeFunction RangeSubselect RangeVar

@@ -6,7 +6,7 @@ use super::query::Names;
 use super::table::table_name;
 use super::{Printer, name_list, quoted_name};
 use crate::error::required;
-use crate::{Parsed, quote_identifier};
+use crate::{Arguments, Parsed, quote_identifier};
 use std::sync::Arc;
 use unlatch_catalog::{
     Callee, Operation, Parameter, ParameterMode, PathSetting, Routine, RoutineBody, StoredSql,
@@ -164,8 +164,10 @@ fn body_text<T>(
     sql: &Arc<StoredSql>,
     print: impl FnOnce(&mut Printer<'_, '_>, &Parsed<'_>) -> Result<T>,
 ) -> Result<T> {
+    let types: Vec<_> = routine.parameters.iter().map(|it| it.ty).collect();
     writer.replay(
         sql,
+        Some(&Arguments { routine, types: &types, stored: None }),
         |binder, parsed| binder.any_statement(parsed.node(0)?).map(drop),
         |printer, parsed| {
             printer.routine = Some(routine.clone());

@@ -82,6 +82,7 @@ pub(super) fn statistics(
     let table = required(writer.table(definition.table))?;
     let columns = table.positions_of(&definition.columns).into_iter().map(|at| (at, None));
     let mut parts = Vec::new();
+    writer.style.is_pretty = true;
     for (position, expression) in
         columns.chain(definition.expressions.iter().map(|it| (0, Some(it))))
     {

@@ -10,7 +10,9 @@ use pg_raw_parse::Node;
 use pg_raw_parse::list::NodeList;
 use pg_raw_parse::nodes::{FuncCall, SQLValueFunction};
 use pg_raw_parse::raw::SQLValueFunctionOp::*;
-use unlatch_functions::{Body, Function, RANGE_CONSTRUCTOR, functions_named};
+use unlatch_functions::{
+    Body, Function, MULTIRANGE_CONSTRUCTORS, RANGE_CONSTRUCTOR, functions_named,
+};
 use unlatch_types::{OwnedDatum, Result, SqlError, SqlState, Type, Typmod};
 
 const MAX_ARGUMENTS: usize = 100;
@@ -37,6 +39,15 @@ impl Binder<'_> {
                     let constructor =
                         RANGE_CONSTRUCTOR.instance(&[subtype, subtype, Type::Text], range);
                     choose(&name, &[constructor], &arguments, notation)?
+                }
+                Ok(multirange)
+                    if let Some(range) = multirange.range()
+                        && arguments
+                            .iter()
+                            .all(|it| [range, Type::Unknown].contains(&it.ty.base())) =>
+                {
+                    let constructor = &MULTIRANGE_CONSTRUCTORS[arguments.len().min(1)];
+                    constructor.instance(&vec![range; arguments.len()], multirange)
                 }
                 // `text(x)` is another spelling of `x::text`, except for a row.
                 Ok(ty)

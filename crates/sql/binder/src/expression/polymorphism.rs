@@ -85,7 +85,5 @@ impl Substitution {
 }
 
 fn multirange(range: Type) -> Result<Type> {
-    range
-        .multirange()
-        .ok_or_else(|| SqlError::unsupported("a multirange of a user-defined range type"))
+    crate::error::required(range.multirange())
 }

@@ -179,6 +179,12 @@ impl Binder<'_> {
         }
     }
 
+    /// The operator of the catalog that a stored text means by a symbol, if `function` is its.
+    pub(crate) fn pinned_operator(&self, symbol: &str, function: &Function) -> Option<Oid> {
+        let is_meant = |program: &&Program| matches!(program, Program::Operator(it) if it.name == symbol && it.function == callee_of(function));
+        self.pinned_programs(ANYWHERE)?.find(is_meant).map(Program::oid)
+    }
+
     /// Notes which operator of the catalog was chosen, if one was.
     pub(super) fn pin_operator(&mut self, name: &[&str], function: &Function) -> Result<()> {
         if !matches!(self.pins, Pins::Recording(_)) {

@@ -16,6 +16,8 @@ pub struct TypeChange {
 pub enum TypeVerb {
     /// The edits give a domain its default and its constraints.
     Create(Kind, Vec<TypeEdit>),
+    /// With the name of its multirange type, if that is stated.
+    CreateRange(Kind, Option<RelationName>),
     Alter(Vec<TypeEdit>),
     Drop {
         if_exists: bool,
@@ -72,7 +74,7 @@ pub enum TypeEdit {
 impl TypeChange {
     pub fn tag(&self) -> &'static str {
         let tags = match self.verb {
-            TypeVerb::Create(..) => ["CREATE TYPE", "CREATE DOMAIN"],
+            TypeVerb::Create(..) | TypeVerb::CreateRange(..) => ["CREATE TYPE", "CREATE DOMAIN"],
             TypeVerb::Alter(_) => ["ALTER TYPE", "ALTER DOMAIN"],
             TypeVerb::Drop { .. } => ["DROP TYPE", "DROP DOMAIN"],
         };

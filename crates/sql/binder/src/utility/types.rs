@@ -25,7 +25,7 @@ impl Binder<'_> {
                 (false, self.type_name(it.type_name())?, create(labels(it.vals())?))
             }
             Node::CreateRangeStmt(it) => {
-                (false, self.type_name(it.type_name())?, create(self.range_kind(it)?))
+                (false, self.type_name(it.type_name())?, self.create_range(it)?)
             }
             Node::CreateDomainStmt(it) => {
                 (true, self.type_name(it.domainname())?, self.create_domain(it)?)
@@ -147,12 +147,16 @@ impl Binder<'_> {
         Ok(cascading(edit, command.behavior))
     }
 
-    fn range_kind(&mut self, statement: &CreateRangeStmt) -> Result<Kind> {
-        let (mut subtype, mut collation) = (None, None);
+    fn create_range(&mut self, statement: &CreateRangeStmt) -> Result<TypeVerb> {
+        let (mut subtype, mut collation, mut multirange) = (None, None, None);
         for option in statement.params() {
             match (required(option.defname())?, option.arg()) {
                 ("subtype", Node::TypeName(name)) => subtype = Some(resolve_type(self, name)?.0),
                 ("collation", Node::TypeName(name)) => collation = Some(name.names()),
+                ("multirange_type_name", Node::TypeName(name)) => {
+                    let parts = name.names().iter().map(|part| required(part.sval()));
+                    multirange = Some(self.qualified_name(&parts.collect::<Result<Vec<_>>>()?)?);
+                }
                 // It only tunes a kind of index that there is not.
                 ("subtype_diff", _) => {}
                 (
@@ -187,7 +191,8 @@ impl Binder<'_> {
             );
             return Err(SqlError::new(SqlState::UNDEFINED_OBJECT, message));
         }
-        Ok(Kind::Range(collation.map_or(Ok(subtype), |name| collate(self.names(), subtype, name))?))
+        let subtype = collation.map_or(Ok(subtype), |name| collate(self.names(), subtype, name))?;
+        Ok(TypeVerb::CreateRange(Kind::Range(subtype), multirange))
     }
 
     fn create_domain(&mut self, statement: &CreateDomainStmt) -> Result<TypeVerb> {

@@ -9,11 +9,14 @@ use crate::{Host, naming, schema, typed_table};
 use unlatch_binder::{NewRelation, RelationName, TypeChange, TypeEdit, TypeVerb};
 use unlatch_catalog::{Change, Object, Part, Persistence, UserType};
 use unlatch_engine::LockMode;
-use unlatch_types::{DefinedType, Kind, Oid, Result, SqlError, SqlState, Type};
+use unlatch_types::{DefinedType, Kind, Oid, Result, SqlError, SqlState, Type, truncate_name};
 
 pub(crate) fn execute(host: &mut dyn Host, change: &TypeChange) -> Result<()> {
     let (mut object, edits) = match &change.verb {
         TypeVerb::Create(kind, edits) => (create(host, &change.names[0], kind)?, edits),
+        TypeVerb::CreateRange(kind, multirange) => {
+            return create_range(host, &change.names[0], kind, multirange.clone());
+        }
         TypeVerb::Alter(edits) => {
             // Those who use the old labels need not wait: each keeps its rank.
             let adds_label =
@@ -84,6 +87,25 @@ fn create(host: &mut dyn Host, name: &RelationName, kind: &Kind) -> Result<UserT
         default: base.and_then(|base| base.default.clone()),
         ..UserType::new(definition)
     })
+}
+
+/// A multirange type comes with it, and goes with it.
+fn create_range(
+    host: &mut dyn Host,
+    name: &RelationName,
+    kind: &Kind,
+    multirange: Option<RelationName>,
+) -> Result<()> {
+    let range = create(host, name, kind)?;
+    let usual = match name.name.contains("range") {
+        true => name.name.replacen("range", "multirange", 1),
+        false => format!("{}_multirange", name.name),
+    };
+    let usual = RelationName { schema: name.schema.clone(), name: truncate_name(&usual).into() };
+    let kind = Kind::Multirange(range.ty());
+    put(host, range)?;
+    let multirange = create(host, &multirange.unwrap_or(usual), &kind)?;
+    put(host, multirange)
 }
 
 /// Fails if a type has this name. A table's name is its row type's too.
@@ -214,7 +236,10 @@ fn drop_named(
             LockMode::AccessExclusive,
             &crate::access::may_drop,
         ) {
-            Ok(ty) if host.catalog().user_type(ty.oid()).is_some() => {
+            Ok(ty)
+                if host.catalog().user_type(ty.oid()).is_some()
+                    && !matches!(ty.kind(), Some(Kind::Multirange(_))) =>
+            {
                 targets.push(Object::whole(ty.oid()))
             }
             Ok(ty) => {

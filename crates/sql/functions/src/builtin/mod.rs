@@ -49,6 +49,7 @@ pub use datetime::template::read_datetime;
 pub use datetime::widening::Widening;
 pub use json::population::populate;
 pub(crate) use json::{AssignPath, ExtractPath, standard as sql_json};
+pub use multirange::MULTIRANGE_CONSTRUCTORS;
 pub use random::Random;
 pub use range::RANGE_CONSTRUCTOR;
 pub use schema::NEXT_IDENTITY;

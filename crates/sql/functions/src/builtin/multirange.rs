@@ -2,7 +2,7 @@
 //! look only at the outermost bounds.
 
 use super::array::Elements;
-use super::range::holds_value;
+use super::range::{RANGE_CONSTRUCTOR, holds_value};
 use crate::CastContext::Explicit;
 use crate::declare::{Declaration, RowFunction, Topic, cast, function, operator};
 use crate::value::*;
@@ -55,6 +55,15 @@ pub(super) const CONSTRUCTORS: Topic = constructors! {
     "tsmultirange" TsMultirange TsRange;
     "tstzmultirange" TsTzMultirange TsTzRange;
 };
+
+/// For those of the catalog, without ranges and with some. A call is of an instance.
+pub static MULTIRANGE_CONSTRUCTORS: [Function; 2] = [
+    Function { name: RANGE_CONSTRUCTOR.name, ..Function::scalar::<Union, 0>(&[], Type::Any) },
+    Function {
+        name: RANGE_CONSTRUCTOR.name,
+        ..Function::variadic::<Union>(&[Type::Any], Type::Any)
+    },
+];
 
 pub(super) const TOPIC: Topic = &[
     tests!(AnyMultirange AnyMultirange),

@@ -7,7 +7,7 @@ use super::{Codec, trim_blanks};
 use crate::{Array, Bump, Datum, Environment, Multirange, Range, Result, Type};
 
 /// With the type of its ranges.
-pub(crate) struct Multiranged(Type);
+pub(crate) struct Multiranged(pub Type);
 
 pub(crate) const Int4Ranges: Multiranged = Multiranged(Type::Int4Range);
 pub(crate) const Int8Ranges: Multiranged = Multiranged(Type::Int8Range);
