@@ -490,8 +490,11 @@ fn as_pinned(table: &Table, range: &RangeVar, pinned: &[(i16, String)]) -> Resul
 fn fix_system_columns(expr: &mut Expr, table: &Table, purpose: Purpose<'_>) -> Result<()> {
     let takes_oid = matches!(purpose, Purpose::Check(_) | Purpose::Generated(..));
     let mut refused = None;
-    expr.walk_mut(0, &mut |expr, _| {
-        let ExprKind::Column { index, .. } = expr.kind else { return };
+    expr.walk_mut(0, &mut |expr, level| {
+        let index = match expr.kind {
+            ExprKind::Column { depth, index } if depth == level => index,
+            _ => return,
+        };
         match index.checked_sub(table.own_columns().len()).map(|at| SystemColumn::ALL[at]) {
             Some(SystemColumn::TableOid) if takes_oid => {
                 expr.kind = ExprKind::Constant(OwnedDatum::Int(table.oid.0.into()));

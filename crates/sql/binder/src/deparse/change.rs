@@ -7,7 +7,7 @@ use super::query::Names;
 use super::{Printer, STEP};
 use crate::error::{malformed, required};
 use crate::query::Range;
-use crate::{OutputColumn, quote_identifier};
+use crate::quote_identifier;
 use pg_raw_parse::Node;
 use pg_raw_parse::list::NodeList;
 use pg_raw_parse::nodes::{
@@ -206,11 +206,7 @@ impl Printer<'_, '_> {
         let (places, rows) = match insert.select_stmt() {
             Node::SelectStmt(query) if let Ok(columns) = self.output_note(query) => {
                 let places = self.filled(subject, insert.cols(), columns.len())?;
-                let types = columns.iter().zip(&places);
-                let types =
-                    types.map(|(it, place)| OutputColumn { ty: place.ty.base(), ..it.clone() });
-                let query = self.select(query, Names::Unseen, Some(&types.collect::<Vec<_>>()))?;
-                (places, query)
+                (places, self.select(query, Names::Unseen, Some(columns))?)
             }
             Node::SelectStmt(query) => {
                 let first =

@@ -52,7 +52,7 @@ impl<'n> Printer<'n, '_> {
         printed
     }
 
-    /// `types` are those of the set operation that it is a side of.
+    /// `types` are those that its untyped literals get, unless that is text.
     pub(super) fn select(
         &mut self,
         query: &SelectStmt,

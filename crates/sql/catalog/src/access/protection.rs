@@ -192,13 +192,17 @@ impl Catalog {
     }
 
     /// The object whose owner is this one's too: the table of an index, a policy, a trigger
-    /// or a row type, and the element type of an array type. Otherwise the object itself.
+    /// or a row type, the element type of an array type, and the range of a multirange.
+    /// Otherwise the object itself.
     pub fn principal(&self, oid: Oid) -> Oid {
         match (self.relation(oid), self.policy(oid)) {
             (Some(relation), _) => relation.table().oid,
             (_, Some(policy)) => policy.table,
             _ if let Some(trigger) = self.trigger(oid) => trigger.table,
-            _ => crate::owner(oid),
+            _ => self
+                .user_type(crate::owner(oid))
+                .and_then(|it| it.ty().range().filter(|_| it.ty().domain().is_none()))
+                .map_or(crate::owner(oid), |range| range.oid()),
         }
     }
 
