@@ -13,8 +13,11 @@ POSTGRESQL := $(if $(PG18),,$(TOOLS)/postgresql/bin/pgbench)
 
 RELEASE := $(or $(CARGO_TARGET_DIR),target)/release/unlatch
 PYTHON := $(TOOLS)/python/bin/python
+# What the applications in tests/clients need. Each file is as new as the lock file it came from.
+CLIENT_PYTHON := $(TOOLS)/clients-python
+CLIENTS := $(CLIENT_PYTHON)/installed
 
-.PHONY: build run test bench cost endurance soak differential mutants census lint record facts tools compilers
+.PHONY: build run test clients bench cost endurance soak differential mutants census lint record facts tools compilers
 
 build: compilers $(LIBCLANG)
 	cargo build --release --locked
@@ -26,9 +29,12 @@ run: build
 # These turn on observed atomics, so they are built apart from the server.
 OBSERVERS := unlatch-simulator unlatch-models unlatch-census
 
-test: lint $(POSTGRESQL)
+test: lint $(POSTGRESQL) $(CLIENTS)
 	cargo test --workspace --locked $(addprefix --exclude ,$(OBSERVERS))
 	cargo test --locked $(addprefix --package ,$(OBSERVERS))
+
+clients: compilers $(LIBCLANG) $(POSTGRESQL) $(CLIENTS)
+	cargo test --package unlatch --test server clients::
 
 # The fuzzers at length, 500 real kills, then 100,000 simulated crashes in five processes, with seeds from SEED.
 SEED ?= 0
@@ -51,10 +57,11 @@ bench: build $(POSTGRESQL) $(PYTHON)
 cost endurance: build $(POSTGRESQL) $(PYTHON)
 	$(PYTHON) bench/$@.py --unlatch $(RELEASE) $(ARGS)
 
-lint: compilers $(LIBCLANG) $(PYTHON)
-	$(PYTHON) -m ruff format --quiet --no-cache --check bench
-	$(PYTHON) -m ruff check --quiet --no-cache bench
+lint: compilers $(LIBCLANG) $(PYTHON) $(CLIENT_PYTHON)/installed
+	$(PYTHON) -m ruff format --quiet --no-cache --check bench tests
+	$(PYTHON) -m ruff check --quiet --no-cache bench tests
 	$(PYTHON) -m mypy --strict --cache-dir target/mypy bench
+	$(CLIENT_PYTHON)/bin/mypy --strict --cache-dir target/mypy-clients tests/clients/python
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 
@@ -74,7 +81,7 @@ record: $(POSTGRESQL)
 facts: $(POSTGRESQL)
 	cargo run --quiet --package unlatch-harness --bin facts
 
-tools: compilers $(LIBCLANG) $(POSTGRESQL) $(PYTHON)
+tools: compilers $(LIBCLANG) $(POSTGRESQL) $(PYTHON) $(CLIENTS)
 
 compilers:
 	@command -v cargo >/dev/null || { echo "Rust is missing: install it from https://rustup.rs"; exit 1; }
@@ -96,6 +103,12 @@ $(TOOLS)/postgresql/bin/pgbench: | $(MICROMAMBA)
 $(PYTHON): | $(MICROMAMBA)
 	@echo "Fetching Python, which runs and lints the benchmarks, into $(TOOLS)/python"
 	$(INSTALL) "$(CURDIR)/$(TOOLS)/python" python=3.12 matplotlib-base tqdm types-tqdm mypy ruff
+
+$(CLIENT_PYTHON)/installed: tests/clients/python/requirements.txt | $(PYTHON)
+	@echo "Fetching Python's drivers and ORMs from PyPI into $(@D)"
+	$(PYTHON) -m venv --without-pip $(@D)
+	$(PYTHON) -m pip --python $(@D)/bin/python install --quiet --no-compile --requirement $<
+	touch $@
 
 $(TOOLS)/micromamba:
 	@echo "Fetching micromamba, which installs conda-forge's packages, into $(TOOLS)"

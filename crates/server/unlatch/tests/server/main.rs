@@ -2,6 +2,7 @@
 
 mod catalogs;
 mod check;
+mod clients;
 mod command_line;
 mod concurrency;
 mod differential;
