@@ -252,7 +252,7 @@ types! {
     Uuid        = 2950 "uuid"        "uuid"                        16 User     Variable Bytewise UniqueId;
     PgLsn       = 3220 "pg_lsn"      "pg_lsn"                      8  User     I64      Unsigned LogPosition;
     Jsonb       = 3802 "jsonb"       "jsonb"                       -1 User     Variable Document ParsedJson;
-    Jsonpath    = 4072 "jsonpath"    "jsonpath"                    -1 User     Variable Bytewise PathText;
+    Jsonpath    = 4072 "jsonpath"    "jsonpath"                    -1 User     Variable Keyed    PathText;
     TsVector    = 3614 "tsvector"    "tsvector"                    -1 User     Variable Keyed    Lexemes;
     TsQuery     = 3615 "tsquery"     "tsquery"                     -1 User     Variable Keyed    TextQuery;
     Regconfig   = 3734 "regconfig"   "regconfig"                   4  Numeric  U32      Signed   Regconfig;

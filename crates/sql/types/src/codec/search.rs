@@ -169,4 +169,8 @@ impl Codec for PathText {
         out.push(PATH_VERSION);
         self.write_text(value, &DefaultEnvironment, out);
     }
+
+    fn sort_key(&self, value: Datum<'_>) -> Vec<u8> {
+        Path::texts(value).0.to_vec()
+    }
 }
