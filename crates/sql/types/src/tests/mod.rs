@@ -14,7 +14,7 @@ fn column_types() -> Vec<Type> {
     let scalars = Type::ALL
         .iter()
         .copied()
-        .filter(|&ty| ty.is_ordered() && ![Type::Record, Type::AclItem].contains(&ty));
+        .filter(|&ty| ty.is_ordered() && !ty.is_pseudo() && ![Type::AclItem].contains(&ty));
     let arrays = [Type::Int2, Type::Text, Type::Numeric, Type::NumRange].map(Type::array_or_self);
     let fields = [Type::Int4, Type::Text, arrays[1]].map(|ty| Field::new("f", ty, Typmod::NONE));
     let kind = Kind::Composite(Fields::new(fields.into()));
@@ -69,9 +69,7 @@ fn random_value<'a>(rng: &mut Rng, ty: Type, arena: &'a Bump) -> Datum<'a> {
         Type::Int2 => Datum::Int(signed(16)),
         Type::Int4 => Datum::Int(signed(32)),
         Type::Int8 | Type::Xid8 | Type::PgLsn => Datum::Int(signed(64)),
-        Type::Oid | Type::Xid | Type::Regclass | Type::Regnamespace | Type::Regrole => {
-            Datum::Int((signed(32) as u32).into())
-        }
+        Type::Oid | Type::Xid | Type::Cid => Datum::Int((signed(32) as u32).into()),
         Type::Regtype => rng.choice([Type::Int4, Type::Char, Type::Bpchar]).unwrap().oid().into(),
         Type::Regconfig => parse(ty, rng.choice(["simple", "english"]).unwrap(), arena),
         Type::Regdictionary => parse(ty, rng.choice(["simple", "dutch_stem"]).unwrap(), arena),
@@ -85,6 +83,14 @@ fn random_value<'a>(rng: &mut Rng, ty: Type, arena: &'a Bump) -> Datum<'a> {
                 _ => format!("a{one}=>b{other}, c=>NULL"),
             };
             parse(ty, &text, arena)
+        }
+        _ if ty.names_catalog_object() => Datum::Int((signed(32) as u32).into()),
+        Type::Macaddr => parse(ty, &format!("{:012x}", rng.u64(..1 << 48)), arena),
+        Type::Macaddr8 => parse(ty, &format!("{:016x}", rng.u64(..)), arena),
+        Type::Int2Vector | Type::OidVector => parse(ty, &format!("{} 7", rng.u8(..3)), arena),
+        _ if let Some(range) = ty.range().filter(|&range| range != ty) => {
+            let only = range.to_text(random_value(rng, range, arena), &DefaultEnvironment);
+            parse(ty, &format!("{{{only}}}"), arena)
         }
         Type::Tid => Datum::Int(signed(48) & ((1 << 48) - 1)),
         Type::Jsonb => parse(ty, &document(rng, 2), arena),
