@@ -25,8 +25,9 @@ pub(crate) struct Binder<'a> {
     pub scopes: Vec<Scope>,
     pub destination: Option<crate::Destination>,
     pub with: With,
-    /// The names that may be used as whole rows of an outer join's optional side.
-    pub whole_rows: HashSet<String>,
+    /// In a statement with an outer join: each name that may be a range's, and the attributes that
+    /// are asked of it. The empty one stands for its whole row.
+    pub attributes: HashMap<String, HashSet<String>>,
     pub dependencies: Vec<Dependency>,
     pub depends_on_connection: bool,
     pub pins: Pins,
@@ -81,7 +82,7 @@ impl<'a> Binder<'a> {
             nesting: 0,
             deepest: 0,
             with: With::default(),
-            whole_rows: HashSet::new(),
+            attributes: HashMap::new(),
             repeated_nodes: 0,
         }
     }

@@ -72,22 +72,8 @@ impl Binder<'_> {
                 }
             },
         };
-        self.depend_on_member(function)?;
-        let (function, arguments) = if function.routine.is_none() {
-            check_form(function, call)?;
-            (function, self.arguments_for(function, in_order(function, arguments, notation)?)?)
-        } else if self.routine_of(function)?.is_procedure {
-            return Err(SqlError::new(
-                SqlState::WRONG_OBJECT_TYPE,
-                format!("{function:?} is a procedure"),
-            )
-            .with_hint("To call a procedure, use CALL."));
-        } else {
-            self.check_execute(function)?;
-            let (function, arguments) =
-                self.routine_call(function, arguments, notation, location)?;
-            check_form(function, call).map(|()| (function, arguments))?
-        };
+        let (function, arguments) = self.checked_call(function, arguments, notation, location)?;
+        check_form(function, call)?;
         self.note_function(call, function);
         match (function.body, call.over()) {
             (_, Some(over)) => self.window_call(&call.into(), over, function, arguments),
@@ -95,6 +81,45 @@ impl Binder<'_> {
             (Body::SetReturning(_), None) => self.set_call(function, arguments),
             _ => Ok(Expr::call(function, arguments, function.result)),
         }
+    }
+
+    /// The call of a scalar function that is written as a field of its argument, if there is one.
+    pub(crate) fn call_on_row(
+        &mut self,
+        name: &str,
+        row: Expr,
+        location: Location,
+    ) -> Result<Option<Expr>> {
+        let (arguments, notation) = (vec![row], Notation::default());
+        let chosen = self.choose_called(&[name], location, &arguments, notation).ok();
+        let Some(function) = chosen.filter(|it| matches!(it.body, Body::Scalar(_))) else {
+            return Ok(None);
+        };
+        let (function, arguments) = self.checked_call(function, arguments, notation, location)?;
+        Ok(Some(Expr::call(function, arguments, function.result).located(location)))
+    }
+
+    /// Checks that a chosen function may be called, and gives it the arguments that it takes.
+    fn checked_call(
+        &mut self,
+        function: &'static Function,
+        arguments: Vec<Expr>,
+        notation: Notation<'_>,
+        location: Location,
+    ) -> Result<(&'static Function, Vec<Expr>)> {
+        self.depend_on_member(function)?;
+        if function.routine.is_none() {
+            return Ok((
+                function,
+                self.arguments_for(function, in_order(function, arguments, notation)?)?,
+            ));
+        } else if self.routine_of(function)?.is_procedure {
+            let error =
+                SqlError::new(SqlState::WRONG_OBJECT_TYPE, format!("{function:?} is a procedure"));
+            return Err(error.with_hint("To call a procedure, use CALL."));
+        }
+        self.check_execute(function)?;
+        self.routine_call(function, arguments, notation, location)
     }
 
     /// The function that a name at some location means, for these arguments.

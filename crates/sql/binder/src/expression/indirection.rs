@@ -10,7 +10,7 @@ use pg_raw_parse::nodes::{A_Indices, A_Indirection};
 use unlatch_catalog::Column;
 use unlatch_functions::{CastContext, Construct};
 use unlatch_types::{
-    MAX_DIMENSIONS, Result, SqlError, SqlState, Type, Typmod, too_many_dimensions,
+    MAX_DIMENSIONS, Result, Shape, SqlError, SqlState, Type, Typmod, too_many_dimensions,
 };
 
 /// Consecutive subscripts. If one is a slice, they all are, and each has two bounds.
@@ -66,7 +66,12 @@ impl Binder<'_> {
             Some(Node::A_Indices(_)) => self.subscripts(&value, &mut steps)?.read(value)?,
             Some(step) => {
                 steps = &steps[1..];
-                self.select_field(value, step.as_str().ok_or_else(misplaced_star)?)?
+                let (name, location) = (step.as_str().ok_or_else(misplaced_star)?, value.location);
+                let has_field = Shape::of(value.ty, value.typmod)
+                    .is_some_and(|it| it.fields().find(name).is_some());
+                let call =
+                    if has_field { None } else { self.call_on_row(name, value.clone(), location)? };
+                call.map_or_else(|| self.select_field(value, name), Ok)?
             }
         };
         self.nested(|binder| binder.follow(part, steps))

@@ -3,6 +3,7 @@
 use super::modify::result_targets;
 use super::range::Range;
 use super::scope::Clause;
+use super::select::own_columns;
 use crate::binder::Binder;
 use crate::error::{At, required, syntax_error};
 use crate::{Expr, Join, JoinKind, Location, MatchKind, Merge, MergeAction, MergeClause};

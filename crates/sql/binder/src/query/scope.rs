@@ -288,6 +288,9 @@ impl Binder<'_> {
         if let Some(row) = self.whole_row_reference(reference).at(location)? {
             return Ok((row, None));
         }
+        if let Some(call) = self.attribute_call(reference)? {
+            return Ok((call, None));
+        }
         if matches!(self.pins, crate::stored::Pins::Recording(_)) {
             let (_, range, index) = self.find_column(reference).at(location)?;
             self.pin_columns([range.columns[index].origin]);

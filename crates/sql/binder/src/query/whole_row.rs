@@ -38,11 +38,15 @@ impl Binder<'_> {
         SqlError::check_stack()?;
         match node {
             Node::ColumnRef(reference) => {
-                let name = match reference_parts(reference)? {
-                    (qualifiers, None) => qualifiers.last().copied(),
-                    (qualifiers, name) => name.filter(|_| qualifiers.is_empty()),
-                };
-                self.whole_rows.extend(name.map(str::to_owned));
+                let (qualifiers, last) = reference_parts(reference)?;
+                let (range, attribute) =
+                    qualifiers.last().map_or((last, None), |&range| (Some(range), last));
+                if let Some(range) = range {
+                    self.attributes
+                        .entry(range.to_owned())
+                        .or_default()
+                        .insert(attribute.unwrap_or_default().to_owned());
+                }
                 return Ok(());
             }
             // There `name.*` stands for the columns.
@@ -64,8 +68,11 @@ impl Binder<'_> {
     /// Marks the item of FROM that was bound last, if its whole row may need that.
     pub(super) fn marked_if_needed(&mut self, source: Source) -> Result<Source> {
         let scope = required(self.scopes.last())?;
-        let name = scope.ranges.last().and_then(|range| range.name.as_ref());
-        if scope.is_optional && name.is_some_and(|name| self.whole_rows.contains(name)) {
+        let range = required(scope.ranges.last())?;
+        let mut asked = range.name.iter().filter_map(|name| self.attributes.get(name)).flatten();
+        if scope.is_optional
+            && asked.any(|name| range.columns.iter().all(|column| column.name != *name))
+        {
             return Ok(self.marked(source)?.0);
         }
         Ok(source)
@@ -93,6 +100,19 @@ impl Binder<'_> {
         };
         required(scope.ranges.last_mut())?.marker = Some((index, ty));
         Ok((source, Expr::column(0, index, ty, Typmod::NONE)))
+    }
+
+    /// `range.name` is `name(range)`, if the range has no such column and there is such a function.
+    pub(super) fn attribute_call(&mut self, reference: &ColumnRef) -> Result<Option<Expr>> {
+        let (qualifiers, Some(name)) = reference_parts(reference)? else { return Ok(None) };
+        let location = Location(reference.location);
+        let found = (!qualifiers.is_empty()).then(|| self.find_range(&qualifiers).ok()).flatten();
+        match found {
+            Some((depth, range)) if matches!(range.find(name), Ok(None)) => {
+                self.call_on_row(name, range.whole_row(depth, location), location)
+            }
+            _ => Ok(None),
+        }
     }
 
     /// The row that a reference means, if it is `name.*`, or a name that only a range has.
