@@ -49,7 +49,6 @@ fn needs_value(condition: &Expr, value: &Expr) -> bool {
     match condition {
         _ if condition.is_same(value) => true,
         _ if let Some((member, ..)) = condition.as_membership() => member.is_same(value),
-        Expr::Not(operand) => matches!(**operand, Expr::Column(_)) && operand.is_same(value),
         Expr::Call(call) => {
             call.function.strict && call.arguments.iter().any(|it| is_null_with(it, value))
         }

@@ -93,10 +93,15 @@ impl Binder<'_> {
         let is_star = |last| matches!(last, Some(Node::A_Star(_)));
         let row = match node {
             Node::ColumnRef(column) if is_star(column.fields().iter().next_back()) => {
-                let Output { values, columns } = self.expanded_star(column)?;
-                return Ok(Some(
-                    columns.into_iter().map(|column| column.name).zip(values).collect(),
-                ));
+                match self.variable(column)? {
+                    Some(row) => row,
+                    None => {
+                        let Output { values, columns } = self.expanded_star(column)?;
+                        return Ok(Some(
+                            columns.into_iter().map(|column| column.name).zip(values).collect(),
+                        ));
+                    }
+                }
             }
             Node::A_Indirection(path) if is_star(path.indirection().iter().next_back()) => {
                 let (value, steps) =

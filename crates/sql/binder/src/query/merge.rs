@@ -6,6 +6,7 @@ use super::scope::Clause;
 use super::select::own_columns;
 use crate::binder::Binder;
 use crate::error::{At, required, syntax_error};
+use crate::names::is_system_column;
 use crate::{Expr, Join, JoinKind, Location, MatchKind, Merge, MergeAction, MergeClause};
 use crate::{OutputColumn, Source};
 use pg_raw_parse::Node;
@@ -95,6 +96,15 @@ impl Binder<'_> {
         };
         self.scope().ranges[lacking].iter_mut().for_each(|range| range.hide(true));
         let mut condition = self.filter(clause.condition(), Clause::MergeWhen)?;
+        for (index, location) in condition.iter().flat_map(own_columns) {
+            let name = &self.scope().columns()[index].name;
+            let is_of_target = ranges[target].start().is_some_and(|start| index >= start);
+            if is_of_target && is_system_column(name) && name != "tableoid" {
+                let message =
+                    format!("cannot use system column \"{name}\" in MERGE WHEN condition");
+                return Err(SqlError::new(SqlState::INVALID_COLUMN_REFERENCE, message).at(location));
+            }
+        }
         if kind == MatchKind::TargetOnly {
             // The rows that a view does not show have no match either.
             condition = ranges[target].restrict(condition);
