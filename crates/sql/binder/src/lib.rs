@@ -12,6 +12,7 @@ mod environment;
 mod error;
 mod expression;
 mod inline;
+mod known_fields;
 mod names;
 mod parser;
 mod permission;

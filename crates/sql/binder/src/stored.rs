@@ -199,7 +199,13 @@ impl Binder<'_> {
         };
         // Only a query has relations of its own.
         let is_query = pins.iter().any(|(_, pin)| matches!(pin, Pin::Relation { .. }));
-        pins.retain(|(_, pin)| is_query || !matches!(pin, Pin::Column(..)));
+        let opened = Vec::from_iter(pins.iter().filter_map(|(_, pin)| match pin {
+            Pin::Fields { oid, .. } => Some(*oid),
+            _ => None,
+        }));
+        pins.retain(|(_, pin)| {
+            is_query || !matches!(pin, Pin::Column(oid, _) if !opened.contains(oid))
+        });
         pins.sort_by_key(|(offset, pin)| {
             (*offset, if let Pin::Column(oid, number) = *pin { Some((oid, number)) } else { None })
         });

@@ -116,7 +116,15 @@ impl StoredSql {
         bond: Bond,
     ) -> impl Iterator<Item = Edge> {
         let columns = self.columns.iter().map(move |&(number, _)| Object::column(table, number));
-        needs(dependent, self.objects()).chain(columns.map(move |it| (it, dependent, bond)))
+        self.needs(dependent).chain(columns.map(move |it| (it, dependent, bond)))
+    }
+
+    /// Those to the objects that it names, and to the fields that it takes from composite values.
+    fn needs(&self, dependent: Object) -> impl Iterator<Item = Edge> {
+        let fields = self.used_columns().filter(|&(oid, _)| self.fields_of(oid).is_some());
+        let fields =
+            fields.map(move |(oid, it)| (Object::column(oid, it), dependent, Bond::Normal));
+        needs(dependent, self.objects()).chain(fields)
     }
 }
 
@@ -139,7 +147,7 @@ impl Table {
         }
         edges.extend(self.constraints.iter().flat_map(|it| it.edges(self.oid)));
         edges.extend(self.key_edges());
-        edges.extend(needs(whole, self.query().into_iter().flat_map(|query| query.objects())));
+        edges.extend(self.query().into_iter().flat_map(|query| query.needs(whole)));
         edges.extend(needs(whole, self.of_type));
         if let Rows::Sequence(sequence) = &self.rows {
             let column = sequence.owner.map(|it| Object::column(it.table, it.column));

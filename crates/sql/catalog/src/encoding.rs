@@ -215,6 +215,9 @@ impl Writer {
             Pin::Relation { oid, columns } => {
                 out.number(*offset).number(b'r').number(oid.0).named_columns(columns)
             }
+            Pin::Fields { oid, names } => {
+                out.number(*offset).number(b'f').number(oid.0).named_columns(names)
+            }
             Pin::Column(oid, it) => out.number(*offset).number(b'c').number(oid.0).signed(*it),
             Pin::Object(oid) => out.number(*offset).number(b'o').number(oid.0),
             Pin::Literal(ty, value) => out.number(*offset).number(b'l').number(ty.0).datum(value),
@@ -381,6 +384,7 @@ impl Reader<'_> {
             b'r' => {
                 Some(Pin::Relation { oid: Oid(self.number()?), columns: self.named_columns()? })
             }
+            b'f' => Some(Pin::Fields { oid: Oid(self.number()?), names: self.named_columns()? }),
             b'c' => Some(Pin::Column(Oid(self.number()?), self.signed()?)),
             b'o' => Some(Pin::Object(Oid(self.number()?))),
             b'l' => Some(Pin::Literal(Oid(self.number()?), self.datum()?)),

@@ -21,11 +21,14 @@ pub struct StoredSql {
 pub enum Pin {
     /// A relation in FROM, with the number and name of each column that it had.
     Relation { oid: Oid, columns: Vec<(i16, String)> },
+    /// The table or the composite type whose values the text takes apart, with the number and name
+    /// of each field that it had.
+    Fields { oid: Oid, names: Vec<(i16, String)> },
     /// Any other name of an object: a type's, or a `regclass` literal.
     Object(Oid),
     /// A literal that might read differently another time, as a value of this type.
     Literal(Oid, OwnedDatum),
-    /// A column of a relation in FROM, by its number, that the text uses somewhere.
+    /// A column of a relation in FROM, or one of such fields, by its number, that the text uses somewhere.
     Column(Oid, i16),
 }
 
@@ -43,10 +46,17 @@ impl StoredSql {
         })
     }
 
+    pub fn fields_of(&self, owner: Oid) -> Option<&[(i16, String)]> {
+        self.pins_at(u32::MAX).find_map(|pin| match pin {
+            Pin::Fields { oid, names } if *oid == owner => Some(&names[..]),
+            _ => None,
+        })
+    }
+
     /// The objects that it names.
     pub fn objects(&self) -> impl Iterator<Item = Oid> {
         self.pins.iter().filter_map(|(_, pin)| match *pin {
-            Pin::Relation { oid, .. } | Pin::Object(oid) => Some(oid),
+            Pin::Relation { oid, .. } | Pin::Fields { oid, .. } | Pin::Object(oid) => Some(oid),
             Pin::Literal(..) | Pin::Column(..) => None,
         })
     }

@@ -21,6 +21,9 @@ pub(crate) fn run(host: &mut dyn Host, alter: &Alter) -> Result<()> {
                 unlatch_binder::FamilyChange::Attach(..)
                 | unlatch_binder::FamilyChange::AttachIndex(_),
             ) => LockMode::ShareUpdateExclusive,
+            Alteration::Rename(_) if alter.kind == ObjectKind::Index => {
+                LockMode::ShareUpdateExclusive
+            }
             Alteration::Triggers { .. } => LockMode::ShareRowExclusive,
             Alteration::Options { kind: ObjectKind::View, .. } => LockMode::AccessExclusive,
             Alteration::Options { .. }
@@ -42,6 +45,9 @@ pub(crate) fn run(host: &mut dyn Host, alter: &Alter) -> Result<()> {
     let takes_any =
         alter.kind == ObjectKind::Table || (alter.kind == ObjectKind::Index && is_rename);
     locked.expect(if takes_any { actual } else { alter.kind })?;
+    if is_rename && actual != ObjectKind::Index {
+        host.lock_table(locked.table.oid, LockMode::AccessExclusive)?;
+    }
     host.check_not_in_use(&locked.table, "ALTER TABLE")?;
     check_conversions(host, &locked.table, &alter.actions)?;
     for action in &alter.actions {

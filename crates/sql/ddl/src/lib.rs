@@ -71,6 +71,12 @@ pub fn execute(change: &SchemaChange, host: &mut dyn Host) -> Result<()> {
         Drop { kind, names, if_exists, cascade } => {
             drop::named(host, *kind, names, *if_exists, *cascade)
         }
+        DropNothing { skipped, .. } => {
+            skipped.iter().for_each(|why| {
+                lock::skip(host, unlatch_types::SqlState::SUCCESSFUL_COMPLETION, why)
+            });
+            Ok(())
+        }
         Truncate { names, restarts_identity, cascade } => {
             table::truncate(host, names, *restarts_identity, *cascade)
         }

@@ -182,7 +182,7 @@ pub(crate) fn lock_to_drop(
 }
 
 /// Reports what IF EXISTS or IF NOT EXISTS has kept from being an error.
-pub(crate) fn skip(host: &mut dyn Host, state: SqlState, error: &SqlError) {
+pub(crate) fn skip(host: &mut dyn Host, state: SqlState, error: &dyn std::fmt::Display) {
     host.notice(SqlError::notice(state, format!("{error}, skipping")));
 }
 

@@ -1,7 +1,7 @@
 //! A connection's temporary schema. Nothing of it is logged, so a crash leaves nothing to clean up.
 
 use crate::drop::{self, Behavior};
-use crate::{Host, table};
+use crate::{Host, foreign_key, table};
 use unlatch_catalog::{Change, Class, Object, OnCommit, Persistence, Schema};
 use unlatch_engine::LockMode;
 use unlatch_types::{Oid, Privileges, Result};
@@ -38,11 +38,13 @@ pub fn before_commit(host: &mut dyn Host) -> Result<()> {
             .map(|it| it.oid)
             .collect()
     };
+    let mut emptied = Vec::new();
     for oid in with_action(host, OnCommit::DeleteRows) {
         host.lock_table(oid, LockMode::AccessExclusive)?;
-        let table = host.current(oid)?;
-        table::empty(host, &table)?;
+        emptied.push(host.current(oid)?);
     }
+    foreign_key::extend_truncation(host, &mut emptied, false)?;
+    emptied.iter().try_for_each(|table| table::empty(host, table))?;
     let dropped: Vec<_> =
         with_action(host, OnCommit::Drop).into_iter().map(Object::whole).collect();
     drop::objects(host, &dropped, Behavior::CascadeQuietly)

@@ -1,6 +1,5 @@
 //! Calls of functions and aggregates.
 
-use super::expression::field;
 use super::notes::Key;
 use super::phrase::{Form, Phrase, Within, is_computed, joined};
 use super::{Printer, quoted_name};
@@ -107,7 +106,7 @@ impl Printer<'_, '_> {
         let value = self.expression(required(call.args().first())?)?;
         let name = required(written.last())?;
         if value.ty.is_composite() {
-            return field(value, name);
+            return self.field(value, name);
         }
         let ty = self.binder.pinned_type(written, Location(call.location))?;
         if value.ty == Type::Unknown || !is_computed(value.ty, ty) {

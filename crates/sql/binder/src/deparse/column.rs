@@ -1,6 +1,5 @@
 //! References to columns, and the values that a `*` stands for.
 
-use super::expression::field;
 use super::naming::key_of;
 use super::notes::{Key, Reference, SourceNote};
 use super::phrase::{Form, Phrase, joined};
@@ -18,7 +17,7 @@ pub(super) enum Target<'t> {
     Column(Reference),
     Expression(Node<'t>),
     /// Of the row that the path before its `*` leads to.
-    Field(Node<'t>, Vec<Node<'t>>, &'static str),
+    Field(Node<'t>, Vec<Node<'t>>, String),
 }
 
 /// A column under its printed names.
@@ -179,8 +178,8 @@ impl Printer<'_, '_> {
 
     fn fields<'t>(&mut self, value: Node<'t>, steps: Vec<Node<'t>>) -> Result<Vec<Target<'t>>> {
         let row = self.expression(value).and_then(|it| self.follow(it, &steps))?;
-        let fields = required(Shape::of(row.ty, row.typmod))?.fields().iter();
-        Ok(fields.map(|(_, it)| Target::Field(value, steps.clone(), &it.name)).collect())
+        let fields = self.binder.known_fields(required(Shape::of(row.ty, row.typmod))?).into_iter();
+        Ok(fields.map(|it| Target::Field(value, steps.clone(), it.name)).collect())
     }
 
     pub(super) fn all_columns(&self, item: Node<'_>) -> Result<Vec<Target<'static>>> {
@@ -215,7 +214,8 @@ impl Printer<'_, '_> {
             Target::Column(it) => self.column(it, &required(it.column.as_ref())?.1, qualified),
             Target::Expression(node) => self.expression(*node),
             Target::Field(row, steps, name) => {
-                field(self.expression(*row).and_then(|row| self.follow(row, steps))?, name)
+                let row = self.expression(*row).and_then(|row| self.follow(row, steps))?;
+                self.field(row, name)
             }
         }
     }

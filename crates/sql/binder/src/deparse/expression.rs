@@ -239,7 +239,7 @@ impl Printer<'_, '_> {
                 steps.iter().map_while(|&step| step.try_into().ok()).collect();
             steps = &steps[indices.len().max(1)..];
             value = match first.as_str() {
-                Some(name) => field(value, name)?,
+                Some(name) => self.field(value, name)?,
                 None => self.subscripted(value, &indices)?,
             };
         }
@@ -273,15 +273,18 @@ impl Printer<'_, '_> {
         let ty = base.element().filter(|_| !is_slice).unwrap_or(base);
         Ok(Phrase::new(text, Form::Subscript, (ty, typmod)))
     }
-}
 
-pub(super) fn field(row: Phrase, name: &str) -> Result<Phrase> {
-    let shape = required(Shape::of(row.ty, row.typmod))?;
-    let (_, field) = required(shape.fields().find(name))?;
-    let text = match row.form {
-        Form::Field | Form::Subscript => row.text,
-        _ => format!("({})", row.text),
-    };
-    let text = format!("{text}.{}", quote_identifier(name));
-    Ok(Phrase::new(text, Form::Field, (field.ty, field.typmod)))
+    /// `name` is the one in the stored text.
+    pub(super) fn field(&mut self, row: Phrase, name: &str) -> Result<Phrase> {
+        let shape = required(Shape::of(row.ty, row.typmod))?;
+        let (place, field) = required(self.binder.known_field(shape, name))?;
+        let current = self.binder.environment.catalog().type_with_oid(shape.composite_type().oid());
+        let name = &current.and_then(|ty| ty.fields()?.all().get(place)).unwrap_or(field).name;
+        let text = match row.form {
+            Form::Field | Form::Subscript => row.text,
+            _ => format!("({})", row.text),
+        };
+        let text = format!("{text}.{}", quote_identifier(name));
+        Ok(Phrase::new(text, Form::Field, (field.ty, field.typmod)))
+    }
 }

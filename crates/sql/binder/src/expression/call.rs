@@ -53,6 +53,12 @@ impl Binder<'_> {
                 Ok(ty)
                     if arguments.len() == 1
                         && !ty.is_pseudo()
+                        && (name.len() > 1
+                            || !self
+                                .environment
+                                .catalog()
+                                .schema_of(ty.oid())
+                                .is_some_and(|it| it.is_temporary()))
                         && !ty.is_composite()
                         && !arguments[0].ty.is_composite() =>
                 {

@@ -3,6 +3,7 @@
 use super::coercion::can_coerce;
 use crate::binder::Binder;
 use crate::error::{At, required, syntax_error};
+use crate::known_fields::KnownField;
 use crate::{Expr, ExprKind, Location, Output};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::RowExpr;
@@ -117,8 +118,14 @@ impl Binder<'_> {
             };
             return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message).at(row.location));
         };
-        let names = shape.fields().iter().map(|(_, field)| field.name.clone());
-        Ok(Some(names.zip(self.field_values(&row, shape)?).collect()))
+        if let Some(values) = row.row_values() {
+            let names = shape.fields().iter().map(|(_, field)| field.name.clone());
+            return Ok(Some(names.zip(values.iter().cloned()).collect()));
+        }
+        let fields = self.known_fields(shape);
+        self.pin_columns(fields.iter().map(|it| it.origin));
+        let value = |it: KnownField| Ok((it.name, self.repeat(&row)?.field(it.place, it.field)));
+        fields.into_iter().map(value).collect::<Result<_>>().map(Some)
     }
 
     /// As in PostgreSQL, the row is evaluated once for each field.
@@ -135,7 +142,11 @@ impl Binder<'_> {
 
     pub(crate) fn select_field(&mut self, row: Expr, name: &str) -> Result<Expr> {
         let shape = Shape::of(row.ty, row.typmod);
-        let Some((place, field)) = shape.and_then(|shape| shape.fields().find(name)) else {
+        let found = shape.and_then(|shape| match row.row_values() {
+            Some(_) => shape.fields().find(name),
+            None => self.known_field(shape, name),
+        });
+        let Some((place, field)) = found else {
             let (state, message) = match row.ty {
                 Type::Record => (
                     SqlState::UNDEFINED_COLUMN,

@@ -28,23 +28,30 @@ impl Binder<'_> {
         for (index, call) in calls.into_iter().enumerate() {
             let value = with_definitions(self, call.value, &call.definitions)?;
             let result = Expr::column(0, index, value.ty, value.typmod);
-            let mut add = |name: &str, value: Expr| {
-                columns.push(OutputColumn::computed(name, &value));
+            let mut add = |name: &str, value: Expr, origin| {
+                columns.push(OutputColumn { origin, ..OutputColumn::computed(name, &value) });
                 rows.values.push(value);
             };
             match Shape::of(value.ty, value.typmod) {
                 None => add(
                     own_column(&value).unwrap_or(if is_alone { name } else { call.name }),
                     result,
+                    None,
                 ),
                 Some(shape) => {
-                    for (number, (place, field)) in shape.fields().iter().enumerate() {
-                        let (stated, mut value) =
-                            (call.definitions.get(number), result.clone().field(place, field));
+                    for (number, it) in self.known_fields(shape).into_iter().enumerate() {
+                        let (stated, mut value) = (
+                            call.definitions.get(number),
+                            result.clone().field(it.place, it.field),
+                        );
                         if stated.is_some() {
                             value = self.constrained(value)?;
                         }
-                        add(stated.and_then(|it| it.colname()).unwrap_or(&field.name), value);
+                        add(
+                            stated.and_then(|it| it.colname()).unwrap_or(&it.name),
+                            value,
+                            it.origin,
+                        );
                     }
                 }
             }
@@ -55,6 +62,9 @@ impl Binder<'_> {
             columns.push(OutputColumn::computed("ordinality", &number));
             rows.values.push(number);
         }
+        // Names in an alias go by position.
+        let renamed = item.alias().map_or(0, |alias| alias.colnames().len());
+        self.pin_columns(columns.iter().take(renamed).map(|it| it.origin));
         let is_scalar = rows.values.len() == 1 && !rows.calls[0].ty.is_composite();
         Ok((Source::Functions(rows.into()), Range { is_scalar, ..Range::new(Some(name), columns) }))
     }

@@ -63,6 +63,11 @@ pub enum SchemaChange {
         if_exists: bool,
         cascade: bool,
     },
+    /// DROP IF EXISTS, and why each object does not.
+    DropNothing {
+        tag: &'static str,
+        skipped: Vec<String>,
+    },
     Truncate {
         names: Vec<crate::TableName>,
         restarts_identity: bool,
@@ -245,7 +250,7 @@ impl SchemaChange {
             Self::Auxiliary(change) => change.tag(),
             Self::Program(change) => change.tag(),
             Self::Extension(change) => change.tag(),
-            Self::Access(tag, _) => tag,
+            Self::Access(tag, _) | Self::DropNothing { tag, .. } => tag,
             Self::CreateView(_) => "CREATE VIEW",
             Self::CreateSequence(..) => "CREATE SEQUENCE",
             Self::AlterSequence { .. } => "ALTER SEQUENCE",

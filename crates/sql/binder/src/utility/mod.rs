@@ -1,5 +1,6 @@
 //! Lowering the statements that have no plan.
 
+mod absent;
 mod access;
 mod alter;
 mod auxiliary;
@@ -103,6 +104,7 @@ impl Binder<'_> {
             Node::CreateStmt(statement) => schema(self.create_table(statement)?),
             Node::IndexStmt(statement) => schema(self.create_index(statement)?),
             Node::AlterTableStmt(statement) => schema(self.alter_table(statement)?),
+            Node::DropStmt(it) if let Some(change) = self.drop_absent(it)? => schema(change),
             Node::DropStmt(statement) => schema(self.drop(statement)?),
             Node::TruncateStmt(statement) => schema(SchemaChange::Truncate {
                 names: self.table_names(statement.relations())?,

@@ -100,7 +100,8 @@ fn rank_and_relation(element: Node<'_>) -> Result<(u8, &RangeVar)> {
         Node::CreateStmt(it) => (1, it.relation()),
         Node::ViewStmt(it) => (2, it.view()),
         Node::IndexStmt(it) => (3, it.relation()),
-        _ => return Err(SqlError::unsupported("GRANT or CREATE TRIGGER in CREATE SCHEMA")),
+        Node::CreateTrigStmt(it) => (4, it.relation()),
+        _ => return Err(SqlError::unsupported("GRANT in CREATE SCHEMA")),
     };
     Ok((rank, required(range)?))
 }

@@ -36,7 +36,7 @@ pub fn admit(host: &mut dyn Host, change: &SchemaChange) -> Result<()> {
         Comment(_) | Reindex(..) | CreateIndex { .. } | Access(..) => Ok(()),
         CommentOnType { .. } | Extension(_) => Ok(()),
         CommentOnConstraint { .. } | Refresh { .. } | ReindexDatabase | Cluster(..) => Ok(()),
-        AlterDatabase(..) | Auxiliary(_) => Ok(()),
+        AlterDatabase(..) | Auxiliary(_) | DropNothing { .. } => Ok(()),
         #[allow(unreachable_patterns, reason = "a new statement is refused until it is listed")]
         _ => host.rights().require_superuser(&format!("run {}", change.tag())),
     }

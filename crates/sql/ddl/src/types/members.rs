@@ -2,8 +2,10 @@
 
 use super::wrong_kind;
 use crate::Host;
+use crate::drop::{self, Behavior};
 use crate::lock::skip;
 use unlatch_binder::{TypeEdit, repeated_column};
+use unlatch_catalog::Object;
 use unlatch_types::{DefinedType, Field, Fields, Kind, Labels, Result, SqlError, SqlState};
 
 const MAX_FIELDS: usize = 1600;
@@ -40,6 +42,34 @@ pub(super) fn edit(
         edited => definition.kind = edited?,
     }
     Ok(())
+}
+
+/// Deals with the views and expressions that use a field which is to go, or to change its type.
+pub(super) fn release_field(
+    host: &mut dyn Host,
+    definition: &DefinedType,
+    edit: &TypeEdit,
+    cascade: bool,
+) -> Result<()> {
+    let (
+        TypeEdit::DropField { name, .. } | TypeEdit::SetFieldType(Field { name, .. }),
+        Kind::Composite(fields),
+    ) = (edit, &definition.kind)
+    else {
+        return Ok(());
+    };
+    let field =
+        fields.find(name).map(|(place, _)| Object::column(definition.oid, place as i16 + 1));
+    let users = Vec::from_iter(
+        field.into_iter().flat_map(|it| host.catalog().dependents(it)).map(|it| it.0),
+    );
+    let Some(first) = users.first().map(|&user| drop::describe(host, user)) else { return Ok(()) };
+    let (state, verb) = match edit {
+        TypeEdit::SetFieldType(_) => (SqlState::FEATURE_NOT_SUPPORTED, "alter type of"),
+        _ if cascade => return drop::objects(host, &users, Behavior::Cascade),
+        _ => (SqlState::DEPENDENT_OBJECTS_STILL_EXIST, "drop"),
+    };
+    Err(SqlError::new(state, format!("cannot {verb} a column used by {first}")))
 }
 
 fn edit_labels(labels: &Labels, edit: &TypeEdit) -> Result<Labels> {

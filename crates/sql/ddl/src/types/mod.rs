@@ -47,6 +47,7 @@ pub(crate) fn execute(host: &mut dyn Host, change: &TypeChange) -> Result<()> {
                     TypeEdit::Cascading(edit) => (&**edit, true),
                     _ => (edit, false),
                 };
+                members::release_field(host, &object.definition, edit, cascade)?;
                 members::edit(host, &mut object.definition, edit)?;
                 typed_table::follow(host, &object.definition, edit, cascade)?;
             }
