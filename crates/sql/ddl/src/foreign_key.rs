@@ -227,6 +227,15 @@ fn check_types(
         table.positions_of(&key.columns).into_iter().zip(parent.positions_of(&key.parent_columns))
     {
         let (own, its) = (&table.columns[own], &parent.columns[its]);
+        let collation =
+            |ty: Type| ty.collation().map(|(it, _)| it).filter(|it| !it.is_deterministic());
+        if collation(own.ty) != collation(its.ty) {
+            let message = format!(
+                "key columns \"{}\" and \"{}\" must have the same collation, as one is nondeterministic",
+                own.name, its.name
+            );
+            return Err(SqlError::new(SqlState::COLLATION_MISMATCH, message));
+        }
         // The parent's values would have to be rounded to be compared with these.
         let is_lossy = matches!(
             (its.ty, own.ty),

@@ -155,6 +155,11 @@ impl Hash for Collation {
 }
 
 impl Type {
+    /// False if its collation can hold different strings to be equal.
+    pub fn is_deterministic(self) -> bool {
+        self.collation().is_none_or(|(collation, _)| collation.is_deterministic)
+    }
+
     pub fn is_collatable(self) -> bool {
         let ty = self.element().unwrap_or(self).base();
         matches!(ty, Self::Text | Self::Varchar | Self::Bpchar | Self::Name)

@@ -21,6 +21,9 @@ pub fn partition_hash(types: &[Type], values: &[Datum<'_>]) -> u64 {
 }
 
 fn of_value(ty: Type, value: Datum<'_>) -> u64 {
+    if !ty.base().is_deterministic() {
+        return of_key(ty, value);
+    }
     let ty = ty.base().uncollated();
     if let Some(element) = ty.element() {
         return Array::read(ty, value).iter().fold(1, |hash: u64, value| {
@@ -41,12 +44,14 @@ fn of_value(ty: Type, value: Datum<'_>) -> u64 {
         (Order::Padded, _) => lookup3(unpadded(value.as_bytes())),
         (Order::Caseless, _) => lookup3(&ty.sort_key(value)),
         (Order::Decimal, _) => of_numeric(value),
-        _ => {
-            let mut bytes = Vec::new();
-            key::encode(ty, value, SortOrder::ASCENDING, &mut bytes);
-            lookup3(&bytes)
-        }
+        _ => of_key(ty, value),
     }
+}
+
+fn of_key(ty: Type, value: Datum<'_>) -> u64 {
+    let mut bytes = Vec::new();
+    key::encode(ty, value, SortOrder::ASCENDING, &mut bytes);
+    lookup3(&bytes)
 }
 
 /// The high half is folded in so that a small value hashes alike in every width.

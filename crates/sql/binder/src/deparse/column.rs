@@ -75,11 +75,11 @@ impl Printer<'_, '_> {
     }
 
     /// The whole of one, or a field.
-    fn named_parameter(&self, node: &ColumnRef) -> Result<Phrase> {
+    fn named_parameter(&mut self, node: &ColumnRef) -> Result<Phrase> {
         let (qualifiers, last) = reference_parts(node)?;
         let named = |wanted: &str| self.parameter(|_, name| name == wanted);
         match (qualifiers.last().and_then(|it| named(it)).filter(|it| it.ty.is_composite()), last) {
-            (Some(row), Some(name)) => field(row, name),
+            (Some(row), Some(name)) => self.field(row, name),
             (Some(row), None) => Ok(row),
             (None, name) => required(name.and_then(named)),
         }

@@ -108,8 +108,7 @@ pub(super) fn collated_function(
         return Ok(function);
     };
     let arguments: Vec<_> = function.arguments.iter().copied().map(&collated).collect();
-    let is_blurred = |ty: &Type| ty.collation().is_some_and(|(it, _)| !it.is_deterministic());
-    if arguments.iter().any(is_blurred) && searches_text(function.name) {
+    if !arguments.iter().all(|ty| ty.is_deterministic()) && searches_text(function.name) {
         return Err(SqlError::unsupported("searching a string of a nondeterministic collation"));
     }
     let is_extreme = matches!((function.name, function.body), ("min" | "max", Body::Aggregate(_)));
