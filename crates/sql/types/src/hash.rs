@@ -21,7 +21,7 @@ pub fn partition_hash(types: &[Type], values: &[Datum<'_>]) -> u64 {
 }
 
 fn of_value(ty: Type, value: Datum<'_>) -> u64 {
-    if !ty.base().is_deterministic() {
+    if !ty.is_deterministic() {
         return of_key(ty, value);
     }
     let ty = ty.base().uncollated();
