@@ -1,7 +1,7 @@
 //! Entries copied out of a leaf.
 
 use crate::node::{Lengths, Node};
-use crate::words_for;
+use crate::{Direction, words_for};
 use std::ops::Range;
 use unlatch_pages::{Attempt, Optimistic, PAGE_BYTES, PAGE_WORDS, Page};
 
@@ -36,6 +36,16 @@ impl Item {
             tag,
             shape: (value_word | key_word << 26 | key_bytes << 38 | value_bytes << 51) as u64,
         }
+    }
+
+    /// Leaves out the first words of its key.
+    pub fn shorten_key(&mut self, words: usize) {
+        let ((key_word, key_bytes), (value_word, value_bytes)) = (self.key(), self.value());
+        *self = Self::new(
+            self.tag,
+            [key_word + words, value_word],
+            [key_bytes - words * 8, value_bytes],
+        );
     }
 
     /// The first word, and the length in bytes.
@@ -77,6 +87,23 @@ impl Batch {
         let bytes: &[u8] = bytemuck::cast_slice(&self.words);
         let places = self.items[items].iter().map(|item| item.value());
         places.map(move |(word, length)| &bytes[word * 8..word * 8 + length])
+    }
+
+    pub fn retain_keys(&mut self, stays: impl Fn(&[u8]) -> bool) {
+        let mut items = std::mem::take(&mut self.items);
+        items.retain(|item| stays(self.key(item)));
+        self.items = items;
+    }
+
+    /// Of entries with one key, the first stays.
+    pub fn sort_and_deduplicate(&mut self, direction: Direction) {
+        let mut items = std::mem::take(&mut self.items);
+        items.sort_by_key(|item| self.key(item));
+        items.dedup_by_key(|item| self.key(item));
+        if direction == Direction::Backward {
+            items.reverse();
+        }
+        self.items = items;
     }
 
     /// True once more would push the first entries out of the processor's nearest cache.

@@ -14,15 +14,16 @@ pub enum Direction {
     Backward,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Scan {
     from: Vec<u8>,
     below: Vec<u8>,
     bounded: bool,
     direction: Direction,
     active: bool,
-    /// The next bound, until the read that it came from is validated.
+    /// The next bound, until the read that it came from is validated. Then, the previous one.
     fence: Vec<u8>,
+    was_bounded: bool,
     pub value_limit: usize,
 }
 
@@ -54,6 +55,46 @@ impl Scan {
     #[inline]
     pub fn is_finished(&self) -> bool {
         !self.active
+    }
+
+    pub fn direction(&self) -> Direction {
+        self.direction
+    }
+
+    /// The bound that moves, unless the scan is finished. It must have taken a step.
+    pub fn edge(&self) -> Option<&[u8]> {
+        let edge = if self.direction == Direction::Forward { &self.from } else { &self.below };
+        self.active.then_some(edge)
+    }
+
+    /// The keys that it has passed since it was `earlier`: from the first to below the second.
+    pub fn passed_since<'a>(&'a self, earlier: &'a Self) -> (&'a [u8], Option<&'a [u8]>) {
+        let below = earlier.bounded.then_some(&earlier.below[..]);
+        match (self.edge(), self.direction) {
+            (None, _) => (&earlier.from, below),
+            (edge, Direction::Forward) => (&earlier.from, edge),
+            (Some(edge), Direction::Backward) => (edge, below),
+        }
+    }
+
+    /// Makes it as if it had only come as far as `edge` since it was `earlier`.
+    pub fn go_back(&mut self, earlier: &Self, edge: &[u8]) {
+        self.clone_from(earlier);
+        match self.direction {
+            Direction::Forward => self.from = edge.to_vec(),
+            Direction::Backward => (self.below, self.bounded) = (edge.to_vec(), true),
+        }
+    }
+
+    /// Takes back the last step.
+    pub fn step_back(&mut self) {
+        self.active = true;
+        if self.direction == Direction::Forward {
+            std::mem::swap(&mut self.from, &mut self.fence);
+        } else {
+            std::mem::swap(&mut self.below, &mut self.fence);
+            self.bounded = self.was_bounded;
+        }
     }
 
     /// Adds the next entries to `batch`, at most `limit` and perhaps none.
@@ -140,7 +181,7 @@ impl Scan {
         batch.extend(leaf, taken, value_limit, insist)?;
         batch.items[earlier..].reverse();
         self.active = more && self.fence > self.from;
-        self.bounded = true;
+        self.was_bounded = std::mem::replace(&mut self.bounded, true);
         std::mem::swap(&mut self.below, &mut self.fence);
         Ok(())
     }

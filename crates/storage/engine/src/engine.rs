@@ -203,6 +203,7 @@ impl Shared {
             pool,
             forest: Forest::restore(&control.trees),
             undo: Undo::restore(control.first_undo, &control.undo),
+            side: Default::default(),
             background: Default::default(),
         };
         let log_end = recovery::recover(&versions, &files, control)?;

@@ -6,7 +6,7 @@
 //! |---|---|
 //! | `session`, `read`, `write`, `conflict`, `row_lock`, `commit` | what one connection does |
 //! | `lane` | what one worker owns, under the lock that a checkpoint's cut takes |
-//! | `undo`, `snapshot`, `purge` | old versions: keeping, judging and freeing them |
+//! | `undo`, `snapshot`, `purge`, `side_tree` | old versions: keeping, judging and freeing them |
 //! | `sample` | estimates of what a tree holds |
 //! | `redo`, `logging`, `control`, `checkpoint`, `recovery` | surviving a crash |
 
@@ -26,6 +26,7 @@ mod row_id;
 mod row_lock;
 mod sample;
 mod session;
+mod side_tree;
 mod snapshot;
 mod undo;
 mod versions;

@@ -2,6 +2,7 @@
 
 use crate::engine::Shared;
 use crate::undo::Position;
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 use unlatch_base::{Error, Result};
@@ -16,9 +17,20 @@ const LARGE_DROP_PAGES: usize = 8192;
 /// A round's share, so that stopping does not wait for a long backlog.
 const PAGES_PER_ROUND: u64 = 1024;
 
+/// A snapshot that has lasted so many rounds no longer keeps deleted entries in their trees.
+const ROUNDS_UNTIL_OLD: usize = 10;
+
+#[derive(Default)]
+struct Clearing {
+    /// Those of the last rounds, the oldest first.
+    horizons: VecDeque<Position>,
+    next_page: u64,
+}
+
 impl Shared {
     pub(crate) fn start_purge(self: &Arc<Self>) -> Result<()> {
         let (shared, mut stale_below) = (Arc::clone(self), 0);
+        let mut clearing = Clearing::default();
         self.purge_task.start("purge", move || {
             let kept = shared.versions.undo.numbers();
             if kept.is_empty() {
@@ -26,7 +38,10 @@ impl Shared {
             }
             shared.advance_horizon(kept.end, std::mem::replace(&mut stale_below, kept.end));
             let limit = shared.horizon.oldest_in_use().number();
-            match shared.versions.purge_below(limit.min(kept.start + PAGES_PER_ROUND)) {
+            let purged = shared.versions.purge_below(limit.min(kept.start + PAGES_PER_ROUND));
+            match purged
+                .and_then(|freed| shared.clear_the_way(limit, &mut clearing).map(|()| freed))
+            {
                 Ok(LARGE_DROP_PAGES..) | Err(Error::DiskFull) => shared.checkpoints.request(),
                 Ok(_) if limit > kept.start + PAGES_PER_ROUND => return Duration::ZERO,
                 Ok(_) => {}
@@ -37,6 +52,23 @@ impl Shared {
             }
             BUSY_ROUND
         })
+    }
+
+    /// Moves aside the deletions that only old snapshots need. They need undo from page `needed` on.
+    fn clear_the_way(&self, needed: u64, progress: &mut Clearing) -> Result<()> {
+        progress.horizons.push_back(self.horizon.oldest_since(Position(u64::MAX)));
+        if progress.horizons.len() > ROUNDS_UNTIL_OLD {
+            progress.horizons.pop_front();
+        }
+        let old = progress.horizons[0];
+        if needed < old.number() {
+            let pages = needed.max(progress.next_page)..self.horizon.oldest_since(old).number();
+            for page in pages.take(PAGES_PER_ROUND as usize) {
+                self.versions.move_aside(page)?;
+                progress.next_page = page + 1;
+            }
+        }
+        Ok(())
     }
 
     /// Publishes the first page, up to `next`, that an open transaction or a lane still uses. A

@@ -29,9 +29,9 @@ pub enum Glance {
 
 /// A position in a tree, and the entries read last. Once warm, it allocates nothing.
 pub struct Cursor {
-    tree: TreeId,
-    scan: Scan,
-    ring: ScanRing,
+    pub(crate) tree: TreeId,
+    pub(crate) scan: Scan,
+    pub(crate) ring: ScanRing,
     pub(crate) batch: Batch,
 }
 
@@ -114,12 +114,23 @@ impl Cursor {
     /// Reads the next entries as they are in the tree, whoever wrote them.
     #[inline]
     pub(crate) fn step(&mut self, versions: &Versions, limit: usize) -> Result<()> {
+        self.step_for(versions, limit, Position(u64::MAX))
+    }
+
+    /// Stops short of a leaf from which entries may have moved that this horizon needs.
+    #[inline]
+    fn step_for(&mut self, versions: &Versions, limit: usize, horizon: Position) -> Result<()> {
         let (tree, Self { scan, ring, batch, .. }) = (versions.tree(self.tree)?, self);
         batch.clear();
         for _ in 0..LEAVES_PER_FETCH {
             let wanted = limit - batch.items.len();
             (versions.pool)
                 .retry_scanning(Some(ring), |insist| scan.step(tree, wanted, batch, insist))?;
+            if versions.side.concerns(horizon) {
+                scan.step_back();
+                batch.items.truncate(limit - wanted);
+                break;
+            }
             if scan.is_finished() || batch.items.len() == limit || batch.is_large() {
                 break;
             }
@@ -170,19 +181,22 @@ impl Session {
     #[inline(always)]
     pub fn get_truncated<'c>(
         &mut self,
-        tree: TreeId,
+        id: TreeId,
         key: &[u8],
         value_limit: usize,
         snapshot: &Snapshot,
         cursor: &'c mut Cursor,
     ) -> Result<Option<Entry<'c>>> {
         let versions = &self.shared().versions;
-        let (tree, key) = (versions.tree(tree)?, Key::new(key));
+        let (tree, key) = (versions.tree(id)?, Key::new(key));
         versions.pool.retry(
             #[inline(always)]
             |insist| tree.find(&key)?.copy_to(&mut cursor.batch, value_limit, insist),
         )?;
         self.keep_visible(&mut cursor.batch, snapshot, value_limit)?;
+        if cursor.is_empty() && self.shared().versions.side.concerns(snapshot.horizon) {
+            self.get_aside(id, key.bytes, value_limit, snapshot, &mut cursor.batch)?;
+        }
         Ok(cursor.entries().next())
     }
 
@@ -199,7 +213,7 @@ impl Session {
             |insist| tree.find(&key)?.first_with(&key, insist),
         )?;
         Ok(match first {
-            First::None => Glance::Absent,
+            First::None if !versions.side.concerns(snapshot.horizon) => Glance::Absent,
             First::Entry { tag, key_end } if snapshot.accepts_at_once(tag) => {
                 Glance::Row(RowId::from_key(&key_end))
             }
@@ -220,13 +234,17 @@ impl Session {
             cursor.batch.clear();
             return Ok(false);
         }
-        cursor.step(&self.shared().versions, limit)?;
-        self.keep_visible(&mut cursor.batch, snapshot, cursor.scan.value_limit)?;
+        if self.shared().versions.side.concerns(snapshot.horizon) {
+            self.fetch_with_side(cursor, snapshot, limit)?;
+        } else {
+            cursor.step_for(&self.shared().versions, limit, snapshot.horizon)?;
+            self.keep_visible(&mut cursor.batch, snapshot, cursor.scan.value_limit)?;
+        }
         Ok(!(cursor.is_empty() && cursor.is_finished()))
     }
 
     #[inline(always)]
-    fn keep_visible(
+    pub(crate) fn keep_visible(
         &mut self,
         batch: &mut Batch,
         snapshot: &Snapshot,
@@ -240,7 +258,12 @@ impl Session {
     }
 
     /// Takes each entry back to the version that `snapshot` sees, and drops the deleted.
-    fn judge(&mut self, batch: &mut Batch, snapshot: &Snapshot, value_limit: usize) -> Result<()> {
+    pub(crate) fn judge(
+        &mut self,
+        batch: &mut Batch,
+        snapshot: &Snapshot,
+        value_limit: usize,
+    ) -> Result<()> {
         let (versions, verdicts) = (&self.engine.0.versions, &mut self.verdicts);
         let (own, mut index) = (self.writing.map(|writing| writing.id), 0);
         versions.pool.retry(|_| {

@@ -3,6 +3,7 @@
 //! They rise in the order of insertion, until workers keep colliding on one table. Then each takes
 //! long runs of ids, and so has leaves to itself (R2).
 
+use crate::versions::Versions;
 use crate::{Session, TreeId};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -106,18 +107,28 @@ impl History {
 }
 
 impl Session {
+    #[inline]
+    pub(crate) fn prepare_row_ids(&self, tree: TreeId) -> Result<()> {
+        if self.last_appended == Some(tree) {
+            Ok(())
+        } else {
+            self.shared().versions.prepare_row_ids(tree)
+        }
+    }
+}
+
+impl Versions {
     /// After a start, ids go on above the greatest in the tree (trap 7).
     #[inline]
     pub(crate) fn prepare_row_ids(&self, tree: TreeId) -> Result<()> {
-        let counter = self.shared().versions.forest.next_row_id(tree);
-        if self.last_appended == Some(tree) || counter.load(SeqCst) != 0 {
+        let counter = self.forest.next_row_id(tree);
+        if counter.load(SeqCst) != 0 {
             return Ok(());
         }
-        let versions = &self.shared().versions;
-        let (mut scan, mut batch, tree) = (Scan::default(), Batch::default(), versions.tree(tree)?);
+        let (mut scan, mut batch, tree) = (Scan::default(), Batch::default(), self.tree(tree)?);
         scan.seek(&[], None, Direction::Backward);
         while batch.items.is_empty() && !scan.is_finished() {
-            versions.pool.retry(|insist| scan.step(tree, 1, &mut batch, insist))?;
+            self.pool.retry(|insist| scan.step(tree, 1, &mut batch, insist))?;
         }
         let greatest = batch.items.first().map_or(0, |item| RowId::from_key(batch.key(item)).0);
         let _ = counter.compare_exchange(0, greatest + 1, SeqCst, SeqCst);

@@ -96,6 +96,17 @@ impl Horizon {
         self.announcements.for_each(|announced| oldest = oldest.min(announced.load(Acquire)));
         Position(oldest)
     }
+
+    /// Like [`oldest_in_use`](Self::oldest_in_use), but for the snapshots below `since`.
+    pub fn oldest_since(&self, since: Position) -> Position {
+        let mut oldest = self.published.load(Relaxed);
+        // Relaxed: a snapshot that is missed only has to read the side tree.
+        self.announcements.for_each(|announced| match announced.load(Relaxed) {
+            announced if announced >= since.0 => oldest = oldest.min(announced),
+            _ => {}
+        });
+        Position(oldest)
+    }
 }
 
 impl Announcement {

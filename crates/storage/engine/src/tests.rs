@@ -311,3 +311,71 @@ fn row_locks_spill_and_do_not_survive_a_restart() {
     drop(session);
     engine.close().unwrap();
 }
+
+/// What a scan in this direction finds, a few entries at a time.
+fn keys(
+    session: &mut Session,
+    snapshot: &Snapshot,
+    direction: Direction,
+    limit: usize,
+) -> Vec<Vec<u8>> {
+    let (mut cursor, mut found) = (Cursor::default(), Vec::new());
+    cursor.seek(TREE, &[], None, direction);
+    while session.fetch(&mut cursor, snapshot, limit).unwrap() {
+        assert!(cursor.len() <= limit);
+        found.extend(cursor.entries().map(|entry| entry.key.to_vec()));
+    }
+    found
+}
+
+#[test]
+fn deletions_leave_their_tree_while_old_snapshots_still_see_what_was_deleted() {
+    let (engine, random) = (open(&MemoryFileSystem::default()), &mut Rng::with_seed(1));
+    let (mut writer, mut model, mut readers) =
+        (engine.session(1, Arc::default()), Map::new(), Vec::new());
+    let entries_in_tree = || {
+        let (mut cursor, mut count) = (Cursor::default(), 0);
+        cursor.seek(TREE, &[], None, Direction::Forward);
+        while !cursor.is_finished() {
+            cursor.step(&engine.0.versions, usize::MAX).unwrap();
+            count += cursor.len();
+        }
+        count
+    };
+    for round in 0..4u8 {
+        for _ in 0..1500 {
+            let key = random.u32(..3000).to_be_bytes().repeat(4);
+            if round > 0 && random.u8(..3) > 0 {
+                model.remove(&key).inspect(|_| writer.remove(TREE, &key).unwrap());
+            } else {
+                writer.put(TREE, &key, &[round; 9]).unwrap();
+                model.insert(key, vec![round; 9]);
+            }
+        }
+        commit(&mut writer);
+        let mut reader = engine.session(2 + u32::from(round), Arc::default());
+        readers.push((reader.snapshot(), reader, model.clone()));
+        // Reads race with the moves, which the first round of deletions must complete.
+        for turn in 0.. {
+            assert!(turn < 10_000, "the deleted entries stayed");
+            for (snapshot, reader, due) in &mut readers {
+                assert!(read(reader, TREE, snapshot) == *due);
+                let backward = keys(reader, snapshot, Direction::Backward, random.usize(1..400));
+                assert!(backward.iter().eq(due.keys().rev()));
+                let (key, cursor) =
+                    (random.u32(..3000).to_be_bytes().repeat(4), &mut Cursor::default());
+                let found = reader.get(TREE, &key, snapshot, cursor).unwrap();
+                assert_eq!(
+                    found.map(|it| (it.key, it.value)),
+                    due.get(&key).map(|it| (&key[..], &it[..]))
+                );
+            }
+            if round == 1 && entries_in_tree() == model.len() || round != 1 && turn == 15 {
+                break;
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+    drop((readers, writer));
+    engine.close().unwrap();
+}

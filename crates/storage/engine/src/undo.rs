@@ -362,8 +362,10 @@ impl Undo {
         self.save().1.iter().map(|kept| PageId(kept.page)).collect()
     }
 
-    pub fn first_needs_purge(&self) -> bool {
-        self.list.lock().pages.front().is_some_and(|kept| kept.for_purge != 0)
+    /// The page must not be freed.
+    pub fn needs_purge(&self, number: u64) -> bool {
+        let list = self.list.lock();
+        list.pages[(number - list.first) as usize].for_purge != 0
     }
 
     pub fn free_first(&self, pool: &Pool, supplies: &mut Supplies) {

@@ -3,6 +3,7 @@
 //! Every step leaves the trees whole, and may be repeated: a cut can fall between any two.
 
 use crate::forest::Forest;
+use crate::side_tree::SideTree;
 use crate::undo::{Kind, Position, Record, Undo};
 use crate::{TreeId, Version};
 use std::sync::Arc;
@@ -15,6 +16,7 @@ pub struct Versions {
     pub pool: Arc<Pool>,
     pub forest: Forest,
     pub undo: Undo,
+    pub side: SideTree,
     /// For purge and recovery, which belong to no lane.
     pub background: CachePadded<SpinLock<Supplies>>,
 }
@@ -137,7 +139,7 @@ impl Versions {
     pub fn purge_below(&self, number: u64) -> Result<usize> {
         let mut freed = 0;
         for number in self.undo.numbers().start..number {
-            if self.undo.first_needs_purge() {
+            if self.undo.needs_purge(number) {
                 self.undo.begin_purging_below(Position::start_of(number + 1));
                 freed += self.purge_page(number)?;
             }
@@ -147,7 +149,30 @@ impl Versions {
     }
 
     fn purge_page(&self, number: u64) -> Result<usize> {
-        let (mut position, mut freed) = (Position::first_record_of(number), 0);
+        let mut freed = 0;
+        self.visit_undo_page(number, |position, record| {
+            match record.kind() {
+                Kind::Delete => {
+                    let key = record.key();
+                    if let Ok(tree) = self.tree(record.tree()) {
+                        self.erase(tree, &key, Some(Version::new(position, true)))?;
+                    }
+                    self.erase_aside(record.tree(), &key, position)?;
+                }
+                Kind::DropTree | Kind::NewTreeUndone => freed += self.dismantle(record.tree())?,
+                Kind::Begin | Kind::Put | Kind::NewTree | Kind::DropTreeUndone => {}
+            }
+            Ok(())
+        })?;
+        Ok(freed)
+    }
+
+    pub(crate) fn visit_undo_page(
+        &self,
+        number: u64,
+        mut visit: impl FnMut(Position, Record) -> Result<()>,
+    ) -> Result<()> {
+        let mut position = Position::first_record_of(number);
         let copy = self.pool.retry(|_| {
             let (read, _) = self.undo.read(&self.pool, position)?;
             read.read(false, || Box::new(Scratch::copy_of(read.page)))
@@ -155,17 +180,9 @@ impl Versions {
         loop {
             let record = Record::at(copy.page(), position);
             if record.is_past_end() {
-                return Ok(freed);
+                return Ok(());
             }
-            match record.kind() {
-                Kind::Delete => {
-                    if let Ok(tree) = self.tree(record.tree()) {
-                        self.erase(tree, &record.key(), Some(Version::new(position, true)))?;
-                    }
-                }
-                Kind::DropTree | Kind::NewTreeUndone => freed += self.dismantle(record.tree())?,
-                Kind::Begin | Kind::Put | Kind::NewTree | Kind::DropTreeUndone => {}
-            }
+            visit(position, record)?;
             position.0 += record.words() as u64;
             if position.number() != number {
                 return Err(self.pool.damaged(self.undo.pages()[0], "does not hold undo"));

@@ -1,7 +1,7 @@
 //! PostgreSQL's grammar.
 //!
 //! The C parser keeps its state in thread-local variables, so a coroutine must never yield inside
-//! it (trap 14). It cannot: the parser calls none of our code. It is table-driven and does not
+//! it (trap 16). It cannot: the parser calls none of our code. It is table-driven and does not
 //! recurse, but the tree that it returns may be arbitrarily deep. The binder bounds its own descent,
 //! and so does [`Syntax`] before it copies and prints a part.
 
