@@ -17,7 +17,7 @@ PYTHON := $(TOOLS)/python/bin/python
 CLIENT_PYTHON := $(TOOLS)/clients-python
 CLIENTS := $(CLIENT_PYTHON)/installed
 
-.PHONY: build run test clients bench cost endurance soak differential mutants census lint record facts tools compilers
+.PHONY: build run test clients suites bench cost endurance soak differential mutants census lint record facts tools compilers
 
 build: compilers $(LIBCLANG)
 	cargo build --release --locked
@@ -35,6 +35,11 @@ test: lint $(POSTGRESQL) $(CLIENTS)
 
 clients: compilers $(LIBCLANG) $(POSTGRESQL) $(CLIENTS)
 	cargo test --package unlatch --test server clients::
+
+# Drivers' own test suites, on both servers. ARGS="asyncpg --failed" chooses; ARGS=--help explains.
+suites: build $(POSTGRESQL) $(CLIENTS)
+	PYTHONPATH=bench $(CLIENT_PYTHON)/bin/python tests/suites/compare.py \
+		--unlatch $(RELEASE) --out target/suites $(ARGS)
 
 # The fuzzers at length, 500 real kills, then 100,000 simulated crashes in five processes, with seeds from SEED.
 SEED ?= 0
@@ -60,7 +65,7 @@ cost endurance: build $(POSTGRESQL) $(PYTHON)
 lint: compilers $(LIBCLANG) $(PYTHON) $(CLIENT_PYTHON)/installed
 	$(PYTHON) -m ruff format --quiet --no-cache --check bench tests
 	$(PYTHON) -m ruff check --quiet --no-cache bench tests
-	$(PYTHON) -m mypy --strict --cache-dir target/mypy bench
+	$(PYTHON) -m mypy --strict --cache-dir target/mypy bench tests/suites
 	$(CLIENT_PYTHON)/bin/mypy --strict --cache-dir target/mypy-clients tests/clients/python
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
