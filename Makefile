@@ -66,7 +66,7 @@ lint: compilers $(LIBCLANG) $(PYTHON) $(CLIENT_PYTHON)/installed
 	$(PYTHON) -m ruff format --quiet --no-cache --check bench tests
 	$(PYTHON) -m ruff check --quiet --no-cache bench tests
 	$(PYTHON) -m mypy --strict --cache-dir target/mypy bench tests/suites
-	$(CLIENT_PYTHON)/bin/mypy --strict --cache-dir target/mypy-clients tests/clients/python
+	cd tests/clients/python && $(CURDIR)/$(CLIENT_PYTHON)/bin/mypy --cache-dir $(CURDIR)/target/mypy-clients .
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 

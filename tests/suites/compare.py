@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import re
 import subprocess
 import sys
 import tarfile
@@ -40,7 +41,7 @@ class Run:
         report = self.log.with_suffix(".xml")
         report.unlink(missing_ok=True)
         # Whole classes, because a test's name may hold parameters that -k cannot spell.
-        classes = {name.partition("::")[0].rpartition(".")[2].split("_")[0] for name in self.only}
+        classes = {name.partition("::")[0].rpartition(".")[2] for name in self.only}
         # -P keeps the unbuilt sources in the directory from hiding the installed package.
         pytest = [sys.executable, "-P", "-m", "pytest", "--maxfail=0", f"--junitxml={report}"]
         self.command(directory, *pytest, tests, "-k", " or ".join(classes), *options)
@@ -48,7 +49,9 @@ class Run:
         for case in ElementTree.parse(report).iter("testcase"):
             if case.find("skipped") is None:
                 faults = [*case.iter("failure"), *case.iter("error")]
-                name = f"{case.get('classname')}::{case.get('name')}"
+                # SQLAlchemy adds the server's version to the name of a class.
+                owner = re.sub(r"_postgresql\+.*", "", case.get("classname", ""))
+                name = f"{owner}::{case.get('name')}"
                 outcomes[name] = "\n".join(fault.get("message") or "failed" for fault in faults)
         return outcomes
 

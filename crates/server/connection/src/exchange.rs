@@ -116,6 +116,10 @@ impl Client for Exchange<'_, '_> {
         }
     }
 
+    fn addresses(&self) -> Option<[std::net::SocketAddr; 2]> {
+        self.channel.socket.addresses()
+    }
+
     fn is_full(&self) -> bool {
         self.channel.is_full()
     }

@@ -6,6 +6,7 @@ use rustix::io::Errno;
 use rustix::net::{self, RecvFlags, SendFlags, Shutdown};
 use std::cell::Cell;
 use std::io;
+use std::net::SocketAddr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::{Arc, Weak};
 use std::task::{Wake, Waker};
@@ -29,6 +30,13 @@ impl Socket {
             seen: Cell::new(EventFlags::IN),
             awaited: Cell::new(EventFlags::empty()),
         }
+    }
+
+    /// The client's end and the server's, if they have IP addresses.
+    pub fn addresses(&self) -> Option<[SocketAddr; 2]> {
+        let (client, server) =
+            (net::getpeername(&self.fd).ok()??, net::getsockname(&self.fd).ok()?);
+        Some([client.try_into().ok()?, server.try_into().ok()?])
     }
 
     /// Fills the buffer's spare capacity, which must not be empty. Zero means end of input.

@@ -44,6 +44,18 @@ impl Cursor {
         }
     }
 
+    /// Takes over a query that has yielded some rows, or without an execution, all of them.
+    pub fn resume(execution: Option<Execution>, columns: usize, yielded: u64) -> Self {
+        let is_exhausted = execution.is_none();
+        Self {
+            execution,
+            computed: yielded,
+            is_exhausted,
+            position: yielded + u64::from(is_exhausted),
+            ..Self::new(Execution::default(), columns, 0, Some(false))
+        }
+    }
+
     /// Whether it still needs its snapshot and its tables.
     pub fn reads_tables(&self) -> bool {
         self.execution.is_some()

@@ -139,6 +139,9 @@ pub trait Context: Environment {
 
     fn backend_pid(&self) -> u32;
 
+    /// The client's end of the connection, and the server's.
+    fn addresses(&self) -> Option<[std::net::SocketAddr; 2]>;
+
     /// The transaction's number. It has none until it writes, or is asked to `assign` one.
     fn transaction_number(&mut self, assign: bool) -> Result<Option<u64>>;
 

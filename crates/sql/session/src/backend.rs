@@ -1,5 +1,6 @@
 //! A connection's state, and running one statement in it.
 
+use crate::activity::Board;
 use crate::advisory::AdvisoryLocks;
 use crate::constraints::Constraints;
 use crate::cursors::Cursors;
@@ -28,6 +29,7 @@ pub struct Core {
     pub database: Arc<Database>,
     pub process_id: u32,
     pub interrupt: Arc<Interrupt>,
+    pub board: Arc<Board>,
     pub storage: unlatch_engine::Session,
     pub catalog: CatalogView,
     pub settings: Settings,
@@ -57,6 +59,12 @@ impl Core {
     pub fn begin_statement(&mut self) {
         self.statement_started = Timestamp::now();
         self.resume_statement();
+    }
+
+    /// Shows others that a prepared statement, or else a simple query, is running.
+    #[inline]
+    pub fn show_running(&self, slot: Option<usize>) {
+        self.board.start(slot, self.statement_started, self.transaction.block);
     }
 
     /// Takes in others' changes to the schema, and this connection's to its search path.

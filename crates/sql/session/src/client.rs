@@ -1,5 +1,6 @@
 //! The session's view of its client. `connection` implements it over a socket.
 
+use std::net::SocketAddr;
 use std::sync::OnceLock;
 use unlatch_types::SqlError;
 
@@ -73,6 +74,11 @@ pub trait Client {
     /// Sends at least what is due. Called before a long wait, or a pipeline could deadlock with
     /// its own client.
     fn flush_due(&mut self) -> Result<(), SqlError>;
+
+    /// The client's end of the connection, and the server's.
+    fn addresses(&self) -> Option<[SocketAddr; 2]> {
+        None
+    }
 }
 
 /// Stands in for the client during work that has nothing to say to it.

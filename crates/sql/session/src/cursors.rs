@@ -1,14 +1,18 @@
 //! The cursors that DECLARE opens.
+//!
+//! The protocol's portals share their names. One that SQL names is *adopted*: it becomes a cursor.
 
 use crate::Format;
-use crate::backend::Backend;
-use crate::prepared::Prepared;
+use crate::backend::{Backend, Outcome};
+use crate::prepared::{Command, Prepared};
 use crate::results::Shape;
+use crate::session::Request;
 use crate::transaction::Block;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use unlatch_binder::{CursorOptions, Movement, ROW_IDENTITY};
 use unlatch_executor::{self as executor, Execution};
+use unlatch_planner::{Body, Plan};
 use unlatch_types::{Oid, Result, SqlError, SqlState};
 
 #[derive(Default)]
@@ -18,6 +22,8 @@ pub struct Cursor {
     pub query: Arc<Prepared>,
     /// For the simple protocol, which cannot choose.
     pub formats: &'static [Format],
+    /// For Execute: those that Bind chose, if it was a portal.
+    pub bound_formats: Vec<Format>,
     /// `None` while it runs, and after it has failed.
     rows: Option<Box<executor::Cursor>>,
     is_held: bool,
@@ -100,6 +106,7 @@ impl Backend<'_> {
         let cursor = Cursor {
             query: query.clone(),
             formats: if *is_binary { &[Format::Binary] } else { &[] },
+            bound_formats: Vec::new(),
             rows: Some(Box::new(executor::Cursor::new(execution, shown, hidden, *scrolls))),
             is_held: *is_held,
             tables: tables.clone(),
@@ -117,8 +124,67 @@ impl Backend<'_> {
         }
     }
 
+    /// Makes a cursor of the portal with this name, if there is one and it only reads.
+    pub fn adopt_portal(&mut self, name: &str) {
+        let Ok(portal) = self.handles.find_portal(name).map(|at| &self.handles[at]) else { return };
+        let query = self.handles.statement_of(&portal.source);
+        let only_reads = matches!(
+            query.command,
+            Command::Plan(Plan { body: Body::Query(_), explain: None, .. })
+        );
+        let may_be_running =
+            portal.execution.borrow().is_none() && self.core.nesting.is_in_routine();
+        if !only_reads || may_be_running || portal.is_adopted.replace(true) {
+            return;
+        }
+        let execution = portal.execution.take().map(|mut it| std::mem::take(&mut *it));
+        let columns = query.columns.as_ref().map_or(0, Vec::len);
+        let rows = executor::Cursor::resume(execution, columns, portal.sent);
+        let cursor = Cursor {
+            query: query.clone(),
+            formats: &[],
+            bound_formats: portal.formats.to_vec(),
+            rows: (!portal.has_failed).then(|| rows.into()),
+            is_held: false,
+            tables: Vec::new(),
+            scrolls: false,
+            declared: self.core.statement_started,
+            savepoint: Some(portal.savepoint),
+        };
+        self.core.cursors.0.insert(name.into(), cursor);
+        self.core.transaction.has_loose_ends = true;
+        self.core.request.get_or_insert_with(|| Request::ForgetAdoptedPortals.into());
+    }
+
+    /// An Execute message that names a cursor.
+    #[cold]
+    pub fn execute_cursor(&mut self, name: &str, max_rows: u64) -> Result<Outcome> {
+        self.core.transaction.admit(false)?;
+        let cursor = self.core.cursors.get(name).ok_or_else(|| self.no_cursor(name))?;
+        let (query, formats) = (cursor.query.clone(), cursor.bound_formats.clone());
+        let Self { core, client, handles, .. } = self;
+        let mut backend =
+            Backend { core, client: *client, handles, shape: Shape::of(&query, &formats) };
+        let rows =
+            backend.fetch(name, Movement::Over(max_rows.try_into().unwrap_or(i64::MAX)), true)?;
+        Ok(match rows == max_rows {
+            true => Outcome::Suspended,
+            false => Outcome::Complete { tag: "SELECT", rows: Some(rows) },
+        })
+    }
+
+    /// The query of a cursor or a portal, with the formats of its rows in the simple protocol.
+    pub fn query_of_cursor(&self, name: &str) -> Option<(&Prepared, &'static [Format])> {
+        if let Some(cursor) = self.core.cursors.get(name) {
+            return Some((&cursor.query, cursor.formats));
+        }
+        let portal = &self.handles[self.handles.find_portal(name).ok()?];
+        Some((self.handles.statement_of(&portal.source), &[]))
+    }
+
     /// Counts the rows. They are sent if `sends`, in the shape that the statement announced.
     pub fn fetch(&mut self, name: &str, movement: Movement, sends: bool) -> Result<u64> {
+        self.adopt_portal(name);
         if sends && let Some(cursor) = self.core.cursors.get(name) {
             Shape::check_same(self.shape, &cursor.query)?;
         }
@@ -166,6 +232,7 @@ impl Backend<'_> {
     }
 
     pub fn close_cursor(&mut self, name: &str) -> Result<()> {
+        self.adopt_portal(name);
         if self.core.cursors.close(name) { Ok(()) } else { Err(self.no_cursor(name)) }
     }
 
@@ -190,8 +257,8 @@ impl Backend<'_> {
     }
 
     pub fn no_cursor(&self, name: &str) -> SqlError {
-        if self.handles.find_portal(name).is_ok() {
-            return SqlError::unsupported("using a portal of the protocol as a cursor");
+        if self.handles.find_portal(name).is_ok_and(|at| !self.handles[at].is_adopted.get()) {
+            return SqlError::unsupported("using this kind of portal as a cursor");
         }
         SqlError::new(SqlState::INVALID_CURSOR_NAME, format!("cursor \"{name}\" does not exist"))
     }

@@ -1,6 +1,7 @@
 //! What all connections share.
 
 use crate::Config;
+use crate::activity::Board;
 use crate::notifications::Listeners;
 use crate::plan_cache::PlanCache;
 use crate::statistics::StatisticsCache;
@@ -40,7 +41,7 @@ struct Connection {
     role: Oid,
     /// Once it has entered one.
     database: Option<Oid>,
-    activity: Option<Arc<Activity>>,
+    board: Option<Arc<Board>>,
 }
 
 impl Database {
@@ -124,7 +125,7 @@ impl Database {
     /// Admits a connection, and gives it its process id.
     pub(crate) fn enter(&self, interrupt: Arc<Interrupt>, secret: &[u8], role: Oid) -> Result<u32> {
         let connection =
-            Connection { interrupt, secret: secret.into(), role, database: None, activity: None };
+            Connection { interrupt, secret: secret.into(), role, database: None, board: None };
         let connections = &mut *self.connections.lock();
         if connections.is_closing {
             let message = "the database system is shutting down";
@@ -186,23 +187,19 @@ impl Database {
     }
 
     /// Shows a connection in `pg_stat_activity`.
-    pub(crate) fn announce(&self, activity: Activity) {
-        let (id, activity) = (activity.process_id, Arc::new(activity));
-        if let Some(connection) = self.connections.lock().by_process_id.get_mut(&id) {
-            connection.activity = Some(activity);
+    pub(crate) fn announce(&self, process_id: u32, board: Arc<Board>) {
+        if let Some(connection) = self.connections.lock().by_process_id.get_mut(&process_id) {
+            connection.board = Some(board);
         }
     }
 
     pub(crate) fn activities(&self) -> Vec<Activity> {
-        let mut all: Vec<_> = self
-            .connections
-            .lock()
-            .by_process_id
-            .values()
-            .filter_map(|it| it.activity.clone())
+        let boards: Vec<_> = (self.connections.lock().by_process_id.values())
+            .filter_map(|it| it.board.clone())
             .collect();
-        all.sort_by_key(|it| it.process_id);
-        all.into_iter().map(Arc::unwrap_or_clone).collect()
+        let mut all: Vec<_> = boards.iter().map(|board| board.read()).collect();
+        all.sort_by_key(|it| it.login.process_id);
+        all
     }
 
     /// Counts the connections of a role, or to a database.

@@ -24,6 +24,9 @@ impl Session {
             if name.is_empty() {
                 session.handles.close_statement(name);
             }
+            let slot = Some(session.handles.next_slot());
+            session.core.board.pin(slot, text);
+            session.core.show_running(slot);
             let declared: SmallVec<[Type; 16]> = type_oids
                 .map(|oid| declared_type(&mut session.core, oid))
                 .collect::<Result<_>>()?;
@@ -47,6 +50,7 @@ impl Session {
         self.answer(|session| {
             session.core.begin_statement();
             let slot = session.handles.slot(statement)?;
+            session.core.show_running(Some(slot));
             let prepared = session.handles.statement(slot);
             check_counts(prepared, statement, formats.len(), values.len(), result_formats.len())?;
             session.revalidate(slot, client)?;
@@ -71,8 +75,10 @@ impl Session {
                 name: portal.into(),
                 source: Source::Slot(slot),
                 formats: results::keep_formats(result_formats),
-                execution: Some(execution),
+                execution: Some(execution).into(),
+                sent: 0,
                 has_failed: false,
+                is_adopted: false.into(),
                 savepoint: session.core.savepoints.latest_number,
             });
             Ok(())
@@ -110,11 +116,11 @@ impl Session {
             let (prepared, formats) =
                 match session.handles.find_portal(name).map(|at| &session.handles[at]) {
                     Ok(portal) => {
-                        (session.handles.statement_of(&portal.source), &portal.formats[..])
+                        (&**session.handles.statement_of(&portal.source), &portal.formats[..])
                     }
                     Err(error) => {
                         let cursor = session.core.cursors.get(name).ok_or(error)?;
-                        (&*cursor.query, cursor.formats)
+                        (&*cursor.query, &cursor.bound_formats[..])
                     }
                 };
             session.core.transaction.admit(prepared.columns.is_none())?;
@@ -126,15 +132,34 @@ impl Session {
     /// Sends at most `max_rows` rows, or all if that is zero.
     pub fn execute(&mut self, portal: &str, max_rows: u32, client: &mut dyn Client) -> Result<()> {
         self.answer(|session| {
-            let portal = session.handles.find_portal(portal)?;
             session.core.resume_statement();
             let max_rows = if max_rows == 0 { u64::MAX } else { max_rows.into() };
-            let outcome = session.run_portal(portal, max_rows, client)?;
+            if !portal.is_empty() {
+                session.show_portal(portal);
+            }
+            let outcome = match session.handles.find_portal(portal) {
+                Ok(at) => session.run_portal(at, max_rows, client)?,
+                Err(error) if session.core.cursors.get(portal).is_none() => return Err(error),
+                Err(_) => session.backend(client).execute_cursor(portal, max_rows)?,
+            };
             session.core.transaction.continue_implicitly();
             session.end_statement();
             outcome.report(client);
             Ok(())
         })
+    }
+
+    /// Other statements may have run since a named portal was bound.
+    #[inline(never)]
+    fn show_portal(&mut self, name: &str) {
+        self.core.statement_started = unlatch_types::Timestamp::now();
+        let text = match self.handles.find_portal(name).map(|at| &self.handles[at].source) {
+            Ok(&Source::Slot(slot)) => return self.core.show_running(Some(slot)),
+            Ok(Source::Detached(prepared)) => &prepared.text,
+            Err(_) => self.core.cursors.get(name).map_or("", |cursor| &cursor.query.text),
+        };
+        self.core.board.pin(None, text);
+        self.core.show_running(None);
     }
 
     #[inline(always)]
@@ -144,13 +169,16 @@ impl Session {
             core.transaction
                 .admit(handles.statement_of(&handles[at].source).may_run_after_failure())?;
         }
-        let execution = handles[at].execution.take();
+        let execution = handles[at].execution.get_mut().take();
         let (portal, prepared) = (&handles[at], handles.statement_of(&handles[at].source));
         let Some(mut execution) = execution else { return run_again(prepared, portal) };
         let mut backend = Backend { core, client, handles, shape: Shape::default() };
         let outcome = backend.run(prepared, &mut execution, &portal.formats, max_rows);
         match outcome {
-            Ok(Outcome::Suspended) => handles[at].execution = Some(execution),
+            Ok(Outcome::Suspended) => {
+                handles[at].execution = Some(execution).into();
+                handles[at].sent += max_rows;
+            }
             Ok(_) => {}
             Err(_) => handles[at].has_failed = true,
         }

@@ -8,7 +8,7 @@ use crate::prepared::{Checked, Prepared};
 use rustc_hash::FxHashMap;
 use slab::Slab;
 use std::borrow::Cow;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 use unlatch_executor::{Execution, Pooled};
@@ -34,8 +34,12 @@ pub struct Portal {
     /// As the client sent them: none, one for all columns, or one for each.
     pub formats: Cow<'static, [Format]>,
     /// `None` while it runs, and once it has run to its end.
-    pub execution: Option<Pooled<Execution>>,
+    pub execution: RefCell<Option<Pooled<Execution>>>,
+    /// How many rows it had sent when it was last suspended.
+    pub sent: u64,
     pub has_failed: bool,
+    /// The running statement has made a cursor of it.
+    pub is_adopted: Cell<bool>,
     /// The latest savepoint's number when it was opened.
     pub savepoint: u64,
 }
@@ -89,6 +93,11 @@ impl Handles {
         Ok(())
     }
 
+    /// The slot that the next statement will get.
+    pub fn next_slot(&self) -> usize {
+        self.statements.vacant_key()
+    }
+
     /// The name must be free.
     pub fn add_statement(&mut self, name: &str, prepared: Arc<Prepared>) {
         self.slots.insert(name.into(), self.statements.insert((prepared, Cell::default())));
@@ -130,9 +139,9 @@ impl Handles {
     }
 
     #[inline]
-    pub fn statement_of<'a>(&'a self, source: &'a Source) -> &'a Prepared {
+    pub fn statement_of<'a>(&'a self, source: &'a Source) -> &'a Arc<Prepared> {
         match source {
-            Source::Slot(slot) => self.statement(*slot),
+            Source::Slot(slot) => &self.statements[*slot].0,
             Source::Detached(prepared) => prepared,
         }
     }
@@ -177,6 +186,10 @@ impl Handles {
         self.portals.clear();
     }
 
+    pub fn forget_adopted_portals(&mut self) {
+        self.portals.retain(|portal| !portal.is_adopted.get());
+    }
+
     pub fn close_portals_since(&mut self, savepoint: u64) {
         self.portals.retain(|portal| portal.savepoint < savepoint);
     }
@@ -184,14 +197,14 @@ impl Handles {
     /// Frees what those portals hold, but keeps their names until the client rolls back.
     pub fn stop_portals_since(&mut self, savepoint: u64) {
         let portals = self.portals.iter_mut().filter(|portal| portal.savepoint >= savepoint);
-        portals.for_each(|portal| portal.execution = None);
+        portals.for_each(|portal| portal.execution = None.into());
     }
 
     /// The statements of the portals that have yet to run to their end.
     #[inline]
     pub fn unfinished(&self) -> impl Iterator<Item = &Prepared> {
-        let portals = self.portals.iter().filter(|portal| portal.execution.is_some());
-        portals.map(|portal| self.statement_of(&portal.source))
+        let portals = self.portals.iter().filter(|portal| portal.execution.borrow().is_some());
+        portals.map(|portal| &**self.statement_of(&portal.source))
     }
 }
 

@@ -133,6 +133,10 @@ impl Context for Backend<'_> {
         self
     }
 
+    fn addresses(&self) -> Option<[std::net::SocketAddr; 2]> {
+        self.client.addresses()
+    }
+
     fn backend_pid(&self) -> u32 {
         self.core.process_id
     }

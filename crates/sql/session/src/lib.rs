@@ -6,6 +6,7 @@
 //!
 //! It must not know sockets or the bytes of a message: it answers through [`Client`].
 
+mod activity;
 mod advisory;
 mod backend;
 mod check;

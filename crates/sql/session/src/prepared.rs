@@ -162,10 +162,12 @@ impl Backend<'_> {
         self.core.was_asked_about_time.set(false);
         let bound = parsed.bind(index, parameters, self)?;
         (prepared.columns, prepared.command) = match bound.statement {
-            Statement::Utility(it @ Utility::Fetch { sends_rows: true, .. }) => {
-                let cursor = self.fetched_cursor(&it);
-                prepared.formats = cursor.map_or(&[], |cursor| cursor.formats);
-                (cursor.and_then(|cursor| cursor.query.columns.clone()), Command::Utility(it))
+            Statement::Utility(it)
+                if let Utility::Fetch { sends_rows: true, cursor, .. } = &it
+                    && let Some((query, formats)) = self.query_of_cursor(cursor) =>
+            {
+                prepared.formats = formats;
+                (query.columns.clone(), Command::Utility(it))
             }
             Statement::Utility(it) => (utility::columns(&it), Command::Utility(it)),
             statement => {
@@ -217,11 +219,6 @@ impl Backend<'_> {
             })),
             ..*query
         })
-    }
-
-    fn fetched_cursor(&self, utility: &Utility) -> Option<&crate::cursors::Cursor> {
-        let Utility::Fetch { cursor, .. } = utility else { return None };
-        self.core.cursors.get(cursor)
     }
 
     fn can_share(&self, prepared: &Prepared) -> bool {

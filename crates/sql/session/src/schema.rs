@@ -271,8 +271,8 @@ impl unlatch_ddl::Host for Backend<'_> {
             .database
             .activities()
             .iter()
-            .filter(|it| terminate && it.database == database)
-            .map(|it| it.process_id)
+            .filter(|it| terminate && it.login.database == database)
+            .map(|it| it.login.process_id)
         {
             self.core.check_may_signal(process_id, "terminate process")?;
         }

@@ -1,5 +1,6 @@
 //! One connection, from its start-up to its end. `simple` and `extended` add the two protocols.
 
+use crate::activity::Board;
 use crate::backend::{Backend, Core};
 use crate::handles::Handles;
 use crate::identity;
@@ -35,6 +36,8 @@ pub(crate) enum Request {
     Deallocate(String),
     DeallocateAll,
     ClosePortalsSince(u64),
+    /// Every other request implies this one.
+    ForgetAdoptedPortals,
 }
 
 impl Session {
@@ -61,20 +64,23 @@ impl Session {
         });
         let (oid, catalog, mut settings) =
             admitted.inspect_err(|_| database.leave(process_id)).map_err(fatal)?;
-        settings.report(client);
         let now = Timestamp::now();
-        database.announce(unlatch_sysviews::Activity {
+        let board = Arc::new(Board::new(unlatch_sysviews::Login {
             process_id,
             database: oid,
-            user: user.to_owned(),
-            application: settings.application_name.to_string(),
-            connected: now,
-        });
+            role: role.oid,
+            client: client.addresses().map(|[client, _]| client),
+            time: now,
+        }));
+        settings.report(client, &board);
+        board.rest(now, Block::Idle);
+        database.announce(process_id, board.clone());
         let mut core = Core {
             database: database.clone(),
             process_id,
             storage,
             interrupt,
+            board,
             catalog,
             sequences: Default::default(),
             random: Default::default(),
@@ -104,7 +110,11 @@ impl Session {
     /// Buffers ParameterStatus for the settings that changed, and gives ReadyForQuery's status.
     #[inline]
     pub fn ready(&mut self, client: &mut dyn Client) -> TransactionStatus {
-        self.core.settings.report(client);
+        self.core.settings.report(client, &self.core.board);
+        if self.core.timer.has_lasted() {
+            self.core.board.end_long_statement();
+        }
+        self.core.board.rest(self.core.statement_started, self.core.transaction.block);
         if self.core.notifications.is_listening() && !self.in_transaction() {
             self.core.notifications.deliver(false, client);
         }
@@ -168,6 +178,7 @@ impl Session {
         self.core.catalog.borrow_role(None);
         self.core.catalog.trust(false);
         self.core.request = None;
+        self.handles.forget_adopted_portals();
         self.core.abort();
         match self.core.transaction.block {
             Block::Failed => {
@@ -230,8 +241,10 @@ impl Session {
 
     #[cold]
     fn grant_request(&mut self) {
+        self.handles.forget_adopted_portals();
         match self.core.request.take().map(|request| *request) {
             Some(Request::Add(name, prepared, text)) => {
+                self.core.board.pin(Some(self.handles.next_slot()), &text);
                 self.handles.add_statement(&name, prepared);
                 self.handles.declarations.insert(name, text);
             }
@@ -243,7 +256,7 @@ impl Session {
             Some(Request::ClosePortalsSince(savepoint)) => {
                 self.handles.close_portals_since(savepoint)
             }
-            None => {}
+            Some(Request::ForgetAdoptedPortals) | None => {}
         }
     }
 

@@ -23,6 +23,8 @@ impl Session {
             session.handles.close_portal("");
             session.handles.close_statement("");
             session.core.begin_statement();
+            session.core.board.pin(None, text);
+            session.core.show_running(None);
             if let Some(ready) = session.backend(client).without_parsing(text)? {
                 return session.run_whole(ready, true, client);
             }

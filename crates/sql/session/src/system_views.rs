@@ -8,6 +8,7 @@ use unlatch_sysviews::{Activity, Scope, Setting, Statement};
 use unlatch_types::{Datum, Oid, OwnedDatum, Result};
 
 const PAGE_BYTES: i64 = 8192;
+const ROWS_SAMPLED: usize = 128;
 
 impl Core {
     /// The connection's temporary schema, and its current role.
@@ -147,11 +148,24 @@ impl unlatch_sysviews::Host for Backend<'_> {
     }
 
     fn activities(&self) -> Vec<Activity> {
-        let mut all = self.core.database.activities();
-        for own in all.iter_mut().filter(|it| it.process_id == self.core.process_id) {
-            own.application = self.core.settings.application_name.to_string();
+        self.core.board.name_application(&self.core.settings.application_name);
+        self.core.database.activities()
+    }
+
+    fn estimate_rows(&mut self, table: Oid) -> Result<Option<f64>> {
+        if table < Oid::FIRST_USER {
+            return Ok(None);
         }
-        all
+        let (id, before) = (self.core.catalog.lock_id(table), self.core.storage.savepoint());
+        if !self.core.storage.try_lock_table(id, LockMode::AccessShare) {
+            return Ok(None);
+        }
+        self.core.catalog.refresh();
+        let stored = self.core.catalog.table(table).filter(|it| !it.is_partitioned());
+        let sample = (stored.and_then(|it| own_trees(it).next()))
+            .map(|tree| self.core.database.engine.sample(tree, ROWS_SAMPLED));
+        self.core.storage.release_locks_to(&before);
+        Ok(sample.transpose()?.map(|sample| sample.entries.round()))
     }
 
     fn prepared_statements(&self) -> Vec<Statement> {

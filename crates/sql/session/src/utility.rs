@@ -128,6 +128,7 @@ impl Backend<'_> {
         }
         self.core.set_modes(modes)?;
         self.core.transaction.block = Block::Explicit;
+        self.core.board.start_block(self.core.transaction.started);
         Ok(())
     }
 
@@ -143,6 +144,7 @@ impl Backend<'_> {
         self.end_open_transaction(commits)?;
         if chain {
             self.core.transaction = self.core.transaction.successor(self.core.statement_started);
+            self.core.board.start_block(self.core.statement_started);
         }
         Ok(if commits { "COMMIT" } else { "ROLLBACK" })
     }

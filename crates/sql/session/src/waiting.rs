@@ -33,6 +33,16 @@ impl Timer {
         Self { deadline, is_fatal: false, checks: 0, slice_end: None }
     }
 
+    /// Whether the statement has waited, or has run long enough to read the clock.
+    #[inline]
+    pub fn has_lasted(&self) -> bool {
+        self.slice_end.is_some()
+    }
+
+    fn note_wait(&mut self) {
+        self.slice_end.get_or_insert_with(wait::now);
+    }
+
     fn check_deadline(&self) -> Result<()> {
         if self.deadline.is_some_and(|deadline| wait::now() >= deadline) {
             if self.is_fatal {
@@ -124,6 +134,7 @@ impl Backend<'_> {
     ) -> Result<()> {
         self.send_due_replies()?;
         let core = &mut *self.core;
+        core.timer.note_wait();
         let left = core.timer.deadline.map(|it| it.saturating_duration_since(wait::now()));
         let limits = WaitLimits {
             lock_timeout: timeout(core.settings.lock_timeout).into_iter().chain(left).min(),
@@ -138,6 +149,7 @@ impl Backend<'_> {
 
     pub fn sleep_for(&mut self, duration: Duration) -> Result<()> {
         self.send_due_replies()?;
+        self.core.timer.note_wait();
         let end = wait::now() + duration;
         while wait::now() < end {
             self.core

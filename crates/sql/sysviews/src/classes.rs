@@ -113,8 +113,7 @@ pub(crate) const SOURCES: Sources = rows! {
             Rows::Sequence(ref sequence) => sequence.counter.id.0,
             _ => 0,
         },
-        // No statistics have been gathered.
-        reltuples: -1.0,
+        reltuples: scope.ask(|host| host.estimate_rows(oid))??.unwrap_or(-1.0),
         relhasindex: !table.indexes.is_empty(),
         relisshared: is_shared(table),
         relpersistence: persistence(table),

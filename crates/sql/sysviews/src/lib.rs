@@ -10,6 +10,7 @@
 #[macro_use]
 mod source;
 
+mod activity;
 mod attributes;
 mod auxiliaries;
 mod built_in_routine;
@@ -32,10 +33,11 @@ mod statistics;
 mod types;
 mod value;
 
+pub use activity::{Activity, Login};
 pub use built_in_routine::built_in_routine;
 pub use functions::TOPICS;
 pub use scope::{Host, Scope};
-pub use session::{Activity, Setting, Statement};
+pub use session::{Setting, Statement};
 
 use facts::Facts;
 use source::{Sink, Source, Sources};
@@ -45,6 +47,7 @@ use unlatch_catalog::{Column, Rows, SystemColumn, Table};
 use unlatch_types::{Datum, Oid, OwnedDatum, Result, SqlError, Type};
 
 static SOURCES: &[Sources] = &[
+    activity::SOURCES,
     attributes::SOURCES,
     auxiliaries::SOURCES,
     classes::SOURCES,

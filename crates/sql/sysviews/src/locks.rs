@@ -2,6 +2,7 @@
 
 use crate::owners::SERVER;
 use crate::source::Sources;
+use std::collections::HashMap;
 use unlatch_catalog::{Catalog, Rows};
 use unlatch_engine::{Engine, LockInfo, LockMode, Resource};
 use unlatch_types::Oid;
@@ -17,16 +18,19 @@ impl Lock {
     fn all(catalog: &Catalog, engine: &Engine) -> Vec<Self> {
         let describe = |info: LockInfo| {
             let mut database = catalog.database_oid();
-            let (kind, relation) = match info.resource {
+            let relation = match info.resource {
                 Resource::Table(id) => {
                     let oid = Oid(id as u32);
                     database = Oid((id >> 32) as u32);
                     let is_other = database == Oid::INVALID || catalog.schema(oid).is_some();
-                    if is_other { ("object", None) } else { ("relation", Some(oid)) }
+                    (!is_other).then_some(oid)
                 }
-                Resource::Row(tree, _) => ("tuple", table_with_tree(catalog, tree)),
-                Resource::Transaction(_) => ("transactionid", None),
-                Resource::Advisory { .. } => ("advisory", None),
+                Resource::Row(tree, _) => table_with_tree(catalog, tree),
+                Resource::Transaction(_) | Resource::Advisory { .. } => None,
+            };
+            let kind = match info.resource {
+                Resource::Table(_) if relation.is_none() => "object",
+                _ => kind(&info),
             };
             Self { info, kind, relation, database }
         };
@@ -53,6 +57,20 @@ impl Lock {
             LockMode::AccessExclusive => "AccessExclusiveLock",
         }
     }
+}
+
+fn kind(lock: &LockInfo) -> &'static str {
+    match lock.resource {
+        Resource::Table(_) => "relation",
+        Resource::Row(..) => "tuple",
+        Resource::Transaction(_) => "transactionid",
+        Resource::Advisory { .. } => "advisory",
+    }
+}
+
+/// The kind of lock that each waiting connection waits for, by process id.
+pub(crate) fn awaited_kinds(engine: &Engine) -> HashMap<u32, &'static str> {
+    engine.locks().iter().filter(|it| !it.granted).map(|it| (it.session, kind(it))).collect()
 }
 
 fn table_with_tree(catalog: &Catalog, bits: u64) -> Option<Oid> {

@@ -1,6 +1,7 @@
 //! What rows are computed from.
 
-use crate::session::{Activity, Setting, Statement};
+use crate::activity::Activity;
+use crate::session::{Setting, Statement};
 use crate::value::Value;
 use std::cell::{OnceCell, RefCell};
 use std::ops::Deref;
@@ -19,6 +20,9 @@ pub trait Host: Context {
     fn settings(&self) -> Vec<Setting>;
 
     fn activities(&self) -> Vec<Activity>;
+
+    /// About how many rows a table has. `None` if it is locked against reading.
+    fn estimate_rows(&mut self, table: Oid) -> Result<Option<f64>>;
 
     fn prepared_statements(&self) -> Vec<Statement>;
 

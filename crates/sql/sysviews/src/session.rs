@@ -1,10 +1,10 @@
-//! What a connection has, and what it knows of the others.
+//! What a connection has: settings, prepared statements and cursors.
 
 use crate::owners::SERVER;
 use crate::source::Sources;
 use crate::value::Value;
 use unlatch_types::datetime::{Interval, ZoneReading};
-use unlatch_types::{Bump, Oid, OwnedDatum, Timestamp, Type};
+use unlatch_types::{Bump, OwnedDatum, Timestamp, Type};
 
 #[derive(Default)]
 pub struct Setting {
@@ -21,16 +21,6 @@ pub struct Setting {
     pub kind: &'static str,
     pub limits: Option<(String, String)>,
     pub choices: &'static [&'static str],
-}
-
-/// A connection.
-#[derive(Clone)]
-pub struct Activity {
-    pub process_id: u32,
-    pub database: Oid,
-    pub user: String,
-    pub application: String,
-    pub connected: Timestamp,
 }
 
 /// A prepared statement or a cursor.
@@ -81,20 +71,6 @@ pub(crate) const SOURCES: Sources = rows! {
         boot_val: &it.initial,
         reset_val: &it.after_reset,
         pending_restart: false,
-    }
-
-    "pg_stat_activity" | "pg_stat_ssl" of SERVER by []
-    |scope, _| for it in scope.ask(|host| host.activities())? => {
-        datid: it.database,
-        datname: scope.databases().find(|known| known.oid == it.database).map(|known| &known.name),
-        pid: it.process_id,
-        usesysid: scope.role(&it.user).map(|role| role.oid),
-        usename: &it.user,
-        application_name: &it.application,
-        backend_start: it.connected,
-        state: scope.ask(|host| (host.backend_pid() == it.process_id).then_some("active"))?,
-        backend_type: "client backend",
-        ssl: false,
     }
 
     "pg_prepared_statements" of SERVER by []

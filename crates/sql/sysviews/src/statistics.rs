@@ -35,6 +35,7 @@ pub(crate) const SOURCES: Sources = rows! {
         relid: oid,
         schemaname: &table.schema_name,
         relname: &table.name,
+        n_live_tup: scope.ask(|host| host.estimate_rows(oid))??.map(|rows| rows as i64),
     }
 
     "pg_stat_all_indexes" | "pg_stat_user_indexes" | "pg_statio_all_indexes" | "pg_statio_user_indexes"
@@ -52,6 +53,6 @@ pub(crate) const SOURCES: Sources = rows! {
         datid: database.oid,
         datname: &database.name,
         numbackends: scope.ask(|host| host.activities())?.iter()
-            .filter(|it| it.database == database.oid).count(),
+            .filter(|it| it.login.database == database.oid).count(),
     }
 };

@@ -5,7 +5,7 @@
 
 use crate::codec::{Codec, invalid_syntax, wrong_length};
 use crate::{Bump, Datum, Environment, Result, SqlError, SqlState, Type};
-use std::net::{Ipv4Addr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Network {
@@ -13,6 +13,15 @@ pub struct Network {
     /// 32 or 128.
     pub bits: u8,
     pub prefix: u8,
+}
+
+impl From<IpAddr> for Network {
+    fn from(address: IpAddr) -> Self {
+        match address.to_canonical() {
+            IpAddr::V4(address) => Self::new(&address.octets(), 32),
+            IpAddr::V6(address) => Self::new(&address.octets(), 128),
+        }
+    }
 }
 
 impl Network {

@@ -1,16 +1,12 @@
 """A lending library on Django. libpq finds the server by its PG variables."""
 
-import os
-
 SECRET_KEY = "only for tests"
 TIME_ZONE = "Europe/Paris"
 ROOT_URLCONF = "library.urls"
 STATIC_URL = "static/"
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]  # the quickest
 
-DATABASES = {
-    "default": {"ENGINE": "django.db.backends.postgresql", "NAME": os.environ["PGDATABASE"]}
-}
+DATABASES = {"default": {"ENGINE": "django.db.backends.postgresql", "NAME": "postgres"}}
 
 CONTRIB = ["admin", "auth", "contenttypes", "messages", "postgres", "sessions", "sites"]
 INSTALLED_APPS = ["library", *(f"django.contrib.{app}" for app in CONTRIB)]

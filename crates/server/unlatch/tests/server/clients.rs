@@ -18,7 +18,8 @@ fn installed(path: &str) -> Command {
 #[track_caller]
 fn run(directory: &str, command: &mut Command, port: u16) -> String {
     command.current_dir(repository().join("tests/clients").join(directory));
-    let url = format!("postgresql://postgres:{PASSWORD}@127.0.0.1:{port}/postgres");
+    let password = PASSWORD.replace(' ', "%20");
+    let url = format!("postgresql://postgres:{password}@127.0.0.1:{port}/postgres");
     command.env("DATABASE_URL", url).env("PGHOST", "127.0.0.1").env("PGPORT", port.to_string());
     command.env("PGUSER", "postgres").env("PGPASSWORD", PASSWORD).env("PGDATABASE", "postgres");
     let output = command.output().unwrap();
@@ -47,4 +48,34 @@ fn python() -> Command {
 #[test]
 fn python_example() {
     example("python", "example.py", python().arg("example.py"));
+}
+
+fn pytest(file: &str) {
+    application(
+        "python",
+        python().args(["-m", "pytest", "--tb=short", "-p", "no:cacheprovider", file]),
+    );
+}
+
+#[test]
+fn psycopg() {
+    pytest("test_psycopg.py");
+}
+
+#[test]
+fn asyncpg() {
+    pytest("test_asyncpg.py");
+}
+
+#[test]
+fn sqlalchemy_and_alembic() {
+    pytest("test_sqlalchemy.py");
+}
+
+#[test]
+fn django() {
+    application(
+        "python",
+        python().args(["-m", "django", "test", "--settings=library.settings"]).arg("library"),
+    );
 }

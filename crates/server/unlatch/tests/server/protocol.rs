@@ -141,6 +141,24 @@ fn several_portals_can_be_suspended() {
 }
 
 #[test]
+fn portals_and_cursors_stand_in_for_each_other() {
+    with_client(|client| {
+        client.run("BEGIN; DECLARE c CURSOR FOR VALUES (7), (8)");
+        let execute = |name, rows| [Message::execute(name, rows), Message::sync()];
+        assert_eq!(client.exchange(&execute("c", 1)), "D(7) s Z(T)");
+        assert_eq!(client.exchange(&execute("c", 0)), "D(8) C(SELECT 1) Z(T)");
+        let numbers = Message::parse("", "SELECT generate_series(1, 9)", &[]);
+        client.send(&[numbers, Message::bind("p", "", 0, &[])]);
+        assert_eq!(client.exchange(&execute("p", 2)), "1 2 D(1) D(2) s Z(T)");
+        assert_eq!(client.run("FETCH ABSOLUTE 4 FROM p"), "4");
+        client.run("MOVE 2 p");
+        assert_eq!(client.exchange(&execute("p", 1)), "D(7) s Z(T)");
+        client.run("CLOSE p");
+        assert_eq!(client.exchange(&execute("p", 1)), "E(34000) Z(E)");
+    });
+}
+
+#[test]
 fn a_suspended_change_is_made_in_full_and_outlives_its_statement() {
     with_client(|client| {
         client.run("BEGIN");

@@ -34,6 +34,18 @@ pub(super) const TOPIC: Topic = &[declare! {
     #[function("pg_backend_pid")]
     Stable fn[call]() -> Int4 { Ok(call.context.backend_pid().into()) }
 
+    #[function("inet_client_addr")]
+    Stable fn[call]() -> Nullable<Inet> { Ok(call.context.addresses().map(|ends| ends[0].ip().into())) }
+
+    #[function("inet_client_port")]
+    Stable fn[call]() -> Nullable<Int4> { Ok(call.context.addresses().map(|ends| ends[0].port().into())) }
+
+    #[function("inet_server_addr")]
+    Stable fn[call]() -> Nullable<Inet> { Ok(call.context.addresses().map(|ends| ends[1].ip().into())) }
+
+    #[function("inet_server_port")]
+    Stable fn[call]() -> Nullable<Int4> { Ok(call.context.addresses().map(|ends| ends[1].port().into())) }
+
     #[function("txid_current")]
     Stable fn[call]() -> Nullable<Int8> { transaction_number(call, true) }
 

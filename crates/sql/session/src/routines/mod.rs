@@ -35,6 +35,12 @@ pub struct Nesting {
     unnamed_cursors: u64,
 }
 
+impl Nesting {
+    pub fn is_in_routine(&self) -> bool {
+        !self.starts.is_empty()
+    }
+}
+
 impl Core {
     /// A panic skips what routines do as they end.
     pub fn unwind_routines(&mut self) {

@@ -236,15 +236,16 @@ impl Settings {
 
     /// Tells the client of the reported settings that changed since it was last told.
     #[inline]
-    pub fn report(&mut self, client: &mut dyn Client) {
+    pub fn report(&mut self, client: &mut dyn Client, board: &crate::activity::Board) {
         if !self.reported.as_ref().is_some_and(|known| Arc::ptr_eq(known, &self.current)) {
-            self.report_changes(client);
+            self.report_changes(client, board);
         }
     }
 
-    fn report_changes(&mut self, client: &mut dyn Client) {
+    fn report_changes(&mut self, client: &mut dyn Client, board: &crate::activity::Board) {
         static TO_REPORT: LazyLock<Vec<&Setting>> =
             LazyLock::new(|| REPORTED.into_iter().filter_map(find).collect());
+        board.name_application(&self.current.application_name);
         let known = self.reported.replace(self.current.clone());
         for setting in &*TO_REPORT {
             let text = (setting.show)(&self.current);
