@@ -46,5 +46,5 @@ fn range<'a>(
             && last.is_none_or(|last| ty.compare(value, last).is_le())
     };
     let within = values(call).filter(is_within).map(|value| ty.usable_label(value, call.context));
-    ArrayBuilder::collect(ty, within.collect::<Result<Vec<_>>>()?.into_iter(), call.arena)
+    ArrayBuilder::collect(ty, within.collect::<Result<Vec<_>>>()?, call.arena)
 }
