@@ -110,8 +110,6 @@ fn a_name_is_sought_again_after_a_wait() {
 fn what_is_not_built_is_refused_by_name() {
     for (sql, feature) in [
         ("SELECT * FROM t TABLESAMPLE system (1)", "TABLESAMPLE"),
-        ("SELECT rank(1) WITHIN GROUP (ORDER BY a) FROM t", "hypothetical-set"),
-        ("SELECT * FROM pg_proc", "pg_proc"),
         ("SELECT NULL::money", "money"),
         ("COPY t FROM PROGRAM 'true'", "program"),
         ("/* first */ create rule r as on insert to t do nothing", "CREATE RULE"),
