@@ -1,6 +1,6 @@
 //! A table's family as bytes, in the manner of `encoding.rs`: its parents, its key and its bound.
 //!
-//! A key is its strategy and a list of (column, expression, type, operator class). A limit is its
+//! A key is its strategy and a list of (column, expression, type, built-in class, hash class). A limit is its
 //! bytes and a list of values, each `-`, `+`, or `=` and a datum.
 //!
 //! | Bound | Fields |
@@ -23,7 +23,9 @@ impl Writer {
         self.list(family.key.as_slice(), |out, key| {
             out.number(key.strategy as u8).list(&key.parts, |out, part| {
                 out.signed(part.column).list(part.expression.as_slice(), |out, sql| out.sql(sql));
-                out.ty(part.ty).list(part.class.as_slice(), |out, class| out.text(class))
+                out.ty(part.ty)
+                    .list(part.class.as_slice(), |out, class| out.text(class))
+                    .oids(part.hash_class.as_slice())
             })
         });
         self.list(family.bound.as_slice(), |out, bound| match &**bound {
@@ -63,7 +65,14 @@ impl Reader<'_> {
     fn partition_key(&mut self) -> Option<PartitionKey> {
         let part = |it: &mut Self| {
             let (column, expression) = (it.signed()?, it.list(Self::sql)?.pop());
-            Some(KeyPart { column, expression, ty: it.ty()?, class: it.list(Self::text)?.pop() })
+            let (ty, class) = (it.ty()?, it.list(Self::text)?.pop());
+            Some(KeyPart {
+                column,
+                expression,
+                ty,
+                class,
+                hash_class: it.list(Self::number)?.pop().map(Oid),
+            })
         };
         Some(PartitionKey { strategy: self.one_of(&STRATEGIES)?, parts: self.list(part)? })
     }

@@ -29,8 +29,10 @@ pub struct KeyPart {
     pub expression: Option<Arc<StoredSql>>,
     /// With the key's collation. See [`Catalog::current_type`](crate::Catalog::current_type).
     pub ty: Type,
-    /// Its operator class, unless that is the default.
+    /// Its operator class, if that is built in and not the default.
     pub class: Option<String>,
+    /// Or else its [`HashClass`](crate::HashClass), if it has one.
+    pub hash_class: Option<Oid>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -90,7 +92,7 @@ impl Strategy {
         buffer: &'b mut Vec<u8>,
     ) -> Address<'b> {
         match self {
-            Self::Hash => Address::Hash(partition_hash(types, key)),
+            Self::Hash => Address::Hash(partition_hash::of_key(types, key)),
             Self::Range if key.iter().any(|value| value.is_null()) => Address::Nowhere,
             Self::Range | Self::List => {
                 for (&ty, &value) in types.iter().zip(key) {

@@ -19,6 +19,7 @@ mod host;
 mod key_index;
 mod key_set;
 mod node;
+mod partition_key;
 mod pool;
 mod pruning;
 mod quantified;

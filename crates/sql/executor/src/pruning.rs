@@ -1,9 +1,10 @@
 //! Finds the members of a family that a scan must read.
 
+use crate::Host;
 use crate::batch::collect;
 use crate::execution::Scope;
+use crate::partition_key::route;
 use crate::table::Keys;
-use crate::{Host, Pooled};
 use std::ops::Range;
 use unlatch_catalog::Strategy;
 use unlatch_planner::{Branch, Families, FamilyScan, KeyExprs, KeyRange, KeySet, Pruning};
@@ -145,7 +146,7 @@ impl<'a> Search<'_, 'a> {
         })?;
         Ok(match equal.len() == key.types.len() {
             _ if equal.iter().any(|value| value.is_null()) => (0..0, Vec::new()),
-            true => (route(branch, key, equal).map_or(0..0, |it| it..it + 1), Vec::new()),
+            true => (route(branch, key, equal, host)?.map_or(0..0, |it| it..it + 1), Vec::new()),
             false => (0..0, self.slots_after(branch, key, keys, equal, host)?),
         })
     }
@@ -163,7 +164,9 @@ impl<'a> Search<'_, 'a> {
         let mut keys = Keys { columns: &set.parts, scope: self.scope, host };
         let mut slots = Vec::new();
         if key.definition.strategy == Strategy::Hash {
-            let mut add = |values: &[Datum]| slots.extend(route(branch, key, values));
+            let mut add = |values: &[Datum], host: &mut dyn Host| {
+                route(branch, key, values, host).map(|it| slots.extend(it))
+            };
             each_key(&mut keys, &set.next_part, &mut equal.to_vec(), &mut add)?;
         } else {
             let mut prefix = Vec::new();
@@ -185,7 +188,7 @@ fn each_key<'a>(
     keys: &mut Keys<'a, '_>,
     range: &'a KeyRange,
     values: &mut Vec<Datum<'a>>,
-    visit: &mut dyn FnMut(&[Datum]),
+    visit: &mut dyn FnMut(&[Datum], &mut dyn Host) -> Result<()>,
 ) -> Result<()> {
     match range {
         KeyRange::At(next, rest) => keys.values(next)?.into_iter().try_for_each(|value| {
@@ -195,16 +198,6 @@ fn each_key<'a>(
         KeyRange::Union(ranges) => {
             ranges.iter().try_for_each(|it| each_key(keys, it, values, visit))
         }
-        _ => {
-            visit(values);
-            Ok(())
-        }
+        _ => visit(values, keys.host),
     }
-}
-
-/// The slot of the partition that has a key.
-#[inline]
-pub fn route(branch: &Branch, key: &KeyExprs, values: &[Datum]) -> Option<usize> {
-    let mut buffer = Pooled::<Vec<u8>>::default();
-    branch.directory.route(key.definition.strategy.address(&key.types, values, &mut buffer))
 }

@@ -58,7 +58,7 @@ impl Assignments {
         });
         let key_columns = table.key_columns();
         let keys = (0..columns.len()).filter(|&at| key_columns.contains(&columns[at])).collect();
-        Self { columns, shared, values, indexes, keys, needs_whole_row: false }
+        Self { columns, shared, values, indexes, keys, may_move: false }
     }
 }
 
@@ -305,7 +305,6 @@ impl Planner<'_> {
             returning,
             checks: of_views,
             members,
-            generated: Vec::new(),
         })))
     }
 

@@ -16,8 +16,6 @@ pub struct Change {
     pub checks: Vec<(String, ChangeExprs)>,
     /// If the rows are in the table's descendants, or go there.
     pub members: Option<Box<crate::Members<Change>>>,
-    /// For a member: the generated columns whose values the root's plan does not give.
-    pub generated: Vec<(usize, crate::RowExprs)>,
 }
 
 /// Expressions over the row that is being changed, and over what it is joined with.
@@ -64,8 +62,8 @@ pub struct Assignments {
     pub indexes: Vec<Arc<Index>>,
     /// The positions in `columns` of those that are part of a key.
     pub keys: Vec<usize>,
-    /// Whether they are for a member whose row they may move, or that generates columns of its own.
-    pub needs_whole_row: bool,
+    /// Whether the values may take the row out of its partition.
+    pub may_move: bool,
 }
 
 pub struct OnConflict {

@@ -161,7 +161,7 @@ fn column_types(table: &Table, numbers: &[i16]) -> Vec<Type> {
 }
 
 /// The one for both types if there is one, or else that for the left one.
-fn operator(symbol: &str, left: Type, right: Type) -> Oid {
+pub(crate) fn operator(symbol: &str, left: Type, right: Type) -> Oid {
     let input = |ty: Type| IndexMethod::Btree.default_class(ty).map_or(ty.oid(), |it| it.input);
     let find = |other| facts::operator(symbol, [input(left), input(other)]);
     find(right).or_else(|| find(left)).unwrap_or_default()

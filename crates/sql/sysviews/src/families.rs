@@ -6,7 +6,7 @@ use crate::scope::Scope;
 use crate::source::Sources;
 use crate::types::collation_of;
 use crate::value::Value;
-use unlatch_catalog::{Constraint, Index, KeyPart, Member, PartitionKey, Relation};
+use unlatch_catalog::{Constraint, Index, IndexMethod, KeyPart, Member, PartitionKey, Relation};
 use unlatch_catalog::{Strategy, Table, TreeOf};
 use unlatch_types::Oid;
 
@@ -58,8 +58,17 @@ fn links(scope: &Scope<'_>, table: Oid) -> Vec<(Oid, Oid, i32)> {
 fn class_of(scope: &Scope<'_>, key: &PartitionKey, part: &KeyPart) -> Oid {
     let method = key.strategy.method();
     let stated = part.class.as_deref().and_then(|name| method.class_named(name));
-    stated.or(method.default_class(scope.current_type(part.ty))).map_or(Oid::INVALID, |it| it.oid)
+    let built_in = stated.or(method.default_class(scope.current_type(part.ty)));
+    part.hash_class.or(built_in.map(|it| it.oid)).unwrap_or_default()
 }
+
+/// The rows for a hash class's operator and function, which have the OIDs after its own.
+pub(crate) fn class_items(class: Oid) -> [(&'static str, Oid); 2] {
+    [("pg_amop", Oid(class.0 + 1)), ("pg_amproc", Oid(class.0 + 2))]
+}
+
+/// For the keys that the built-in rows have.
+const ANY_CLASS: Finder = Finder { find: |scope, _| PROGRAMS(scope), rows: 1.0 };
 
 pub(crate) const SOURCES: Sources = rows! {
     "pg_inherits" of TABLES by [inhrelid: OBJECT, inhparent: PARENT]
@@ -88,5 +97,33 @@ pub(crate) const SOURCES: Sources = rows! {
             .map(|it| collation_of(scope.current_type(it.ty)))),
         partexprs: key.parts.iter().any(|part| part.expression.is_some())
             .then(|| TreeOf::PartitionKeys.tree(oid, 0)),
+    }
+
+    "pg_opclass" of PROGRAMS by [oid: OBJECT, opcname: ANY_CLASS]
+    |scope, oid| for it in scope.hash_class(oid).into_iter() => {
+        oid: oid,
+        opcmethod: IndexMethod::Hash.oid(),
+        opcname: &it.name,
+        opcnamespace: it.schema,
+        opcowner: scope.owner_of(oid),
+        opcintype: it.input,
+    }
+
+    "pg_amop" of PROGRAMS by [amopfamily | amopopr: ANY_CLASS]
+    |scope, oid| for it in scope.hash_class(oid).into_iter() => {
+        oid: class_items(oid)[0].1,
+        amoplefttype | amoprighttype: it.input,
+        amopstrategy: 1,
+        amoppurpose: b's',
+        amopopr: crate::constraints::operator("=", it.input, it.input),
+        amopmethod: IndexMethod::Hash.oid(),
+    }
+
+    "pg_amproc" of PROGRAMS by []
+    |scope, oid| for it in scope.hash_class(oid).into_iter() => {
+        oid: class_items(oid)[1].1,
+        amproclefttype | amprocrighttype: it.input,
+        amprocnum: 2,
+        amproc: crate::programs::function(Some(&it.function)),
     }
 };

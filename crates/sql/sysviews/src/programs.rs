@@ -45,7 +45,7 @@ fn partner(scope: &Scope<'_>, it: &Operator, name: &str, operands: [Oid; 2]) -> 
         .map_or(Oid::INVALID, |name| operator_named(scope, it.schema, name, operands))
 }
 
-fn function<'a>(callee: impl Into<Option<&'a Callee>>) -> Oid {
+pub(crate) fn function<'a>(callee: impl Into<Option<&'a Callee>>) -> Oid {
     match callee.into() {
         Some(Callee::Routine(oid)) => *oid,
         Some(Callee::BuiltIn(name, types)) => facts::function(name, types).unwrap_or_default(),

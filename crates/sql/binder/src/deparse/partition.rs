@@ -20,13 +20,22 @@ pub(super) fn key(writer: &mut Writer<'_>, oid: Oid) -> Result<Option<String>> {
     for part in &key.parts {
         let value = key_value(writer, &table, part)?;
         let collation = part.ty.collation().map(|it| it.0);
-        parts.push(key_text(
-            &value,
-            writer.other_collation(&value, collation),
-            part.class.as_deref(),
-        ));
+        let class =
+            part.hash_class.and_then(|class| class_name(writer, class)).or(part.class.clone());
+        parts.push(key_text(&value, writer.other_collation(&value, collation), class.as_deref()));
     }
     Ok(Some(format!("{} ({})", key.strategy.name().to_ascii_uppercase(), parts.join(", "))))
+}
+
+fn class_name(writer: &Writer<'_>, oid: Oid) -> Option<String> {
+    let names = writer.binder.names();
+    let class = names.catalog.hash_class(oid)?;
+    let schema = names
+        .catalog
+        .schema(class.schema)
+        .filter(|_| names.hash_class(&[&class.name]).ok() != Some(Some(oid)));
+    let parts = schema.map(|it| &*it.name).into_iter().chain([&*class.name]);
+    Some(parts.map(crate::quote_identifier).collect::<Vec<_>>().join("."))
 }
 
 pub(super) fn bound(writer: &mut Writer<'_>, table: &Table) -> Result<Option<String>> {

@@ -26,7 +26,9 @@ pub struct KeyPartDefinition {
     pub column: String,
     pub expression: Option<Syntax>,
     pub collation: Option<Collation>,
+    /// The name of a built-in operator class, or else a hash class of the catalog.
     pub class: Option<String>,
+    pub hash_class: Option<Oid>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

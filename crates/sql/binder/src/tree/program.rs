@@ -19,6 +19,7 @@ pub enum ProgramKind {
     Routine,
     Aggregate,
     Operator,
+    OperatorClass,
     Cast,
     Trigger,
 }
@@ -118,6 +119,7 @@ impl ProgramKind {
             Self::Routine => words!("routine" "ROUTINE"),
             Self::Aggregate => words!("aggregate" "AGGREGATE"),
             Self::Operator => words!("operator" "OPERATOR"),
+            Self::OperatorClass => words!("operator class" "OPERATOR CLASS"),
             Self::Cast => words!("cast" "CAST"),
             Self::Trigger => words!("trigger" "TRIGGER"),
         }

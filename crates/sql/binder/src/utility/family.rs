@@ -3,8 +3,7 @@
 use crate::binder::Binder;
 use crate::error::{At, malformed, required};
 use crate::expression::collation_named;
-use crate::names::Names;
-use crate::names::{check_own_if_temporary, identifiers, lock_relation};
+use crate::names::{Names, check_own_if_temporary, identifiers, lock_relation};
 use crate::{BoundDefinition, Environment, FamilyChange, KeyPartDefinition, Lineage, Location};
 use crate::{Syntax, TableName};
 use pg_raw_parse::Node;
@@ -44,7 +43,7 @@ impl Binder<'_> {
                 strategy,
                 key.part_params()
                     .iter()
-                    .map(|it| key_part(self.names(), it))
+                    .map(|it| key_part(self.names(), strategy, it))
                     .collect::<Result<_>>()?,
             ))
         });
@@ -108,18 +107,25 @@ impl Binder<'_> {
     }
 }
 
-fn key_part(names: Names<'_>, element: &PartitionElem) -> Result<KeyPartDefinition> {
+fn key_part(
+    names: Names<'_>,
+    strategy: Strategy,
+    element: &PartitionElem,
+) -> Result<KeyPartDefinition> {
     let location = Location(element.location);
     let collation =
         (!element.collation().is_empty()).then(|| collation_named(names, element.collation()));
-    let class = identifiers(element.opclass())?.pop();
+    let mut class = identifiers(element.opclass())?;
+    let is_hashed = strategy == Strategy::Hash && !class.is_empty();
+    let hash_class = is_hashed.then(|| names.hash_class(&class)).transpose()?.flatten();
 
     let expression = element.name().is_none().then(|| Syntax::of_expression(element.expr()));
     Ok(KeyPartDefinition {
         column: element.name().unwrap_or_default().to_owned(),
         expression: expression.transpose()?,
         collation: collation.transpose().at(location)?,
-        class: class.map(Into::into),
+        class: class.pop().filter(|_| hash_class.is_none()).map(Into::into),
+        hash_class,
     })
 }
 

@@ -5,6 +5,7 @@
 //! | `f`  | schema, name, is a procedure, list of (name, mode, type, default), result, returns a set, body, volatility, is strict, is a security definer, is leakproof, parallel, cost, rows, settings |
 //! | `o`  | schema, name, operands, result, function, hints |
 //! | `c`  | source, target, context, function, is binary |
+//! | `h`  | schema, name, input, function |
 //! | `t`  | table, name, function, arguments, `tgtype`, columns, condition, old table, new table, timing, referenced table, firing, parent |
 //!
 //! | Body | Fields |
@@ -45,6 +46,12 @@ impl Writer {
                 self.number(b'c').ty(it.source).ty(it.target).number(it.context as u8);
                 self.list(function.as_slice(), Self::callee).number(it.method == CastMethod::Binary)
             }
+            Program::HashClass(it) => self
+                .number(b'h')
+                .number(it.schema.0)
+                .text(&it.name)
+                .ty(it.input)
+                .callee(&it.function),
             Program::Trigger(it) => self.number(b't').trigger(it),
         }
     }
@@ -122,6 +129,13 @@ impl Reader<'_> {
                     (None, true) => CastMethod::Binary,
                     (None, false) => CastMethod::ThroughText,
                 },
+            })),
+            b'h' => Program::HashClass(Arc::new(HashClass {
+                oid,
+                schema: Oid(self.number()?),
+                name: self.text()?,
+                input: self.ty()?,
+                function: self.callee()?,
             })),
             b't' => Program::Trigger(Arc::new(self.trigger(oid)?)),
             _ => return None,

@@ -22,6 +22,7 @@ pub enum Program {
     Operator(Arc<Operator>),
     Cast(Arc<UserCast>),
     Trigger(Arc<Trigger>),
+    HashClass(Arc<HashClass>),
 }
 
 /// A function that another object calls.
@@ -43,6 +44,17 @@ pub struct Operator {
     pub function: Callee,
     /// COMMUTATOR, RESTRICT and the other hints to a planner, as they were written.
     pub hints: Vec<(String, String)>,
+}
+
+/// An operator class that gives hash partitions their function. No index can have it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct HashClass {
+    pub oid: Oid,
+    pub schema: Oid,
+    pub name: String,
+    pub input: Type,
+    /// From a value and a seed.
+    pub function: Callee,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -84,6 +96,7 @@ impl Program {
             Self::Operator(it) => it.oid,
             Self::Cast(it) => it.oid,
             Self::Trigger(it) => it.oid,
+            Self::HashClass(it) => it.oid,
         }
     }
 
@@ -94,6 +107,7 @@ impl Program {
             Self::Operator(it) => it.schema,
             Self::Cast(_) => PG_CATALOG,
             Self::Trigger(it) => it.table,
+            Self::HashClass(it) => it.schema,
         }
     }
 
@@ -103,6 +117,7 @@ impl Program {
             Self::Operator(it) => &it.name,
             Self::Cast(_) => "",
             Self::Trigger(it) => &it.name,
+            Self::HashClass(it) => &it.name,
         }
     }
 
@@ -112,14 +127,18 @@ impl Program {
             Self::Routine(it) => it.inputs().map(|it| it.ty).collect(),
             Self::Operator(it) => it.operands.clone(),
             Self::Cast(it) => vec![it.source, it.target],
-            Self::Trigger(_) => Vec::new(),
+            Self::Trigger(_) | Self::HashClass(_) => Vec::new(),
         }
     }
 
     /// What no other object of its container may be called. No name in SQL has a zero byte.
     pub fn unique_name(&self) -> String {
         let types: Vec<_> = self.identifying_types().iter().map(|ty| ty.oid().0).collect();
-        let kind = if let Self::Operator(_) = self { "operator" } else { "" };
+        let kind = match self {
+            Self::Operator(_) => "operator",
+            Self::HashClass(_) => "class",
+            _ => "",
+        };
         format!("\0{kind}{types:?}{}", self.name())
     }
 
@@ -136,6 +155,7 @@ impl Program {
                 let UserCast { source, target, .. } = Arc::make_mut(it);
                 vec![source, target]
             }
+            Self::HashClass(it) => vec![&mut Arc::make_mut(it).input],
             Self::Trigger(_) => Vec::new(),
         };
         types.into_iter().for_each(|ty| *ty = catalog.current_type(*ty));
@@ -152,6 +172,9 @@ impl Program {
             }
             Self::Cast(it) if let CastMethod::Function(function) = &it.method => {
                 all.extend(function.routine());
+            }
+            Self::HashClass(it) => {
+                all.extend(it.function.routine().into_iter().chain([it.input.oid()]))
             }
             Self::Cast(_) => {}
             Self::Trigger(it) => {
@@ -191,6 +214,10 @@ impl Catalog {
 
     pub fn trigger(&self, oid: Oid) -> Option<&Arc<Trigger>> {
         if let Program::Trigger(trigger) = self.program(oid)? { Some(trigger) } else { None }
+    }
+
+    pub fn hash_class(&self, oid: Oid) -> Option<&Arc<HashClass>> {
+        if let Program::HashClass(class) = self.program(oid)? { Some(class) } else { None }
     }
 
     /// Those of a schema or a table from this name on, by name.

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use unlatch_binder::{Expr, ExprKind, KeyPartDefinition, Purpose};
 use unlatch_binder::{bind_stored, check_collatable, is_system_column, store_expression};
 use unlatch_catalog::{KeyPart, PartitionKey, Persistence, Strategy, Table};
-use unlatch_types::{Collation, Oid, Result, SqlError, SqlState};
+use unlatch_engine::LockMode;
+use unlatch_types::{Collation, Oid, Result, SqlError, SqlState, Type};
 
 const MAX_PARTS: usize = 32;
 
@@ -77,6 +78,7 @@ fn resolve(
         _ => (0, sql),
     };
     part.collation.map_or(Ok(()), |_| check_collatable(value.ty))?;
+    part.hash_class.map_or(Ok(()), |class| hold_class(host, class, value.ty))?;
     let method = strategy.method();
     let stated =
         part.class.as_deref().map(|name| index_key::class_named(host, method, name)).transpose()?;
@@ -86,7 +88,31 @@ fn resolve(
         false => part.collation.or(value.ty.collation().map(|(collation, _)| collation)),
     };
     let ty = collation.map_or(value.ty, |collation| value.ty.collated(collation, false));
-    Ok(KeyPart { column, expression, ty, class: class.map(|class| class.name.to_owned()) })
+    Ok(KeyPart {
+        column,
+        expression,
+        ty,
+        hash_class: part.hash_class,
+        class: class.map(|class| class.name.to_owned()),
+    })
+}
+
+/// Keeps a class from being dropped, if it suits this type.
+fn hold_class(host: &mut dyn Host, class: Oid, ty: Type) -> Result<()> {
+    host.lock_table(class, LockMode::AccessShare)?;
+    match host.catalog().hash_class(class) {
+        Some(class)
+            if class.input.oid() == ty.base().oid()
+                || (class.input, ty.base()) == (Type::Text, Type::Varchar) =>
+        {
+            Ok(())
+        }
+        Some(class) => refuse(
+            SqlState::DATATYPE_MISMATCH,
+            format!("operator class \"{}\" does not accept data type {ty}", class.name),
+        ),
+        None => refuse(SqlState::UNDEFINED_OBJECT, "the operator class was dropped concurrently"),
+    }
 }
 
 fn column_named(table: &Table, name: &str) -> Result<usize> {

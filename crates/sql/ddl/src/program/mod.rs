@@ -72,7 +72,9 @@ fn claim(host: &mut dyn Host, program: &Program) -> Result<()> {
     }
     let state = match program {
         Program::Routine(_) | Program::Operator(_) => SqlState::DUPLICATE_FUNCTION,
-        Program::Cast(_) | Program::Trigger(_) => SqlState::DUPLICATE_OBJECT,
+        Program::Cast(_) | Program::Trigger(_) | Program::HashClass(_) => {
+            SqlState::DUPLICATE_OBJECT
+        }
     };
     let message = match program {
         Program::Routine(it) => {
@@ -91,6 +93,10 @@ fn identify(program: &mut Program, oid: Option<Oid>, schema: Option<Oid>, name: 
             (&mut it.oid, Some(&mut it.schema), Some(&mut it.name))
         }
         Program::Operator(it) => {
+            let it = Arc::make_mut(it);
+            (&mut it.oid, Some(&mut it.schema), Some(&mut it.name))
+        }
+        Program::HashClass(it) => {
             let it = Arc::make_mut(it);
             (&mut it.oid, Some(&mut it.schema), Some(&mut it.name))
         }
@@ -145,6 +151,9 @@ fn create(
     options: &[RoutineOption],
     replace: bool,
 ) -> Result<()> {
+    if let Program::HashClass(_) = program {
+        host.rights().require_superuser("create an operator class")?;
+    }
     if let Program::Cast(cast) = &program {
         let (rights, [source, target]) =
             (host.rights(), [cast.source, cast.target].map(|it| it.oid()));
@@ -242,6 +251,9 @@ pub(crate) fn describe(host: &dyn Host, program: &Program) -> String {
             format!("function {prefix}{}({})", quote_identifier(&it.name), types.join(","))
         }
         Program::Operator(it) => format!("operator {prefix}{}({})", it.name, types.join(",")),
+        Program::HashClass(it) => {
+            format!("operator class {prefix}{} for access method hash", quote_identifier(&it.name))
+        }
         Program::Cast(_) => format!("cast from {}", types.join(" to ")),
         Program::Trigger(it) => {
             format!("trigger {} on {}", it.name, drop::describe(host, Object::whole(it.table)))

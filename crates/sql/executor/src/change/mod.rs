@@ -231,8 +231,8 @@ impl<'p> Run<'p, '_> {
         let is_changed = match assignments {
             Some(assignments) => {
                 let values = self.subject(Some(old), joined).assigned(assignments, scope, host)?;
-                if assignments.needs_whole_row {
-                    return self.try_update_in_member(
+                if assignments.may_move {
+                    return self.try_update_or_move(
                         old,
                         joined,
                         (assignments, values),

@@ -4,9 +4,9 @@ use super::subject::Subject;
 use super::{Run, row_of};
 use crate::batch::{collect, single};
 use crate::execution::Scope;
-use crate::pruning::route;
-use crate::table::OldRow;
-use crate::{Batch, Host, Pooled};
+use crate::partition_key::{is_within, route};
+use crate::table::{OldRow, generated};
+use crate::{Batch, Host};
 use unlatch_binder::Field;
 use unlatch_engine::RowId;
 use unlatch_planner::{Action, Assignments, Branch, Change, KeyExprs, Members, RowExprs};
@@ -23,19 +23,6 @@ fn evaluate<'a>(
     Ok(row_of(scope.project(values, input, host)?, 0, values.len(), scope))
 }
 
-/// Fills in the columns that a member generates in its own way.
-fn generate<'a>(
-    member: &'a Change,
-    row: &mut [Datum<'a>],
-    scope: &Scope<'a>,
-    host: &mut dyn Host,
-) -> Result<()> {
-    for (column, generator) in &member.generated {
-        row[*column] = evaluate(generator, row, scope, host)?[0];
-    }
-    Ok(())
-}
-
 /// The plan for the table that a new row of the root belongs in, and the row in that one's columns.
 pub fn place<'p: 'a, 'a>(
     root: &'p Change,
@@ -47,7 +34,8 @@ pub fn place<'p: 'a, 'a>(
     let mut branch = &members.root;
     while let Some(key) = &branch.key {
         let values = evaluate(&key.values, row, scope, host)?;
-        let member = route(branch, key, values).map(|slot| members.enter(branch, slot, host));
+        let member =
+            route(branch, key, values, host)?.map(|slot| members.enter(branch, slot, host));
         let Some(member) = member.transpose()?.flatten() else {
             return Err(no_partition(branch, key, values, host));
         };
@@ -56,12 +44,12 @@ pub fn place<'p: 'a, 'a>(
             continue;
         }
         let change = member.change(root, host)?;
-        if member.has_same_columns && change.generated.is_empty() {
+        if member.has_same_columns {
             return Ok((change, row));
         }
         let own = scope.arena.alloc_slice_fill_copy(member.table.columns.len(), Datum::Null);
         member.columns.iter().zip(row).for_each(|(&at, &value)| own[at] = value);
-        generate(change, own, scope, host)?;
+
         return Ok((change, own));
     }
     Ok((root, row))
@@ -127,7 +115,7 @@ impl<'p> Run<'p, '_> {
 
     /// As [`try_modify`](Self::try_modify), for values that may take the row out of its partition.
     #[inline(never)]
-    pub(super) fn try_update_in_member(
+    pub(super) fn try_update_or_move(
         &mut self,
         old: OldRow,
         joined: &[Datum],
@@ -142,17 +130,17 @@ impl<'p> Run<'p, '_> {
             Ok(at) => Ok(values[at]),
             Err(_) => old.value(&change.table, column, scope.arena, host),
         })?;
-        let row = scope.arena.alloc_slice_copy(row);
-        generate(change, row, scope, host)?;
+
         for fence in change.table.fences() {
             let key = evaluate(&fence.key.values, row, scope, host)?;
-            if !fence.admits(key, &mut Pooled::<Vec<u8>>::default())
+            if !is_within(fence, key, host)?
                 && let Some(members) = &self.root.members
             {
+                let row = generated::complete(&change.table, row, scope, host)?;
                 return self.try_move(members, (old, row), joined, scope, host);
             }
         }
-        let values = scope.arena.alloc_slice_fill_iter(columns.iter().map(|&at| row[at]));
+
         Ok(self.writer.update(old, assignments, values, scope, host)?
             && self.report(Some(old), Some(old.at.id), joined, scope, host).map(|()| true)?)
     }

@@ -6,8 +6,9 @@
 
 use super::index::Row;
 use super::{Event, violation};
+use crate::Host;
 use crate::node::Pace;
-use crate::{Host, Pooled};
+use crate::partition_key::is_within;
 use unlatch_engine::{Cursor, Direction, RowId, Snapshot};
 use unlatch_planner::StoredTable;
 use unlatch_types::{Datum, Oid, OwnedDatum, Result, SqlError, SqlState};
@@ -16,7 +17,7 @@ impl Row<'_> {
     fn is_within_bounds(&self, host: &mut dyn Host) -> Result<bool> {
         for fence in self.table.fences() {
             let key = self.evaluate(&fence.key.values, host)?;
-            if !fence.admits(key, &mut Pooled::<Vec<u8>>::default()) {
+            if !is_within(fence, key, host)? {
                 return Ok(false);
             }
         }

@@ -2,11 +2,11 @@
 
 use super::{Member, Members};
 use crate::{Action, Assignments, Change, ChangeExprs, Host, LockedTable, Merge, MergeAction};
-use crate::{Expr, RowExprs};
+
 use crate::{MergeClause, Node, OnConflict, Planner, Returning, StoredTable, Target, TargetRows};
 use std::sync::Arc;
 
-use unlatch_binder::{Field, Purpose, bind_stored};
+use unlatch_binder::Field;
 use unlatch_catalog::{Catalog, Index, IndexKind, Reach, Relation, Table};
 
 use unlatch_types::{Oid, Result, SqlError, SqlState};
@@ -76,9 +76,8 @@ impl Member<Change> {
         }
         let table = Planner::new(host, 0).writable_under(&self.table, policies)?;
         let joins_own_row = matches!(root.action, Action::Insert(..));
-        let generated = self.own_generators(root, host)?;
-        let translator =
-            Translator { member: self, table: &table, generated: &generated, joins_own_row };
+
+        let translator = Translator { member: self, table: &table, joins_own_row };
         let returning = root.returning.as_ref().map(|Returning { values, layout }| Returning {
             values: translator.exprs(values),
             layout: layout.clone(),
@@ -86,37 +85,14 @@ impl Member<Change> {
         let action = translator.action(&root.action, host.environment().catalog())?;
         let checks =
             root.checks.iter().map(|(view, it)| (view.clone(), translator.exprs(it))).collect();
-        Ok(Change { table, action, returning, checks, members: None, generated })
-    }
-
-    /// The columns that are generated here in another way than in the root, if there at all.
-    /// A row that an update moves here has those of another partition, so then all count.
-    fn own_generators(&self, root: &Change, host: &mut dyn Host) -> Result<Vec<(usize, RowExprs)>> {
-        let may_move = self.table.is_partition()
-            && matches!(root.action, Action::Update(..) | Action::Merge(_));
-        let root = &root.table.definition;
-        let mut generators = Vec::new();
-        for (at, column) in self.table.columns.iter().enumerate().filter(|it| it.1.is_generated) {
-            let roots = self
-                .columns
-                .iter()
-                .position(|&it| it == at)
-                .and_then(|it| root.columns[it].default.as_ref());
-            let Some(sql) = &column.default else { continue };
-            if may_move || roots.is_none_or(|it| (&it.text, &it.pins) != (&sql.text, &sql.pins)) {
-                let value =
-                    bind_stored(host.environment(), sql, Purpose::Generated(&self.table, column))?;
-                generators.push((at, RowExprs::new(vec![Planner::new(host, 0).lower(&value)?])));
-            }
-        }
-        Ok(generators)
+        Ok(Change { table, action, returning, checks, members: None })
     }
 }
 
 struct Translator<'a> {
     member: &'a Member<Change>,
     table: &'a StoredTable,
-    generated: &'a [(usize, RowExprs)],
+
     /// Whether the joined fields are the columns of a proposed row.
     joins_own_row: bool,
 }
@@ -164,20 +140,13 @@ impl Translator<'_> {
         let ChangeExprs { fields, values } = self.exprs(&root.values);
         let mut all: Vec<_> =
             root.columns.iter().map(|&at| self.member.columns[at]).zip(values).collect();
-        for (column, generator) in self.generated {
-            if generator.columns.iter().any(|used| all.iter().any(|it| it.0 == *used)) {
-                all.retain(|it| it.0 != *column);
-                all.push((*column, Expr::NULL));
-            }
-        }
         all.sort_by_key(|(column, _)| *column);
         let (columns, values) = all.into_iter().unzip();
         let values = ChangeExprs { fields, values };
         let mut own =
             Assignments::new(&self.table.definition, columns, root.shared.clone(), values);
         let mut keyed = self.table.fences().iter().flat_map(|fence| &fence.key.values.columns);
-        own.needs_whole_row =
-            !self.generated.is_empty() || keyed.any(|column| own.columns.contains(column));
+        own.may_move = keyed.any(|column| own.columns.contains(column));
         own
     }
 

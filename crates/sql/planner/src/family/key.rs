@@ -5,14 +5,17 @@ use crate::key_range::Key;
 use crate::{Host, Planner, RowExprs};
 use std::sync::Arc;
 use unlatch_binder::{self as bound, Purpose, bind_stored};
-use unlatch_catalog::{Children, PartitionBound, PartitionKey, Table};
-use unlatch_types::{Datum, Oid, Result, SortOrder, Type};
+use unlatch_catalog::{Address, Children, PartitionBound, PartitionKey, Table};
+use unlatch_functions::Function;
+use unlatch_types::{Oid, Result, SortOrder, Type};
 
 /// A partitioned table's key, over the row of some table of its family.
 pub struct KeyExprs {
     pub definition: Arc<PartitionKey>,
     pub values: RowExprs,
     pub types: Vec<Type>,
+    /// For each part, the function of its hash class.
+    pub hashers: Vec<Option<&'static Function>>,
 }
 
 /// The bound of a partition, or of a partition above it, that each of its rows must be within.
@@ -48,7 +51,11 @@ impl KeyExprs {
             let number = table.columns[*column].number;
             *column = position(&table, number, over, host.environment().catalog())?;
         }
-        Ok(Some(Self { definition, values, types }))
+        let catalog = host.environment().catalog();
+        let classes = definition.parts.iter().map(|part| catalog.hash_class(part.hash_class?));
+        let hashers = classes
+            .map(|class| class.map(|it| bound::function_of(catalog, &it.function)).transpose());
+        Ok(Some(Self { hashers: hashers.collect::<Result<_>>()?, definition, values, types }))
     }
 
     pub(super) fn keys(&self) -> Vec<Key> {
@@ -58,9 +65,7 @@ impl KeyExprs {
 }
 
 impl Fence {
-    /// `buffer` must be empty.
-    pub fn admits(&self, key: &[Datum], buffer: &mut Vec<u8>) -> bool {
-        let address = self.key.definition.strategy.address(&self.key.types, key, buffer);
+    pub fn admits(&self, address: Address) -> bool {
         match self.siblings.as_deref().map(Children::directory) {
             Some(siblings) => siblings.route(address) == siblings.default,
             None => self.bound.contains(address),

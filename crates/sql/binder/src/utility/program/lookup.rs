@@ -41,6 +41,9 @@ impl Binder<'_> {
             (_, Node::ObjectWithArgs(it)) => {
                 self.find_routine(kind, it)?.routine().ok_or_else(|| built_in("function"))
             }
+            (ProgramKind::OperatorClass, _) => {
+                self.find_class(&identifiers(required(object.as_node_list())?)?)
+            }
             (ProgramKind::Cast, _) => {
                 let [from, to] = self.listed_types(required(object.as_node_list())?)?[..] else {
                     return Err(malformed());

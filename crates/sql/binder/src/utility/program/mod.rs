@@ -2,6 +2,7 @@
 
 mod aggregate;
 mod call;
+mod hash_class;
 mod lookup;
 mod operator;
 mod routine;
@@ -26,6 +27,7 @@ pub(crate) fn program_kind(kind: ObjectType::Type) -> Option<ProgramKind> {
         OBJECT_ROUTINE => ProgramKind::Routine,
         OBJECT_AGGREGATE => ProgramKind::Aggregate,
         OBJECT_OPERATOR => ProgramKind::Operator,
+        OBJECT_OPCLASS => ProgramKind::OperatorClass,
         OBJECT_CAST => ProgramKind::Cast,
         OBJECT_TRIGGER => ProgramKind::Trigger,
         _ => return None,
@@ -52,6 +54,7 @@ impl Binder<'_> {
             Node::DefineStmt(it) if it.kind == OBJECT_OPERATOR => {
                 (ProgramKind::Operator, self.create_operator(it)?)
             }
+            Node::CreateOpClassStmt(it) => (ProgramKind::OperatorClass, self.create_class(it)?),
             Node::CreateCastStmt(it) => (ProgramKind::Cast, self.create_cast(it)?),
             Node::CreateTrigStmt(it) => (ProgramKind::Trigger, self.create_trigger(it)?),
             Node::DropStmt(it) if let Some(kind) = program_kind(it.remove_type) => {

@@ -9,20 +9,24 @@ use crate::datetime::Interval;
 use crate::ty::{Order, Storage};
 use crate::{Array, Datum, SortOrder, Type, key};
 
-const SEED: u64 = 0x7A5B_2236_7996_DCFD;
+pub const SEED: u64 = 0x7A5B_2236_7996_DCFD;
 
 /// The hash of a partition key. NULLs count for nothing.
-pub fn partition_hash(types: &[Type], values: &[Datum<'_>]) -> u64 {
+pub fn of_key(types: &[Type], values: &[Datum<'_>]) -> u64 {
     let present = types.iter().zip(values).filter(|(_, value)| !value.is_null());
-    present.fold(0, |hash: u64, (&ty, &value)| {
-        let terms = [of_value(ty, value), 0x49A0_F4DD_15E5_A8E3, hash << 54, hash >> 7];
-        hash ^ terms.into_iter().fold(0, u64::wrapping_add)
-    })
+    present.fold(0, |hash, (&ty, &value)| combine(hash, of_value(ty, value)))
 }
 
-fn of_value(ty: Type, value: Datum<'_>) -> u64 {
+/// Adds the hash of a key's next part to that of those before it.
+pub fn combine(hash: u64, part: u64) -> u64 {
+    hash ^ [part, 0x49A0_F4DD_15E5_A8E3, hash << 54, hash >> 7]
+        .into_iter()
+        .fold(0, u64::wrapping_add)
+}
+
+pub fn of_value(ty: Type, value: Datum<'_>) -> u64 {
     if !ty.is_deterministic() {
-        return of_key(ty, value);
+        return of_stored_key(ty, value);
     }
     let ty = ty.base().uncollated();
     if let Some(element) = ty.element() {
@@ -44,11 +48,11 @@ fn of_value(ty: Type, value: Datum<'_>) -> u64 {
         (Order::Padded, _) => lookup3(unpadded(value.as_bytes())),
         (Order::Caseless, _) => lookup3(&ty.sort_key(value)),
         (Order::Decimal, _) => of_numeric(value),
-        _ => of_key(ty, value),
+        _ => of_stored_key(ty, value),
     }
 }
 
-fn of_key(ty: Type, value: Datum<'_>) -> u64 {
+fn of_stored_key(ty: Type, value: Datum<'_>) -> u64 {
     let mut bytes = Vec::new();
     key::encode(ty, value, SortOrder::ASCENDING, &mut bytes);
     lookup3(&bytes)
