@@ -28,8 +28,7 @@ pub struct Gate {
 impl Gate {
     pub fn new(database: Arc<Database>) -> Result<Self> {
         // A real role's salt outlives a restart, so a decoy's should too.
-        let decoy_secret =
-            database.verifier("postgres").map_or_else(scram::generate_password, Ok)?;
+        let decoy_secret = database.oldest_verifier().map_or_else(scram::generate_password, Ok)?;
         Ok(Self { database, decoy_secret, logins: AtomicUsize::new(0) })
     }
 

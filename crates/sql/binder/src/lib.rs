@@ -29,7 +29,7 @@ pub use environment::{Environment, Parameters, StatementKind};
 pub use expression::{breaks_constraint, check_collatable, parse_type, store_domain_check};
 pub use expression::{can_convert, dropped_function, function_of, output_names};
 pub use inline::inline;
-pub use names::{Names, find_auxiliary, is_system_column, repeated_column, schema_named};
+pub use names::{Names, find_auxiliary, is_system_column, repeated_column};
 pub use names::{check_own_if_temporary, column_position, find_relation, lock_relation};
 pub use parser::string_literal;
 pub use parser::{Parsed, Syntax, parse, quote_identifier};

@@ -199,7 +199,7 @@ impl RelationName {
     }
 }
 
-pub fn schema_named<E: Environment + ?Sized>(environment: &E, name: &str) -> Result<Oid> {
+pub(crate) fn schema_named<E: Environment + ?Sized>(environment: &E, name: &str) -> Result<Oid> {
     Names { catalog: environment.catalog(), path: environment.search_path() }.schema(name)
 }
 

@@ -26,7 +26,7 @@ pub(crate) struct Permissions {
     /// Those whose conditions enclose what is being bound.
     pub policies: Vec<Oid>,
     /// What is being bound will not be run.
-    is_waived: bool,
+    pub is_waived: bool,
 }
 
 /// Columns go by their numbers.

@@ -35,6 +35,9 @@ pub trait Host: Environment {
     /// Fails unless the statement is a transaction of its own.
     fn forbid_block(&self, command: &str) -> Result<()>;
 
+    /// Fails if an owner's expression has asked for it, while an index is built or a view is filled.
+    fn forbid_if_restricted(&self, action: &str) -> Result<()>;
+
     /// Commits, and goes on in a new transaction.
     fn restart_transaction(&mut self) -> Result<()>;
 
@@ -48,7 +51,8 @@ pub trait Host: Environment {
     /// Checks the body of a routine that is in the catalog now.
     fn check_routine(&mut self, routine: Oid) -> Result<()>;
 
-    /// Checks a routine's SET clause, and gives the setting's name and text.
+    /// Checks a routine's SET clause, and gives the setting's name and text. Without values
+    /// that is the current text.
     fn routine_setting(&self, name: &str, values: &[String]) -> Result<(String, String)>;
 
     /// Fails with 55006 if a suspended portal of this connection reads the table.

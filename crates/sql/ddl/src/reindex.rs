@@ -3,7 +3,7 @@
 use crate::lock::{Locked, as_maintainer, lock_with, reserve};
 use crate::{Host, concurrent, index};
 use std::sync::Arc;
-use unlatch_binder::{ObjectKind, RelationName, SchemaChange, find_relation, schema_named};
+use unlatch_binder::{Names, ObjectKind, RelationName, SchemaChange, find_relation};
 use unlatch_catalog::{Index, IndexKind, IndexState, Rows, predefined};
 use unlatch_engine::LockMode;
 use unlatch_types::{Oid, Result, SqlError, SqlState};
@@ -15,7 +15,10 @@ pub(crate) fn run(host: &mut dyn Host, change: &SchemaChange, is_concurrent: boo
         {
             return Err(refused("system catalogs"));
         }
-        SchemaChange::Reindex(ObjectKind::Schema, name) => Some(schema_named(host, &name.name)?),
+        SchemaChange::Reindex(ObjectKind::Schema, name) => {
+            let names = Names { catalog: host.catalog(), path: host.search_path() };
+            Some(names.any_schema(&name.name)?)
+        }
         SchemaChange::Reindex(kind, name) => return relation(host, *kind, name, is_concurrent),
         _ => None,
     };

@@ -7,6 +7,7 @@ use unlatch_engine::LockMode;
 use unlatch_types::{Oid, Privileges, Result};
 
 pub(crate) fn check_allowed(host: &dyn Host) -> Result<()> {
+    host.forbid_if_restricted("create temporary objects")?;
     host.rights().require(Class::Database, host.catalog().database_oid(), Privileges::TEMPORARY)
 }
 

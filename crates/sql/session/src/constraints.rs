@@ -109,6 +109,7 @@ impl Backend<'_> {
             let is_done = self.try_event(&mut links, &event);
             events.extend(self.core.constraints.due.drain(..));
             if !is_done? {
+                self.core.forbid_if_restricted("fire deferred trigger")?;
                 self.core.constraints.deferral.get_or_insert_default().events.push((event, None));
             }
             self.poll_interrupts()?;

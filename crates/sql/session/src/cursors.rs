@@ -97,6 +97,9 @@ impl Backend<'_> {
         if !is_held && !self.core.transaction.is_in_block() {
             return Err(crate::transaction::only_in_blocks("DECLARE CURSOR"));
         }
+        if *is_held {
+            self.core.forbid_if_restricted("create a cursor WITH HOLD")?;
+        }
         self.core.cursors.check_free(name)?;
         if self.handles.find_portal(name).is_ok() {
             return Err(duplicate(name));

@@ -81,6 +81,11 @@ impl Database {
         Some(role.password.clone()?.0)
     }
 
+    /// The first superuser's, whatever its name has become.
+    pub fn oldest_verifier(&self) -> Option<String> {
+        Some(self.catalog.committed().role_with_oid(Oid::SUPERUSER)?.password.clone()?.0)
+    }
+
     /// A CancelRequest. Does nothing unless the secret is right.
     pub fn cancel(&self, process_id: u32, secret: &[u8]) {
         // Every byte is compared, so that the time taken tells nothing about the secret.

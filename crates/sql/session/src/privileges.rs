@@ -122,6 +122,7 @@ impl Core {
         let mut numbers = table.columns.iter().map(|column| column.number);
         Ok(match column {
             Named::Number(number) => numbers.find(|&it| i64::from(it) == number),
+            Named::Text(name) if name.starts_with("........pg.dropped.") => None,
             Named::Text(name) => numbers.nth(unlatch_binder::column_position(&table, name)?),
         })
     }
@@ -145,6 +146,13 @@ impl Core {
         })
     }
 
+    /// `action` follows "cannot".
+    pub fn forbid_if_restricted(&self, action: impl std::fmt::Display) -> Result<()> {
+        let refusal =
+            || SqlError::denied(format!("cannot {action} within security-restricted operation"));
+        if self.nesting.is_restricted { Err(refusal()) } else { Ok(()) }
+    }
+
     pub fn check_may_signal(&self, process_id: u32, action: &str) -> Result<()> {
         let Some(target) = self.database.role_of(process_id) else { return Ok(()) };
         match self.catalog.own_rights().acts_for(target) {
@@ -158,6 +166,16 @@ impl Core {
 }
 
 impl Backend<'_> {
+    /// Like [`Self::as_owner_of`], and nothing is left behind that the session would run later.
+    pub fn restricted_to_owner<T>(&mut self, object: Oid, work: impl FnOnce(&mut Self) -> T) -> T {
+        let settings = self.core.settings.mark();
+        let before = std::mem::replace(&mut self.core.nesting.is_restricted, true);
+        let outcome = self.as_owner_of(object, work);
+        self.core.nesting.is_restricted = before;
+        self.core.settings.rollback_to(&settings);
+        outcome
+    }
+
     /// For work that evaluates what an object's owner wrote, which must not get another's privileges.
     pub fn as_owner_of<T>(&mut self, object: Oid, work: impl FnOnce(&mut Self) -> T) -> T {
         let owner = self.core.catalog.owner_of(object);

@@ -108,7 +108,7 @@ impl unlatch_ddl::Host for Backend<'_> {
 
     fn build_index(&mut self, table: &Table, index: &Index) -> Result<()> {
         let budget_bytes = self.core.settings.maintenance_work_mem as usize;
-        self.as_owner_of(table.oid, |backend| {
+        self.restricted_to_owner(table.oid, |backend| {
             let table = unlatch_planner::writable(&table.clone().into(), backend)?;
             unlatch_executor::build_index(&table, index, budget_bytes, backend)
         })
@@ -120,31 +120,44 @@ impl unlatch_ddl::Host for Backend<'_> {
 
     fn reconcile_index(&mut self, table: &Table, index: &Index) -> Result<()> {
         let budget_bytes = self.core.settings.maintenance_work_mem as usize;
-        let table = unlatch_planner::writable(&table.clone().into(), self)?;
-        let mut differences = Differences::find(&table, index, budget_bytes, self)?;
-        while let Some(key) = differences.next_key()? {
-            unlatch_executor::settle_entry(&table, index, key, self)?;
-            self.restart_transaction()?;
-            self.poll_interrupts()?;
-        }
-        Ok(())
+        self.restricted_to_owner(table.oid, |backend| {
+            let table = unlatch_planner::writable(&table.clone().into(), backend)?;
+            let mut differences = Differences::find(&table, index, budget_bytes, backend)?;
+            while let Some(key) = differences.next_key()? {
+                unlatch_executor::settle_entry(&table, index, key, backend)?;
+                backend.restart_transaction()?;
+                backend.poll_interrupts()?;
+            }
+            Ok(())
+        })
     }
 
     fn check_uniqueness(&mut self, table: &Table, index: &Index) -> Result<()> {
-        let table = unlatch_planner::writable(&table.clone().into(), self)?;
-        unlatch_executor::check_uniqueness(&table, index, self)
+        self.restricted_to_owner(table.oid, |backend| {
+            let table = unlatch_planner::writable(&table.clone().into(), backend)?;
+            unlatch_executor::check_uniqueness(&table, index, backend)
+        })
     }
 
     fn load_rows(&mut self, table: &Table, query: Box<Select>) -> Result<()> {
-        let table = unlatch_planner::StoredTable::new(table.clone().into())?;
-        self.for_rows(query, &mut |rows, host| unlatch_executor::load_rows(&table, rows, host))
+        self.restricted_to_owner(table.oid, |backend| {
+            let table = unlatch_planner::StoredTable::new(table.clone().into())?;
+            backend
+                .for_rows(query, &mut |rows, host| unlatch_executor::load_rows(&table, rows, host))
+        })
     }
 
     fn replace_rows(&mut self, table: &Table, query: Box<Select>) -> Result<()> {
-        let table = unlatch_planner::writable(&table.clone().into(), self)?;
-        let mut refresh = Refresh::new(&table, self);
-        self.for_rows(query, &mut |rows, host| refresh.push(rows, host))?;
-        refresh.apply(self)
+        self.restricted_to_owner(table.oid, |backend| {
+            let table = unlatch_planner::writable(&table.clone().into(), backend)?;
+            let mut refresh = Refresh::new(&table, backend);
+            backend.for_rows(query, &mut |rows, host| refresh.push(rows, host))?;
+            refresh.apply(backend)
+        })
+    }
+
+    fn forbid_if_restricted(&self, action: &str) -> Result<()> {
+        self.core.forbid_if_restricted(action)
     }
 
     fn forbid_block(&self, command: &str) -> Result<()> {

@@ -1,11 +1,11 @@
 //! What the system relations and the functions about them ask of the connection.
 
 use crate::backend::{Backend, Core};
-use unlatch_catalog::{Relation, Rows, Table};
+use unlatch_catalog::{Class, Relation, Rows, Table, predefined};
 use unlatch_engine::{Engine, LockMode, Session, TreeId};
 use unlatch_functions::Extent;
 use unlatch_sysviews::{Activity, Scope, Setting, Statement};
-use unlatch_types::{Datum, Oid, OwnedDatum, Result};
+use unlatch_types::{Datum, Oid, OwnedDatum, Privileges, Result};
 
 const PAGE_BYTES: i64 = 8192;
 const ROWS_SAMPLED: usize = 128;
@@ -82,6 +82,10 @@ impl Backend<'_> {
         };
         if self.core.catalog.databases().all(|it| it.oid != database) {
             return Ok(None);
+        }
+        let rights = self.core.catalog.own_rights();
+        if !rights.acts_for(predefined::READ_ALL_STATS) {
+            rights.require(Class::Database, database, Privileges::CONNECT)?;
         }
         // Against DROP DATABASE, and then against whatever drops a table's trees.
         unlatch_ddl::Host::lock_database(self, database, LockMode::AccessShare)?;

@@ -25,9 +25,19 @@ pub fn columns(utility: &Utility) -> Option<Vec<OutputColumn>> {
     Some(names.into_iter().map(column).collect())
 }
 
+/// Whether it changes what the connection keeps for itself, other than the settings.
+fn outlasts_transaction(utility: &Utility) -> bool {
+    use Utility::*;
+    matches!(utility, Prepare { .. } | Deallocate(_) | Close(_) | Listen(_) | Unlisten(_))
+        || matches!(utility, DiscardAll | DiscardPlans | DiscardTemporary | DiscardSequences)
+}
+
 impl Backend<'_> {
     /// Gives the command's tag.
     pub fn run_utility(&mut self, utility: &Utility) -> Result<&'static str> {
+        if self.core.nesting.is_restricted && outlasts_transaction(utility) {
+            self.core.forbid_if_restricted(format_args!("execute {}", utility.tag()))?;
+        }
         match utility {
             Utility::Begin { modes, .. } => self.begin(*modes)?,
             Utility::Commit { chain } => return self.end_block(true, *chain),

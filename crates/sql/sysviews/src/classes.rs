@@ -8,10 +8,10 @@ use crate::types::{collation_of, composite};
 use crate::value::Value;
 use std::sync::Arc;
 use unlatch_catalog::{
-    Index, IndexColumn, IndexKind, IndexState, Persistence, Rows, Rule, relation_of,
+    Class, Index, IndexColumn, IndexKind, IndexState, Persistence, Rows, Rule, relation_of,
 };
 use unlatch_catalog::{Object, Part, Sequence, Table, Timing, TreeOf};
-use unlatch_types::{Oid, Result, Type};
+use unlatch_types::{Oid, Privileges, Result, Type};
 
 const HEAP: Oid = Oid(2);
 const GLOBAL_TABLESPACE: Oid = Oid(1664);
@@ -92,7 +92,10 @@ pub(crate) fn view_definition(scope: &Scope<'_>, view: &Table) -> Result<Value> 
         .map(Into::into)
 }
 
-fn last_value(scope: &Scope<'_>, sequence: &Sequence) -> Result<Option<i64>> {
+fn last_value(scope: &Scope<'_>, oid: Oid, sequence: &Sequence) -> Result<Option<i64>> {
+    if !scope.own_rights().has(Class::Sequence, oid, Privileges::SELECT | Privileges::USAGE) {
+        return Ok(None);
+    }
     let (position, _) = scope.ask(|host| sequence.counter.read(host.storage()))?;
     Ok(position.is_called.then_some(position.value))
 }
@@ -238,7 +241,7 @@ pub(crate) const SOURCES: Sources = rows! {
         increment_by: it.increment,
         cycle: it.cycles,
         cache_size: it.cache,
-        last_value: last_value(scope, it)?,
+        last_value: last_value(scope, oid, it)?,
     }
 
     // A view's rule has the view's OID.

@@ -3,6 +3,7 @@
 //! They give an object its OID and its description. Whether it is listed follows from whether
 //! Unlatch has it. Nothing is read until it is asked for.
 
+use crate::scope::Scope;
 use crate::source::Sink;
 use crate::value::Value;
 use std::collections::{HashMap, HashSet};
@@ -180,7 +181,7 @@ impl Facts {
         self.find("oid", other.text(column)).next().is_some()
     }
 
-    pub fn rows(&'static self, sink: &mut Sink<'_>) -> Result<()> {
+    pub fn rows(&'static self, sink: &mut Sink<'_>, scope: &Scope<'_>) -> Result<()> {
         let key = sink.key.map(|(position, value)| (&*sink.relation.columns[position].name, value));
         let found: Vec<_> = match key {
             Some((name, Datum::Int(number))) if self.parsed().header.contains(&name) => {
@@ -191,7 +192,11 @@ impl Facts {
             Some((_, Datum::Int(1..))) => Vec::new(),
             _ => self.all().collect(),
         };
-        found.into_iter().try_for_each(|fact| sink.row(&|column| Ok(fact.value(column))))
+        let value = |fact: Fact, column: &str| match column {
+            "lanacl" => Some(scope.acl(fact.oid("oid"))),
+            _ => fact.value(column),
+        };
+        found.into_iter().try_for_each(|fact| sink.row(&|column| Ok(value(fact, column))))
     }
 }
 

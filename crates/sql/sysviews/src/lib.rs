@@ -152,7 +152,7 @@ pub fn rows(
         return Err(SqlError::unsupported(format_args!("\"{}\" of a system catalog", it.name)));
     }
     let mut sink = Sink { relation, columns, key, rows: Vec::new() };
-    contents.facts.map(|facts| facts.rows(&mut sink)).transpose()?;
+    contents.facts.map(|facts| facts.rows(&mut sink, scope)).transpose()?;
     for source in &contents.sources {
         debug_assert!(key.is_some() || is_spelled_right(source, scope), "{}", relation.name);
         let found = key.and_then(|(position, value)| {

@@ -1,5 +1,6 @@
 //! End-to-end tests: each starts the real program on a directory and a port of its own.
 
+mod access;
 mod activity;
 mod catalogs;
 mod check;

@@ -207,7 +207,7 @@ impl Binder<'_> {
             Some(id)
                 if !matches!(self.pins, Pins::Recording(_))
                     && self.notes.is_none()
-                    && !path.is_trusted() =>
+                    && !self.permissions.is_waived =>
             {
                 catalog.rights(path.actor().role).require(
                     Class::Function,

@@ -84,7 +84,22 @@ impl<'a> Parsed<'a> {
         parameters: Parameters<'_>,
         environment: &mut dyn Environment,
     ) -> Result<Bound> {
-        let binder = Binder::new(environment, parameters, self.text(index));
+        self.bind_with(index, Binder::new(environment, parameters, self.text(index)))
+    }
+
+    /// Binds a statement that will not be run, and so takes no privileges.
+    pub fn inspect(
+        &self,
+        index: usize,
+        parameters: Parameters<'_>,
+        environment: &mut dyn Environment,
+    ) -> Result<Bound> {
+        let mut binder = Binder::new(environment, parameters, self.text(index));
+        binder.permissions = crate::permission::Permissions::waived();
+        self.bind_with(index, binder)
+    }
+
+    fn bind_with(&self, index: usize, binder: Binder<'_>) -> Result<Bound> {
         let mut bound =
             binder.statement(self.node(index)?).map_err(|error| in_characters(error, self.text))?;
         if let Statement::Utility(Utility::Prepare { declaration, .. }) = &mut bound.statement {

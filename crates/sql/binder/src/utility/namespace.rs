@@ -35,6 +35,8 @@ impl Binder<'_> {
         let mut elements = Vec::new();
         for element in statement.schema_elts() {
             let (rank, range) = rank_and_relation(element)?;
+            elements.push(rank);
+            let Some(range) = range else { continue };
             if let Some(stated) = range.schemaname().filter(|&stated| stated != name) {
                 let message = format!(
                     "CREATE specifies a schema ({stated}) different from the one being created ({name})"
@@ -45,7 +47,6 @@ impl Binder<'_> {
                 let message = "cannot create temporary relation in non-temporary schema";
                 return Err(SqlError::new(SqlState::INVALID_TABLE_DEFINITION, message));
             }
-            elements.push(rank);
         }
         let mut elements: Vec<_> = elements.into_iter().zip(element_texts(self.text)?).collect();
         elements.sort_by_key(|&(rank, _)| rank);
@@ -94,28 +95,32 @@ pub(super) fn alter_database(node: Node<'_>) -> Result<Option<SchemaChange>> {
 }
 
 /// The rank orders the elements of CREATE SCHEMA, so that what one may need is made before it.
-fn rank_and_relation(element: Node<'_>) -> Result<(u8, &RangeVar)> {
+fn rank_and_relation(element: Node<'_>) -> Result<(u8, Option<&RangeVar>)> {
     let (rank, range) = match element {
         Node::CreateSeqStmt(it) => (0, it.sequence()),
         Node::CreateStmt(it) => (1, it.relation()),
         Node::ViewStmt(it) => (2, it.view()),
         Node::IndexStmt(it) => (3, it.relation()),
         Node::CreateTrigStmt(it) => (4, it.relation()),
-        _ => return Err(SqlError::unsupported("GRANT in CREATE SCHEMA")),
+        _ => return Ok((5, None)),
     };
-    Ok((rank, required(range)?))
+    Ok((rank, Some(required(range)?)))
 }
 
-/// Cuts CREATE SCHEMA into its elements. Each starts at the last CREATE before its relation's name
-/// that the grammar takes for the start of a statement, which one in a comment or a name is not.
+/// Cuts CREATE SCHEMA into its elements. Each starts at the last CREATE before its relation's name,
+/// or GRANT before its grantees, that the grammar takes for the start of a statement, which one in
+/// a comment or a name is not.
 fn element_texts(text: &str) -> Result<Vec<Syntax>> {
     let (parsed, lower) = (parse(text)?, text.to_ascii_lowercase());
     let Node::CreateSchemaStmt(statement) = parsed.node(0)? else { return Err(malformed()) };
     let (mut texts, mut end) = (Vec::new(), text.len());
     for element in statement.schema_elts().iter().rev() {
-        let (_, range) = rank_and_relation(element)?;
-        let before = required(lower.get(..range.location as usize))?;
-        let mut starts = before.rmatch_indices("create").map(|(start, _)| start);
+        let (keyword, within) = match element {
+            Node::GrantStmt(it) => ("grant", required(it.grantees().iter().next())?.location),
+            _ => ("create", required(rank_and_relation(element)?.1)?.location),
+        };
+        let before = required(lower.get(..within as usize))?;
+        let mut starts = before.rmatch_indices(keyword).map(|(start, _)| start);
         let start = required(starts.find(|&start| parse(&text[start..end]).is_ok()))?;
         texts.insert(0, Syntax::of_statement(&text[start..end]));
         end = start;

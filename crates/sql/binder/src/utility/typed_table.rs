@@ -14,6 +14,7 @@ impl Binder<'_> {
     /// The type after OF.
     pub(super) fn table_type(&mut self, name: &TypeName) -> Result<Type> {
         let (ty, _) = resolve_type(self, name)?;
+        self.names().check_type_usage(ty)?;
         let is_own = self.environment.catalog().user_type(ty.oid()).is_some();
         let problem = match ty.fields() {
             Some(_) if is_own && ty.domain().is_none() => return Ok(ty),

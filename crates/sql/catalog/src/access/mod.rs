@@ -16,6 +16,7 @@ mod role;
 pub use acl::{Acl, Class};
 pub use policy::{Policy, RowSecurity};
 pub use protection::{DefaultPrivileges, Protection, RoleUse};
+pub use protection::{LANGUAGES, PLPGSQL_LANGUAGE, SQL_LANGUAGE};
 pub use rights::{Actor, Held, Rights, Standing};
 pub use role::{
     Attributes, Membership, Password, Role, SettingDefaults, predefined, undefined_role,

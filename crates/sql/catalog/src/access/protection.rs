@@ -1,6 +1,6 @@
 //! The owner of each object of a database, and what has been granted on it.
 
-use super::role::predefined::DATABASE_OWNER;
+use super::role::predefined::{DATABASE_OWNER, READ_ALL_STATS};
 use super::{AccessChange, Acl, Class, Policy, RowSecurity};
 use crate::dependency::Edge;
 use crate::{Bond, Catalog, Object, PUBLIC, Part, Relation, Rows, SUPERUSER, TableVersion};
@@ -8,15 +8,20 @@ use rpds::{RedBlackTreeMapSync, RedBlackTreeSetSync};
 use std::sync::Arc;
 use unlatch_types::{AclItem, Oid, Privileges, parse_bool};
 
-/// The system catalogs that hold passwords or samples of rows.
-const SECRET_CATALOGS: [&str; 6] = [
-    "pg_authid",
-    "pg_shadow",
-    "pg_statistic",
-    "pg_statistic_ext_data",
-    "pg_user_mapping",
-    "pg_largeobject",
-];
+/// The system relations that are not open to all: they hold passwords, rows or the server's files.
+const SECRET_CATALOGS: &str = "pg_authid pg_config pg_file_settings pg_hba_file_rules \
+    pg_ident_file_mappings pg_largeobject pg_replication_origin_status pg_shadow pg_statistic \
+    pg_statistic_ext_data pg_user_mapping";
+
+/// Those that are open to `pg_read_all_stats`.
+const MEMORY_VIEWS: &str =
+    "pg_aios pg_backend_memory_contexts pg_shmem_allocations pg_shmem_allocations_numa";
+
+pub const SQL_LANGUAGE: Oid = Oid(14);
+pub const PLPGSQL_LANGUAGE: Oid = Oid(13682);
+
+/// The languages in which routines can be written.
+pub const LANGUAGES: [(Oid, &str); 2] = [(SQL_LANGUAGE, "sql"), (PLPGSQL_LANGUAGE, "plpgsql")];
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Protection {
@@ -178,9 +183,15 @@ impl Catalog {
     /// What an object has before anyone changes it, if the server made it.
     pub fn initial_protection(&self, oid: Oid) -> Protection {
         let open = Protection::open_to_all;
+        let is_among = |names: &str, name| names.split(' ').any(|it| it == name);
         match self.table(oid) {
             _ if oid >= Oid::FIRST_USER => Protection::new(SUPERUSER),
-            Some(table) if SECRET_CATALOGS.contains(&&*table.name) => {
+            Some(table) if is_among(MEMORY_VIEWS, &*table.name) => {
+                let mut acl = Class::Table.default_acl(SUPERUSER);
+                acl.add(AclItem::new(READ_ALL_STATS, SUPERUSER, Privileges::SELECT));
+                Protection { acl: Some(acl), ..Protection::new(SUPERUSER) }
+            }
+            Some(table) if is_among(SECRET_CATALOGS, &*table.name) => {
                 open(SUPERUSER, Class::Table, Privileges::NONE)
             }
             Some(_) => open(SUPERUSER, Class::Table, Privileges::SELECT),
@@ -229,6 +240,7 @@ impl Catalog {
             None if self.routine(oid).is_some() => Class::Function,
             None if self.database(oid).is_some() => Class::Database,
             None if self.type_with_oid(oid).is_some() => Class::Type,
+            None if LANGUAGES.iter().any(|it| it.0 == oid) => Class::Language,
             None => Class::Other,
         }
     }
@@ -272,7 +284,7 @@ impl Catalog {
     fn is_protectable(&self, object: Object) -> bool {
         match object.part {
             Part::Column(number) if number < 0 => self.table(object.oid).is_some(),
-            _ => self.exists(object),
+            _ => self.exists(object) || self.class_of(object.oid) == Class::Language,
         }
     }
 

@@ -92,7 +92,7 @@ impl Catalog {
             None if let Some(it) = self.auxiliary(oid) => {
                 return format!("{} {}", it.kind().noun(), it.name);
             }
-            None if let Some(program) = self.program(oid) => program.name().to_owned(),
+            None if let Some(it) = super::LANGUAGES.iter().find(|it| it.0 == oid) => it.1.into(),
             None if let Some(schema) = self.schema(oid) => schema.name.to_string(),
             None if let Some(database) = self.database(oid) => database.name.clone(),
             None if let Some(ty) = self.type_with_oid(oid) => ty.to_string(),

@@ -22,7 +22,7 @@ use unlatch_types::{AclItem, Oid, Result, SqlError, SqlState};
 const CHANGING: LockMode = LockMode::ShareUpdateExclusive;
 
 /// Comes before every change to the schema. A statement checks privileges where it finds and locks
-/// what it names, and one that is not listed here as doing so is for superusers alone.
+/// what it names, and is listed here once it does.
 pub fn admit(host: &mut dyn Host, change: &SchemaChange) -> Result<()> {
     use SchemaChange::*;
     let role = host.rights().role;
@@ -37,8 +37,6 @@ pub fn admit(host: &mut dyn Host, change: &SchemaChange) -> Result<()> {
         CommentOnType { .. } | Extension(_) => Ok(()),
         CommentOnConstraint { .. } | Refresh { .. } | ReindexDatabase | Cluster(..) => Ok(()),
         AlterDatabase(..) | Auxiliary(_) | DropNothing { .. } => Ok(()),
-        #[allow(unreachable_patterns, reason = "a new statement is refused until it is listed")]
-        _ => host.rights().require_superuser(&format!("run {}", change.tag())),
     }
 }
 

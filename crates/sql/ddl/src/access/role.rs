@@ -108,6 +108,13 @@ pub(super) fn create(host: &mut dyn Host, name: &str, options: &RoleOptions) -> 
             ..Default::default()
         };
         host.as_role(SUPERUSER, |host| membership::change(host, &administration))?;
+        let options = host.routine_setting("createrole_self_grant", &[])?.1;
+        let [inherits, can_set] =
+            ["inherit", "set"].map(|it| Some(options.to_ascii_lowercase().contains(it)));
+        if !options.trim().is_empty() {
+            let own = MembershipChange { is_admin: None, inherits, can_set, ..administration };
+            membership::change(host, &own)?;
+        }
     }
     add_members(host, &[oid], &options.members, false)?;
     add_members(host, &[oid], &options.admins, true)

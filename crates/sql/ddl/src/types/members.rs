@@ -5,8 +5,10 @@ use crate::Host;
 use crate::drop::{self, Behavior};
 use crate::lock::skip;
 use unlatch_binder::{TypeEdit, repeated_column};
-use unlatch_catalog::Object;
-use unlatch_types::{DefinedType, Field, Fields, Kind, Labels, Result, SqlError, SqlState};
+use unlatch_catalog::{Class, Object};
+use unlatch_types::{
+    DefinedType, Field, Fields, Kind, Labels, Privileges, Result, SqlError, SqlState,
+};
 
 const MAX_FIELDS: usize = 1600;
 
@@ -15,6 +17,9 @@ pub(super) fn edit(
     definition: &mut DefinedType,
     edit: &TypeEdit,
 ) -> Result<()> {
+    if let TypeEdit::AddField(field) | TypeEdit::SetFieldType(field) = edit {
+        host.rights().require(Class::Type, field.ty.oid(), Privileges::USAGE)?;
+    }
     let is_for_enum = matches!(edit, TypeEdit::AddLabel { .. } | TypeEdit::RenameLabel { .. });
     let (name, is_new) = (&definition.name, host.catalog().user_type(definition.oid).is_none());
     let (edited, lenience) = match (&definition.kind, edit) {

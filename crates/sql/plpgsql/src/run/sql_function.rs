@@ -81,8 +81,9 @@ pub fn check_sql_function(host: &mut dyn Host, program: &Program) -> Result<()> 
         if parsed.kind(0) != StatementKind::Plannable && !parsed.is_call(0) {
             continue;
         }
-        let bound = program
-            .with_arguments(id, |it| parsed.bind(0, Parameters::Variables(it), host.environment()));
+        let bound = program.with_arguments(id, |it| {
+            parsed.inspect(0, Parameters::Variables(it), host.environment())
+        });
         let bound = bound.map_err(|error| error.within(&sql.text))?;
         match bound.destination {
             Some(unlatch_binder::Destination::Call(call)) if call.columns.is_some() => {

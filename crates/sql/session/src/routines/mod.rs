@@ -10,13 +10,13 @@ use crate::settings::{self, Values};
 use crate::transaction::Block;
 use std::sync::Arc;
 use unlatch_binder::{OutputColumn, ProcedureCall, dropped_function};
-use unlatch_catalog::Routine;
+use unlatch_catalog::{Class, PLPGSQL_LANGUAGE, Routine};
 use unlatch_engine::Snapshot;
 use unlatch_executor::{Execution, Pooled, RowSpool, SharedValues};
 use unlatch_functions::{Generator, Invocation, Routines, Volatility};
 use unlatch_planner::Plan;
 use unlatch_plpgsql::Runtime;
-use unlatch_types::{Bump, Datum, Oid, Record, Result, SqlError, SqlState, Type};
+use unlatch_types::{Bump, Datum, Oid, Privileges, Record, Result, SqlError, SqlState, Type};
 
 /// What the routines that are running have in common, and what is kept of those that have run.
 #[derive(Default)]
@@ -25,6 +25,8 @@ pub struct Nesting {
     /// That of the statement whose expression is calling a routine.
     pub calling_snapshot: Option<Snapshot>,
     is_read_only: bool,
+    /// While an owner's expressions are evaluated for another role's sake.
+    pub is_restricted: bool,
     /// Where rows go while a routine's statement is running.
     pub captured: Option<Pooled<RowSpool>>,
     /// The tables of the statements that are waiting for a routine, and where each one's start.
@@ -69,7 +71,10 @@ impl Backend<'_> {
         nesting.is_read_only = routine.volatility != Volatility::Volatile;
         nesting.calling_snapshot.take_if(|_| routine.volatility == Volatility::Volatile);
         nesting.runtime.may_end_transaction &= routine.is_procedure && is_plain;
+        // Planning a foreign key's statement may call one.
+        let was_trusted = self.core.catalog.trust(false);
         let outcome = if is_plain { work(self) } else { self.as_declared(routine, work) };
+        self.core.catalog.trust(was_trusted);
         let nesting = &mut self.core.nesting;
         (nesting.calling_snapshot, nesting.is_read_only, nesting.runtime.may_end_transaction) =
             before;
@@ -125,6 +130,9 @@ impl Backend<'_> {
 
     /// DO.
     pub fn run_block(&mut self, source: &str) -> Result<()> {
+        self.core.refresh_catalog();
+        let rights = self.core.catalog.own_rights();
+        rights.require(Class::Language, PLPGSQL_LANGUAGE, Privileges::USAGE)?;
         self.as_statement(|backend| unlatch_plpgsql::run_block(backend, source))
     }
 

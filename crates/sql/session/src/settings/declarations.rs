@@ -135,6 +135,8 @@ settings! {
         bytea_output: Word = Choice(&["escape", "hex"]), "hex";
         /// Whether a new function's body is checked.
         check_function_bodies: bool = Flag, "on";
+        /// The options with which a role that is no superuser becomes a member of those that it creates.
+        createrole_self_grant: Chars = SelfGrant, "";
         /// The configuration of the text search functions that are given none.
         default_text_search_config: Chars = TextSearch, "pg_catalog.english";
         /// The least similarity for the operator %.

@@ -305,6 +305,22 @@ impl Kind for TextSearch {
     }
 }
 
+pub struct SelfGrant;
+
+impl Kind for SelfGrant {
+    type Value = Cow<'static, str>;
+
+    fn parse(&self, name: &str, text: &str) -> Result<Self::Value> {
+        let is_option = |it: &str| matches!(&*it.trim().to_ascii_lowercase(), "set" | "inherit");
+        let is_valid = text.trim().is_empty() || text.split(',').all(is_option);
+        is_valid.then(|| text.to_owned().into()).ok_or_else(|| invalid(name, text))
+    }
+
+    fn show(&self, value: &Self::Value) -> String {
+        value.to_string()
+    }
+}
+
 pub struct Zone;
 
 impl Kind for Zone {

@@ -10,7 +10,7 @@ use crate::scope::Scope;
 use crate::source::Sources;
 use crate::types::types_of;
 use crate::value::Value;
-use unlatch_catalog::{Class, Column, Membership, Table};
+use unlatch_catalog::{Class, Column, Table, predefined};
 use unlatch_types::{AclItem, Oid, Privileges};
 
 /// One privilege from one role to another.
@@ -128,9 +128,14 @@ fn usages<'a>(
     each.collect()
 }
 
-fn memberships<'a>(scope: &'a Scope<'_>) -> impl Iterator<Item = (&'a str, &'a Membership)> {
+fn memberships<'a>(scope: &'a Scope<'_>) -> impl Iterator<Item = (&'a str, Oid, bool)> {
     let own = scope.roles().filter(|it| scope.own_rights().acts_for(it.oid));
-    own.flat_map(|member| member.memberships.iter().map(|it| (&*member.name, it)))
+    own.flat_map(|member| {
+        let granted = member.memberships.iter().map(|it| (it.role, it.is_admin));
+        let is_owner = scope.owner_of(scope.database_oid()) == member.oid;
+        let all = granted.chain(is_owner.then_some((predefined::DATABASE_OWNER, false)));
+        all.map(|(role, is_admin)| (&*member.name, role, is_admin))
+    })
 }
 
 macro_rules! privileges {
@@ -193,16 +198,16 @@ pub(crate) const ROLES: Sources = rows! {
     }
 
     "applicable_roles" of SERVER by []
-    |scope, _| for (member, it) in memberships(scope) => {
+    |scope, _| for (member, role, is_admin) in memberships(scope) => {
         grantee: member,
-        role_name: scope.role_name(it.role),
-        is_grantable: it.is_admin,
+        role_name: scope.role_name(role),
+        is_grantable: is_admin,
     }
 
     "administrable_role_authorizations" of SERVER by []
-    |scope, _| for (member, it) in memberships(scope).filter(|it| it.1.is_admin) => {
+    |scope, _| for (member, role, is_admin) in memberships(scope).filter(|it| it.2) => {
         grantee: member,
-        role_name: scope.role_name(it.role),
-        is_grantable: true,
+        role_name: scope.role_name(role),
+        is_grantable: is_admin,
     }
 };

@@ -1,6 +1,6 @@
 //! GRANT and REVOKE of privileges, and ALTER DEFAULT PRIVILEGES.
 
-use super::cascades;
+use super::{cascades, on_built_in_function};
 use crate::binder::Binder;
 use crate::error::{required, syntax_error};
 use crate::names::identifiers;
@@ -9,7 +9,7 @@ use crate::{AccessStatement, Grant};
 use pg_raw_parse::nodes::{AlterDefaultPrivilegesStmt, GrantStmt};
 use pg_raw_parse::raw::GrantTargetType;
 use pg_raw_parse::raw::ObjectType::{self, *};
-use unlatch_catalog::{Class, Object};
+use unlatch_catalog::{Class, Object, Schema};
 use unlatch_types::{Oid, Privileges, Result, SqlError, SqlState};
 
 fn invalid(message: impl Into<String>) -> SqlError {
@@ -23,6 +23,7 @@ fn class_of(kind: ObjectType::Type) -> Result<Class> {
         OBJECT_SCHEMA => Class::Schema,
         OBJECT_DATABASE => Class::Database,
         OBJECT_TYPE | OBJECT_DOMAIN => Class::Type,
+        OBJECT_LANGUAGE => Class::Language,
         OBJECT_FUNCTION | OBJECT_PROCEDURE | OBJECT_ROUTINE => Class::Function,
         _ => return Err(SqlError::unsupported("a privilege on such an object")),
     })
@@ -67,6 +68,9 @@ impl Binder<'_> {
 
     fn all_in_schema(&self, class: Class, schema: &str) -> Result<Vec<Oid>> {
         let (catalog, schema) = (self.environment.catalog(), self.names().schema(schema)?);
+        if class == Class::Function && Schema::is_built_in(schema) {
+            return Err(on_built_in_function());
+        }
         let members = catalog.dependents(Object::whole(schema)).map(|(it, _)| it.oid);
         Ok(members.filter(|&it| catalog.class_of(it) == class).collect())
     }

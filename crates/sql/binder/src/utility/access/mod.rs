@@ -34,6 +34,19 @@ fn cascades(behavior: DropBehavior::Type) -> bool {
     behavior == DropBehavior::DROP_CASCADE
 }
 
+fn on_built_in_function() -> SqlError {
+    SqlError::unsupported("changing the owner or the privileges of a built-in function")
+}
+
+fn trusted_language(name: &str) -> Result<Oid> {
+    let (state, problem) = match name {
+        "c" | "internal" => (SqlState::WRONG_OBJECT_TYPE, "is not trusted"),
+        _ => (SqlState::UNDEFINED_OBJECT, "does not exist"),
+    };
+    let known = unlatch_catalog::LANGUAGES.into_iter().find(|it| it.1 == name).map(|it| it.0);
+    known.ok_or_else(|| SqlError::new(state, format!("language \"{name}\" {problem}")))
+}
+
 impl Binder<'_> {
     /// `None` if the statement is about something else.
     pub(super) fn access_statement(&mut self, node: Node<'_>) -> Result<Option<SchemaChange>> {
@@ -128,8 +141,12 @@ impl Binder<'_> {
                 Ok(crate::find_auxiliary(self.environment, kind, &self.object_name(name)?)?.oid)
             }
             _ if let Some(kind) = super::program::program_kind(kind) => {
-                self.find_program(kind, name)
+                self.find_program(kind, name).map_err(|error| match error.state {
+                    SqlState::DEPENDENT_OBJECTS_STILL_EXIST => on_built_in_function(),
+                    _ => error,
+                })
             }
+            (OBJECT_LANGUAGE, _) => trusted_language(required(name.as_str())?),
             (OBJECT_DATABASE, _) => self.database_named(required(name.as_str())?),
             (OBJECT_SCHEMA, _) => self.names().any_schema(required(name.as_str())?),
             (OBJECT_TYPE | OBJECT_DOMAIN, _) => {

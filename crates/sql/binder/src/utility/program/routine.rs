@@ -12,8 +12,9 @@ use pg_raw_parse::Node;
 use pg_raw_parse::nodes::{CreateFunctionStmt, DefElem, FunctionParameter, TypeName};
 use pg_raw_parse::raw::FunctionParameterMode::*;
 use std::sync::Arc;
+use unlatch_catalog::{Class, PLPGSQL_LANGUAGE, SQL_LANGUAGE};
 use unlatch_catalog::{Column, Parameter, ParameterMode, Program, Routine, RoutineBody, StoredSql};
-use unlatch_types::{Result, SqlError, SqlState, Type, Volatility};
+use unlatch_types::{Privileges, Result, SqlError, SqlState, Type, Volatility};
 
 const MAX_PARAMETERS: usize = 100;
 
@@ -29,6 +30,10 @@ impl Binder<'_> {
         let source =
             stated("as").map(|it| identifiers(required(it.arg().as_node_list())?)).transpose()?;
         let body = written_body(language.as_deref(), source.as_deref(), statement.sql_body())?;
+        let is_sql = language.is_none_or(|it| it == "sql");
+        let language = if is_sql { SQL_LANGUAGE } else { PLPGSQL_LANGUAGE };
+        let rights = self.environment.catalog().rights(self.environment.search_path().actor().role);
+        rights.require(Class::Language, language, Privileges::USAGE)?;
         let mut routine = Routine::new(&name.name, Type::Void, body);
         routine.is_procedure = statement.is_procedure;
         routine.parameters =
