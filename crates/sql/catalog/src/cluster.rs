@@ -99,6 +99,11 @@ impl Globals {
 }
 
 impl Cluster {
+    /// The first one, whatever its name has become.
+    pub fn superuser(&self) -> Option<&Role> {
+        self.globals.roles.get(Oid::SUPERUSER)
+    }
+
     pub fn role(&self, name: &str) -> Option<&Role> {
         self.globals.roles.named(name)
     }

@@ -81,9 +81,9 @@ impl Database {
         Some(role.password.clone()?.0)
     }
 
-    /// The first superuser's, whatever its name has become.
+    /// The first superuser's, even if it has expired.
     pub fn oldest_verifier(&self) -> Option<String> {
-        Some(self.catalog.committed().role_with_oid(Oid::SUPERUSER)?.password.clone()?.0)
+        Some(self.catalog.committed().superuser()?.password.clone()?.0)
     }
 
     /// A CancelRequest. Does nothing unless the secret is right.
