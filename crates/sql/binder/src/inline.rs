@@ -20,6 +20,10 @@ pub fn inline(
     {
         return None;
     }
+    // The body would be bound with no regard to privileges.
+    if environment.search_path().is_trusted() {
+        return None;
+    }
     let (mut body, inputs) = bound_body(environment, &routine, function)?;
     let (mut uses, mut is_strict, mut is_safe) = (vec![0; arguments.len()], true, true);
     body.walk(0, &mut |part, _| match &part.kind {

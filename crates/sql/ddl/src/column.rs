@@ -41,10 +41,12 @@ pub(crate) fn set_expression(
     let current = host.current(table)?;
     let purpose = Purpose::of(&current, &current.columns[position]);
     let mut stored = expression.map(|it| store_expression(host, it, purpose)).transpose()?;
-    // A plain NULL is no default, unless it overrides that of a domain.
+    // A plain NULL is no default, unless it overrides that of a domain. One that calls what the
+    // role may not is no NULL, and fails only when it is used.
     if let (Some(sql), Purpose::Default(column)) = (&stored, purpose)
         && column.ty.domain().is_none()
-        && bind_stored(host, sql, purpose)?.kind == ExprKind::Constant(OwnedDatum::Null)
+        && bind_stored(host, sql, purpose)
+            .is_ok_and(|it| it.kind == ExprKind::Constant(OwnedDatum::Null))
     {
         stored = None;
     }

@@ -8,9 +8,6 @@ use unlatch_catalog::{ForeignKey, Index, KeyBehavior, Persistence, Reaction, Tab
 use unlatch_engine::LockMode;
 use unlatch_types::{Oid, OwnedDatum, Privileges, Result, SqlError, SqlState, Type};
 
-/// A foreign key's statements see every row, so no operator on the search path may have a say.
-pub const EQUALS: &str = "OPERATOR(pg_catalog.=)";
-
 /// Some of a table's columns, as queries and messages name them.
 pub struct KeyNames {
     pub table: Arc<Table>,
@@ -249,12 +246,7 @@ fn check_types(
                 )
         );
         if is_lossy
-            || bind(
-                host,
-                &format!("SELECT $1 {EQUALS} $2"),
-                Parameters::Declared(&[its.ty, own.ty]),
-            )
-            .is_err()
+            || bind(host, "SELECT $1 = $2", Parameters::Declared(&[its.ty, own.ty])).is_err()
         {
             let name = (definition.name.clone()).unwrap_or_else(|| {
                 crate::naming::constraint_name(table, &definition.columns, "fkey")
@@ -288,7 +280,7 @@ fn find_row(
         )),
         if is_among { "EXISTS" } else { "NOT EXISTS" },
         its.rows(),
-        own.each(" AND ", |place, name| format!("p.{} {EQUALS} c.{name}", parent_column(place))),
+        own.each(" AND ", |place, name| format!("p.{} = c.{name}", parent_column(place))),
     );
     let query = bind(host, &query, Parameters::None)?;
     Ok(host.first_row(&query)?.map(|row| row[..key.columns.len()].to_vec()))

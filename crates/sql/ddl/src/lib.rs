@@ -37,7 +37,7 @@ mod types;
 mod view;
 
 pub use access::admit;
-pub use foreign_key::{EQUALS, KeyNames};
+pub use foreign_key::KeyNames;
 pub use host::Host;
 pub use lock::{lock_tables, maintain};
 pub use table::create as create_table;

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use unlatch_catalog::{ForeignKey, Object, Reaction};
-use unlatch_ddl::{EQUALS, KeyNames};
+use unlatch_ddl::KeyNames;
 use unlatch_engine::{LockMode, RowId, Snapshot};
 use unlatch_executor::{Execution, Pooled, current_values, serialization_failure};
 use unlatch_planner::StoredTable;
@@ -50,7 +50,7 @@ impl Link {
             &self.child
         };
         let (table, width) = (side.rows(), side.positions.len());
-        let filter = side.each(" AND ", |place, name| format!("{name} {EQUALS} ${}", place + 1));
+        let filter = side.each(" AND ", |place, name| format!("{name} = ${}", place + 1));
         let (reaction, columns) = match query {
             Query::OnDelete => (self.key.behavior.on_delete, &self.key.cleared),
             Query::OnUpdate => (self.key.behavior.on_update, &self.key.columns),

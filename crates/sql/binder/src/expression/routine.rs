@@ -10,11 +10,11 @@ use crate::names::{Names, split_qualified};
 use crate::stored::Pins;
 use crate::{Expr, Location, Purpose};
 use std::sync::Arc;
-use unlatch_catalog::{Accumulating, Callee, CastMethod, Catalog, Class, Column, PG_CATALOG};
+use unlatch_catalog::{Accumulating, Callee, CastMethod, Catalog, Column, PG_CATALOG};
 use unlatch_catalog::{ParameterMode, Pin, Program, Routine, UserCast};
 use unlatch_functions::{CastContext, Construct, Folding, Function, Mode, RoutineId, Signature};
 use unlatch_functions::{cast_through_text, functions_named, operators_named};
-use unlatch_types::{Oid, Privileges, Result, SqlError, SqlState, Type};
+use unlatch_types::{Oid, Result, SqlError, SqlState, Type};
 
 /// The offset of the pins that belong to no one place in their text.
 const ANYWHERE: u32 = u32::MAX;
@@ -175,6 +175,8 @@ impl Binder<'_> {
                 .filter_map(function)
                 .chain(built_in.unwrap_or(&[]).iter().copied())
                 .collect()),
+            // A foreign key's statements see every row, so the search path has no say in them.
+            None if self.environment.search_path().is_trusted() => built_in.map(<[_]>::to_vec),
             None => self.names().candidates(name, built_in?, function),
         }
     }
@@ -202,18 +204,15 @@ impl Binder<'_> {
 
     /// Fails unless the role may call a function, or the text is only being defined.
     pub(crate) fn check_execute(&self, function: &Function) -> Result<()> {
+        let is_defined_only = matches!(self.pins, Pins::Recording(_))
+            || self.notes.is_some()
+            || self.permissions.is_waived;
+        let Some(id) = function.routine.filter(|_| !is_defined_only) else { return Ok(()) };
         let (catalog, path) = (self.environment.catalog(), self.environment.search_path());
-        match function.routine {
-            Some(id)
-                if !matches!(self.pins, Pins::Recording(_))
-                    && self.notes.is_none()
-                    && !self.permissions.is_waived =>
-            {
-                catalog.rights(path.actor().role).require(
-                    Class::Function,
-                    id.oid,
-                    Privileges::EXECUTE,
-                )
+        catalog.rights(path.actor().role).require_execute([id.oid])?;
+        match catalog.routine(id.oid).map(|it| it.parts()) {
+            Some(parts) if !parts.is_empty() => {
+                catalog.rights(catalog.owner_of(id.oid)).require_execute(parts)
             }
             _ => Ok(()),
         }

@@ -261,6 +261,12 @@ impl Rights<'_> {
         self.has(class, object, privileges).then_some(()).ok_or_else(|| self.catalog.denial(object))
     }
 
+    pub fn require_execute(&self, routines: impl IntoIterator<Item = Oid>) -> Result<()> {
+        routines
+            .into_iter()
+            .try_for_each(|it| self.require(Class::Function, it, Privileges::EXECUTE))
+    }
+
     /// Whether it has a privilege on the table, or else on each of these columns. Where there
     /// are none, any column will do.
     pub fn has_on_columns(&self, table: Oid, numbers: &[i16], privilege: Privileges) -> bool {

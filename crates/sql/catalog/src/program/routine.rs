@@ -163,6 +163,13 @@ impl Routine {
         let mut all: Vec<_> = self.clone().types_mut().into_iter().map(|ty| ty.oid()).collect();
         let defaults = self.parameters.iter().flat_map(|it| &it.default);
         all.extend(defaults.chain(self.stored_statements()).flat_map(|sql| sql.objects()));
+        all.extend(self.parts());
+        all
+    }
+
+    /// The routines that do an aggregate's work.
+    pub fn parts(&self) -> Vec<Oid> {
+        let mut all = Vec::new();
         if let Some(parts) = self.aggregate() {
             for way in parts.moving.iter().chain([&parts.plain]) {
                 let callees = way.inverse.iter().chain(&way.finish).chain([&way.step]);

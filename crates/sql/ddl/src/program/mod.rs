@@ -132,6 +132,11 @@ fn put(
             host.rights().require(Class::Type, ty, Privileges::USAGE)?;
         }
     }
+    match &program {
+        Program::Routine(it) => host.rights().require_execute(it.parts())?,
+        Program::Operator(it) => host.rights().require_execute(it.function.routine())?,
+        Program::Cast(_) | Program::Trigger(_) => {}
+    }
     identify(&mut program, Some(oid), None, None);
     for needed in
         program.needed().into_iter().filter(|&it| it >= Oid::FIRST_USER).map(unlatch_catalog::owner)
