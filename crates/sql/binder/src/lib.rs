@@ -16,6 +16,7 @@ mod known_fields;
 mod names;
 mod parser;
 mod permission;
+mod pinning;
 mod query;
 mod stored;
 #[cfg(test)]

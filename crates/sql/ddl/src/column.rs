@@ -281,8 +281,15 @@ fn set_type(
 
 /// Whether every old value is a new one too, with the same bytes and keys.
 fn only_widens(old: &Column, new: &Column) -> bool {
-    let is_text = |ty| ty == Type::Text || ty == Type::Varchar;
+    let is_text = |ty: Type| matches!(ty.uncollated(), Type::Text | Type::Varchar);
     let is_longer = new.typmod.is_none() || (!old.typmod.is_none() && new.typmod.0 >= old.typmod.0);
-    (old.ty, old.typmod) == (new.ty, new.typmod)
-        || (is_text(old.ty) && is_text(new.ty) && is_longer)
+    let scale = |it: &Column| it.typmod.precision_and_scale().1;
+    match old.ty {
+        _ if (old.ty, old.typmod) == (new.ty, new.typmod) => true,
+        ty if is_text(ty) => is_longer && is_text(new.ty) && ty.collation() == new.ty.collation(),
+        ty if ty != new.ty => false,
+        Type::Numeric => new.typmod.is_none() || (is_longer && scale(new) == scale(old)),
+        Type::Timestamp | Type::TimestampTz | Type::Varbit => is_longer,
+        _ => false,
+    }
 }

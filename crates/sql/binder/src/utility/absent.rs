@@ -9,8 +9,10 @@ use pg_raw_parse::nodes::DropStmt;
 use pg_raw_parse::raw::ObjectType::{self, *};
 use unlatch_types::{Datum, Result, SqlError, SqlState};
 
-/// The tag, and the catalog and column that have the names of the built-in objects.
-const KINDS: [(ObjectType::Type, &str, Option<(&str, &str)>); 15] = [
+/// The catalog and the column that have the names of a kind's built-in objects.
+type Listing = (&'static str, &'static str);
+
+const KINDS: [(ObjectType::Type, &str, Option<Listing>); 15] = [
     (OBJECT_ACCESS_METHOD, "DROP ACCESS METHOD", Some(METHODS)),
     (OBJECT_CONVERSION, "DROP CONVERSION", Some(("pg_conversion", "conname"))),
     (OBJECT_EVENT_TRIGGER, "DROP EVENT TRIGGER", None),
@@ -27,7 +29,7 @@ const KINDS: [(ObjectType::Type, &str, Option<(&str, &str)>); 15] = [
     (OBJECT_TSPARSER, "DROP TEXT SEARCH PARSER", Some(("pg_ts_parser", "prsname"))),
     (OBJECT_TSTEMPLATE, "DROP TEXT SEARCH TEMPLATE", Some(("pg_ts_template", "tmplname"))),
 ];
-const METHODS: (&str, &str) = ("pg_am", "amname");
+const METHODS: Listing = ("pg_am", "amname");
 /// The rule that makes a view one.
 const VIEW_RULE: &str = "_RETURN";
 
@@ -89,7 +91,7 @@ impl Binder<'_> {
         Ok((self.qualified_name(&parts)?, rule))
     }
 
-    fn is_listed(&self, (catalog, column): (&'static str, &'static str), name: &str) -> bool {
+    fn is_listed(&self, (catalog, column): Listing, name: &str) -> bool {
         let names = self.environment.context().names();
         !names.catalog_rows(catalog, (column, Datum::text(name)), &["oid"]).is_empty()
     }

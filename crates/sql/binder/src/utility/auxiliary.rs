@@ -53,7 +53,7 @@ impl Binder<'_> {
                 (Statistics, self.dotted_name(it.defnames())?, SetStatistics(target), it.missing_ok)
             }
             Node::AlterCollationStmt(it) => {
-                let parts = it.collname().iter().map(|part| required(Node::from(part).as_str()));
+                let parts = it.collname().iter().map(|part| required(part.as_str()));
                 let name = self.qualified_name(&parts.collect::<Result<Vec<_>>>()?)?;
                 (Collation, vec![name], RefreshVersion, false)
             }
