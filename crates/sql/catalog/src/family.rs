@@ -142,7 +142,7 @@ impl Table {
         let Some(key) = &self.family.key else { return Vec::new() };
         let columns = self.columns.iter().filter(|column| key.uses_column(column.number));
         let named = key.parts.iter().flat_map(|part| &part.expression).flat_map(|it| it.objects());
-        let named = named.chain(key.parts.iter().filter_map(|part| part.hash_class));
+        let named = named.chain(key.parts.iter().filter_map(|part| part.key_class));
         needs(Object::whole(self.oid), columns.map(|it| it.ty.oid()).chain(named)).collect()
     }
 }

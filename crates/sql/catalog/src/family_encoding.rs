@@ -25,7 +25,7 @@ impl Writer {
                 out.signed(part.column).list(part.expression.as_slice(), |out, sql| out.sql(sql));
                 out.ty(part.ty)
                     .list(part.class.as_slice(), |out, class| out.text(class))
-                    .oids(part.hash_class.as_slice())
+                    .oids(part.key_class.as_slice())
             })
         });
         self.list(family.bound.as_slice(), |out, bound| match &**bound {
@@ -71,7 +71,7 @@ impl Reader<'_> {
                 expression,
                 ty,
                 class,
-                hash_class: it.list(Self::number)?.pop().map(Oid),
+                key_class: it.list(Self::number)?.pop().map(Oid),
             })
         };
         Some(PartitionKey { strategy: self.one_of(&STRATEGIES)?, parts: self.list(part)? })

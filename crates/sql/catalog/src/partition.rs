@@ -31,8 +31,8 @@ pub struct KeyPart {
     pub ty: Type,
     /// Its operator class, if that is built in and not the default.
     pub class: Option<String>,
-    /// Or else its [`HashClass`](crate::HashClass), if it has one.
-    pub hash_class: Option<Oid>,
+    /// Or else its [`KeyClass`](crate::KeyClass), if it has one.
+    pub key_class: Option<Oid>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

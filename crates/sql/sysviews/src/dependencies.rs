@@ -53,7 +53,7 @@ impl Address {
                     Program::Routine(_) => "pg_proc",
                     Program::Operator(_) => "pg_operator",
                     Program::Cast(_) => "pg_cast",
-                    Program::HashClass(_) => "pg_opclass",
+                    Program::KeyClass(_) => "pg_opclass",
                     Program::Trigger(_) => "pg_trigger",
                 },
                 oid,
@@ -246,8 +246,8 @@ fn dependencies(scope: &Scope<'_>, owner: Oid) -> Vec<Dependency> {
     if owner >= Oid::FIRST_USER {
         gathered.kept(owner);
         gathered.types();
-        if scope.hash_class(owner).is_some() {
-            for (catalog, oid) in crate::families::class_items(owner) {
+        if let Some(class) = scope.key_class(owner) {
+            for (catalog, oid) in crate::families::class_items(class) {
                 gathered.add(Address::new(catalog, oid), [Address::new("pg_opclass", owner)], b'i');
             }
         }

@@ -6,8 +6,8 @@ use crate::scope::Scope;
 use crate::source::Sources;
 use crate::types::collation_of;
 use crate::value::Value;
-use unlatch_catalog::{Constraint, Index, IndexMethod, KeyPart, Member, PartitionKey, Relation};
-use unlatch_catalog::{Strategy, Table, TreeOf};
+use unlatch_catalog::{Constraint, Index, KeyPart, Member, PartitionKey, Relation};
+use unlatch_catalog::{KeyClass, Strategy, Table, TreeOf};
 use unlatch_types::Oid;
 
 /// From the OID of a table or of one of its indexes: that table's children.
@@ -59,12 +59,23 @@ fn class_of(scope: &Scope<'_>, key: &PartitionKey, part: &KeyPart) -> Oid {
     let method = key.strategy.method();
     let stated = part.class.as_deref().and_then(|name| method.class_named(name));
     let built_in = stated.or(method.default_class(scope.current_type(part.ty)));
-    part.hash_class.or(built_in.map(|it| it.oid)).unwrap_or_default()
+    part.key_class.or(built_in.map(|it| it.oid)).unwrap_or_default()
 }
 
-/// The rows for a hash class's operator and function, which have the OIDs after its own.
-pub(crate) fn class_items(class: Oid) -> [(&'static str, Oid); 2] {
-    [("pg_amop", Oid(class.0 + 1)), ("pg_amproc", Oid(class.0 + 2))]
+/// The OID of a class's row for the operator of this strategy, or for its function.
+fn item_oid(class: Oid, strategy: i32) -> Oid {
+    Oid(class.0 << 3 | strategy as u32)
+}
+
+/// Each operator of a class, after its strategy.
+fn operators(class: &KeyClass) -> impl Iterator<Item = (i32, &'static str)> + use<> {
+    (1..).zip(KeyClass::items(class.method).0.iter().copied())
+}
+
+pub(crate) fn class_items(class: &KeyClass) -> impl Iterator<Item = (&'static str, Oid)> {
+    let operators =
+        operators(class).map(|(strategy, _)| ("pg_amop", item_oid(class.oid, strategy)));
+    operators.chain([("pg_amproc", item_oid(class.oid, 0))])
 }
 
 /// For the keys that the built-in rows have.
@@ -100,9 +111,9 @@ pub(crate) const SOURCES: Sources = rows! {
     }
 
     "pg_opclass" of PROGRAMS by [oid: OBJECT, opcname: ANY_CLASS]
-    |scope, oid| for it in scope.hash_class(oid).into_iter() => {
+    |scope, oid| for it in scope.key_class(oid).into_iter() => {
         oid: oid,
-        opcmethod: IndexMethod::Hash.oid(),
+        opcmethod: it.method.oid(),
         opcname: &it.name,
         opcnamespace: it.schema,
         opcowner: scope.owner_of(oid),
@@ -110,20 +121,21 @@ pub(crate) const SOURCES: Sources = rows! {
     }
 
     "pg_amop" of PROGRAMS by [amopfamily | amopopr: ANY_CLASS]
-    |scope, oid| for it in scope.hash_class(oid).into_iter() => {
-        oid: class_items(oid)[0].1,
+    |scope, oid| for (it, (strategy, symbol)) in scope.key_class(oid).into_iter()
+        .flat_map(|it| operators(it).map(move |operator| (it, operator))) => {
+        oid: item_oid(oid, strategy),
         amoplefttype | amoprighttype: it.input,
-        amopstrategy: 1,
+        amopstrategy: strategy,
         amoppurpose: b's',
-        amopopr: crate::constraints::operator("=", it.input, it.input),
-        amopmethod: IndexMethod::Hash.oid(),
+        amopopr: crate::constraints::operator(symbol, it.input, it.input),
+        amopmethod: it.method.oid(),
     }
 
     "pg_amproc" of PROGRAMS by []
-    |scope, oid| for it in scope.hash_class(oid).into_iter() => {
-        oid: class_items(oid)[1].1,
+    |scope, oid| for it in scope.key_class(oid).into_iter() => {
+        oid: item_oid(oid, 0),
         amproclefttype | amprocrighttype: it.input,
-        amprocnum: 2,
+        amprocnum: KeyClass::items(it.method).1,
         amproc: crate::programs::function(Some(&it.function)),
     }
 };

@@ -21,7 +21,7 @@ pub(super) fn key(writer: &mut Writer<'_>, oid: Oid) -> Result<Option<String>> {
         let value = key_value(writer, &table, part)?;
         let collation = part.ty.collation().map(|it| it.0);
         let class =
-            part.hash_class.and_then(|class| class_name(writer, class)).or(part.class.clone());
+            part.key_class.and_then(|class| class_name(writer, class)).or(part.class.clone());
         parts.push(key_text(&value, writer.other_collation(&value, collation), class.as_deref()));
     }
     Ok(Some(format!("{} ({})", key.strategy.name().to_ascii_uppercase(), parts.join(", "))))
@@ -29,11 +29,11 @@ pub(super) fn key(writer: &mut Writer<'_>, oid: Oid) -> Result<Option<String>> {
 
 fn class_name(writer: &Writer<'_>, oid: Oid) -> Option<String> {
     let names = writer.binder.names();
-    let class = names.catalog.hash_class(oid)?;
+    let class = names.catalog.key_class(oid)?;
     let schema = names
         .catalog
         .schema(class.schema)
-        .filter(|_| names.hash_class(&[&class.name]).ok() != Some(Some(oid)));
+        .filter(|_| names.key_class(class.method, &[&class.name]).ok() != Some(Some(oid)));
     let parts = schema.map(|it| &*it.name).into_iter().chain([&*class.name]);
     Some(parts.map(crate::quote_identifier).collect::<Vec<_>>().join("."))
 }

@@ -28,7 +28,7 @@ pub struct KeyPartDefinition {
     pub collation: Option<Collation>,
     /// The name of a built-in operator class, or else a hash class of the catalog.
     pub class: Option<String>,
-    pub hash_class: Option<Oid>,
+    pub key_class: Option<Oid>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -116,16 +116,18 @@ fn key_part(
     let collation =
         (!element.collation().is_empty()).then(|| collation_named(names, element.collation()));
     let mut class = identifiers(element.opclass())?;
-    let is_hashed = strategy == Strategy::Hash && !class.is_empty();
-    let hash_class = is_hashed.then(|| names.hash_class(&class)).transpose()?.flatten();
+    let key_class = (!class.is_empty())
+        .then(|| names.key_class(strategy.method(), &class))
+        .transpose()?
+        .flatten();
 
     let expression = element.name().is_none().then(|| Syntax::of_expression(element.expr()));
     Ok(KeyPartDefinition {
         column: element.name().unwrap_or_default().to_owned(),
         expression: expression.transpose()?,
         collation: collation.transpose().at(location)?,
-        class: class.pop().filter(|_| hash_class.is_none()).map(Into::into),
-        hash_class,
+        class: class.pop().filter(|_| key_class.is_none()).map(Into::into),
+        key_class,
     })
 }
 

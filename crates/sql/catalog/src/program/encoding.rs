@@ -46,10 +46,11 @@ impl Writer {
                 self.number(b'c').ty(it.source).ty(it.target).number(it.context as u8);
                 self.list(function.as_slice(), Self::callee).number(it.method == CastMethod::Binary)
             }
-            Program::HashClass(it) => self
+            Program::KeyClass(it) => self
                 .number(b'h')
                 .number(it.schema.0)
                 .text(&it.name)
+                .text(it.method.name())
                 .ty(it.input)
                 .callee(&it.function),
             Program::Trigger(it) => self.number(b't').trigger(it),
@@ -130,10 +131,11 @@ impl Reader<'_> {
                     (None, false) => CastMethod::ThroughText,
                 },
             })),
-            b'h' => Program::HashClass(Arc::new(HashClass {
+            b'h' => Program::KeyClass(Arc::new(KeyClass {
                 oid,
                 schema: Oid(self.number()?),
                 name: self.text()?,
+                method: crate::IndexMethod::named(&self.text()?)?,
                 input: self.ty()?,
                 function: self.callee()?,
             })),

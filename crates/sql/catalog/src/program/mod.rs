@@ -10,6 +10,7 @@ mod trigger;
 pub use routine::*;
 pub use trigger::*;
 
+use crate::IndexMethod;
 use crate::dependency::{Edge, needs};
 use crate::{Bond, Catalog, Object, PG_CATALOG, Table, TableVersion};
 use rpds::{RedBlackTreeMapSync, RedBlackTreeSetSync};
@@ -22,7 +23,7 @@ pub enum Program {
     Operator(Arc<Operator>),
     Cast(Arc<UserCast>),
     Trigger(Arc<Trigger>),
-    HashClass(Arc<HashClass>),
+    KeyClass(Arc<KeyClass>),
 }
 
 /// A function that another object calls.
@@ -46,15 +47,27 @@ pub struct Operator {
     pub hints: Vec<(String, String)>,
 }
 
-/// An operator class that gives hash partitions their function. No index can have it.
+/// An operator class for partition keys, whose operators are built in. No index can have it.
 #[derive(Debug, Clone, PartialEq)]
-pub struct HashClass {
+pub struct KeyClass {
     pub oid: Oid,
     pub schema: Oid,
     pub name: String,
+    pub method: IndexMethod,
     pub input: Type,
-    /// From a value and a seed.
+    /// Hashes a value with a seed, or compares two. A comparison has to agree with the operators,
+    /// so it is never called.
     pub function: Callee,
+}
+
+impl KeyClass {
+    /// The operators of a method's classes, from strategy 1 on, and the number of their function.
+    pub fn items(method: IndexMethod) -> (&'static [&'static str], i32) {
+        match method {
+            IndexMethod::Hash => (&["="], 2),
+            _ => (&["<", "<=", "=", ">=", ">"], 1),
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -96,7 +109,7 @@ impl Program {
             Self::Operator(it) => it.oid,
             Self::Cast(it) => it.oid,
             Self::Trigger(it) => it.oid,
-            Self::HashClass(it) => it.oid,
+            Self::KeyClass(it) => it.oid,
         }
     }
 
@@ -107,7 +120,7 @@ impl Program {
             Self::Operator(it) => it.schema,
             Self::Cast(_) => PG_CATALOG,
             Self::Trigger(it) => it.table,
-            Self::HashClass(it) => it.schema,
+            Self::KeyClass(it) => it.schema,
         }
     }
 
@@ -117,7 +130,7 @@ impl Program {
             Self::Operator(it) => &it.name,
             Self::Cast(_) => "",
             Self::Trigger(it) => &it.name,
-            Self::HashClass(it) => &it.name,
+            Self::KeyClass(it) => &it.name,
         }
     }
 
@@ -127,7 +140,7 @@ impl Program {
             Self::Routine(it) => it.inputs().map(|it| it.ty).collect(),
             Self::Operator(it) => it.operands.clone(),
             Self::Cast(it) => vec![it.source, it.target],
-            Self::Trigger(_) | Self::HashClass(_) => Vec::new(),
+            Self::Trigger(_) | Self::KeyClass(_) => Vec::new(),
         }
     }
 
@@ -136,7 +149,7 @@ impl Program {
         let types: Vec<_> = self.identifying_types().iter().map(|ty| ty.oid().0).collect();
         let kind = match self {
             Self::Operator(_) => "operator",
-            Self::HashClass(_) => "class",
+            Self::KeyClass(it) => it.method.name(),
             _ => "",
         };
         format!("\0{kind}{types:?}{}", self.name())
@@ -155,7 +168,7 @@ impl Program {
                 let UserCast { source, target, .. } = Arc::make_mut(it);
                 vec![source, target]
             }
-            Self::HashClass(it) => vec![&mut Arc::make_mut(it).input],
+            Self::KeyClass(it) => vec![&mut Arc::make_mut(it).input],
             Self::Trigger(_) => Vec::new(),
         };
         types.into_iter().for_each(|ty| *ty = catalog.current_type(*ty));
@@ -173,7 +186,7 @@ impl Program {
             Self::Cast(it) if let CastMethod::Function(function) = &it.method => {
                 all.extend(function.routine());
             }
-            Self::HashClass(it) => {
+            Self::KeyClass(it) => {
                 all.extend(it.function.routine().into_iter().chain([it.input.oid()]))
             }
             Self::Cast(_) => {}
@@ -216,8 +229,8 @@ impl Catalog {
         if let Program::Trigger(trigger) = self.program(oid)? { Some(trigger) } else { None }
     }
 
-    pub fn hash_class(&self, oid: Oid) -> Option<&Arc<HashClass>> {
-        if let Program::HashClass(class) = self.program(oid)? { Some(class) } else { None }
+    pub fn key_class(&self, oid: Oid) -> Option<&Arc<KeyClass>> {
+        if let Program::KeyClass(class) = self.program(oid)? { Some(class) } else { None }
     }
 
     /// Those of a schema or a table from this name on, by name.

@@ -51,7 +51,9 @@ pub(super) fn hand_down(
         if !is_same_rule(host, child, &own.rule, &rule)? {
             return Err(different_definition(child, &own.name, occasion));
         }
-        let is_only_inherited = own.descent.is_only_inherited || parent.is_partitioned();
+        let is_stated = occasion == Occasion::Created && matches!(rule, Rule::NotNull(_));
+        let is_only_inherited =
+            own.descent.is_only_inherited || (parent.is_partitioned() && !is_stated);
         let own = Constraint { descent: Descent { is_only_inherited, origin }, ..own.clone() };
         return adopt(host, child, own, handed, occasion);
     }

@@ -78,7 +78,7 @@ fn resolve(
         _ => (0, sql),
     };
     part.collation.map_or(Ok(()), |_| check_collatable(value.ty))?;
-    part.hash_class.map_or(Ok(()), |class| hold_class(host, class, value.ty))?;
+    part.key_class.map_or(Ok(()), |class| hold_class(host, class, value.ty))?;
     let method = strategy.method();
     let stated =
         part.class.as_deref().map(|name| index_key::class_named(host, method, name)).transpose()?;
@@ -92,7 +92,7 @@ fn resolve(
         column,
         expression,
         ty,
-        hash_class: part.hash_class,
+        key_class: part.key_class,
         class: class.map(|class| class.name.to_owned()),
     })
 }
@@ -100,7 +100,7 @@ fn resolve(
 /// Keeps a class from being dropped, if it suits this type.
 fn hold_class(host: &mut dyn Host, class: Oid, ty: Type) -> Result<()> {
     host.lock_table(class, LockMode::AccessShare)?;
-    match host.catalog().hash_class(class) {
+    match host.catalog().key_class(class) {
         Some(class)
             if class.input.oid() == ty.base().oid()
                 || (class.input, ty.base()) == (Type::Text, Type::Varchar) =>

@@ -72,9 +72,7 @@ fn claim(host: &mut dyn Host, program: &Program) -> Result<()> {
     }
     let state = match program {
         Program::Routine(_) | Program::Operator(_) => SqlState::DUPLICATE_FUNCTION,
-        Program::Cast(_) | Program::Trigger(_) | Program::HashClass(_) => {
-            SqlState::DUPLICATE_OBJECT
-        }
+        Program::Cast(_) | Program::Trigger(_) | Program::KeyClass(_) => SqlState::DUPLICATE_OBJECT,
     };
     let message = match program {
         Program::Routine(it) => {
@@ -96,7 +94,7 @@ fn identify(program: &mut Program, oid: Option<Oid>, schema: Option<Oid>, name: 
             let it = Arc::make_mut(it);
             (&mut it.oid, Some(&mut it.schema), Some(&mut it.name))
         }
-        Program::HashClass(it) => {
+        Program::KeyClass(it) => {
             let it = Arc::make_mut(it);
             (&mut it.oid, Some(&mut it.schema), Some(&mut it.name))
         }
@@ -156,7 +154,7 @@ fn create(
     options: &[RoutineOption],
     replace: bool,
 ) -> Result<()> {
-    if let Program::HashClass(_) = program {
+    if let Program::KeyClass(_) = program {
         host.rights().require_superuser("create an operator class")?;
     }
     if let Program::Cast(cast) = &program {
@@ -256,8 +254,9 @@ pub(crate) fn describe(host: &dyn Host, program: &Program) -> String {
             format!("function {prefix}{}({})", quote_identifier(&it.name), types.join(","))
         }
         Program::Operator(it) => format!("operator {prefix}{}({})", it.name, types.join(",")),
-        Program::HashClass(it) => {
-            format!("operator class {prefix}{} for access method hash", quote_identifier(&it.name))
+        Program::KeyClass(it) => {
+            let (name, method) = (quote_identifier(&it.name), it.method.name());
+            format!("operator class {prefix}{name} for access method {method}")
         }
         Program::Cast(_) => format!("cast from {}", types.join(" to ")),
         Program::Trigger(it) => {

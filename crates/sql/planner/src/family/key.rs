@@ -52,8 +52,9 @@ impl KeyExprs {
             *column = position(&table, number, over, host.environment().catalog())?;
         }
         let catalog = host.environment().catalog();
-        let classes = definition.parts.iter().map(|part| catalog.hash_class(part.hash_class?));
+        let classes = definition.parts.iter().map(|part| catalog.key_class(part.key_class?));
         let hashers = classes
+            .map(|class| class.filter(|it| it.method == unlatch_catalog::IndexMethod::Hash))
             .map(|class| class.map(|it| bound::function_of(catalog, &it.function)).transpose());
         Ok(Some(Self { hashers: hashers.collect::<Result<_>>()?, definition, values, types }))
     }

@@ -68,7 +68,10 @@ impl Binder<'_> {
     }
 
     /// An operator's missing operand is left out.
-    fn listed_types(&mut self, list: &pg_raw_parse::list::NodeList) -> Result<Vec<Type>> {
+    pub(super) fn listed_types(
+        &mut self,
+        list: &pg_raw_parse::list::NodeList,
+    ) -> Result<Vec<Type>> {
         let names = list.iter().filter_map(|node| node.try_into().ok());
         names.map(|name| self.parameter_type(name)).collect()
     }

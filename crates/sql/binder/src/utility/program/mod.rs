@@ -2,7 +2,7 @@
 
 mod aggregate;
 mod call;
-mod hash_class;
+mod key_class;
 mod lookup;
 mod operator;
 mod routine;
