@@ -133,7 +133,7 @@ fn put(
     match &program {
         Program::Routine(it) => host.rights().require_execute(it.parts())?,
         Program::Operator(it) => host.rights().require_execute(it.function.routine())?,
-        Program::Cast(_) | Program::Trigger(_) => {}
+        _ => {}
     }
     identify(&mut program, Some(oid), None, None);
     for needed in
