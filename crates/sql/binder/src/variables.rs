@@ -173,6 +173,10 @@ impl Binder<'_> {
         let Some(variables) = self.variables else { return Ok(None) };
         let (location, (mut path, last)) =
             (Location(reference.location), reference_parts(reference)?);
+        if path.is_empty() && last.is_none() {
+            // A bare `*` is not the name of a parameter that has none.
+            return Ok(None);
+        }
         path.push(last.unwrap_or_default());
         let name = VariableName::Path(path.iter().map(|&part| part.to_owned()).collect());
         let Some((variable, is_field)) = self.look_up(name) else { return Ok(None) };
