@@ -4,9 +4,11 @@ use crate::Host;
 use crate::lock::lock_with;
 use std::sync::Arc;
 use unlatch_binder::{ForeignKeyDefinition, Parameters, Statement, parse, quote_identifier};
-use unlatch_catalog::{ForeignKey, Index, KeyBehavior, Persistence, Reaction, Table, Timing};
+use unlatch_catalog::{
+    Column, ForeignKey, Index, KeyBehavior, Persistence, Reaction, Table, Timing,
+};
 use unlatch_engine::LockMode;
-use unlatch_types::{Oid, OwnedDatum, Privileges, Result, SqlError, SqlState, Type};
+use unlatch_types::{Collation, Oid, OwnedDatum, Privileges, Result, SqlError, SqlState, Type};
 
 /// Some of a table's columns, as queries and messages name them.
 pub struct KeyNames {
@@ -25,8 +27,13 @@ impl KeyNames {
         format!("{only}{}.{}", quote_identifier(&table.schema_name), quote_identifier(&table.name))
     }
 
+    /// Without collations, which are left to the column that a value is compared with.
     pub fn types(&self) -> Vec<Type> {
-        self.positions.iter().map(|&at| self.table.columns[at].ty).collect()
+        self.positions.iter().map(|&at| self.table.columns[at].ty.base()).collect()
+    }
+
+    fn collation(&self, place: usize) -> Collation {
+        collation_of(&self.table.columns[self.positions[place]])
     }
 
     /// Joins a text for each column, made from its place in the key and its quoted name.
@@ -216,6 +223,10 @@ fn bind(host: &mut dyn Host, query: &str, parameters: Parameters<'_>) -> Result<
     Ok(bound?.statement)
 }
 
+fn collation_of(column: &Column) -> Collation {
+    column.ty.collation().map_or(Collation::DEFAULT, |(collation, _)| collation)
+}
+
 fn check_types(
     host: &mut dyn Host,
     table: &Table,
@@ -227,15 +238,6 @@ fn check_types(
         table.positions_of(&key.columns).into_iter().zip(parent.positions_of(&key.parent_columns))
     {
         let (own, its) = (&table.columns[own], &parent.columns[its]);
-        let collation =
-            |ty: Type| ty.collation().map(|(it, _)| it).filter(|it| !it.is_deterministic());
-        if collation(own.ty) != collation(its.ty) {
-            let message = format!(
-                "key columns \"{}\" and \"{}\" must have the same collation, as one is nondeterministic",
-                own.name, its.name
-            );
-            return Err(SqlError::new(SqlState::COLLATION_MISMATCH, message));
-        }
         // The parent's values would have to be rounded to be compared with these.
         let is_lossy = matches!(
             (its.ty, own.ty),
@@ -245,19 +247,31 @@ fn check_types(
                     Type::Float4 | Type::Float8
                 )
         );
-        if is_lossy
-            || bind(host, "SELECT $1 = $2", Parameters::Declared(&[its.ty, own.ty])).is_err()
-        {
-            let name = (definition.name.clone()).unwrap_or_else(|| {
-                crate::naming::constraint_name(table, &definition.columns, "fkey")
-            });
-            let message = format!("foreign key constraint \"{name}\" cannot be implemented");
-            return Err(SqlError::new(SqlState::DATATYPE_MISMATCH, message).with_detail(format!(
-                "Key columns \"{}\" of the referencing table and \"{}\" of the referenced table are of \
-                 incompatible types: {} and {}.",
-                own.name, its.name, own.ty, its.ty
-            )));
-        }
+        let (types, collations) = ([its.ty.base(), own.ty.base()], [own, its].map(collation_of));
+        let (state, problem) =
+            if is_lossy || bind(host, "SELECT $1 = $2", Parameters::Declared(&types)).is_err() {
+                (
+                    SqlState::DATATYPE_MISMATCH,
+                    format!("are of incompatible types: {} and {}", own.ty, its.ty),
+                )
+            } else if collations[0] != collations[1]
+                && !collations.iter().all(|it| it.is_deterministic())
+            {
+                let [own, its] = collations.map(Collation::name);
+                (
+                    SqlState::COLLATION_MISMATCH,
+                    format!("have incompatible collations: \"{own}\" and \"{its}\""),
+                )
+            } else {
+                continue;
+            };
+        let name = (definition.name.clone())
+            .unwrap_or_else(|| crate::naming::constraint_name(table, &definition.columns, "fkey"));
+        let message = format!("foreign key constraint \"{name}\" cannot be implemented");
+        return Err(SqlError::new(state, message).with_detail(format!(
+            "Key columns \"{}\" of the referencing table and \"{}\" of the referenced table {problem}.",
+            own.name, its.name
+        )));
     }
     Ok(())
 }
@@ -280,7 +294,15 @@ fn find_row(
         )),
         if is_among { "EXISTS" } else { "NOT EXISTS" },
         its.rows(),
-        own.each(" AND ", |place, name| format!("p.{} = c.{name}", parent_column(place))),
+        own.each(" AND ", |place, name| {
+            // Two collations that differ both hold only the same bytes equal.
+            let agree = own.collation(place) == its.collation(place);
+            format!(
+                "p.{} = c.{name}{}",
+                parent_column(place),
+                if agree { "" } else { " COLLATE pg_catalog.\"C\"" }
+            )
+        }),
     );
     let query = bind(host, &query, Parameters::None)?;
     Ok(host.first_row(&query)?.map(|row| row[..key.columns.len()].to_vec()))

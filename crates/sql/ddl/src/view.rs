@@ -56,10 +56,16 @@ fn replace(host: &mut dyn Host, old: &Table, view: &CreateView) -> Result<()> {
                 new.name
             ));
         }
-        if (*ty, *typmod) != (new.ty, new.typmod) {
+        if (ty.uncollated(), *typmod) != (new.ty.uncollated(), new.typmod) {
             let (from, to) = (ty.format(*typmod), new.ty.format(new.typmod));
             return invalid(format!(
                 "cannot change data type of view column \"{name}\" from {from} to {to}"
+            ));
+        }
+        let [from, to] = [*ty, new.ty].map(|it| it.collation().map_or("default", |it| it.0.name()));
+        if from != to {
+            return invalid(format!(
+                "cannot change collation of view column \"{name}\" from \"{from}\" to \"{to}\""
             ));
         }
     }

@@ -8,6 +8,7 @@ mod clients;
 mod command_line;
 mod concurrency;
 mod differential;
+mod dump;
 mod full_disk;
 mod fuzz;
 mod kill;

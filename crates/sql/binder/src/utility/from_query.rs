@@ -137,9 +137,11 @@ impl Binder<'_> {
 
 fn columns_of(query: &Select, names: &NodeList, too_many: &str) -> Result<Vec<Column>> {
     let mut names = identifiers(names)?.into_iter();
-    let column = |OutputColumn { name, ty, typmod, .. }: &OutputColumn| Column {
-        typmod: *typmod,
-        ..Column::new(names.next().unwrap_or(name), *ty)
+    let column = |&OutputColumn { ref name, ty, typmod, .. }: &OutputColumn| {
+        // A column's collation is implicit, however its query came by it.
+        let stated = ty.collation().filter(|&(_, is_explicit)| is_explicit);
+        let ty = stated.map_or(ty, |(collation, _)| ty.collated(collation, false));
+        Column { typmod, ..Column::new(names.next().unwrap_or(name), ty) }
     };
     let columns = query.output.columns.iter().map(column).collect();
     names.next().map_or(Ok(columns), |_| Err(syntax_error(too_many)))
