@@ -64,7 +64,7 @@ facts! {
         let operands = operands.into_iter().filter(|&oid| oid != "0");
         operators_named(it.text("oprname")).iter().any(|known| takes(known, operands.clone()))
     };
-    CASTS: "pg_cast" by [oid castsource] if |it| {
+    CASTS: "pg_cast" by [oid castsource castfunc] if |it| {
         it.ty("castsource").zip(it.ty("casttarget")).and_then(|(from, to)| find_cast(from, to))
             .is_some()
     };

@@ -36,6 +36,10 @@ pub(crate) struct Finder {
     pub rows: f64,
 }
 
+/// All the casts that users have made, which are few.
+pub(crate) const ANY_CAST: Finder =
+    Finder { find: |scope, _| scope.user_casts().collect(), rows: 1.0 };
+
 /// From the OID of an object, or of anything that it owns.
 pub(crate) const OBJECT: Finder =
     Finder { find: |scope, value| vec![owner_of(scope, oid(value))], rows: 1.0 };

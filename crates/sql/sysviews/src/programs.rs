@@ -169,7 +169,7 @@ pub(crate) const SOURCES: Sources = rows! {
         oprcode: function(&it.function),
     }
 
-    "pg_cast" of PROGRAMS by [oid: OBJECT]
+    "pg_cast" of PROGRAMS by [oid: OBJECT, castsource | castfunc: ANY_CAST]
     |scope, oid| for it in cast(scope, oid).into_iter() => {
         oid: oid,
         castsource: it.source,

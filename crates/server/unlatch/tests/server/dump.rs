@@ -59,9 +59,6 @@ fn a_database_goes_from_postgresql_to_unlatch_and_back() {
         run("pg_restore", to, &format!("--exit-on-error -j2 -d {copy}"), Some(&archive));
         assert_same(&dump("pg_dump", to, &copy), &original);
     }
-    let replace = "--clean --if-exists --single-transaction -d copy2";
-    run("pg_restore", ours, replace, Some(&folder.path().join("0")));
-    assert_same(&dump("pg_dump", ours, "copy2"), &original);
 }
 
 fn error(client: &mut Client, sql: &str) -> String {

@@ -253,6 +253,10 @@ impl Catalog {
         self.programs_from(table, "").filter_map(|it| self.trigger(it.oid()))
     }
 
+    pub fn user_casts(&self) -> impl Iterator<Item = Oid> {
+        self.programs.casts.values().copied()
+    }
+
     pub fn user_cast(&self, source: Type, target: Type) -> Option<&Arc<UserCast>> {
         let oid = self.programs.casts.get(&(source.oid(), target.oid()))?;
         if let Program::Cast(cast) = self.program(*oid)? { Some(cast) } else { None }
