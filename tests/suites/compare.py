@@ -76,6 +76,7 @@ def asyncpg(run: Run) -> Outcomes:
         source_package("asyncpg"),
         "tests",
         "--import-mode=importlib",
+        "--timeout=20",
         *(f"--deselect=tests/test_connect.py::{name}::" for name in classes),
         *(f"--ignore=tests/test_{name}.py" for name in files),
     )
