@@ -88,6 +88,14 @@ impl Planner<'_> {
     fn arbiters(&mut self, table: &Table, clause: &bound::OnConflict) -> Result<Vec<Arc<Index>>> {
         let Some(stated) = &clause.stated else { return Ok(clause.arbiters.clone()) };
         let (stated, mut arbiters) = (self.conditions(Some(stated))?, Vec::new());
+        // ORMs send the predicate's constants as parameters. Each execution then makes its own plan.
+        if stated.iter().any(|it| it.contains(|part| matches!(part, Expr::Parameter(_))))
+            && clause.arbiters.iter().any(|index| index.predicate.is_some())
+            && self.parameters > self.values.len()
+        {
+            self.depends_on_values = true;
+            return Ok(clause.arbiters.clone());
+        }
         for index in &clause.arbiters {
             if index.predicate.is_none()
                 || self.computed_index(table, index)?.has_all_that_meet(&stated)

@@ -4,7 +4,7 @@ use crate::backend::{Backend, Core};
 use unlatch_catalog::{Class, Relation, Rows, Table, predefined};
 use unlatch_engine::{Engine, LockMode, Session, TreeId};
 use unlatch_functions::Extent;
-use unlatch_sysviews::{Activity, Scope, Setting, Statement};
+use unlatch_sysviews::{Activity, Estimate, Scope, Setting, Statement};
 use unlatch_types::{Datum, Oid, OwnedDatum, Privileges, Result};
 
 const PAGE_BYTES: i64 = 8192;
@@ -156,7 +156,7 @@ impl unlatch_sysviews::Host for Backend<'_> {
         self.core.database.activities()
     }
 
-    fn estimate_rows(&mut self, table: Oid) -> Result<Option<f64>> {
+    fn estimate(&mut self, table: Oid) -> Result<Option<Estimate>> {
         if table < Oid::FIRST_USER {
             return Ok(None);
         }
@@ -166,10 +166,13 @@ impl unlatch_sysviews::Host for Backend<'_> {
         }
         self.core.catalog.refresh();
         let stored = self.core.catalog.table(table).filter(|it| !it.is_partitioned());
-        let sample = (stored.and_then(|it| own_trees(it).next()))
-            .map(|tree| self.core.database.engine.sample(tree, ROWS_SAMPLED));
+        let engine = &self.core.database.engine;
+        let estimate = stored.and_then(|it| own_trees(it).next()).map(|tree| {
+            let rows = engine.sample(tree, ROWS_SAMPLED)?.entries.round() as u64;
+            Ok(Estimate { rows, pages: engine.leaves(tree)? })
+        });
         self.core.storage.release_locks_to(&before);
-        Ok(sample.transpose()?.map(|sample| sample.entries.round()))
+        estimate.transpose()
     }
 
     fn prepared_statements(&self) -> Vec<Statement> {

@@ -36,7 +36,7 @@ mod value;
 pub use activity::{Activity, Login};
 pub use built_in_routine::built_in_routine;
 pub use functions::TOPICS;
-pub use scope::{Host, Scope};
+pub use scope::{Estimate, Host, Scope};
 pub use session::{Setting, Statement};
 
 use facts::Facts;

@@ -21,12 +21,18 @@ pub trait Host: Context {
 
     fn activities(&self) -> Vec<Activity>;
 
-    /// About how many rows a table has. `None` if it is locked against reading.
-    fn estimate_rows(&mut self, table: Oid) -> Result<Option<f64>>;
+    /// `None` if the table stores no rows, or is locked against reading.
+    fn estimate(&mut self, table: Oid) -> Result<Option<Estimate>>;
 
     fn prepared_statements(&self) -> Vec<Statement>;
 
     fn cursors(&self) -> Vec<Statement>;
+}
+
+/// About how large a table is.
+pub struct Estimate {
+    pub rows: u64,
+    pub pages: u64,
 }
 
 pub struct Scope<'a> {

@@ -35,7 +35,7 @@ pub(crate) const SOURCES: Sources = rows! {
         relid: oid,
         schemaname: &table.schema_name,
         relname: &table.name,
-        n_live_tup: scope.ask(|host| host.estimate_rows(oid))??.map(|rows| rows as i64),
+        n_live_tup: scope.ask(|host| host.estimate(oid))??.map(|it| it.rows),
     }
 
     "pg_stat_all_indexes" | "pg_stat_user_indexes" | "pg_statio_all_indexes" | "pg_statio_user_indexes"

@@ -258,7 +258,8 @@ impl Printer<'_, '_> {
                 Node::None => Ok::<_, SqlError>(String::new()),
                 _ => {
                     let index = self.expression(node)?;
-                    let is_key = base == Type::Jsonb && index.ty.category() != Category::Numeric;
+                    let is_key = base == Type::Hstore
+                        || base == Type::Jsonb && index.ty.category() != Category::Numeric;
                     let ty = if is_key { Type::Text } else { Type::Int4 };
                     Ok(self.quietly(index, ty, Typmod::NONE)?.text)
                 }
@@ -270,7 +271,8 @@ impl Printer<'_, '_> {
                 (false, false) => format!("[{upper}]"),
             };
         }
-        let ty = base.element().filter(|_| !is_slice).unwrap_or(base);
+        let part = if base == Type::Hstore { Some(Type::Text) } else { base.element() };
+        let ty = part.filter(|_| !is_slice).unwrap_or(base);
         Ok(Phrase::new(text, Form::Subscript, (ty, typmod)))
     }
 

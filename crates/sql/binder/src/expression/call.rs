@@ -26,6 +26,12 @@ impl Binder<'_> {
     fn any_call(&mut self, call: &FuncCall) -> Result<Expr> {
         let name = identifiers(call.funcname())?;
         let (mut arguments, names) = self.named_arguments(call.args())?;
+        if names.is_empty() && !call.agg_within_group {
+            // JDBC marks the places of a function's results so.
+            arguments.retain(|it| {
+                it.ty != Type::Void || !matches!(it.kind, crate::ExprKind::Parameter(_))
+            });
+        }
         self.add_grouped_arguments(call, &name, &mut arguments)?;
         let notation = Notation { names: &names, is_spread: call.func_variadic, catalog: None };
         let location = Location(call.location);

@@ -55,6 +55,10 @@ impl Binder<'_> {
             Some(Node::A_Indices(_)) if value.ty.base() == Type::Jsonb => {
                 self.json_path(&mut steps)?.read(value)
             }
+            Some(Node::A_Indices(_)) if value.ty.base() == Type::Hstore => {
+                let arguments = vec![value, self.hstore_key(&mut steps)?];
+                Expr::construct(Construct::PairValue, arguments, Type::Text)
+            }
             Some(Node::A_Indices(index)) if value.ty.base() == Type::Name && !index.is_slice => {
                 steps = &steps[1..];
                 Expr::construct(
@@ -114,6 +118,23 @@ impl Binder<'_> {
         Ok(subscripts)
     }
 
+    /// Takes the subscript at the start of `steps`.
+    fn hstore_key(&mut self, steps: &mut &[Node<'_>]) -> Result<Expr> {
+        let all: Vec<&A_Indices> = steps.iter().map_while(|&step| step.try_into().ok()).collect();
+        *steps = &steps[all.len()..];
+        let key = match all[..] {
+            [only] if !only.is_slice => self.expression(only.uidx())?,
+            _ => {
+                let message = "hstore allows only one subscript";
+                return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
+            }
+        };
+        if !can_coerce(key.ty, Type::Text, CastContext::Assignment) {
+            return Err(mismatch("hstore subscript must have type text".into()).at(key.location));
+        }
+        self.coerce(key, Type::Text)
+    }
+
     fn subscript(&mut self, node: Node<'_>) -> Result<Expr> {
         let value = self.expression(node)?;
         if !can_coerce(value.ty, Type::Int4, CastContext::Assignment) {
@@ -156,6 +177,11 @@ impl Binder<'_> {
             Node::A_Indices(_) if ty == Type::Jsonb => {
                 let path = self.json_path(&mut steps)?;
                 return Ok(path.assign(old, self.new_part(Expr::null(ty), name, steps, new)?));
+            }
+            Node::A_Indices(_) if ty == Type::Hstore => {
+                let key = self.hstore_key(&mut steps)?;
+                let new = self.new_part(Expr::null(Type::Text), name, steps, new)?;
+                (Construct::SetPairValue, vec![old, new, key])
             }
             Node::A_Indices(_) => {
                 let subscripts = self.subscripts(&old, &mut steps)?;

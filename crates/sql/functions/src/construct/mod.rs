@@ -59,6 +59,10 @@ constructs! {
     JsonPart = "subscript" Function::variadic::<ExtractPath>(&[Type::Any], Type::Any);
     /// `(jsonb, part, whether the first subscript is an index, key or index as text...)`
     SetJsonPart = "subscript" Function::variadic::<AssignPath>(&[Type::Any], Type::Any);
+    /// `(hstore, key)`
+    PairValue = "subscript" of!(subscript::pair_value);
+    /// `(hstore, value, key)`
+    SetPairValue = "subscript" of!(subscript::set_pair_value);
     /// `(value, array, is ALL, operator's symbol, its position among those of that symbol)`. For an
     /// operator of the catalog, the position is its routine's OID, negated.
     Quantified = "any" quantified::FUNCTION;

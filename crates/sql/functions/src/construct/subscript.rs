@@ -1,8 +1,9 @@
-//! Reading and assigning the elements and the slices of arrays.
+//! Reading and assigning the elements and the slices of arrays, and the values of an `hstore`.
 
 use crate::Call;
+use unlatch_types::json::Jsonb;
 use unlatch_types::{
-    Array, ArrayBuilder, Datum, Dimension, Dimensions, Result, SqlError, SqlState,
+    self as types, Array, ArrayBuilder, Datum, Dimension, Dimensions, Result, SqlError, SqlState,
     too_many_elements,
 };
 
@@ -142,4 +143,26 @@ fn overwrite<'a>(
         built.push(position(part, subscripts(&new, at)).map_or_else(kept, value))?;
     }
     built.finish_as(&new, call.arena)
+}
+
+pub(super) fn pair_value<'a>(_: &Call<'_, 'a>, arguments: &[Datum<'a>]) -> Result<Datum<'a>> {
+    let &[map @ Datum::Bytes(_), Datum::Bytes(key)] = arguments else { return Ok(Datum::Null) };
+    Ok(Jsonb::from_datum(map).field(key).map_or(Datum::Null, types::pair_value))
+}
+
+pub(super) fn set_pair_value<'a>(
+    call: &Call<'_, 'a>,
+    arguments: &[Datum<'a>],
+) -> Result<Datum<'a>> {
+    let (map, value, key) = (arguments[0], arguments[1], arguments[2]);
+    if key.is_null() {
+        let message = "hstore subscript in assignment must not be null";
+        return Err(SqlError::new(SqlState::NULL_VALUE_NOT_ALLOWED, message));
+    }
+    let mut pairs = vec![(key, value)];
+    if !map.is_null() {
+        let old = Jsonb::from_datum(map).members();
+        pairs.extend(old.map(|(key, value)| (Datum::Bytes(key), types::pair_value(value))));
+    }
+    Ok(types::pack_pairs(pairs.into_iter(), call.arena)?.to_datum())
 }

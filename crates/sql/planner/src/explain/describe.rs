@@ -93,7 +93,7 @@ impl<'a> Describer<'a> {
             Action::Merge(merge) => Entry::above("Merge", self.node(&merge.rows)?),
             Action::Copy(_) => Entry::new("Copy"),
         };
-        Ok(entry.on(&change.table.definition.name))
+        Ok(Entry { is_change: true, ..entry.on(&change.table.definition.name) })
     }
 
     fn target(&mut self, rows: &TargetRows) -> Result<Entry> {
@@ -130,7 +130,11 @@ impl<'a> Describer<'a> {
                 self.above_all(if is_merged { "Merge Append" } else { "Append" }, members)?
             }
             Node::Filter { input, conditions } => {
-                let mut entry = Entry::above("Filter", self.node(input)?);
+                let mut entry = self.node(input)?;
+                // A scan's conditions are part of it.
+                if !matches!(**input, Node::SystemView(_)) {
+                    entry = Entry::above("Filter", entry);
+                }
                 let conditions = self.texts(conditions, &entry.columns.clone(), &mut entry)?;
                 entry.detail("Filter", &conditions, " AND ");
                 entry

@@ -31,6 +31,7 @@ pub struct Profile<'a> {
 #[derive(Default)]
 struct Entry {
     kind: &'static str,
+    is_change: bool,
     /// What follows the kind in a text, such as ` on accounts`.
     suffix: String,
     /// The same for JSON.
@@ -105,7 +106,10 @@ impl Entry {
     }
 
     fn write_json(&self, options: ExplainOptions, indent: usize, out: &mut String) {
-        let mut fields = vec![("Node Type", quoted(self.kind))];
+        let mut fields = match self.is_change {
+            true => vec![("Node Type", quoted("ModifyTable")), ("Operation", quoted(self.kind))],
+            false => vec![("Node Type", quoted(self.kind))],
+        };
         fields.extend(self.role.map(|role| ("Parent Relationship", quoted(role))));
         fields.extend(
             self.attributes.iter().chain(&self.details).map(|(name, text)| (*name, quoted(text))),
