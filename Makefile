@@ -38,7 +38,7 @@ clients: compilers $(LIBCLANG) $(POSTGRESQL) $(CLIENTS)
 
 # Drivers' own test suites, on both servers. ARGS="asyncpg --failed" chooses; ARGS=--help explains.
 suites: build $(POSTGRESQL) $(CLIENTS)
-	PYTHONPATH=bench $(CLIENT_PYTHON)/bin/python tests/suites/compare.py \
+	PYTHONPATH=bench $(CLIENT_PYTHON)/bin/python tests/suites/run.py \
 		--unlatch $(RELEASE) --out target/suites $(ARGS)
 
 # The fuzzers at length, 500 real kills, then 100,000 simulated crashes in five processes, with seeds from SEED.
