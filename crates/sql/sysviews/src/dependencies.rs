@@ -124,7 +124,7 @@ impl Gathered<'_, '_> {
     /// A body that reads columns needs those, rather than their whole tables.
     fn routine(&mut self, routine: &Routine) {
         let used = routine.stored_statements().iter().flat_map(|sql| sql.used_columns());
-        for (table, number) in used.filter(|it| it.0 >= Oid::FIRST_USER) {
+        for (table, number) in used.filter(|it| is_users_table(self.scope, it.0)) {
             self.all.retain(|it| it.1 != Address::column(table, 0));
             self.add(Address::new("pg_proc", routine.oid), [Address::column(table, number)], b'n');
         }
@@ -183,7 +183,7 @@ impl Gathered<'_, '_> {
         if let Some(query) = table.query() {
             let rule = Address::new("pg_rewrite", table.oid);
             self.add(rule, [Address::column(table.oid, 0)], b'i');
-            let used = query.used_columns().filter(|it| it.0 >= Oid::FIRST_USER);
+            let used = query.used_columns().filter(|it| is_users_table(self.scope, it.0));
             self.add(rule, used.map(|(relation, it)| Address::column(relation, it)), b'n');
         }
         attached(self.scope, table.oid).for_each(|it| self.kept(it));
@@ -206,6 +206,10 @@ impl Gathered<'_, '_> {
             self.kept(index.oid);
         }
     }
+}
+
+fn is_users_table(scope: &Scope<'_>, oid: Oid) -> bool {
+    oid >= Oid::FIRST_USER && scope.table(oid).is_some()
 }
 
 /// A dependency of a table's part as PostgreSQL has it. `None` if it has more exact ones instead.

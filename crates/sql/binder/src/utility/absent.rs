@@ -12,7 +12,7 @@ use unlatch_types::{Datum, Result, SqlError, SqlState};
 /// The catalog and the column that have the names of a kind's built-in objects.
 type Listing = (&'static str, &'static str);
 
-const KINDS: [(ObjectType::Type, &str, Option<Listing>); 15] = [
+const KINDS: [(ObjectType::Type, &str, Option<Listing>); 14] = [
     (OBJECT_ACCESS_METHOD, "DROP ACCESS METHOD", Some(METHODS)),
     (OBJECT_CONVERSION, "DROP CONVERSION", Some(("pg_conversion", "conname"))),
     (OBJECT_EVENT_TRIGGER, "DROP EVENT TRIGGER", None),
@@ -20,7 +20,6 @@ const KINDS: [(ObjectType::Type, &str, Option<Listing>); 15] = [
     (OBJECT_FOREIGN_SERVER, "DROP SERVER", None),
     (OBJECT_FOREIGN_TABLE, "DROP FOREIGN TABLE", None),
     (OBJECT_LANGUAGE, "DROP LANGUAGE", Some(("pg_language", "lanname"))),
-    (OBJECT_OPCLASS, "DROP OPERATOR CLASS", Some(("pg_opclass", "opcname"))),
     (OBJECT_OPFAMILY, "DROP OPERATOR FAMILY", Some(("pg_opfamily", "opfname"))),
     (OBJECT_PUBLICATION, "DROP PUBLICATION", None),
     (OBJECT_RULE, "DROP RULE", None),
@@ -81,7 +80,7 @@ impl Binder<'_> {
             Some(name) => vec![name],
             None => identifiers(required(object.as_node_list())?)?,
         };
-        if [OBJECT_OPCLASS, OBJECT_OPFAMILY].contains(&kind)
+        if kind == OBJECT_OPFAMILY
             && let method = parts.remove(0)
             && !self.is_listed(METHODS, method)
         {
