@@ -113,7 +113,7 @@ impl Names<'_> {
     }
 }
 
-fn method_named(name: &str) -> Result<IndexMethod> {
+pub(super) fn method_named(name: &str) -> Result<IndexMethod> {
     IndexMethod::named(name).ok_or_else(|| {
         SqlError::new(
             SqlState::UNDEFINED_OBJECT,

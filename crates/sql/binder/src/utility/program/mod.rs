@@ -112,6 +112,11 @@ impl Binder<'_> {
         ];
         let (mut targets, mut missing) = (Vec::new(), Vec::new());
         for object in statement.objects() {
+            // IF EXISTS does not excuse a class's method.
+            if kind == ProgramKind::OperatorClass {
+                let method = object.as_node_list().and_then(|parts| parts.first()?.as_str());
+                key_class::method_named(required(method)?)?;
+            }
             match self.find_program(kind, object) {
                 Err(error) if statement.missing_ok && ABSENCES.contains(&error.state) => {
                     missing.push(error)
