@@ -135,6 +135,8 @@ pub struct Question<'a> {
 pub trait Context: Environment {
     fn statement_timestamp(&self) -> Timestamp;
 
+    fn server_started(&self) -> Timestamp;
+
     fn routines(&mut self) -> &mut dyn crate::Routines;
 
     fn backend_pid(&self) -> u32;

@@ -36,6 +36,8 @@ pub(crate) struct Facts {
     pub distinct: f64,
     /// The share of rows in which it is NULL.
     pub nulls: f64,
+    /// Of the values that are not NULL, in bytes, on average. Zero if none was seen.
+    width: usize,
     /// Whether some value is far more common than the average one.
     pub is_skewed: bool,
     ty: Type,
@@ -84,6 +86,19 @@ impl Statistics {
         if table.definition.reaches_descendants() { table.overflow } else { table.tree }
     }
 
+    /// For each column, unless there were no rows: the share of NULLs, the average width, and the
+    /// number of distinct values, or as in PostgreSQL if they are many, their negated share of rows.
+    pub fn summaries(&self) -> impl Iterator<Item = (f64, usize, f64)> {
+        self.columns.iter().take_while(|it| it.width > 0 || it.nulls == 1.0).map(|it| {
+            let distinct = match it.distinct.round() {
+                _ if it.width == 0 => 0.0,
+                many if many > it.rows / 10.0 => -(many / it.rows).min(1.0),
+                few => few,
+            };
+            (it.nulls, it.width, distinct)
+        })
+    }
+
     /// The system columns are not sampled.
     pub(crate) fn column(&self, column: usize) -> Arc<Facts> {
         self.columns.get(column).cloned().unwrap_or_else(|| Facts::assumed(self.rows).into())
@@ -104,7 +119,7 @@ impl Facts {
     /// For a column that there is no sample of.
     pub fn assumed(rows: f64) -> Self {
         let (distinct, ty, quantiles) = (rows.max(1.0), Type::Unknown, Vec::new());
-        Self { rows, distinct, nulls: 0.01, is_skewed: false, ty, quantiles }
+        Self { rows, distinct, nulls: 0.01, width: 0, is_skewed: false, ty, quantiles }
     }
 
     pub fn with_distinct(self, distinct: f64) -> Self {
@@ -113,12 +128,14 @@ impl Facts {
 
     fn of(ty: Type, values: &[Datum<'_>], rows: f64) -> Self {
         let present = values.iter().filter(|value| !value.is_null());
+        let bytes: usize = present.clone().map(|&value| stored_width(ty, value)).sum();
         let mut keys: Vec<_> = present.map(|&value| short_key(ty, value)).collect();
         let nulls = (values.len() - keys.len()) as f64 / values.len().max(1) as f64;
         if keys.is_empty() {
             return Self { nulls, ..Self::assumed(rows) };
         }
         keys.sort_unstable();
+        let width = bytes / keys.len();
         let counts: Vec<_> = keys.chunk_by(|one, other| one == other).map(<[_]>::len).collect();
         let (seen, all) = (keys.len() as f64, rows * (1.0 - nulls));
         let once = counts.iter().filter(|&&count| count == 1).count() as f64;
@@ -128,7 +145,7 @@ impl Facts {
         let is_skewed = least.zip(most).is_some_and(|(&least, &most)| most >= 20 * least);
         let step = keys.len().div_ceil(QUANTILES);
         let quantiles = keys.into_iter().skip(step / 2).step_by(step).collect();
-        Self { rows, distinct, nulls, is_skewed, ty, quantiles }
+        Self { rows, distinct, nulls, width, is_skewed, ty, quantiles }
     }
 
     fn combine(parts: &[Arc<Self>], rows: f64) -> Self {
@@ -164,6 +181,14 @@ impl Facts {
         // A value that is no quantile fits between two.
         let equal = if equal > 1 { equal as f64 * step } else { step.min(1.0 / self.distinct) };
         Some((below as f64 * step, equal))
+    }
+}
+
+fn stored_width(ty: Type, value: Datum<'_>) -> usize {
+    match (usize::try_from(ty.length()), value) {
+        (Ok(fixed), _) => fixed,
+        (_, Datum::Bytes(bytes) | Datum::OutOfLine(bytes)) => bytes.len() + 1,
+        _ => size_of::<i64>(),
     }
 }
 

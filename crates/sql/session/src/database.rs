@@ -18,6 +18,7 @@ use unlatch_types::{Oid, Result, SqlError, SqlState, Timestamp};
 
 pub struct Database {
     config: Config,
+    pub(crate) started: Timestamp,
     pub(crate) engine: Engine,
     pub(crate) catalog: Arc<SharedCatalog>,
     pub(crate) plans: PlanCache,
@@ -60,6 +61,7 @@ impl Database {
             statistics: StatisticsCache::new(config.workers()),
             plans: PlanCache::new(config.workers()),
             config,
+            started: Timestamp::now(),
             engine,
             catalog: Arc::new(catalog),
             listeners: Arc::default(),

@@ -133,6 +133,10 @@ impl Context for Backend<'_> {
         self
     }
 
+    fn server_started(&self) -> Timestamp {
+        self.core.database.started
+    }
+
     fn addresses(&self) -> Option<[std::net::SocketAddr; 2]> {
         self.client.addresses()
     }

@@ -1,9 +1,11 @@
 //! What the system relations and the functions about them ask of the connection.
 
 use crate::backend::{Backend, Core};
+use std::sync::Arc;
 use unlatch_catalog::{Class, Relation, Rows, Table, predefined};
 use unlatch_engine::{Engine, LockMode, Session, TreeId};
 use unlatch_functions::Extent;
+use unlatch_planner::StoredTable;
 use unlatch_sysviews::{Activity, Estimate, Scope, Setting, Statement};
 use unlatch_types::{Datum, Oid, OwnedDatum, Privileges, Result};
 
@@ -104,6 +106,23 @@ impl Backend<'_> {
         Ok(Some(bytes))
     }
 
+    /// Looks at a stored table, unless that would mean waiting, and keeps no lock.
+    fn peek_at<T: Default>(
+        &mut self,
+        table: Oid,
+        look: impl FnOnce(&mut Self, Arc<Table>) -> Result<T>,
+    ) -> Result<T> {
+        let (id, before) = (self.core.catalog.lock_id(table), self.core.storage.savepoint());
+        if table < Oid::FIRST_USER || !self.core.storage.try_lock_table(id, LockMode::AccessShare) {
+            return Ok(T::default());
+        }
+        self.core.catalog.refresh();
+        let stored = self.core.catalog.table(table).filter(|it| own_trees(it).next().is_some());
+        let seen = stored.cloned().map_or(Ok(T::default()), |table| look(self, table));
+        self.core.storage.release_locks_to(&before);
+        seen
+    }
+
     fn bytes_of(&self, trees: impl IntoIterator<Item = TreeId>) -> Result<i64> {
         let leaves =
             trees.into_iter().map(|tree| Ok(self.core.database.engine.leaves(tree)? as i64));
@@ -157,22 +176,21 @@ impl unlatch_sysviews::Host for Backend<'_> {
     }
 
     fn estimate(&mut self, table: Oid) -> Result<Option<Estimate>> {
-        if table < Oid::FIRST_USER {
-            return Ok(None);
-        }
-        let (id, before) = (self.core.catalog.lock_id(table), self.core.storage.savepoint());
-        if !self.core.storage.try_lock_table(id, LockMode::AccessShare) {
-            return Ok(None);
-        }
-        self.core.catalog.refresh();
-        let stored = self.core.catalog.table(table).filter(|it| !it.is_partitioned());
-        let engine = &self.core.database.engine;
-        let estimate = stored.and_then(|it| own_trees(it).next()).map(|tree| {
+        self.peek_at(table, |backend, table| {
+            let Some(tree) = own_trees(&table).next().filter(|_| !table.is_partitioned()) else {
+                return Ok(None);
+            };
+            let engine = &backend.core.database.engine;
             let rows = engine.sample(tree, ROWS_SAMPLED)?.entries.round() as u64;
-            Ok(Estimate { rows, pages: engine.leaves(tree)? })
-        });
-        self.core.storage.release_locks_to(&before);
-        estimate.transpose()
+            Ok(Some(Estimate { rows, pages: engine.leaves(tree)? }))
+        })
+    }
+
+    fn column_statistics(&mut self, shown: &Table) -> Result<Vec<(f64, usize, f64)>> {
+        self.peek_at(shown.oid, |backend, table| match shown.version == table.version {
+            true => Ok(backend.sample(&StoredTable::new(table)?)?.summaries().collect()),
+            false => Ok(Vec::new()),
+        })
     }
 
     fn prepared_statements(&self) -> Vec<Statement> {

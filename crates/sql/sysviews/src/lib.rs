@@ -82,7 +82,7 @@ const ABSENT: &str = "\
     pg_stat_progress_vacuum pg_stat_replication pg_stat_replication_slots pg_stat_subscription \
     pg_stat_sys_indexes pg_stat_sys_tables pg_statio_sys_indexes pg_statio_sys_sequences \
     pg_statio_sys_tables pg_stat_subscription_stats pg_stat_user_functions pg_stat_wal_receiver \
-    pg_stat_xact_user_functions pg_statistic pg_statistic_ext_data pg_stats \
+    pg_stat_xact_user_functions pg_statistic pg_statistic_ext_data \
     pg_stats_ext pg_stats_ext_exprs pg_subscription pg_subscription_rel pg_transform \
     pg_user_mapping pg_user_mappings column_options \
     foreign_data_wrapper_options foreign_data_wrappers foreign_server_options foreign_servers \

@@ -6,7 +6,7 @@ use crate::value::Value;
 use std::cell::{OnceCell, RefCell};
 use std::ops::Deref;
 use std::sync::Arc;
-use unlatch_catalog::{Catalog, Rights};
+use unlatch_catalog::{Catalog, Rights, Table};
 use unlatch_engine::{Engine, Session};
 use unlatch_functions::{Body, Call, Context, functions_named};
 use unlatch_types::{Bump, Datum, Oid, OwnedDatum, Result, SqlError, Type};
@@ -23,6 +23,9 @@ pub trait Host: Context {
 
     /// `None` if the table stores no rows, or is locked against reading.
     fn estimate(&mut self, table: Oid) -> Result<Option<Estimate>>;
+
+    /// As the planner's `Statistics::summaries`, with nothing where there is no estimate.
+    fn column_statistics(&mut self, table: &Table) -> Result<Vec<(f64, usize, f64)>>;
 
     fn prepared_statements(&self) -> Vec<Statement>;
 

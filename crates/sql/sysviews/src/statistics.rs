@@ -2,9 +2,10 @@
 
 use crate::classes::{indexes, table_of_kind};
 use crate::owners::*;
+use crate::scope::Scope;
 use crate::source::Sources;
 use unlatch_catalog::{Column, PG_CATALOG, Rows, Table};
-use unlatch_types::{Oid, Type};
+use unlatch_types::{Oid, Privileges, Result, Type};
 
 /// `pg_stat_buffer_pool`, which PostgreSQL does not have.
 pub(crate) fn buffer_pool() -> Table {
@@ -12,6 +13,22 @@ pub(crate) fn buffer_pool() -> Table {
     // Above all that PostgreSQL 18 gives its own objects, and below those of users.
     let (oid, name) = (Oid(16000), SOURCES[0].relations[0].to_owned());
     Table::new(oid, PG_CATALOG, name, columns, Rows::Computed { kind: b'v' })
+}
+
+/// The share of NULLs, the average width, and the count of distinct values.
+type Summary = (f64, usize, f64);
+
+/// The columns whose values the reader may see in every row, with their statistics.
+fn sampled_columns<'a>(
+    scope: &'a Scope<'_>,
+    oid: Oid,
+) -> Result<Vec<(&'a Table, &'a Column, Summary)>> {
+    let rights = scope.own_rights();
+    let table = table_of_kind(scope, oid, b"rmp").find(|_| !rights.is_under_policies(oid));
+    let Some(table) = table else { return Ok(Vec::new()) };
+    let all = table.columns.iter().zip(scope.ask(|host| host.column_statistics(table))??);
+    let shown = all.filter(|(it, _)| rights.has_on_columns(oid, &[it.number], Privileges::SELECT));
+    Ok(shown.map(|(column, summary)| (&**table, column, summary)).collect())
 }
 
 pub(crate) const SOURCES: Sources = rows! {
@@ -46,6 +63,17 @@ pub(crate) const SOURCES: Sources = rows! {
         schemaname: &table.schema_name,
         relname: &table.name,
         indexrelname: &index.name,
+    }
+
+    "pg_stats" of TABLES by [tablename: NAME]
+    |scope, oid| for (table, column, (nulls, width, distinct)) in sampled_columns(scope, oid)? => {
+        schemaname: &table.schema_name,
+        tablename: &table.name,
+        attname: &column.name,
+        inherited: table.reaches_descendants(),
+        null_frac: f64::from(nulls as f32),
+        avg_width: width,
+        n_distinct: f64::from(distinct as f32),
     }
 
     "pg_stat_database" of SERVER by []

@@ -90,13 +90,14 @@ pub(super) const TOPIC: Topic = &[declare! {
     }
 
     #[function("pg_sleep")]
-    Volatile fn[call](seconds: Float8) -> Void {
-        let mut left = seconds;
-        while left > 0.0 {
-            call.context.sleep(Duration::from_secs_f64(left.min(LONGEST_NAP_SECONDS)))?;
-            left -= LONGEST_NAP_SECONDS;
-        }
-        Ok(())
+    Volatile fn[call](seconds: Float8) -> Void { sleep(call, seconds) }
+
+    #[function("pg_sleep_for")]
+    Volatile fn[call](length: Interval) -> Void { sleep(call, length.span() as f64 / 1e6) }
+
+    #[function("pg_sleep_until")]
+    Volatile fn[call](end: TimestampTz) -> Void {
+        sleep(call, end.0.saturating_sub(types::Timestamp::now().0) as f64 / 1e6)
     }
 
     #[function("pg_export_snapshot")]
@@ -125,6 +126,14 @@ fn setting<'a>(call: &Call<'_, 'a>, name: &[u8]) -> Result<&'a [u8]> {
         let message = format!("unrecognized configuration parameter \"{name}\"");
         SqlError::new(SqlState::UNDEFINED_OBJECT, message)
     })
+}
+
+fn sleep(call: &mut Call<'_, '_>, mut seconds: f64) -> Result<()> {
+    while seconds > 0.0 {
+        call.context.sleep(Duration::from_secs_f64(seconds.min(LONGEST_NAP_SECONDS)))?;
+        seconds -= LONGEST_NAP_SECONDS;
+    }
+    Ok(())
 }
 
 fn signal(call: &mut Call<'_, '_>, pid: i64, signal: Signal) -> Result<bool> {

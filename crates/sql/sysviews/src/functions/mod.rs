@@ -5,14 +5,22 @@ mod indexes;
 mod objects;
 mod partitions;
 mod rows;
+mod server;
 mod sizes;
 
 use unlatch_functions::Call;
 use unlatch_functions::declare::Topic;
 use unlatch_types::{Datum, Oid, OwnedDatum};
 
-pub static TOPICS: &[Topic] =
-    &[acl::TOPIC, indexes::TOPIC, objects::TOPIC, partitions::TOPIC, rows::TOPIC, sizes::TOPIC];
+pub static TOPICS: &[Topic] = &[
+    acl::TOPIC,
+    indexes::TOPIC,
+    objects::TOPIC,
+    partitions::TOPIC,
+    rows::TOPIC,
+    server::TOPIC,
+    sizes::TOPIC,
+];
 
 fn id(value: i64) -> Oid {
     Oid(value as u32)

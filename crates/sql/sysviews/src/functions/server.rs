@@ -1,0 +1,25 @@
+//! What pools and health checks ask about the server.
+
+use unlatch_functions::declare;
+use unlatch_functions::declare::{Topic, function};
+use unlatch_functions::value::*;
+
+pub(super) const TOPIC: Topic = &[declare! {
+    // Settings are read once, at the start.
+    #[function("pg_postmaster_start_time"), function("pg_conf_load_time")]
+    Stable fn[call]() -> TimestampTz { Ok(call.context.server_started()) }
+
+    // Only a standby has answers to these.
+    #[function("pg_last_wal_receive_lsn"), function("pg_last_wal_replay_lsn")]
+    Volatile fn() -> Nullable<PgLsn> { Ok(None) }
+
+    #[function("pg_last_xact_replay_timestamp")]
+    Volatile fn() -> Nullable<TimestampTz> { Ok(None) }
+
+    // The statistics views are never read from a snapshot, and nothing waits to be flushed to them.
+    #[function("pg_stat_clear_snapshot"), function("pg_stat_force_next_flush")]
+    Volatile fn() -> Void { Ok(()) }
+
+    #[function("pg_jit_available")]
+    Volatile fn() -> Bool { Ok(false) }
+}];
