@@ -99,7 +99,7 @@ pub(crate) fn decode(object: Object, bytes: &[u8]) -> Result<Change> {
     change.filter(|_| reader.0.is_empty()).ok_or_else(damaged)
 }
 
-pub(crate) struct Writer(Vec<u8>);
+pub(crate) struct Writer(pub(crate) Vec<u8>);
 
 impl Writer {
     pub(crate) fn number(&mut self, number: impl Into<u64>) -> &mut Self {
@@ -241,7 +241,7 @@ impl Writer {
     }
 }
 
-pub(crate) struct Reader<'a>(&'a [u8]);
+pub(crate) struct Reader<'a>(pub(crate) &'a [u8]);
 
 impl Reader<'_> {
     pub(crate) fn number<T: TryFrom<u64>>(&mut self) -> Option<T> {

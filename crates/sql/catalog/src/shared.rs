@@ -3,7 +3,8 @@
 use crate::cluster::NO_DATABASE;
 use crate::{AccessChange, store};
 use crate::{
-    BUILT_IN_SCHEMAS, Catalog, Change, Cluster, Counter, Database, Role, Rows, Schema, Table,
+    BUILT_IN_SCHEMAS, Catalog, Change, Cluster, Counter, Database, Pending, Role, Rows, Schema,
+    Table,
 };
 use std::sync::Arc;
 use unlatch_base::sync::{AtomicU64, CachePadded, Ordering, SpinLock, TaskGuard, TaskLock};
@@ -31,6 +32,7 @@ impl SharedCatalog {
     pub fn open(
         engine: &Engine,
         system_views: impl IntoIterator<Item = Table>,
+        pending: &mut [Pending],
         verifier: impl FnOnce() -> Result<String>,
     ) -> Result<Self> {
         let mut storage = engine.session(0, Arc::default());
@@ -50,7 +52,9 @@ impl SharedCatalog {
             cluster.built_in.apply(&change);
         }
         changes.iter().for_each(|(database, change)| cluster.apply(*database, change));
-        store::restore_counters(&mut storage, counters(&cluster))?;
+        pending.iter_mut().for_each(|it| it.share_counters(&cluster));
+        let counters = counters(&cluster).chain(pending.iter().flat_map(Pending::counters));
+        store::restore_counters(&mut storage, counters)?;
         let mark = store::oid_mark(&mut storage)?;
         storage.commit(Durability::Synchronous, || {})?;
         storage.await_floor();
@@ -121,7 +125,7 @@ impl SharedCatalog {
     }
 
     /// The publication lock keeps the state from changing while the next is built from it.
-    pub(crate) fn publish(&self, _turn: &TaskGuard<'_, ()>, changes: &[(Oid, Change)]) {
+    pub fn publish(&self, _turn: &TaskGuard<'_, ()>, changes: &[(Oid, Change)]) {
         // It outlives the spin lock, which is only for exchanging a pointer.
         let base = self.committed();
         let mut next = Cluster::clone(&base);

@@ -6,6 +6,7 @@
 //! | `m`                                    | the OID high-water mark                            |
 //! | `n`, database, schema, name, zero byte | nothing: the key makes the name unique             |
 //! | `o`, database, OID, slot, part         | one part of an object, as `encoding.rs` lays it out |
+//! | `p`, and more                          | the engine's images of prepared transactions       |
 //!
 //! Numbers are big-endian `u32`s. Slot 0 holds the object, slot 1 its comment, and the further
 //! ones its parts' comments, and from 2^31 on their protections.
@@ -64,7 +65,7 @@ pub(crate) fn load(storage: &mut Session, database: Option<Oid>) -> Result<Vec<(
     objects.iter().map(decode).collect()
 }
 
-fn comment_slot(part: Part) -> u32 {
+pub(crate) fn comment_slot(part: Part) -> u32 {
     let (kind, number) = match part {
         Part::Whole => (0, 1),
         Part::Column(number) => (1, number),
@@ -74,7 +75,7 @@ fn comment_slot(part: Part) -> u32 {
     kind << 16 | u32::from(number as u16)
 }
 
-fn commented_part(slot: u32) -> Part {
+pub(crate) fn commented_part(slot: u32) -> Part {
     match slot >> 16 {
         1 => Part::Column(slot as i16),
         2 => Part::Default(slot as i16),
@@ -141,14 +142,17 @@ pub(crate) fn restore_counters<'a>(
     storage: &mut Session,
     counters: impl Iterator<Item = &'a Counter>,
 ) -> Result<()> {
-    let counters: HashMap<u32, &Counter> = counters.map(|it| (it.id.0, it)).collect();
+    // A prepared transaction may have several copies of one.
+    let mut by_id: HashMap<u32, Vec<&Counter>> = HashMap::new();
+    counters.for_each(|it| by_id.entry(it.id.0).or_default().push(it));
     scan(storage, &[COUNTER], |storage, key, value| {
         let [id] = numbers(key)?;
-        let Some(counter) = counters.get(&id) else {
+        let Some(copies) = by_id.get(&id) else {
             return Ok(storage.remove(TreeId::ROOT, key)?);
         };
         let Some((&value, &[flag])) = value.split_first_chunk() else { return Err(damaged()) };
-        counter.restore(Position { value: i64::from_be_bytes(value), is_called: flag != 0 });
+        let position = Position { value: i64::from_be_bytes(value), is_called: flag != 0 };
+        copies.iter().for_each(|counter| counter.restore(position));
         Ok(())
     })
 }

@@ -18,7 +18,7 @@ impl Server {
     fn open(files: &Arc<MemoryFileSystem>, verifier: &str) -> Self {
         let options = Options { cache_bytes: 4 << 20, ..Options::default() };
         let engine = Engine::open(files.clone(), options).unwrap();
-        let shared = SharedCatalog::open(&engine, [], || Ok(verifier.to_owned())).unwrap();
+        let shared = SharedCatalog::open(&engine, [], &mut [], || Ok(verifier.to_owned())).unwrap();
         Self { engine, shared: Arc::new(shared) }
     }
 

@@ -362,6 +362,22 @@ impl CatalogView {
         self.shared.committed().catalog(self.database_oid())
     }
 
+    /// Each with the database that it is in.
+    pub fn changes(&self) -> &[(Oid, Change)] {
+        &self.changes
+    }
+
+    /// Whether the transaction has changed a temporary object, or has one of these locks on one.
+    pub fn involves_temporary(&self, locks: impl Iterator<Item = u64>) -> bool {
+        let locked =
+            locks.map(|id| (id, Oid(id as u32))).filter(|&(id, it)| self.lock_id(it) == id);
+        let changed = self.changes.iter().map(|(_, change)| change.object().oid);
+        let committed = self.committed();
+        locked.map(|(_, oid)| oid).chain(changed).any(|oid| {
+            self.is_temporary(oid) || committed.schema_of(oid).is_some_and(Schema::is_temporary)
+        })
+    }
+
     pub fn count_changes(&self) -> usize {
         self.changes.len()
     }

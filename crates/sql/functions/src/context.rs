@@ -150,6 +150,10 @@ pub trait Context: Environment {
     /// Returns the name under which other transactions can take it up.
     fn export_snapshot(&mut self) -> Result<String>;
 
+    /// The connections that one is waiting for, and whether that is for a safe snapshot rather than
+    /// a lock. A prepared transaction is 0.
+    fn blockers_of(&self, pid: u32) -> (Vec<i64>, bool);
+
     fn database_name(&self) -> &str;
 
     /// `current_user`.

@@ -27,6 +27,15 @@ impl AdvisoryLocks {
         self.of_transaction.len()
     }
 
+    /// The transaction's, unless the connection holds one of their keys for itself too.
+    pub fn separable(&self) -> Option<Vec<Lock>> {
+        let is_lasting = |lock| self.held.get(&lock).is_some_and(|holds| holds.by_session > 0);
+        let is_shared = |&(key, _): &Lock| {
+            is_lasting((key, LockMode::Share)) || is_lasting((key, LockMode::Exclusive))
+        };
+        (!self.of_transaction.iter().any(is_shared)).then(|| self.of_transaction.clone())
+    }
+
     /// Gives up what the transaction has taken since `mark`.
     pub fn release_to(&mut self, mark: usize, storage: &mut Session) {
         for lock in self.of_transaction.split_off(mark) {

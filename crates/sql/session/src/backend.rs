@@ -130,6 +130,9 @@ impl<'a> Backend<'a> {
     #[inline]
     pub fn open(&mut self, prepared: &Prepared, execution: &mut Execution) -> Result<()> {
         if let Some(plan) = prepared.command.plan() {
+            if self.core.transaction.defers() {
+                self.await_safe_snapshot()?;
+            }
             execution.prepare(plan, self)?;
             if plan.change().is_none() {
                 execution.ensure_snapshot(|| self.core.snapshot());

@@ -63,6 +63,11 @@ impl Cursors {
         all.collect()
     }
 
+    /// Whether the open transaction has declared one WITH HOLD.
+    pub fn has_new_held(&self) -> bool {
+        self.0.values().any(|cursor| cursor.is_held && cursor.savepoint.is_some())
+    }
+
     pub fn close_all(&mut self) {
         self.0.clear();
     }

@@ -5,13 +5,14 @@ use crate::activity::Board;
 use crate::notifications::Listeners;
 use crate::plan_cache::PlanCache;
 use crate::statistics::StatisticsCache;
+use crate::two_phase::PreparedTransactions;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use std::time::Duration;
 use unlatch_base::fs::FileSystem;
 use unlatch_base::sync::SpinLock;
 use unlatch_base::{Interrupt, Reason};
-use unlatch_catalog::SharedCatalog;
+use unlatch_catalog::{Pending, SharedCatalog};
 use unlatch_engine::{Engine, LockMode, Session, WaitLimits};
 use unlatch_sysviews::Activity;
 use unlatch_types::{Oid, Result, SqlError, SqlState, Timestamp};
@@ -24,6 +25,7 @@ pub struct Database {
     pub(crate) plans: PlanCache,
     pub(crate) listeners: Arc<Listeners>,
     pub(crate) exports: crate::snapshots::Exports,
+    pub(crate) prepared: PreparedTransactions,
     pub(crate) statistics: StatisticsCache,
     connections: SpinLock<Connections>,
 }
@@ -56,7 +58,10 @@ impl Database {
         unlatch_functions::include(unlatch_search::TOPICS);
         unlatch_functions::include(unlatch_extensions::TOPICS);
         let engine = Engine::open(fs, config.engine_options())?;
-        let catalog = SharedCatalog::open(&engine, unlatch_sysviews::definitions(), verifier)?;
+        let (prepared, notes): (Vec<_>, Vec<_>) = engine.resume_prepared()?.into_iter().unzip();
+        let mut pending = notes.iter().map(|it| Pending::decode(it)).collect::<Result<Vec<_>>>()?;
+        let views = unlatch_sysviews::definitions();
+        let catalog = SharedCatalog::open(&engine, views, &mut pending, verifier)?;
         Ok(Arc::new(Self {
             statistics: StatisticsCache::new(config.workers()),
             plans: PlanCache::new(config.workers()),
@@ -65,6 +70,7 @@ impl Database {
             engine,
             catalog: Arc::new(catalog),
             listeners: Arc::default(),
+            prepared: PreparedTransactions::new(pending.into_iter().zip(prepared)),
             exports: Default::default(),
             connections: SpinLock::new(Connections::default()),
         }))

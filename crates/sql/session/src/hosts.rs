@@ -154,6 +154,12 @@ impl Context for Backend<'_> {
         self.core.export_snapshot()
     }
 
+    fn blockers_of(&self, pid: u32) -> (Vec<i64>, bool) {
+        let (resource, owners) = self.core.database.engine.blockers_of(pid).unzip();
+        let pids = owners.into_iter().flatten().map(|it| i32::try_from(it).unwrap_or(0).into());
+        (pids.collect(), matches!(resource, Some(unlatch_engine::Resource::Serializable(_))))
+    }
+
     fn database_name(&self) -> &str {
         self.core.catalog.database_name()
     }

@@ -38,6 +38,7 @@ mod snapshots;
 mod statistics;
 mod system_views;
 mod transaction;
+mod two_phase;
 mod utility;
 mod waiting;
 

@@ -71,10 +71,13 @@ impl Prepared {
 
     #[inline]
     pub fn may_run_after_failure(&self) -> bool {
-        use Utility::{Commit, Rollback, RollbackTo};
+        use Utility::{Commit, PrepareTransaction, Rollback, RollbackTo};
         matches!(
             self.command,
-            Command::Empty | Command::Utility(Commit { .. } | Rollback { .. } | RollbackTo(_))
+            Command::Empty
+                | Command::Utility(
+                    Commit { .. } | Rollback { .. } | RollbackTo(_) | PrepareTransaction(_)
+                )
         )
     }
 

@@ -279,6 +279,7 @@ impl unlatch_ddl::Host for Backend<'_> {
     }
 
     fn await_departures(&mut self, database: Oid, terminate: bool) -> Result<usize> {
+        self.core.database.prepared.check_none_in(database, &self.core.catalog)?;
         for process_id in self
             .core
             .database
@@ -296,6 +297,8 @@ impl unlatch_ddl::Host for Backend<'_> {
             }
             self.sleep_for(DEPARTURE_WAIT)?;
         }
-        Ok(others(self.core))
+        let count = others(self.core);
+        // One that left may have prepared a transaction first.
+        self.core.database.prepared.check_none_in(database, &self.core.catalog).map(|()| count)
     }
 }

@@ -1,6 +1,7 @@
 //! Snapshots that one transaction exports and others take up, as the workers of `pg_dump` do.
 
 use crate::backend::Core;
+use crate::transaction::Transaction;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -20,6 +21,28 @@ pub struct Export {
     snapshot: SharedSnapshot,
     /// It tells which indexes the snapshot may use (trap 10).
     catalog: Arc<Catalog>,
+    is_serializable: bool,
+    is_read_only: bool,
+}
+
+impl Export {
+    fn check_fit_for(&self, importer: &Transaction) -> Result<()> {
+        let message = match importer.is_serializable() {
+            true if importer.defers() => {
+                "a snapshot-importing transaction must not be READ ONLY DEFERRABLE"
+            }
+            true if !self.is_serializable => {
+                "a serializable transaction cannot import a snapshot from a non-serializable \
+                 transaction"
+            }
+            true if self.is_read_only && !importer.is_read_only => {
+                "a non-read-only serializable transaction cannot import a snapshot from a \
+                 read-only transaction"
+            }
+            _ => return Ok(()),
+        };
+        Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message))
+    }
 }
 
 /// What a transaction keeps until it ends.
@@ -27,6 +50,12 @@ pub struct Export {
 pub struct HeldSnapshots {
     exported: Vec<String>,
     imported: Option<Arc<Export>>,
+}
+
+impl HeldSnapshots {
+    pub fn has_exported(&self) -> bool {
+        !self.exported.is_empty()
+    }
 }
 
 impl Core {
@@ -37,7 +66,12 @@ impl Core {
             return Err(SqlError::new(SqlState::ACTIVE_SQL_TRANSACTION, message));
         }
         let (catalog, snapshot) = (self.catalog.snapshot_state(), self.snapshot());
-        let export = Arc::new(Export { snapshot: self.storage.share(&snapshot), catalog });
+        let export = Arc::new(Export {
+            snapshot: self.storage.share(&snapshot),
+            catalog,
+            is_serializable: self.transaction.is_serializable(),
+            is_read_only: self.transaction.is_read_only,
+        });
         let exports = &self.database.exports;
         // Relaxed: only uniqueness matters.
         let number = exports.count.fetch_add(1, Ordering::Relaxed);
@@ -75,8 +109,15 @@ impl Core {
             let message = "cannot import a snapshot from a different database";
             return refuse(SqlState::FEATURE_NOT_SUPPORTED, message);
         }
+        export.check_fit_for(&self.transaction)?;
+        let snapshot = match self.transaction.is_serializable() {
+            true => {
+                self.storage.adopt_serializable(&export.snapshot, self.transaction.is_read_only)?
+            }
+            false => self.storage.adopt(&export.snapshot),
+        };
         self.catalog.keep_snapshot_of(export.catalog.clone());
-        self.transaction.first_snapshot = Some(self.storage.adopt(&export.snapshot));
+        self.transaction.first_snapshot = Some(snapshot);
         self.transaction.has_loose_ends = true;
         self.held_snapshots.imported = Some(export);
         Ok(())

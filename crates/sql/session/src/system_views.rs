@@ -208,6 +208,10 @@ impl unlatch_sysviews::Host for Backend<'_> {
         self.handles.named_statements().map(describe).collect()
     }
 
+    fn prepared_transactions(&self) -> Vec<unlatch_catalog::Pending> {
+        self.core.database.prepared.list()
+    }
+
     fn cursors(&self) -> Vec<Statement> {
         self.core.cursors.describe()
     }

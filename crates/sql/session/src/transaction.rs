@@ -1,6 +1,6 @@
 //! Transactions, and the blocks that group statements into them.
 
-use crate::backend::Core;
+use crate::backend::{Backend, Core};
 use crate::notifications::Posted;
 use crate::settings::{Flag, ISOLATION, Kind, Values};
 use unlatch_binder::{Isolation, TransactionModes};
@@ -76,7 +76,21 @@ impl Transaction {
 
     #[inline]
     pub fn keeps_snapshot(&self) -> bool {
-        self.isolation == Isolation::RepeatableRead
+        matches!(self.isolation, Isolation::RepeatableRead | Isolation::Serializable)
+    }
+
+    #[inline]
+    pub fn is_serializable(&self) -> bool {
+        self.isolation == Isolation::Serializable
+    }
+
+    /// Whether it has yet to wait for a snapshot that is safe.
+    #[inline]
+    pub fn defers(&self) -> bool {
+        self.is_deferrable
+            && self.is_serializable()
+            && self.is_read_only
+            && self.first_snapshot.is_none()
     }
 
     pub fn is_in_block(&self) -> bool {
@@ -140,9 +154,6 @@ impl Transaction {
 
     fn set_modes(&mut self, modes: TransactionModes) -> Result<()> {
         let isolation = modes.isolation.unwrap_or(self.isolation);
-        if isolation == Isolation::Serializable {
-            return Err(SqlError::unsupported("the SERIALIZABLE isolation level"));
-        }
         let too_late = match modes {
             _ if self.first_snapshot.is_none() => None,
             _ if isolation != self.isolation => {
@@ -224,13 +235,25 @@ impl Core {
         match &self.transaction.first_snapshot {
             Some(first) if self.transaction.keeps_snapshot() => self.storage.renew(first),
             Some(_) => self.storage.snapshot(),
-            None => {
-                if self.transaction.keeps_snapshot() {
-                    self.catalog.keep_snapshot();
-                }
-                *self.transaction.first_snapshot.insert(self.storage.snapshot())
-            }
+            None if self.transaction.keeps_snapshot() => self.take_kept_snapshot(),
+            None => *self.transaction.first_snapshot.insert(self.storage.snapshot()),
         }
+    }
+
+    fn take_kept_snapshot(&mut self) -> Snapshot {
+        let snapshot = match self.transaction.is_serializable() {
+            true => self.storage.begin_serializable(self.stays_read_only()),
+            false => self.storage.snapshot(),
+        };
+        self.catalog.keep_snapshot();
+        *self.transaction.first_snapshot.insert(snapshot)
+    }
+
+    /// The end of a savepoint or of a routine's SET clause may make it writable again.
+    fn stays_read_only(&self) -> bool {
+        self.transaction.is_read_only
+            && self.savepoints.is_empty()
+            && !self.nesting.runtime.is_running()
     }
 
     /// Does not wait for the log: the client's reply does (R3).
@@ -261,7 +284,7 @@ impl Core {
     }
 
     #[cold]
-    fn tie_loose_ends(&mut self, is_committed: bool, posted: Option<Posted>) {
+    pub fn tie_loose_ends(&mut self, is_committed: bool, posted: Option<Posted>) {
         self.transaction.has_loose_ends = false;
         self.savepoints.clear();
         self.drop_held_snapshots();
@@ -311,11 +334,30 @@ impl Core {
     }
 
     #[inline]
-    fn end_transaction(&mut self, is_committed: bool) {
+    pub fn end_transaction(&mut self, is_committed: bool) {
         self.catalog.end_transaction();
         self.constraints.end_transaction();
         self.settings.end_transaction(is_committed);
         self.transaction.block = Block::Idle;
+    }
+}
+
+impl Backend<'_> {
+    /// For READ ONLY DEFERRABLE. It is as slow as the serializable writers, and then never fails.
+    #[cold]
+    pub fn await_safe_snapshot(&mut self) -> Result<()> {
+        let mut safe = None;
+        while safe.is_none() && self.core.stays_read_only() {
+            self.wait_for_lock(|storage, limits| {
+                storage.try_safe_snapshot(limits).map(|it| safe = it)
+            })?;
+            self.poll_interrupts()?;
+        }
+        if safe.is_some() {
+            self.core.catalog.keep_snapshot();
+            self.core.transaction.first_snapshot = safe;
+        }
+        Ok(())
     }
 }
 

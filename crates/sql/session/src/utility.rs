@@ -42,6 +42,17 @@ impl Backend<'_> {
             Utility::Begin { modes, .. } => self.begin(*modes)?,
             Utility::Commit { chain } => return self.end_block(true, *chain),
             Utility::Rollback { chain } => return self.end_block(false, *chain),
+            Utility::PrepareTransaction(name) => {
+                self.warn_unless_begun();
+                if let Block::Single | Block::Failed = self.core.transaction.block {
+                    return self.end_open_transaction(false).map(|()| "ROLLBACK");
+                }
+                self.core.prepare_transaction(name).inspect_err(|_| self.core.rollback())?;
+            }
+            Utility::FinishPrepared { name, commits } => {
+                self.core.transaction.forbid_block(utility.tag())?;
+                self.core.finish_prepared(name, *commits)?;
+            }
             Utility::Savepoint(name) => self.core.define_savepoint(name)?,
             Utility::Release(name) => self.core.release_savepoint(name)?,
             Utility::RollbackTo(name) => self.core.rollback_to_savepoint(name)?,

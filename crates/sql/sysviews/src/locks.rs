@@ -26,7 +26,7 @@ impl Lock {
                     (!is_other).then_some(oid)
                 }
                 Resource::Row(tree, _) => table_with_tree(catalog, tree),
-                Resource::Transaction(_) | Resource::Advisory { .. } => None,
+                _ => None,
             };
             let kind = match info.resource {
                 Resource::Table(_) if relation.is_none() => "object",
@@ -64,6 +64,7 @@ fn kind(lock: &LockInfo) -> &'static str {
         Resource::Table(_) => "relation",
         Resource::Row(..) => "tuple",
         Resource::Transaction(_) => "transactionid",
+        Resource::Serializable(_) => "virtualxid",
         Resource::Advisory { .. } => "advisory",
     }
 }
@@ -88,7 +89,8 @@ pub(crate) const SOURCES: Sources = rows! {
         objid: lock.advisory(2),
         objsubid: lock.advisory(3),
         virtualtransaction: format!("{}/0", lock.info.session),
-        pid: lock.info.session,
+        // The id of a prepared transaction is beyond those of connections.
+        pid: i32::try_from(lock.info.session).is_ok().then_some(lock.info.session),
         mode: lock.mode(),
         granted: lock.info.granted,
         fastpath: lock.info.local,

@@ -29,6 +29,8 @@ pub trait Host: Context {
 
     fn prepared_statements(&self) -> Vec<Statement>;
 
+    fn prepared_transactions(&self) -> Vec<unlatch_catalog::Pending>;
+
     fn cursors(&self) -> Vec<Statement>;
 }
 

@@ -83,6 +83,15 @@ pub(crate) const SOURCES: Sources = rows! {
         from_sql: it.is_from_sql,
     }
 
+    "pg_prepared_xacts" of SERVER by []
+    |scope, _| for it in scope.ask(|host| host.prepared_transactions())? => {
+        transaction: it.number as u32,
+        gid: &it.name,
+        prepared: it.prepared,
+        owner: scope.role_name(it.owner),
+        database: scope.databases().find(|known| known.oid == it.database).map(|known| &known.name),
+    }
+
     "pg_cursors" of SERVER by []
     |scope, _| for it in scope.ask(|host| host.cursors())? => {
         name: &it.name,

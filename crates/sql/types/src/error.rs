@@ -233,6 +233,8 @@ impl From<Error> for SqlError {
             Error::Deadlock(cycle) => {
                 plain(SqlState::DEADLOCK_DETECTED).with_detail(describe_cycle(cycle))
             }
+            Error::NotSerializable => plain(SqlState::SERIALIZATION_FAILURE)
+                .with_hint("The transaction might succeed if retried."),
             Error::LockTimeout => {
                 Self::new(SqlState::LOCK_NOT_AVAILABLE, "canceling statement due to lock timeout")
             }

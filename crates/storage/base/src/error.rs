@@ -22,6 +22,8 @@ pub enum Error {
     NoSuchTree,
     #[error("deadlock detected")]
     Deadlock(Box<Cycle>),
+    #[error("could not serialize access due to read/write dependencies among transactions")]
+    NotSerializable,
     #[error("lock timeout")]
     LockTimeout,
     #[error("interrupted: {0:?}")]

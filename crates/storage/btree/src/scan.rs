@@ -61,6 +61,11 @@ impl Scan {
         self.direction
     }
 
+    /// The keys that are left, unless the scan is finished: from the first to below the second.
+    pub fn remainder(&self) -> (&[u8], Option<&[u8]>) {
+        (&self.from, self.bounded.then_some(&self.below))
+    }
+
     /// The bound that moves, unless the scan is finished. It must have taken a step.
     pub fn edge(&self) -> Option<&[u8]> {
         let edge = if self.direction == Direction::Forward { &self.from } else { &self.below };

@@ -30,8 +30,20 @@ impl Session {
     /// runs while the table locks are still held (trap 6). On failure it has rolled back.
     #[inline]
     pub fn commit(&mut self, durability: Durability, publish: impl FnOnce()) -> Result<()> {
+        self.commit_or_stay_open(durability, publish).inspect_err(|_| self.rollback())
+    }
+
+    #[inline]
+    pub(crate) fn commit_or_stay_open(
+        &mut self,
+        durability: Durability,
+        publish: impl FnOnce(),
+    ) -> Result<()> {
+        if self.serial.is_some() {
+            self.commit_if_reader()?;
+        }
         if let Some(writing) = self.writing {
-            self.commit_changes(writing, durability).inspect_err(|_| self.rollback())?;
+            self.commit_changes(writing, durability)?;
         }
         // Such locks leave no version behind to raise the next holder's floor.
         if self.locker.excludes_others() {
@@ -72,9 +84,13 @@ impl Session {
                 if !shared.log.has_room(&mut lane.appender, &draft) {
                     return Ok(None);
                 }
+                let turn = self.take_turn()?;
                 let place = shared.log.reserve(&mut lane.appender, &draft, urgency);
                 lane.last_commit = place.end();
                 begin.stamp(place.end());
+                if let Some(turn) = turn {
+                    begin.set_overwritten_at(turn.commit(place.end()));
+                }
                 drop(latch);
                 place.fill();
                 Ok(Some((lane.open.remove(writing.seat), lane.last_commit)))
@@ -109,6 +125,7 @@ impl Session {
         if let Some(writing) = self.writing {
             self.undo_to(savepoint.undo.max(writing.id));
             self.redo.truncate(savepoint.redo);
+            self.serial.iter_mut().for_each(|serial| serial.roll_back_some());
             let mut lane = self.shared().lanes[writing.lane].lock();
             let open = *lane.open.own(writing.seat);
             lane.open.own(writing.seat).awaited = false;
@@ -169,6 +186,9 @@ impl Session {
 
     #[inline]
     fn release_all(&mut self) {
+        if self.serial.is_some() {
+            self.leave_graph();
+        }
         self.leave_all_row_queues();
         self.release_snapshots();
         self.locker.release_to(unlatch_locks::Mark::default());

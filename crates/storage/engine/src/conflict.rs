@@ -102,7 +102,7 @@ impl KeyStripes {
     }
 }
 
-fn hash(tree: TreeId, key: &[u8]) -> u64 {
+pub fn hash(tree: TreeId, key: &[u8]) -> u64 {
     FxBuildHasher.hash_one((tree, key))
 }
 
@@ -131,6 +131,10 @@ impl Session {
         Ok(match author {
             Author::Open(author) => {
                 Newest::Blocked(self.blocked_by_change(id, key, version, author, snapshot)?)
+            }
+            Author::Committed(commit) if version.is_deleted() && self.serial.is_some() => {
+                self.follow_deletion(id, commit);
+                Newest::Deleted { own: false }
             }
             _ if version.is_deleted() => Newest::Deleted { own: matches!(author, Author::Own) },
             Author::Own => Newest::Own(cursor.entry(0)),
@@ -213,6 +217,10 @@ impl Session {
             }
         };
         self.leave_row_queue();
+        if matches!(outcome, Unique::Duplicate) && self.serial.is_some() {
+            self.follow_readers(tree, key)?;
+            self.mark_key(tree, prefix)?;
+        }
         Ok(outcome)
     }
 
@@ -251,6 +259,9 @@ impl Session {
                         Newest::Deleted { .. } => {}
                     }
                 }
+            }
+            if self.serial.is_some() {
+                self.follow_moved_deletions(tree, prefix, snapshot, range)?;
             }
             Ok(Occupant::Nobody)
         })

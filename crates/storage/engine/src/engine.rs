@@ -5,6 +5,7 @@ use crate::conflict::KeyStripes;
 use crate::control::Control;
 use crate::forest::Forest;
 use crate::lane::Lane;
+use crate::serializable::Tracker;
 use crate::snapshot::Horizon;
 use crate::undo::{Position, Undo};
 use crate::versions::Versions;
@@ -13,10 +14,10 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use unlatch_base::fs::{File, FileSystem};
 use unlatch_base::sync::Ordering::SeqCst;
-use unlatch_base::sync::{AtomicBool, Daemon, PerWorker, SpinLock};
+use unlatch_base::sync::{AtomicBool, AtomicU64, Daemon, PerWorker, SpinLock};
 use unlatch_base::{Result, wait};
 use unlatch_btree::{Batch, Scan};
-use unlatch_locks::LockManager;
+use unlatch_locks::{LockManager, Owner, Resource};
 use unlatch_pages::{Manifest, Pool};
 use unlatch_wal::{Identity, Log, Lsn};
 
@@ -65,6 +66,9 @@ pub struct Shared {
     pub key_stripes: KeyStripes,
     /// Holds the explicit row locks, once one has been taken.
     pub lock_tree: OnceLock<TreeId>,
+    /// Counts the names under which row locks are taken.
+    pub row_lockers: AtomicU64,
+    pub tracker: OnceLock<Tracker>,
     /// Above every undo position of earlier runs.
     pub first_position: Position,
     pub checkpoints: Checkpoints,
@@ -125,6 +129,11 @@ impl Engine {
 
     pub fn locks(&self) -> Vec<LockInfo> {
         self.0.locks.list()
+    }
+
+    /// What a connection waits for, and for whom.
+    pub fn blockers_of(&self, connection: Owner) -> Option<(Resource, Vec<Owner>)> {
+        self.0.locks.blockers_of(connection)
     }
 
     pub fn pool_statistics(&self) -> PoolStatistics {
@@ -221,6 +230,8 @@ impl Shared {
             horizon: Horizon::new(first_position),
             first_position,
             lock_tree: OnceLock::new(),
+            row_lockers: AtomicU64::new(0),
+            tracker: OnceLock::new(),
             versions,
             log,
             lanes: appenders
@@ -240,6 +251,10 @@ impl Shared {
         self.checkpoints.task.stop();
         self.log.stop();
         self.versions.pool.stop();
+    }
+
+    pub fn tracker(&self) -> &Tracker {
+        self.tracker.get_or_init(Tracker::default)
     }
 
     pub fn is_closed(&self) -> bool {

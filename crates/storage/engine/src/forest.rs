@@ -152,10 +152,14 @@ impl Forest {
         tree
     }
 
+    pub fn has_room_for(&self, tree: TreeId) -> bool {
+        // Creations that raced past `is_full` may be a little beyond the limit.
+        tree.index < 2 * MOST_TREES && self.tenancy(tree.index).root().is_none()
+    }
+
     /// For replay. Returns false if the place is taken.
     pub fn add_as(&self, tree: TreeId, root: PageId) -> bool {
-        // Creations that raced past `is_full` may be a little beyond the limit.
-        let free = tree.index < 2 * MOST_TREES && self.tenancy(tree.index).root().is_none();
+        let free = self.has_room_for(tree);
         if free {
             self.set(tree.index, Tenancy::new(tree.generation, Some(root)));
         }

@@ -7,6 +7,8 @@
 //! | `session`, `read`, `write`, `conflict`, `row_lock`, `commit` | what one connection does |
 //! | `lane` | what one worker owns, under the lock that a checkpoint's cut takes |
 //! | `undo`, `snapshot`, `purge`, `side_tree` | old versions: keeping, judging and freeing them |
+//! | `serializable` | failing the transactions that could not have run one after another |
+//! | `prepared` | two-phase commit |
 //! | `sample` | estimates of what a tree holds |
 //! | `redo`, `logging`, `control`, `checkpoint`, `recovery` | surviving a crash |
 
@@ -18,6 +20,7 @@ mod engine;
 mod forest;
 mod lane;
 mod logging;
+mod prepared;
 mod purge;
 mod read;
 mod recovery;
@@ -25,6 +28,7 @@ mod redo;
 mod row_id;
 mod row_lock;
 mod sample;
+mod serializable;
 mod session;
 mod side_tree;
 mod snapshot;
@@ -36,6 +40,7 @@ pub use commit::{Durability, Savepoint};
 pub use conflict::{Blocker, Newest, Occupant, Unique};
 pub use engine::{Engine, Options};
 pub use forest::{TreeId, TreeKind};
+pub use prepared::PreparedTransaction;
 pub use read::{Cursor, Entry, Glance};
 pub use row_id::RowId;
 pub use row_lock::RowLock;

@@ -187,6 +187,23 @@ impl Session {
         snapshot: &Snapshot,
         cursor: &'c mut Cursor,
     ) -> Result<Option<Entry<'c>>> {
+        if self.serial.is_some() {
+            self.read_key_marking(id, key, value_limit, snapshot, cursor)?;
+        } else {
+            self.read_key(id, key, value_limit, snapshot, cursor)?;
+        }
+        Ok(cursor.entries().next())
+    }
+
+    #[inline(always)]
+    pub(crate) fn read_key(
+        &mut self,
+        id: TreeId,
+        key: &[u8],
+        value_limit: usize,
+        snapshot: &Snapshot,
+        cursor: &mut Cursor,
+    ) -> Result<()> {
         let versions = &self.shared().versions;
         let (tree, key) = (versions.tree(id)?, Key::new(key));
         versions.pool.retry(
@@ -197,7 +214,7 @@ impl Session {
         if cursor.is_empty() && self.shared().versions.side.concerns(snapshot.horizon) {
             self.get_aside(id, key.bytes, value_limit, snapshot, &mut cursor.batch)?;
         }
-        Ok(cursor.entries().next())
+        Ok(())
     }
 
     /// Finds the row that has `key` in a unique index, whose entries' keys end in row ids.
@@ -205,7 +222,10 @@ impl Session {
     /// An entry below the horizon was live before the snapshot and still is. So any other with
     /// this key was deleted before then, and the first entry is enough to look at.
     #[inline(always)]
-    pub fn glance(&self, index: TreeId, key: &[u8], snapshot: &Snapshot) -> Result<Glance> {
+    pub fn glance(&mut self, index: TreeId, key: &[u8], snapshot: &Snapshot) -> Result<Glance> {
+        if self.serial.is_some() {
+            self.mark_key(index, key)?;
+        }
         let versions = &self.shared().versions;
         let (tree, key) = (versions.tree(index)?, Key::new(key));
         let first = versions.pool.retry(
@@ -234,13 +254,26 @@ impl Session {
             cursor.batch.clear();
             return Ok(false);
         }
-        if self.shared().versions.side.concerns(snapshot.horizon) {
-            self.fetch_with_side(cursor, snapshot, limit)?;
+        if self.serial.is_some() {
+            self.read_on_marking(cursor, snapshot, limit)?;
         } else {
-            cursor.step_for(&self.shared().versions, limit, snapshot.horizon)?;
-            self.keep_visible(&mut cursor.batch, snapshot, cursor.scan.value_limit)?;
+            self.read_on(cursor, snapshot, limit)?;
         }
         Ok(!(cursor.is_empty() && cursor.is_finished()))
+    }
+
+    #[inline(always)]
+    pub(crate) fn read_on(
+        &mut self,
+        cursor: &mut Cursor,
+        snapshot: &Snapshot,
+        limit: usize,
+    ) -> Result<()> {
+        if self.shared().versions.side.concerns(snapshot.horizon) {
+            return self.fetch_with_side(cursor, snapshot, limit);
+        }
+        cursor.step_for(&self.shared().versions, limit, snapshot.horizon)?;
+        self.keep_visible(&mut cursor.batch, snapshot, cursor.scan.value_limit)
     }
 
     #[inline(always)]
@@ -294,6 +327,9 @@ impl Session {
                 if visible {
                     index += 1;
                     continue;
+                }
+                if let Some(serial) = self.serial.as_mut().filter(|_| own != Some(transaction)) {
+                    serial.pass_over(transaction);
                 }
                 let (tag, bytes) = (record.replaced().0, record.value_bytes().min(value_limit));
                 batch.items[index] = read.read(false, || {

@@ -82,7 +82,7 @@ impl<'a> Operation<'a> {
     }
 
     #[inline]
-    fn encode(self, out: &mut Vec<u8>) {
+    pub fn encode(self, out: &mut Vec<u8>) {
         let (code, number, key, value): (u8, _, &[u8], &[u8]) = match self {
             Self::Put(tree, key, value) => (1, tree.to_bits(), key, value),
             Self::Delete(tree, key) => (2, tree.to_bits(), key, &[]),

@@ -9,7 +9,7 @@
 //! |---|---|
 //! | 8, 6 | the tree and the row |
 //! | 1 | the mode |
-//! | 4 | the connection, so that a row has few entries however far purge lags |
+//! | 8 | the connection, so that a row has few entries however far purge lags |
 //!
 //! Invariants:
 //! 1. While a row has a lock, its tag is flagged, or its newest version is the holder's own. So a
@@ -45,6 +45,9 @@ const ROW_BYTES: usize = 6;
 const MODE_AT: usize = 8 + ROW_BYTES;
 
 impl RowLock {
+    pub(crate) const ALL: [Self; 4] =
+        [Self::KeyShare, Self::Share, Self::NoKeyUpdate, Self::Update];
+
     fn conflicts(self) -> Modes {
         STRONGEST - self as u8..=STRONGEST
     }
@@ -58,13 +61,19 @@ struct Row<'a> {
 }
 
 impl Row<'_> {
-    fn lock_key(self, mode: u8, connection: u32) -> [u8; MODE_AT + 5] {
-        let mut key = [mode; MODE_AT + 5];
+    fn lock_key(self, mode: u8, connection: u64) -> [u8; MODE_AT + 9] {
+        let mut key = [mode; MODE_AT + 9];
         key[..8].copy_from_slice(&self.tree.to_bits().to_be_bytes());
         key[8..MODE_AT].copy_from_slice(self.key);
         key[MODE_AT + 1..].copy_from_slice(&connection.to_be_bytes());
         key
     }
+}
+
+/// The tree, the row and the mode in a lock's key.
+pub fn read_key(key: &[u8]) -> (TreeId, &[u8], u8) {
+    let tree = u64::from_be_bytes(std::array::from_fn(|at| key[at]));
+    (TreeId::from_bits(tree), &key[8..MODE_AT], key[MODE_AT])
 }
 
 impl Session {
@@ -103,7 +112,8 @@ impl Session {
                 }
                 _ if self.holds(row, mode, snapshot)? => {}
                 _ => {
-                    let (locks, lock) = (self.lock_tree()?, row.lock_key(mode as u8, self.id));
+                    let (locks, lock) =
+                        (self.lock_tree()?, row.lock_key(mode as u8, self.row_locker));
                     if !self.write(locks, &lock, None, Condition::Uncontested(stripe))? {
                         continue;
                     }
@@ -197,7 +207,7 @@ impl Session {
 
     fn holds(&mut self, row: Row, mode: RowLock, snapshot: &Snapshot) -> Result<bool> {
         let Some(&locks) = self.shared().lock_tree.get() else { return Ok(false) };
-        self.wrote(locks, &row.lock_key(mode as u8, self.id), snapshot)
+        self.wrote(locks, &row.lock_key(mode as u8, self.row_locker), snapshot)
     }
 
     /// Whether others may be waiting for this transaction on account of the row.

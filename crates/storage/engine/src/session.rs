@@ -4,10 +4,12 @@ use crate::engine::Shared;
 use crate::lane::Lane;
 use crate::read::Verdicts;
 use crate::redo::Redo;
+use crate::serializable::Serial;
 use crate::snapshot::Announcement;
 use crate::undo::Position;
 use crate::{Engine, LockMode, SharedSnapshot, Snapshot, TreeId, WaitLimits};
 use std::sync::Arc;
+use unlatch_base::sync::Ordering::SeqCst;
 use unlatch_base::{Error, Interrupt, Result};
 use unlatch_locks::{Locker, Owner, Resource};
 use unlatch_pages::{Attempt, Purpose};
@@ -25,6 +27,10 @@ pub struct Session {
     pub(crate) floor: Lsn,
     pub(crate) writing: Option<Writing>,
     pub(crate) redo: Redo,
+    /// Its name in row locks. A transaction that is prepared takes it along.
+    pub(crate) row_locker: u64,
+    /// While it is serializable.
+    pub(crate) serial: Option<Box<Serial>>,
     pub(crate) verdicts: Verdicts,
     /// The row in whose queue it is first.
     pub(crate) awaited_row: Option<Resource>,
@@ -55,6 +61,8 @@ impl Engine {
             floor: Lsn(0),
             writing: None,
             redo: Redo::default(),
+            row_locker: self.0.row_lockers.fetch_add(1, SeqCst),
+            serial: None,
             verdicts: Verdicts::default(),
             awaited_row: None,
             kept_rows: Vec::new(),
@@ -90,7 +98,7 @@ impl Session {
 
     /// `snapshot` is a valid one of this connection.
     pub fn share(&self, snapshot: &Snapshot) -> SharedSnapshot {
-        self.engine.0.horizon.share(*snapshot)
+        self.engine.0.horizon.share(*snapshot, self.serial.as_ref().map(|serial| serial.id))
     }
 
     /// The commits that another connection saw. It is valid while `shared` lives.
@@ -149,6 +157,10 @@ impl Session {
         self.locker.lock(table, mode, limits, &self.interrupt)?;
         self.catch_up_with_writers(mode);
         Ok(())
+    }
+
+    pub fn locked_tables(&self) -> &[(u64, LockMode)] {
+        self.locker.held()
     }
 
     /// Waits for the transactions that hold a table against a strong mode, without keeping others

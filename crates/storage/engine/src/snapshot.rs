@@ -10,6 +10,7 @@
 //!    loads the horizon, fences, reads the announcements, and frees what is below them all. So no
 //!    snapshot ever follows a position into freed undo, not even an aborted transaction's (trap 5).
 
+use crate::serializable;
 use crate::undo::{Position, Version};
 use unlatch_base::sync::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use unlatch_base::sync::{AtomicU64, CachePadded, Member, Registry, fence};
@@ -28,6 +29,8 @@ pub struct Snapshot {
 /// A snapshot that other connections may use for as long as this lives.
 pub struct SharedSnapshot {
     pub(crate) snapshot: Snapshot,
+    /// The serializable transaction that it comes from.
+    pub(crate) source: Option<serializable::Id>,
     _hold: Member<AtomicU64>,
 }
 
@@ -77,9 +80,9 @@ impl Horizon {
 
     /// The snapshot must be announced still. Purge reads the announcements under the lock that
     /// joining takes, so it finds the old one or the new (2).
-    pub fn share(&self, snapshot: Snapshot) -> SharedSnapshot {
+    pub fn share(&self, snapshot: Snapshot, source: Option<serializable::Id>) -> SharedSnapshot {
         let hold = self.announcements.join(AtomicU64::new(snapshot.horizon.0));
-        SharedSnapshot { snapshot, _hold: hold }
+        SharedSnapshot { snapshot, source, _hold: hold }
     }
 
     pub fn publish(&self, horizon: Position) {

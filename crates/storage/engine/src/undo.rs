@@ -14,7 +14,7 @@
 //! | 1 | the transaction: the position of its beginning | its commit's end in the log, or 0 |
 //! | 2 | the transaction's previous record | its lane |
 //! | 3 | the tree | its seat in the lane |
-//! | 4 | the version replaced | |
+//! | 4 | the version replaced | if it committed as serializable, the first commit that overwrote what it read |
 //! | 5.. | the key, then the value replaced, each padded to whole words | |
 
 use crate::TreeId;
@@ -33,7 +33,7 @@ const END: usize = FIRST_WORD;
 const FIRST_RECORD: usize = END + 1;
 const FIXED_WORDS: usize = 5;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct Position(pub u64);
 
@@ -214,6 +214,15 @@ impl<'a> Record<'a> {
 
     pub fn stamp(self, commit: Lsn) {
         self.page.set(self.word + 1, commit.0);
+    }
+
+    /// Of the beginning of a serializable transaction that has committed.
+    pub fn overwritten_at(self) -> Option<Lsn> {
+        Some(Lsn(self.field(4))).filter(|lsn| lsn.0 != 0)
+    }
+
+    pub fn set_overwritten_at(self, commit: Lsn) {
+        self.page.set(self.word + 4, commit.0);
     }
 
     /// Of a beginning.

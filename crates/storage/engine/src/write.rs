@@ -171,6 +171,9 @@ impl Session {
             let operation =
                 value.map_or(Operation::Delete(tree, key), |it| Operation::Put(tree, key, it));
             self.note(written, operation);
+            if self.serial.is_some() {
+                self.follow_readers(tree, key)?;
+            }
         }
         Ok(written.is_some())
     }
@@ -210,6 +213,9 @@ impl Session {
         })?;
         self.last_appended = Some(tree);
         self.note(position, Operation::Put(tree, &row.to_key(), value));
+        if self.serial.is_some() {
+            self.follow_readers(tree, &row.to_key())?;
+        }
         Ok(row)
     }
 
@@ -230,10 +236,24 @@ impl Session {
     /// Nobody may use the tree once this has committed. Its pages are freed later.
     pub fn drop_tree(&mut self, tree: TreeId) -> Result<()> {
         self.shared().versions.tree(tree)?;
-        self.change_forest(Kind::DropTree, |_, _| tree).map(drop)
+        self.change_forest(Kind::DropTree, |_, _| tree)?;
+        self.follow_all_readers(tree)
     }
 
-    fn change_forest(
+    /// Makes a tree under an id that it had before a restart. False if its place is taken.
+    pub(crate) fn create_tree_as(&mut self, tree: TreeId) -> Result<bool> {
+        if !self.shared().versions.forest.has_room_for(tree) {
+            return Ok(false);
+        }
+        self.change_forest(Kind::NewTree, |shared, lane| {
+            let root = Tree::create(&shared.versions.pool, &mut lane.supplies).root;
+            shared.versions.forest.add_as(tree, root);
+            tree
+        })
+        .map(|_| true)
+    }
+
+    pub(crate) fn change_forest(
         &mut self,
         kind: Kind,
         act: impl Fn(&Shared, &mut Lane) -> TreeId,

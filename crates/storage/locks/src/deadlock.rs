@@ -90,7 +90,7 @@ fn find_cycle(
     None
 }
 
-fn blockers(
+pub fn blockers(
     queue: &Queue,
     place: usize,
     through_queue: bool,

@@ -21,6 +21,8 @@ pub enum Resource {
     Row(u64, u64),
     /// Exists only while somebody waits for that transaction.
     Transaction(u64),
+    /// Likewise, for a reader that waits for a serializable transaction to end.
+    Serializable(u64),
     /// Means what applications agree on. One number and a pair of numbers are different keys.
     Advisory {
         space: u32,

@@ -171,6 +171,21 @@ impl Locker {
         self.held.iter().any(|(_, mode)| !mode.is_weak())
     }
 
+    pub fn held(&self) -> &[(u64, LockMode)] {
+        &self.held
+    }
+
+    /// Gives all locks to one that has none, with no gap in between.
+    pub fn hand_over(&mut self, heir: &mut Self) {
+        for &(table, mode) in &self.held {
+            let Ok(()) = heir.lock_shared(table, mode, |manager, owner| {
+                manager.record(Resource::Table(table), owner, mode);
+                Ok::<_, std::convert::Infallible>(())
+            });
+        }
+        self.release_to(Mark::default());
+    }
+
     pub fn mark(&self) -> Mark {
         Mark(self.held.len())
     }

@@ -74,6 +74,12 @@ impl LockManager {
         wake(self.with_queue(resource, |queue| queue.release(owner, mode)));
     }
 
+    /// Those who wait go on waiting.
+    pub fn hand_over(&self, resource: Resource, from: Owner, to: Owner, mode: LockMode) {
+        self.record(resource, to, mode);
+        self.release(resource, from, mode);
+    }
+
     pub fn try_acquire(&self, resource: Resource, owner: Owner, mode: LockMode) -> bool {
         self.with_queue(resource, |queue| queue.request(owner, mode).is_ok())
     }
@@ -137,6 +143,16 @@ impl LockManager {
         drop(shards);
         wake(granted);
         cycle.map_or(Ok(()), |cycle| Err(Error::Deadlock(Box::new(cycle))))
+    }
+
+    /// What `owner` waits for, and who holds that or is ahead in its queue.
+    pub fn blockers_of(&self, owner: Owner) -> Option<(Resource, Vec<Owner>)> {
+        self.shards.iter().find_map(|shard| {
+            shard.lock().iter().find_map(|(&resource, queue)| {
+                let place = queue.waiters.iter().position(|waiter| waiter.owner == owner)?;
+                Some((resource, deadlock::blockers(queue, place, true).map(|it| it.0).collect()))
+            })
+        })
     }
 
     /// All locks, though not as of one instant.

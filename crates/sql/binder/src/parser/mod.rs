@@ -16,7 +16,7 @@ use crate::error::{in_characters, required};
 use crate::{Bound, Environment, Parameters, Statement, StatementKind, Utility};
 use pg_raw_parse::nodes::RawStmt;
 use pg_raw_parse::raw::TransactionStmtKind::{
-    TRANS_STMT_COMMIT, TRANS_STMT_ROLLBACK, TRANS_STMT_ROLLBACK_TO,
+    TRANS_STMT_COMMIT, TRANS_STMT_PREPARE, TRANS_STMT_ROLLBACK, TRANS_STMT_ROLLBACK_TO,
 };
 use pg_raw_parse::{Node, Owned, StmtList};
 use unlatch_types::Result;
@@ -64,7 +64,10 @@ impl<'a> Parsed<'a> {
             Ok(TransactionStmt(statement))
                 if matches!(
                     statement.kind,
-                    TRANS_STMT_COMMIT | TRANS_STMT_ROLLBACK | TRANS_STMT_ROLLBACK_TO
+                    TRANS_STMT_COMMIT
+                        | TRANS_STMT_PREPARE
+                        | TRANS_STMT_ROLLBACK
+                        | TRANS_STMT_ROLLBACK_TO
                 ) =>
             {
                 StatementKind::EndsTransaction

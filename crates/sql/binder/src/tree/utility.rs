@@ -18,6 +18,12 @@ pub enum Utility {
     Rollback {
         chain: bool,
     },
+    PrepareTransaction(String),
+    /// COMMIT PREPARED, or else ROLLBACK PREPARED.
+    FinishPrepared {
+        name: String,
+        commits: bool,
+    },
     Savepoint(String),
     Release(String),
     RollbackTo(String),
@@ -122,6 +128,9 @@ impl Utility {
             Self::Begin { start: true, .. } => "START TRANSACTION",
             Self::Commit { .. } => "COMMIT",
             Self::Rollback { .. } | Self::RollbackTo(_) => "ROLLBACK",
+            Self::PrepareTransaction(_) => "PREPARE TRANSACTION",
+            Self::FinishPrepared { commits: true, .. } => "COMMIT PREPARED",
+            Self::FinishPrepared { .. } => "ROLLBACK PREPARED",
             Self::Savepoint(_) => "SAVEPOINT",
             Self::Release(_) => "RELEASE",
             Self::SetTransaction(_)

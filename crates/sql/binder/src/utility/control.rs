@@ -13,6 +13,7 @@ use unlatch_types::{Bump, DefaultEnvironment, Result, SqlError};
 
 pub(super) fn transaction(statement: &TransactionStmt) -> Result<Utility> {
     let savepoint = || required(statement.savepoint_name()).map(str::to_owned);
+    let name = || statement.gid().unwrap_or_default().to_owned();
     match statement.kind {
         TRANS_STMT_BEGIN | TRANS_STMT_START => Ok(Utility::Begin {
             modes: transaction_modes(statement.options())?,
@@ -23,7 +24,11 @@ pub(super) fn transaction(statement: &TransactionStmt) -> Result<Utility> {
         TRANS_STMT_SAVEPOINT => savepoint().map(Utility::Savepoint),
         TRANS_STMT_RELEASE => savepoint().map(Utility::Release),
         TRANS_STMT_ROLLBACK_TO => savepoint().map(Utility::RollbackTo),
-        _ => Err(SqlError::unsupported("two-phase commit")),
+        TRANS_STMT_PREPARE => Ok(Utility::PrepareTransaction(name())),
+        kind => Ok(Utility::FinishPrepared {
+            name: name(),
+            commits: kind == TRANS_STMT_COMMIT_PREPARED,
+        }),
     }
 }
 

@@ -6,7 +6,7 @@ use crate::value::*;
 use crate::{Call, Signal};
 use std::env::consts::{ARCH, OS};
 use std::time::Duration;
-use unlatch_types::{self as types, Result, SqlError, SqlState};
+use unlatch_types::{self as types, Array, ArrayBuilder, Datum, Result, SqlError, SqlState, Type};
 
 const LONGEST_NAP_SECONDS: f64 = 86_400.0;
 
@@ -103,6 +103,19 @@ pub(super) const TOPIC: Topic = &[declare! {
     #[function("pg_export_snapshot")]
     Volatile fn[call]() -> Text { call.context.export_snapshot().map(|name| keep(call, &name)) }
 
+    #[function("pg_blocking_pids")]
+    Volatile fn[call](pid: Int4) -> ArrayOf<Int4> { blockers(call, pid, false) }
+
+    #[function("pg_safe_snapshot_blocking_pids")]
+    Volatile fn[call](pid: Int4) -> ArrayOf<Int4> { blockers(call, pid, true) }
+
+    #[function("pg_isolation_test_session_is_blocked")]
+    Volatile fn[call](pid: Int4, others: ArrayOf<Int4>) -> Bool {
+        let (blockers, is_deferring) = call.context.blockers_of(pid as u32);
+        let is_blocker = |other: Datum| !other.is_null() && blockers.contains(&other.as_int());
+        Ok(is_deferring || Array::read(call.argument_types[1], others).iter().any(is_blocker))
+    }
+
     #[function("pg_cancel_backend")]
     Volatile fn[call](pid: Int4) -> Bool { signal(call, pid, Signal::Cancel) }
 
@@ -144,6 +157,12 @@ fn signal(call: &mut Call<'_, '_>, pid: i64, signal: Signal) -> Result<bool> {
     }
     // A connection that signals itself must not finish the statement first.
     call.context.check_interrupts().map(|()| true)
+}
+
+fn blockers<'a>(call: &Call<'_, 'a>, pid: i64, of_safe_snapshot: bool) -> Result<Datum<'a>> {
+    let (pids, is_deferring) = call.context.blockers_of(pid as u32);
+    let pids = pids.into_iter().filter(|_| is_deferring == of_safe_snapshot);
+    ArrayBuilder::collect(Type::Int4, pids.map(Datum::Int), call.arena)
 }
 
 fn transaction_number(call: &mut Call<'_, '_>, assign: bool) -> Result<Option<i64>> {

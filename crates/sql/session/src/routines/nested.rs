@@ -69,7 +69,8 @@ fn changing_command(prepared: &Prepared) -> Option<&'static str> {
 impl Backend<'_> {
     fn admit_nested(&mut self, prepared: &Prepared) -> Result<()> {
         use Utility::{
-            Begin, Commit, Deallocate, Prepare, Release, Rollback, RollbackTo, Savepoint,
+            Begin, Commit, Deallocate, FinishPrepared, Prepare, PrepareTransaction, Release,
+            Rollback, RollbackTo, Savepoint,
         };
         if let Some(command) = changing_command(prepared).filter(|_| self.core.nesting.is_read_only)
         {
@@ -89,6 +90,8 @@ impl Backend<'_> {
                 it @ (Begin { .. }
                 | Commit { .. }
                 | Rollback { .. }
+                | PrepareTransaction(_)
+                | FinishPrepared { .. }
                 | Savepoint(_)
                 | Release(_)
                 | RollbackTo(_)),

@@ -162,8 +162,7 @@ settings! {
         /// Whether new transactions are deferrable.
         default_transaction_deferrable: bool = Flag, "off";
         /// The isolation level of new transactions.
-        default_transaction_isolation: Word =
-            Only(ISOLATION, ISOLATION.0.split_at(1).1), "read committed";
+        default_transaction_isolation: Word = ISOLATION, "read committed";
         /// Whether new transactions are read-only.
         default_transaction_read_only: bool = Flag, "off";
         /// Whether new tables have a column of OIDs.
