@@ -62,7 +62,7 @@ fn a_database_goes_from_postgresql_to_unlatch_and_back() {
 }
 
 fn error(client: &mut Client, sql: &str) -> String {
-    let code = client.try_query(sql).unwrap().err().expect(sql).code;
+    let code = client.try_query(sql).unwrap().expect_err(sql).code;
     client.run("ROLLBACK");
     code
 }

@@ -16,6 +16,8 @@ impl Printer<'_, '_> {
     /// As it is before its place converts it.
     pub(super) fn expression(&mut self, node: Node<'_>) -> Result<Phrase> {
         SqlError::check_stack()?;
+        // ORDER BY spells out a column again, which nested queries could do without end.
+        self.binder.count_repeated(1)?;
         match node {
             Node::A_Const(constant) => self.literal(constant),
             Node::ColumnRef(column) => self.column_reference(column),

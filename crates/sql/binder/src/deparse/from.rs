@@ -4,9 +4,10 @@ use super::naming::{alias_of, key_of, without_sample};
 use super::phrase::joined;
 use super::query::Names;
 use super::{Printer, SMALL_STEP, STEP, name_list, quoted_name};
-use crate::error::{malformed, required};
+use crate::error::required;
 use crate::expression::resolve_type;
 use crate::names::identifiers;
+use crate::query::listed_definitions;
 use crate::quote_identifier;
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::{ColumnDef, JoinExpr, RangeFunction, RangeTableSample, RangeVar};
@@ -169,9 +170,7 @@ impl Printer<'_, '_> {
         let mut calls = Vec::new();
         for entry in item.functions() {
             let entry = required(entry.as_node_list())?;
-            let listed = entry.get(1).and_then(|it| it.as_node_list()).into_iter().flatten();
-            let listed = listed.map(|node| node.try_into().map_err(|_| malformed()));
-            let mut definitions = listed.collect::<Result<Vec<&ColumnDef>>>()?;
+            let mut definitions = listed_definitions(entry)?;
             definitions.extend(item.coldeflist().iter());
             match required(entry.first())? {
                 // The binder has made a call of each argument, and none of the whole.

@@ -9,6 +9,7 @@ use crate::expression::resolve_type;
 use crate::names::{identifiers, repeated_column};
 use crate::{Expr, ExprKind, FunctionRows, Location, OutputColumn, Source};
 use pg_raw_parse::Node;
+use pg_raw_parse::list::NodeList;
 use pg_raw_parse::nodes::{Alias, ColumnDef, RangeFunction};
 use unlatch_functions::Function;
 use unlatch_types::{Field, OwnedDatum, Result, Shape, SqlError, SqlState, Type, Typmod};
@@ -73,9 +74,7 @@ impl Binder<'_> {
         let mut calls = Vec::new();
         for entry in item.functions() {
             let entry = required(entry.as_node_list())?;
-            let listed = entry.get(1).and_then(|it| it.as_node_list()).into_iter().flatten();
-            let listed = listed.map(|node| node.try_into().map_err(|_| malformed()));
-            let definitions = listed.collect::<Result<Vec<&ColumnDef>>>()?;
+            let definitions = listed_definitions(entry)?;
             let (node, mut values) = (required(entry.first())?, Vec::new());
             match node {
                 // `unnest(a, b)` stands for `unnest(a), unnest(b)`.
@@ -107,6 +106,12 @@ impl Binder<'_> {
         }
         Ok(calls)
     }
+}
+
+/// The columns that an entry of ROWS FROM lists after its call.
+pub(crate) fn listed_definitions(entry: &NodeList) -> Result<Vec<&ColumnDef>> {
+    let listed = entry.get(1).and_then(|it| it.as_node_list()).into_iter().flatten();
+    listed.map(|node| node.try_into().map_err(|_| malformed())).collect()
 }
 
 struct TableCall<'n> {

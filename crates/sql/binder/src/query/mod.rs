@@ -31,6 +31,7 @@ mod whole_row;
 mod with;
 
 pub use current_row::ROW_IDENTITY;
+pub(crate) use functions::listed_definitions;
 pub(crate) use grouping::Summary;
 pub use locking::lock_clause_name;
 pub(crate) use order::{position_or_push, sort_order};
