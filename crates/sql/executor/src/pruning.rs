@@ -183,12 +183,14 @@ impl<'a> Search<'_, 'a> {
     }
 }
 
+type KeyVisitor<'v> = dyn FnMut(&[Datum], &mut dyn Host) -> Result<()> + 'v;
+
 /// Visits each key that starts with `values` and goes on as the range lists.
 fn each_key<'a>(
     keys: &mut Keys<'a, '_>,
     range: &'a KeyRange,
     values: &mut Vec<Datum<'a>>,
-    visit: &mut dyn FnMut(&[Datum], &mut dyn Host) -> Result<()>,
+    visit: &mut KeyVisitor<'_>,
 ) -> Result<()> {
     match range {
         KeyRange::At(next, rest) => keys.values(next)?.into_iter().try_for_each(|value| {
