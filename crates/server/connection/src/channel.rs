@@ -30,7 +30,7 @@ impl<'a> Channel<'a> {
     }
 
     /// Reads once, and says whether anything came.
-    #[inline]
+    #[inline(always)]
     pub fn receive(&self, input: &mut Input) -> Result<bool> {
         match self.socket.receive(input.room()).map_err(errors::lost)? {
             Some(0) => Err(self.end_of_input()),
@@ -137,7 +137,7 @@ impl<'a> Channel<'a> {
     }
 
     /// Runs a step between statements, where there is nothing to cancel, to its end.
-    #[inline]
+    #[inline(always)]
     pub fn despite_cancel<T>(&mut self, mut step: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
         loop {
             match step(self) {

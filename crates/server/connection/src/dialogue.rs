@@ -82,7 +82,7 @@ impl Dialogue {
         self.session.await_floor();
     }
 
-    #[inline]
+    #[inline(always)]
     fn flush(&mut self, channel: &mut Channel<'_>) -> Result<()> {
         if channel.output.is_empty() {
             return Ok(());
@@ -120,7 +120,7 @@ impl Dialogue {
     }
 
     /// Fails only with an error that ends the connection.
-    #[inline]
+    #[inline(always)]
     fn answer(&mut self, frame: Frame<'_>, exchange: &mut Exchange<'_, '_>) -> Result<()> {
         let outcome = match Request::decode(frame) {
             Ok(request) => self.perform(request, exchange),
@@ -206,7 +206,7 @@ impl Dialogue {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn announce_ready(session: &mut Session, exchange: &mut Exchange<'_, '_>) {
     let status = match session.ready(exchange) {
         TransactionStatus::Idle => Status::Idle,

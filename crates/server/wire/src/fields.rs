@@ -75,7 +75,7 @@ impl<'a> Fields<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn values(&mut self) -> Result<Values<'a>> {
         let values = Values { count: self.u16()?, bytes: self.0 };
         (0..values.count).try_for_each(|_| self.value().map(drop))?;

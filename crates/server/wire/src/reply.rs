@@ -168,16 +168,20 @@ pub fn data_row<E>(
 
 #[inline]
 pub fn command_complete(out: &mut Vec<u8>, command: &str, rows: Option<u64>) {
+    // The commonest tags, such as `SELECT 1`, have one length, and so are copied without a call.
+    if let (Ok(name), Some(digit @ 0..10)) = (<&[u8; 6]>::try_from(command.as_bytes()), rows) {
+        let mut whole = *b"C\0\0\0\x0d______ 0\0";
+        whole[5..11].copy_from_slice(name);
+        whole[12] += digit as u8;
+        return out.extend_from_slice(&whole);
+    }
     message(out, b'C', |out| {
         out.extend_from_slice(command.as_bytes());
-        match rows {
-            None => out.push(0),
-            Some(digit @ 0..10) => out.extend_from_slice(&[b' ', b'0' + digit as u8, 0]),
-            Some(rows) => {
-                out.push(b' ');
-                put_text(out, itoa::Buffer::new().format(rows));
-            }
+        if let Some(rows) = rows {
+            out.push(b' ');
+            out.extend_from_slice(itoa::Buffer::new().format(rows).as_bytes());
         }
+        out.push(0);
     });
 }
 

@@ -79,7 +79,7 @@ impl<'a> Request<'a> {
 }
 
 impl<'a> Target<'a> {
-    #[inline]
+    #[inline(always)]
     fn decode(fields: &mut Fields<'a>) -> Result<Self> {
         match fields.array()? {
             [b'S'] => fields.name().map(Self::Statement),

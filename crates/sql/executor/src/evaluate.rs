@@ -72,7 +72,7 @@ impl<'a> Undecided<'a> {
 
 impl<'a> Scope<'a> {
     /// The value of an expression that reads no column.
-    #[inline]
+    #[inline(always)]
     pub fn value(&self, expr: &'a Expr, host: &mut dyn Host) -> Result<Datum<'a>> {
         match expr {
             Expr::Constant(value) => Ok(value.as_datum()),

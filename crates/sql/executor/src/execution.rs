@@ -26,25 +26,24 @@ pub struct Execution {
     returned: Option<Box<Sorted>>,
     /// Whether the changes of its WITH clause have been made.
     has_started: bool,
+    /// Whether [`drop_extras`](Self::drop_extras) may find anything.
+    has_extras: bool,
     /// For evaluating outside any batch.
     arena: Bump,
 }
 
 reusable!(Execution, |execution| {
     execution.inputs.parameters.clear();
-    execution.inputs.bytes.scrub();
-    execution.inputs.subqueries.clear();
-    execution.inputs.members.clear();
-    execution.inputs.shared.clear();
-    execution.inputs.survey.clear();
-    execution.has_started = false;
     execution.inputs.snapshot = None;
+    execution.has_started = false;
     execution.state.reset();
-    execution.own_plan = None;
-    execution.explanation = None;
-    execution.inputs.measures = None;
-    execution.returned = None;
     execution.arena.scrub();
+    if !execution.inputs.bytes.is_empty() {
+        execution.inputs.bytes.scrub();
+    }
+    if execution.has_extras {
+        execution.drop_extras();
+    }
 });
 
 /// What stays the same throughout an execution.
@@ -117,7 +116,7 @@ impl Inputs {
         unlatch_planner::plan_for(statement, &values, host).map(Arc::new)
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, value: Datum<'_>) {
         self.parameters.push(match value {
             Datum::Null => Parameter::Fixed(Datum::Null),
@@ -150,8 +149,28 @@ impl Execution {
     }
 
     /// Computes what follows from the parameters, once they all have values.
-    #[inline]
+    #[inline(always)]
     pub fn prepare(&mut self, plan: &Plan, host: &mut dyn Host) -> Result<()> {
+        let is_plain = plan.statement.is_none()
+            && plan.families.is_none()
+            && plan.cached_subqueries + plan.shared_slots + plan.derived.len() == 0;
+        if is_plain { Ok(()) } else { self.prepare_extras(plan, host) }
+    }
+
+    #[inline(never)]
+    fn drop_extras(&mut self) {
+        self.inputs.subqueries.clear();
+        self.inputs.members.clear();
+        self.inputs.shared.clear();
+        self.inputs.survey.clear();
+        self.inputs.measures = None;
+        (self.own_plan, self.explanation, self.returned) = (None, None, None);
+        self.has_extras = false;
+    }
+
+    #[inline(never)]
+    fn prepare_extras(&mut self, plan: &Plan, host: &mut dyn Host) -> Result<()> {
+        self.has_extras = true;
         if let Some(statement) = &plan.statement {
             self.own_plan = Some(self.inputs.plan_for(statement, host)?);
         }
@@ -239,14 +258,40 @@ impl Execution {
     }
 
     /// Sends the next rows, at most `max_rows`. A change is made in full by the first call.
-    #[inline]
+    #[inline(always)]
     pub fn run(&mut self, plan: &Plan, max_rows: u64, host: &mut dyn Host) -> Result<Progress> {
+        match &plan.body {
+            Body::Query(node) if self.own_plan.is_none() && plan.explain.is_none() => {
+                self.run_query(node, max_rows, host)
+            }
+            _ => self.run_any(plan, max_rows, host),
+        }
+    }
+
+    #[inline(never)]
+    fn run_any(&mut self, plan: &Plan, max_rows: u64, host: &mut dyn Host) -> Result<Progress> {
         let own_plan = self.own_plan.clone();
         let plan = own_plan.as_deref().unwrap_or(plan);
         if let Some(options) = plan.explain {
+            self.has_extras = true;
             return self.explain(plan, options, max_rows, host);
         }
         self.run_body(&plan.body, max_rows, host)
+    }
+
+    #[inline(always)]
+    fn run_query(&mut self, node: &Node, max_rows: u64, host: &mut dyn Host) -> Result<Progress> {
+        let scope = Scope { inputs: &self.inputs, outer: &[], arena: &self.arena };
+        // A query of one row needs no pacing, and ends here.
+        let Some(first) = node::next(node, &mut self.state, 1, &scope, host)? else {
+            return Ok(Progress { rows: 0, is_finished: true });
+        };
+        let mut rows = first.rows as u64;
+        host.send(first)?;
+        if !matches!(self.state, State::Finished) {
+            rows += self.send_rest(node, max_rows - rows, host)?;
+        }
+        Ok(Progress { rows, is_finished: rows < max_rows })
     }
 
     #[cold]
@@ -284,20 +329,11 @@ impl Execution {
                 return self
                     .with_changes(plan, host, |it, host| it.run_body(&plan.main, max_rows, host));
             }
-            Body::Query(node) => {
-                // A query of one row needs no pacing, and ends here.
-                let first = node::next(node, &mut self.state, 1, &scope, host)?;
-                let Some(first) = first else { return Ok(Progress { rows: 0, is_finished: true }) };
-                let sent = first.rows as u64;
-                host.send(first)?;
-                match self.state {
-                    State::Finished => sent,
-                    _ => sent + self.send_rest(node, max_rows - sent, host)?,
-                }
-            }
+            Body::Query(node) => return self.run_query(node, max_rows, host),
             Body::Change(change) => match &change.returning {
                 Some(returning) if max_rows != u64::MAX || self.returned.is_some() => {
                     let layout = &returning.layout;
+                    self.has_extras = true;
                     let returned = match &mut self.returned {
                         Some(returned) => returned,
                         none => none.insert(Box::new(spool(change, layout, &scope, host)?)),

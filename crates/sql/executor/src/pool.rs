@@ -50,7 +50,7 @@ impl<T: Reusable> Default for Pooled<T> {
 }
 
 impl<T: Reusable> Drop for Pooled<T> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         let Some(mut value) = self.0.take() else { return };
         value.scrub();

@@ -55,7 +55,7 @@ pub struct Core {
 
 impl Core {
     /// Starts a statement's clocks, and a transaction if none is open.
-    #[inline]
+    #[inline(always)]
     pub fn begin_statement(&mut self) {
         self.statement_started = Timestamp::now();
         self.resume_statement();
@@ -76,7 +76,7 @@ impl Core {
         self.catalog.act_as(unlatch_catalog::Actor { role, row_security });
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn resume_statement(&mut self) {
         self.timer = Timer::start(self.settings.statement_timeout);
         if self.transaction.block == Block::Idle {
@@ -127,7 +127,7 @@ impl Outcome {
 impl<'a> Backend<'a> {
     /// Does what precedes the first row, once the parameters have their values. A query sees the
     /// data as of now, however much later its rows are fetched.
-    #[inline]
+    #[inline(always)]
     pub fn open(&mut self, prepared: &Prepared, execution: &mut Execution) -> Result<()> {
         if let Some(plan) = prepared.command.plan() {
             if self.core.transaction.defers() {
@@ -141,7 +141,7 @@ impl<'a> Backend<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn run(
         &mut self,
         prepared: &'a Prepared,
@@ -151,8 +151,21 @@ impl<'a> Backend<'a> {
     ) -> Result<Outcome> {
         self.shape = Shape::of(prepared, formats);
         match &prepared.command {
-            Command::Empty => Ok(Outcome::Empty),
             Command::Plan(plan) => self.run_plan(plan, execution, max_rows),
+            _ => self.run_unplanned(prepared, execution, formats),
+        }
+    }
+
+    #[inline(never)]
+    fn run_unplanned(
+        &mut self,
+        prepared: &'a Prepared,
+        execution: &mut Execution,
+        formats: &'a [Format],
+    ) -> Result<Outcome> {
+        match &prepared.command {
+            Command::Empty => Ok(Outcome::Empty),
+            Command::Plan(_) => unreachable!("it has a plan"),
             Command::Utility(Utility::Schema(change)) => {
                 self.change_schema(change, prepared.parameters.len(), execution)
             }
@@ -194,13 +207,16 @@ impl<'a> Backend<'a> {
         self.handles.unfinished().chain(self.core.cursors.unfinished())
     }
 
+    #[inline(always)]
     fn run_plan(
         &mut self,
         plan: &Plan,
         execution: &mut Execution,
         max_rows: u64,
     ) -> Result<Outcome> {
-        self.admit_change(plan, execution)?;
+        if !matches!(plan.body, Body::Query(_)) {
+            self.admit_change(plan, execution)?;
+        }
         let progress = execution.run(plan, max_rows, self);
         let progress = self.keep_constraints(progress)?;
         Ok(match progress.is_finished {

@@ -72,7 +72,7 @@ impl Session {
             }
             backend.open(prepared, &mut execution)?;
             session.handles.add_portal(Portal {
-                name: portal.into(),
+                name: if portal.is_empty() { Box::default() } else { portal.into() },
                 source: Source::Slot(slot),
                 formats: results::keep_formats(result_formats),
                 execution: Some(execution).into(),

@@ -169,7 +169,7 @@ impl Handles {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add_portal(&mut self, portal: Portal) {
         self.portals.push(portal);
     }
@@ -181,7 +181,7 @@ impl Handles {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn close_portals(&mut self) {
         self.portals.clear();
     }

@@ -15,7 +15,7 @@ fn format_at(formats: &[Format], position: usize) -> Format {
 }
 
 /// Allocates only for a list that mixes the two formats.
-#[inline]
+#[inline(always)]
 pub fn keep_formats(mut formats: impl Iterator<Item = Format>) -> Cow<'static, [Format]> {
     let (first, mut alike) = (formats.next().unwrap_or_default(), 1);
     while let Some(format) = formats.next() {
@@ -86,7 +86,7 @@ pub fn describe(prepared: &Prepared, formats: &[Format], client: &mut dyn Client
 
 impl Backend<'_> {
     /// Encodes a row straight into the client's buffer.
-    #[inline]
+    #[inline(always)]
     pub fn send_row<'v>(&mut self, value: impl Fn(usize) -> Datum<'v>) -> Result<()> {
         if self.core.nesting.captured.is_some() {
             return self.capture_row(value);

@@ -108,7 +108,7 @@ impl Session {
     }
 
     /// Buffers ParameterStatus for the settings that changed, and gives ReadyForQuery's status.
-    #[inline]
+    #[inline(always)]
     pub fn ready(&mut self, client: &mut dyn Client) -> TransactionStatus {
         self.core.settings.report(client, &self.core.board);
         if self.core.timer.has_lasted() {
@@ -207,7 +207,7 @@ impl Session {
     }
 
     /// Answers one message. An error or a panic aborts the transaction, and nothing else (R5).
-    #[inline]
+    #[inline(always)]
     pub(crate) fn answer(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         // A cancel that came between messages was meant for a statement that has ended.
         self.core.interrupt.clear_cancel();
@@ -223,7 +223,7 @@ impl Session {
     }
 
     /// Lets go of what a statement that has run no longer needs.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn end_statement(&mut self) {
         if self.core.request.is_some() {
             self.grant_request();

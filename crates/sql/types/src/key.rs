@@ -46,8 +46,15 @@ impl SortOrder {
 }
 
 /// Appends the key of one value.
-#[inline]
+#[inline(always)]
 pub fn encode(ty: Type, value: Datum<'_>, order: SortOrder, out: &mut Vec<u8>) {
+    match (ty, value, order.descending) {
+        (Type::Int4 | Type::Int8, Datum::Int(value), false) => encode_integer(value, out),
+        _ => encode_any(ty, value, order, out),
+    }
+}
+
+fn encode_any(ty: Type, value: Datum<'_>, order: SortOrder, out: &mut Vec<u8>) {
     if value.is_null() {
         return out.push(if order.nulls_first { NULL_FIRST } else { NULL_LAST });
     }

@@ -561,7 +561,7 @@ impl Type {
     }
 
     /// Appends the text form of a value that is not NULL.
-    #[inline]
+    #[inline(always)]
     pub fn write_text(self, value: Datum<'_>, environment: &dyn Environment, out: &mut Vec<u8>) {
         match self {
             Self::Int4 | Self::Int8 => codec::write_integer(value.as_int(), out),

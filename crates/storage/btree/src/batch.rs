@@ -141,7 +141,12 @@ impl Batch {
         if self.words.len() < PAGE_WORDS {
             self.grow();
         }
-        (self.used, self.greatest_tag) = self.copy(node, index..index + 1, value_limit);
+        let slot = node.slot(index);
+        let (tag, bytes) =
+            (node.0.get(slot.cell()), [slot.key_bytes(), slot.value_bytes().min(value_limit)]);
+        (self.used, self.greatest_tag) = (words_for(bytes[0]) + words_for(bytes[1]), tag);
+        node.0.read_at_least(slot.cell() + 1, self.used, &mut self.words[..PAGE_WORDS], 0);
+        self.items.push(Item::new(tag, [0, words_for(bytes[0])], bytes));
     }
 
     #[cold]

@@ -215,9 +215,12 @@ impl Node<'_> {
     pub fn starts_with(self, slot: Slot, key: &Key) -> bool {
         let differences = |word| self.0.get(slot.cell() + 1 + word).swap_bytes() ^ key.word(word);
         let (whole, bytes_left) = (key.bytes.len() / 8, key.bytes.len() % 8);
+        let agrees_in_part = |word| differences(word) & !(u64::MAX >> (bytes_left * 8)) == 0;
         slot.key_bytes() >= key.bytes.len()
-            && (0..whole).all(|word| differences(word) == 0)
-            && differences(whole).leading_zeros() as usize >= bytes_left * 8
+            && match whole {
+                0 => agrees_in_part(0),
+                _ => (0..whole).all(|word| differences(word) == 0) && agrees_in_part(whole),
+            }
     }
 
     /// The last eight bytes of an entry's key. Those before the start of a shorter key are noise.
@@ -239,13 +242,19 @@ impl Node<'_> {
     /// Where `key` is, or else where it would go.
     #[inline(always)]
     pub fn search(self, key: &Key) -> Result<usize, usize> {
+        self.search_expecting::<false>(key)
+    }
+
+    /// `IS_COLD` says that the page is unlikely to be in the processor's cache.
+    #[inline(always)]
+    pub fn search_expecting<const IS_COLD: bool>(self, key: &Key) -> Result<usize, usize> {
         let Header { count, prefix_bits, .. } = self.header();
         let (prefix, own_prefix) = (prefix_of(key.lead, prefix_bits), self.0.get(PREFIX));
         if prefix != own_prefix || count == 0 {
             return Err(if prefix < own_prefix { 0 } else { count });
         }
         let head = head_of(key.lead, prefix_bits);
-        let first = self.first_not_below(head, count);
+        let first = self.first_not_below::<IS_COLD>(head, count);
         let slot = self.slot(first);
         if first == count || slot.0 & HEAD_MASK != head {
             return Err(first);
@@ -259,7 +268,7 @@ impl Node<'_> {
 
     /// Looks first where even spacing would put `head`. Row ids and serial keys are spaced so.
     #[inline(always)]
-    fn first_not_below(self, head: u64, count: usize) -> usize {
+    fn first_not_below<const IS_COLD: bool>(self, head: u64, count: usize) -> usize {
         let (low, last) = (self.slot(0).0, count - 1);
         if head <= low {
             return 0;
@@ -270,8 +279,10 @@ impl Node<'_> {
             true => last,
             false => ((wanted - low) * last as u64 / (high - low)) as usize,
         };
-        // Where its cell is if entries of one size came in order, so that two misses overlap.
-        self.0.prefetch_word(first.cell().wrapping_sub(index * first.cell_words()));
+        if IS_COLD {
+            // Where its cell is if entries of one size came in order, so that two misses overlap.
+            self.0.prefetch_word(first.cell().wrapping_sub(index * first.cell_words()));
+        }
         if self.slot(index).0 >= head {
             if self.slot(index.wrapping_sub(1)).0 < head {
                 return index;

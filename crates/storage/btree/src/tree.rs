@@ -75,8 +75,11 @@ impl<'a> Tree<'a> {
 
     #[inline(always)]
     pub fn find(&self, key: &Key) -> Attempt<Spot<'a>> {
-        let leaf = self.descend(|inner| child_index(Node(inner.page), key))?;
-        Ok(Spot { leaf, index: Node(leaf.page).search(key) })
+        let leaf = self.descend(
+            #[inline(always)]
+            |inner| child_index(Node(inner.page), key),
+        )?;
+        Ok(Spot { leaf, index: Node(leaf.page).search_expecting::<true>(key) })
     }
 
     /// Stops with a split made if `spot` has no room for an entry of this size.

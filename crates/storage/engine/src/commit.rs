@@ -28,7 +28,7 @@ pub struct Savepoint {
 impl Session {
     /// Returns before the commit is durable: see [`await_floor`](Self::await_floor). `publish`
     /// runs while the table locks are still held (trap 6). On failure it has rolled back.
-    #[inline]
+    #[inline(always)]
     pub fn commit(&mut self, durability: Durability, publish: impl FnOnce()) -> Result<()> {
         self.commit_or_stay_open(durability, publish).inspect_err(|_| self.rollback())
     }
@@ -184,7 +184,7 @@ impl Session {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn release_all(&mut self) {
         if self.serial.is_some() {
             self.leave_graph();

@@ -175,14 +175,17 @@ impl Pool {
         mut attempt: impl FnMut(bool) -> Attempt<T>,
     ) -> Result<T> {
         let mut history = History::default();
-        wait::halt_on_panic(|| {
-            loop {
-                match attempt(history.restarts > PATIENCE) {
-                    Ok(result) => return Ok(result),
-                    Err(stop) => self.overcome(stop, ring.as_deref_mut(), &mut history)?,
+        wait::halt_on_panic(
+            #[inline(always)]
+            || {
+                loop {
+                    match attempt(history.restarts > PATIENCE) {
+                        Ok(result) => return Ok(result),
+                        Err(stop) => self.overcome(stop, ring.as_deref_mut(), &mut history)?,
+                    }
                 }
-            }
-        })
+            },
+        )
     }
 
     #[cold]

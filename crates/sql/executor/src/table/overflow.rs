@@ -51,7 +51,7 @@ pub fn shorten<'a>(
 }
 
 /// The value itself, read in if it is out of line.
-#[inline]
+#[inline(always)]
 pub fn resolve<'a>(
     table: &StoredTable,
     value: Datum<'a>,
@@ -60,6 +60,17 @@ pub fn resolve<'a>(
     host: &mut dyn Host,
 ) -> Result<Datum<'a>> {
     let Datum::OutOfLine(reference) = value else { return Ok(value) };
+    read_in(table, reference, snapshot, arena, host)
+}
+
+#[inline(never)]
+fn read_in<'a>(
+    table: &StoredTable,
+    reference: &[u8],
+    snapshot: &Snapshot,
+    arena: &'a Bump,
+    host: &mut dyn Host,
+) -> Result<Datum<'a>> {
     let mut bytes = ArenaVec::with_capacity_in(parse(table, reference)?.1, arena);
     visit_chunks(table, reference, snapshot, host, &mut |_, part, _| {
         bytes.extend_from_slice_copy(part);

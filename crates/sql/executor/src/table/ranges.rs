@@ -35,7 +35,7 @@ impl<'a> Keys<'a, '_> {
         Ok(!value.is_null())
     }
 
-    #[inline]
+    #[inline(always)]
     fn encode(&self, value: Datum<'_>, column: usize, key: &mut Vec<u8>) {
         let (ty, order) = self.columns[column];
         key::encode(ty, value, order, key);

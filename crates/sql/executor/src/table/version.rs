@@ -28,7 +28,7 @@ pub enum Newer<'a> {
 
 impl<'a> OldRow<'a> {
     /// Of any column, the system's too.
-    #[inline]
+    #[inline(always)]
     pub fn value(
         &self,
         table: &StoredTable,
@@ -59,7 +59,7 @@ impl<'a> OldRow<'a> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn stored_value<'a>(
     table: &StoredTable,
     row: &'a [u8],
