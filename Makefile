@@ -17,7 +17,7 @@ PYTHON := $(TOOLS)/python/bin/python
 CLIENT_PYTHON := $(TOOLS)/clients-python
 CLIENTS := $(CLIENT_PYTHON)/installed
 
-.PHONY: build run test clients suites bench cost endurance soak differential mutants census lint record facts tools compilers
+.PHONY: build run test clients suites bench cost endurance soak differential histories mutants census lint record facts tools compilers
 
 build: compilers $(LIBCLANG)
 	cargo build --release --locked
@@ -54,6 +54,11 @@ ROUNDS ?= 2000
 differential: compilers $(LIBCLANG) $(POSTGRESQL)
 	SEED=$(SEED) ROUNDS=$(ROUNDS) cargo test --profile quick --package unlatch --test server \
 		differential -- --nocapture
+
+# Checks TRANSACTIONS random transactions at each isolation level for anomalies, and more around KILLS kills.
+histories: compilers $(LIBCLANG) $(POSTGRESQL)
+	SEED=$(SEED) TRANSACTIONS=$(or $(TRANSACTIONS),1000000) KILLS=$(or $(KILLS),100) \
+		cargo test --profile quick --package unlatch --test server history:: -- --nocapture
 
 # ARGS="tpcb sweeps --seconds 10" chooses workloads and options; ARGS=--help lists them.
 bench: build $(POSTGRESQL) $(PYTHON)

@@ -5,6 +5,7 @@
 
 mod client;
 pub mod differential;
+pub mod history;
 mod message;
 pub mod postgres;
 pub mod script;

@@ -201,5 +201,9 @@ fn prepare_primary_key<'a>(
 
 pub(crate) fn remove(host: &mut dyn Host, index: &Index) -> Result<()> {
     host.storage().drop_tree(index.tree)?;
+    let table = host.catalog().table(index.table).cloned();
+    if let Some(unlatch_catalog::Rows::Stored { tree, .. }) = table.as_ref().map(|it| &it.rows) {
+        host.storage().inherit_readers(*tree);
+    }
     host.change(Change::Remove(index.oid))
 }

@@ -208,6 +208,9 @@ pub trait Context: Environment {
 
     fn listening_channels(&self) -> Vec<String>;
 
+    /// From 0 to 1: how near NOTIFY is to failing, on account of the slowest listener.
+    fn notification_backlog(&self) -> f64;
+
     fn log_position(&self, which: LogPosition) -> u64;
 
     /// Returns the position of the message's end.

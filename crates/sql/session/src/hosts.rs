@@ -253,6 +253,10 @@ impl Context for Backend<'_> {
         self.notifications().notify(channel, payload)
     }
 
+    fn notification_backlog(&self) -> f64 {
+        self.core.database.listeners.backlog()
+    }
+
     fn listening_channels(&self) -> Vec<String> {
         self.core.notifications.channels()
     }

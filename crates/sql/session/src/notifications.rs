@@ -76,6 +76,15 @@ pub struct Notifications {
     intents: Vec<Intent>,
 }
 
+impl Listeners {
+    /// How full the fullest inbox is, from 0 to 1.
+    pub fn backlog(&self) -> f64 {
+        let channels: Vec<_> = self.0.lock().values().cloned().collect();
+        let unread = channels.iter().flat_map(|it| it.iter()).map(|inbox| inbox.0.lock().bytes);
+        unread.max().unwrap_or(0).min(MAX_INBOX_BYTES) as f64 / MAX_INBOX_BYTES as f64
+    }
+}
+
 impl Notifications {
     pub fn new(listeners: Arc<Listeners>, database: Oid) -> Self {
         let (channels, inbox, intents) = Default::default();

@@ -231,6 +231,8 @@ impl Session {
             let root = Tree::create(&shared.versions.pool, &mut lane.supplies).root;
             shared.versions.forest.add(root, kind)
         })
+        // It may take the place of another.
+        .inspect(|&tree| self.inherit_readers(tree))
     }
 
     /// Nobody may use the tree once this has committed. Its pages are freed later.

@@ -34,7 +34,8 @@ pub fn resolve(
         return (Some(Cycle(cycle.iter().map(|step| step.waiter).collect())), granted);
     }
     for _ in 0..MOST_PASSES {
-        let mut cycle = find_cycle(shards, owner, true).into_iter().flatten();
+        // The last such step, which is the one that PostgreSQL picks.
+        let mut cycle = find_cycle(shards, owner, true).into_iter().flatten().rev();
         let Some((resource, (from, to))) =
             cycle.find_map(|step| Some((step.resource, step.behind?)))
         else {

@@ -7,7 +7,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::hash::BuildHasher;
 use unlatch_base::sync::{AtomicU32, CachePadded, Registry, SpinLock};
 use unlatch_base::wait::{self, Waker};
-use unlatch_base::{Error, Interrupt, Result};
+use unlatch_base::{Cycle, Error, Interrupt, Result};
 
 const SHARDS: usize = 256;
 const STRONG_COUNTS: usize = 1024;
@@ -93,11 +93,14 @@ impl LockManager {
         interrupt: &Interrupt,
     ) -> Result<()> {
         let enqueue = |queue: &mut Queue| {
-            let place = queue.request(owner, mode).err()?;
+            let Err(place) = queue.request(owner, mode) else { return Ok(false) };
+            if let Some(rival) = queue.rival(place, mode) {
+                return Err(Error::Deadlock(Box::new(Cycle(vec![owner, rival]))));
+            }
             queue.waiters.insert(place, Waiter { owner, mode, waker: wait::waker() });
-            Some(())
+            Ok(true)
         };
-        if self.with_queue(resource, enqueue).is_none() {
+        if !self.with_queue(resource, enqueue)? {
             return Ok(());
         }
         self.wait_in_queue(resource, owner, mode, limits, interrupt).inspect_err(|_| {

@@ -59,6 +59,13 @@ impl Queue {
         Ok(())
     }
 
+    /// The one at this place in the queue, if it and a request that belongs there would each wait
+    /// for what the other holds.
+    pub fn rival(&self, place: usize, mode: LockMode) -> Option<Owner> {
+        let waiter = self.waiters.get(place)?.owner;
+        mode.conflicts_with(self.held_by(waiter)).then_some(waiter)
+    }
+
     pub fn release(&mut self, owner: Owner, mode: LockMode) -> Granted {
         self.holders.retain(|holder| {
             holder.1 &= if holder.0 == owner { !mode.bit() } else { !0 };

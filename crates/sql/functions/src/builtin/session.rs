@@ -103,6 +103,9 @@ pub(super) const TOPIC: Topic = &[declare! {
     #[function("pg_export_snapshot")]
     Volatile fn[call]() -> Text { call.context.export_snapshot().map(|name| keep(call, &name)) }
 
+    #[function("pg_notification_queue_usage")]
+    Volatile fn[call]() -> Float8 { Ok(call.context.notification_backlog()) }
+
     #[function("pg_blocking_pids")]
     Volatile fn[call](pid: Int4) -> ArrayOf<Int4> { blockers(call, pid, false) }
 

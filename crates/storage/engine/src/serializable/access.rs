@@ -182,14 +182,20 @@ impl Session {
         Ok(())
     }
 
-    /// For a tree that a transaction of any level drops.
+    /// For a tree that is dropped. Whoever read it may have no mark left that names it.
     pub(crate) fn follow_all_readers(&mut self, tree: TreeId) -> Result<()> {
-        if let Some(tracker) = self.shared().tracker.get().filter(|_| is_tracked(tree)) {
-            tracker.graph.lock().forget_reads();
-        }
         self.announce_writing(tree);
         let Some((serial, tracker)) = self.tracking(tree) else { return Ok(()) };
         tracker.graph.lock().link_all_to(serial.id);
         serial.check()
+    }
+
+    /// Has the serializable transactions that have committed count as readers of a whole tree. It
+    /// is for one whose rows they may have found by another tree, which writers no longer keep up.
+    pub fn inherit_readers(&mut self, tree: TreeId) {
+        if let Some(tracker) = self.shared().tracker.get().filter(|_| is_tracked(tree)) {
+            let bound = tracker.graph.lock().last_bound;
+            tracker.marks.cover(tree, bound);
+        }
     }
 }

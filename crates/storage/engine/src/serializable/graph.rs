@@ -192,13 +192,9 @@ impl Graph {
         self.nodes[&id].is_doomed.store(true, SeqCst);
     }
 
-    /// For a tree that is dropped, with the marks on it: its rows may live on in another.
-    pub fn forget_reads(&mut self) {
-        self.forgotten = self.last_bound;
-    }
-
     /// For a write of every key of a tree.
     pub fn link_all_to(&mut self, writer: Id) {
+        self.link_committed_reader(self.last_bound, writer);
         Vec::from_iter(self.nodes.keys().copied()).into_iter().for_each(|it| self.link(it, writer));
     }
 
@@ -231,7 +227,7 @@ impl Graph {
         self.last_bound = self.last_bound.max(bound);
         self.unlink(id, bound, commit.unwrap_or(NEVER));
         if self.resumed.contains(&id) {
-            self.forget_reads();
+            self.forgotten = self.last_bound;
         }
         let is_unsafe = |it: &&Id| commit.is_some() && self.nodes[it].may_follow(overwritten_at);
         self.deferring.iter().filter(is_unsafe).for_each(|&it| self.doom(it));

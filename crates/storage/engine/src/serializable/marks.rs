@@ -136,6 +136,27 @@ impl Spans {
     fn until(&self) -> Lsn {
         self.committed.back().map_or(Lsn(0), |it| it.until)
     }
+
+    fn keep(&mut self, tree: TreeId, span: Span, bound: Lsn) {
+        let until = self.until().max(bound);
+        if self.committed.len() == COMMITTED_SPANS_PER_SHELF
+            && let Some(oldest) = self.committed.pop_front()
+        {
+            self.earlier = oldest.until;
+        }
+        self.committed.push_back(CommittedSpan { tree, span, bound, until });
+    }
+}
+
+impl Shelf {
+    /// For a change that adds no open span.
+    fn settle(&self, change: impl FnOnce(&mut Spans)) {
+        let spans = &mut *self.spans.lock();
+        change(spans);
+        if spans.open.is_empty() {
+            self.until.store(spans.until().0, SeqCst);
+        }
+    }
 }
 
 /// One transaction's marks.
@@ -297,20 +318,14 @@ impl Marks {
     }
 
     fn retire_spans(&self, id: Id, tree: TreeId, bound: Option<Lsn>) {
-        let shelf = self.shelf(tree);
-        let spans = &mut *shelf.spans.lock();
-        let read = spans.open.remove(&(id, tree)).unwrap_or_default().read;
-        for (span, bound) in read.into_iter().filter_map(|span| Some((span, bound?))) {
-            let until = spans.until().max(bound);
-            if spans.committed.len() == COMMITTED_SPANS_PER_SHELF
-                && let Some(oldest) = spans.committed.pop_front()
-            {
-                spans.earlier = oldest.until;
-            }
-            spans.committed.push_back(CommittedSpan { tree, span, bound, until });
-        }
-        if spans.open.is_empty() {
-            shelf.until.store(spans.until().0, SeqCst);
-        }
+        self.shelf(tree).settle(|spans| {
+            let read = spans.open.remove(&(id, tree)).unwrap_or_default().read;
+            bound.inspect(|&bound| read.into_iter().for_each(|span| spans.keep(tree, span, bound)));
+        });
+    }
+
+    /// Marks a whole tree for a reader that has committed.
+    pub fn cover(&self, tree: TreeId, bound: Lsn) {
+        self.shelf(tree).settle(|spans| spans.keep(tree, Span::ALL, bound));
     }
 }
