@@ -144,10 +144,11 @@ impl Session {
 
     /// Whether an entry was removed so lately that this snapshot may predate the removal.
     pub fn was_lately_removed(&self, id: TreeId, key: &[u8], snapshot: &Snapshot) -> Result<bool> {
-        let version = self.shared().versions.version_of(id, key)?;
-        Ok(version != Version::ABSENT
-            && version.is_deleted()
-            && version.position() >= snapshot.horizon)
+        let versions = &self.shared().versions;
+        match versions.version_of(id, key)? {
+            Version::ABSENT => versions.has_moved(id, key, snapshot.horizon),
+            version => Ok(version.is_deleted() && version.position() >= snapshot.horizon),
+        }
     }
 
     /// Reads an entry as it is in the tree, and finds out who wrote it.
@@ -260,9 +261,7 @@ impl Session {
                     }
                 }
             }
-            if self.serial.is_some() {
-                self.follow_moved_deletions(tree, prefix, snapshot, range)?;
-            }
+            self.follow_moved_deletions(tree, prefix, snapshot)?;
             Ok(Occupant::Nobody)
         })
     }

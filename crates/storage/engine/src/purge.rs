@@ -62,7 +62,9 @@ impl Shared {
         }
         let old = progress.horizons[0];
         if needed < old.number() {
-            let pages = needed.max(progress.next_page)..self.horizon.oldest_since(old).number();
+            // A snapshot may announce a horizon that purge has passed, and then uses a later one.
+            let first = needed.max(progress.next_page).max(self.versions.undo.numbers().start);
+            let pages = first..self.horizon.oldest_since(old).number();
             for page in pages.take(PAGES_PER_ROUND as usize) {
                 self.versions.move_aside(page)?;
                 progress.next_page = page + 1;

@@ -25,7 +25,6 @@ use crate::{Blocker, Cursor, Direction, Newest, Session, Snapshot, TreeId, TreeK
 use std::ops::RangeInclusive;
 use unlatch_base::{Error, Result};
 use unlatch_btree::{Key, Tree};
-use unlatch_pages::Purpose;
 
 /// From the weakest to the strongest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -229,7 +228,7 @@ impl Session {
     /// Flags the row, if this is still its version. The flag has neither undo nor redo.
     fn flag(&mut self, row: Row, version: Version) -> Result<()> {
         let (writing, shared) = (self.begin_writing()?, self.shared());
-        shared.in_lane(writing.lane, Purpose::NewWork, |lane| {
+        shared.in_lane(writing.lane, self.purpose, |lane| {
             let tree = shared.versions.tree(row.tree)?;
             let spot = tree.find(&Key::new(row.key))?;
             if spot.tag() != Some(version.0) {
@@ -249,7 +248,7 @@ impl Session {
         if versions.forest.is_full() {
             return Err(Error::DiskFull);
         }
-        shared.in_lane(writing.lane, Purpose::NewWork, |lane| {
+        shared.in_lane(writing.lane, self.purpose, |lane| {
             Ok(*shared.lock_tree.get_or_init(|| {
                 let root = Tree::create(&versions.pool, &mut lane.supplies).root;
                 versions.forest.add(root, TreeKind::Temporary)

@@ -27,6 +27,8 @@ pub struct Session {
     pub(crate) floor: Lsn,
     pub(crate) writing: Option<Writing>,
     pub(crate) redo: Redo,
+    /// Whether its writes may draw on the disk's reserve (trap 13).
+    pub(crate) purpose: Purpose,
     /// Its name in row locks. A transaction that is prepared takes it along.
     pub(crate) row_locker: u64,
     /// While it is serializable.
@@ -61,6 +63,7 @@ impl Engine {
             floor: Lsn(0),
             writing: None,
             redo: Redo::default(),
+            purpose: Purpose::NewWork,
             row_locker: self.0.row_lockers.fetch_add(1, SeqCst),
             serial: None,
             verdicts: Verdicts::default(),

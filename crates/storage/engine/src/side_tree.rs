@@ -95,6 +95,23 @@ impl Versions {
         }
     }
 
+    /// Whether a deletion at or above `horizon` has moved here, of a key that starts with `prefix`.
+    pub(crate) fn has_moved(&self, tree: TreeId, prefix: &[u8], horizon: Position) -> Result<bool> {
+        if !self.side.concerns(horizon) {
+            return Ok(false);
+        }
+        let (mut scan, mut batch) = (Scan::default(), Batch::default());
+        scan.seek_prefix(&side_key(tree, prefix), Direction::Forward);
+        while !scan.is_finished() {
+            batch.clear();
+            self.step_aside(&mut scan, usize::MAX, &mut batch)?;
+            if batch.items.iter().any(|item| Version(item.tag).position() >= horizon) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Adds entries of one leaf of the side tree to `batch`, under their own keys.
     fn step_aside(&self, scan: &mut Scan, limit: usize, batch: &mut Batch) -> Result<()> {
         let side = *self.side.tree.get().expect("it is made before anything moves");

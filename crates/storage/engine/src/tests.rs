@@ -370,6 +370,10 @@ fn deletions_leave_their_tree_while_old_snapshots_still_see_what_was_deleted() {
                     due.get(&key).map(|it| (&key[..], &it[..]))
                 );
             }
+            let (snapshot, first, due) = &readers[0];
+            if let Some(gone) = due.keys().find(|&key| !model.contains_key(key)) {
+                assert!(first.was_lately_removed(TREE, gone, snapshot).unwrap());
+            }
             if round == 1 && entries_in_tree() == model.len() || round != 1 && turn == 15 {
                 break;
             }

@@ -158,7 +158,7 @@ impl Session {
         check_size(key, value.unwrap_or_default())?;
         let (writing, shared) = (self.begin_writing()?, self.shared());
         let mut restarts = 0;
-        let written = shared.in_lane(writing.lane, Purpose::NewWork, |lane| {
+        let written = shared.in_lane(writing.lane, self.purpose, |lane| {
             if restarts == CONTENDED_RESTARTS {
                 shared.versions.tree(tree)?.spread(&mut lane.supplies, &Key::new(key))?;
                 restarts = 0;
@@ -261,7 +261,7 @@ impl Session {
         act: impl Fn(&Shared, &mut Lane) -> TreeId,
     ) -> Result<TreeId> {
         // Dropping is how a full disk is emptied.
-        let purpose = if kind == Kind::DropTree { Purpose::Finishing } else { Purpose::NewWork };
+        let purpose = if kind == Kind::DropTree { Purpose::Finishing } else { self.purpose };
         let (writing, shared) = (self.begin_writing()?, self.shared());
         let (pool, undo) = (&*shared.versions.pool, &shared.versions.undo);
         let (tree, position) = shared.in_lane(writing.lane, purpose, |lane| {

@@ -113,7 +113,11 @@ pub fn find(row: Row, index: &Index, own: &[u8], host: &mut dyn Host) -> Result<
         return Ok(Some(conflict));
     }
     cursor.seek(index.tree, &own[..shared.len()], Some(own), Direction::Backward);
-    search.along(&mut cursor, host)
+    let conflict = search.along(&mut cursor, host)?;
+    if conflict.is_none() {
+        host.storage().follow_moved_deletions(index.tree, &own[..shared.len()], row.snapshot)?;
+    }
+    Ok(conflict)
 }
 
 impl Search<'_> {

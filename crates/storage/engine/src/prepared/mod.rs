@@ -19,6 +19,7 @@ use image::{Head, Lock, Section, Stream, malformed};
 use std::sync::Arc;
 use unlatch_base::Result;
 use unlatch_locks::{Owner, Resource};
+use unlatch_pages::Purpose;
 
 /// Dropping it undoes it only until the next start.
 pub struct PreparedTransaction {
@@ -77,9 +78,12 @@ impl Session {
     }
 
     fn remove_image(&mut self, owner: Owner, unlogged: Option<TreeId>) -> Result<()> {
-        for section in Section::ALL {
-            Stream::new(TreeId::ROOT, section, owner).remove(self)?;
-        }
+        // Until it ends, nothing can be purged to empty a full disk.
+        let purpose = std::mem::replace(&mut self.purpose, Purpose::Finishing);
+        let mut streams = Section::ALL.into_iter().map(|it| Stream::new(TreeId::ROOT, it, owner));
+        let removed = streams.try_for_each(|stream| stream.remove(self));
+        self.purpose = purpose;
+        removed?;
         unlogged.map_or(Ok(()), |tree| self.change_forest(Kind::DropTree, |_, _| tree).map(drop))
     }
 }
@@ -149,6 +153,7 @@ impl PreparedTransaction {
     /// One that holds its locks again, but for those on rows.
     fn read_head(engine: &Engine, owner: Owner) -> Result<(Self, Head, Vec<u8>)> {
         let mut session = engine.session(owner, Arc::default());
+        session.purpose = Purpose::Finishing;
         let bytes = Stream::new(TreeId::ROOT, Section::Head, owner).read(&mut session)?;
         let (head, rest) = bytes.split_at_checked(size_of::<Head>()).ok_or_else(malformed)?;
         let head: Head = bytemuck::pod_read_unaligned(head);

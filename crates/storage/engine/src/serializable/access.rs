@@ -162,22 +162,17 @@ impl Session {
     }
 
     /// Likewise for those in the side tree, where a check of the newest versions does not look.
-    #[inline(never)]
-    pub(crate) fn follow_moved_deletions(
+    #[inline]
+    pub fn follow_moved_deletions(
         &mut self,
         tree: TreeId,
         prefix: &[u8],
         snapshot: &Snapshot,
-        cursor: &mut Cursor,
     ) -> Result<()> {
-        if self.shared().versions.side.concerns(snapshot.horizon) {
-            let snapshot = &self.renew(snapshot);
-            cursor.seek_prefix(tree, prefix, Direction::Forward);
-            while self.fetch(cursor, snapshot, usize::MAX)? {
-                if !cursor.is_empty() {
-                    self.follow_deletion(tree, self.shared().log.inserted());
-                }
-            }
+        if self.serial.is_some()
+            && self.shared().versions.has_moved(tree, prefix, snapshot.horizon)?
+        {
+            self.follow_deletion(tree, self.shared().log.inserted());
         }
         Ok(())
     }
