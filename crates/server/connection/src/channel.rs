@@ -6,7 +6,7 @@ use std::io::ErrorKind;
 use std::time::Instant;
 use unlatch_base::{Error, Interrupt, Reason, wait};
 use unlatch_runtime::Socket;
-use unlatch_types::{Result, Severity, SqlError, SqlState};
+use unlatch_types::{Encoding, Result, Severity, SqlError, SqlState};
 use unlatch_wire::{Frame, Phase};
 
 /// Once so much is buffered, it is sent before more is added.
@@ -107,9 +107,9 @@ impl<'a> Channel<'a> {
     }
 
     /// Sends what the socket takes at once: a client that does not read cannot delay its own end.
-    pub fn send_last(&mut self, error: SqlError) {
+    pub fn send_last(&mut self, error: SqlError, encoding: Encoding) {
         if error.state != SqlState::CONNECTION_FAILURE {
-            errors::report(self.output, &error.with_severity(Severity::Fatal));
+            errors::report(self.output, &error.with_severity(Severity::Fatal), encoding);
             let _ = self.socket.send(self.output);
         }
     }

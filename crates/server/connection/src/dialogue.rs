@@ -8,9 +8,9 @@ use std::ops::ControlFlow;
 use unlatch_base::wait;
 use unlatch_runtime::Next;
 use unlatch_session::{Format, Session, TransactionStatus};
-use unlatch_types::{Result, Severity, SqlError, SqlState};
+use unlatch_types::{Encoding, Result, Severity, SqlError, SqlState};
 use unlatch_wire::reply::{self, Signal, Status};
-use unlatch_wire::{Bind, Formats, Frame, Phase, Request, Target};
+use unlatch_wire::{self as wire, Bind, Formats, Frame, Phase, Request, Target};
 
 pub struct Dialogue {
     session: Session,
@@ -76,10 +76,11 @@ impl Dialogue {
         Ok(())
     }
 
-    /// Rolls back, and waits until the buffered replies may be sent.
-    pub fn abandon(&mut self) {
+    /// Rolls back, and waits until the buffered replies may be sent. Gives the encoding for the last one.
+    pub fn abandon(&mut self) -> Encoding {
         self.session.fail();
         self.session.await_floor();
+        self.session.client_encoding()
     }
 
     #[inline(always)]
@@ -122,9 +123,9 @@ impl Dialogue {
     /// Fails only with an error that ends the connection.
     #[inline(always)]
     fn answer(&mut self, frame: Frame<'_>, exchange: &mut Exchange<'_, '_>) -> Result<()> {
-        let outcome = match Request::decode(frame) {
+        let outcome = match Request::decode(frame, || !self.session.client_encoding().converts()) {
             Ok(request) => self.perform(request, exchange),
-            Err(error) => self.refuse(errors::from_wire(error)),
+            Err(error) => self.convert_or_refuse(error, frame, exchange),
         };
         if let Err(error) = outcome {
             self.report(error, exchange)?;
@@ -134,6 +135,28 @@ impl Dialogue {
             announce_ready(&mut self.session, exchange);
         }
         Ok(())
+    }
+
+    /// For a message that could not be decoded as it came.
+    #[cold]
+    fn convert_or_refuse(
+        &mut self,
+        error: wire::Error,
+        frame: Frame<'_>,
+        exchange: &mut Exchange<'_, '_>,
+    ) -> Result<()> {
+        if error != wire::Error::Unconverted {
+            return self.refuse(errors::from_wire(error));
+        }
+        let (encoding, mut body) = (self.session.client_encoding(), Vec::new());
+        let converted = Request::convert(frame, &mut body, |text, out| {
+            encoding.decode(text).map(|text| out.extend(text.as_bytes()))
+        });
+        let frame = Frame { body: &body, ..frame };
+        match converted.and_then(|()| Request::decode(frame, || true).map_err(errors::from_wire)) {
+            Ok(request) => self.perform(request, exchange),
+            Err(error) => self.refuse(error),
+        }
     }
 
     #[inline(always)]
@@ -198,7 +221,7 @@ impl Dialogue {
         {
             tracing::error!("process {}: {error}", self.session.process_id());
         }
-        errors::report(exchange.channel.output, &error);
+        errors::report(exchange.channel.output, &error, self.session.client_encoding());
         // Even a Flush will be skipped now, so the error itself is due.
         exchange.channel.has_due = true;
         self.skips_until_sync = true;

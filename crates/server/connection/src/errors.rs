@@ -2,7 +2,7 @@
 
 use std::io;
 use std::net::SocketAddr;
-use unlatch_types::{Severity, SqlError, SqlState};
+use unlatch_types::{Encoding, Severity, SqlError, SqlState};
 use unlatch_wire::reply::{self, Report};
 use unlatch_wire::{self as wire};
 
@@ -40,7 +40,7 @@ pub fn log_end(error: &SqlError, peer: SocketAddr) {
 
 /// Appends an ErrorResponse or a NoticeResponse, as the severity says.
 #[cold]
-pub fn report(output: &mut Vec<u8>, error: &SqlError) {
+pub fn report(output: &mut Vec<u8>, error: &SqlError, encoding: Encoding) {
     let kind = if error.severity < Severity::Error { Report::Notice } else { Report::Error };
     let position = error.position.map(|position| position.to_string());
     let (query, within) = error.internal.as_ref().map(|it| (&*it.0, it.1.to_string())).unzip();
@@ -62,5 +62,6 @@ pub fn report(output: &mut Vec<u8>, error: &SqlError) {
         (b'n', error.constraint.as_deref()),
         (b'R', error.routine),
     ];
-    reply::report(output, kind, fields.into_iter().filter_map(|(code, text)| Some((code, text?))));
+    let encode = |(code, text): (_, Option<_>)| Some((code, encoding.encode_loosely(text?)));
+    reply::report(output, kind, fields.into_iter().filter_map(encode));
 }

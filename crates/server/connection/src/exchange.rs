@@ -5,7 +5,7 @@ use crate::channel::Channel;
 use crate::errors;
 use std::sync::OnceLock;
 use unlatch_session::{Client, Fields, Format, WriteValues};
-use unlatch_types::{Result, SqlError, SqlState};
+use unlatch_types::{Encoding, Result, SqlError, SqlState};
 use unlatch_wire::reply::{self, Column, Flow, Signal};
 use unlatch_wire::{Phase, Request};
 
@@ -66,15 +66,15 @@ impl Client for Exchange<'_, '_> {
         self.signal(Signal::PortalSuspended);
     }
 
-    fn notice(&mut self, notice: &SqlError) {
-        errors::report(self.channel.output, notice);
+    fn notice(&mut self, notice: &SqlError, encoding: Encoding) {
+        errors::report(self.channel.output, notice, encoding);
     }
 
-    fn parameter_status(&mut self, name: &str, value: &str) {
+    fn parameter_status(&mut self, name: &str, value: &[u8]) {
         reply::parameter_status(self.channel.output, name, value);
     }
 
-    fn notification(&mut self, sender: u32, channel: &str, payload: &str) {
+    fn notification(&mut self, sender: u32, channel: &[u8], payload: &[u8]) {
         reply::notification(self.channel.output, sender, channel, payload);
     }
 
@@ -102,7 +102,7 @@ impl Client for Exchange<'_, '_> {
             self.channel.next_message(input, Phase::Session)?;
         }
         let frame = self.channel.next_message(input, Phase::Session)?;
-        match Request::decode(frame).map_err(errors::from_wire)? {
+        match Request::decode(frame, || true).map_err(errors::from_wire)? {
             Request::CopyData(data) => Ok(Some(data)),
             Request::CopyDone => Ok(None),
             Request::CopyFail(reason) => {

@@ -23,7 +23,7 @@ use std::sync::Arc;
 use unlatch_base::Interrupt;
 use unlatch_runtime::{Next, Socket};
 use unlatch_session::Database;
-use unlatch_types::{Result, SqlError};
+use unlatch_types::{Encoding, Result, SqlError};
 
 /// What the runtime asks for a [`Connection`] when a client comes.
 pub struct Server {
@@ -90,9 +90,10 @@ impl Stage {
     #[cold]
     fn end_with(&mut self, error: SqlError, channel: &mut Channel<'_>, peer: SocketAddr) {
         errors::log_end(&error, peer);
-        if let Self::Dialogue(dialogue) = self {
-            dialogue.abandon();
-        }
-        channel.send_last(error);
+        let encoding = match self {
+            Self::Dialogue(dialogue) => dialogue.abandon(),
+            Self::Login(_) => Encoding::Utf8,
+        };
+        channel.send_last(error, encoding);
     }
 }

@@ -37,6 +37,8 @@ pub struct Client {
     stream: BufReader<TcpStream>,
     pub pid: i32,
     pub secret: Vec<u8>,
+    /// What the server said at login, other than to authenticate.
+    pub greeting: Vec<Message>,
 }
 
 impl Client {
@@ -45,7 +47,12 @@ impl Client {
         let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
         stream.set_nodelay(true)?;
         stream.set_read_timeout(Some(PATIENCE))?;
-        Ok(Self { stream: BufReader::new(stream), pid: 0, secret: Vec::new() })
+        Ok(Self {
+            stream: BufReader::new(stream),
+            pid: 0,
+            secret: Vec::new(),
+            greeting: Vec::new(),
+        })
     }
 
     #[track_caller]
@@ -68,6 +75,7 @@ impl Client {
         let mut scram = ScramSha256::new(password.as_bytes(), ChannelBinding::unsupported());
         loop {
             let reply = self.try_receive()?;
+            self.greeting.extend((reply.tag != b'R').then(|| reply.clone()));
             let mut fields = Fields(&reply.body);
             match reply.tag {
                 b'R' => match fields.int32() {

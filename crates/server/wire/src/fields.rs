@@ -31,19 +31,31 @@ impl<'a> Fields<'a> {
 
     /// A statement's or portal's name: short, and often empty.
     #[inline(always)]
-    pub fn name(&mut self) -> Result<&'a str> {
+    pub fn name(&mut self, is_utf8: impl Fn() -> bool) -> Result<&'a str> {
         let plain = self.0.iter().take_while(|&&byte| byte.cast_signed() > 0).count();
-        let (name, [0, rest @ ..]) = self.0.split_at(plain) else { return self.text() };
+        let (name, [0, rest @ ..]) = self.0.split_at(plain) else {
+            return self.client_text(is_utf8);
+        };
         self.0 = rest;
         #[allow(unsafe_code)]
         // SAFETY: every byte is ASCII.
         Ok(unsafe { str::from_utf8_unchecked(name) })
     }
 
-    pub fn text(&mut self) -> Result<&'a str> {
+    #[inline(always)]
+    pub fn client_text(&mut self, is_utf8: impl Fn() -> bool) -> Result<&'a str> {
+        if is_utf8() { self.text() } else { Err(Error::Unconverted) }
+    }
+
+    #[inline]
+    pub fn terminated(&mut self) -> Result<&'a [u8]> {
         let text = std::ffi::CStr::from_bytes_until_nul(self.0).map_err(|_| Error::Unterminated)?;
-        let text = text.to_bytes();
-        self.0 = &self.0[text.len() + 1..];
+        self.0 = &self.0[text.count_bytes() + 1..];
+        Ok(text.to_bytes())
+    }
+
+    pub fn text(&mut self) -> Result<&'a str> {
+        let text = self.terminated()?;
         str::from_utf8(text).map_err(|error| BadSequence::starting(&text[error.valid_up_to()..]))
     }
 

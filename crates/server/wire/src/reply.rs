@@ -36,7 +36,7 @@ pub enum Report {
 
 /// One column of a RowDescription.
 pub struct Column<'a> {
-    pub name: &'a str,
+    pub name: &'a [u8],
     pub table_oid: u32,
     pub column_number: i16,
     pub type_oid: u32,
@@ -57,8 +57,8 @@ fn message<T>(out: &mut Vec<u8>, tag: u8, body: impl FnOnce(&mut Vec<u8>) -> T) 
 }
 
 #[inline]
-fn put_text(out: &mut Vec<u8>, text: &str) {
-    out.extend_from_slice(text.as_bytes());
+fn put_text(out: &mut Vec<u8>, text: impl AsRef<[u8]>) {
+    out.extend_from_slice(text.as_ref());
     out.push(0);
 }
 
@@ -110,7 +110,7 @@ pub fn backend_key(out: &mut Vec<u8>, process_id: u32, secret: &[u8]) {
     });
 }
 
-pub fn parameter_status(out: &mut Vec<u8>, name: &str, value: &str) {
+pub fn parameter_status(out: &mut Vec<u8>, name: &str, value: &[u8]) {
     message(out, b'S', |out| {
         put_text(out, name);
         put_text(out, value);
@@ -134,7 +134,7 @@ pub fn row_description<'a>(out: &mut Vec<u8>, columns: impl ExactSizeIterator<It
     message(out, b'T', |out| {
         put_count(out, columns.len());
         for column in columns {
-            out.extend_from_slice(column.name.as_bytes());
+            out.extend_from_slice(column.name);
             // The name's terminator, then the fields of fixed size.
             let mut rest = [0; 19];
             rest[1..5].copy_from_slice(&column.table_oid.to_be_bytes());
@@ -205,7 +205,7 @@ pub fn copy_data(out: &mut Vec<u8>, data: &[u8]) {
     message(out, b'd', |out| out.extend_from_slice(data));
 }
 
-pub fn notification(out: &mut Vec<u8>, sender: u32, channel: &str, payload: &str) {
+pub fn notification(out: &mut Vec<u8>, sender: u32, channel: &[u8], payload: &[u8]) {
     message(out, b'A', |out| {
         out.extend(sender.to_be_bytes());
         put_text(out, channel);
@@ -214,12 +214,16 @@ pub fn notification(out: &mut Vec<u8>, sender: u32, channel: &str, payload: &str
 }
 
 /// An ErrorResponse or a NoticeResponse, from the fields' codes and texts.
-pub fn report<'a>(out: &mut Vec<u8>, kind: Report, fields: impl Iterator<Item = (u8, &'a str)>) {
+pub fn report(
+    out: &mut Vec<u8>,
+    kind: Report,
+    fields: impl Iterator<Item = (u8, impl AsRef<[u8]>)>,
+) {
     message(out, kind as u8, |out| {
         for (code, text) in fields {
             out.push(code);
             // A message may quote a client's bytes, and a zero among them would end the field.
-            out.extend(text.bytes().filter(|&byte| byte != 0));
+            out.extend(text.as_ref().iter().filter(|&&byte| byte != 0));
             out.push(0);
         }
         out.push(0);

@@ -45,45 +45,71 @@ pub enum Target<'a> {
 
 impl<'a> Request<'a> {
     /// An error concerns this message only: the next one can still be read.
+    ///
+    /// `is_utf8` is asked only for SQL and for names beyond ASCII. If it says no, the message must
+    /// first go through [`Self::convert`].
     #[inline(always)]
-    pub fn decode(frame: Frame<'a>) -> Result<Self> {
+    pub fn decode(frame: Frame<'a>, is_utf8: impl Fn() -> bool) -> Result<Self> {
         let mut fields = Fields(frame.body);
         let request = match frame.tag {
-            b'Q' => Self::Query(fields.text()?),
+            b'Q' => Self::Query(fields.client_text(&is_utf8)?),
             b'P' => Self::Parse {
-                statement: fields.name()?,
-                text: fields.text()?,
+                statement: fields.name(&is_utf8)?,
+                text: fields.client_text(&is_utf8)?,
                 types: fields.oids()?,
             },
             b'B' => Self::Bind(Bind {
-                portal: fields.name()?,
-                statement: fields.name()?,
+                portal: fields.name(&is_utf8)?,
+                statement: fields.name(&is_utf8)?,
                 formats: fields.formats()?,
                 values: fields.values()?,
                 result_formats: fields.formats()?,
             }),
-            b'D' => Self::Describe(Target::decode(&mut fields)?),
-            b'E' => Self::Execute { portal: fields.name()?, max_rows: fields.i32()?.max(0) as u32 },
-            b'C' => Self::Close(Target::decode(&mut fields)?),
+            b'D' => Self::Describe(Target::decode(&mut fields, &is_utf8)?),
+            b'E' => Self::Execute {
+                portal: fields.name(&is_utf8)?,
+                max_rows: fields.i32()?.max(0) as u32,
+            },
+            b'C' => Self::Close(Target::decode(&mut fields, &is_utf8)?),
             b'H' => Self::Flush,
             b'S' => Self::Sync,
             b'F' => return Ok(Self::FunctionCall),
             b'd' => return Ok(Self::CopyData(frame.body)),
             b'c' => Self::CopyDone,
-            b'f' => Self::CopyFail(fields.text()?),
+            b'f' => Self::CopyFail(fields.client_text(&is_utf8)?),
             b'X' => return Ok(Self::Terminate),
             tag => return Err(Error::UnknownType(tag)),
         };
         fields.finish(request)
     }
+
+    /// Appends a message's body, with what `convert` appends in place of its names and its SQL.
+    /// What is malformed stays so.
+    pub fn convert<E>(
+        frame: Frame<'_>,
+        out: &mut Vec<u8>,
+        convert: impl Fn(&[u8], &mut Vec<u8>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut fields = Fields(frame.body);
+        if let b'D' | b'C' = frame.tag {
+            out.extend(fields.bytes(1).unwrap_or_default());
+        }
+        for _ in 0..if matches!(frame.tag, b'P' | b'B') { 2 } else { 1 } {
+            let Ok(text) = fields.terminated() else { break };
+            convert(text, out)?;
+            out.push(0);
+        }
+        out.extend(fields.0);
+        Ok(())
+    }
 }
 
 impl<'a> Target<'a> {
     #[inline(always)]
-    fn decode(fields: &mut Fields<'a>) -> Result<Self> {
+    fn decode(fields: &mut Fields<'a>, is_utf8: impl Fn() -> bool) -> Result<Self> {
         match fields.array()? {
-            [b'S'] => fields.name().map(Self::Statement),
-            [b'P'] => fields.name().map(Self::Portal),
+            [b'S'] => fields.name(&is_utf8).map(Self::Statement),
+            [b'P'] => fields.name(&is_utf8).map(Self::Portal),
             [other] => Err(Error::UnknownTarget(other)),
         }
     }
@@ -96,7 +122,7 @@ mod tests {
     const BIND: &[u8] = b"\0s1\0\0\x01\0\x01\0\x02\0\0\0\x02hi\xff\xff\xff\xff\0\0";
 
     fn decode(tag: u8, body: &[u8]) -> Result<Request<'_>> {
-        Request::decode(Frame { tag, body })
+        Request::decode(Frame { tag, body }, || true)
     }
 
     #[test]

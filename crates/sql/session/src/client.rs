@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 use std::sync::OnceLock;
-use unlatch_types::SqlError;
+use unlatch_types::{Encoding, SqlError};
 
 /// How a value travels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -15,7 +15,7 @@ pub enum Format {
 /// One column of a RowDescription.
 #[derive(Clone, Copy, Debug)]
 pub struct Field<'a> {
-    pub name: &'a str,
+    pub name: &'a [u8],
     pub table_oid: u32,
     pub column_number: i16,
     pub type_oid: u32,
@@ -38,6 +38,8 @@ pub enum TransactionStatus {
 /// and then its bytes.
 pub type WriteValues<'a> = &'a mut dyn FnMut(&mut Vec<u8>) -> Result<(), SqlError>;
 
+/// Text that it gets as bytes is in the client's encoding.
+///
 /// Replies are only buffered. Nothing may reach the socket except in [`flush`](Self::flush) and
 /// [`flush_due`](Self::flush_due), or after [`Session::await_floor`](crate::Session::await_floor),
 /// because a reply may depend on a commit that is not durable yet (R3).
@@ -52,9 +54,9 @@ pub trait Client {
     fn command_complete(&mut self, command: &str, rows: Option<u64>);
     fn empty_query(&mut self);
     fn portal_suspended(&mut self);
-    fn notice(&mut self, notice: &SqlError);
-    fn parameter_status(&mut self, name: &str, value: &str);
-    fn notification(&mut self, sender: u32, channel: &str, payload: &str);
+    fn notice(&mut self, notice: &SqlError, encoding: Encoding);
+    fn parameter_status(&mut self, name: &str, value: &[u8]);
+    fn notification(&mut self, sender: u32, channel: &[u8], payload: &[u8]);
 
     /// Buffers a CopyOutResponse.
     fn copy_out(&mut self, columns: u16, is_binary: bool);
@@ -91,9 +93,9 @@ impl Client for Absent {
     fn command_complete(&mut self, _: &str, _: Option<u64>) {}
     fn empty_query(&mut self) {}
     fn portal_suspended(&mut self) {}
-    fn notice(&mut self, _: &SqlError) {}
-    fn parameter_status(&mut self, _: &str, _: &str) {}
-    fn notification(&mut self, _: u32, _: &str, _: &str) {}
+    fn notice(&mut self, _: &SqlError, _: Encoding) {}
+    fn parameter_status(&mut self, _: &str, _: &[u8]) {}
+    fn notification(&mut self, _: u32, _: &[u8], _: &[u8]) {}
     fn copy_out(&mut self, _: u16, _: bool) {}
     fn copy_in(&mut self, _: u16, _: bool) {}
 

@@ -8,7 +8,7 @@ use crate::transaction::Block;
 use crate::{Client, Format, Session};
 use smallvec::SmallVec;
 use unlatch_executor::{Execution, Pooled};
-use unlatch_types::{Datum, Oid, Result, SqlError, SqlState, Type};
+use unlatch_types::{Bump, Conversion, Datum, Encoding, Oid, Result, SqlError, SqlState, Type};
 
 impl Session {
     /// A type OID of zero asks for inference.
@@ -65,6 +65,9 @@ impl Session {
                 format = formats.next().unwrap_or(format);
                 let read = execution.read_parameter(|arena| match (value, format) {
                     (None, _) => Ok(Datum::Null),
+                    (Some(bytes), _) if backend.core.settings.client_encoding != Encoding::Utf8 => {
+                        read_converted(ty, bytes, format, backend.core, arena)
+                    }
                     (Some(bytes), Format::Text) => ty.parse_bytes(bytes, backend.core, arena),
                     (Some(bytes), Format::Binary) => ty.parse_binary(bytes, arena),
                 });
@@ -106,8 +109,7 @@ impl Session {
             }
             let prepared = session.handles.statement(slot);
             client.parameter_description(&mut prepared.parameters.iter().map(|ty| ty.oid().0));
-            results::describe(prepared, &[], client);
-            Ok(())
+            results::describe(prepared, &[], session.client_encoding(), client)
         })
     }
 
@@ -124,8 +126,7 @@ impl Session {
                     }
                 };
             session.core.transaction.admit(prepared.columns.is_none())?;
-            results::describe(prepared, formats, client);
-            Ok(())
+            results::describe(prepared, formats, session.client_encoding(), client)
         })
     }
 
@@ -233,6 +234,22 @@ fn check_counts(
         return Ok(());
     };
     Err(SqlError::new(SqlState::PROTOCOL_VIOLATION, format!("bind message {problem}")))
+}
+
+#[cold]
+fn read_converted<'a>(
+    ty: Type,
+    bytes: &[u8],
+    format: Format,
+    core: &Core,
+    arena: &'a Bump,
+) -> Result<Datum<'a>> {
+    let conversion = Conversion::FromClient(core.settings.client_encoding);
+    let bytes = conversion.value(ty, format == Format::Binary, bytes, arena)?;
+    match format {
+        Format::Text => ty.parse_bytes(bytes, core, arena),
+        Format::Binary => ty.parse_binary(bytes, arena),
+    }
 }
 
 #[cold]

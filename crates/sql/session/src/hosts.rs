@@ -11,7 +11,7 @@ use unlatch_functions::{AdvisoryAction, AdvisoryLock, Context, LogPosition, Sign
 use unlatch_functions::{Definition, Style};
 use unlatch_planner::{Statistics, StoredTable};
 use unlatch_types::{
-    ByteaOutput, Environment, Oid, OwnedDatum, Privileges, Result, SqlError, SqlState,
+    ByteaOutput, Encoding, Environment, Oid, OwnedDatum, Privileges, Result, SqlError, SqlState,
 };
 use unlatch_types::{DateStyle, Datum, IntervalStyle, Names, TimeZone, Timestamp, Type};
 
@@ -87,6 +87,10 @@ impl Environment for Core {
 }
 
 impl Environment for Backend<'_> {
+    fn client_encoding(&self) -> Encoding {
+        self.core.settings.client_encoding
+    }
+
     fn time_zone(&self) -> &TimeZone {
         self.core.time_zone()
     }
@@ -196,7 +200,7 @@ impl Context for Backend<'_> {
 
     fn notice(&mut self, notice: SqlError) {
         if self.core.settings.admits(notice.severity) {
-            self.client.notice(&notice);
+            self.client.notice(&notice, self.core.settings.client_encoding);
         }
     }
 

@@ -199,7 +199,7 @@ pub fn start_as(
         for (name, text) in catalog.setting_defaults(database, owner) {
             // Whoever stored it was allowed to. A role is checked against the session's.
             if let Err(error) = values.set_as(name, text, Oid::SUPERUSER, catalog) {
-                client.notice(&error.with_severity(Severity::Warning));
+                client.notice(&error.with_severity(Severity::Warning), values.client_encoding);
             }
         }
     }

@@ -14,7 +14,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
 use unlatch_base::sync::SpinLock;
 use unlatch_base::wait::{self, Waker};
-use unlatch_types::{Oid, Result, SqlError, SqlState};
+use unlatch_types::{Encoding, Oid, Result, SqlError, SqlState};
 
 const MAX_CHANNEL_BYTES: usize = 63;
 const MAX_PAYLOAD_BYTES: usize = 7999;
@@ -220,7 +220,7 @@ impl Notifications {
     }
 
     /// Buffers what has come. With `wakes`, whatever comes next ends the task's park.
-    pub fn deliver(&mut self, wakes: bool, client: &mut dyn Client) {
+    pub fn deliver(&mut self, wakes: bool, encoding: Encoding, client: &mut dyn Client) {
         let reader = wakes.then(wait::waker);
         let mut unread = self.inbox.0.lock();
         unread.reader = reader;
@@ -232,7 +232,9 @@ impl Notifications {
         for parcel in parcels.iter().filter(|parcel| parcel.is_committed.get() == Some(&true)) {
             for Notification { channel, payload } in &parcel.notifications {
                 if self.channels.contains(channel) {
-                    client.notification(parcel.sender, channel, payload);
+                    let [channel, payload] =
+                        [channel, payload].map(|it| encoding.encode_loosely(it));
+                    client.notification(parcel.sender, &channel, &payload);
                 }
             }
         }

@@ -1,12 +1,13 @@
 //! Describes and sends a statement's rows.
 
-use crate::backend::Backend;
+use crate::backend::{Backend, Core};
 use crate::prepared::{Prepared, result_changed};
 use crate::{Client, Field, Format};
+use smallvec::SmallVec;
 use std::borrow::Cow;
 use std::sync::OnceLock;
 use unlatch_binder::OutputColumn;
-use unlatch_types::{Datum, Oid, Result};
+use unlatch_types::{Conversion, Datum, Encoding, Oid, Result, Type};
 
 /// The format at a position, of a list as Bind has it: none, one for all, or one for each.
 #[inline]
@@ -60,19 +61,49 @@ impl<'a> Shape<'a> {
 }
 
 #[inline]
-pub fn describe(prepared: &Prepared, formats: &[Format], client: &mut dyn Client) {
-    let Some(columns) = &prepared.columns else { return client.no_data() };
-    let for_mixed_formats = OnceLock::new();
-    let memo = match formats {
-        [] => &prepared.descriptions[Format::Text as usize],
-        [format] => &prepared.descriptions[*format as usize],
-        _ => &for_mixed_formats,
+pub fn describe(
+    prepared: &Prepared,
+    formats: &[Format],
+    encoding: Encoding,
+    client: &mut dyn Client,
+) -> Result<()> {
+    let Some(columns) = &prepared.columns else {
+        client.no_data();
+        return Ok(());
     };
-    let mut fields = columns.iter().enumerate().map(|(position, column)| {
+    let memo = match formats {
+        [] if encoding == Encoding::Utf8 => &prepared.descriptions[Format::Text as usize],
+        [format] if encoding == Encoding::Utf8 => &prepared.descriptions[*format as usize],
+        _ => return describe_afresh(columns, formats, encoding, client),
+    };
+    client.row_description(&mut fields(columns, formats), memo);
+    Ok(())
+}
+
+#[inline(never)]
+fn describe_afresh(
+    columns: &[OutputColumn],
+    formats: &[Format],
+    encoding: Encoding,
+    client: &mut dyn Client,
+) -> Result<()> {
+    let names = columns.iter().map(|column| encoding.encode(column.name.as_bytes()));
+    let names = names.collect::<Result<SmallVec<[_; 16]>>>()?;
+    let mut fields = fields(columns, formats).zip(&names).map(|(it, name)| Field { name, ..it });
+    client.row_description(&mut fields, &OnceLock::new());
+    Ok(())
+}
+
+#[inline]
+fn fields<'a>(
+    columns: &'a [OutputColumn],
+    formats: &'a [Format],
+) -> impl ExactSizeIterator<Item = Field<'a>> {
+    columns.iter().enumerate().map(|(position, column)| {
         let (table, column_number) = column.origin.unwrap_or((Oid::INVALID, 0));
         let (ty, typmod) = column.ty.described(column.typmod);
         Field {
-            name: &column.name,
+            name: column.name.as_bytes(),
             table_oid: table.0,
             column_number,
             type_oid: ty.oid().0,
@@ -80,8 +111,16 @@ pub fn describe(prepared: &Prepared, formats: &[Format], client: &mut dyn Client
             type_modifier: typmod.0,
             format: format_at(formats, position),
         }
+    })
+}
+
+/// Puts the values from `start` on into the client's encoding.
+#[cold]
+fn convert_row(shape: &Shape<'_>, core: &Core, out: &mut Vec<u8>, start: usize) -> Result<()> {
+    let types = shape.columns.iter().enumerate().map(|(position, column)| {
+        if format_at(shape.formats, position) == Format::Binary { column.ty } else { Type::Text }
     });
-    client.row_description(&mut fields, memo);
+    Conversion::ToClient(core.settings.client_encoding, core).row(types, out, start)
 }
 
 impl Backend<'_> {
@@ -91,8 +130,9 @@ impl Backend<'_> {
         if self.core.nesting.captured.is_some() {
             return self.capture_row(value);
         }
-        let (Shape { columns, formats, .. }, core) = (self.shape, &*self.core);
+        let (shape @ &Shape { columns, formats, .. }, core) = (&self.shape, &*self.core);
         self.client.data_row(columns.len() as u16, &mut |out| {
+            let row = out.len();
             for (position, column) in columns.iter().enumerate() {
                 out.extend_from_slice(&(-1i32).to_be_bytes());
                 let start = out.len();
@@ -104,7 +144,10 @@ impl Backend<'_> {
                 let length = (out.len() - start) as u32;
                 out[start - 4..start].copy_from_slice(&length.to_be_bytes());
             }
-            Ok(())
+            match core.settings.client_encoding {
+                Encoding::Utf8 => Ok(()),
+                _ => convert_row(shape, core, out, row),
+            }
         })?;
         if self.client.is_full() { self.flush() } else { Ok(()) }
     }

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use unlatch_base::Interrupt;
 use unlatch_catalog::CatalogView;
-use unlatch_types::{Result, Severity, SqlError, SqlState, Timestamp, parse_bool};
+use unlatch_types::{Encoding, Result, Severity, SqlError, SqlState, Timestamp, parse_bool};
 
 /// One connection. Dropping it rolls back.
 ///
@@ -107,6 +107,11 @@ impl Session {
         self.core.process_id
     }
 
+    #[inline]
+    pub fn client_encoding(&self) -> Encoding {
+        self.core.settings.client_encoding
+    }
+
     /// Buffers ParameterStatus for the settings that changed, and gives ReadyForQuery's status.
     #[inline(always)]
     pub fn ready(&mut self, client: &mut dyn Client) -> TransactionStatus {
@@ -116,7 +121,7 @@ impl Session {
         }
         self.core.board.rest(self.core.statement_started, self.core.transaction.block);
         if self.core.notifications.is_listening() && !self.in_transaction() {
-            self.core.notifications.deliver(false, client);
+            self.core.notifications.deliver(false, self.client_encoding(), client);
         }
         match self.core.transaction.block {
             Block::Explicit => TransactionStatus::InBlock,
@@ -167,7 +172,7 @@ impl Session {
     /// the task's park.
     pub fn await_notifications(&mut self, client: &mut dyn Client) {
         if !self.in_transaction() {
-            self.core.notifications.deliver(true, client);
+            self.core.notifications.deliver(true, self.client_encoding(), client);
         }
     }
 

@@ -48,7 +48,8 @@ impl Session {
         let mut backend = self.backend(client);
         backend.open(&prepared, &mut execution)?;
         if prepared.columns.is_some() {
-            results::describe(&prepared, prepared.formats, backend.client);
+            let encoding = backend.core.settings.client_encoding;
+            results::describe(&prepared, prepared.formats, encoding, backend.client)?;
         }
         let outcome = backend.run(&prepared, &mut execution, prepared.formats, u64::MAX)?;
         if is_last {

@@ -1,6 +1,8 @@
 //! What the text forms of values need to know of a session.
 
-use crate::{DateStyle, IntervalStyle, Oid, Result, SqlError, TimeZone, Timestamp, Type, Typmod};
+use crate::{
+    DateStyle, Encoding, IntervalStyle, Oid, Result, SqlError, TimeZone, Timestamp, Type, Typmod,
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum ByteaOutput {
@@ -42,6 +44,10 @@ pub trait Environment {
 
     fn extra_float_digits(&self) -> i32 {
         1
+    }
+
+    fn client_encoding(&self) -> Encoding {
+        Encoding::Utf8
     }
 }
 

@@ -46,6 +46,7 @@ pub use array::{
 };
 pub use bumpalo::Bump;
 pub use casing::{Casing, general_category};
+pub use codec::Conversion;
 pub use codec::{
     MAX_NAME_BYTES, character_count, character_offset, pack_bits, parse_bool, parse_escaped,
     parse_hex, split_identifier, truncate_name, unpack_bits, unpadded, validate_text,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use unlatch_base::fs::MemoryFileSystem;
 use unlatch_base::wait;
 use unlatch_session::{Client, Config, Database, Fields, Format, Session, WriteValues};
-use unlatch_types::SqlError;
+use unlatch_types::{Encoding, SqlError};
 
 /// The computing and system calls of one statement. Seven make a core's worth of TPC-B 20,000
 /// transactions a second.
@@ -178,9 +178,9 @@ impl Client for Replies {
     fn no_data(&mut self) {}
     fn empty_query(&mut self) {}
     fn portal_suspended(&mut self) {}
-    fn notice(&mut self, _: &SqlError) {}
-    fn parameter_status(&mut self, _: &str, _: &str) {}
-    fn notification(&mut self, _: u32, _: &str, _: &str) {}
+    fn notice(&mut self, _: &SqlError, _: Encoding) {}
+    fn parameter_status(&mut self, _: &str, _: &[u8]) {}
+    fn notification(&mut self, _: u32, _: &[u8], _: &[u8]) {}
     fn copy_in(&mut self, _: u16, _: bool) {}
     fn copy_out(&mut self, _: u16, _: bool) {}
 

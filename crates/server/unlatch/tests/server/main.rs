@@ -7,6 +7,7 @@ mod check;
 mod clients;
 mod command_line;
 mod concurrency;
+mod dialogues;
 mod differential;
 mod dump;
 mod full_disk;

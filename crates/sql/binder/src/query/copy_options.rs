@@ -27,7 +27,7 @@ impl<'a> StatedOptions<'a> {
         stated.check_places(copy.is_from)?;
         stated.read_marks()?;
         if stated.options.format == CopyFormat::Binary {
-            stated.options.encoding = Encoding::Utf8;
+            stated.options.encoding = None;
         }
         check_marks(&stated.options)?;
         Ok(stated)
@@ -68,7 +68,7 @@ impl<'a> StatedOptions<'a> {
                 options.verbosity = [Verbosity::Silent, Verbosity::Default, Verbosity::Verbose]
                     [choose(&["silent", "default", "verbose"])?];
             }
-            "encoding" => options.encoding = Encoding::named(&text_option(option)?)?,
+            "encoding" => options.encoding = Some(Encoding::named(&text_option(option)?)?),
             "delimiter" | "null" | "quote" | "escape" | "reject_limit" => {}
             _ if FORCING.contains(&name) => {}
             _ => return Err(syntax_error(format!("option \"{name}\" not recognized"))),

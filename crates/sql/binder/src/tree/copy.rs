@@ -5,7 +5,8 @@ pub struct CopyOptions {
     /// On the server. Without one, the data travels over the connection.
     pub file: Option<String>,
     pub format: CopyFormat,
-    pub encoding: unlatch_types::Encoding,
+    /// The client's, unless one is named.
+    pub encoding: Option<unlatch_types::Encoding>,
     pub delimiter: u8,
     /// The unquoted text that stands for null.
     pub null: String,

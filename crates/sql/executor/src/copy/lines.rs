@@ -1,7 +1,7 @@
 //! Finds the lines in COPY's stream, which arrives in arbitrary pieces.
 
 use unlatch_binder::CopyFormat;
-use unlatch_types::{Result, SqlError, SqlState};
+use unlatch_types::{Encoding, Result, SqlError, SqlState};
 
 const MAX_LINE_BYTES: usize = 1 << 30;
 
@@ -10,6 +10,38 @@ enum Ending {
     Newline,
     Return,
     ReturnNewline,
+}
+
+/// Converts pieces that may end within a character.
+pub struct Decoder {
+    encoding: Encoding,
+    held: Vec<u8>,
+}
+
+impl Decoder {
+    pub fn new(encoding: Encoding) -> Self {
+        Self { encoding, held: Vec::new() }
+    }
+
+    /// Takes `None` at the end of the stream.
+    pub fn decode(&mut self, piece: Option<&[u8]>) -> Result<String> {
+        check_length(&self.held)?;
+        let (is_last, piece) = (piece.is_none(), piece.unwrap_or_default());
+        self.held.extend_from_slice(piece);
+        let end = match piece.iter().rev().position(|&byte| byte < b'0') {
+            Some(after) => self.held.len() - after,
+            None if is_last => self.held.len(),
+            None => 0,
+        };
+        Ok(self.encoding.decode(self.held.drain(..end).as_slice())?.into_owned())
+    }
+}
+
+fn check_length(line: &[u8]) -> Result<()> {
+    if line.len() > MAX_LINE_BYTES {
+        return Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "COPY line is too long"));
+    }
+    Ok(())
 }
 
 pub struct Lines {
@@ -41,9 +73,7 @@ impl Lines {
     pub fn push(&mut self, piece: &[u8]) -> Result<()> {
         self.buffer.drain(..self.start);
         self.scanned -= std::mem::take(&mut self.start);
-        if self.buffer.len() > MAX_LINE_BYTES {
-            return Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "COPY line is too long"));
-        }
+        check_length(&self.buffer)?;
         self.buffer.extend_from_slice(piece);
         Ok(())
     }

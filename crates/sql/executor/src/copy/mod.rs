@@ -14,16 +14,18 @@ use crate::{Batch, Host, Pooled};
 use binary::Tuples;
 use bumpalo::collections::Vec as ArenaVec;
 use fields::{Field, bad};
-use lines::Lines;
+use lines::{Decoder, Lines};
 use stream::Stream;
-use unlatch_binder::{CopyFormat, Header, Verbosity};
+use unlatch_binder::{CopyFormat, CopyOptions, Header, Verbosity};
 use unlatch_catalog::Column;
 use unlatch_planner::{Change, CopyIn, StoredTable};
-use unlatch_types::{Bump, Datum, Result, SqlError, SqlState};
+use unlatch_types::{Bump, Conversion, Datum, Encoding, Result, SqlError, SqlState};
 
 /// A line or a field in an error's context is cut to this.
 const SHOWN_BYTES: usize = 100;
 const LINES_PER_INTERRUPT_CHECK: u64 = 64;
+const ENCODING_HINT: &str =
+    "If the data is not in this encoding, name the right one, as in ENCODING 'WIN1252'.";
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// Loads the data, and counts the rows.
@@ -88,11 +90,20 @@ impl<'p> Loader<'p> {
     ) -> Result<()> {
         let options = &self.plan.options;
         let (mut arena, mut lines) = (Pooled::<Bump>::default(), Lines::new(options.format));
-        let mut count = 0u64;
+        let (mut count, mut encoding) = (0u64, encoding_of(options, host));
+        // Such text is converted before its lines are sought, or a part of a character could pass
+        // for a backslash.
+        let mut early = encoding.embeds_ascii().then(|| Decoder::new(encoding));
+        if early.is_some() {
+            encoding = Encoding::Utf8;
+        }
         loop {
             let piece = stream.read(host)?;
             let is_last = piece.is_none();
-            lines.push(piece.unwrap_or_default())?;
+            match &mut early {
+                Some(decoder) => lines.push(decoder.decode(piece)?.as_bytes())?,
+                None => lines.push(piece.unwrap_or_default())?,
+            }
             while let Some(mut line) = lines.next_line(is_last, &mut self.line)? {
                 if line == b"\\." && options.format == CopyFormat::Text {
                     while !is_last && stream.read(host)?.is_some() {}
@@ -102,9 +113,7 @@ impl<'p> Loader<'p> {
                 if count == 1 {
                     line = self.without_byte_order_mark(line, host);
                 }
-                let line = &*options.encoding.decode(line).map_err(|error| {
-    error.with_hint("If the data is not in this encoding, name the right one, as in ENCODING 'WIN1252'.")
-})?;
+                let line = &*encoding.decode(line).map_err(|it| it.with_hint(ENCODING_HINT))?;
                 arena.reset();
                 let outcome = match options.header {
                     Header::Present if count == 1 => Ok(()),
@@ -292,10 +301,15 @@ impl<'p> Loader<'p> {
     {
         let (columns, arena) = (&self.table.definition.columns, scope.arena);
         let values = arena.alloc_slice_fill_copy(columns.len(), Datum::Null);
+        let encoding = host.client_encoding();
         for &at in &self.plan.columns {
             let Some(bytes) = binary::take_field(&mut row)?.flatten() else { continue };
             let Column { name, ty, typmod, .. } = &columns[at];
-            let value = ty.parse_binary(bytes, arena);
+            let bytes = match encoding.converts() {
+                true => Conversion::FromClient(encoding).value(*ty, true, bytes, arena),
+                false => Ok(bytes),
+            };
+            let value = bytes.and_then(|bytes| ty.parse_binary(bytes, arena));
             let value = value.and_then(|value| ty.apply_typmod(value, *typmod, false, arena));
             values[at] = value.inspect_err(|_| self.place = format!(", column {name}"))?;
         }
@@ -354,6 +368,10 @@ fn convert<'a>(
 ) -> Result<Datum<'a>> {
     let value = column.ty.parse_text_for(column.typmod, text, host, arena)?;
     column.ty.apply_typmod(value, column.typmod, false, arena)
+}
+
+fn encoding_of(options: &CopyOptions, host: &dyn Host) -> Encoding {
+    options.encoding.unwrap_or_else(|| host.client_encoding())
 }
 
 fn notify(host: &mut dyn Host, message: String) {

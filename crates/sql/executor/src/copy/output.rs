@@ -5,7 +5,7 @@ use super::{BYTE_ORDER_MARK, binary};
 use crate::{Batch, Execution, Host};
 use unlatch_binder::{CopyFormat, CopyOptions, Header, OutputColumn};
 use unlatch_planner::Plan;
-use unlatch_types::{Datum, Result};
+use unlatch_types::{Conversion, Datum, Result};
 
 /// Writes all the plan's rows, and counts them.
 pub fn copy_out(
@@ -16,20 +16,31 @@ pub fn copy_out(
     host: &mut dyn Host,
 ) -> Result<u64> {
     let mut stream = Stream::for_writing(options, host)?;
-    let mut line = Line::new(options);
+    let (mut line, encoding) = (Line::new(options), super::encoding_of(options, host));
     if options.format == CopyFormat::Binary {
         line.bytes.extend_from_slice(binary::HEADER);
     } else if options.header != Header::None {
         line.write_header(columns);
-        stream.write(&options.encoding.encode(&std::mem::take(&mut line.bytes))?, host)?;
+        stream.write(&encoding.encode(&std::mem::take(&mut line.bytes))?, host)?;
     }
     let rows = execution.divert(plan, u64::MAX, host, &mut |batch, host| {
         for row in 0..batch.rows() {
-            match options.format {
-                CopyFormat::Binary => line.write_binary(columns, batch, row),
-                _ => line.write_text(columns, batch, row, host),
+            if options.format == CopyFormat::Binary {
+                let start = line.bytes.len() + size_of::<u16>();
+                line.write_binary(columns, batch, row);
+                if encoding.converts() {
+                    let types = columns.iter().map(|column| column.ty);
+                    Conversion::ToClient(encoding, host.names()).row(
+                        types,
+                        &mut line.bytes,
+                        start,
+                    )?;
+                }
+                stream.write(&line.bytes, host)?;
+            } else {
+                line.write_text(columns, batch, row, host);
+                stream.write(&encoding.encode(&line.bytes)?, host)?;
             }
-            stream.write(&options.encoding.encode(&line.bytes)?, host)?;
             line.bytes.clear();
         }
         Ok(())

@@ -4,7 +4,7 @@ use super::kinds::*;
 use std::borrow::Cow;
 use std::sync::Arc;
 use unlatch_catalog::PathSetting;
-use unlatch_types::{DateStyle, IntervalStyle, Result, TimeZone};
+use unlatch_types::{DateStyle, Encoding, IntervalStyle, Result, TimeZone};
 
 /// Who may change a setting.
 #[derive(Clone, Copy, PartialEq)]
@@ -90,7 +90,7 @@ settings! {
         /// The most bytes that a name may have.
         max_identifier_length: i64 = Integer(COUNT, 0, MAX), "63";
         /// The encoding of stored text.
-        server_encoding: Chars = ENCODING, "UTF8";
+        server_encoding: Encoding = Encodings, "UTF8";
         /// The version of PostgreSQL that the server behaves like.
         server_version: Word = Choice(&["18.0"]), "18.0";
         /// That version as a number.
@@ -146,7 +146,7 @@ settings! {
         /// The least similarity for the operator <<%.
         strict_word_similarity_threshold as "pg_trgm.strict_word_similarity_threshold": f64 = SHARE, "0.5";
         /// The encoding of the client's text.
-        client_encoding: Chars = Only(ENCODING, &["UTF8", "SQL_ASCII"]), "UTF8";
+        client_encoding: Encoding = Encodings, "UTF8";
         /// The least severe messages that the client gets.
         client_min_messages: Word = MESSAGE_LEVELS, "notice";
         /// The text form of dates.

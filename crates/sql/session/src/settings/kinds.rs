@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use unlatch_catalog::PathSetting;
 use unlatch_sysviews::Setting as Description;
-use unlatch_types::{DateStyle, IntervalStyle, TimeZone};
+use unlatch_types::{DateStyle, Encoding, IntervalStyle, TimeZone};
 use unlatch_types::{Result, SqlError, SqlState, parse_bool, truncate_name};
 
 pub trait Kind {
@@ -247,14 +247,20 @@ pub const LABEL: Text = Text(|text| {
     truncate_name(text).bytes().map(escape).collect()
 });
 
-pub const ENCODING: Text = Text(|text| {
-    let letters: String = text.chars().filter(char::is_ascii_alphanumeric).collect();
-    match &*letters.to_ascii_uppercase() {
-        "UTF8" | "UNICODE" => "UTF8".into(),
-        "SQLASCII" => "SQL_ASCII".into(),
-        _ => text.to_owned().into(),
+pub struct Encodings;
+
+impl Kind for Encodings {
+    type Value = Encoding;
+
+    fn parse(&self, name: &str, text: &str) -> Result<Encoding> {
+        Encoding::known_as(text).ok_or_else(|| invalid(name, text))?;
+        Encoding::named(text)
     }
-});
+
+    fn show(&self, value: &Encoding) -> String {
+        value.name().to_owned()
+    }
+}
 
 pub struct Dates;
 

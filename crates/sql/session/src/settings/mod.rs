@@ -250,7 +250,7 @@ impl Settings {
         for setting in &*TO_REPORT {
             let text = (setting.show)(&self.current);
             if known.as_ref().is_none_or(|known| (setting.show)(known) != text) {
-                client.parameter_status(setting.name, &text);
+                client.parameter_status(setting.name, &self.client_encoding.encode_loosely(&text));
             }
         }
     }

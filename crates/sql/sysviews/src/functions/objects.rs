@@ -6,13 +6,7 @@ use unlatch_catalog::Schema;
 use unlatch_functions::declare::{Topic, function};
 use unlatch_functions::value::*;
 use unlatch_functions::{Call, declare};
-use unlatch_types::{self as types, Array, ArrayBuilder, Directory, Result, SqlError};
-
-/// By their numbers.
-const ENCODINGS: &str = "SQL_ASCII EUC_JP EUC_CN EUC_KR EUC_TW EUC_JIS_2004 UTF8 MULE_INTERNAL \
-    LATIN1 LATIN2 LATIN3 LATIN4 LATIN5 LATIN6 LATIN7 LATIN8 LATIN9 LATIN10 WIN1256 WIN1258 WIN866 \
-    WIN874 KOI8R WIN1251 WIN1252 ISO_8859_5 ISO_8859_6 ISO_8859_7 ISO_8859_8 WIN1250 WIN1253 \
-    WIN1254 WIN1255 WIN1257 KOI8U SJIS BIG5 GBK UHC GB18030 JOHAB SHIFT_JIS_2004";
+use unlatch_types::{self as types, Array, ArrayBuilder, Directory, Encoding, Result, SqlError};
 
 /// The catalogs whose objects go by one name: what such an object is called, and that column.
 const PLAINLY_NAMED: &[(&str, &str, &str)] = &[
@@ -154,16 +148,12 @@ pub(super) const TOPIC: Topic = &[
 
         #[function("pg_encoding_to_char")]
         Stable fn(encoding: Int4) -> Name {
-            let name = usize::try_from(encoding).ok().and_then(|it| ENCODINGS.split(' ').nth(it));
-            Ok(name.unwrap_or_default().as_bytes())
+            Ok(Encoding::with_number(encoding).map_or("", Encoding::name).as_bytes())
         }
 
         #[function("pg_char_to_encoding")]
         Stable fn(name: Name) -> Int4 {
-            let letters = |name: &str| name.replace(|it: char| !it.is_ascii_alphanumeric(), "")
-                .to_uppercase();
-            let wanted = letters(as_str(name)).replace("UNICODE", "UTF8");
-            Ok(ENCODINGS.split(' ').position(|it| letters(it) == wanted).map_or(-1, |it| it as i64))
+            Ok(Encoding::known_as(as_str(name)).map_or(-1, |it| it as i64))
         }
 
         #[function("getdatabaseencoding")]

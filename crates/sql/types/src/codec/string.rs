@@ -27,9 +27,7 @@ fn invalid_encoding(bytes: &[u8]) -> SqlError {
         length @ 2..=4 => length as usize,
         _ => 1,
     };
-    let shown: Vec<_> = bad.iter().take(announced).map(|byte| format!("0x{byte:02x}")).collect();
-    let message = format!("invalid byte sequence for encoding \"UTF8\": {}", shown.join(" "));
-    SqlError::new(SqlState::CHARACTER_NOT_IN_REPERTOIRE, message)
+    crate::Encoding::Utf8.invalid_sequence(&bad[..announced.min(bad.len())])
 }
 
 /// Cuts an identifier to what a `name` holds, between characters.
