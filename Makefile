@@ -22,6 +22,8 @@ CLIENTS := $(CLIENT_PYTHON)/installed
 build: compilers $(LIBCLANG)
 	cargo build --release --locked
 
+include tests/clients/clients.mk
+
 # ARGS="-p 5433 -c shared_buffers=1GB" passes options on.
 run: build
 	exec $(RELEASE) serve $(ARGS)
@@ -67,7 +69,7 @@ bench: build $(POSTGRESQL) $(PYTHON)
 cost endurance: build $(POSTGRESQL) $(PYTHON)
 	$(PYTHON) bench/$@.py --unlatch $(RELEASE) $(ARGS)
 
-lint: compilers $(LIBCLANG) $(PYTHON) $(CLIENT_PYTHON)/installed
+lint: lint-clients compilers $(LIBCLANG) $(PYTHON) $(CLIENT_PYTHON)/installed
 	$(PYTHON) -m ruff format --quiet --no-cache --check bench tests
 	$(PYTHON) -m ruff check --quiet --no-cache bench tests
 	$(PYTHON) -m mypy --strict --cache-dir target/mypy bench tests/suites

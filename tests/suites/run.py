@@ -14,6 +14,7 @@ from importlib.metadata import version
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pgx
 from servers import PASSWORD, Postgres, Server, Unlatch
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -88,7 +89,11 @@ def sqlalchemy(run: Run) -> Outcomes:
     return run.pytest(source_package("sqlalchemy"), "test/dialect/test_suite.py", f"--dburi={url}")
 
 
-SUITES: dict[str, Callable[[Run], Outcomes]] = {"asyncpg": asyncpg, "sqlalchemy": sqlalchemy}
+SUITES: dict[str, Callable[[Run], Outcomes]] = {
+    "asyncpg": asyncpg,
+    "pgx": lambda run: pgx.outcomes(run.server, run.log, run.only),
+    "sqlalchemy": sqlalchemy,
+}
 
 
 def compare(suite: str, binary: Path, out: Path, failed_only: bool) -> bool:
