@@ -96,6 +96,12 @@ pub(crate) fn objects(host: &mut dyn Host, targets: &[Object], behavior: Behavio
         Behavior::Cascade => doomed.announce(host),
         Behavior::CascadeQuietly => {}
     }
+    // Before their indexes, which would take the blame.
+    for target in targets.iter().filter(|target| target.part == Part::Whole) {
+        if let Some(table) = host.catalog().table(target.oid).cloned() {
+            host.check_not_in_use(&table, "DROP TABLE")?;
+        }
+    }
     for &object in doomed.order.iter().rev() {
         if host.catalog().exists(object) && !doomed.has_container_of(object) {
             remove(host, object)?;

@@ -78,7 +78,7 @@ impl Core {
 
     #[inline(always)]
     pub fn resume_statement(&mut self) {
-        self.timer = Timer::start(self.settings.statement_timeout);
+        self.timer = self.timer.next(self.settings.statement_timeout);
         if self.transaction.block == Block::Idle {
             self.transaction =
                 Transaction::new(Block::Single, self.statement_started, &self.settings);
@@ -166,6 +166,7 @@ impl<'a> Backend<'a> {
         match &prepared.command {
             Command::Empty => Ok(Outcome::Empty),
             Command::Plan(_) => unreachable!("it has a plan"),
+            Command::Doomed(error) => Err(error.clone()),
             Command::Utility(Utility::Schema(change)) => {
                 self.change_schema(change, prepared.parameters.len(), execution)
             }

@@ -30,9 +30,10 @@ impl Session {
             let declared: SmallVec<[Type; 16]> = type_oids
                 .map(|oid| declared_type(&mut session.core, oid))
                 .collect::<Result<_>>()?;
-            let prepared = session.backend(client).prepare(text, &declared)?;
+            let prepared = session.backend(client).prepare_for_later(text, &declared)?;
             session.handles.check_statement_name(name)?;
             session.handles.add_statement(name, prepared);
+            session.core.timer.goes_on = true;
             Ok(())
         })
     }
@@ -51,9 +52,9 @@ impl Session {
             session.core.begin_statement();
             let slot = session.handles.slot(statement)?;
             session.core.show_running(Some(slot));
+            session.revalidate(slot, client)?;
             let prepared = session.handles.statement(slot);
             check_counts(prepared, statement, formats.len(), values.len(), result_formats.len())?;
-            session.revalidate(slot, client)?;
             session.core.cursors.check_free(portal)?;
             session.handles.claim_portal_name(portal)?;
 
@@ -84,6 +85,7 @@ impl Session {
                 is_adopted: false.into(),
                 savepoint: session.core.savepoints.latest_number,
             });
+            session.core.timer.goes_on = true;
             Ok(())
         })
     }
@@ -103,12 +105,16 @@ impl Session {
     pub fn describe_statement(&mut self, name: &str, client: &mut dyn Client) -> Result<()> {
         self.answer(|session| {
             session.core.begin_statement();
+            session.core.timer.check_deadline()?;
+            session.core.timer.goes_on = true;
             let slot = session.handles.slot(name)?;
-            if session.handles.statement(slot).columns.is_some() {
+            let prepared = session.handles.statement(slot);
+            session.core.transaction.admit(prepared.columns.is_none())?;
+            client.parameter_description(&mut prepared.parameters.iter().map(|ty| ty.oid().0));
+            if prepared.columns.is_some() && !matches!(prepared.command, Command::Doomed(_)) {
                 session.revalidate(slot, client)?;
             }
             let prepared = session.handles.statement(slot);
-            client.parameter_description(&mut prepared.parameters.iter().map(|ty| ty.oid().0));
             results::describe(prepared, &[], session.client_encoding(), client)
         })
     }
@@ -139,7 +145,8 @@ impl Session {
                 session.show_portal(portal);
             }
             let outcome = match session.handles.find_portal(portal) {
-                Ok(at) => session.run_portal(at, max_rows, client)?,
+                Ok(at) if max_rows == u64::MAX => session.run_portal(at, u64::MAX, client)?,
+                Ok(at) => session.run_limited(at, max_rows, client)?,
                 Err(error) if session.core.cursors.get(portal).is_none() => return Err(error),
                 Err(_) => session.backend(client).execute_cursor(portal, max_rows)?,
             };
@@ -156,7 +163,7 @@ impl Session {
         self.core.statement_started = unlatch_types::Timestamp::now();
         let text = match self.handles.find_portal(name).map(|at| &self.handles[at].source) {
             Ok(&Source::Slot(slot)) => return self.core.show_running(Some(slot)),
-            Ok(Source::Detached(prepared)) => &prepared.text,
+            Ok(source) => &self.handles.statement_of(source).text,
             Err(_) => self.core.cursors.get(name).map_or("", |cursor| &cursor.query.text),
         };
         self.core.board.pin(None, text);
@@ -164,15 +171,21 @@ impl Session {
     }
 
     #[inline(always)]
-    fn run_portal(&mut self, at: usize, max_rows: u64, client: &mut dyn Client) -> Result<Outcome> {
+    pub(crate) fn run_portal(
+        &mut self,
+        at: usize,
+        max_rows: u64,
+        client: &mut dyn Client,
+    ) -> Result<Outcome> {
         let Self { core, handles } = self;
         if core.transaction.block == Block::Failed {
             core.transaction
                 .admit(handles.statement_of(&handles[at].source).may_run_after_failure())?;
         }
-        let execution = handles[at].execution.get_mut().take();
+        let Some(mut execution) = handles[at].execution.get_mut().take() else {
+            return self.run_again(at, max_rows, client);
+        };
         let (portal, prepared) = (&handles[at], handles.statement_of(&handles[at].source));
-        let Some(mut execution) = execution else { return run_again(prepared, portal) };
         let mut backend = Backend { core, client, handles, shape: Shape::default() };
         let outcome = backend.run(prepared, &mut execution, &portal.formats, max_rows);
         match outcome {
@@ -184,6 +197,15 @@ impl Session {
             Err(_) => handles[at].has_failed = true,
         }
         outcome
+    }
+
+    #[cold]
+    fn run_again(&mut self, at: usize, max_rows: u64, client: &mut dyn Client) -> Result<Outcome> {
+        if let Some(outcome) = self.send_kept_rows(at, max_rows, client)? {
+            return Ok(outcome);
+        }
+        let portal = &self.handles[at];
+        after_the_end(self.handles.statement_of(&portal.source), portal)
     }
 
     pub fn close_statement(&mut self, name: &str) {
@@ -258,7 +280,9 @@ fn in_parameter(mut error: SqlError, portal: &str, position: usize, format: Form
     if error.state == SqlState::INVALID_BINARY_REPRESENTATION {
         error.message = format!("incorrect binary data format in bind parameter {number}");
     }
-    let value = if format == Format::Text { " = '...'" } else { "" };
+    let is_unreadable = [SqlState::CHARACTER_NOT_IN_REPERTOIRE, SqlState::UNTRANSLATABLE_CHARACTER]
+        .contains(&error.state);
+    let value = if format == Format::Text && !is_unreadable { " = '...'" } else { "" };
     match portal {
         "" => error.with_context(format_args!("unnamed portal parameter ${number}{value}")),
         _ => error.with_context(format_args!("portal \"{portal}\" parameter ${number}{value}")),
@@ -266,8 +290,7 @@ fn in_parameter(mut error: SqlError, portal: &str, position: usize, format: Form
 }
 
 /// A portal that has ended yields no more rows, and never repeats an effect.
-#[cold]
-fn run_again(prepared: &Prepared, portal: &Portal) -> Result<Outcome> {
+fn after_the_end(prepared: &Prepared, portal: &Portal) -> Result<Outcome> {
     let is_query = prepared.columns.is_some() && !portal.has_failed;
     match &prepared.command {
         Command::Empty => Ok(Outcome::Empty),
@@ -275,7 +298,7 @@ fn run_again(prepared: &Prepared, portal: &Portal) -> Result<Outcome> {
             Ok(Outcome::Complete { tag: crate::backend::tag(plan), rows: Some(0) })
         }
         Command::Utility(utility) if is_query => {
-            Ok(Outcome::Complete { tag: utility.tag(), rows: None })
+            Ok(Outcome::Complete { tag: utility.tag(), rows: prepared.fetched_cursor().map(|_| 0) })
         }
         _ => {
             let message = format!("portal \"{}\" cannot be run", portal.name);

@@ -4,6 +4,7 @@
 //! about to change. So binding and running a statement touch no reference count (R1).
 
 use crate::Format;
+use crate::kept_rows::KeptRows;
 use crate::prepared::{Checked, Prepared};
 use rustc_hash::FxHashMap;
 use slab::Slab;
@@ -47,6 +48,7 @@ pub struct Portal {
 pub enum Source {
     Slot(usize),
     Detached(Arc<Prepared>),
+    Kept(Box<KeptRows>),
 }
 
 impl Handles {
@@ -143,6 +145,7 @@ impl Handles {
         match source {
             Source::Slot(slot) => &self.statements[*slot].0,
             Source::Detached(prepared) => prepared,
+            Source::Kept(kept) => &kept.statement,
         }
     }
 

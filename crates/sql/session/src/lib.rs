@@ -19,6 +19,7 @@ mod foreign_keys;
 mod handles;
 mod hosts;
 mod identity;
+mod kept_rows;
 mod literals;
 mod names;
 mod notifications;

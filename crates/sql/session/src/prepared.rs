@@ -53,6 +53,8 @@ pub enum Command {
     Plan(Plan),
     Redirected(Box<Redirected>),
     Utility(Utility),
+    /// Computing its constants fails. Parse accepts it, and the error comes when it is bound.
+    Doomed(SqlError),
 }
 
 impl Command {
@@ -85,6 +87,19 @@ impl Prepared {
         self.command.plan().ok_or_else(|| SqlError::internal("the statement has no plan"))
     }
 
+    /// The cursor whose rows it sends, and whose columns it has whenever it is bound.
+    pub fn fetched_cursor(&self) -> Option<&str> {
+        match &self.command {
+            Command::Utility(Utility::Fetch { sends_rows: true, cursor, .. }) => Some(cursor),
+            _ => None,
+        }
+    }
+
+    /// Whether it may name one of the connection's cursors or statements.
+    fn depends_on_names(&self) -> bool {
+        matches!(self.command, Command::Redirected(_)) || self.fetched_cursor().is_some()
+    }
+
     fn has_result_of(&self, other: &Self) -> bool {
         fn shape(prepared: &Prepared) -> impl Iterator<Item = impl PartialEq> {
             let columns = prepared.columns.iter().flatten();
@@ -101,6 +116,11 @@ impl Prepared {
 impl Backend<'_> {
     /// The one statement in `text`.
     pub fn prepare(&mut self, text: &str, declared: &[Type]) -> Result<Arc<Prepared>> {
+        self.prepare_for_later(text, declared).and_then(unless_doomed)
+    }
+
+    /// Likewise, but it may be [doomed](Command::Doomed).
+    pub fn prepare_for_later(&mut self, text: &str, declared: &[Type]) -> Result<Arc<Prepared>> {
         if let Some(cached) = self.recall(text, declared)? {
             return Ok(cached);
         }
@@ -109,7 +129,7 @@ impl Backend<'_> {
             let message = "cannot insert multiple commands into a prepared statement";
             return Err(SqlError::new(SqlState::SYNTAX_ERROR, message));
         }
-        self.compile(text, &parsed, 0, Parameters::Declared(declared))
+        self.compile_for_later(text, &parsed, 0, Parameters::Declared(declared))
     }
 
     /// The cached statement with this text, if there is one that still holds.
@@ -131,6 +151,16 @@ impl Backend<'_> {
 
     /// Binds and plans a statement of `parsed`, which is all of `text`.
     pub fn compile(
+        &mut self,
+        text: &str,
+        parsed: &Parsed,
+        index: usize,
+        parameters: Parameters,
+    ) -> Result<Arc<Prepared>> {
+        self.compile_for_later(text, parsed, index, parameters).and_then(unless_doomed)
+    }
+
+    fn compile_for_later(
         &mut self,
         text: &str,
         parsed: &Parsed,
@@ -174,9 +204,18 @@ impl Backend<'_> {
             }
             Statement::Utility(it) => (utility::columns(&it), Command::Utility(it)),
             statement => {
-                let plan = unlatch_planner::plan(&statement, bound.parameters.len(), self)?;
+                let command = match unlatch_planner::plan(&statement, bound.parameters.len(), self)
+                {
+                    Err(error)
+                        if error.state.as_str().starts_with("22")
+                            && bound.destination.is_none() =>
+                    {
+                        Command::Doomed(error)
+                    }
+                    plan => Command::Plan(plan?),
+                };
                 prepared.is_makeshift = self.core.catalog.may_hide_indexes();
-                (statement.columns().map(<[_]>::to_vec), Command::Plan(plan))
+                (statement.columns().map(<[_]>::to_vec), command)
             }
         };
         (prepared.parameters, prepared.dependencies) = (bound.parameters, bound.dependencies);
@@ -234,7 +273,7 @@ impl Backend<'_> {
                     | Utility::Fetch { .. }
                     | Utility::Prepare { .. }
             ),
-            Command::Empty | Command::Redirected(_) => false,
+            Command::Empty | Command::Redirected(_) | Command::Doomed(_) => false,
         }
     }
 
@@ -258,7 +297,7 @@ impl Backend<'_> {
             return Ok(true);
         }
         let is_fit = self.is_fit(prepared);
-        if is_fit && is_ordinary && !matches!(prepared.command, Command::Redirected(_)) {
+        if is_fit && is_ordinary && !prepared.depends_on_names() {
             last.set(now);
         }
         Ok(is_fit)
@@ -291,7 +330,12 @@ impl Backend<'_> {
             Command::Plan(plan) => plan,
             Command::Redirected(redirected) => return self.redirection_holds(redirected),
             // What it has read of the catalog is not tracked.
-            Command::Utility(Utility::Schema(_)) => return false,
+            Command::Utility(Utility::Schema(_)) | Command::Doomed(_) => return false,
+            _ if let Some(cursor) = prepared.fetched_cursor() => {
+                let query = self.query_of_cursor(cursor);
+                return query.and_then(|(query, _)| query.columns.as_ref())
+                    == prepared.columns.as_ref();
+            }
             _ => return true,
         };
         self.core.refresh_catalog();
@@ -311,14 +355,22 @@ impl Backend<'_> {
         !matches!(destination, Destination::Execute(_)) && self.still_holds(query)
     }
 
-    /// Prepares anew a statement that no longer holds. Its client still expects the same columns.
+    /// Prepares anew a statement that no longer holds. Its client still expects the same columns,
+    /// except from a FETCH.
     #[cold]
     pub fn replan(&mut self, stale: &Prepared) -> Result<Arc<Prepared>> {
         let fresh = self.prepare(&stale.text, &stale.parameters)?;
-        if !fresh.has_result_of(stale) {
+        if !fresh.has_result_of(stale) && stale.fetched_cursor().is_none() {
             return Err(result_changed());
         }
         Ok(fresh)
+    }
+}
+
+fn unless_doomed(prepared: Arc<Prepared>) -> Result<Arc<Prepared>> {
+    match &prepared.command {
+        Command::Doomed(error) => Err(error.clone()),
+        _ => Ok(prepared),
     }
 }
 

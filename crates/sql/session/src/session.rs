@@ -116,6 +116,7 @@ impl Session {
     #[inline(always)]
     pub fn ready(&mut self, client: &mut dyn Client) -> TransactionStatus {
         self.core.settings.report(client, &self.core.board);
+        self.core.timer.goes_on = false;
         if self.core.timer.has_lasted() {
             self.core.board.end_long_statement();
         }
@@ -124,9 +125,9 @@ impl Session {
             self.core.notifications.deliver(false, self.client_encoding(), client);
         }
         match self.core.transaction.block {
-            Block::Explicit => TransactionStatus::InBlock,
+            Block::Explicit | Block::Implicit => TransactionStatus::InBlock,
             Block::Failed => TransactionStatus::Failed,
-            Block::Idle | Block::Single | Block::Implicit => TransactionStatus::Idle,
+            Block::Idle | Block::Single => TransactionStatus::Idle,
         }
     }
 

@@ -4,6 +4,7 @@ use crate::backend::Backend;
 use crate::literals::{Literal, Template};
 use crate::plan_cache::MAX_TEXT_BYTES;
 use crate::prepared::Prepared;
+use crate::transaction::Block;
 use crate::{Client, Session, results};
 use smallvec::SmallVec;
 use std::sync::Arc;
@@ -22,11 +23,13 @@ impl Session {
         self.answer(|session| {
             session.handles.close_portal("");
             session.handles.close_statement("");
+            // Within a batch that has had no Sync, a lone statement leaves the transaction open.
+            let commits = session.core.transaction.block != Block::Implicit;
             session.core.begin_statement();
             session.core.board.pin(None, text);
             session.core.show_running(None);
             if let Some(ready) = session.backend(client).without_parsing(text)? {
-                return session.run_whole(ready, true, client);
+                return session.run_whole(ready, commits, client);
             }
             let parsed = unlatch_binder::parse(text)?;
             let count = parsed.len().max(1);
@@ -37,13 +40,14 @@ impl Session {
                 }
                 let mut backend = session.backend(client);
                 let prepared = backend.compile(text, &parsed, index, Parameters::None)?;
-                session.run_whole((prepared, Pooled::default()), index + 1 == count, client)?;
+                let commits = if count > 1 { index + 1 == count } else { commits };
+                session.run_whole((prepared, Pooled::default()), commits, client)?;
             }
             Ok(())
         })
     }
 
-    fn run_whole(&mut self, ready: Ready, is_last: bool, client: &mut dyn Client) -> Result<()> {
+    fn run_whole(&mut self, ready: Ready, commits: bool, client: &mut dyn Client) -> Result<()> {
         let (prepared, mut execution) = ready;
         let mut backend = self.backend(client);
         backend.open(&prepared, &mut execution)?;
@@ -52,7 +56,7 @@ impl Session {
             results::describe(&prepared, prepared.formats, encoding, backend.client)?;
         }
         let outcome = backend.run(&prepared, &mut execution, prepared.formats, u64::MAX)?;
-        if is_last {
+        if commits {
             self.commit_implicit()?;
         }
         self.end_statement();

@@ -18,6 +18,8 @@ pub struct Timer {
     is_fatal: bool,
     checks: u32,
     slice_end: Option<Instant>,
+    /// The deadline also holds for the next message: Parse, Bind and Execute share one.
+    pub goes_on: bool,
 }
 
 /// A setting in microseconds, where zero means none.
@@ -28,9 +30,12 @@ pub fn timeout(setting: i64) -> Option<Duration> {
 
 impl Timer {
     #[inline]
-    pub fn start(statement_timeout: i64) -> Self {
-        let deadline = timeout(statement_timeout).map(|timeout| wait::now() + timeout);
-        Self { deadline, is_fatal: false, checks: 0, slice_end: None }
+    pub fn next(&self, statement_timeout: i64) -> Self {
+        let deadline = timeout(statement_timeout).map(|timeout| {
+            let running = self.deadline.filter(|_| self.goes_on && !self.is_fatal);
+            running.unwrap_or_else(|| wait::now() + timeout)
+        });
+        Self { deadline, ..Self::default() }
     }
 
     /// Whether the statement has waited, or has run long enough to read the clock.
@@ -43,7 +48,7 @@ impl Timer {
         self.slice_end.get_or_insert_with(wait::now);
     }
 
-    fn check_deadline(&self) -> Result<()> {
+    pub fn check_deadline(&self) -> Result<()> {
         if self.deadline.is_some_and(|deadline| wait::now() >= deadline) {
             if self.is_fatal {
                 return Err(transaction_timed_out());

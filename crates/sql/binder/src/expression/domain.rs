@@ -63,6 +63,8 @@ impl Binder<'_> {
         let (domain, object) =
             (required(ty.domain())?, self.environment.catalog().user_type(ty.oid()));
         let mut constraints = object.map_or(Vec::new(), |it| it.constraints.clone());
+        let schema = ty.defined().and_then(|it| self.environment.catalog().schema(it.schema));
+        let schema = Expr::text(schema.map_or("", |it| &it.name));
         constraints.sort_by_key(|it| (it.condition.is_some(), it.name.clone()));
         constraints.iter().try_fold(subject(domain), |value, constraint| {
             let name = constraint
@@ -74,6 +76,7 @@ impl Binder<'_> {
                 self.constraint_holds(domain, constraint)?,
                 name,
                 Expr::text(ty.name()),
+                schema.clone(),
             ];
             Ok(Expr::construct(Construct::Require, arguments, ty))
         })

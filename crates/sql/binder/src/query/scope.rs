@@ -312,7 +312,8 @@ impl Binder<'_> {
         let (qualifiers, name) = reference_parts(reference)?;
         let name = required(name)?;
         let undefined = |shown| {
-            SqlError::new(SqlState::UNDEFINED_COLUMN, format!("column {shown} does not exist"))
+            let message = format!("column {shown} does not exist");
+            self.suggest_column(SqlError::new(SqlState::UNDEFINED_COLUMN, message), name)
         };
         if let Some(qualifier) = qualifiers.last() {
             let (depth, range) = self.find_range(&qualifiers)?;
@@ -326,6 +327,31 @@ impl Binder<'_> {
             }
         }
         Err(undefined(format!("\"{name}\"")))
+    }
+
+    /// Adds a hint if one or two columns are spelled nearly like `name`.
+    #[cold]
+    fn suggest_column(&self, error: SqlError, name: &str) -> SqlError {
+        let (mut least, mut nearest) = ((name.len() / 2).min(3), Vec::new());
+        for (_, range) in self.ranges() {
+            let Some(table) = &range.name else { continue };
+            for column in range.columns.iter().filter(|it| it.name.len().abs_diff(name.len()) <= 3)
+            {
+                let distance = strsim::levenshtein(&column.name, name);
+                if distance < least {
+                    (least, nearest) = (distance, Vec::new());
+                }
+                if distance == least && column.origin.is_none_or(|(_, number)| number > 0) {
+                    nearest.push(format!("the column \"{table}.{}\"", column.name));
+                }
+            }
+        }
+        match nearest.len() {
+            1 | 2 => {
+                error.with_hint(format!("Perhaps you meant to reference {}.", nearest.join(" or ")))
+            }
+            _ => error,
+        }
     }
 
     pub(crate) fn find_range(&self, qualifiers: &[&str]) -> Result<(usize, &Range)> {

@@ -84,7 +84,7 @@ impl Lines {
         if self.start == self.buffer.len() {
             return Ok(None);
         }
-        *number += u64::from(!std::mem::replace(&mut self.is_within_line, true));
+        self.count_line(number);
         let found = match self.format {
             CopyFormat::Csv { quote, escape } => {
                 self.scan_csv(quote, escape, is_last_piece, number)
@@ -102,6 +102,11 @@ impl Lines {
         let start = std::mem::replace(&mut self.start, next);
         (self.scanned, self.is_within_line) = (next, false);
         Ok(Some(&self.buffer[start..end]))
+    }
+
+    /// Counts the line that is being read, once.
+    pub fn count_line(&mut self, number: &mut u64) {
+        *number += u64::from(!std::mem::replace(&mut self.is_within_line, true));
     }
 
     /// Advances to a line break that no backslash escapes.

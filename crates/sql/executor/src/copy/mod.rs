@@ -98,7 +98,7 @@ impl<'p> Loader<'p> {
             encoding = Encoding::Utf8;
         }
         loop {
-            let piece = stream.read(host)?;
+            let piece = stream.read(host).inspect_err(|_| lines.count_line(&mut self.line))?;
             let is_last = piece.is_none();
             match &mut early {
                 Some(decoder) => lines.push(decoder.decode(piece)?.as_bytes())?,

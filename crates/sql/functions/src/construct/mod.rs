@@ -78,7 +78,7 @@ constructs! {
     SetField = "field" of!(set_field);
     /// `(row, whether NULL)`: whether all its fields are NULL, or none is.
     FieldsAreNull = "isnull" of!(fields_are_null);
-    /// `(value, condition, constraint's name or NULL for NOT NULL, domain's name)`: the value.
+    /// `(value, condition, constraint's name or NULL for NOT NULL, domain, its schema)`: the value.
     Require = "check" of!(require);
     /// `(value...)`: the greatest that is not NULL.
 Greatest = "greatest" of!(extreme::<true>);
@@ -174,17 +174,20 @@ fn fields_are_null<'a>(call: &Call<'_, 'a>, arguments: &[Datum<'a>]) -> Result<D
 }
 
 fn require<'a>(_: &Call<'_, 'a>, arguments: &[Datum<'a>]) -> Result<Datum<'a>> {
-    let &[value, Datum::Bool(false), constraint, domain] = arguments else {
+    let &[value, Datum::Bool(false), constraint, domain, schema] = arguments else {
         return Ok(arguments[0]);
     };
     let domain = domain.as_str();
-    if constraint.is_null() && value.is_null() {
+    let mut error = if constraint.is_null() && value.is_null() {
         let message = format!("domain {domain} does not allow null values");
-        return Err(SqlError::new(SqlState::NOT_NULL_VIOLATION, message));
-    }
-    let name = constraint.as_str();
-    let message = format!("value for domain {domain} violates check constraint \"{name}\"");
-    Err(SqlError::new(SqlState::CHECK_VIOLATION, message).with_constraint(name))
+        SqlError::new(SqlState::NOT_NULL_VIOLATION, message)
+    } else {
+        let name = constraint.as_str();
+        let message = format!("value for domain {domain} violates check constraint \"{name}\"");
+        SqlError::new(SqlState::CHECK_VIOLATION, message).with_constraint(name)
+    };
+    (error.schema, error.datatype) = (Some(schema.as_str().into()), Some(domain.into()));
+    Err(error)
 }
 
 fn first<'a>(_: &Call<'_, 'a>, arguments: &[Datum<'a>]) -> Result<Datum<'a>> {

@@ -193,6 +193,8 @@ settings! {
         maintenance_work_mem: i64 = Integer(KILOBYTES, 64, MAX), "64MB";
         /// How passwords are stored.
         password_encryption: Word = Choice(&["scram-sha-256"]), "scram-sha-256";
+        /// How often a new password is hashed.
+        scram_iterations: i64 = Only(Integer(COUNT, 1, MAX), &["4096"]), "4096";
         /// Whether generated SQL quotes every name.
         quote_all_identifiers: bool = Only(Flag, &["off"]), "off";
         /// The current role, if it is not the session's.
@@ -226,7 +228,7 @@ settings! {
 }
 
 /// The settings that a client is told of, when it connects and whenever they change.
-pub const REPORTED: [&str; 14] = [
+pub const REPORTED: [&str; 15] = [
     "application_name",
     "client_encoding",
     "DateStyle",
@@ -235,6 +237,7 @@ pub const REPORTED: [&str; 14] = [
     "integer_datetimes",
     "IntervalStyle",
     "is_superuser",
+    "scram_iterations",
     "search_path",
     "server_encoding",
     "server_version",
