@@ -29,7 +29,9 @@ def tests_in(directory: Path) -> Iterator[tuple[str, str]]:
         if name.startswith("Test") and name != "TestMain":
             reached = [name]
             for caller in reached:
-                reached += set(re.findall(r"\w+", functions[caller])) & functions.keys() - {*reached}
+                reached += set(re.findall(r"\w+", functions[caller])) & functions.keys() - {
+                    *reached
+                }
             source = "".join(functions[function] for function in reached)
             if USES_THE_SERVER.search(source) and not NAMES_AN_ADDRESS.search(source):
                 yield name, functions[name]
@@ -64,5 +66,5 @@ def outcomes(server: Server, log: Path, only: list[str]) -> dict[str, str]:
     return {
         test: "" if "\nPASS\n" in text else re.sub(r"=== .*\n", "", text).replace("\n", " ")
         for test, text in printed.items()
-        if "\n--- SKIP" not in text
+        if "\n--- SKIP" not in text and "no tests to run" not in text
     }

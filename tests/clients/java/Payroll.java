@@ -97,7 +97,8 @@ record Payroll(Connection connection) {
   }
 
   void readInPieces() throws SQLException {
-    var reader = connection.createStatement(ResultSet.TYPE_FORWARD_ONLY, ResultSet.CONCUR_UPDATABLE);
+    var reader =
+        connection.createStatement(ResultSet.TYPE_FORWARD_ONLY, ResultSet.CONCUR_UPDATABLE);
     reader.setFetchSize(2);
     var rows = reader.executeQuery("SELECT id, salary FROM staff ORDER BY id");
     expect(rows.getMetaData().isAutoIncrement(1), true);
@@ -113,7 +114,8 @@ record Payroll(Connection connection) {
   /** After five runs the driver names the statement, and turns to binary results. */
   void echoValues() throws SQLException {
     var moment = OffsetDateTime.parse("2024-02-29T01:02:03.456Z");
-    var values = List.of(moment, LocalDate.of(1, 1, 1), new UUID(1, 2), new BigDecimal("-0.010"), "é");
+    var values =
+        List.of(moment, LocalDate.of(1, 1, 1), new UUID(1, 2), new BigDecimal("-0.010"), "é");
     var echo = connection.prepareStatement("SELECT ?, ?, ?, ?, ?, ?");
     for (int run = 0; run < 7; run++) {
       for (int at = 0; at < values.size(); at++) echo.setObject(at + 1, values.get(at));
@@ -168,7 +170,9 @@ record Payroll(Connection connection) {
     expectRows(about.getBestRowIdentifier(null, null, "teams", 0, false), "COLUMN_NAME", "id");
     expectRows(about.getFunctions(null, "public", "%"), "FUNCTION_NAME", "yearly");
     expectRows(
-        about.getProcedureColumns(null, "public", "headcount", "%"), "COLUMN_NAME TYPE_NAME", "n int8");
+        about.getProcedureColumns(null, "public", "headcount", "%"),
+        "COLUMN_NAME TYPE_NAME",
+        "n int8");
     expectRows(about.getUDTs(null, "public", "grade", null), "TYPE_NAME", "");
     expect(about.getTablePrivileges(null, "public", "teams").next(), true);
     expect(about.getColumnPrivileges(null, "public", "teams", "id").next(), true);

@@ -19,7 +19,7 @@ test("a savepoint undoes only its own posts", async () => {
   ];
   await sql.begin(async (sql) => {
     await sql`INSERT INTO posts ${sql(posts)}`;
-    const again = sql.savepoint((sql) => sql`INSERT INTO posts (title) VALUES ('third'), ('first')`);
+    const again = sql.savepoint((sql) => sql`INSERT INTO posts (title) VALUES ('new'), ('first')`);
     await assert.rejects(again, { code: "23505", constraint_name: "posts_title_key" });
   });
   assert.deepEqual([...(await sql`SELECT title, tags FROM posts ORDER BY id`)], posts);
@@ -41,7 +41,8 @@ test("a prepared statement survives a migration", async () => {
 });
 
 test("COPY and cursors stream", async () => {
-  await pipeline(Readable.from(["a\nb", "\nc\n"]), await sql`COPY posts (title) FROM STDIN`.writable());
+  const loader = await sql`COPY posts (title) FROM STDIN`.writable();
+  await pipeline(Readable.from(["a\nb", "\nc\n"]), loader);
   const copy = sql`COPY (SELECT title FROM posts WHERE tags IS NULL ORDER BY 1) TO STDOUT`;
   assert.equal(await text(await copy.readable()), "a\nb\nc\n");
   const sizes = [];

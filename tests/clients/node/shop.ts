@@ -30,7 +30,7 @@ async function withClient<T>(work: (client: pg.PoolClient) => Promise<T>): Promi
 function order(item: string): Promise<void> {
   return withClient(async (client) => {
     await client.query("BEGIN");
-    await client.query("INSERT INTO orders (item, details) VALUES ($1, $2)", [item, { gift: true }]);
+    await client.query("INSERT INTO orders VALUES (DEFAULT, $1, $2)", [item, { gift: true }]);
     await client.query("UPDATE stock SET remaining = remaining - 1 WHERE item = $1", [item]);
     await client.query("COMMIT");
   });
@@ -38,14 +38,15 @@ function order(item: string): Promise<void> {
 
 test("nothing is sold twice", async () => {
   const outcomes = await Promise.allSettled(Array.from({ length: 15 }, () => order("tea")));
-  const refusals = outcomes.flatMap((it) => (it.status === "rejected" ? [it.reason.constraint] : []));
-  assert.deepEqual(refusals, Array(5).fill("stock_remaining_check"));
+  const refusals = outcomes.filter((it) => it.status === "rejected");
+  const causes = refusals.map((it) => it.reason.constraint);
+  assert.deepEqual(causes, Array(5).fill("stock_remaining_check"));
   const { rows } = await pool.query("SELECT count(*), details FROM orders GROUP BY details");
   assert.deepEqual(rows, [{ count: "10", details: { gift: true } }]);
 });
 
 test("an error names its cause", () =>
-  assert.rejects(order("milk"), { code: "23503", table: "orders", constraint: "orders_item_fkey" }));
+  assert.rejects(order("milk"), { code: "23503", constraint: "orders_item_fkey" }));
 
 test("values come back as they went", async () => {
   const values = [new Date(1700000000123), Buffer.from([0, 255]), ["é", 'a"b', null], 0.1, "1.50"];

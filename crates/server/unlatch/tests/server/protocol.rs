@@ -1,8 +1,8 @@
 //! The protocol after login, message by message. Replies are written as `Message::summary` does.
 
-use crate::process::on_either_server;
+use crate::process::{Server, on_either_server};
 use std::io::Write;
-use unlatch_harness::{Client, Message, eventually};
+use unlatch_harness::{Client, Message, PASSWORD, eventually};
 
 fn with_client(test: impl FnOnce(&mut Client)) {
     on_either_server(|port| {
@@ -296,6 +296,33 @@ fn damaged_messages_never_harm_the_server() {
             let replies = client.exchange(&messages);
             assert!(replies.ends_with("Z(I)"), "{messages:?}: {replies}");
         }
+    });
+}
+
+#[test]
+fn a_function_call_is_refused_like_a_statement() {
+    let server = Server::start(&[]);
+    let mut client = server.connect();
+    client.run("BEGIN");
+    let backend_pid = Message::new(b'F').int32(2026).int16(0).int16(0).int16(0);
+    assert_eq!(client.exchange(&[backend_pid]), "E(0A000) Z(E)");
+    assert_eq!(simple(&mut client, "ROLLBACK"), "C(ROLLBACK) Z(I)");
+}
+
+#[test]
+fn version_3_2_cancels_only_with_its_whole_key() {
+    on_either_server(|port| {
+        let (mut client, mut holder) = (Client::open(port).unwrap(), Client::connect(port));
+        client.send(&[Message::startup(3 << 16 | 2, &[("user", "postgres")])]);
+        client.authenticate(PASSWORD).unwrap().unwrap();
+        holder.run("CREATE TABLE t (n int)");
+        holder.run("BEGIN; LOCK t");
+        client.send(&[Message::query("DELETE FROM t")]);
+        assert!(client.waits(&mut holder));
+        cancel(&client, &client.secret[..4]);
+        assert!(client.waits(&mut holder));
+        cancel(&client, &client.secret);
+        assert!(client.replies_until(b'Z').ends_with("E(57014) Z(I)"));
     });
 }
 
