@@ -193,7 +193,7 @@ impl Dialogue {
                 exchange.signal(Signal::CloseComplete);
             }
             Request::Flush => exchange.channel.has_due = !exchange.channel.output.is_empty(),
-            Request::Sync => session.sync()?,
+            Request::Sync => session.sync(exchange)?,
             Request::FunctionCall => {
                 self.refuse(SqlError::unsupported("the FunctionCall message"))?
             }

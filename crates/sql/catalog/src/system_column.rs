@@ -29,7 +29,7 @@ impl SystemColumn {
         ["ctid", "xmin", "tableoid", "xmax", "cmin", "cmax"][self as usize]
     }
 
-    fn column(self) -> Column {
+    pub fn column(self) -> Column {
         let (number, ty) = [
             (-1, Type::Tid),
             (-2, Type::Xid),

@@ -51,6 +51,13 @@ pub trait Host: Environment {
     /// Checks the body of a routine that is in the catalog now.
     fn check_routine(&mut self, routine: Oid) -> Result<()>;
 
+    /// Runs the triggers that a table has for TRUNCATE.
+    fn fire_on_truncation(
+        &mut self,
+        table: &std::sync::Arc<Table>,
+        moment: unlatch_catalog::TriggerMoment,
+    ) -> Result<()>;
+
     /// Checks a routine's SET clause, and gives the setting's name and text. Without values
     /// that is the current text.
     fn routine_setting(&self, name: &str, values: &[String]) -> Result<(String, String)>;

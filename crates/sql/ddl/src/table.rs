@@ -4,7 +4,7 @@ use crate::lock::lock_for;
 use crate::{Host, column, constraint, family, foreign_key, naming, not_null, schema, sequence};
 use std::sync::Arc;
 use unlatch_binder::{ConstraintDefinition, CreateTable, NewRelation, TableName};
-use unlatch_catalog::{Change, Column, Index, Object, Persistence, Rows, Table};
+use unlatch_catalog::{Change, Column, Index, Object, Persistence, Rows, Table, TriggerMoment};
 use unlatch_engine::LockMode;
 use unlatch_types::{Oid, Privileges, Result, SqlError, SqlState};
 
@@ -76,23 +76,29 @@ pub(crate) fn truncate(
                 SqlState::WRONG_OBJECT_TYPE,
                 "cannot truncate only a partitioned table",
             ));
-        } else if !is_only {
+        }
+        tables.push(table.clone());
+        if !is_only {
             for descendant in family::lock_descendants(host, table.oid, LockMode::AccessExclusive)?
             {
                 tables.push(host.current(descendant)?);
             }
         }
-        tables.push(table);
     }
-    tables.sort_by_key(|table| table.oid);
-    tables.dedup_by_key(|table| table.oid);
+    let mut seen = std::collections::BTreeSet::new();
+    tables.retain(|table| seen.insert(table.oid));
     let named = tables.len();
     foreign_key::extend_truncation(host, &mut tables, cascade)?;
     for table in &tables[named..] {
         host.rights().require(unlatch_catalog::Class::Table, table.oid, Privileges::TRUNCATE)?;
     }
-    for table in tables {
-        unlatch_binder::check_own_if_temporary(host, &table)?;
+    for table in &tables {
+        unlatch_binder::check_own_if_temporary(host, table)?;
+        host.check_not_in_use(table, "TRUNCATE")?;
+    }
+    tables.iter().try_for_each(|it| host.fire_on_truncation(it, TriggerMoment::Before))?;
+    for table in &tables {
+        let table = host.current(table.oid)?;
         host.check_not_in_use(&table, "TRUNCATE")?;
         empty(host, &table)?;
         for owned in sequence::owned_by(host, Object::whole(table.oid))
@@ -103,7 +109,7 @@ pub(crate) fn truncate(
             sequence::restart(host, owned)?;
         }
     }
-    Ok(())
+    tables.iter().try_for_each(|it| host.fire_on_truncation(it, TriggerMoment::After))
 }
 
 /// Replaces each tree by a new one. As in PostgreSQL, older snapshots see the table empty too.

@@ -1,8 +1,8 @@
 //! What the executor needs from the connection.
 
-use crate::{Batch, Event};
+use crate::{Batch, Due, Occasion, Pooled};
 use unlatch_engine::{Blocker, Session, TreeId};
-use unlatch_types::{Datum, OwnedDatum, Result};
+use unlatch_types::{Bump, Datum, OwnedDatum, Result};
 
 pub trait Host: unlatch_planner::Host {
     fn storage(&mut self) -> &mut Session;
@@ -19,8 +19,22 @@ pub trait Host: unlatch_planner::Host {
     /// Whether a locked table is still much as this sample found it.
     fn is_current(&self, statistics: &unlatch_planner::Statistics) -> bool;
 
-    /// Keeps it until the statement has changed all its rows.
-    fn queue(&mut self, event: Event);
+    /// What is kept until the statement has changed all its rows.
+    fn due(&mut self) -> &mut Option<Pooled<Due>>;
+
+    /// `current_user`.
+    fn acting_role(&self) -> unlatch_types::Oid;
+
+    /// Whether `session_replication_role` is `replica`.
+    fn is_replica(&self) -> bool;
+
+    /// Runs a trigger's function, for a statement that assigns these columns. It gives a row or NULL.
+    fn fire<'a>(
+        &mut self,
+        occasion: &Occasion<'_>,
+        assigned: &[usize],
+        arena: &'a Bump,
+    ) -> Result<Datum<'a>>;
 
     /// Fails in a read-only transaction.
     fn check_writable(&self, command: &dyn std::fmt::Display) -> Result<()>;

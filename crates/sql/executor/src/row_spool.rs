@@ -69,6 +69,12 @@ impl From<RowSpool> for SharedValues {
     }
 }
 
+impl SharedValues {
+    pub(crate) fn push(&self, value: Datum<'_>, host: &mut dyn Host) -> Result<()> {
+        self.rows.lock().unwrap_or_else(PoisonError::into_inner).push(1, |_| value, host)
+    }
+}
+
 impl Generator for SharedValues {
     fn fill<'a>(&mut self, arena: &'a Bump, out: &mut [Datum<'a>]) -> Result<usize> {
         // Only one connection has it, so the lock is never waited for.

@@ -234,7 +234,12 @@ pub trait Context: Environment {
     fn definition(&mut self, of: Definition<'_>, style: Style) -> Result<Option<String>>;
 
     /// The numbers of a relation's columns that can be assigned to, unless its rows cannot be changed.
-    fn updatable_columns(&mut self, relation: Oid) -> Result<Option<Vec<i16>>>;
+    /// INSTEAD OF triggers count for a command, which is given as its bit in `pg_relation_is_updatable`.
+    fn updatable_columns(
+        &mut self,
+        relation: Oid,
+        command: Option<i64>,
+    ) -> Result<Option<Vec<i16>>>;
 
     /// The qualified name of the sequence that belongs to a column.
     fn serial_sequence(&self, table: Oid, column: &str) -> Result<Option<String>>;

@@ -43,6 +43,9 @@ pub trait Routines {
 
     /// The rows that the running trigger's statement has removed, or else those that it has added.
     fn transition_rows(&mut self, is_old: bool) -> Result<Box<dyn Generator>>;
+
+    /// How many triggers are running.
+    fn trigger_depth(&self) -> u32;
 }
 
 /// All that a caller must know of a routine. The fields are those of [`Function`].

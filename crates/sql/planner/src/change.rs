@@ -76,13 +76,13 @@ impl Planner<'_> {
             on_conflict =
                 Some(Box::new(OnConflict { arbiters, takes_any: clause.takes_any, update }));
         }
-        self.change(
-            table,
-            Action::Insert(rows, on_conflict),
-            fields,
-            &insert.checks,
-            insert.returning.as_ref(),
-        )
+        let action = Action::Insert(rows, on_conflict);
+        let mut body =
+            self.change(table, action, fields, &insert.checks, insert.returning.as_ref())?;
+        if let (Body::Change(change), false) = (&mut body, insert.fires_triggers) {
+            change.triggers = None;
+        }
+        Ok(body)
     }
 
     fn arbiters(&mut self, table: &Table, clause: &bound::OnConflict) -> Result<Vec<Arc<Index>>> {
@@ -251,7 +251,8 @@ impl Planner<'_> {
     }
 
     /// A node that yields the row's id, and the joined fields in use, which it numbers anew.
-    /// For a family, the first of those is the OID of the row's table.
+    /// For a family, the first of those is the OID of the row's table, and for a view they
+    /// start with its columns.
     fn joined_rows(
         &mut self,
         table: &Table,
@@ -265,6 +266,10 @@ impl Planner<'_> {
             .filter(|_| table.reaches_descendants())
             .map(|id| id + SystemColumn::TableOid as usize);
         values.extend(table_oid.map(|at| column(at, Type::Oid)));
+        if let Some(id) = id.filter(|_| table.kind() == b'v') {
+            let own = (id - table.columns.len()..).zip(&table.columns);
+            values.extend(own.map(|(at, it)| column(at, it.ty)));
+        }
         for (index, ty) in used_columns(exprs) {
             if let Field::Joined(place) = &mut fields[index] {
                 *place = values.len() - 1;
@@ -307,12 +312,14 @@ impl Planner<'_> {
             }
         }
         let members = self.changed_members(table, &action)?;
+        let triggers = self.triggers(table, action.operations(), false)?;
         Ok(Body::Change(Box::new(Change {
             table: self.writable_under(table, policies)?,
             action,
             returning,
             checks: of_views,
             members,
+            triggers,
         })))
     }
 

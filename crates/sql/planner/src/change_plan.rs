@@ -16,10 +16,12 @@ pub struct Change {
     pub checks: Vec<(String, ChangeExprs)>,
     /// If the rows are in the table's descendants, or go there.
     pub members: Option<Box<crate::Members<Change>>>,
+    /// A view always has them, even if none fires.
+    pub triggers: Option<Box<crate::Triggers>>,
 }
 
 /// Expressions over the row that is being changed, and over what it is joined with.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ChangeExprs {
     /// What each column of the input is.
     pub fields: Vec<Field>,
@@ -53,6 +55,7 @@ pub enum TargetRows {
     Join(Node),
 }
 
+#[derive(Clone)]
 pub struct Assignments {
     pub columns: Vec<usize>,
     /// Values that several of the others need. They follow the fields in those others' input.

@@ -37,6 +37,7 @@ mod stages;
 mod statistics;
 mod subquery;
 mod system_view;
+mod triggers;
 mod window;
 mod with;
 
@@ -52,6 +53,7 @@ pub use plan_forms::*;
 pub use rules::{ComputedIndex, Rules, Watch};
 pub use statistics::{Moment, Statistics};
 pub use system_view::{Lookup, Sought, SystemView};
+pub use triggers::{ArmedTrigger, Triggers};
 
 use std::sync::Arc;
 use unlatch_binder::Statement;
@@ -189,4 +191,16 @@ impl Planner<'_> {
 /// A table with all that it takes to compute its index entries.
 pub fn writable(table: &Arc<unlatch_catalog::Table>, host: &mut dyn Host) -> Result<StoredTable> {
     Planner::new(host, 0).writable(table)
+}
+
+/// Those that TRUNCATE fires.
+pub fn truncation_triggers(
+    table: &Arc<unlatch_catalog::Table>,
+    host: &mut dyn Host,
+) -> Result<Option<Box<Triggers>>> {
+    Planner::new(host, 0).triggers(
+        table,
+        vec![(unlatch_catalog::Operation::Truncate, Vec::new())],
+        false,
+    )
 }

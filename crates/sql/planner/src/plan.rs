@@ -157,6 +157,16 @@ impl StoredTable {
         self.rules.as_ref().map_or(&[], |rules| &rules.fences)
     }
 
+    /// For a view whose INSTEAD OF triggers take its changes. Its trees are never used.
+    pub(crate) fn of_view(definition: Arc<Table>) -> Self {
+        let (tree, layout) = (TreeId::ROOT, definition.row_layout());
+        Self { definition, tree, overflow: tree, layout, rules: None }
+    }
+
+    pub fn is_view(&self) -> bool {
+        self.tree == TreeId::ROOT
+    }
+
     pub fn new(definition: Arc<Table>) -> Result<Self> {
         let Rows::Stored { tree, overflow } = definition.rows else {
             let is_view = matches!(definition.rows, Rows::Query(_));

@@ -60,10 +60,8 @@ impl Planner<'_> {
         table: &Arc<Table>,
         policies: Vec<PolicyCheck>,
     ) -> Result<StoredTable> {
-        if table.suspends_keys
-            || self.host.environment().catalog().triggers_of(table.oid).next().is_some()
-        {
-            return Err(unlatch_types::SqlError::unsupported("firing a trigger"));
+        if matches!(table.rows, unlatch_catalog::Rows::Query(_)) {
+            return Ok(StoredTable::of_view(table.clone()));
         }
         let table = &match table.indexes.iter().all(|index| index.is_valid()) {
             true => table.clone(),
@@ -71,7 +69,7 @@ impl Planner<'_> {
         };
         let mut rules = Rules {
             policies,
-            watches: self.watches(table),
+            watches: if table.suspends_keys { Vec::new() } else { self.watches(table) },
             fences: self.fences(table)?,
             ..Rules::default()
         };

@@ -52,8 +52,6 @@ pub struct TriggerCall<'t> {
     pub operation: Operation,
     pub old: Datum<'t>,
     pub new: Datum<'t>,
-    /// That of the rows of the transition tables.
-    pub transition_type: Type,
 }
 
 impl Runtime {
@@ -172,7 +170,7 @@ pub fn fire<'a>(
         run.transitions = names
             .iter()
             .any(|it| it.is_some())
-            .then(|| Box::new((names.map(Clone::clone), call.transition_type)));
+            .then(|| Box::new((names.map(Clone::clone), row_type)));
         for &(place, slot) in &run.program.trigger_variables {
             // In the order of `TRIGGER_VARIABLES`.
             let datum = match place {

@@ -1,37 +1,106 @@
-//! When constraints are checked: at the end of a statement, or deferred until the commit.
+//! When constraints are checked and AFTER triggers fire: at the end of a statement, or at the commit.
 
 use crate::backend::{Backend, Core};
-use crate::client::Absent;
+use crate::client::Client;
 use crate::foreign_keys::Links;
 use crate::handles::Handles;
 use crate::results::Shape;
-use std::collections::VecDeque;
+use rustc_hash::FxHashMap;
+use std::ops::Range;
 use unlatch_binder::RelationName;
 use unlatch_catalog::{Object, Relation, Rule, Table, Timing};
-use unlatch_executor::Event;
-use unlatch_types::{Oid, Result, SqlError, SqlState};
+use unlatch_executor::{Due, Event, Events, Pooled};
+use unlatch_types::{Bump, Oid, Result, SqlError, SqlState};
 
 #[derive(Default)]
 pub struct Constraints {
     /// The running statement's.
-    pub due: VecDeque<Event>,
+    pub due: Option<Pooled<Due>>,
     /// Absent in the many transactions that defer nothing.
     deferral: Option<Box<Deferral>>,
 }
 
 #[derive(Default)]
 struct Deferral {
-    /// Each with the length of `modes` when it was checked, if it has been.
-    events: Vec<(Event, Option<usize>)>,
+    /// The tag of each is its group's place in its span.
+    events: Events,
+    /// In order. The events that no span has were rolled back.
+    spans: Vec<Span>,
     /// What SET CONSTRAINTS said of one constraint, or of all. The latest counts.
     modes: Vec<(Option<Object>, bool)>,
-    /// Every event before this one has been checked.
+    /// Every span before this one has been checked.
     first_unchecked: usize,
 }
 
-/// How many events and modes there were at some moment.
+/// The events that were deferred between two checks.
+struct Span {
+    positions: Range<usize>,
+    groups: Vec<Group>,
+    /// The place of each group, until a check has met the span.
+    open: Option<FxHashMap<(Object, Oid), u32>>,
+}
+
+/// A span's events of one constraint on one table.
+struct Group {
+    constraint: Deferred,
+    table: Oid,
+    first: usize,
+    /// The length of `modes` when they were checked, if they have been.
+    checked: Option<usize>,
+}
+
+/// A constraint that is not to be checked yet.
+pub type Deferred = (Object, Timing);
+
+/// Where the events and the modes ended at some moment.
 #[derive(Clone, Copy, Default)]
 pub struct Mark(usize, usize);
+
+impl Deferral {
+    fn push(&mut self, event: &Event, constraint: Deferred, host: &mut Backend) -> Result<()> {
+        let first = self.events.end();
+        let mut span = self
+            .spans
+            .pop_if(|it| it.open.is_some() && it.positions.end == first)
+            .unwrap_or_else(|| Span { positions: first..first, groups: Vec::new(), open: None });
+        let table = match event {
+            Event::Refers { constraint: (table, _), .. }
+            | Event::Released { parent: table, .. }
+            | Event::Duplicated { table, .. } => *table,
+            Event::Fired { occasion, .. } => occasion.trigger.table.oid,
+        };
+        let group =
+            *span.open.get_or_insert_default().entry((constraint.0, table)).or_insert_with(|| {
+                span.groups.push(Group { constraint, table, first, checked: None });
+                span.groups.len() as u32 - 1
+            });
+        let outcome = self.events.push(event, group, host);
+        span.positions.end = self.events.end();
+        self.spans.push(span);
+        outcome
+    }
+
+    fn defers(modes: &[(Option<Object>, bool)], (constraint, timing): Deferred) -> bool {
+        let set = modes.iter().rfind(|(named, _)| named.is_none_or(|it| it == constraint));
+        timing != Timing::NotDeferrable
+            && set.map_or(timing == Timing::InitiallyDeferred, |it| it.1)
+    }
+
+    /// Counts the groups of a span that are no longer deferred as checked, and tells which they are.
+    fn claim(&mut self, span: usize) -> Option<(Range<usize>, Vec<bool>)> {
+        let (is_first, Span { positions, groups, open }) =
+            (span == self.first_unchecked, self.spans.get_mut(span)?);
+        *open = None;
+        let claimed = Vec::from_iter(groups.iter_mut().map(|group| {
+            let is_due = group.checked.is_none() && !Self::defers(&self.modes, group.constraint);
+            group.checked = group.checked.or(is_due.then_some(self.modes.len()));
+            is_due
+        }));
+        self.first_unchecked +=
+            usize::from(is_first && groups.iter().all(|it| it.checked.is_some()));
+        Some((if claimed.contains(&true) { positions.clone() } else { 0..0 }, claimed))
+    }
+}
 
 impl Constraints {
     #[inline]
@@ -45,48 +114,55 @@ impl Constraints {
     }
 
     pub fn mark(&self) -> Mark {
-        self.deferral.as_ref().map(|it| Mark(it.events.len(), it.modes.len())).unwrap_or_default()
+        self.deferral.as_ref().map(|it| Mark(it.events.end(), it.modes.len())).unwrap_or_default()
     }
 
     /// An event that was checked since is due again: what satisfied it may be undone.
-    pub fn rollback_to(&mut self, Mark(events, modes): Mark) {
+    pub fn rollback_to(&mut self, Mark(end, modes): Mark) {
         let Some(deferral) = &mut self.deferral else { return };
-        deferral.events.truncate(events);
-        deferral.first_unchecked = deferral.first_unchecked.min(events);
+        while deferral.spans.pop_if(|it| it.positions.start >= end).is_some() {}
+        if let Some(span) = deferral.spans.last_mut().filter(|it| it.positions.end > end) {
+            span.positions.end = end;
+            span.groups.retain(|it| it.first < end);
+        }
+        deferral.first_unchecked = deferral.first_unchecked.min(deferral.spans.len());
         if deferral.modes.len() > modes {
             deferral.modes.truncate(modes);
             deferral.first_unchecked = 0;
-            deferral
-                .events
-                .iter_mut()
-                .for_each(|(_, checked)| _ = checked.take_if(|at| *at > modes));
+            let groups = deferral.spans.iter_mut().flat_map(|it| &mut it.groups);
+            groups.for_each(|it| _ = it.checked.take_if(|at| *at > modes));
         }
     }
 
-    pub fn is_deferred(&self, constraint: Object, timing: Timing) -> bool {
-        let mut modes = self.deferral.iter().flat_map(|it| &it.modes);
-        let set = modes.rfind(|(named, _)| named.is_none_or(|it| it == constraint));
-        timing != Timing::NotDeferrable
-            && set.map_or(timing == Timing::InitiallyDeferred, |it| it.1)
+    /// The constraint, if it is deferred now.
+    pub fn deferred(&self, constraint: Object, timing: Timing) -> Option<Deferred> {
+        let modes = self.deferral.as_ref().map_or(&[][..], |it| &it.modes);
+        Some((constraint, timing)).filter(|&it| Deferral::defers(modes, it))
     }
 
     /// Whether a deferred event is about this table.
     pub fn is_waiting_on(&self, oid: Oid) -> bool {
-        let events = self.deferral.iter().flat_map(|it| &it.events[it.first_unchecked..]);
-        events.filter(|(_, checked)| checked.is_none()).any(|(event, _)| match *event {
-            Event::Refers { constraint: (table, _), .. }
-            | Event::Released { parent: table, .. }
-            | Event::Duplicated { table, .. } => table == oid,
-        })
+        let spans = self.deferral.iter().flat_map(|it| &it.spans[it.first_unchecked..]);
+        spans.flat_map(|it| &it.groups).any(|it| it.checked.is_none() && it.table == oid)
     }
 }
 
 impl Core {
+    /// A trigger may defer constraints again, but not past the commit.
     #[cold]
-    pub fn check_deferred(&mut self) -> Result<()> {
-        let handles = &Handles::default();
-        Backend { core: self, client: &mut Absent, handles, shape: Shape::default() }
-            .set_constraints(&[], false)
+    pub fn check_deferred(&mut self, client: &mut dyn Client) -> Result<()> {
+        let mut backend =
+            Backend { core: self, client, handles: &Handles::default(), shape: Shape::default() };
+        while backend
+            .core
+            .constraints
+            .deferral
+            .as_ref()
+            .is_some_and(|it| it.first_unchecked < it.spans.len())
+        {
+            backend.set_constraints(&[], false)?;
+        }
+        Ok(())
     }
 }
 
@@ -94,53 +170,70 @@ impl Backend<'_> {
     /// Must follow every change of rows, whatever its outcome.
     #[inline]
     pub fn keep_constraints<T>(&mut self, outcome: Result<T>) -> Result<T> {
-        if self.core.constraints.due.is_empty() {
+        if self.core.constraints.due.is_none() {
             return outcome;
         }
-        let due = std::mem::take(&mut self.core.constraints.due);
-        outcome.and_then(|done| self.act_on(due).map(|()| done))
+        let outcome = outcome.and_then(|done| self.act_on_due().map(|()| done));
+        self.core.constraints.due = None;
+        outcome
     }
 
-    /// Acts on these events and on those that they cause, in order, or defers them.
+    /// Acts on the statement's events and on those that they cause, in order, or defers them.
     #[cold]
-    fn act_on(&mut self, mut events: VecDeque<Event>) -> Result<()> {
-        let mut links = Links::default();
-        while let Some(event) = events.pop_front() {
-            let is_done = self.try_event(&mut links, &event);
-            events.extend(self.core.constraints.due.drain(..));
-            if !is_done? {
-                self.core.forbid_if_restricted("fire deferred trigger")?;
-                self.core.constraints.deferral.get_or_insert_default().events.push((event, None));
+    fn act_on_due(&mut self) -> Result<()> {
+        let (mut links, mut arena, mut next) = (Links::default(), Pooled::<Bump>::default(), 0);
+        while let Some(due) = self.core.constraints.due.as_mut().filter(|it| next < it.events.end())
+        {
+            let position = next;
+            let (event, _) = due.events.read(&mut next, &arena)?;
+            let is_replaced = matches!(&event, Event::Fired { occasion, statement, .. }
+                if !occasion.trigger.trigger.is_for_each_row && position < due.statements[*statement].last_end);
+            if !is_replaced {
+                self.act_on(&event, &mut links, &arena)?;
             }
-            self.poll_interrupts()?;
+            drop(event);
+            arena.reset();
         }
         Ok(())
     }
 
-    /// False if it is deferred.
-    fn try_event(&mut self, links: &mut Links, event: &Event) -> Result<bool> {
-        match event {
+    fn act_on(&mut self, event: &Event, links: &mut Links, arena: &Bump) -> Result<()> {
+        let deferred = match event {
             Event::Refers { constraint, row } => self.check_reference(links, *constraint, *row),
             Event::Released { constraint, parent, old, new } => {
                 self.release(links, *constraint, *parent, old, new)
             }
             Event::Duplicated { index, key, .. } => self.check_unique(*index, key),
+            Event::Fired { occasion, role, statement } => {
+                self.fire_after(occasion, (*role, *statement), arena)
+            }
+        }?;
+        if let Some(constraint) = deferred {
+            self.core.forbid_if_restricted("fire deferred trigger")?;
+            let mut deferral = self.core.constraints.deferral.take().unwrap_or_default();
+            let outcome = deferral.push(event, constraint, self);
+            self.core.constraints.deferral = Some(deferral);
+            outcome?;
+        } else if let Event::Fired { .. } = event {
+            // The trigger may have changed rows, or tables.
+            self.refresh_links(links);
         }
+        self.poll_interrupts()
     }
 
-    fn check_unique(&mut self, index: Oid, key: &[u8]) -> Result<bool> {
+    fn check_unique(&mut self, index: Oid, key: &[u8]) -> Result<Option<Deferred>> {
         let Some(Relation::Index(index, table)) = self.core.catalog.relation(index) else {
-            return Ok(true);
+            return Ok(None);
         };
-        if self.core.constraints.is_deferred(Object::whole(index.oid), index.timing) {
-            return Ok(false);
+        if let Some(it) = self.core.constraints.deferred(Object::whole(index.oid), index.timing) {
+            return Ok(Some(it));
         }
         let (index, table) = (index.clone(), table.clone());
         let table = match index.is_computed(&table) {
             true => unlatch_planner::writable(&table, self)?,
             false => unlatch_planner::StoredTable::new(table)?,
         };
-        unlatch_executor::recheck_unique(&table, &index, key, self).map(|()| true)
+        unlatch_executor::recheck_unique(&table, &index, key, self).map(|()| None)
     }
 
     /// Without names, of all.
@@ -154,17 +247,24 @@ impl Backend<'_> {
         if deferred {
             return Ok(());
         }
-        let (mut events, now) = (std::mem::take(&mut deferral.events), deferral.modes.len());
-        let (first, mut links) = (deferral.first_unchecked, Links::default());
-        let mut unchecked = events[first..].iter_mut().filter(|(_, checked)| checked.is_none());
-        let outcome = unchecked.try_for_each(|(event, checked)| {
-            *checked = self.try_event(&mut links, event)?.then_some(now);
-            self.poll_interrupts()
-        });
-        let deferral = self.core.constraints.deferral.get_or_insert_default();
-        deferral.first_unchecked += events[first..].iter().take_while(|it| it.1.is_some()).count();
-        deferral.events = events;
-        outcome
+        let (mut span, mut links) = (deferral.first_unchecked, Links::default());
+        let mut arena = Pooled::<Bump>::default();
+        while let Some((mut positions, claimed)) =
+            self.core.constraints.deferral.as_mut().and_then(|it| it.claim(span))
+        {
+            while let Some(deferral) =
+                self.core.constraints.deferral.as_mut().filter(|_| !positions.is_empty())
+            {
+                let (event, group) = deferral.events.read(&mut positions.start, &arena)?;
+                if claimed[group as usize] {
+                    self.act_on(&event, &mut links, &arena)?;
+                }
+                drop(event);
+                arena.reset();
+            }
+            span += 1;
+        }
+        Ok(())
     }
 
     /// All that have the name, in the first schema that has any.
@@ -176,7 +276,11 @@ impl Backend<'_> {
             None => catalog.search_path().schemas().collect(),
         };
         let within = |schema| {
-            Vec::from_iter(catalog.tables_in(schema).filter_map(|it| timing_of(it, &name.name)))
+            let triggers = catalog.tables_in(schema).flat_map(|it| catalog.triggers_of(it.oid));
+            let triggers = triggers.filter(|it| it.name == name.name);
+            let triggers = triggers.filter_map(|it| Some((Object::whole(it.oid), it.timing?)));
+            let others = catalog.tables_in(schema).filter_map(|it| timing_of(it, &name.name));
+            Vec::from_iter(others.chain(triggers))
         };
         let (state, problem) = match schemas.into_iter().map(within).find(|found| !found.is_empty())
         {

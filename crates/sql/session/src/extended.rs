@@ -218,8 +218,8 @@ impl Session {
     }
 
     /// A Sync message. Follow it with [`ready`](Self::ready), even if it fails.
-    pub fn sync(&mut self) -> Result<()> {
-        self.answer(Self::commit_implicit)
+    pub fn sync(&mut self, client: &mut dyn Client) -> Result<()> {
+        self.answer(|session| session.commit_implicit(client))
     }
 }
 

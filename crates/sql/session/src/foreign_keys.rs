@@ -5,6 +5,7 @@
 //! the isolation level.
 
 use crate::backend::Backend;
+use crate::constraints::Deferred;
 use crate::prepared::{Command, Prepared};
 use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
@@ -21,6 +22,8 @@ pub type Links = FxHashMap<(Oid, i16), Link>;
 
 pub struct Link {
     object: Object,
+    /// Of the catalog, when it was made.
+    edition: u64,
     name: String,
     key: ForeignKey,
     child: KeyNames,
@@ -101,6 +104,7 @@ impl Backend<'_> {
             let Some(parent) = self.core.catalog.table(key.parent) else { return Ok(None) };
             let link = Link {
                 object: constraint.object(child.oid),
+                edition: self.core.catalog.edition(),
                 name: constraint.name.clone(),
                 key: key.clone(),
                 child: KeyNames::new(&child, &key.columns),
@@ -141,23 +145,37 @@ impl Backend<'_> {
         values.iter().for_each(|value| execution.push_parameter(value.as_datum()));
         execution.prepare(plan, self)?;
         execution.ensure_snapshot(|| snapshot.unwrap_or_else(|| self.core.snapshot()));
-        Ok(execution.divert(plan, 1, self, &mut |_, _| Ok(()))? > 0)
+        // The triggers that a cascade fires act for their table's owner.
+        let catalog = &mut self.core.catalog;
+        let may_fire =
+            plan.change().is_some_and(|it| it.triggers.is_some() || it.members.is_some());
+        let owner = may_fire.then(|| catalog.owner_of(link.child.table.oid));
+        let caller = owner.map(|owner| catalog.borrow_role(Some(owner)));
+        let rows = execution.divert(plan, 1, self, &mut |_, _| Ok(()));
+        caller.into_iter().for_each(|caller| _ = self.core.catalog.borrow_role(caller));
+        Ok(rows? > 0)
     }
 
-    /// Checks that a row refers to a key. False if that is deferred.
+    /// Forgets what may no longer hold after a trigger has run.
+    pub fn refresh_links(&self, links: &mut Links) {
+        links.retain(|_, link| link.edition == self.core.catalog.edition());
+        links.values_mut().for_each(|link| link.last_found = None);
+    }
+
+    /// Checks that a row refers to a key. Gives the key if that is deferred.
     pub fn check_reference(
         &mut self,
         links: &mut Links,
         constraint: (Oid, i16),
         row: RowId,
-    ) -> Result<bool> {
-        let Some(link) = self.link(links, constraint)? else { return Ok(true) };
-        if self.core.constraints.is_deferred(link.object, link.key.behavior.timing) {
-            return Ok(false);
+    ) -> Result<Option<Deferred>> {
+        let Some(link) = self.link(links, constraint)? else { return Ok(None) };
+        if let Some(it) = self.core.constraints.deferred(link.object, link.key.behavior.timing) {
+            return Ok(Some(it));
         }
         let Some(values) = current_values(&link.child_rows, row, &link.child.positions, self)?
         else {
-            return Ok(true);
+            return Ok(None);
         };
         let is_met = match values.iter().filter(|&value| *value == OwnedDatum::Null).count() {
             0 => {
@@ -170,10 +188,10 @@ impl Backend<'_> {
             return Err(link.child.orphaned(&link.name, &link.parent.table, &values, self));
         }
         link.last_found = Some(values);
-        Ok(true)
+        Ok(None)
     }
 
-    /// Deals with the rows that refer to a key which is gone. False if that is deferred.
+    /// Deals with the rows that refer to a key which is gone. Gives the key if that is deferred.
     pub fn release(
         &mut self,
         links: &mut Links,
@@ -181,13 +199,13 @@ impl Backend<'_> {
         parent: Oid,
         old: &[OwnedDatum],
         new: &[OwnedDatum],
-    ) -> Result<bool> {
+    ) -> Result<Option<Deferred>> {
         links.values_mut().for_each(|link| link.last_found = None);
         let link = self.link(links, constraint)?;
         let Some(link) =
             link.filter(|it| it.key.parent == parent && it.key.columns.len() == old.len())
         else {
-            return Ok(true);
+            return Ok(None);
         };
         let (query, reaction) = match new {
             [] => (Query::OnDelete, link.key.behavior.on_delete),
@@ -197,9 +215,10 @@ impl Backend<'_> {
             matches!(reaction, Reaction::NoAction | Reaction::Restrict | Reaction::SetDefault);
         match reaction {
             Reaction::NoAction
-                if self.core.constraints.is_deferred(link.object, link.key.behavior.timing) =>
+                if let Some(it) =
+                    self.core.constraints.deferred(link.object, link.key.behavior.timing) =>
             {
-                return Ok(false);
+                return Ok(Some(it));
             }
             Reaction::NoAction | Reaction::Restrict => {}
             _ => {
@@ -209,13 +228,13 @@ impl Backend<'_> {
         }
         // A snapshot that is kept may have hidden a row from the change above.
         if !may_leave_rows && !self.core.transaction.keeps_snapshot() {
-            return Ok(true);
+            return Ok(None);
         }
         let fresh = Some(self.core.storage.snapshot());
         let is_replaced =
             reaction != Reaction::Restrict && self.ask(link, Query::Replacement, old, fresh)?;
         if is_replaced || !self.ask(link, Query::Referring, old, fresh)? {
-            return Ok(true);
+            return Ok(None);
         }
         Err(match may_leave_rows {
             true => link.still_referenced(reaction, link.parent.describe(old, self)),

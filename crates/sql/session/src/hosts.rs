@@ -314,12 +314,22 @@ impl Context for Backend<'_> {
         }
     }
 
-    fn updatable_columns(&mut self, relation: Oid) -> Result<Option<Vec<i16>>> {
+    fn updatable_columns(
+        &mut self,
+        relation: Oid,
+        command: Option<i64>,
+    ) -> Result<Option<Vec<i16>>> {
+        use unlatch_catalog::Operation::{Delete, Insert, Update};
+        let operation = command.map(|bit| match bit {
+            4 => Update,
+            8 => Insert,
+            _ => Delete,
+        });
         match self.core.catalog.table(relation).cloned() {
             Some(table)
                 if matches!(table.kind(), b'r' | b'p' | b'v') && relation >= Oid::FIRST_USER =>
             {
-                unlatch_binder::updatable_columns(self, &table)
+                unlatch_binder::updatable_columns(self, &table, operation.as_slice())
             }
             _ => Ok(None),
         }
@@ -435,8 +445,25 @@ impl unlatch_executor::Host for Backend<'_> {
         self.core.transaction.check_writable(command)
     }
 
-    fn queue(&mut self, event: unlatch_executor::Event) {
-        self.core.constraints.due.push_back(event);
+    fn due(&mut self) -> &mut Option<unlatch_executor::Pooled<unlatch_executor::Due>> {
+        &mut self.core.constraints.due
+    }
+
+    fn acting_role(&self) -> Oid {
+        self.core.catalog.current_role()
+    }
+
+    fn is_replica(&self) -> bool {
+        self.core.settings.session_replication_role == "replica"
+    }
+
+    fn fire<'a>(
+        &mut self,
+        occasion: &unlatch_executor::Occasion<'_>,
+        assigned: &[usize],
+        arena: &'a unlatch_types::Bump,
+    ) -> Result<Datum<'a>> {
+        self.fire_trigger(occasion, assigned, arena)
     }
 
     fn may_see(&self, table: Oid, numbers: &[i16]) -> bool {

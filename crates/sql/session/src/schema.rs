@@ -5,9 +5,10 @@ use crate::client::Absent;
 use crate::handles::Handles;
 use crate::results::Shape;
 use crate::transaction::{Block, Transaction};
+use std::sync::Arc;
 use std::time::Duration;
 use unlatch_binder::{Insert, Parameters, SchemaChange, Select, Statement, Syntax, Utility};
-use unlatch_catalog::{CatalogView, Index, Table};
+use unlatch_catalog::{CatalogView, Index, Table, TriggerMoment};
 use unlatch_engine::{Blocker, LockMode, Resource, Session};
 use unlatch_executor::{Batch, Differences, Execution, Refresh};
 use unlatch_functions::Context;
@@ -69,7 +70,7 @@ impl Backend<'_> {
         }
         unlatch_ddl::execute(change, self)?;
         if change.runs_alone() {
-            self.core.commit()?;
+            self.core.commit(self.client)?;
             self.core.release_reserved_table();
         }
         Ok(Outcome::Complete { tag, rows: None })
@@ -166,7 +167,7 @@ impl unlatch_ddl::Host for Backend<'_> {
 
     fn restart_transaction(&mut self) -> Result<()> {
         let core = &mut *self.core;
-        core.commit()?;
+        core.commit(self.client)?;
         core.transaction = Transaction::new(Block::Single, core.statement_started, &core.settings);
         core.refresh_catalog();
         Ok(())
@@ -189,6 +190,16 @@ impl unlatch_ddl::Host for Backend<'_> {
         let id = self.core.catalog.lock_id(table);
         self.core.storage.await_floor();
         self.wait_for_lock(|storage, limits| storage.await_lockers(id, mode, limits))
+    }
+
+    fn fire_on_truncation(&mut self, table: &Arc<Table>, moment: TriggerMoment) -> Result<()> {
+        let Some(triggers) = unlatch_planner::truncation_triggers(table, self)? else {
+            return Ok(());
+        };
+        self.core.nesting.tables_in_use.push(table.oid);
+        let outcome = unlatch_executor::fire_on_truncation(&triggers, moment, self);
+        self.core.nesting.tables_in_use.pop();
+        outcome
     }
 
     fn check_routine(&mut self, routine: Oid) -> Result<()> {

@@ -268,10 +268,10 @@ impl Session {
 
     /// Commits the open transaction, unless BEGIN opened it.
     #[inline]
-    pub(crate) fn commit_implicit(&mut self) -> Result<()> {
+    pub(crate) fn commit_implicit(&mut self, client: &mut dyn Client) -> Result<()> {
         if let Block::Single | Block::Implicit = self.core.transaction.block {
             self.handles.close_portals();
-            self.core.commit()?;
+            self.core.commit(client)?;
         }
         Ok(())
     }
@@ -287,7 +287,7 @@ impl Drop for Session {
             let _ = self
                 .core
                 .unattended(unlatch_ddl::discard_temporary)
-                .and_then(|()| self.core.commit());
+                .and_then(|()| self.core.commit(&mut crate::client::Absent));
         }
     }
 }

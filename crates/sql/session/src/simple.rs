@@ -57,7 +57,7 @@ impl Session {
         }
         let outcome = backend.run(&prepared, &mut execution, prepared.formats, u64::MAX)?;
         if commits {
-            self.commit_implicit()?;
+            self.commit_implicit(client)?;
         }
         self.end_statement();
         outcome.report(client);

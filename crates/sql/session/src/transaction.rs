@@ -259,9 +259,9 @@ impl Core {
 
     /// Does not wait for the log: the client's reply does (R3).
     #[inline]
-    pub fn commit(&mut self) -> Result<()> {
+    pub fn commit(&mut self, client: &mut dyn crate::client::Client) -> Result<()> {
         if self.constraints.has_deferred() {
-            self.check_deferred().inspect_err(|_| self.rollback())?;
+            self.check_deferred(client).inspect_err(|_| self.rollback())?;
         }
         if self.catalog.search_path().temporary_schema().is_some() && self.storage.has_written() {
             self.unattended(unlatch_ddl::before_commit).inspect_err(|_| self.rollback())?;
@@ -321,7 +321,7 @@ impl Core {
     /// Rolls back after an error. An explicit block then waits for the client to end it.
     pub fn abort(&mut self) {
         // A panic leaves its statement's checks and cascades queued.
-        self.constraints.due.clear();
+        self.constraints.due = None;
         self.unwind_routines();
         let block = self.transaction.block;
         if self.savepoints.is_empty() {

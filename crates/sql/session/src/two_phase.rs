@@ -2,6 +2,7 @@
 //! open and durable; this keeps their names. A name comes and goes only once that is durable (R3).
 
 use crate::backend::Core;
+use crate::client::{Absent, Client};
 use std::collections::{BTreeMap, BTreeSet};
 use unlatch_base::sync::SpinLock;
 use unlatch_catalog::{Catalog, Pending};
@@ -139,9 +140,9 @@ fn cannot_prepare(what: &str) -> SqlError {
 
 impl Core {
     /// On failure the caller rolls back.
-    pub fn prepare_transaction(&mut self, name: &str) -> Result<()> {
+    pub fn prepare_transaction(&mut self, name: &str, client: &mut dyn Client) -> Result<()> {
         if self.constraints.has_deferred() {
-            self.check_deferred()?;
+            self.check_deferred(client)?;
         }
         self.refresh_catalog();
         self.check_detachable()?;
@@ -212,6 +213,6 @@ impl Core {
         let unfinished = Some(transaction).filter(|_| outcome.is_err());
         self.database.prepared.settle(name, unfinished);
         outcome?;
-        self.commit()
+        self.commit(&mut Absent)
     }
 }

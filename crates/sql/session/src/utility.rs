@@ -47,7 +47,9 @@ impl Backend<'_> {
                 if let Block::Single | Block::Failed = self.core.transaction.block {
                     return self.end_open_transaction(false).map(|()| "ROLLBACK");
                 }
-                self.core.prepare_transaction(name).inspect_err(|_| self.core.rollback())?;
+                self.core
+                    .prepare_transaction(name, self.client)
+                    .inspect_err(|_| self.core.rollback())?;
             }
             Utility::FinishPrepared { name, commits } => {
                 self.core.transaction.forbid_block(utility.tag())?;
@@ -128,7 +130,7 @@ impl Backend<'_> {
                 self.core.refresh_catalog();
                 unlatch_ddl::maintain(vacuum, self)?;
                 self.core.database.statistics.expire();
-                self.core.commit()?;
+                self.core.commit(self.client)?;
             }
             Utility::Maintenance(analyze) => {
                 self.core.refresh_catalog();
@@ -178,7 +180,7 @@ impl Backend<'_> {
         if self.core.transaction.has_loose_ends {
             self.materialize_held_cursors().inspect_err(|_| self.core.rollback())?;
         }
-        self.core.commit()
+        self.core.commit(self.client)
     }
 
     fn discard_all(&mut self) -> Result<()> {
@@ -192,7 +194,7 @@ impl Backend<'_> {
         self.notifications().unlisten(None);
         self.release_advisory_locks();
         self.request(Request::DeallocateAll);
-        self.core.commit()
+        self.core.commit(self.client)
     }
 
     fn request(&mut self, request: Request) {

@@ -142,6 +142,16 @@ impl Session {
         })
     }
 
+    /// A count that grows with each change that this transaction makes.
+    pub fn changes_so_far(&self) -> u64 {
+        self.last_undo().0
+    }
+
+    /// What that count was when this transaction had last changed an entry. It must have.
+    pub fn last_change_of(&self, id: TreeId, key: &[u8]) -> Result<u64> {
+        Ok(self.shared().versions.version_of(id, key)?.position().0)
+    }
+
     /// Whether an entry was removed so lately that this snapshot may predate the removal.
     pub fn was_lately_removed(&self, id: TreeId, key: &[u8], snapshot: &Snapshot) -> Result<bool> {
         let versions = &self.shared().versions;

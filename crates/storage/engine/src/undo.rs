@@ -66,7 +66,7 @@ impl Position {
 pub struct Version(pub(crate) u64);
 
 impl Version {
-    pub(crate) const FROZEN: Self = Self(0);
+    pub const FROZEN: Self = Self(0);
     pub(crate) const ABSENT: Self = Self(1 << 63);
     const FLAG: u64 = 1;
 

@@ -49,6 +49,7 @@ impl Insert {
             fields: Vec::new(),
             checks: Vec::new(),
             returning: None,
+            fires_triggers: false,
         }
     }
 }

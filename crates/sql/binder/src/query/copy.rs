@@ -34,7 +34,9 @@ impl Binder<'_> {
 
     fn copy_from(&mut self, copy: &CopyStmt) -> Result<CopyFrom> {
         let table = self.open_target(required(copy.relation())?)?;
-        check_kind(&table, "to")?;
+        if !self.has_instead(&table, &[unlatch_catalog::Operation::Insert])? {
+            check_kind(&table, "to")?;
+        }
         if self.governed_target()?.is_some() {
             return Err(not_supported("COPY FROM not supported with row-level security")
                 .with_hint("Use INSERT statements instead."));

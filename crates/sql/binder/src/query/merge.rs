@@ -12,7 +12,7 @@ use crate::{OutputColumn, Source};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::{MergeStmt, MergeWhenClause};
 use pg_raw_parse::raw::{CmdType, MergeMatchKind};
-use unlatch_catalog::Table;
+use unlatch_catalog::{Operation, Table};
 use unlatch_types::{Privileges, Result, SqlError, SqlState, Type, Typmod};
 
 fn kind_of(clause: &MergeWhenClause) -> MatchKind {
@@ -36,14 +36,21 @@ impl Binder<'_> {
             (false, true) => JoinKind::Right,
             (true, true) => JoinKind::Full,
         };
-        let (table, range) = self.target_table(merge.relation(), "merge into")?;
+        let operations = merge.merge_when_clauses().iter().filter_map(|it| match it.command_type {
+            CmdType::CMD_INSERT => Some(Operation::Insert),
+            CmdType::CMD_UPDATE => Some(Operation::Update),
+            CmdType::CMD_DELETE => Some(Operation::Delete),
+            _ => None,
+        });
+        let (table, range) =
+            self.target_table(merge.relation(), "merge into", &Vec::from_iter(operations))?;
         self.in_scope(None, Clause::JoinOn, |binder| {
             let (mut left, mut source_marker) = (binder.source(merge.source_relation())?, None);
             if has(MatchKind::TargetOnly) {
                 let (marked, marker) = binder.marked(left)?;
                 (left, source_marker) = (marked, Some(marker));
             }
-            let right = Source::Table(range.changed_table()?);
+            let right = binder.changed_rows(range.changed_table()?)?;
             let target = binder.add_merge_target(range)?;
             let condition = binder.filter(merge.join_condition(), Clause::JoinOn)?;
             let range = &binder.scope().ranges[target];

@@ -14,7 +14,7 @@ use pg_raw_parse::list::NodeList;
 use pg_raw_parse::nodes::{DeleteStmt, InsertStmt, RangeVar, ResTarget, SelectStmt, UpdateStmt};
 use pg_raw_parse::raw::OverridingKind;
 use std::sync::Arc;
-use unlatch_catalog::{Column, Table};
+use unlatch_catalog::{Column, Operation, Table};
 use unlatch_types::{Privileges, Result, SqlError, SqlState, Type};
 
 /// The columns that an INSERT gives values for.
@@ -31,7 +31,8 @@ pub(super) struct Targets<'a> {
 
 impl Binder<'_> {
     pub(crate) fn insert(&mut self, insert: &InsertStmt) -> Result<Insert> {
-        let (table, range) = self.target_table(insert.relation(), "insert into")?;
+        let (table, range) =
+            self.target_table(insert.relation(), "insert into", &[Operation::Insert])?;
         let targets = self.in_scope(None, Clause::Values, |binder| {
             binder.targets((&table, &range), insert.cols(), insert.override_)
         })?;
@@ -56,6 +57,7 @@ impl Binder<'_> {
                 fields,
                 checks: range.checks(),
                 returning,
+                fires_triggers: true,
             })
         })
     }
@@ -195,7 +197,8 @@ impl Binder<'_> {
     }
 
     pub(crate) fn update(&mut self, update: &UpdateStmt) -> Result<Update> {
-        let (table, range) = self.target_table(update.relation(), "update")?;
+        let (table, range) =
+            self.target_table(update.relation(), "update", &[Operation::Update])?;
         self.in_scope(Some(range), Clause::Where, |binder| {
             binder.note_whole_rows(Node::UpdateStmt(update), update.from_clause())?;
             let from = binder.joined_with(update.from_clause())?;
@@ -210,7 +213,8 @@ impl Binder<'_> {
     }
 
     pub(crate) fn delete(&mut self, delete: &DeleteStmt) -> Result<Delete> {
-        let (table, range) = self.target_table(delete.relation(), "delete from")?;
+        let (table, range) =
+            self.target_table(delete.relation(), "delete from", &[Operation::Delete])?;
         self.note_write(Privileges::DELETE, []);
         self.in_scope(Some(range), Clause::Where, |binder| {
             binder.note_whole_rows(Node::DeleteStmt(delete), delete.using_clause())?;
@@ -224,7 +228,8 @@ impl Binder<'_> {
 
     /// The target, which is the scope's first range, joined with these items of FROM or USING.
     fn joined_with(&mut self, items: &NodeList) -> Result<Source> {
-        let left = Source::Table(self.scope().ranges[0].changed_table()?);
+        let table = self.scope().ranges[0].changed_table()?;
+        let left = self.changed_rows(table)?;
         self.scope().ranges[0].is_barred = true;
         let right = self.sources(items)?;
         self.scope().ranges[0].is_barred = false;
@@ -238,6 +243,7 @@ impl Binder<'_> {
         &mut self,
         name: Option<&RangeVar>,
         verb: &str,
+        operations: &[Operation],
     ) -> Result<(Arc<Table>, Range)> {
         let name = required(name)?;
         let table = self.open_target(name)?;
@@ -247,7 +253,7 @@ impl Binder<'_> {
         if table.kind() != b'v' {
             return Ok((table, range));
         }
-        let derivation = self.through_view(&table, verb)?;
+        let derivation = self.through_view(&table, verb, operations)?;
         Ok((derivation.table.clone(), Range { derivation: Some(derivation.into()), ..range }))
     }
 

@@ -3,21 +3,24 @@
 //! Such a statement is bound as one on the table. Its row of FROM has the table's columns, and the
 //! view is only a [`Range`] whose names stand for expressions over those. A view of a view is made
 //! by binding its select list against the inner one's range, so nothing is rewritten afterwards.
+//! A view with an INSTEAD OF trigger for the statement stands in for the table.
 
 use super::range::Range;
 use super::scope::Clause;
 use crate::binder::Binder;
 use crate::error::required;
 use crate::stored::{Pins, view_query};
-use crate::{CheckReason, Environment, Expr, ExprKind, RowCheck, parse};
+use crate::{
+    CheckReason, Environment, Expr, ExprKind, OutputColumn, RowCheck, Select, Source, parse,
+};
 use pg_raw_parse::Node;
 use pg_raw_parse::nodes::{RangeVar, SelectStmt};
 use pg_raw_parse::raw::SetOperation;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use unlatch_catalog::{Rows, StoredSql, Table};
+use unlatch_catalog::{Operation, Rows, StoredSql, SystemColumn, Table, TriggerMoment};
 use unlatch_engine::LockMode;
-use unlatch_types::{Oid, Result, SqlError, SqlState, Type};
+use unlatch_types::{Oid, OwnedDatum, Result, SqlError, SqlState, Type};
 
 /// How a relation's columns and rows derive from those of the table that is changed.
 #[derive(Clone)]
@@ -59,7 +62,10 @@ const NO_COLUMNS: &str = "have no updatable columns";
 impl Derivation {
     /// `shown` is the table as a view's text knows it, with its system columns.
     fn identity(table: Arc<Table>, shown: &Table) -> Self {
-        let row = table.with_system_columns();
+        let mut row = table.with_system_columns();
+        if table.kind() == b'v' {
+            Arc::make_mut(&mut row).columns.extend(SystemColumn::ALL.map(SystemColumn::column));
+        }
         let place = |number| row.columns.iter().position(|column| column.number == number);
         let places = shown.columns.iter().filter_map(|column| place(column.number));
         let values = places.map(|at| Expr::of_column(&row, at)).collect();
@@ -232,19 +238,62 @@ impl Expr {
 
 impl Binder<'_> {
     /// For a statement that does `verb` to a view.
-    pub(super) fn through_view(&mut self, view: &Arc<Table>, verb: &str) -> Result<Derivation> {
-        self.derivation(view, LockMode::RowExclusive)?.map_err(|obstacle| obstacle.refusal(verb))
+    pub(super) fn through_view(
+        &mut self,
+        view: &Arc<Table>,
+        verb: &str,
+        operations: &[Operation],
+    ) -> Result<Derivation> {
+        let derived = self.derivation(view, LockMode::RowExclusive, operations)?;
+        derived.map_err(|obstacle| obstacle.refusal(verb))
+    }
+
+    /// Whether a relation's triggers take these operations in its place.
+    pub(super) fn has_instead(&self, view: &Table, operations: &[Operation]) -> Result<bool> {
+        let triggers = || self.environment.catalog().triggers_of(view.oid);
+        let is_taken = |operation: &&Operation| {
+            triggers().any(|it| {
+                it.moment == TriggerMoment::InsteadOf && it.operations.contains(operation)
+            })
+        };
+        match operations.iter().filter(is_taken).count() {
+            0 => Ok(false),
+            taken if taken == operations.len() => Ok(true),
+            _ => Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, format!("cannot merge into view \"{}\"", view.name))
+                .with_detail("MERGE is not supported for views with INSTEAD OF triggers for some actions but not all.")),
+        }
+    }
+
+    /// The source for a [changed table](Range::changed_table). A view's rows all have one id.
+    pub(super) fn changed_rows(&mut self, row: Arc<Table>) -> Result<Source> {
+        if row.kind() != b'v' {
+            return Ok(Source::Table(row));
+        }
+        let view = required(self.environment.catalog().table(row.oid))?.clone();
+        let mut rows = Select::all_of(self.rows_of(view.clone())?, &view);
+        for column in &row.columns[view.columns.len()..] {
+            let value = Expr::new(ExprKind::Constant(OwnedDatum::Int(0)), column.ty);
+            rows.output.columns.push(OutputColumn::computed(&column.name, &value));
+            rows.output.values.push(value);
+        }
+        Ok(Source::Subquery(rows.into()))
     }
 
     /// The table under a view whose rows a query locks, if they are that table's. The view's
     /// condition must then [restrict](Range::restrict) the query.
     pub(super) fn locked_view(&mut self, view: &Arc<Table>) -> Result<Option<Derivation>> {
-        self.derivation(view, LockMode::RowShare).map(Result::ok)
+        self.derivation(view, LockMode::RowShare, &[]).map(Result::ok)
     }
 
     /// Descends through the views that pass their changes on, to the relation that takes them.
-    fn derivation(&mut self, relation: &Arc<Table>, lock: LockMode) -> Result<Derived> {
-        let Rows::Query(sql) = &relation.rows else {
+    fn derivation(
+        &mut self,
+        relation: &Arc<Table>,
+        lock: LockMode,
+        operations: &[Operation],
+    ) -> Result<Derived> {
+        let (Rows::Query(sql), false) = (&relation.rows, self.has_instead(relation, operations)?)
+        else {
             self.note_places(relation, Some);
             let mut table = Table::clone(required(self.environment.catalog().table(relation.oid))?);
             table.family.reach = relation.family.reach;
@@ -253,7 +302,7 @@ impl Binder<'_> {
         let step = |binder: &mut Binder<'_>| {
             let parsed = parse(binder.text)?;
             binder.derive(relation, view_query(parsed.node(0)?)?, lock, |it, inner| {
-                it.derivation(inner, lock)
+                it.derivation(inner, lock, operations)
             })
         };
         let pins = Pins::Replaying(sql.clone());
@@ -342,11 +391,14 @@ fn only_relation(query: &SelectStmt) -> Result<&RangeVar, &'static str> {
 }
 
 /// The numbers of a view's columns that can be assigned to, unless no row of it can be changed.
+/// INSTEAD OF triggers count for these operations.
 pub fn updatable_columns(
     environment: &mut dyn Environment,
     view: &Arc<Table>,
+    operations: &[Operation],
 ) -> Result<Option<Vec<i16>>> {
-    let derived = Binder::inspecting(environment, "").derivation(view, LockMode::AccessShare)?;
+    let derived =
+        Binder::inspecting(environment, "").derivation(view, LockMode::AccessShare, operations)?;
     Ok(derived.ok().map(|derivation| {
         let updatable = (0..view.columns.len()).filter(|&at| derivation.position(at).is_some());
         updatable.map(|at| view.columns[at].number).collect()

@@ -167,6 +167,8 @@ pub struct Insert {
     pub fields: Vec<Field>,
     pub checks: Vec<RowCheck>,
     pub returning: Option<Output>,
+    /// Not if it only puts back the rows that a table had.
+    pub fires_triggers: bool,
 }
 
 #[derive(Debug, Clone)]

@@ -4,12 +4,14 @@
 //! statement waits for whoever is changing it. Should that transaction commit, READ COMMITTED
 //! checks the conditions again on the new version and goes on from there; REPEATABLE READ fails.
 
+mod firing;
 mod merge;
 mod routing;
 mod subject;
-
+mod triggered;
 mod upsert;
 
+pub use firing::{RowTriggers, fire_on_truncation};
 pub use routing::place;
 
 use crate::execution::Scope;
@@ -28,13 +30,21 @@ pub type Emit<'a> = &'a mut dyn FnMut(Batch<'_>, &mut dyn Host) -> Result<()>;
 pub fn run(change: &Change, scope: &Scope, host: &mut dyn Host, emit: Emit) -> Result<u64> {
     let writer = Writer::new(&change.table, *scope.inputs.snapshot()?);
     let mut run = Run { root: change, change, writer, emit, changed: 0 };
+    if let Some(triggers) = &change.triggers {
+        firing::before_statement(change.table.definition.oid, triggers, scope, host)?;
+    }
     match &change.action {
-        Action::Copy(plan) => return copy::run(plan, change, run.writer, scope, host),
+        Action::Copy(plan) => {
+            copy::run(plan, change, run.writer, scope, host).map(|rows| run.changed = rows)
+        }
         Action::Insert(rows, _) => run.insert(rows, scope, host),
         Action::Update(target, assignments) => run.modify(target, Some(assignments), scope, host),
         Action::Delete(target) => run.modify(target, None, scope, host),
         Action::Merge(merge) => run.merge(merge, scope, host),
     }?;
+    if let Some(triggers) = &change.triggers {
+        firing::after_statement(change.table.definition.oid, triggers, scope, host)?;
+    }
     Ok(run.changed)
 }
 
@@ -73,7 +83,7 @@ impl<'p> Run<'p, '_> {
                 let values =
                     self.turn_to_place_of(row_of(batch, row, width, scope), scope, host)?;
                 match &self.change.action {
-                    Action::Insert(_, Some(on_conflict)) => {
+                    Action::Insert(_, Some(on_conflict)) if !self.change.table.is_view() => {
                         self.upsert(values, on_conflict, scope, host)?
                     }
                     _ => self.insert_row(values, &[], scope, host)?,
@@ -92,8 +102,29 @@ impl<'p> Run<'p, '_> {
         scope: &Scope,
         host: &mut dyn Host,
     ) -> Result<()> {
-        let id = self.writer.insert(values, scope, host)?;
-        self.report(None, Some(id), joined, scope, host)
+        match self.write_new(values, scope, host)? {
+            Some(id) => self.report(None, Some(id), joined, scope, host),
+            None => Ok(()),
+        }
+    }
+
+    #[inline]
+    fn triggers(&self) -> Option<RowTriggers<'p>> {
+        RowTriggers::of(self.root, self.change)
+    }
+
+    /// `None` if a trigger cancels it.
+    #[inline(always)]
+    fn write_new(
+        &mut self,
+        values: &[Datum],
+        scope: &Scope,
+        host: &mut dyn Host,
+    ) -> Result<Option<RowId>> {
+        match self.triggers() {
+            Some(triggers) => triggers.insert(values, &mut self.writer, scope, host),
+            None => self.writer.insert(values, scope, host).map(Some),
+        }
     }
 
     /// Updates the target's rows, or without assignments deletes them.
@@ -171,6 +202,9 @@ impl<'p> Run<'p, '_> {
                 let (values, snapshot) =
                     (row_of(batch, row, batch.columns.len(), scope), scope.inputs.snapshot()?);
                 let old = match values[0] {
+                    Datum::Int(_) if self.change.table.is_view() => {
+                        Some(self.row_of_view(&values[1..], scope)?)
+                    }
                     Datum::Int(id) => {
                         self.turn_to_table_of(values, host)?;
                         table::fetch(
@@ -228,6 +262,9 @@ impl<'p> Run<'p, '_> {
         scope: &Scope,
         host: &mut dyn Host,
     ) -> Result<bool> {
+        if let Some(triggers) = self.triggers() {
+            return self.try_with_triggers(triggers, (old, joined), assignments, scope, host);
+        }
         let is_changed = match assignments {
             Some(assignments) => {
                 let values = self.subject(Some(old), joined).assigned(assignments, scope, host)?;

@@ -1,5 +1,6 @@
 //! Changes to a table's descendants: finding a new row's partition, and moving an updated row.
 
+use super::firing::Deed;
 use super::subject::Subject;
 use super::{Run, row_of};
 use crate::batch::{collect, single};
@@ -8,7 +9,7 @@ use crate::partition_key::{is_within, route};
 use crate::table::{OldRow, generated};
 use crate::{Batch, Host};
 use unlatch_binder::Field;
-use unlatch_engine::RowId;
+use unlatch_engine::{RowId, RowLock};
 use unlatch_planner::{Action, Assignments, Branch, Change, KeyExprs, Members, RowExprs};
 use unlatch_types::{Datum, Oid, Result, SqlError, SqlState};
 
@@ -21,6 +22,22 @@ fn evaluate<'a>(
     let RowExprs { columns, values } = exprs;
     let input = Batch::from_fn(scope.arena, 1, columns.len(), |_, at| Ok(row[columns[at]]))?;
     Ok(row_of(scope.project(values, input, host)?, 0, values.len(), scope))
+}
+
+/// Whether a row is outside the bounds of the partition.
+pub(super) fn leaves(
+    change: &Change,
+    row: &[Datum],
+    scope: &Scope,
+    host: &mut dyn Host,
+) -> Result<bool> {
+    for fence in change.table.fences() {
+        let key = evaluate(&fence.key.values, row, scope, host)?;
+        if !is_within(fence, key, host)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// The plan for the table that a new row of the root belongs in, and the row in that one's columns.
@@ -123,26 +140,47 @@ impl<'p> Run<'p, '_> {
         scope: &Scope,
         host: &mut dyn Host,
     ) -> Result<bool> {
-        let (change, columns) = (self.change, &assignments.columns);
-        let row = collect(scope.arena, change.table.layout.column_count(), |column| match columns
-            .binary_search(&column)
-        {
-            Ok(at) => Ok(values[at]),
-            Err(_) => old.value(&change.table, column, scope.arena, host),
-        })?;
-
-        for fence in change.table.fences() {
-            let key = evaluate(&fence.key.values, row, scope, host)?;
-            if !is_within(fence, key, host)?
-                && let Some(members) = &self.root.members
-            {
-                let row = generated::complete(&change.table, row, scope, host)?;
-                return self.try_move(members, (old, row), joined, scope, host);
-            }
+        let row = self.whole_row(old, (&assignments.columns, values), scope, host)?;
+        if let Some(is_moved) = self.try_move_if_astray((old, row), joined, scope, host)? {
+            return Ok(is_moved);
         }
 
         Ok(self.writer.update(old, assignments, values, scope, host)?
             && self.report(Some(old), Some(old.at.id), joined, scope, host).map(|()| true)?)
+    }
+
+    /// The old row with new values in some columns.
+    pub(super) fn whole_row<'a>(
+        &self,
+        old: OldRow<'a>,
+        (columns, values): (&[usize], &[Datum<'a>]),
+        scope: &Scope<'a>,
+        host: &mut dyn Host,
+    ) -> Result<&'a [Datum<'a>]> {
+        let table = &self.change.table;
+        collect(scope.arena, table.layout.column_count(), |column| {
+            match columns.binary_search(&column) {
+                Ok(at) => Ok(values[at]),
+                Err(_) => old.value(table, column, scope.arena, host),
+            }
+        })
+    }
+
+    /// `None` if the new row stays in its table.
+    pub(super) fn try_move_if_astray(
+        &mut self,
+        (old, row): (OldRow, &[Datum]),
+        joined: &[Datum],
+        scope: &Scope,
+        host: &mut dyn Host,
+    ) -> Result<Option<bool>> {
+        match &self.root.members {
+            Some(members) if leaves(self.change, row, scope, host)? => {
+                let row = generated::complete(&self.change.table, row, scope, host)?;
+                self.try_move(members, (old, row), joined, scope, host).map(Some)
+            }
+            _ => Ok(None),
+        }
     }
 
     /// Deletes a row, and inserts its new version wherever that belongs.
@@ -161,8 +199,20 @@ impl<'p> Run<'p, '_> {
                 "The result tuple would appear in a different partition than the original tuple.";
             return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message).with_detail(detail));
         }
+        let (triggers, deed) = (self.triggers(), Deed { is_move: true, ..Deed::DELETE });
+        if let Some(triggers) = triggers.filter(|it| it.has_before(deed.operation)) {
+            if !self.try_hold(old, RowLock::Update, host)? {
+                return Ok(false);
+            }
+            if triggers.before(deed, Some(old), None, scope, host)?.is_none() {
+                return Ok(true);
+            }
+        }
         if !self.writer.move_out(old, (row, members.table.oid), scope, host)? {
             return Ok(false);
+        }
+        if let Some(triggers) = triggers {
+            triggers.after(deed, (Some(old), None), &mut self.writer, scope, host)?;
         }
         let columns = &members.find(source.table.definition.oid, host)?.columns;
         let row = scope
@@ -170,9 +220,10 @@ impl<'p> Run<'p, '_> {
             .alloc_slice_fill_with(root.table.layout.column_count(), |at| row[columns[at]]);
         let row = self.turn_to_place_of(row, scope, host)?;
         self.writer.is_moving = true;
-        let id = self.writer.insert(row, scope, host)?;
+        let id = self.write_new(row, scope, host)?;
         self.writer.is_moving = false;
-        self.report_move(source, old, id, joined, scope, host).map(|()| true)
+        id.map_or(Ok(()), |id| self.report_move(source, old, id, joined, scope, host))
+            .map(|()| true)
     }
 
     /// As [`report`](Self::report), for an old row that was in another table.

@@ -28,6 +28,9 @@ impl<'a> Subject<'a> {
                 if column < table.layout.column_count() {
                     return table::stored_value(table, bytes, column, snapshot, arena, host);
                 }
+                if table.is_view() {
+                    return Ok(Datum::Int(0));
+                }
                 let row = table::fetch(table, id, snapshot, arena, host)?;
                 row.map_or(Ok(Datum::Null), |row| row.value(table, column, arena, host))
             }

@@ -1,6 +1,7 @@
 //! INSERT ON CONFLICT.
 
 use super::Run;
+use super::firing::Deed;
 use crate::execution::Scope;
 use crate::table::{self, Clash, Insertion, OldRow, RowVersion};
 use crate::{Host, Pooled};
@@ -18,11 +19,28 @@ impl Run<'_, '_> {
         scope: &Scope,
         host: &mut dyn Host,
     ) -> Result<()> {
+        let (triggers, mut values) = (self.triggers(), values);
+        if let Some(triggers) = triggers {
+            let Some(row) = triggers.before(Deed::INSERT, None, Some(values), scope, host)? else {
+                return Ok(());
+            };
+            values = row;
+        }
         let values = table::generated::complete(&self.change.table, values, scope, host)?;
         loop {
+            self.writer.is_quiet = triggers.is_some();
             let is_done =
                 match self.writer.insert_unless_taken(values, &plan.arbiters, scope, host)? {
                     Insertion::Done(id) => {
+                        if let Some(triggers) = triggers {
+                            triggers.after(
+                                Deed::INSERT,
+                                (None, Some(id)),
+                                &mut self.writer,
+                                scope,
+                                host,
+                            )?;
+                        }
                         self.report(None, Some(id), values, scope, host).map(|()| true)?
                     }
                     Insertion::Overtaken => false,
@@ -32,6 +50,7 @@ impl Run<'_, '_> {
                     },
                 };
             if is_done {
+                self.writer.is_quiet = false;
                 host.storage().leave_row_queue();
                 return Ok(());
             }

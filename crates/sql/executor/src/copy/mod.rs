@@ -348,14 +348,17 @@ impl<'p> Loader<'p> {
                 return Ok(());
             }
         }
-        self.stored += 1;
-        let mut values = &*values;
+        let (mut member, mut values) = (self.change, &*values);
         if let Some(members) = &self.change.members {
-            let member;
             (member, values) = crate::change::place(self.change, members, values, scope, host)?;
             self.writer.turn_to(&member.table);
         }
-        self.writer.insert(values, scope, host).map(drop)
+        let id = match crate::change::RowTriggers::of(self.change, member) {
+            Some(triggers) => triggers.insert(values, &mut self.writer, scope, host)?,
+            None => Some(self.writer.insert(values, scope, host)?),
+        };
+        self.stored += u64::from(id.is_some());
+        Ok(())
     }
 }
 

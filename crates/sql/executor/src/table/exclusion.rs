@@ -10,9 +10,10 @@
 use super::index::Row;
 use super::{fetch_latest, violation};
 use crate::batch::{collect, single};
+use crate::events::{Event, queue};
 use crate::execution::{Inputs, Scope};
 use crate::node::Pace;
-use crate::{Batch, Event, Host, Pooled};
+use crate::{Batch, Host, Pooled};
 use unlatch_catalog::{Index, Timing};
 use unlatch_engine::{Blocker, Cursor, Direction, Newest, RowId};
 use unlatch_planner::{Expr, StoredTable};
@@ -41,7 +42,7 @@ pub fn enforce(row: Row, index: &Index, key: &[u8], host: &mut dyn Host) -> Resu
     if index.timing == Timing::NotDeferrable {
         return check(row, index, key, false, host);
     }
-    host.queue(Event::Duplicated { table: index.table, index: index.oid, key: key.into() });
+    queue(Event::Duplicated { table: index.table, index: index.oid, key }, host)?;
     Ok(())
 }
 

@@ -27,7 +27,7 @@ pub use ranges::Keys;
 pub use reader::{Reader, RowVersion};
 pub use reconcile::{Differences, check_uniqueness, settle_entry};
 pub use refresh::{Refresh, load_rows};
-pub use rules::{Event, current_values, recheck_unique};
+pub use rules::{current_values, recheck_unique};
 pub use version::{
     Newer, OldRow, catch_up, fetch, fetch_latest, serialization_failure, stored_value,
 };

@@ -5,8 +5,9 @@
 //! for as long as the deleted row is, and says that it moved.
 
 use super::index::Row;
-use super::{Event, violation};
+use super::violation;
 use crate::Host;
+use crate::events::{Event, queue};
 use crate::node::Pace;
 use crate::partition_key::is_within;
 use unlatch_engine::{Cursor, Direction, RowId, Snapshot};
@@ -73,12 +74,10 @@ pub fn note_move(old: Row, new: &[Datum], root: Oid, host: &mut dyn Host) -> Res
         let (old, new) =
             (old.owned(&watch.columns, host)?, kept.map(|&at| new[at].into()).collect());
         if old != new && !old.contains(&OwnedDatum::Null) {
-            host.queue(Event::Released {
-                constraint: watch.constraint,
-                parent: watch.parent,
-                old,
-                new,
-            });
+            queue(
+                Event::Released { constraint: watch.constraint, parent: watch.parent, old, new },
+                host,
+            )?;
         }
     }
     Ok(())

@@ -3,23 +3,13 @@
 use super::index::{ROW_ID_BYTES, Row};
 use super::{OldRow, exclusion, fetch_latest, violation};
 use crate::batch::{collect, single};
+use crate::events::{Event, queue};
 use crate::execution::{Inputs, Scope};
 use crate::{Batch, Host, Pooled};
 use unlatch_catalog::{Index, IndexKind};
 use unlatch_engine::{Cursor, Newest, Occupant, RowId};
 use unlatch_planner::{RowExprs, Rules, StoredTable};
-use unlatch_types::{Bump, Datum, Oid, OwnedDatum, Result};
-
-/// Something to check or to do at the statement's end, or later still. A foreign key is named by
-/// its table and its number there.
-pub enum Event {
-    /// The row, as it is by then, must refer to a row.
-    Refers { constraint: (Oid, i16), row: RowId },
-    /// A key that may be referred to was changed or, if `new` is empty, deleted.
-    Released { constraint: (Oid, i16), parent: Oid, old: Box<[OwnedDatum]>, new: Box<[OwnedDatum]> },
-    /// An entry was put in a deferrable index although another had its values, or may conflict.
-    Duplicated { table: Oid, index: Oid, key: Box<[u8]> },
-}
+use unlatch_types::{Bump, Datum, OwnedDatum, Result};
 
 impl<'a> Row<'a> {
     fn input(&self, exprs: &RowExprs, host: &mut dyn Host) -> Result<Batch<'a>> {
@@ -102,12 +92,12 @@ pub fn announce(
             }
         }
         match (watch.is_parent, old, new) {
-            (false, _, Some(new)) => host.queue(Event::Refers { constraint, row: new.id }),
+            (false, _, Some(new)) => queue(Event::Refers { constraint, row: new.id }, host)?,
             (true, Some(row), _) => {
                 let (parent, old) = (watch.parent, row.owned(columns, host)?);
                 let new = new.map(|new| new.owned(columns, host)).transpose()?.unwrap_or_default();
                 if !old.contains(&OwnedDatum::Null) {
-                    host.queue(Event::Released { constraint, parent, old, new });
+                    queue(Event::Released { constraint, parent, old, new }, host)?;
                 }
             }
             _ => {}

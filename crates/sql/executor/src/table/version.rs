@@ -133,7 +133,9 @@ pub fn catch_up<'a>(
                     None => return Ok(Newer::Version(row)),
                 }
             }
-            Newest::Own(_) | Newest::Deleted { own: true } => return Ok(Newer::Own),
+            Newest::Own(_) | Newest::Deleted { own: true } => {
+                return check_not_nested(table, &key, mode, host).map(|()| Newer::Own);
+            }
             Newest::Committed(_) if keeps_snapshot => return Err(serialization_failure("update")),
             Newest::Committed(entry) => break entry,
             Newest::Deleted { .. } if keeps_snapshot => {
@@ -153,6 +155,25 @@ pub fn catch_up<'a>(
     }
     let at = RowVersion { id, version: newest.version };
     Ok(Newer::Version(OldRow { at, bytes: scope.arena.alloc_slice_copy(newest.value), snapshot }))
+}
+
+/// Fails if it was a routine that changed a row which its calling statement has yet to change.
+fn check_not_nested(
+    table: &StoredTable,
+    key: &[u8],
+    mode: RowLock,
+    host: &mut dyn Host,
+) -> Result<()> {
+    let change = host.storage().last_change_of(table.tree, key)?;
+    if !host.due().as_mut().map_or(Ok(false), |due| due.is_nested(change))? {
+        return Ok(());
+    }
+    let verb = if mode == RowLock::Update { "deleted" } else { "updated" };
+    let message = format!(
+        "tuple to be {verb} was already modified by an operation triggered by the current command"
+    );
+    Err(SqlError::new(SqlState::TRIGGERED_DATA_CHANGE_VIOLATION, message)
+        .with_hint("Consider using an AFTER trigger instead of a BEFORE trigger to propagate changes to other rows."))
 }
 
 pub fn serialization_failure(kind: &str) -> SqlError {

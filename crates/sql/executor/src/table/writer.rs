@@ -2,7 +2,8 @@
 
 use super::exclusion::{self, Conflict};
 use super::index::{ROW_ID_BYTES, Row};
-use super::{Event, OldRow, RowVersion, generated, overflow, rules, terms, violation};
+use super::{OldRow, RowVersion, generated, overflow, rules, terms, violation};
+use crate::events::{Event, queue};
 use crate::execution::Scope;
 use crate::{Host, Pooled, reusable};
 use std::sync::Arc;
@@ -22,6 +23,8 @@ pub struct Writer<'a> {
     is_frozen: bool,
     /// Whether the row that is inserted is an updated one, on its way to another partition.
     pub is_moving: bool,
+    /// Whether the caller will [announce](Self::announce) the change, after events of its own.
+    pub is_quiet: bool,
     buffers: Pooled<Buffers>,
 }
 
@@ -53,7 +56,14 @@ reusable!(Buffers, |buffers| {
 
 impl<'a> Writer<'a> {
     pub fn new(table: &'a StoredTable, snapshot: Snapshot) -> Self {
-        Self { table, snapshot, is_frozen: false, is_moving: false, buffers: Pooled::default() }
+        Self {
+            table,
+            snapshot,
+            is_frozen: false,
+            is_moving: false,
+            is_quiet: false,
+            buffers: Pooled::default(),
+        }
     }
 
     /// For a table whose trees this transaction created. Index entries need their undo for the
@@ -70,6 +80,12 @@ impl<'a> Writer<'a> {
     /// The row that was last inserted or updated.
     pub fn written(&self) -> &[u8] {
         &self.buffers.row
+    }
+
+    /// Takes a view's row for the one that was written.
+    pub fn pretend(&mut self, values: &[Datum]) -> Result<()> {
+        self.buffers.row.clear();
+        self.table.layout.encode(values, &mut self.buffers.row)
     }
 
     pub fn insert(
@@ -93,14 +109,15 @@ impl<'a> Writer<'a> {
 
     /// Queues what foreign keys need to know. `new` is the row that was just written.
     #[inline]
-    fn announce(
+    pub fn announce(
         &self,
         old: Option<OldRow>,
         new: Option<RowId>,
         arena: &Bump,
         host: &mut dyn Host,
     ) -> Result<()> {
-        let (table, Some(rules)) = (self.table, &self.table.rules) else { return Ok(()) };
+        let table = self.table;
+        let Some(rules) = table.rules.as_ref().filter(|_| !self.is_quiet) else { return Ok(()) };
         let snapshot = &host.storage().renew(old.map_or(&self.snapshot, |old| old.snapshot));
         let new = new.map(|id| Row { table, id, bytes: self.written(), snapshot, arena });
         rules::announce(rules, old.map(|old| Row::of(table, old, arena)), new, host)
@@ -398,11 +415,7 @@ fn put_entry(
             }
             _ if index.timing != Timing::NotDeferrable => {
                 storage.put_unchecked(index.tree, key, key.len() - ROW_ID_BYTES)?;
-                host.queue(Event::Duplicated {
-                    table: index.table,
-                    index: index.oid,
-                    key: key.into(),
-                });
+                queue(Event::Duplicated { table: index.table, index: index.oid, key }, host)?;
                 return Ok(());
             }
             Unique::Duplicate => return Err(violation::duplicate_key(row, index, host)?),

@@ -10,7 +10,8 @@ fn oid(value: i64) -> types::Oid {
 
 /// The bits of `pg_relation_is_updatable`.
 const DELETE: i64 = 16;
-const INSERT_AND_UPDATE: i64 = 8 | 4;
+const UPDATE: i64 = 4;
+const INSERT: i64 = 8;
 /// What an identity column's default calls in place of `nextval`. SQL cannot name it.
 pub static NEXT_IDENTITY: crate::Function = crate::Function {
     name: "nextval",
@@ -26,16 +27,23 @@ pub(super) const TOPIC: Topic = &[declare! {
     }
 
     #[function("pg_relation_is_updatable")]
-    Stable fn[call](relation: Regclass, _with_triggers: Bool) -> Int4 {
-        let columns = call.context.updatable_columns(oid(relation))?;
-        Ok(columns.map_or(0, |it| if it.is_empty() { DELETE } else { DELETE | INSERT_AND_UPDATE }))
+    Stable fn[call](relation: Regclass, with_triggers: Bool) -> Int4 {
+        let mut taken = 0;
+        for command in [UPDATE, INSERT, DELETE] {
+            let columns = call.context.updatable_columns(oid(relation), with_triggers.then_some(command))?;
+            taken |= if columns.is_some_and(|it| command == DELETE || !it.is_empty()) { command } else { 0 };
+        }
+        Ok(taken)
     }
 
     #[function("pg_column_is_updatable")]
-    Stable fn[call](relation: Regclass, column: Int2, _with_triggers: Bool) -> Bool {
-        let columns = call.context.updatable_columns(oid(relation))?;
-        Ok(columns.is_some_and(|it| it.contains(&(column as i16))))
+    Stable fn[call](relation: Regclass, column: Int2, with_triggers: Bool) -> Bool {
+        let mut columns = |command| call.context.updatable_columns(oid(relation), with_triggers.then_some(command));
+        Ok(columns(DELETE)?.is_some() && columns(UPDATE)?.is_some_and(|it| it.contains(&(column as i16))))
     }
+
+    #[function("pg_trigger_depth")]
+    Stable fn[call]() -> Int4 { Ok(call.context.routines().trigger_depth().into()) }
 
     #[function("nextval")]
     Volatile fn[call](sequence: Regclass) -> Int8 { call.context.next_value(oid(sequence), false) }

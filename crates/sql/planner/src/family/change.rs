@@ -85,7 +85,13 @@ impl Member<Change> {
         let action = translator.action(&root.action, host.environment().catalog())?;
         let checks =
             root.checks.iter().map(|(view, it)| (view.clone(), translator.exprs(it))).collect();
-        Ok(Change { table, action, returning, checks, members: None })
+        let is_captured = root.triggers.iter().any(|triggers| {
+            triggers.operations.iter().any(|it| triggers.captures(it.0).contains(&true))
+        });
+        let mut triggers =
+            Planner::new(host, 0).triggers(&self.table, action.operations(), is_captured)?;
+        triggers.iter_mut().for_each(|it| it.places = Some(self.columns.clone()));
+        Ok(Change { table, action, returning, checks, members: None, triggers })
     }
 }
 

@@ -4,6 +4,7 @@
 //! snapshot of the statement that called it, and may change nothing.
 
 mod nested;
+mod triggers;
 
 use crate::backend::{Backend, Core, Outcome};
 use crate::settings::{self, Values};
@@ -34,6 +35,7 @@ pub struct Nesting {
     starts: Vec<usize>,
     /// The running trigger's old and new rows.
     pub transitions: [Option<SharedValues>; 2],
+    trigger_depth: u32,
     unnamed_cursors: u64,
 }
 
@@ -214,6 +216,10 @@ impl Routines for Backend<'_> {
             unlatch_plpgsql::rows(backend, &routine, invocation, arguments)
         })?;
         Ok(Box::new(SharedValues::from(rows)))
+    }
+
+    fn trigger_depth(&self) -> u32 {
+        self.core.nesting.trigger_depth
     }
 
     fn transition_rows(&mut self, is_old: bool) -> Result<Box<dyn Generator>> {

@@ -10,7 +10,7 @@ use unlatch_binder::{
     CursorOptions, Destination, Movement, OutputColumn, Parameters, Utility, Variable, Variables,
 };
 use unlatch_engine::LockMode;
-use unlatch_executor::{Execution, Formula, Pooled, Progress, RowSpool};
+use unlatch_executor::{Due, Execution, Formula, Pooled, Progress, RowSpool};
 use unlatch_planner::{Action, Body};
 use unlatch_plpgsql::{Effect, Host, Runtime, Statement};
 use unlatch_types::{Datum, Result, SqlError, SqlState, Timestamp};
@@ -129,6 +129,9 @@ impl Backend<'_> {
         work: impl FnOnce(&mut Backend<'n>) -> Result<T>,
     ) -> Result<T> {
         self.use_tables_of(self.shape.statement);
+        let plan = self.shape.statement.and_then(|it| it.command.plan());
+        let is_change = plan.is_some_and(|it| !matches!(it.body, Body::Query(_)));
+        let before = self.core.storage.changes_so_far();
         let Self { core, client, handles, .. } = self;
         let outer_rows = core.nesting.captured.replace(std::mem::take(rows));
         let outer_events = std::mem::take(&mut core.constraints.due);
@@ -138,6 +141,10 @@ impl Backend<'_> {
         *rows =
             std::mem::replace(&mut backend.core.nesting.captured, outer_rows).unwrap_or_default();
         backend.finish();
+        let changes = before..backend.core.storage.changes_so_far();
+        if is_change && !changes.is_empty() && outcome.is_ok() {
+            Due::with(&mut backend, |due, host| due.note_nested(changes, host))?;
+        }
         outcome
     }
 

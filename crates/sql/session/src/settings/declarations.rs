@@ -206,7 +206,7 @@ settings! {
         /// The role that the session is of.
         session_authorization: Chars = ANY_TEXT, "postgres";
         /// Whether triggers fire as on an origin.
-        session_replication_role: Word = Only(Choice(&["origin", "replica", "local"]), &["origin", "local"]), "origin";
+        session_replication_role: Word = Choice(&["origin", "replica", "local"]), "origin";
         /// Whether a backslash in a plain string is an ordinary character.
         standard_conforming_strings: bool = Only(Flag, &["on"]), "on";
         /// How long a statement may run.
