@@ -13,7 +13,7 @@ mod exchange;
 mod login;
 mod scram;
 
-pub use scram::{generate_password, verifier_for};
+pub use scram::generate_password;
 
 use buffers::{Buffers, Input};
 use channel::Channel;

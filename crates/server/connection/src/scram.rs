@@ -9,19 +9,12 @@ use base64::prelude::{BASE64_STANDARD as BASE64, BASE64_URL_SAFE_NO_PAD};
 use ctutils::CtEq;
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::{Digest, Sha256};
+use unlatch_session::{SALT_BYTES, SCRAM_ITERATIONS};
 use unlatch_types::{Result, SqlError};
 
 pub const MECHANISM: &str = "SCRAM-SHA-256";
-/// What [`verifier_for`] uses, and decoys imitate.
-const ITERATIONS: u32 = 4096;
-const SALT_BYTES: usize = 16;
 
 type Key = [u8; 32];
-
-/// What to store for a password: `SCRAM-SHA-256$iterations:salt$stored key:server key`. Slow.
-pub fn verifier_for(password: &[u8]) -> String {
-    postgres_protocol::password::scram_sha_256(password)
-}
 
 /// 144 random bits, in characters that need no quoting in a shell, a URL or a SCRAM nonce.
 pub fn generate_password() -> Result<String> {
@@ -61,7 +54,7 @@ impl Verifier {
     /// matches it, short of a key whose hash is zero.
     pub fn decoy(secret: &str, role: &str) -> Self {
         let salt = BASE64.encode(&hmac(secret.as_bytes(), role)[..SALT_BYTES]);
-        Self { iterations: ITERATIONS, salt, stored_key: [0; 32], server_key: [0; 32] }
+        Self { iterations: SCRAM_ITERATIONS, salt, stored_key: [0; 32], server_key: [0; 32] }
     }
 }
 
@@ -176,7 +169,7 @@ mod tests {
 
     #[test]
     fn a_decoy_looks_real_and_stays_the_same() {
-        let real = Verifier::parse(&verifier_for(b"pencil")).unwrap();
+        let real = Verifier::parse(&unlatch_session::verifier_for(b"pencil").unwrap()).unwrap();
         let decoy = Verifier::decoy("secret", "nobody");
         assert_eq!((decoy.iterations, decoy.salt.len()), (real.iterations, real.salt.len()));
         assert_eq!(decoy.salt, Verifier::decoy("secret", "nobody").salt);

@@ -49,7 +49,7 @@ pub fn run(options: &Options) -> Result<()> {
         is_new = true;
         let password = directory.first_password();
         let password = password.map_err(|error| SqlError::internal(format!("{error:#}")))?;
-        Ok(unlatch_connection::verifier_for(&password))
+        unlatch_session::verifier_for(&password)
     };
     let database = Database::open(files, config, verifier)
         .map_err(explain)

@@ -140,6 +140,7 @@ impl Session {
     pub fn execute(&mut self, portal: &str, max_rows: u32, client: &mut dyn Client) -> Result<()> {
         self.answer(|session| {
             session.core.resume_statement();
+            session.core.timer.check_deadline()?;
             let max_rows = if max_rows == 0 { u64::MAX } else { max_rows.into() };
             if !portal.is_empty() {
                 session.show_portal(portal);

@@ -48,3 +48,4 @@ pub use client::{Client, Field, Fields, Format, TransactionStatus, WriteValues};
 pub use database::Database;
 pub use session::Session;
 pub use settings::Config;
+pub use unlatch_ddl::{SALT_BYTES, SCRAM_ITERATIONS, verifier_for};

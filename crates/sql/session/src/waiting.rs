@@ -48,8 +48,14 @@ impl Timer {
         self.slice_end.get_or_insert_with(wait::now);
     }
 
+    #[inline]
     pub fn check_deadline(&self) -> Result<()> {
-        if self.deadline.is_some_and(|deadline| wait::now() >= deadline) {
+        self.deadline.map_or(Ok(()), |deadline| self.check_against(deadline))
+    }
+
+    #[inline(never)]
+    fn check_against(&self, deadline: Instant) -> Result<()> {
+        if wait::now() >= deadline {
             if self.is_fatal {
                 return Err(transaction_timed_out());
             }

@@ -22,6 +22,19 @@ fn an_unknown_role_looks_like_a_wrong_password() {
 }
 
 #[test]
+fn a_password_is_normalized_as_libpq_does_it() {
+    on_either_server(|port| {
+        for password in ["A\u{30a}\u{a0}", "\u{ad}", "pass\u{2c7c}", &"long".repeat(20)] {
+            let sql = format!("DROP USER IF EXISTS ada; CREATE USER ada PASSWORD '{password}'");
+            Client::connect(port).run(&sql);
+            let mut psql = unlatch_harness::postgres::client("psql", port);
+            psql.env("PGPASSWORD", password).args(["-Xw", "-c", "", "postgres", "ada"]);
+            assert!(psql.status().unwrap().success(), "{password:?}");
+        }
+    });
+}
+
+#[test]
 fn start_up_parameters_are_checked() {
     on_either_server(|port| {
         for (parameters, code) in [

@@ -5,6 +5,7 @@
 //! recurse, but the tree that it returns may be arbitrarily deep. The binder bounds its own descent,
 //! and so does [`Syntax`] before it copies and prints a part.
 
+mod continuation;
 mod failure;
 mod syntax;
 
@@ -28,10 +29,17 @@ pub struct Parsed<'a> {
 }
 
 pub fn parse(text: &str) -> Result<Parsed<'_>> {
-    match pg_raw_parse::parse(text) {
-        Ok(result) => Ok(Parsed { text, statements: result.into_inner() }),
-        Err(error) => Err(failure::describe(text, &error)),
-    }
+    let result = pg_raw_parse::parse(text).or_else(|error| {
+        let Some(blanked) = continuation::without_comments(text) else {
+            return Err(failure::describe(text, &error));
+        };
+        pg_raw_parse::parse(&blanked).map_err(|error| {
+            let mut error = failure::describe(&blanked, &error);
+            error.position = error.position.map(|it| continuation::position_in(text, &blanked, it));
+            error
+        })
+    })?;
+    Ok(Parsed { text, statements: result.into_inner() })
 }
 
 impl<'a> Parsed<'a> {

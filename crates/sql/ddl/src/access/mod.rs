@@ -6,7 +6,7 @@
 mod grant;
 mod membership;
 mod owner;
-mod password;
+pub mod password;
 mod policy;
 mod role;
 
