@@ -195,7 +195,7 @@ pub(crate) enum Origin<N, D> {
 
 #[derive(Clone, Copy)]
 pub struct Aggregate {
-    pub(crate) start: Origin<fn(&'static [Type]) -> Box<dyn Accumulator>, &'static Folding>,
+    pub(crate) start: Origin<StartAccumulator, &'static Folding>,
     pub(crate) argument_types: &'static [Type],
     /// Its last argument is written in WITHIN GROUP, and comes in that order, without NULLs.
     pub is_ordered_set: bool,
@@ -310,3 +310,5 @@ impl fmt::Debug for Function {
         write!(f, "{}({})", self.name, arguments.join(", "))
     }
 }
+
+type StartAccumulator = fn(&'static [Type]) -> Box<dyn Accumulator>;

@@ -92,7 +92,7 @@ impl Board {
 
     pub fn read(&self) -> Activity {
         let status = self.status.load(Relaxed);
-        let is_in = |block| status % (1 << TIME_SHIFT) >> BLOCK_SHIFT == block as u64;
+        let is_in = |block| (status % (1 << TIME_SHIFT)) >> BLOCK_SHIFT == block as u64;
         let (is_active, is_failed) = (status & IS_ACTIVE != 0, is_in(Block::Failed));
         let is_in_block = is_failed || is_in(Block::Explicit);
         let time = |word: &AtomicU64| Timestamp(word.load(Relaxed) as i64);

@@ -113,7 +113,7 @@ fn identify(program: &mut Program, oid: Option<Oid>, schema: Option<Oid>, name: 
 fn put(
     host: &mut dyn Host,
     mut program: Program,
-    replaces: Option<&dyn Fn(&Program) -> Result<()>>,
+    replaces: Option<CheckReplaced<'_>>,
 ) -> Result<Oid> {
     let oid = match namesake(host, &program).zip(replaces) {
         Some((oid, check)) => {
@@ -264,3 +264,6 @@ pub(crate) fn describe(host: &dyn Host, program: &Program) -> String {
         }
     }
 }
+
+/// Fails if the program that has the name may not be replaced.
+type CheckReplaced<'a> = &'a dyn Fn(&Program) -> Result<()>;

@@ -189,11 +189,10 @@ pub fn store_trigger_condition(
     }
     // A whole row needs none of its columns in particular.
     let mut named = Vec::new();
-    pg_raw_parse::walk::walk(parse(syntax.text())?.node(0)?, |node| match node {
-        Node::ColumnRef(it) => {
+    pg_raw_parse::walk::walk(parse(syntax.text())?.node(0)?, |node| {
+        if let Node::ColumnRef(it) = node {
             named.extend(it.fields().iter().filter_map(Node::as_str).map(str::to_owned))
         }
-        _ => {}
     });
     let used = table.columns.iter().filter(|column| named.contains(&column.name));
     sql.columns = used.map(|column| (column.number, column.name.clone())).collect();
