@@ -71,9 +71,9 @@ impl Repertoire {
             let Some(character) = corrected(encoding, form, code, character) else { continue };
             this.characters.insert(code, character);
             let is_preferred = |code: &[u8]| *source.encode(&character.to_string()).0 == *code;
-            // Some characters have two codes. Of Shift JIS's, PostgreSQL takes IBM's.
+            // Some characters have two codes. In Shift JIS, PostgreSQL puts IBM's before NEC's.
             if !this.codes.contains_key(&character)
-                || encoding == Encoding::Sjis && code >= 0xfa40
+                || encoding == Encoding::Sjis && code >= 0xfa40 && this.codes[&character] >= 0x8740
                 || with_bytes(code, is_preferred)
             {
                 this.codes.insert(character, code);
