@@ -14,7 +14,7 @@ pub use workload::Workload;
 use std::collections::HashMap;
 
 pub type Key = u32;
-/// Names its append: see [`History::author`].
+/// Names its append: see [`History::item`].
 pub type Item = u32;
 
 const MOST_STATEMENTS: u32 = 5;
@@ -60,6 +60,11 @@ pub struct History {
 }
 
 impl History {
+    /// The one that a transaction appends with one of its first five statements.
+    pub fn item(transaction: u32, statement: u32) -> Item {
+        transaction * MOST_STATEMENTS + statement
+    }
+
     fn author(item: Item) -> usize {
         (item / MOST_STATEMENTS) as usize
     }

@@ -139,7 +139,7 @@ impl Workload {
             if wants_append && key >= last_appended {
                 last_appended = key;
                 appends.fetch_add(1, SeqCst);
-                return Statement::Append(key, number * MOST_STATEMENTS + place);
+                return Statement::Append(key, History::item(number, place));
             }
             Statement::Read(key, if random.u8(..4) == 0 { 3 } else { 1 })
         };

@@ -5,6 +5,7 @@ mod damage;
 mod database;
 mod fuzz;
 mod growth;
+mod isolation;
 mod races;
 mod visibility;
 
