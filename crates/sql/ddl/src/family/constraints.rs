@@ -87,6 +87,10 @@ fn add_copy(
     };
     let columns = match &rule {
         Rule::NotNull(column) => child.positions_of(&[*column]),
+        // Nobody may delete a key that its rows refer to, even in a partition of that table.
+        Rule::ForeignKey(key) if occasion == Occasion::Linked => {
+            crate::foreign_key::hold_parent(host, key.parent).map(|()| Vec::new())?
+        }
         Rule::ForeignKey(key) => {
             host.lock_table(key.parent, LockMode::ShareRowExclusive).map(|()| Vec::new())?
         }

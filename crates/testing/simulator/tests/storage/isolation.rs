@@ -38,6 +38,9 @@ fn simulate(seed: u64, transact: impl Fn(&mut Client) + 'static) -> Rows {
             open(&MemoryFileSystem::default(), Options { workers: 3, ..options() });
         let (tree, finished) = (session.create_tree().unwrap(), Rc::new(Progress::default()));
         (0..KEYS / 2).for_each(|key| session.put(tree, &RowId(key).to_key(), &[]).unwrap());
+        // The first row lock makes a tree, while others block their threads. Here all share one.
+        let (first, snapshot) = (RowId(0).to_key(), session.snapshot());
+        session.lock_row(tree, &first, RowLock::Update, &snapshot, &mut Cursor::default()).unwrap();
         commit(&mut session);
         let count = Rc::new(Cell::new(0));
         for id in 10..10 + CLIENTS {
