@@ -28,6 +28,12 @@ pub(crate) struct Ordering {
 }
 
 impl Need {
+    /// The conditions that drop the rows which it has no use for.
+    pub fn null_tests(&self) -> impl Iterator<Item = Expr> {
+        let keys = self.order.iter().filter(|_| self.skips_nulls);
+        keys.map(|key| Expr::Not(Box::new(Expr::IsNull(Box::new(key.value.clone())))))
+    }
+
     pub const ROWS: Self = Self { order: Vec::new(), wanted: None, skips_nulls: false };
 
     /// What the query costs in the end, given rows at this cost.
@@ -73,7 +79,11 @@ impl Planner<'_> {
         let used = used.unwrap_or_default();
         let rest =
             conditions.into_iter().enumerate().filter(|&(at, _)| !used.contains(&(at, true)));
-        let (guards, filter) = rest.map(|(_, condition)| condition).partition(Expr::is_invariant);
+        let (guards, mut filter): (_, Vec<_>) =
+            rest.map(|(_, condition)| condition).partition(Expr::is_invariant);
+        if !index.as_ref().is_some_and(|it| matches!(it.next_column, KeyRange::Between { .. })) {
+            filter.extend(need.null_tests());
+        }
         let filter = RowExprs::new(filter);
         let reads_versions = filter.columns.iter().any(|&it| it >= table.layout.column_count());
         Ok((

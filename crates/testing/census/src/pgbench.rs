@@ -112,7 +112,7 @@ impl Bank {
         for statement in script {
             session.parse(statement.name, statement.text, std::iter::empty(), &mut replies)?;
         }
-        session.sync()?;
+        session.sync(&mut replies)?;
         let (random, values) = (fastrand::Rng::with_seed(seed), Default::default());
         Ok(Connection { session, replies, script, branches: self.branches, random, values })
     }
@@ -151,7 +151,7 @@ impl Connection {
             session.describe_portal("", replies)?;
             session.execute("", 0, replies)?;
         }
-        session.sync()?;
+        session.sync(replies)?;
         session.ready(replies);
         session.await_floor();
         wait::yield_now();

@@ -68,9 +68,7 @@ impl Planner<'_> {
     ) -> Result<(Node, bool)> {
         let estimate = self.estimate_scan(table, &conditions, need)?;
         let need = if estimate.has_order { need.clone() } else { Need::ROWS };
-        for key in need.order.iter().filter(|_| need.skips_nulls) {
-            conditions.push(Expr::Not(Box::new(Expr::IsNull(Box::new(key.value.clone())))));
-        }
+        conditions.extend(need.null_tests());
         let (RowExprs { columns, values }, root) = (RowExprs::new(values), &table.definition);
         let columns = columns.into_iter().map(|at| (Expr::Column(at), root.columns[at].ty));
         let keys = need.order.iter().map(|key| (key.value.clone(), key.ty));
