@@ -275,7 +275,10 @@ fn remove(host: &mut dyn Host, Object { oid, part }: Object) -> Result<()> {
         }
         None => return host.change(Change::Remove(oid)),
     };
-    host.check_not_in_use(&table, if index.is_some() { "DROP INDEX" } else { "DROP TABLE" })?;
+    // The deferred checks of a constraint go with it.
+    if !matches!(part, Part::Constraint(_)) {
+        host.check_not_in_use(&table, if index.is_some() { "DROP INDEX" } else { "DROP TABLE" })?;
+    }
     let position = |number| table.position_of_number(number).unwrap_or_default();
     match (part, index) {
         (_, Some(index)) => index::remove(host, &index),

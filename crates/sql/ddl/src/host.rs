@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use unlatch_binder::{Environment, Select, Statement, Syntax};
-use unlatch_catalog::{CatalogView, Change, Index, Relation, Table};
+use unlatch_catalog::{CatalogView, Change, Index, Relation, Table, TriggerMoment};
 use unlatch_engine::{Blocker, LockMode, Session};
 use unlatch_types::{Oid, OwnedDatum, Result, SqlError};
 
@@ -55,7 +55,7 @@ pub trait Host: Environment {
     fn fire_on_truncation(
         &mut self,
         table: &std::sync::Arc<Table>,
-        moment: unlatch_catalog::TriggerMoment,
+        moment: TriggerMoment,
     ) -> Result<()>;
 
     /// Checks a routine's SET clause, and gives the setting's name and text. Without values

@@ -88,12 +88,9 @@ impl Events {
         self.rows.push(WIDTH, |column| row[column], host)?;
         if let Event::Released { old, new, .. } = event {
             for at in 0..old.len() {
-                let value = |column| {
-                    [old, new]
-                        .get(column)
-                        .and_then(|it: &&Box<[OwnedDatum]>| it.get(at))
-                        .map_or(Datum::Null, OwnedDatum::as_datum)
-                };
+                let pair = [old.get(at), new.get(at)]
+                    .map(|it| it.map_or(Datum::Null, OwnedDatum::as_datum));
+                let value = |column: usize| pair.get(column).copied().unwrap_or_default();
                 self.rows.push(WIDTH, value, host)?;
             }
         }
@@ -175,7 +172,7 @@ pub struct Statement {
 impl Due {
     /// Lends the host's to `work`.
     pub fn with<T>(host: &mut dyn Host, work: impl FnOnce(&mut Self, &mut dyn Host) -> T) -> T {
-        let mut due = host.due().take().unwrap_or_else(Pooled::default);
+        let mut due = host.due().take().unwrap_or_default();
         let outcome = work(&mut due, host);
         *host.due() = Some(due);
         outcome

@@ -196,10 +196,7 @@ impl unlatch_ddl::Host for Backend<'_> {
         let Some(triggers) = unlatch_planner::truncation_triggers(table, self)? else {
             return Ok(());
         };
-        self.core.nesting.tables_in_use.push(table.oid);
-        let outcome = unlatch_executor::fire_on_truncation(&triggers, moment, self);
-        self.core.nesting.tables_in_use.pop();
-        outcome
+        unlatch_executor::fire_on_truncation(&triggers, moment, self)
     }
 
     fn check_routine(&mut self, routine: Oid) -> Result<()> {

@@ -76,6 +76,15 @@ impl<'a> Datum<'a> {
         simdutf8::basic::from_utf8(self.as_bytes()).unwrap_or_else(|_| mistyped("UTF-8"))
     }
 
+    /// As `==`, but it tells zero from minus zero, and finds NaN equal to itself.
+    #[inline]
+    pub fn is_identical(self, other: Datum<'_>) -> bool {
+        match (self, other) {
+            (Self::Float(one), Datum::Float(other)) => one.to_bits() == other.to_bits(),
+            _ => self == other,
+        }
+    }
+
     /// The same value, borrowing from `arena` instead.
     #[inline]
     pub fn copy_to<'b>(self, arena: &'b Bump) -> Datum<'b> {

@@ -34,7 +34,7 @@ impl Binder<'_> {
 
     fn copy_from(&mut self, copy: &CopyStmt) -> Result<CopyFrom> {
         let table = self.open_target(required(copy.relation())?)?;
-        if !self.has_instead(&table, &[unlatch_catalog::Operation::Insert])? {
+        if self.taken_instead(&table, &[unlatch_catalog::Operation::Insert]) == 0 {
             check_kind(&table, "to")?;
         }
         if self.governed_target()?.is_some() {

@@ -236,6 +236,13 @@ impl Expr {
     }
 }
 
+fn partly_taken(view: &Table) -> SqlError {
+    let message = format!("cannot merge into view \"{}\"", view.name);
+    SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message).with_detail(
+        "MERGE is not supported for views with INSTEAD OF triggers for some actions but not all.",
+    )
+}
+
 impl Binder<'_> {
     /// For a statement that does `verb` to a view.
     pub(super) fn through_view(
@@ -248,20 +255,15 @@ impl Binder<'_> {
         derived.map_err(|obstacle| obstacle.refusal(verb))
     }
 
-    /// Whether a relation's triggers take these operations in its place.
-    pub(super) fn has_instead(&self, view: &Table, operations: &[Operation]) -> Result<bool> {
+    /// How many of these operations a relation's triggers take in its place.
+    pub(super) fn taken_instead(&self, view: &Table, operations: &[Operation]) -> usize {
         let triggers = || self.environment.catalog().triggers_of(view.oid);
         let is_taken = |operation: &&Operation| {
             triggers().any(|it| {
                 it.moment == TriggerMoment::InsteadOf && it.operations.contains(operation)
             })
         };
-        match operations.iter().filter(is_taken).count() {
-            0 => Ok(false),
-            taken if taken == operations.len() => Ok(true),
-            _ => Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, format!("cannot merge into view \"{}\"", view.name))
-                .with_detail("MERGE is not supported for views with INSTEAD OF triggers for some actions but not all.")),
-        }
+        operations.iter().filter(is_taken).count()
     }
 
     /// The source for a [changed table](Range::changed_table). A view's rows all have one id.
@@ -292,8 +294,10 @@ impl Binder<'_> {
         lock: LockMode,
         operations: &[Operation],
     ) -> Result<Derived> {
-        let (Rows::Query(sql), false) = (&relation.rows, self.has_instead(relation, operations)?)
-        else {
+        let taken = self.taken_instead(relation, operations);
+        // A MERGE that only does nothing asks nothing of the view.
+        let is_taken = taken == operations.len() && (taken > 0 || lock == LockMode::RowExclusive);
+        let (Rows::Query(sql), false) = (&relation.rows, is_taken) else {
             self.note_places(relation, Some);
             let mut table = Table::clone(required(self.environment.catalog().table(relation.oid))?);
             table.family.reach = relation.family.reach;
@@ -308,6 +312,9 @@ impl Binder<'_> {
         let pins = Pins::Replaying(sql.clone());
         let (derived, _) = self.behind_view(relation, |it| it.within(&sql.text, pins, step))?;
         if let Ok(derivation) = &derived {
+            if taken > 0 {
+                return Err(partly_taken(relation));
+            }
             self.note_places(relation, |column| derivation.position(column));
         }
         Ok(derived)

@@ -83,7 +83,7 @@ impl<'p> Run<'p, '_> {
             return self.conclude(true, (triggers, deed), (old, joined), scope, host);
         }
         let is_changed = |&at: &usize| {
-            !is_identical(row[at], proposed[at]) && !table.definition.columns[at].is_generated
+            !row[at].is_identical(proposed[at]) && !table.definition.columns[at].is_generated
         };
         let is_assigned = |at: &usize| assignments.columns.contains(at);
         let mut written = Cow::Borrowed(assignments);
@@ -116,13 +116,5 @@ impl<'p> Run<'p, '_> {
             self.report(Some(old), new, joined, scope, host)?;
         }
         Ok(is_changed)
-    }
-}
-
-/// Tells zero from minus zero.
-fn is_identical(one: Datum, other: Datum) -> bool {
-    match (one, other) {
-        (Datum::Float(one), Datum::Float(other)) => one.to_bits() == other.to_bits(),
-        _ => one == other,
     }
 }

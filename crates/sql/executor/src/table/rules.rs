@@ -85,7 +85,7 @@ pub fn announce(
         if let (Some(old), Some(new)) = (old, new) {
             let mut is_same = true;
             for &column in columns {
-                is_same &= old.value(column, host)? == new.value(column, host)?;
+                is_same &= old.value(column, host)?.is_identical(new.value(column, host)?);
             }
             if is_same {
                 continue;

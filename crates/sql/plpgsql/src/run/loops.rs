@@ -227,7 +227,7 @@ pub fn mismatch(message: impl Into<String>) -> SqlError {
     SqlError::new(SqlState::DATATYPE_MISMATCH, message)
 }
 
-pub fn no_rows() -> SqlError {
+fn no_rows() -> SqlError {
     SqlError::new(
         SqlState::INVALID_CURSOR_DEFINITION,
         "cannot open a statement that returns no rows as a cursor",

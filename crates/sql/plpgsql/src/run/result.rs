@@ -1,7 +1,7 @@
 //! What a routine returns. A row must have the very types of the result; other values are converted.
 
 use super::Run;
-use super::loops::{mismatch, no_rows};
+use super::loops::mismatch;
 use super::query::columns_of;
 use super::value::{Row, Typed, shape_of};
 use crate::tree::*;
@@ -131,6 +131,7 @@ impl Run<'_, '_> {
         const PROBLEM: &str = "structure of query does not match function result type";
         let arena = Pooled::<Bump>::default();
         let (mut ready, result) = (self.ready(query, &arena)?, self.program.result);
+        let no_rows = || SqlError::new(SqlState::SYNTAX_ERROR, "query does not return tuples");
         let columns = Typed::row(ready.statement.columns().ok_or_else(no_rows)?, &[]);
         let own = || (result == Type::Record).then(|| shape_of(columns_of(&*ready.statement)));
         let shape = self.program.shape.or_else(own);

@@ -7,6 +7,7 @@ use unlatch_executor::Occasion;
 use unlatch_functions::Call;
 use unlatch_planner::ArmedTrigger;
 use unlatch_plpgsql::TriggerCall;
+use unlatch_types::search::Configuration;
 use unlatch_types::{Bump, Datum, Oid, Record, Result, SqlError, SqlState, Type};
 
 impl Backend<'_> {
@@ -24,9 +25,12 @@ impl Backend<'_> {
         };
         let call = TriggerCall { trigger, table, row_type: *row_type, operation, old, new };
         self.core.nesting.trigger_depth += 1;
+        // At a commit or in a cascade, no statement names the table.
+        self.core.nesting.tables_in_use.push(table.oid);
         let outcome = self.within_routine(&routine, |backend| {
             unlatch_plpgsql::fire(backend, &routine, &call, arena)
         });
+        self.core.nesting.tables_in_use.pop();
         self.core.nesting.trigger_depth -= 1;
         outcome
     }
@@ -120,7 +124,7 @@ impl Backend<'_> {
             false => Type::Regconfig.parse_text(configuration, self, arena)?,
         };
         let configuration = match configuration {
-            Datum::Int(oid) => unlatch_types::search::Configuration::with_oid(Oid(oid as u32)),
+            Datum::Int(oid) => Configuration::with_oid(Oid(oid as u32)),
             _ => None,
         };
         let configuration = configuration.ok_or_else(|| {
