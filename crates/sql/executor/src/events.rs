@@ -1,6 +1,6 @@
 //! What is left to check or to do when a statement has changed its rows. It spills as rows do.
 
-use crate::{Host, Pooled, RowSpool, SharedValues, reusable};
+use crate::{Host, RowSpool, SharedValues, reusable};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::Arc;
