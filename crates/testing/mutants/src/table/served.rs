@@ -22,8 +22,8 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         name: "served-trap-10-index-newer-than-snapshot",
         file: "crates/sql/catalog/src/view.rs",
-        old: "self.at_snapshot.as_ref().is_none_or(|then|",
-        new: "self.at_snapshot.as_ref().is_none_or(|then| true ||",
+        old: "is_none_or(was_there)",
+        new: "is_none_or(|then| true || was_there(then))",
         caught_by: test!("an_old_snapshot_reads_no_newer_index"),
     },
     Mutation {
@@ -34,7 +34,7 @@ pub const MUTATIONS: &[Mutation] = &[
         caught_by: test!("a_change_of_key_waits_for_key_share"),
     },
     Mutation {
-        name: "served-trap-14-depth-of-a-parse-tree",
+        name: "served-trap-16-depth-of-a-parse-tree",
         file: "crates/sql/binder/src/binder.rs",
         old: "SqlError::check_stack()?;\n        self.reach(1)?;",
         new: "",
