@@ -43,7 +43,7 @@ macro_rules! reusable {
 pub struct Pooled<T: Reusable>(Option<Box<T>>);
 
 impl<T: Reusable> Default for Pooled<T> {
-    #[inline]
+    #[inline(always)]
     fn default() -> Self {
         Self(Some(T::pool().with_borrow_mut(Vec::pop).unwrap_or_default()))
     }

@@ -10,6 +10,8 @@ pub const MAX_VALUE_BYTES: usize = (1 << 30) - 5;
 ///
 /// `==` compares representations. SQL's equality is [`Type::compare`](crate::Type::compare).
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+// With a tag of one byte, a `Bool` would sit beside it, and every copy would be made in pieces.
+#[repr(u64)]
 pub enum Datum<'a> {
     #[default]
     Null,

@@ -424,6 +424,7 @@ impl RowLayout {
         self.read(row, column).map(|value| *place = value).ok_or_else(malformed)
     }
 
+    #[inline]
     fn read<'a>(&self, row: &'a [u8], column: usize) -> Option<Datum<'a>> {
         let header = header(row)?;
         let count = header & !WIDE;

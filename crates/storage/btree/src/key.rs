@@ -16,7 +16,8 @@ fn leading_word(bytes: &[u8]) -> u64 {
         let (first, last) = (u32::from_be_bytes(first), u32::from_be_bytes(last));
         return u64::from(first) << 32 | u64::from(last) << (64 - 8 * bytes.len());
     }
-    bytes.iter().zip([56, 48, 40]).fold(0, |word, (&byte, shift)| word | u64::from(byte) << shift)
+    let byte = |at: usize| bytes.get(at).map_or(0, |&byte| u64::from(byte) << (56 - 8 * at));
+    byte(0) | byte(1) | byte(2)
 }
 
 impl<'a> Key<'a> {
