@@ -4,7 +4,7 @@ use crate::Host;
 use crate::execution::{Inputs, Scope};
 use unlatch_functions::Call;
 use unlatch_planner::{Expr, Plan};
-use unlatch_types::{Bump, Datum, Result, SqlError};
+use unlatch_types::{Bump, Datum, Result, SqlError, Type};
 
 pub struct Formula(Expr);
 
@@ -22,6 +22,97 @@ impl Formula {
         host: &mut dyn Host,
     ) -> Result<Datum<'a>> {
         value(&self.0, parameters, arena, host)
+    }
+
+    /// Whether it only calls functions of one or two integers or booleans, and gives such a one.
+    pub fn is_of_words(&self, result: Type) -> bool {
+        is_of_words(&self.0, result, 0)
+    }
+
+    /// For one that [is of words](Self::is_of_words), whose values then stay in registers.
+    #[inline(always)]
+    pub fn evaluate_word(
+        &self,
+        parameter: &impl Fn(usize) -> Word,
+        arena: &Bump,
+        host: &mut dyn Host,
+    ) -> Result<Word> {
+        word(&self.0, parameter, arena, host)
+    }
+}
+
+/// An integer or a boolean, or `None` for NULL.
+pub type Word = Option<i64>;
+
+/// Shallow enough to need no check of the stack.
+const MAX_WORD_DEPTH: usize = 16;
+
+#[inline(always)]
+pub fn to_word(value: &Datum<'_>) -> Word {
+    match *value {
+        Datum::Int(value) => Some(value),
+        Datum::Bool(value) => Some(value.into()),
+        _ => None,
+    }
+}
+
+#[inline(always)]
+pub fn from_word(word: Word, ty: Type) -> Datum<'static> {
+    match (word, ty) {
+        (None, _) => Datum::Null,
+        (Some(value), Type::Bool) => Datum::Bool(value != 0),
+        (Some(value), _) => Datum::Int(value),
+    }
+}
+
+fn is_of_words(expr: &Expr, ty: Type, depth: usize) -> bool {
+    matches!(ty, Type::Bool | Type::Int2 | Type::Int4 | Type::Int8)
+        && match expr {
+            Expr::Constant(_) | Expr::Outer(_) => true,
+            Expr::Call(call) => {
+                let mut arguments = call.arguments.iter().zip(&call.argument_types);
+                depth < MAX_WORD_DEPTH
+                    && (1..=2).contains(&call.arguments.len())
+                    && call.arguments.len() == call.argument_types.len()
+                    && arguments.all(|(expr, &ty)| is_of_words(expr, ty, depth + 1))
+            }
+            _ => false,
+        }
+}
+
+#[inline(always)]
+fn word(
+    expr: &Expr,
+    parameter: &impl Fn(usize) -> Word,
+    arena: &Bump,
+    host: &mut dyn Host,
+) -> Result<Word> {
+    match expr {
+        Expr::Constant(value) => Ok(to_word(&value.as_datum())),
+        Expr::Outer(position) => Ok(parameter(*position)),
+        Expr::Call(call) => call_on_words(call, parameter, arena, host),
+        _ => unreachable!("it is of words"),
+    }
+}
+
+fn call_on_words(
+    call: &unlatch_planner::Call,
+    parameter: &impl Fn(usize) -> Word,
+    arena: &Bump,
+    host: &mut dyn Host,
+) -> Result<Word> {
+    let (argument_types, result_type) = (&call.argument_types[..], call.result_type);
+    let mut arguments = [
+        from_word(word(&call.arguments[0], parameter, arena, host)?, argument_types[0]),
+        Datum::Null,
+    ];
+    if let (Some(second), Some(&ty)) = (call.arguments.get(1), argument_types.get(1)) {
+        arguments[1] = from_word(word(second, parameter, arena, host)?, ty);
+    }
+    let context = &mut Call { context: host, arena, argument_types, result_type };
+    match call.body.call(context, &arguments[..argument_types.len()]) {
+        Ok(ref value) => Ok(to_word(value)),
+        Err(error) => Err(error),
     }
 }
 

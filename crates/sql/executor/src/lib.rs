@@ -37,7 +37,7 @@ pub use copy::copy_out;
 pub use cursor::Cursor;
 pub use events::{Due, Event, Events, Occasion};
 pub use execution::{Execution, Progress};
-pub use formula::Formula;
+pub use formula::{Formula, Word, from_word, to_word};
 pub use host::Host;
 pub use pool::{Pooled, Reusable};
 pub use row_spool::{RowSpool, SharedValues};

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use unlatch_binder::{
     Arguments, Found, OutputColumn, Precedence, Variable, VariableName, Variables, parse,
 };
-use unlatch_executor::{Execution, Formula, Pooled, RowSpool};
+use unlatch_executor::{Execution, Formula, Pooled, RowSpool, Word};
 use unlatch_types::{Bump, Datum, Result, Shape, SqlError, SqlState, Type, Typmod};
 
 /// How many rows are fetched at first, and at most. A loop may not want them all.
@@ -23,6 +23,8 @@ pub struct Planned {
     variables: Box<[Variable]>,
     /// With the type of its value. It holds for as long as the edition does.
     formula: Option<(Formula, Type, Typmod)>,
+    /// That type, if the formula is of words.
+    word_type: Option<Type>,
     edition: u64,
     /// That of its rows, once a `record` has been given one.
     shape: Option<Shape>,
@@ -154,8 +156,10 @@ impl<'r, 'a> Run<'r, 'a> {
         let statement = statement.map_err(|error| self.explain(error, &Source::Static(id)))?;
         let formula = statement.formula().zip(columns_of(&*statement).first());
         let formula = formula.map(|(formula, column)| (formula, column.ty, column.typmod));
+        let word_type = formula.as_ref().filter(|it| it.0.is_of_words(it.1)).map(|it| it.1);
         let (variables, edition) = (statement.variables().into(), self.host.edition());
-        self.plans[id] = Some(Planned { statement, variables, formula, edition, shape: None });
+        self.plans[id] =
+            Some(Planned { statement, variables, formula, word_type, edition, shape: None });
         Ok(())
     }
 
@@ -184,6 +188,31 @@ impl<'r, 'a> Run<'r, 'a> {
             .alloc_slice_fill_with(variables.len(), |at| self.values[variables[at].slot].get());
         let datum = formula.evaluate(parameters, arena, self.host)?.copy_to(arena);
         Ok(Some(Typed { datum, ty: *ty, typmod: *typmod }))
+    }
+
+    /// The value of an expression, if it has a plan that holds, is of words, and has this type.
+    #[inline(always)]
+    pub(super) fn evaluate_word(
+        &mut self,
+        expression: Expression,
+        ty: Type,
+        arena: &Bump,
+    ) -> Result<Option<Word>> {
+        let Expression::Sql(id) = expression else { return Ok(None) };
+        let values = &*self.values;
+        match &self.plans[id] {
+            Some(Planned {
+                formula: Some((formula, ..)), variables, word_type, edition, ..
+            }) if *word_type == Some(ty)
+                && *edition == self.host.edition()
+                && variables.iter().all(|it| values[it.slot].ty == it.ty) =>
+            {
+                formula
+                    .evaluate_word(&|at| values[variables[at].slot].word(), arena, self.host)
+                    .map(Some)
+            }
+            _ => Ok(None),
+        }
     }
 
     #[inline]

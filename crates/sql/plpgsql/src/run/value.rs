@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::collections::hash_map::Entry;
 use unlatch_binder::{OutputColumn, Select, conversion, no_such_field, unassigned_record};
-use unlatch_executor::{Formula, Pooled};
+use unlatch_executor::{Formula, Pooled, Word, from_word, to_word};
 use unlatch_types::{Bump, Datum, Field, Record, Result, Shape, SqlError, SqlState, Type, Typmod};
 
 /// A variable that one call grew beyond this gives its memory back.
@@ -83,6 +83,11 @@ impl Value {
     #[inline]
     pub fn get(&self) -> Datum<'_> {
         self.fixed.unwrap_or(Datum::Bytes(&self.bytes))
+    }
+
+    #[inline(always)]
+    pub fn word(&self) -> Word {
+        self.fixed.as_ref().and_then(to_word)
     }
 
     pub fn copy_to<'a>(&self, arena: &'a Bump) -> Typed<'a> {
@@ -210,6 +215,14 @@ impl Run<'_, '_> {
         expression: Expression,
     ) -> Result<()> {
         let arena = Pooled::<Bump>::default();
+        let Declared { ty, is_not_null, .. } = self.program.variables[target.slot];
+        if target.field.is_none()
+            && !is_not_null
+            && let Some(word) = self.evaluate_word(expression, ty, &arena)?
+        {
+            self.values[target.slot].fixed = Some(from_word(word, ty));
+            return Ok(());
+        }
         let value = self.evaluate(expression, &arena)?;
         self.assign(target, value, &arena)
     }
@@ -303,7 +316,11 @@ impl Run<'_, '_> {
     }
 
     pub(super) fn holds(&mut self, condition: Expression) -> Result<bool> {
-        Ok(self.evaluate_as(condition, Type::Bool, &Pooled::<Bump>::default())?.is_true())
+        let arena = Pooled::<Bump>::default();
+        match self.evaluate_word(condition, Type::Bool, &arena)? {
+            Some(word) => Ok(word == Some(1)),
+            None => Ok(self.evaluate_as(condition, Type::Bool, &arena)?.is_true()),
+        }
     }
 
     /// `what` is its name in the error for NULL.
