@@ -2,7 +2,7 @@
 
 use crate::Host;
 use crate::execution::{Inputs, Scope};
-use unlatch_functions::Call;
+use unlatch_functions::{Call, Scalar};
 use unlatch_planner::{Expr, Plan};
 use unlatch_types::{Bump, Datum, Result, SqlError, Type};
 
@@ -101,19 +101,56 @@ fn call_on_words(
     arena: &Bump,
     host: &mut dyn Host,
 ) -> Result<Word> {
+    let first = word(&call.arguments[0], parameter, arena, host)?;
+    let second = match call.arguments.get(1) {
+        Some(second) => word(second, parameter, arena, host)?,
+        None => None,
+    };
+    match first.zip(second).and_then(|(left, right)| in_place(call, left, right)) {
+        None => call_body(call, [first, second], arena, host),
+        known => Ok(known),
+    }
+}
+
+/// What the commonest operators give, unless they fail.
+#[inline(always)]
+fn in_place(call: &unlatch_planner::Call, left: i64, right: i64) -> Option<i64> {
+    let value = match (call.body, call.function.name.as_bytes()) {
+        (Scalar::Routine(_), _) => return None,
+        (_, b"+") => left.checked_add(right)?,
+        (_, b"-") => left.checked_sub(right)?,
+        (_, b"*") => left.checked_mul(right)?,
+        (_, b"/") => left.checked_div(right)?,
+        (_, b"%") => left.checked_rem(right)?,
+        (_, b"=") => (left == right).into(),
+        (_, b"<>") => (left != right).into(),
+        (_, b"<") => (left < right).into(),
+        (_, b"<=") => (left <= right).into(),
+        (_, b">") => (left > right).into(),
+        (_, b">=") => (left >= right).into(),
+        _ => return None,
+    };
+    match call.result_type {
+        Type::Int2 => i16::try_from(value).ok().map(i64::from),
+        Type::Int4 => i32::try_from(value).ok().map(i64::from),
+        _ => Some(value),
+    }
+}
+
+#[inline(never)]
+fn call_body(
+    call: &unlatch_planner::Call,
+    words: [Word; 2],
+    arena: &Bump,
+    host: &mut dyn Host,
+) -> Result<Word> {
     let (argument_types, result_type) = (&call.argument_types[..], call.result_type);
-    let mut arguments = [
-        from_word(word(&call.arguments[0], parameter, arena, host)?, argument_types[0]),
-        Datum::Null,
-    ];
-    if let (Some(second), Some(&ty)) = (call.arguments.get(1), argument_types.get(1)) {
-        arguments[1] = from_word(word(second, parameter, arena, host)?, ty);
+    let mut arguments = [Datum::Null; 2];
+    for ((argument, word), &ty) in arguments.iter_mut().zip(words).zip(argument_types) {
+        *argument = from_word(word, ty);
     }
     let context = &mut Call { context: host, arena, argument_types, result_type };
-    match call.body.call(context, &arguments[..argument_types.len()]) {
-        Ok(ref value) => Ok(to_word(value)),
-        Err(error) => Err(error),
-    }
+    call.body.call(context, &arguments[..argument_types.len()]).map(|value| to_word(&value))
 }
 
 #[inline(always)]

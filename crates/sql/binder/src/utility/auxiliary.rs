@@ -5,6 +5,7 @@ use crate::binder::Binder;
 use crate::error::{At, malformed, refuse, required, syntax_error};
 use crate::expression::collation_named;
 use crate::names::identifiers;
+use crate::parser::untyped;
 use crate::{AuxiliaryChange, AuxiliaryVerb, Location, RelationName, Syntax};
 use pg_raw_parse::Node;
 use pg_raw_parse::list::CastNodeList;
@@ -84,11 +85,14 @@ impl Binder<'_> {
     fn collation_definition(&self, options: Vec<&DefElem>) -> Result<CollationDefinition> {
         let mut definition =
             CollationDefinition { provider: b'c', locale: String::new(), is_deterministic: true };
-        let mut locales = Vec::new();
+        let (mut locales, count) = (Vec::new(), options.len());
         for option in distinct_options(options)? {
             match required(option.defname())? {
                 "from" => {
-                    let name = required(option.arg().as_node_list())?;
+                    let name = option.arg().as_node_list().filter(|_| count == 1);
+                    let name = name.ok_or_else(|| {
+                        syntax_error("FROM takes a collation's name, and no other option")
+                    })?;
                     return self.copied_collation(collation_named(self.names(), name)?);
                 }
                 "locale" | "lc_collate" | "lc_ctype" => locales.push(text_option(option)?),
@@ -135,7 +139,10 @@ impl Binder<'_> {
 
     fn statistics(&self, statement: &CreateStatsStmt) -> Result<AuxiliaryVerb> {
         refuse([(statement.relations().len() != 1, "statistics on several tables")])?;
-        let table = self.relation_name(required(statement.relations().first())?)?;
+        let Some(Node::RangeVar(table)) = untyped(statement.relations()).first() else {
+            return Err(SqlError::unsupported("statistics on anything but a table"));
+        };
+        let table = self.relation_name(table)?;
         let (mut columns, mut expressions) = (Vec::new(), Vec::new());
         for node in statement.exprs() {
             let Node::StatsElem(element) = node else { return Err(malformed()) };
