@@ -39,6 +39,7 @@ EVICTING = Setup("scale 50, small cache", "-s 50", cache="64MB")
 NEARLY_CACHED = Setup("scale 50, cache slightly too small", "-s 50", cache="640MB")
 TINY = Setup("scale 1", "-s 1")
 UNCHANGED = Setup("scale 1, never changed", "-s 1")
+PARTITIONED = Setup("100 partitions", "-s 10 --partitions 100")
 SYSBENCH = Setup("sysbench", sysbench_rows=250_000)
 LOG_ONLY = Setup(
     "log only", fsync="off", postgres_only=(("max_wal_size", "1GB"), ("min_wal_size", "1GB"))
@@ -46,6 +47,10 @@ LOG_ONLY = Setup(
 COUNTER = Setup(
     "counter", schema="CREATE TABLE hits (id int PRIMARY KEY, n bigint); "
     "INSERT INTO hits VALUES (1, 0)",
+)  # fmt: skip
+QUEUE = Setup(
+    "queue", schema="CREATE TABLE jobs (id bigserial PRIMARY KEY, body text); "
+    "INSERT INTO jobs (body) SELECT 'waiting' FROM generate_series(1, 100)",
 )  # fmt: skip
 
 READ = "-M prepared -S"
@@ -62,6 +67,10 @@ UPDATE pgbench_tellers SET tbalance = tbalance + :delta WHERE tid = :tid;
 UPDATE pgbench_branches SET bbalance = bbalance + :delta WHERE bid = :bid;
 INSERT INTO pgbench_history (tid, bid, aid, delta, mtime) VALUES (:tid, :bid, :aid, :delta, now());
 COMMIT;
+"""
+ENQUEUE_DEQUEUE = """\
+INSERT INTO jobs (body) VALUES ('send the receipt');
+DELETE FROM jobs WHERE id = (SELECT id FROM jobs ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED);
 """
 BALANCED = " AND ".join(
     f"(SELECT sum({table[0]}balance) FROM pgbench_{table}) = sum(delta)"
@@ -117,8 +126,13 @@ WORKLOADS = [
         "counter", COUNTER, clients=64, script="UPDATE hits SET n = n + 1 WHERE id = 1;",
         counter="SELECT n FROM hits", step=1,
     ),
+    Workload(
+        "queue-old-snapshot", QUEUE, clients=8, script=ENQUEUE_DEQUEUE, held_open=OLD_SNAPSHOT,
+        invariant="SELECT count(*) = 100 FROM jobs",
+    ),
     logging(Workload("wal-1mb", LOG_ONLY, clients=100), 2**20),
     logging(Workload("wal-8kb", LOG_ONLY, clients=100), 2**13),
+    Workload("partitions", PARTITIONED, pgbench=READ),
     Workload("sysbench-read", SYSBENCH, sysbench="oltp_read_only"),
     Workload("sysbench-write", SYSBENCH, sysbench="oltp_write_only", invariant=SAME_IDS),
     Workload("sysbench-mixed", SYSBENCH, sysbench="oltp_read_write", invariant=SAME_IDS),

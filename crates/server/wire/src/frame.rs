@@ -63,12 +63,25 @@ impl<'a> Frame<'a> {
     }
 }
 
+/// The greatest length of each type of message, or zero for an unknown type.
+static SESSION_LIMITS: [u32; 256] = {
+    let (mut limits, mut tag) = ([0; 256], 0);
+    while tag < limits.len() {
+        limits[tag] = match tag as u8 {
+            b'Q' | b'P' | b'B' | b'F' | b'd' => LARGE_BYTES as u32,
+            b'E' | b'D' | b'C' | b'S' | b'H' | b'X' | b'c' | b'f' => SMALL_BYTES as u32,
+            _ => 0,
+        };
+        tag += 1;
+    }
+    limits
+};
+
 #[inline]
 fn session_limit(tag: u8) -> Result<usize> {
-    match tag {
-        b'Q' | b'P' | b'B' | b'F' | b'd' => Ok(LARGE_BYTES),
-        b'E' | b'D' | b'C' | b'S' | b'H' | b'X' | b'c' | b'f' => Ok(SMALL_BYTES),
-        _ => Err(Error::UnknownType(tag)),
+    match SESSION_LIMITS[usize::from(tag)] {
+        0 => Err(Error::UnknownType(tag)),
+        limit => Ok(limit as usize),
     }
 }
 

@@ -46,7 +46,7 @@ pub struct Column<'a> {
 }
 
 /// Appends a message whose length is known only once `body` has written it.
-#[inline]
+#[inline(always)]
 fn message<T>(out: &mut Vec<u8>, tag: u8, body: impl FnOnce(&mut Vec<u8>) -> T) -> T {
     let start = out.len() + 1;
     out.extend_from_slice(&[tag, 0, 0, 0, 0]);
@@ -152,7 +152,7 @@ pub fn row_description<'a>(out: &mut Vec<u8>, columns: impl ExactSizeIterator<It
 pub const MAX_BYTES: usize = i32::MAX as usize;
 
 /// `values` appends each value after its length. If it fails, nothing is appended.
-#[inline]
+#[inline(always)]
 pub fn data_row<E>(
     out: &mut Vec<u8>,
     columns: u16,
@@ -166,7 +166,7 @@ pub fn data_row<E>(
     written.inspect_err(|_| out.truncate(start))
 }
 
-#[inline]
+#[inline(always)]
 pub fn command_complete(out: &mut Vec<u8>, command: &str, rows: Option<u64>) {
     // The commonest tags, such as `SELECT 1`, have one length, and so are copied without a call.
     if let (Ok(name), Some(digit @ 0..10)) = (<&[u8; 6]>::try_from(command.as_bytes()), rows) {

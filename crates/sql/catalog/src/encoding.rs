@@ -24,7 +24,7 @@ use std::sync::Arc;
 use unlatch_engine::TreeId;
 use unlatch_types::{Oid, OwnedDatum, Result, SqlError, Typmod};
 
-const VERSION: u8 = 2;
+const VERSION: u8 = 3;
 const TABLE: u8 = b't';
 const INDEX: u8 = b'i';
 const TYPE: u8 = b'y';

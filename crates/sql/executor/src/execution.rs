@@ -194,9 +194,11 @@ impl Execution {
     }
 
     /// Takes the snapshot that it will read, unless it has one.
-    #[inline]
+    #[inline(always)]
     pub fn ensure_snapshot(&mut self, take: impl FnOnce() -> Snapshot) {
-        self.inputs.snapshot.get_or_insert_with(take);
+        if self.inputs.snapshot.is_none() {
+            self.inputs.snapshot = Some(take());
+        }
     }
 
     /// Like [`run`](Self::run), but gives the rows to `emit`, and a change's all at once.

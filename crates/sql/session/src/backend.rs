@@ -229,7 +229,7 @@ impl<'a> Backend<'a> {
 }
 
 /// What precedes the count of rows in CommandComplete.
-#[inline]
+#[inline(always)]
 pub fn tag(plan: &Plan) -> &'static str {
     match plan.change().map(|change| &change.action) {
         None => "SELECT",

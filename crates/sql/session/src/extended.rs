@@ -39,6 +39,7 @@ impl Session {
     }
 
     /// Both lists of formats are as sent: empty, one for all, or one for each.
+    #[inline(always)]
     pub fn bind<'a>(
         &mut self,
         portal: &str,
@@ -119,6 +120,7 @@ impl Session {
         })
     }
 
+    #[inline(always)]
     pub fn describe_portal(&mut self, name: &str, client: &mut dyn Client) -> Result<()> {
         self.answer(|session| {
             let (prepared, formats) =
@@ -137,6 +139,7 @@ impl Session {
     }
 
     /// Sends at most `max_rows` rows, or all if that is zero.
+    #[inline(always)]
     pub fn execute(&mut self, portal: &str, max_rows: u32, client: &mut dyn Client) -> Result<()> {
         self.answer(|session| {
             session.core.resume_statement();
@@ -219,6 +222,7 @@ impl Session {
     }
 
     /// A Sync message. Follow it with [`ready`](Self::ready), even if it fails.
+    #[inline(always)]
     pub fn sync(&mut self, client: &mut dyn Client) -> Result<()> {
         self.answer(|session| session.commit_implicit(client))
     }

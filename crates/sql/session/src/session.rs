@@ -267,7 +267,7 @@ impl Session {
     }
 
     /// Commits the open transaction, unless BEGIN opened it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn commit_implicit(&mut self, client: &mut dyn Client) -> Result<()> {
         if let Block::Single | Block::Implicit = self.core.transaction.block {
             self.handles.close_portals();

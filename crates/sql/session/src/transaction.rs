@@ -231,7 +231,7 @@ impl Core {
     }
 
     /// The snapshot for a statement whose tables are locked and whose plan is checked.
-    #[inline]
+    #[inline(always)]
     pub fn snapshot(&mut self) -> Snapshot {
         match &self.transaction.first_snapshot {
             Some(first) if self.transaction.keeps_snapshot() => self.storage.renew(first),
@@ -258,7 +258,7 @@ impl Core {
     }
 
     /// Does not wait for the log: the client's reply does (R3).
-    #[inline]
+    #[inline(always)]
     pub fn commit(&mut self, client: &mut dyn crate::client::Client) -> Result<()> {
         if self.constraints.has_deferred() {
             self.check_deferred(client).inspect_err(|_| self.rollback())?;

@@ -353,7 +353,7 @@ impl RowLayout {
     }
 
     /// One column of one row.
-    #[inline]
+    #[inline(always)]
     pub fn decode<'a>(&self, row: &'a [u8], column: usize) -> Result<Datum<'a>> {
         self.read(row, self.slot(column)).ok_or_else(malformed)
     }
@@ -424,7 +424,7 @@ impl RowLayout {
         self.read(row, column).map(|value| *place = value).ok_or_else(malformed)
     }
 
-    #[inline]
+    #[inline(always)]
     fn read<'a>(&self, row: &'a [u8], column: usize) -> Option<Datum<'a>> {
         let header = header(row)?;
         let count = header & !WIDE;

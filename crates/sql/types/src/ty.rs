@@ -564,7 +564,10 @@ impl Type {
     #[inline(always)]
     pub fn write_text(self, value: Datum<'_>, environment: &dyn Environment, out: &mut Vec<u8>) {
         match self {
-            Self::Int4 | Self::Int8 => codec::write_integer(value.as_int(), out),
+            Self::Int4 | Self::Int8 => match value.as_int() {
+                digit @ 0..10 => out.push(b'0' + digit as u8),
+                value => codec::write_integer(value, out),
+            },
             _ => self.with_codec(|codec| codec.write_text(value, environment, out)),
         }
     }

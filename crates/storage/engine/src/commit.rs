@@ -33,7 +33,7 @@ impl Session {
         self.commit_or_stay_open(durability, publish).inspect_err(|_| self.rollback())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn commit_or_stay_open(
         &mut self,
         durability: Durability,

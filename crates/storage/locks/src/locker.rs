@@ -191,7 +191,7 @@ impl Locker {
     }
 
     /// Releases the locks taken since `mark`; with the default mark, all.
-    #[inline]
+    #[inline(always)]
     pub fn release_to(&mut self, Mark(kept): Mark) {
         if self.held.len() <= kept {
             return;

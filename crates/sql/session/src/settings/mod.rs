@@ -184,7 +184,7 @@ impl Settings {
         self.restore(current);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn end_transaction(&mut self, is_committed: bool) {
         if let Some(before) = self.on_rollback.take() {
             let lasting = self.on_commit.take();
