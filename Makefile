@@ -118,7 +118,7 @@ $(PYTHON): | $(MICROMAMBA)
 
 $(CLIENT_PYTHON)/installed: tests/clients/python/requirements.txt | $(PYTHON)
 	@echo "Fetching Python's drivers and ORMs from PyPI into $(@D)"
-	$(PYTHON) -m venv --without-pip $(@D)
+	$(PYTHON) -m venv --clear --without-pip $(@D)
 	$(PYTHON) -m pip --python $(@D)/bin/python install --quiet --no-compile --requirement $<
 	touch $@
 
