@@ -56,7 +56,7 @@ impl Shared {
 
     /// Moves aside the deletions that only old snapshots need. They need undo from page `needed` on.
     fn clear_the_way(&self, needed: u64, progress: &mut Clearing) -> Result<()> {
-        progress.horizons.push_back(self.horizon.oldest_since(Position(u64::MAX)));
+        progress.horizons.push_back(self.horizon.latest());
         if progress.horizons.len() > ROUNDS_UNTIL_OLD {
             progress.horizons.pop_front();
         }

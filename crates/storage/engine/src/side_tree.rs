@@ -46,6 +46,9 @@ fn side_end(tree: TreeId) -> Vec<u8> {
 
 impl Versions {
     fn side_tree(&self) -> Result<Tree<'_>> {
+        if let Some(&id) = self.side.tree.get() {
+            return self.tree(id);
+        }
         let id = self.in_background(|supplies| {
             let create =
                 || self.forest.add(Tree::create(&self.pool, supplies).root, TreeKind::Temporary);

@@ -85,6 +85,10 @@ impl Horizon {
         SharedSnapshot { snapshot, source, _hold: hold }
     }
 
+    pub fn latest(&self) -> Position {
+        Position(self.published.load(Relaxed))
+    }
+
     pub fn publish(&self, horizon: Position) {
         if horizon.0 > self.published.load(Relaxed) {
             self.published.store(horizon.0, Release);
