@@ -7,7 +7,7 @@ use crate::lock::{lock_to_drop, skip};
 use crate::{Host, column, index, schema, table};
 use std::collections::{HashSet, VecDeque};
 use unlatch_binder::{ObjectKind, RelationName, quote_identifier, view_uses_column};
-use unlatch_catalog::{Bond, Change, Object, Part, Relation, Rows};
+use unlatch_catalog::{Bond, Change, IndexMethod, Object, Part, Program, Relation, Rows};
 use unlatch_engine::LockMode;
 use unlatch_types::{Oid, Result, SqlError, SqlState};
 
@@ -90,6 +90,7 @@ pub(crate) enum Behavior {
 /// Drops objects, and what depends on them.
 pub(crate) fn objects(host: &mut dyn Host, targets: &[Object], behavior: Behavior) -> Result<()> {
     let doomed = Doomed::find(host, targets)?;
+    doomed.spare_hashed_tables(host)?;
     match behavior {
         _ if doomed.cascaded.is_empty() => {}
         Behavior::Restrict => return Err(doomed.refusal(host, targets)),
@@ -147,6 +148,22 @@ impl Doomed {
             }
         }
         Ok(doomed)
+    }
+
+    /// PostgreSQL lets a hash class outlive its function, and so keeps the tables that use it.
+    fn spare_hashed_tables(&self, host: &dyn Host) -> Result<()> {
+        let catalog = host.catalog();
+        let loses_function = |&(object, cause): &(Object, Object)| {
+            matches!(catalog.program(object.oid), Some(Program::KeyClass(it)) if it.method == IndexMethod::Hash)
+                && matches!(catalog.program(cause.oid), Some(Program::Routine(_)))
+                && catalog.dependents(object).next().is_some()
+        };
+        if self.cascaded.iter().any(loses_function) {
+            return Err(SqlError::unsupported(
+                "dropping the function of a hash operator class in use",
+            ));
+        }
+        Ok(())
     }
 
     fn has_container_of(&self, object: Object) -> bool {

@@ -162,3 +162,20 @@ fn a_database_can_be_renamed_and_closed() {
     client.run("ALTER DATABASE new ALLOW_CONNECTIONS true");
     assert_eq!(connect_to(&server, "new").run("TABLE t"), "7");
 }
+
+#[test]
+fn dropping_a_hash_function_takes_no_table_along() {
+    let server = Server::start(&[]);
+    let mut client = server.connect();
+    client.run(
+        "CREATE FUNCTION tens(value int, seed int8) RETURNS int8 IMMUTABLE RETURN value / 10;
+         CREATE OPERATOR CLASS by_tens FOR TYPE int USING hash
+           AS OPERATOR 1 =, FUNCTION 2 tens(int, int8);
+         CREATE TABLE t (k int) PARTITION BY HASH (k by_tens);
+         CREATE TABLE t0 PARTITION OF t FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+         INSERT INTO t VALUES (25)",
+    );
+    let refusal = client.try_query("DROP FUNCTION tens CASCADE").unwrap().err();
+    assert_eq!(refusal.map(|it| it.code).as_deref(), Some("0A000"));
+    assert_eq!(client.run("SELECT k FROM t"), "25");
+}
