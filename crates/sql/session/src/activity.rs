@@ -59,6 +59,7 @@ impl Board {
     }
 
     pub fn pin(&self, slot: Slot, text: &str) {
+        let text = crate::redact(text);
         let statements = &mut self.texts.lock().statements;
         if statements.len() <= position(slot) {
             statements.resize(position(slot) + 1, String::new());

@@ -53,7 +53,7 @@ impl Cursors {
     pub fn describe(&self) -> Vec<unlatch_sysviews::Statement> {
         let all = self.0.iter().map(|(name, cursor)| unlatch_sysviews::Statement {
             name: name.to_string(),
-            text: cursor.query.text.to_string(),
+            text: crate::redact(&cursor.query.text).into_owned(),
             is_held: cursor.is_held,
             is_binary: !cursor.formats.is_empty(),
             scrolls: cursor.scrolls,

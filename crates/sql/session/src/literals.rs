@@ -106,7 +106,7 @@ impl Template {
     }
 }
 
-fn is_word_part(byte: u8) -> bool {
+pub fn is_word_part(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..)
 }
 

@@ -198,7 +198,7 @@ impl unlatch_sysviews::Host for Backend<'_> {
             let declared = self.handles.declarations.get(name);
             Statement {
                 name: name.to_owned(),
-                text: declared.map_or(&*prepared.text, |it| it).to_owned(),
+                text: crate::redact(declared.map_or(&*prepared.text, |it| it)).into_owned(),
                 parameters: prepared.parameters.clone(),
                 results: prepared.columns.as_ref().map(|all| all.iter().map(|it| it.ty).collect()),
                 is_from_sql: declared.is_some(),
