@@ -33,7 +33,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let Arguments { command } = Arguments::parse();
+    let Arguments { command } = Arguments::parse_from(unlatch_client::private_arguments());
     let log = tracing_subscriber::fmt().with_writer(std::io::stderr);
     // Reporting a failed write would panic, if standard error is what has been closed.
     log.with_target(false).log_internal_errors(false).init();

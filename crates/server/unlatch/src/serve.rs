@@ -62,6 +62,8 @@ pub fn run(options: &Options) -> Result<()> {
     let server = Server::new(database.clone())?;
     let runtime = Runtime::start(workers, listeners, move |peer| Box::new(server.accept(peer)))
         .context("could not start the workers")?;
+    // Only tools need this, so a full disk must not keep the server from starting.
+    let _advertised = unlatch_client::Advertisement::publish(&options.directory, address).ok();
     announce(&directory, address);
 
     signals.forever().next();
