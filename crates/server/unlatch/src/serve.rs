@@ -3,7 +3,7 @@
 use crate::directory::{DataDirectory, PASSWORD_VARIABLE};
 use crate::listen;
 use anyhow::{Context, Result, anyhow};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -38,11 +38,16 @@ pub fn run(options: &Options) -> Result<()> {
     for (name, value) in &options.settings {
         config.set(name, value).map_err(explain)?;
     }
-    let port = options.port.unwrap_or(config.port());
-    let (listeners, address) = listen::bind(config.listen_addresses(), port)?;
-    config.set("port", &address.port().to_string()).map_err(explain)?;
+    if let Some(port) = options.port {
+        config.set("port", &port.to_string()).map_err(explain)?;
+    }
+    let mut config =
+        config.with_files(&std::path::absolute(&options.directory)?).map_err(explain)?;
+    let (listeners, address) = listen::bind(config.listen_addresses(), config.port())?;
+    config.settle("port", &address.port().to_string()).map_err(explain)?;
 
     let (directory, files) = DataDirectory::open(&options.directory)?;
+    Config::write_sample_file(&options.directory).context("could not write postgresql.conf")?;
     let workers = config.workers();
     let mut is_new = false;
     let verifier = || {
@@ -58,7 +63,7 @@ pub fn run(options: &Options) -> Result<()> {
         tracing::info!("{PASSWORD_VARIABLE} is not used: the data directory has its password");
     }
 
-    let mut signals = Signals::new([SIGINT, SIGTERM]).context("could not catch signals")?;
+    let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM]).context("could not catch signals")?;
     let server = Server::new(database.clone())?;
     let runtime = Runtime::start(workers, listeners, move |peer| Box::new(server.accept(peer)))
         .context("could not start the workers")?;
@@ -66,7 +71,10 @@ pub fn run(options: &Options) -> Result<()> {
     let _advertised = unlatch_client::Advertisement::publish(&options.directory, address).ok();
     announce(&directory, address);
 
-    signals.forever().next();
+    for _ in signals.forever().take_while(|&signal| signal == SIGHUP) {
+        // It has logged any failure.
+        let _ = database.reload();
+    }
     tracing::info!("stopping");
     database.terminate_sessions();
     runtime.stop();

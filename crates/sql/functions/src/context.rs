@@ -172,6 +172,15 @@ pub trait Context: Environment {
     /// What SHOW would print, or `None` if there is no such setting.
     fn setting(&self, name: &str) -> Option<String>;
 
+    /// Fails if the current role may not see this setting.
+    fn check_may_examine(&self, setting: &str) -> Result<()>;
+
+    /// When the server last read its configuration files.
+    fn settings_loaded(&self) -> Timestamp;
+
+    /// Has it read them again. False if they were refused.
+    fn reload_settings(&mut self) -> Result<bool>;
+
     /// Like SET or SET LOCAL; without a value, like RESET.
     fn set_setting(&mut self, name: &str, value: Option<&str>, local: bool) -> Result<()>;
 

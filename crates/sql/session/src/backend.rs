@@ -78,11 +78,14 @@ impl Core {
 
     #[inline(always)]
     pub fn resume_statement(&mut self) {
-        self.timer = self.timer.next(self.settings.statement_timeout);
         if self.transaction.block == Block::Idle {
+            if self.database.settings.has_outdated(&self.settings) {
+                self.follow_reload();
+            }
             self.transaction =
                 Transaction::new(Block::Single, self.statement_started, &self.settings);
         }
+        self.timer = self.timer.next(self.settings.statement_timeout);
         if self.settings.transaction_timeout > 0 {
             self.limit_statement_by_transaction();
         }

@@ -4,6 +4,7 @@ use crate::Config;
 use crate::activity::Board;
 use crate::notifications::Listeners;
 use crate::plan_cache::PlanCache;
+use crate::settings::ServerSettings;
 use crate::statistics::StatisticsCache;
 use crate::two_phase::PreparedTransactions;
 use rustc_hash::FxHashMap;
@@ -18,7 +19,7 @@ use unlatch_sysviews::Activity;
 use unlatch_types::{Oid, Result, SqlError, SqlState, Timestamp};
 
 pub struct Database {
-    config: Config,
+    pub(crate) settings: ServerSettings,
     pub(crate) started: Timestamp,
     pub(crate) engine: Engine,
     pub(crate) catalog: Arc<SharedCatalog>,
@@ -65,7 +66,7 @@ impl Database {
         Ok(Arc::new(Self {
             statistics: StatisticsCache::new(config.workers()),
             plans: PlanCache::new(config.workers()),
-            config,
+            settings: ServerSettings::new(config),
             started: Timestamp::now(),
             engine,
             catalog: Arc::new(catalog),
@@ -74,10 +75,6 @@ impl Database {
             exports: Default::default(),
             connections: SpinLock::new(Connections::default()),
         }))
-    }
-
-    pub fn config(&self) -> &Config {
-        &self.config
     }
 
     /// The role's SCRAM verifier, if the role exists and has a password that has not expired.
@@ -144,7 +141,7 @@ impl Database {
             let message = "the database system is shutting down";
             return Err(SqlError::fatal(SqlState::CANNOT_CONNECT_NOW, message));
         }
-        if connections.by_process_id.len() >= self.config.max_connections() {
+        if connections.by_process_id.len() >= self.config().max_connections() {
             let message = "sorry, too many clients already";
             return Err(SqlError::fatal(SqlState::TOO_MANY_CONNECTIONS, message));
         }

@@ -194,6 +194,18 @@ impl Context for Backend<'_> {
         self.core.show(name)
     }
 
+    fn check_may_examine(&self, setting: &str) -> Result<()> {
+        self.core.check_may_examine(setting)
+    }
+
+    fn settings_loaded(&self) -> Timestamp {
+        self.core.settings.provenance.loaded.unwrap_or(self.core.database.started)
+    }
+
+    fn reload_settings(&mut self) -> Result<bool> {
+        self.reload_for_client()
+    }
+
     fn set_setting(&mut self, name: &str, value: Option<&str>, local: bool) -> Result<()> {
         self.core.set(name, value, local)
     }

@@ -3,7 +3,7 @@
 //! The roles are among the settings, so they follow transactions and savepoints as those do.
 
 use crate::backend::Core;
-use crate::settings::{self, Scope, Values};
+use crate::settings::{self, Source, Values};
 use crate::{Client, Database};
 use unlatch_binder::Utility;
 use unlatch_catalog::{Catalog, Class, Role};
@@ -62,7 +62,7 @@ impl Values {
                 let is_own = existing(text)?.oid == login;
                 ("session authorization", is_own || catalog.rights(login).is_superuser())
             }
-            _ => return self.set(name, text, Scope::Session),
+            _ => return self.set(name, text, Source::Session),
         };
         match setting {
             _ if !is_allowed => {
@@ -77,7 +77,7 @@ impl Values {
     }
 }
 
-fn is_identity(setting: &str) -> bool {
+pub fn is_identity(setting: &str) -> bool {
     [ROLE, SESSION_AUTHORIZATION].iter().any(|known| known.eq_ignore_ascii_case(setting))
 }
 
@@ -105,10 +105,21 @@ impl Core {
                 values.take_identity_of(&initial);
                 Ok(())
             }
-            None => values.set_as(name, &initial.show(name).unwrap_or_default(), role, catalog),
+            None => {
+                values.set_as(name, &initial.show(name).unwrap_or_default(), role, catalog)?;
+                values.credit(name, initial.source(name));
+                Ok(())
+            }
         })?;
         self.refresh_catalog();
         Ok(())
+    }
+
+    /// Takes in the server's settings, which have changed since the last transaction.
+    #[cold]
+    pub fn follow_reload(&mut self) {
+        self.settings.follow(&self.database.config());
+        self.refresh_catalog();
     }
 
     /// What DISCARD ALL does, besides resetting the settings.
@@ -138,7 +149,7 @@ impl Core {
             known.map(|at| list.remove(at));
             return Ok(());
         };
-        Values::clone(&self.settings).set(name, &text, Scope::Session)?;
+        Values::clone(&self.settings).set(name, &text, Source::Session)?;
         match known {
             Some(at) => list[at].1 = text,
             None => list.push((name.to_owned(), text)),
@@ -195,13 +206,25 @@ pub fn start_as(
     values.roles.login = role.oid;
     values.become_user(role);
     let (database, any) = (catalog.database_oid(), Oid::INVALID);
-    for (database, owner) in [(any, any), (database, any), (any, role.oid), (database, role.oid)] {
+    for (database, owner, source) in [
+        (any, any, Source::AllRoles),
+        (database, any, Source::Database),
+        (any, role.oid, Source::Role),
+        (database, role.oid, Source::RoleInDatabase),
+    ] {
         for (name, text) in catalog.setting_defaults(database, owner) {
             // Whoever stored it was allowed to. A role is checked against the session's.
-            if let Err(error) = values.set_as(name, text, Oid::SUPERUSER, catalog) {
-                client.notice(&error.with_severity(Severity::Warning), values.client_encoding);
+            match values.set_as(name, text, Oid::SUPERUSER, catalog) {
+                Ok(()) => values.credit(name, source),
+                Err(error) => {
+                    client.notice(&error.with_severity(Severity::Warning), values.client_encoding)
+                }
             }
         }
     }
-    stated.iter().try_for_each(|(name, text)| values.set_as(name, text, role.oid, catalog))
+    for (name, text) in stated {
+        values.set_as(name, text, role.oid, catalog)?;
+        values.credit(name, Source::Client);
+    }
+    Ok(())
 }

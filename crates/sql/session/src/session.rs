@@ -58,7 +58,7 @@ impl Session {
         let admitted = database.attach(process_id, &mut storage, name).and_then(|oid| {
             let catalog = CatalogView::new(database.catalog.clone(), oid, process_id);
             database.check_admission(&role, &catalog)?;
-            let mut values = settings::Values::clone(&database.config().0);
+            let mut values = settings::Values::clone(&database.config());
             identity::start_as(&role, &mut values, &stated, &catalog, client)?;
             Ok((oid, catalog, Settings::new(Arc::new(values))))
         });

@@ -149,25 +149,11 @@ impl unlatch_sysviews::Host for Backend<'_> {
     }
 
     fn settings(&self) -> Vec<Setting> {
-        let modes = crate::transaction::MODE_SETTINGS.map(|name| {
-            let value = self.core.show(name).unwrap_or_default();
-            let (initial, after_reset) = (value.clone(), value.clone());
-            let kind = if matches!(&*value, "on" | "off") { "bool" } else { "enum" };
-            let (description, context) = (crate::transaction::MODE_DESCRIPTION, "user");
-            Setting {
-                name,
-                description,
-                context,
-                value,
-                initial,
-                after_reset,
-                kind,
-                ..Setting::default()
-            }
-        });
-        let mut all: Vec<_> = self.core.settings.describe().chain(modes).collect();
-        all.sort_by_key(|it| it.name.to_ascii_lowercase());
-        all
+        self.core.describe_settings()
+    }
+
+    fn file_settings(&self) -> Vec<unlatch_sysviews::FileSetting> {
+        self.core.describe_files()
     }
 
     fn activities(&self) -> Vec<Activity> {

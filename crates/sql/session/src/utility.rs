@@ -74,7 +74,9 @@ impl Backend<'_> {
             }
             Utility::Reset(name) => self.core.set(name, None, false)?,
             Utility::ResetAll => self.core.settings.reset_all(),
+            Utility::AlterSystem(change) => self.alter_system(change)?,
             Utility::Show(name) => {
+                self.core.check_may_examine(name)?;
                 let text = self.core.show(name).ok_or_else(|| settings::unrecognized(name))?;
                 self.send_row(|_| Datum::text(&text))?;
             }
@@ -237,11 +239,7 @@ impl Backend<'_> {
     }
 
     fn show_all(&mut self) -> Result<()> {
-        let modes = MODE_SETTINGS.map(|name| (name, crate::transaction::MODE_DESCRIPTION));
-        let mut all: Vec<_> = settings::all().map(|it| (it.name, it.description)).collect();
-        all.extend(modes);
-        all.sort_by_key(|(name, _)| name.to_ascii_lowercase());
-        for (name, description) in all {
+        for unlatch_sysviews::Setting { name, description, .. } in self.core.describe_settings() {
             let text = self.core.show(name).unwrap_or_default();
             self.send_row(|column| Datum::text([name, &text, description][column]))?;
         }

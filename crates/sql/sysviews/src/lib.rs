@@ -37,7 +37,7 @@ pub use activity::{Activity, Login};
 pub use built_in_routine::built_in_routine;
 pub use functions::TOPICS;
 pub use scope::{Estimate, Host, Scope};
-pub use session::{Setting, Statement};
+pub use session::{FileSetting, Setting, Statement};
 
 use facts::Facts;
 use source::{Sink, Source, Sources};
@@ -73,7 +73,7 @@ static SOURCES: &[Sources] = &[
 
 /// The relations that are empty if they have no source, because their kind of object cannot exist.
 const ABSENT: &str = "\
-    pg_conversion pg_event_trigger pg_file_settings pg_foreign_data_wrapper \
+    pg_conversion pg_event_trigger pg_foreign_data_wrapper \
     pg_foreign_server pg_foreign_table pg_ident_file_mappings pg_largeobject \
     pg_largeobject_metadata pg_parameter_acl pg_publication \
     pg_publication_namespace pg_publication_rel pg_publication_tables pg_replication_origin \

@@ -1,7 +1,7 @@
 //! What rows are computed from.
 
 use crate::activity::Activity;
-use crate::session::{Setting, Statement};
+use crate::session::{FileSetting, Setting, Statement};
 use crate::value::Value;
 use std::cell::{OnceCell, RefCell};
 use std::ops::Deref;
@@ -18,6 +18,8 @@ pub trait Host: Context {
     fn storage(&mut self) -> &mut Session;
 
     fn settings(&self) -> Vec<Setting>;
+
+    fn file_settings(&self) -> Vec<FileSetting>;
 
     fn activities(&self) -> Vec<Activity>;
 

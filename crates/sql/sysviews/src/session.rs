@@ -21,6 +21,20 @@ pub struct Setting {
     pub kind: &'static str,
     pub limits: Option<(String, String)>,
     pub choices: &'static [&'static str],
+    pub source: &'static str,
+    /// The file and the line that gave the value.
+    pub place: Option<(String, i32)>,
+    pub awaits_restart: bool,
+}
+
+/// A line of a configuration file that sets something, or is wrong.
+pub struct FileSetting {
+    pub file: String,
+    pub line: i32,
+    pub number: i32,
+    pub assignment: Option<(String, String)>,
+    pub is_applied: bool,
+    pub error: Option<String>,
 }
 
 /// A prepared statement or a cursor.
@@ -35,17 +49,6 @@ pub struct Statement {
     pub is_binary: bool,
     pub scrolls: bool,
     pub created: Option<Timestamp>,
-}
-
-impl Setting {
-    fn source(&self) -> &'static str {
-        match () {
-            _ if self.value != self.after_reset => "session",
-            _ if self.value == self.initial => "default",
-            _ if self.context == "user" => "client",
-            _ => "command line",
-        }
-    }
 }
 
 fn interval(seconds: i32) -> OwnedDatum {
@@ -64,13 +67,26 @@ pub(crate) const SOURCES: Sources = rows! {
         short_desc: it.description,
         context: it.context,
         vartype: it.kind,
-        source: it.source(),
+        source: it.source,
         min_val: it.limits.as_ref().map(|limits| &limits.0),
         max_val: it.limits.as_ref().map(|limits| &limits.1),
         enumvals: Value::nonempty(it.choices.iter().copied()),
         boot_val: &it.initial,
         reset_val: &it.after_reset,
-        pending_restart: false,
+        sourcefile: it.place.as_ref().map(|place| &place.0),
+        sourceline: it.place.as_ref().map(|place| place.1),
+        pending_restart: it.awaits_restart,
+    }
+
+    "pg_file_settings" of SERVER by []
+    |scope, _| for it in scope.ask(|host| host.file_settings())? => {
+        sourcefile: &it.file,
+        sourceline: it.line,
+        seqno: it.number,
+        name: it.assignment.as_ref().map(|assignment| &assignment.0),
+        setting: it.assignment.as_ref().map(|assignment| &assignment.1),
+        applied: it.is_applied,
+        error: it.error.as_ref(),
     }
 
     "pg_prepared_statements" of SERVER by []

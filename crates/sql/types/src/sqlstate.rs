@@ -150,6 +150,7 @@ impl SqlState {
     pub const IDLE_SESSION_TIMEOUT: Self = Self(*b"57P05");
     pub const IO_ERROR: Self = Self(*b"58030");
     pub const UNDEFINED_FILE: Self = Self(*b"58P01");
+    pub const CONFIG_FILE_ERROR: Self = Self(*b"F0000");
     pub const RAISE_EXCEPTION: Self = Self(*b"P0001");
     pub const NO_DATA_FOUND: Self = Self(*b"P0002");
     pub const TOO_MANY_ROWS: Self = Self(*b"P0003");

@@ -44,6 +44,8 @@ pub enum Utility {
     ResetAll,
     Show(String),
     ShowAll,
+    /// With the SET or RESET that it makes lasting.
+    AlterSystem(Box<Utility>),
     Checkpoint,
     /// A block of PL/pgSQL.
     Do(String),
@@ -141,6 +143,7 @@ impl Utility {
             Self::Reset(_) | Self::ResetAll => "RESET",
             Self::Show(_) | Self::ShowAll => "SHOW",
             Self::SetConstraints { .. } => "SET CONSTRAINTS",
+            Self::AlterSystem(_) => "ALTER SYSTEM",
             Self::Checkpoint => "CHECKPOINT",
             Self::Do(_) => "DO",
             Self::Deallocate(Some(_)) => "DEALLOCATE",

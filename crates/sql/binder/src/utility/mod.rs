@@ -68,6 +68,9 @@ impl Binder<'_> {
                 "all" => Utility::ShowAll,
                 name => Utility::Show(name.to_owned()),
             },
+            Node::AlterSystemStmt(statement) => {
+                Utility::AlterSystem(Box::new(control::set(self, required(statement.setstmt())?)?))
+            }
             Node::CheckPointStmt(_) => Utility::Checkpoint,
             Node::DeallocateStmt(statement) => {
                 Utility::Deallocate(statement.name().map(Into::into))

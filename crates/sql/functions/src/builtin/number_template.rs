@@ -1,4 +1,4 @@
-//! `to_char` and `to_number` for numbers, in the C locale.
+//! `to_char` and `to_number` for numbers, in the C locale or in American English.
 
 use super::bytes::keep;
 use super::conversion::float_to_numeric;
@@ -8,19 +8,19 @@ use unlatch_types::{self as types, Result, SqlError, SqlState};
 
 pub(super) const TOPIC: Topic = &[declare! {
     #[function("to_char")]
-    Stable fn[call](value: Numeric, template: Text) -> Text { keep(call, Template::parse(template)?.write_exact(&value)?) }
+    Stable fn[call](value: Numeric, template: Text) -> Text { keep(call, Template::localized(template, call)?.write_exact(&value)?) }
 
     #[function("to_char")]
-    Stable fn[call](value: Int4, template: Text) -> Text { keep(call, Template::parse(template)?.write_exact(&i128::from(value).into())?) }
+    Stable fn[call](value: Int4, template: Text) -> Text { keep(call, Template::localized(template, call)?.write_exact(&i128::from(value).into())?) }
 
     #[function("to_char")]
-    Stable fn[call](value: Int8, template: Text) -> Text { keep(call, Template::parse(template)?.write_exact(&i128::from(value).into())?) }
+    Stable fn[call](value: Int8, template: Text) -> Text { keep(call, Template::localized(template, call)?.write_exact(&i128::from(value).into())?) }
 
     #[function("to_char")]
-    Stable fn[call](value: Float4, template: Text) -> Text { keep(call, Template::parse(template)?.write_float(value, 6)?) }
+    Stable fn[call](value: Float4, template: Text) -> Text { keep(call, Template::localized(template, call)?.write_float(value, 6)?) }
 
     #[function("to_char")]
-    Stable fn[call](value: Float8, template: Text) -> Text { keep(call, Template::parse(template)?.write_float(value, 15)?) }
+    Stable fn[call](value: Float8, template: Text) -> Text { keep(call, Template::localized(template, call)?.write_float(value, 15)?) }
 
     #[function("to_number")]
     Stable fn(text: Text, template: Text) -> Nullable<Numeric> {
@@ -109,6 +109,17 @@ struct Template {
 }
 
 impl Template {
+    /// For writing. In the C locale the currency's sign is a space.
+    fn localized(template: &[u8], call: &crate::Call<'_, '_>) -> Result<Self> {
+        let mut template = Self::parse(template)?;
+        for item in template.items.iter_mut().filter(|item| **item == Item::Currency) {
+            if call.context.setting("lc_monetary").is_some_and(|it| it.starts_with("en_US")) {
+                *item = Item::Literal('$');
+            }
+        }
+        Ok(template)
+    }
+
     fn parse(template: &[u8]) -> Result<Self> {
         let (mut rest, mut items, mut is_quoted) = (as_str(template), Vec::new(), false);
         while let Some(first) = rest.chars().next() {

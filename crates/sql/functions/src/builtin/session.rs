@@ -76,8 +76,10 @@ pub(super) const TOPIC: Topic = &[declare! {
 
     #[function("current_setting")]
     Stable fn[call](name: Text, may_be_missing: Bool) -> Nullable<Text> {
-        let value = setting(call, name);
-        if may_be_missing { Ok(value.ok()) } else { value.map(Some) }
+        match setting(call, name) {
+            Err(error) if may_be_missing && error.state == SqlState::UNDEFINED_OBJECT => Ok(None),
+            value => value.map(Some),
+        }
     }
 
     #[function("set_config")]
@@ -138,6 +140,7 @@ fn keep<'a>(call: &Call<'_, 'a>, text: &str) -> &'a [u8] {
 
 fn setting<'a>(call: &Call<'_, 'a>, name: &[u8]) -> Result<&'a [u8]> {
     let name = as_str(name);
+    call.context.check_may_examine(name)?;
     call.context.setting(name).map(|value| keep(call, &value)).ok_or_else(|| {
         let message = format!("unrecognized configuration parameter \"{name}\"");
         SqlError::new(SqlState::UNDEFINED_OBJECT, message)

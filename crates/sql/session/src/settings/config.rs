@@ -1,12 +1,11 @@
-//! The settings that the server starts with.
+//! The settings of the server as a whole.
 
-use super::{Scope, Values};
+use super::Values;
 use std::sync::Arc;
 use std::time::Duration;
 use unlatch_engine::Options;
-use unlatch_types::Result;
 
-/// The server's settings. The default sizes itself from the machine or its container.
+/// The server's settings, each of which is a field. The default sizes itself from the machine or its container.
 #[derive(Clone)]
 pub struct Config(pub(crate) Arc<Values>);
 
@@ -21,6 +20,14 @@ impl Default for Config {
     }
 }
 
+impl std::ops::Deref for Config {
+    type Target = Values;
+
+    fn deref(&self) -> &Values {
+        &self.0
+    }
+}
+
 /// The machine's memory, or the container's limit if that is less.
 fn memory_bytes() -> Option<i64> {
     let first_number = |path: &str| {
@@ -32,11 +39,6 @@ fn memory_bytes() -> Option<i64> {
 }
 
 impl Config {
-    /// One `-c name=value`.
-    pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
-        Arc::make_mut(&mut self.0).set(&name.replace('-', "_"), value, Scope::Server)
-    }
-
     pub fn port(&self) -> u16 {
         self.0.port as u16
     }
@@ -62,7 +64,8 @@ impl Config {
         Options {
             workers: self.workers(),
             cache_bytes: self.0.shared_buffers as usize,
-            log_buffer_bytes: self.0.wal_buffers as usize,
+            log_buffer_bytes: usize::try_from(self.0.wal_buffers)
+                .map_or(16 << 20, |it| it.max(32 << 10)),
             max_log_bytes: self.0.max_wal_size as u64,
             checkpoint_interval: Duration::from_micros(self.0.checkpoint_timeout as u64),
             fsync: self.0.fsync,

@@ -1,18 +1,25 @@
-//! Every setting, declared once. Each has PostgreSQL's name and unit, except `worker_threads`.
+//! Every setting, declared once, with PostgreSQL's name and unit wherever it means the same.
 
 use super::kinds::*;
+use super::sources::{Key, Provenance, Source};
 use std::borrow::Cow;
 use std::sync::Arc;
 use unlatch_catalog::PathSetting;
 use unlatch_types::{DateStyle, Encoding, IntervalStyle, Result, TimeZone};
 
-/// Who may change a setting.
-#[derive(Clone, Copy, PartialEq)]
+/// Who may change a setting: PostgreSQL's contexts. Each admits all that those before it do.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Scope {
-    Nobody,
-    /// Whoever starts the server.
-    Server,
-    Session,
+    /// Nobody.
+    Internal,
+    /// The files and the command line, when the server starts.
+    Postmaster,
+    /// Also a reload.
+    Sighup,
+    /// Also a superuser, for one connection.
+    Superuser,
+    /// Also anyone else.
+    User,
 }
 
 pub struct Setting {
@@ -21,6 +28,8 @@ pub struct Setting {
     pub scope: Scope,
     pub set: fn(&mut Values, &str) -> Result<()>,
     pub show: fn(&Values) -> String,
+    /// From the second to the first.
+    pub copy: fn(&mut Values, &Values),
     pub describe: fn(&str) -> unlatch_sysviews::Setting,
 }
 
@@ -31,10 +40,15 @@ macro_rules! settings {
         pub struct Values {
             $($(pub $field: $ty,)*)*
             /// Those that an application made up, which have a dot in their names.
-            pub custom: Vec<(String, String)>,
-            pub roles: crate::identity::Roles,
+            pub(crate) custom: Vec<(String, String)>,
+            pub(crate) roles: crate::identity::Roles,
             /// Those without effect that have been set.
-            pub tuning: std::collections::BTreeMap<&'static str, String>,
+            pub(crate) tuning: Arc<std::collections::BTreeMap<&'static str, String>>,
+            /// Those in which a connection does not follow the server.
+            pub(crate) overrides: Vec<(Key, Source)>,
+            pub(crate) provenance: Arc<Provenance>,
+            /// How often the server's settings had changed when these were derived from them.
+            pub(crate) generation: u64,
         }
 
         impl Default for Values {
@@ -44,6 +58,9 @@ macro_rules! settings {
                     custom: Vec::new(),
                     roles: Default::default(),
                     tuning: Default::default(),
+                    overrides: Vec::new(),
+                    provenance: Default::default(),
+                    generation: 0,
                 }
             }
         }
@@ -57,6 +74,7 @@ macro_rules! settings {
                 set: |values, text| {
                     $kind.change(NAME, text, &values.$field).map(|value| values.$field = value)
                 },
+                copy: |to, from| to.$field.clone_from(&from.$field),
                 describe: |shown| $kind.describe(shown),
                 show: |values| $kind.show(&values.$field),
             }
@@ -70,7 +88,11 @@ type Chars = Cow<'static, str>;
 const MAX: i32 = i32::MAX;
 const TIMEOUT: Integer = Integer(MILLISECONDS, 0, MAX);
 const SHARE: Real = Real(COUNT, 0.0, 1.0);
-const LOCALE: Only<Text> = Only(ANY_TEXT, &["", "C", "POSIX", "C.UTF-8", "C.utf8"]);
+/// American English differs from C only in having a currency sign.
+const LOCALE: Only<Text> = Only(
+    ANY_TEXT,
+    &["", "C", "POSIX", "C.UTF-8", "C.utf8", "en_US", "en_US.UTF-8", "en_US.utf-8", "en_US.utf8"],
+);
 
 pub const ISOLATION: Choice =
     Choice(&["serializable", "repeatable read", "read committed", "read uncommitted"]);
@@ -80,7 +102,11 @@ pub const MESSAGE_LEVELS: Choice = Choice(&[
 ]);
 
 settings! {
-    Nobody {
+    Internal {
+        /// The main configuration file.
+        config_file: Chars = ANY_TEXT, "";
+        /// The directory that holds the data.
+        data_directory: Chars = ANY_TEXT, "";
         /// Whether the server is a standby.
         in_hot_standby: bool = Flag, "off";
         /// Timestamps are stored as integers.
@@ -102,9 +128,7 @@ settings! {
         /// The most columns that an index may have.
         max_index_keys: i64 = Integer(COUNT, 0, MAX), "32";
     }
-    Server {
-        /// How long a client may take to log in.
-        authentication_timeout: i64 = Integer(SECONDS, 1, 600), "1min";
+    Postmaster {
         /// The longest time between checkpoints.
         checkpoint_timeout: i64 = Integer(SECONDS, 1, 86_400), "5min";
         /// Whether writes are forced to the disk.
@@ -121,12 +145,26 @@ settings! {
         port: i64 = Integer(COUNT, 0, 65_535), "5432";
         /// The memory for cached pages.
         shared_buffers: i64 = Integer(PAGES, 16, MAX / 2), "128MB";
-        /// The memory for log records that are not written yet.
-        wal_buffers: i64 = Integer(PAGES, 4, 262_143), "16MB";
+        /// The memory for log records that are not written yet. -1 stands for the default.
+        wal_buffers: i64 = Integer(PAGES, -1, 262_143), "16MB";
         /// How many threads run statements.
         worker_threads: i64 = Integer(COUNT, 1, 1024), "1";
     }
-    Session {
+    Sighup {
+        /// Whether ALTER SYSTEM may be used.
+        allow_alter_system: bool = Flag, "on";
+        /// How long a client may take to log in.
+        authentication_timeout: i64 = Integer(SECONDS, 1, 600), "1min";
+    }
+    Superuser {
+        /// How long a lock is waited for before deadlocks are sought.
+        deadlock_timeout: i64 = Integer(MILLISECONDS, 1, MAX), "1s";
+        /// The language of messages.
+        lc_messages: Chars = LOCALE, "C";
+        /// Whether triggers fire as on an origin.
+        session_replication_role: Word = Choice(&["origin", "replica", "local"]), "origin";
+    }
+    User {
         /// What the client calls itself.
         application_name: Chars = LABEL, "";
         /// Whether NULL in an array's text is null.
@@ -151,8 +189,6 @@ settings! {
         client_min_messages: Word = MESSAGE_LEVELS, "notice";
         /// The text form of dates.
         date_style as "DateStyle": DateStyle = Dates, "ISO, MDY";
-        /// How long a lock is waited for before deadlocks are sought.
-        deadlock_timeout: i64 = Integer(MILLISECONDS, 1, MAX), "1s";
         /// How new tables are stored.
         default_table_access_method: Word = Choice(&["heap"]), "heap";
         /// Where new tables are stored.
@@ -179,8 +215,6 @@ settings! {
         interval_style as "IntervalStyle": IntervalStyle = Intervals, "postgres";
         /// Whether plans may be compiled to machine code. They never are.
         jit: bool = Flag, "off";
-        /// The language of messages.
-        lc_messages: Chars = Only(ANY_TEXT, &["", "C", "POSIX", "C.UTF-8", "en_US.UTF-8"]), "C";
         /// The locale of amounts of money.
         lc_monetary: Chars = LOCALE, "C";
         /// The locale of formatted numbers.
@@ -205,8 +239,6 @@ settings! {
         search_path: (Arc<PathSetting>, String) = Path, "\"$user\", public";
         /// The role that the session is of.
         session_authorization: Chars = ANY_TEXT, "postgres";
-        /// Whether triggers fire as on an origin.
-        session_replication_role: Word = Choice(&["origin", "replica", "local"]), "origin";
         /// Whether a backslash in a plain string is an ordinary character.
         standard_conforming_strings: bool = Only(Flag, &["on"]), "on";
         /// How long a statement may run.

@@ -1,5 +1,6 @@
 //! The kinds of value that a setting can have, and their text forms.
 
+use super::views::is_secret;
 use std::borrow::Cow;
 use std::sync::Arc;
 use unlatch_catalog::PathSetting;
@@ -72,11 +73,13 @@ pub struct Unit {
 }
 
 pub const COUNT: Unit = Unit { name: "", size: 1, scale: &[] };
+pub const BYTES: Unit = Unit { name: " B", size: 1, scale: MEMORY };
 pub const KILOBYTES: Unit = Unit { name: " kB", size: 1 << 10, scale: MEMORY };
 pub const PAGES: Unit = Unit { name: " 8kB", size: 8 << 10, scale: MEMORY };
 pub const MEGABYTES: Unit = Unit { name: " MB", size: 1 << 20, scale: MEMORY };
 pub const MILLISECONDS: Unit = Unit { name: " ms", size: 1000, scale: TIME };
 pub const SECONDS: Unit = Unit { name: " s", size: SECOND, scale: TIME };
+pub const MINUTES: Unit = Unit { name: " min", size: 60 * SECOND, scale: TIME };
 
 /// A unit, and the least and the greatest number of it. The value is a plain count, or is in
 /// bytes or microseconds.
@@ -94,7 +97,7 @@ impl Kind for Integer {
 
     fn parse(&self, name: &str, text: &str) -> Result<i64> {
         let &Self(unit, least, greatest) = self;
-        let count = unit.count(name, text)?.round_ties_even();
+        let count = unit.count(name, &in_decimal(text))?.round_ties_even();
         if !(f64::from(i32::MIN)..=f64::from(i32::MAX)).contains(&count) {
             return Err(invalid(name, text).with_hint("Value exceeds integer range."));
         }
@@ -114,6 +117,18 @@ impl Kind for Integer {
             None => (value / self.0.size).to_string(),
         }
     }
+}
+
+/// An integer may be written in hexadecimal after `0x`, or in octal after `0`.
+fn in_decimal(text: &str) -> Cow<'_, str> {
+    let (digits, radix) = match text.trim_start().strip_prefix('0') {
+        Some(rest) if rest.starts_with(['x', 'X']) => (&rest[1..], 16),
+        Some(rest) if !rest.contains(['.', 'e', 'E']) => (rest, 8),
+        _ => return text.into(),
+    };
+    let end = digits.find(|it: char| !it.is_digit(radix.max(10))).unwrap_or(digits.len());
+    i64::from_str_radix(&digits[..end], radix)
+        .map_or(text.into(), |it| format!("{it}{}", &digits[end..]).into())
 }
 
 impl Unit {
@@ -198,6 +213,42 @@ impl Kind for Choice {
     }
 }
 
+/// One of some words, kept as its position among them.
+pub struct Rank(pub &'static [&'static str]);
+
+impl Kind for Rank {
+    type Value = u8;
+
+    fn describe(&self, shown: &str) -> Description {
+        Choice(self.0).describe(shown)
+    }
+
+    fn parse(&self, name: &str, text: &str) -> Result<u8> {
+        let word = Choice(self.0).parse(name, text)?;
+        Ok(self.0.iter().take_while(|&&it| it != word).count() as u8)
+    }
+
+    fn show(&self, &rank: &u8) -> String {
+        self.0[usize::from(rank)].to_owned()
+    }
+}
+
+/// Any number of some words, between commas.
+pub struct Choices(pub &'static [&'static str]);
+
+impl Kind for Choices {
+    type Value = Vec<&'static str>;
+
+    fn parse(&self, name: &str, text: &str) -> Result<Self::Value> {
+        let words = text.split(',').map(str::trim).filter(|word| !word.is_empty());
+        words.map(|word| Choice(self.0).parse(name, word)).collect()
+    }
+
+    fn show(&self, value: &Self::Value) -> String {
+        value.join(",")
+    }
+}
+
 /// A kind of which only the values that are shown like one of these can be honoured (R10).
 pub struct Only<K>(pub K, pub &'static [&'static str]);
 
@@ -211,7 +262,8 @@ impl<K: Kind> Kind for Only<K> {
     fn parse(&self, name: &str, text: &str) -> Result<K::Value> {
         let value = self.0.parse(name, text)?;
         if !self.1.contains(&&*self.0.show(&value)) {
-            return Err(SqlError::unsupported(format_args!("setting \"{name}\" to \"{text}\"")));
+            let to = if is_secret(name) { String::new() } else { format!(" to \"{text}\"") };
+            return Err(SqlError::unsupported(format_args!("setting \"{name}\"{to}")));
         }
         Ok(value)
     }

@@ -1,17 +1,29 @@
-//! A connection's settings, which change with its transactions.
+//! Settings: the server's, which its files give, and a connection's, which derive from those and
+//! change with its transactions.
 //!
 //! A state of all settings is shared until it is changed, so remembering one for a rollback, or
 //! for telling the client what changed, is keeping a pointer.
 
+mod advice;
+mod alter_system;
 mod config;
 mod declarations;
+mod files;
 mod kinds;
+mod loading;
+mod reference;
+mod reload;
+mod sources;
 mod startup;
+mod syntax;
 mod tuning;
+mod views;
 
 pub use config::Config;
 pub use declarations::{ISOLATION, Scope, Values};
 pub use kinds::{Flag, Kind};
+pub use reload::ServerSettings;
+pub use sources::Source;
 pub use startup::read_options;
 
 use crate::Client;
@@ -19,25 +31,36 @@ use declarations::{MESSAGE_LEVELS, REPORTED, SETTINGS, Setting};
 use std::sync::{Arc, LazyLock};
 use unlatch_types::{Result, Severity, SqlError, SqlState};
 
+/// In the order of their names. One that is declared hides its namesake without effect.
+static ALL: LazyLock<Vec<&Setting>> = LazyLock::new(|| {
+    let mut all: Vec<_> = SETTINGS.iter().chain(tuning::TUNING).chain(tuning::FIXED).collect();
+    all.sort_by(|a, b| compare_names(a.name, b.name));
+    all.dedup_by_key(|it| it.name);
+    all
+});
+
+fn compare_names(a: &str, b: &str) -> std::cmp::Ordering {
+    let lower = |letter: u8| letter.to_ascii_lowercase();
+    a.bytes().map(lower).cmp(b.bytes().map(lower))
+}
+
 pub fn all() -> impl Iterator<Item = &'static Setting> {
-    SETTINGS.iter().chain(tuning::TUNING)
+    ALL.iter().copied()
 }
 
 pub fn find(name: &str) -> Option<&'static Setting> {
-    all().find(|setting| setting.name.eq_ignore_ascii_case(name))
+    let at = ALL.partition_point(|it| compare_names(it.name, name).is_lt());
+    ALL.get(at).copied().filter(|it| it.name.eq_ignore_ascii_case(name))
 }
 
 /// Whether only a superuser may change it.
 pub fn is_privileged(name: &str) -> bool {
-    const NAMES: &str = "allow_system_table_mods commit_delay compute_query_id deadlock_timeout \
-        debug_discard_caches event_triggers lc_messages max_stack_depth session_preload_libraries \
-        session_replication_role temp_file_limit wal_compression zero_damaged_pages";
-    find(name).is_some_and(|Setting { name, .. }| {
-        NAMES.split(' ').any(|it| it == *name)
-            || name.starts_with("log_")
-            || name.starts_with("track_")
-    })
+    find(name).is_some_and(|it| it.scope == Scope::Superuser)
 }
+
+/// The settings of which SET takes several items.
+const LISTS: &str = "DateStyle createrole_self_grant listen_addresses log_connections \
+    log_destination shared_preload_libraries synchronous_standby_names unix_socket_directories";
 
 /// What the items of a SET come to. `None` for DEFAULT.
 pub fn text_of(name: &str, values: &[String]) -> Result<Option<String>> {
@@ -48,7 +71,8 @@ pub fn text_of(name: &str, values: &[String]) -> Result<Option<String>> {
             .map(|name| unlatch_binder::quote_identifier(name))
             .collect::<Vec<_>>()
             .join(", "),
-        (Some("DateStyle"), _) | (_, [_]) => values.join(", "),
+        (Some(name), _) if LISTS.split(' ').any(|it| it == name) => values.join(", "),
+        (_, [_]) => values.join(", "),
         _ => {
             return Err(SqlError::invalid_parameter(format!("SET {name} takes only one argument")));
         }
@@ -72,6 +96,20 @@ fn check_custom_name(name: &str) -> Result<()> {
     ))
 }
 
+fn check_scope(setting: &Setting, source: Source) -> Result<()> {
+    let (name, is_server_wide) = (setting.name, source.is_server_wide());
+    match setting.scope {
+        _ if source == Source::Server => Ok(()),
+        Scope::Internal => Err(kinds::cannot_change(name, "")),
+        Scope::Postmaster if !is_server_wide => Err(loading::needs_restart(name)),
+        Scope::Sighup if !is_server_wide => Err(kinds::cannot_change(name, " now")),
+        _ if is_server_wide && crate::identity::is_identity(name) => {
+            Err(kinds::cannot_change(name, ""))
+        }
+        _ => Ok(()),
+    }
+}
+
 impl Values {
     pub fn show(&self, name: &str) -> Option<String> {
         match find(name) {
@@ -80,27 +118,28 @@ impl Values {
         }
     }
 
-    /// Changes a setting on behalf of whoever has this scope.
-    pub fn set(&mut self, name: &str, text: &str, changer: Scope) -> Result<()> {
-        match (find(name), self.custom_position(name)) {
-            (Some(setting), _) => match (setting.scope, changer) {
-                (Scope::Nobody, _) => return Err(kinds::cannot_change(setting.name, "")),
-                (Scope::Server, Scope::Session) => {
-                    return Err(kinds::cannot_change(
-                        setting.name,
-                        " without restarting the server",
-                    ));
-                }
-                _ => (setting.set)(self, text)?,
-            },
-            (None, Some(at)) => text.clone_into(&mut self.custom[at].1),
-            (None, None) if name.contains('.') => {
-                check_custom_name(name)?;
-                self.custom.push((name.into(), text.into()));
+    /// Changes a setting, if its scope admits that source. It does not check a role's rights.
+    pub(crate) fn set(&mut self, name: &str, text: &str, source: Source) -> Result<()> {
+        match find(name) {
+            Some(setting) => {
+                check_scope(setting, source)?;
+                (setting.set)(self, text)?;
             }
-            (None, None) => return Err(unrecognized(name)),
+            None if name.contains('.') => {
+                check_custom_name(name)?;
+                self.set_custom(name, text);
+            }
+            None => return Err(unrecognized(name)),
         }
+        self.credit(name, source);
         Ok(())
+    }
+
+    fn set_custom(&mut self, name: &str, text: &str) {
+        match self.custom_position(name) {
+            Some(at) => text.clone_into(&mut self.custom[at].1),
+            None => self.custom.push((name.into(), text.into())),
+        }
     }
 
     fn custom_position(&self, name: &str) -> Option<usize> {
@@ -154,6 +193,12 @@ impl Settings {
         self.initial.clone()
     }
 
+    /// Takes in a reload, between transactions.
+    pub fn follow(&mut self, server: &Values) {
+        self.current = Arc::new(self.current.rebased_on(server));
+        self.initial = Arc::new(self.initial.rebased_on(server));
+    }
+
     /// Makes a change that lasts until the transaction ends, or beyond its commit.
     pub fn edit(&mut self, is_local: bool, edit: impl Fn(&mut Values) -> Result<()>) -> Result<()> {
         self.on_rollback.get_or_insert_with(|| self.current.clone());
@@ -192,27 +237,6 @@ impl Settings {
                 self.restore(values);
             }
         }
-    }
-
-    /// The rows of `pg_settings`.
-    pub fn describe(&self) -> impl Iterator<Item = unlatch_sysviews::Setting> {
-        let defaults = Values::default();
-        all().map(move |setting| {
-            let describe = |values| (setting.describe)(&(setting.show)(values));
-            unlatch_sysviews::Setting {
-                name: setting.name,
-                description: setting.description,
-                context: match setting.scope {
-                    Scope::Nobody => "internal",
-                    Scope::Server => "postmaster",
-                    _ if is_privileged(setting.name) => "superuser",
-                    _ => "user",
-                },
-                initial: describe(&defaults).value,
-                after_reset: describe(&self.initial).value,
-                ..describe(&self.current)
-            }
-        })
     }
 
     pub fn mark(&self) -> Mark {

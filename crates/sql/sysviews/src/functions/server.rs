@@ -5,9 +5,14 @@ use unlatch_functions::declare::{Topic, function};
 use unlatch_functions::value::*;
 
 pub(super) const TOPIC: Topic = &[declare! {
-    // Settings are read once, at the start.
-    #[function("pg_postmaster_start_time"), function("pg_conf_load_time")]
+    #[function("pg_postmaster_start_time")]
     Stable fn[call]() -> TimestampTz { Ok(call.context.server_started()) }
+
+    #[function("pg_conf_load_time")]
+    Stable fn[call]() -> TimestampTz { Ok(call.context.settings_loaded()) }
+
+    #[function("pg_reload_conf")]
+    Volatile fn[call]() -> Bool { call.context.reload_settings() }
 
     // Only a standby has answers to these.
     #[function("pg_last_wal_receive_lsn"), function("pg_last_wal_replay_lsn")]
