@@ -61,7 +61,7 @@ impl Batches {
         if self.0.len() > MOST_TREES_REMEMBERED {
             self.0.clear();
         }
-        RowId(self.0.entry(tree).or_default().take(counter))
+        self.0.entry(tree).or_default().take(counter)
     }
 
     /// The id with which to try again an insertion that could not use `taken`.
@@ -72,12 +72,23 @@ impl Batches {
             return taken;
         }
         (history.collisions, history.period_end) = (COLLISIONS, Some(wait::now() + PERIOD));
-        RowId(history.take(counter))
+        history.take(counter)
     }
 }
 
 impl History {
-    fn take(&mut self, counter: &AtomicU64) -> u64 {
+    /// The low 16 bits of an id are its `ctid`'s offset, and to PostgreSQL an offset of 0 means no row.
+    fn take(&mut self, counter: &AtomicU64) -> RowId {
+        loop {
+            let id = self.take_number(counter);
+            if id as u16 != 0 {
+                return RowId(id);
+            }
+        }
+    }
+
+    #[inline]
+    fn take_number(&mut self, counter: &AtomicU64) -> u64 {
         if self.collisions >= COLLISIONS && !self.period_is_over() {
             if let Some(id) = self.run.next() {
                 return id;
