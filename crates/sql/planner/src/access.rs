@@ -72,7 +72,8 @@ impl Planner<'_> {
         need: &Need,
     ) -> Result<(Scan, bool)> {
         check_populated(&table.definition)?;
-        let (route, Estimate { rows, has_order, .. }) = self.choose(&table, &conditions, need)?;
+        let (route, Estimate { rows, cost, has_order, .. }) =
+            self.choose(&table, &conditions, need)?;
         let ids = row_ids(&table, &conditions).map(Box::new);
         let (index, used) = route.map(|route| (route.scan, route.used)).unzip();
         self.indexes.extend(index.as_ref().map(|scan| scan.index.clone()));
@@ -86,10 +87,10 @@ impl Planner<'_> {
         }
         let filter = RowExprs::new(filter);
         let reads_versions = filter.columns.iter().any(|&it| it >= table.layout.column_count());
-        Ok((
-            Scan { table, guards, index, ids, filter, reads_versions, prefix_bytes: None, rows },
-            has_order,
-        ))
+        let prefix_bytes = None;
+        let scan =
+            Scan { table, guards, index, ids, filter, reads_versions, prefix_bytes, rows, cost };
+        Ok((scan, has_order))
     }
 
     pub(crate) fn estimate_scan(

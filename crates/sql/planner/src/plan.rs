@@ -196,8 +196,9 @@ pub struct Scan {
     pub prefix_bytes: Option<usize>,
     /// Whether a system column is read.
     pub reads_versions: bool,
-    /// How many rows it is expected to find.
+    /// How many rows it is expected to find, and at what cost.
     pub rows: f64,
+    pub cost: f64,
 }
 
 /// No row matches a value that is NULL.

@@ -1,6 +1,6 @@
 //! Makes an entry of each node, under PostgreSQL's name for its nearest kind.
 
-use super::{Entry, Profile};
+use super::{Entry, Price, Profile};
 use crate::{
     Action, Body, Change, HashJoin, JoinKind, Keep, LoopJoin, Node, Scan, SortKey, TargetRows,
 };
@@ -28,6 +28,7 @@ impl Entry {
         Self {
             columns: input.columns.clone(),
             rows: input.rows,
+            price: input.price,
             inputs: vec![input],
             ..Self::new(kind)
         }
@@ -177,6 +178,7 @@ impl<'a> Describer<'a> {
             Node::LoopJoin(join) => self.loop_join(join)?,
         };
         (entry.rows, entry.measure) = (node.estimated_rows(), (self.profile.measure)(node));
+        entry.price = Price::of(node, &entry);
         Ok(entry)
     }
 
@@ -193,7 +195,8 @@ impl<'a> Describer<'a> {
 
     fn scan(&mut self, scan: &Scan, columns: &[usize]) -> Result<Entry> {
         let table = &scan.table.definition;
-        let mut entry = Entry { rows: scan.rows, ..Entry::new("Seq Scan") };
+        let price = Price { startup: 0.0, total: scan.cost };
+        let mut entry = Entry { rows: scan.rows, price, ..Entry::new("Seq Scan") };
         entry.columns = table.columns.iter().map(|column| column.name.clone()).collect();
         if let Some(index) = &scan.index {
             let (name, direction) =

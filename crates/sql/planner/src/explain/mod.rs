@@ -2,9 +2,11 @@
 
 mod describe;
 mod expression;
+mod price;
 
 use crate::{Node, Plan};
 use describe::Describer;
+use price::Price;
 use std::fmt::Write;
 use std::time::Duration;
 use unlatch_binder::ExplainOptions;
@@ -38,6 +40,7 @@ struct Entry {
     attributes: Vec<(&'static str, String)>,
     details: Vec<(&'static str, String)>,
     rows: f64,
+    price: Price,
     measure: Option<Measure>,
     inputs: Vec<Entry>,
     /// What it is to its parent, if not an input.
@@ -82,6 +85,11 @@ impl Measure {
 }
 
 impl Entry {
+    /// A row's bytes, if each column has eight.
+    fn width(&self) -> usize {
+        8 * self.columns.len()
+    }
+
     fn write_text(&self, options: ExplainOptions, mut indent: usize, lines: &mut Vec<String>) {
         if let Some(role) = self.role {
             lines.push(format!("{:indent$}{role}", ""));
@@ -90,7 +98,8 @@ impl Entry {
         let arrow = if indent == 0 { "" } else { "->  " };
         let mut line = format!("{:indent$}{arrow}{}{}", "", self.kind, self.suffix);
         if options.estimates {
-            line += &format!("  (rows={:.0})", self.rows);
+            let ([startup, total], width) = (self.price.shown(), self.width());
+            line += &format!("  (cost={startup}..{total} rows={:.0} width={width})", self.rows);
         }
         if let Some(measure) = self.measure {
             let (rows, time) = measure.per_loop();
@@ -114,7 +123,11 @@ impl Entry {
         fields.extend(
             self.attributes.iter().chain(&self.details).map(|(name, text)| (*name, quoted(text))),
         );
-        fields.extend(options.estimates.then(|| ("Plan Rows", format!("{:.0}", self.rows))));
+        if options.estimates {
+            fields.extend(["Startup Cost", "Total Cost"].into_iter().zip(self.price.shown()));
+            fields.push(("Plan Rows", format!("{:.0}", self.rows)));
+            fields.push(("Plan Width", self.width().to_string()));
+        }
         if let Some(measure) = self.measure {
             let (rows, time) = measure.per_loop();
             fields.extend(options.timing.then(|| ("Actual Total Time", format!("{time:.3}"))));
