@@ -109,7 +109,7 @@ fn a_name_is_sought_again_after_a_wait() {
 #[test]
 fn what_is_not_built_is_refused_by_name() {
     for (sql, feature) in [
-        ("SELECT * FROM t TABLESAMPLE system (1)", "TABLESAMPLE"),
+        ("SELECT * FROM t TABLESAMPLE system (1) FOR SHARE", "TABLESAMPLE"),
         ("SELECT NULL::money", "money"),
         ("COPY t FROM PROGRAM 'true'", "program"),
         ("/* first */ create rule r as on insert to t do nothing", "CREATE RULE"),

@@ -40,6 +40,8 @@ impl SqlState {
     pub const ARRAY_SUBSCRIPT_ERROR: Self = Self(*b"2202E");
     pub const INVALID_ROW_COUNT_IN_LIMIT_CLAUSE: Self = Self(*b"2201W");
     pub const INVALID_ROW_COUNT_IN_RESULT_OFFSET_CLAUSE: Self = Self(*b"2201X");
+    pub const INVALID_TABLESAMPLE_REPEAT: Self = Self(*b"2202G");
+    pub const INVALID_TABLESAMPLE_ARGUMENT: Self = Self(*b"2202H");
     pub const CHARACTER_NOT_IN_REPERTOIRE: Self = Self(*b"22021");
     pub const INVALID_PARAMETER_VALUE: Self = Self(*b"22023");
     pub const INVALID_ESCAPE_SEQUENCE: Self = Self(*b"22025");

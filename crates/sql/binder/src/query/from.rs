@@ -78,11 +78,11 @@ impl Binder<'_> {
                 self.note_source(item);
                 return self.marked_if_needed(source);
             }
-            Node::RangeTableSample(_) => return Err(SqlError::unsupported("TABLESAMPLE")),
+            Node::RangeTableSample(sample) => self.sampled_table(sample)?,
             _ => return Err(SqlError::unsupported("XMLTABLE")),
         };
         self.scope().add(range.aliased(alias)?);
-        self.note_source(item);
+        self.note_source(if let Node::RangeTableSample(it) = item { it.relation() } else { item });
         self.marked_if_needed(source)
     }
 

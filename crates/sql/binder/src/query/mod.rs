@@ -22,6 +22,7 @@ mod policies;
 mod range;
 mod recursion;
 mod returning;
+mod sample;
 mod scope;
 mod select;
 mod set_operation;

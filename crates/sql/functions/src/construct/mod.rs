@@ -1,6 +1,7 @@
 //! The functions behind syntax for arrays, rows and domains, which SQL cannot call by name.
 
 mod quantified;
+mod sample;
 mod subscript;
 
 use crate::builtin::{AssignPath, ExtractPath, sql_json, stack_arrays};
@@ -97,6 +98,10 @@ UniqueJson = "json" of!(sql_json::with_unique_keys);
     TransitionRows = "transition" Function::set_returning(&[Type::Bool], Type::Any, |call, arguments| {
         call.context.routines().transition_rows(arguments[0].as_bool())
     });
+    /// `(percent, seed if one is stated)`: which rows a TABLESAMPLE takes.
+    SamplingRule = "tablesample" Function { volatility: Volatility::Volatile, ..of!(sample::rule) };
+    /// `(rule, ctid, how many neighbouring rows go together)`
+    InSample = "in sample" of!(sample::contains);
     /// `(value, other...)`: the value. The others are evaluated for their errors.
     First = "first" of!(first);
 }
