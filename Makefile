@@ -13,11 +13,12 @@ POSTGRESQL := $(if $(PG18),,$(TOOLS)/postgresql/bin/pgbench)
 
 RELEASE := $(or $(CARGO_TARGET_DIR),target)/release/unlatch
 PYTHON := $(TOOLS)/python/bin/python
+SHELLCHECK := $(TOOLS)/shellcheck/bin/shellcheck
 # What the applications in tests/clients need. Each file is as new as the lock file it came from.
 CLIENT_PYTHON := $(TOOLS)/clients-python
 CLIENTS := $(CLIENT_PYTHON)/installed
 
-.PHONY: build run test clients suites bench cost endurance soak differential histories mutants census lint record facts tools compilers
+.PHONY: build run test clients suites bench cost endurance soak differential histories shards mutants census lint record facts tools compilers
 
 build: compilers $(LIBCLANG)
 	cargo build --release --locked
@@ -62,6 +63,10 @@ histories: compilers $(LIBCLANG) $(POSTGRESQL)
 	SEED=$(SEED) TRANSACTIONS=$(or $(TRANSACTIONS),1000000) KILLS=$(or $(KILLS),100) \
 		cargo test --profile quick --package unlatch --test server history:: -- --nocapture
 
+# Runs pgbench through a PostgreSQL coordinator and local shards. SHARDS, SCALE, CLIENTS and TRANSACTIONS size it.
+shards: build $(POSTGRESQL)
+	UNLATCH=$(RELEASE) examples/shards/run.sh
+
 # ARGS="tpcb sweeps --seconds 10" chooses workloads and options; ARGS=--help lists them.
 bench: build $(POSTGRESQL) $(PYTHON)
 	$(PYTHON) bench/compare.py --unlatch $(RELEASE) --out target/bench $(ARGS)
@@ -69,11 +74,12 @@ bench: build $(POSTGRESQL) $(PYTHON)
 cost endurance: build $(POSTGRESQL) $(PYTHON)
 	$(PYTHON) bench/$@.py --unlatch $(RELEASE) $(ARGS)
 
-lint: lint-clients compilers $(LIBCLANG) $(PYTHON) $(CLIENT_PYTHON)/installed
+lint: lint-clients compilers $(LIBCLANG) $(SHELLCHECK) $(PYTHON) $(CLIENT_PYTHON)/installed
 	$(PYTHON) -m ruff format --quiet --no-cache --check bench tests
 	$(PYTHON) -m ruff check --quiet --no-cache bench tests
 	$(PYTHON) -m mypy --strict --cache-dir target/mypy bench tests/suites
 	cd tests/clients/python && $(CURDIR)/$(CLIENT_PYTHON)/bin/mypy --cache-dir $(CURDIR)/target/mypy-clients .
+	$(SHELLCHECK) examples/*/*.sh
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 
@@ -111,6 +117,10 @@ $(TOOLS)/include: | compilers
 $(TOOLS)/postgresql/bin/pgbench: | $(MICROMAMBA)
 	@echo "Fetching PostgreSQL 18, whose programs the tests use, into $(TOOLS)/postgresql"
 	$(INSTALL) "$(CURDIR)/$(TOOLS)/postgresql" postgresql=18
+
+$(SHELLCHECK): | $(MICROMAMBA)
+	@echo "Fetching ShellCheck, which lints the examples, into $(TOOLS)/shellcheck"
+	$(INSTALL) "$(CURDIR)/$(TOOLS)/shellcheck" shellcheck
 
 $(PYTHON): | $(MICROMAMBA)
 	@echo "Fetching Python, which runs and lints the benchmarks, into $(TOOLS)/python"

@@ -25,4 +25,5 @@ mod schema;
 mod scripts;
 mod serializable;
 mod session;
+mod shards;
 mod two_phase;
