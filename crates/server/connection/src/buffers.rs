@@ -1,6 +1,7 @@
 //! A connection's buffers, which it borrows from its worker only while it has a request.
 
 use std::cell::RefCell;
+use unlatch_base::memory::{self, Refusal};
 use unlatch_wire::{self as wire, Frame, Phase};
 
 const FIRST_BYTES: usize = 8 << 10;
@@ -75,20 +76,31 @@ impl Input {
     /// The buffer, with room to read into. It grows only when bytes have really filled it, never
     /// because a header announces them.
     #[inline]
-    pub fn room(&mut self) -> &mut Vec<u8> {
+    pub fn room(&mut self) -> Result<&mut Vec<u8>, Refusal> {
         if self.start != 0 || self.bytes.len() == self.bytes.capacity() {
-            self.make_room();
+            self.make_room()?;
         }
-        &mut self.bytes
+        Ok(&mut self.bytes)
     }
 
-    fn make_room(&mut self) {
+    fn make_room(&mut self) -> Result<(), Refusal> {
         let capacity = self.bytes.capacity();
         let is_streaming = self.bytes.len() == capacity && capacity < STREAM_BYTES;
         self.bytes.drain(..std::mem::take(&mut self.start));
+        if capacity > STREAM_BYTES && self.bytes.len() == capacity {
+            memory::ensure(capacity)?;
+        }
         if is_streaming || self.bytes.len() == capacity {
             self.bytes.reserve_exact((2 * capacity).max(FIRST_BYTES) - self.bytes.len());
         }
+        Ok(())
+    }
+
+    /// Drops the start of a message that was refused room, and tells how much of it is still to come.
+    pub fn abandon(&mut self) -> usize {
+        let bytes = std::mem::take(self).bytes;
+        let length = bytes.get(1..).and_then(<[u8]>::first_chunk).map(|it| u32::from_be_bytes(*it));
+        (1 + length.unwrap_or(0) as usize).saturating_sub(bytes.len())
     }
 }
 
@@ -99,10 +111,10 @@ mod tests {
     #[test]
     fn memory_follows_the_bytes_that_came() {
         let mut input = Input::default();
-        input.room().extend(b"Q\x3f\0\0\0");
+        input.room().unwrap().extend(b"Q\x3f\0\0\0");
         for _ in 0..1000 {
             assert_eq!(input.peek(Phase::Session), Ok(None));
-            let buffer = input.room();
+            let buffer = input.room().unwrap();
             assert!(buffer.len() < buffer.capacity());
             assert!(buffer.capacity() <= FIRST_BYTES.max(2 * buffer.len()));
             buffer.resize(buffer.capacity().min(buffer.len() + 1000), b'x');

@@ -32,10 +32,34 @@ impl<'a> Channel<'a> {
     /// Reads once, and says whether anything came.
     #[inline(always)]
     pub fn receive(&self, input: &mut Input) -> Result<bool> {
-        match self.socket.receive(input.room()).map_err(errors::lost)? {
+        match input.room() {
+            Ok(room) => self.receive_into(room),
+            Err(refusal) => Err(self.refuse(input.abandon(), refusal.into())),
+        }
+    }
+
+    #[inline(always)]
+    fn receive_into(&self, room: &mut Vec<u8>) -> Result<bool> {
+        match self.socket.receive(room).map_err(errors::lost)? {
             Some(0) => Err(self.end_of_input()),
             length => Ok(length.is_some()),
         }
+    }
+
+    /// Skips the rest of a message, since a client that is still sending would not hear the error.
+    #[cold]
+    fn refuse(&self, mut missing: usize, error: SqlError) -> SqlError {
+        let mut skipped = Vec::with_capacity(FULL_BYTES);
+        while missing > 0 {
+            skipped.clear();
+            match self.receive_into(&mut skipped) {
+                Ok(true) => wait::yield_now(),
+                Ok(false) if self.park().is_ok() => {}
+                _ => break,
+            }
+            missing = missing.saturating_sub(skipped.len());
+        }
+        error.with_severity(Severity::Fatal)
     }
 
     /// Termination ends the input too, and is then the better explanation.

@@ -21,6 +21,7 @@ use dialogue::Dialogue;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use unlatch_base::Interrupt;
+use unlatch_base::memory::{self, Account};
 use unlatch_runtime::{Next, Socket};
 use unlatch_session::Database;
 use unlatch_types::{Encoding, Result, SqlError};
@@ -36,13 +37,19 @@ impl Server {
     }
 
     pub fn accept(&self, peer: SocketAddr) -> Connection {
-        Connection { stage: Stage::Login(self.gate.clone()), interrupt: Arc::default(), peer }
+        Connection {
+            stage: Stage::Login(self.gate.clone()),
+            interrupt: Arc::default(),
+            memory: Arc::default(),
+            peer,
+        }
     }
 }
 
 pub struct Connection {
     stage: Stage,
     interrupt: Arc<Interrupt>,
+    memory: Arc<Account>,
     peer: SocketAddr,
 }
 
@@ -54,15 +61,18 @@ enum Stage {
 
 impl unlatch_runtime::Connection for Connection {
     fn serve(&mut self, socket: &Socket) -> Next {
-        let mut buffers = Buffers::take();
-        let Buffers { input, output } = &mut *buffers;
-        let mut channel = Channel::new(socket, &self.interrupt, output);
-        let next = self.stage.serve(&self.interrupt, &mut channel, input).unwrap_or_else(|error| {
-            self.stage.end_with(error, &mut channel, self.peer);
-            Next::Close
-        });
-        buffers.give_back();
-        next
+        memory::charge(&self.memory, || {
+            let mut buffers = Buffers::take();
+            let Buffers { input, output } = &mut *buffers;
+            let mut channel = Channel::new(socket, &self.interrupt, output);
+            let next = self.stage.serve(&self.interrupt, &mut channel, input);
+            let next = next.unwrap_or_else(|error| {
+                self.stage.end_with(error, &mut channel, self.peer);
+                Next::Close
+            });
+            buffers.give_back();
+            next
+        })
     }
 }
 

@@ -10,7 +10,7 @@ use rustix::mm::{Advice, madvise};
 use std::cell::Cell;
 use std::io;
 use std::ptr::NonNull;
-use unlatch_base::stack;
+use unlatch_base::{memory, stack};
 
 /// Address space; only what is touched takes memory. Beyond the budget of checked recursions, it
 /// leaves room for those that cannot check, such as the C parser's.
@@ -63,11 +63,9 @@ impl Fiber {
 /// Suspends the running fiber until its worker resumes it.
 pub fn pause(pause: Pause) {
     let yielder = YIELDER.get().expect("a worker waits only on a fiber");
-    let limit = stack::swap_limit(0);
     // SAFETY: the pointer is set only while the fiber whose stack holds the yielder is running.
-    unsafe { yielder.as_ref() }.suspend(pause);
+    memory::while_suspended(|| _ = unsafe { yielder.as_ref() }.suspend(pause));
     YIELDER.set(Some(yielder));
-    stack::swap_limit(limit);
 }
 
 /// Last in, first out, so that the stack in use is the one in the processor's cache.

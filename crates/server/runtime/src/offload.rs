@@ -9,6 +9,7 @@ use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
+use unlatch_base::memory::{self, Account};
 use unlatch_base::sync::SpinLock;
 use unlatch_base::wait::{self, Waker};
 
@@ -23,6 +24,7 @@ struct Job {
     worker: usize,
     outcome: Arc<SpinLock<Option<std::thread::Result<()>>>>,
     owner: Waker,
+    account: Arc<Account>,
 }
 
 /// The queue is bounded by the number of tasks, since each waits for its job.
@@ -50,8 +52,8 @@ impl Pool {
         // unwinds until then: a parked fiber is never dropped.
         let work = unsafe { std::mem::transmute::<Work<'_>, Work<'static>>(work) };
         let outcome = Arc::new(SpinLock::new(None));
-        let (worker, owner) = (wait::worker(), wait::waker());
-        self.lock().jobs.push_back(Job { work, worker, outcome: outcome.clone(), owner });
+        let (worker, owner, account) = (wait::worker(), wait::waker(), memory::current());
+        self.lock().jobs.push_back(Job { work, worker, outcome: outcome.clone(), owner, account });
         self.has_jobs.notify_one();
         loop {
             wait::park(None);
@@ -74,12 +76,13 @@ impl Pool {
 
     fn work(&self) {
         self.cores.roam();
-        while let Some(Job { work, worker, outcome, owner }) = self.next_job() {
+        while let Some(Job { work, worker, outcome, owner, account }) = self.next_job() {
             wait::set_worker(worker);
-            let finished = catch_unwind(AssertUnwindSafe(work));
+            let finished = catch_unwind(AssertUnwindSafe(|| memory::charge(&account, work)));
             *outcome.lock() = Some(finished);
             owner.wake();
         }
+        memory::publish();
     }
 
     fn next_job(&self) -> Option<Job> {

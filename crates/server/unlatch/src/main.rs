@@ -2,6 +2,7 @@
 //!
 //! It must not know the protocol or SQL.
 
+mod allocator;
 mod check;
 mod directory;
 mod listen;
@@ -11,7 +12,7 @@ use clap::{Parser, Subcommand};
 use std::process::ExitCode;
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 #[derive(Parser)]
 #[command(version, about, args_override_self = true)]
@@ -33,6 +34,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    allocator::prepare();
     let Arguments { command } = Arguments::parse_from(unlatch_client::private_arguments());
     let log = tracing_subscriber::fmt().with_writer(std::io::stderr);
     // Reporting a failed write would panic, if standard error is what has been closed.

@@ -48,6 +48,7 @@ pub fn run(options: &Options) -> Result<()> {
 
     let (directory, files) = DataDirectory::open(&options.directory)?;
     Config::write_sample_file(&options.directory).context("could not write postgresql.conf")?;
+    crate::allocator::overflow_into(&options.directory)?;
     let workers = config.workers();
     let mut is_new = false;
     let verifier = || {

@@ -85,6 +85,7 @@ impl Core {
             self.transaction =
                 Transaction::new(Block::Single, self.statement_started, &self.settings);
         }
+        unlatch_base::memory::begin_query();
         self.timer = self.timer.next(self.settings.statement_timeout);
         if self.settings.transaction_timeout > 0 {
             self.limit_statement_by_transaction();

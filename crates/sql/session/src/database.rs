@@ -58,6 +58,7 @@ impl Database {
         unlatch_functions::include(unlatch_sysviews::TOPICS);
         unlatch_functions::include(unlatch_search::TOPICS);
         unlatch_functions::include(unlatch_extensions::TOPICS);
+        config.0.limit_total_memory();
         let engine = Engine::open(fs, config.engine_options())?;
         let (prepared, notes): (Vec<_>, Vec<_>) = engine.resume_prepared()?.into_iter().unzip();
         let mut pending = notes.iter().map(|it| Pending::decode(it)).collect::<Result<Vec<_>>>()?;

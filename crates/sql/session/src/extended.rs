@@ -32,6 +32,9 @@ impl Session {
                 .collect::<Result<_>>()?;
             let prepared = session.backend(client).prepare_for_later(text, &declared)?;
             session.handles.check_statement_name(name)?;
+            if !name.is_empty() {
+                SqlError::check_memory()?;
+            }
             session.handles.add_statement(name, prepared);
             session.core.timer.goes_on = true;
             Ok(())
@@ -77,7 +80,10 @@ impl Session {
             }
             backend.open(prepared, &mut execution)?;
             session.handles.add_portal(Portal {
-                name: if portal.is_empty() { Box::default() } else { portal.into() },
+                name: match portal {
+                    "" => Box::default(),
+                    _ => SqlError::check_memory().map(|()| portal.into())?,
+                },
                 source: Source::Slot(slot),
                 formats: results::keep_formats(result_formats),
                 execution: Some(execution).into(),

@@ -217,11 +217,8 @@ impl Session {
     pub(crate) fn answer(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         // A cancel that came between messages was meant for a statement that has ended.
         self.core.interrupt.clear_cancel();
-        let outcome = catch_unwind(AssertUnwindSafe(|| work(self))).unwrap_or_else(|panic| {
-            let formatted = panic.downcast_ref::<String>().map(String::as_str);
-            let message = formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or("unknown");
-            Err(SqlError::internal(format!("internal error: {message}")))
-        });
+        let outcome = catch_unwind(AssertUnwindSafe(|| work(self)))
+            .unwrap_or_else(|panic| Err(explain(&*panic)));
         if outcome.is_err() {
             self.fail();
         }
@@ -290,6 +287,15 @@ impl Drop for Session {
                 .and_then(|()| self.core.commit(&mut crate::client::Absent));
         }
     }
+}
+
+#[cold]
+fn explain(panic: &(dyn std::any::Any + Send)) -> SqlError {
+    panic.downcast_ref::<SqlError>().cloned().unwrap_or_else(|| {
+        let formatted = panic.downcast_ref::<String>().map(String::as_str);
+        let message = formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or("unknown");
+        SqlError::internal(format!("internal error: {message}"))
+    })
 }
 
 type Stated = Vec<(String, String)>;

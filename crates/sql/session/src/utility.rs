@@ -32,11 +32,20 @@ fn outlasts_transaction(utility: &Utility) -> bool {
         || matches!(utility, DiscardAll | DiscardPlans | DiscardTemporary | DiscardSequences)
 }
 
+/// Whether the connection may hold more memory afterwards.
+fn accumulates(utility: &Utility) -> bool {
+    use Utility::*;
+    matches!(utility, Prepare { .. } | Savepoint(_) | Set { .. } | Listen(_) | Notify { .. })
+}
+
 impl Backend<'_> {
     /// Gives the command's tag.
     pub fn run_utility(&mut self, utility: &Utility) -> Result<&'static str> {
         if self.core.nesting.is_restricted && outlasts_transaction(utility) {
             self.core.forbid_if_restricted(format_args!("execute {}", utility.tag()))?;
+        }
+        if accumulates(utility) {
+            SqlError::check_memory()?;
         }
         match utility {
             Utility::Begin { modes, .. } => self.begin(*modes)?,

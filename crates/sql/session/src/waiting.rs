@@ -96,6 +96,7 @@ impl Backend<'_> {
     #[inline]
     pub fn poll_interrupts(&mut self) -> Result<()> {
         self.core.interrupt.check()?;
+        SqlError::check_memory()?;
         self.core.timer.checks = self.core.timer.checks.wrapping_add(1);
         if self.core.timer.checks.is_multiple_of(CHECKS_PER_CLOCK_READING) {
             return self.share_worker();

@@ -22,6 +22,7 @@ mod facts;
 mod families;
 mod functions;
 mod locks;
+mod memory;
 mod namespaces;
 mod owners;
 mod programs;
@@ -68,6 +69,7 @@ static SOURCES: &[Sources] = &[
     standard::relations::SOURCES,
     standard::routines::SOURCES,
     statistics::SOURCES,
+    memory::SOURCES,
     types::SOURCES,
 ];
 
@@ -110,7 +112,7 @@ pub fn definitions() -> impl Iterator<Item = Table> {
         let rows = Rows::Computed { kind: it.text("relkind").as_bytes()[0] };
         Table::new(it.oid("oid"), it.oid("relnamespace"), it.text("relname").into(), columns, rows)
     });
-    relations.chain([statistics::buffer_pool()])
+    relations.chain([statistics::buffer_pool(), memory::view()])
 }
 
 /// Reads `name:type`, which ends in `!` for NOT NULL.

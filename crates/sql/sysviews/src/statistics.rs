@@ -9,9 +9,13 @@ use unlatch_types::{Oid, Privileges, Result, Type};
 
 /// `pg_stat_buffer_pool`, which PostgreSQL does not have.
 pub(crate) fn buffer_pool() -> Table {
-    let columns = SOURCES[0].columns.iter().map(|name| Column::new(name, Type::Int8)).collect();
-    // Above all that PostgreSQL 18 gives its own objects, and below those of users.
-    let (oid, name) = (Oid(16000), SOURCES[0].relations[0].to_owned());
+    view_of_numbers(16000, &SOURCES[0])
+}
+
+/// The OID is above all that PostgreSQL 18 gives its own objects, and below those of users.
+pub(crate) fn view_of_numbers(oid: u32, source: &crate::source::Source) -> Table {
+    let columns = source.columns.iter().map(|name| Column::new(name, Type::Int8)).collect();
+    let (oid, name) = (Oid(oid), source.relations[0].to_owned());
     Table::new(oid, PG_CATALOG, name, columns, Rows::Computed { kind: b'v' })
 }
 

@@ -221,6 +221,7 @@ impl ArrayBuilder {
         if self.count == MAX_ELEMENTS || self.slots.len() + self.data.len() > MAX_VALUE_BYTES {
             return Err(too_many_elements());
         }
+        SqlError::check_memory()?;
         if value.is_null() {
             self.nulls.resize(self.count / 8 + 1, 0);
             self.nulls[self.count / 8] |= 1 << (self.count % 8);
@@ -256,6 +257,7 @@ impl ArrayBuilder {
         if size > MAX_VALUE_BYTES {
             return Err(too_many_elements());
         }
+        SqlError::check_room(size)?;
         let mut bytes = bumpalo::collections::Vec::with_capacity_in(size, arena);
         bytes.push(dimensions.len() as u8 | if null_bytes > 0 { HAS_NULLS } else { 0 });
         let numbers = dimensions.iter().flat_map(|dimension| [dimension.length, dimension.lower]);

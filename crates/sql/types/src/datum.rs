@@ -1,6 +1,6 @@
 //! One SQL value.
 
-use bumpalo::Bump;
+use crate::Bump;
 
 /// The most that one value may hold, as in PostgreSQL.
 pub const MAX_VALUE_BYTES: usize = (1 << 30) - 5;

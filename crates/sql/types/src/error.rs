@@ -124,16 +124,6 @@ impl SqlError {
         Self::new(SqlState::DIVISION_BY_ZERO, "division by zero")
     }
 
-    pub fn stack_depth() -> Self {
-        Self::new(SqlState::STATEMENT_TOO_COMPLEX, "stack depth limit exceeded")
-    }
-
-    /// Every recursion on a client's input calls this at each level.
-    #[inline]
-    pub fn check_stack() -> Result<()> {
-        if unlatch_base::stack::is_exhausted() { Err(Self::stack_depth()) } else { Ok(()) }
-    }
-
     pub fn with_severity(mut self, severity: Severity) -> Self {
         self.severity = severity;
         self
@@ -228,6 +218,7 @@ impl From<Error> for SqlError {
             Error::Damaged(_) | Error::UnknownFormat { .. } => plain(SqlState::DATA_CORRUPTED),
             Error::Io(_) => plain(SqlState::IO_ERROR),
             Error::DiskFull => plain(SqlState::DISK_FULL),
+            Error::TemporaryFileLimit { .. } => plain(SqlState::CONFIGURATION_LIMIT_EXCEEDED),
             Error::TooLarge { .. } => plain(SqlState::PROGRAM_LIMIT_EXCEEDED),
             Error::NoSuchTree => plain(SqlState::INTERNAL_ERROR),
             Error::Deadlock(cycle) => {

@@ -6,6 +6,7 @@
 //! To add a type, give it a line in `ty.rs` and a `Codec`. Rows, keys and comparisons
 //! follow from the representation that the line names, and so does its array type.
 
+mod arena;
 mod array;
 mod casing;
 mod codec;
@@ -20,6 +21,7 @@ mod encoding;
 mod enumeration;
 mod environment;
 mod error;
+mod exhaustion;
 mod extension;
 pub mod json;
 pub mod jsonpath;
@@ -40,11 +42,11 @@ mod tests;
 mod ty;
 mod typmod;
 
+pub use arena::Bump;
 pub use array::{
     Array, ArrayBuilder, Dimension, Dimensions, MAX_DIMENSIONS, too_many_dimensions,
     too_many_elements,
 };
-pub use bumpalo::Bump;
 pub use casing::{Casing, general_category};
 pub use codec::Conversion;
 pub use codec::{

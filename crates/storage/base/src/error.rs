@@ -14,6 +14,8 @@ pub enum Error {
     Io(Box<IoFailure>),
     #[error("no space left on the data directory's device")]
     DiskFull,
+    #[error("temporary file size exceeds \"temp_file_limit\" ({kilobytes}kB)")]
+    TemporaryFileLimit { kilobytes: u64 },
     #[error("the data has format version {found}, but this release reads version {known}")]
     UnknownFormat { found: u32, known: u32 },
     #[error("an entry of {size} bytes exceeds the maximum of {limit}")]

@@ -6,6 +6,7 @@ pub mod clock;
 mod error;
 pub mod fs;
 mod interrupt;
+pub mod memory;
 pub mod stack;
 pub mod sync;
 pub mod wait;

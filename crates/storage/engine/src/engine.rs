@@ -181,7 +181,7 @@ impl Engine {
 
     /// For what does not fit in memory.
     pub fn temporary_file(&self) -> Result<Box<dyn File>> {
-        self.0.files.temporary()
+        Ok(Box::new(unlatch_base::fs::MeteredFile::new(self.0.files.temporary()?)))
     }
 }
 

@@ -16,6 +16,7 @@ mod history;
 mod kill;
 mod large;
 mod login;
+mod memory;
 mod online;
 mod pgbench;
 mod plans;

@@ -42,7 +42,7 @@ fn is_letter(character: char) -> bool {
 }
 
 /// Of what starts the text, which is no string constant. `None` if it has no end.
-fn token_length(text: &str) -> Option<usize> {
+pub(super) fn token_length(text: &str) -> Option<usize> {
     match text.as_bytes() {
         [b'-', b'-', ..] => text.find(is_break).or(Some(text.len())),
         [b'/', b'*', ..] => {
@@ -71,7 +71,7 @@ fn token_length(text: &str) -> Option<usize> {
 }
 
 /// Of the quoted part that starts the text.
-fn part_length(text: &str, is_escaped: bool) -> Option<usize> {
+pub(super) fn part_length(text: &str, is_escaped: bool) -> Option<usize> {
     let mut at = 1;
     loop {
         at += match text.as_bytes().get(at..)? {

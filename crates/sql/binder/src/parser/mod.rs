@@ -5,6 +5,7 @@
 //! recurse, but the tree that it returns may be arbitrarily deep. The binder bounds its own descent,
 //! and so does [`Syntax`] before it copies and prints a part.
 
+mod appetite;
 mod continuation;
 mod failure;
 mod syntax;
@@ -20,15 +21,18 @@ use pg_raw_parse::raw::TransactionStmtKind::{
     TRANS_STMT_COMMIT, TRANS_STMT_PREPARE, TRANS_STMT_ROLLBACK, TRANS_STMT_ROLLBACK_TO,
 };
 use pg_raw_parse::{Node, Owned, StmtList};
+use unlatch_base::memory::Reservation;
 use unlatch_types::Result;
 
 /// The statements of one query string.
 pub struct Parsed<'a> {
     text: &'a str,
     statements: Owned<StmtList>,
+    _memory: Reservation,
 }
 
 pub fn parse(text: &str) -> Result<Parsed<'_>> {
+    let memory = Reservation::new(appetite::bytes_to_parse(text))?;
     let result = pg_raw_parse::parse(text).or_else(|error| {
         let Some(blanked) = continuation::without_comments(text) else {
             return Err(failure::describe(text, &error));
@@ -39,7 +43,7 @@ pub fn parse(text: &str) -> Result<Parsed<'_>> {
             error
         })
     })?;
-    Ok(Parsed { text, statements: result.into_inner() })
+    Ok(Parsed { text, statements: result.into_inner(), _memory: memory })
 }
 
 impl<'a> Parsed<'a> {

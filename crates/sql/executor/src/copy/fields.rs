@@ -1,8 +1,8 @@
 //! Splits one line of COPY's text or CSV format into fields.
 
-use bumpalo::Bump;
 use bumpalo::collections::Vec as ArenaVec;
 use unlatch_binder::{CopyFormat, CopyOptions};
+use unlatch_types::Bump;
 use unlatch_types::{Result, SqlError, SqlState, validate_text};
 
 #[derive(Clone, Copy, Debug, PartialEq)]

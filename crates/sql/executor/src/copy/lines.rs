@@ -41,7 +41,7 @@ fn check_length(line: &[u8]) -> Result<()> {
     if line.len() > MAX_LINE_BYTES {
         return Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "COPY line is too long"));
     }
-    Ok(())
+    SqlError::check_memory()
 }
 
 pub struct Lines {

@@ -117,7 +117,7 @@ impl Group {
         values: &mut ArenaVec<'a, Datum<'a>>,
         host: &mut dyn Host,
     ) -> Result<()> {
-        let arena = values.bump();
+        let arena = unlatch_types::Bump::behind(values);
         values.extend(self.keys.iter().map(|key| key.as_datum().copy_to(arena)));
         for (running, call) in self.calls.into_iter().zip(&plan.calls) {
             values.push(running.finish(call, arena, host)?);

@@ -126,10 +126,7 @@ fn input_error(call: &mut Call<'_, '_>, text: &[u8], type_name: &[u8]) -> Result
             Err(error) if error.state.as_str().starts_with("23") => Ok(Some(error)),
             outcome => outcome.map(|()| None),
         },
-        Err(error)
-            if [SqlState::FEATURE_NOT_SUPPORTED, SqlState::STATEMENT_TOO_COMPLEX]
-                .contains(&error.state) =>
-        {
+        Err(error) if error.state == SqlState::FEATURE_NOT_SUPPORTED || error.is_exhaustion() => {
             Err(error)
         }
         Err(error) => Ok(Some(error)),

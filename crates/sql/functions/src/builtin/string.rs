@@ -274,7 +274,7 @@ pub(super) fn check_size(bytes: usize) -> Result<()> {
     if bytes > MAX_VALUE_BYTES {
         return Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "requested length too large"));
     }
-    Ok(())
+    SqlError::check_room(bytes)
 }
 
 fn allocate(arena: &Bump, bytes: usize, fill: u8) -> Result<&mut [u8]> {

@@ -12,11 +12,8 @@ pub struct Config(pub(crate) Arc<Values>);
 impl Default for Config {
     fn default() -> Self {
         let worker_threads = std::thread::available_parallelism().map_or(1, usize::from) as i64;
-        let mut values = Values { worker_threads, ..Values::default() };
-        if let Some(bytes) = memory_bytes() {
-            values.shared_buffers = (bytes >> 22).max(16) << 20;
-        }
-        Self(Arc::new(values))
+        let shared_buffers = super::memory::usual_cache_bytes();
+        Self(Arc::new(Values { worker_threads, shared_buffers, ..Values::default() }))
     }
 }
 
@@ -26,16 +23,6 @@ impl std::ops::Deref for Config {
     fn deref(&self) -> &Values {
         &self.0
     }
-}
-
-/// The machine's memory, or the container's limit if that is less.
-fn memory_bytes() -> Option<i64> {
-    let first_number = |path: &str| {
-        std::fs::read_to_string(path).ok()?.split_whitespace().find_map(|word| word.parse().ok())
-    };
-    let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
-    let machine = first_number("/proc/meminfo").map(|kilobytes: i64| kilobytes << 10);
-    limits.into_iter().filter_map(first_number).chain(machine).min()
 }
 
 impl Config {

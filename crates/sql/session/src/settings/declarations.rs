@@ -139,6 +139,8 @@ settings! {
         max_connections: i64 = Integer(COUNT, 1, 262_143), "1000";
         /// How many transactions may be prepared for two-phase commit.
         max_prepared_transactions: i64 = Integer(COUNT, 0, 262_143), "0";
+        /// The memory for everything but cached pages. -1 is two thirds of what `shared_buffers` leaves.
+        max_total_memory: i64 = Integer(MEGABYTES, -1, MAX), "-1";
         /// The size of the log that starts a checkpoint.
         max_wal_size: i64 = Integer(MEGABYTES, 2, MAX), "4GB";
         /// The TCP port to listen on.
@@ -157,6 +159,10 @@ settings! {
         authentication_timeout: i64 = Integer(SECONDS, 1, 600), "1min";
     }
     Superuser {
+        /// The memory that one query may take. -1 is half of `max_total_memory`.
+        max_query_memory: i64 = Integer(KILOBYTES, -1, MAX), "-1";
+        /// How large a connection's temporary files may grow together. -1 is no limit.
+        temp_file_limit: i64 = Integer(KILOBYTES, -1, MAX), "-1";
         /// How long a lock is waited for before deadlocks are sought.
         deadlock_timeout: i64 = Integer(MILLISECONDS, 1, MAX), "1s";
         /// The language of messages.

@@ -11,6 +11,7 @@ mod declarations;
 mod files;
 mod kinds;
 mod loading;
+mod memory;
 mod reference;
 mod reload;
 mod sources;
@@ -196,6 +197,7 @@ impl Settings {
     /// Takes in a reload, between transactions.
     pub fn follow(&mut self, server: &Values) {
         self.current = Arc::new(self.current.rebased_on(server));
+        self.current.limit_memory();
         self.initial = Arc::new(self.initial.rebased_on(server));
     }
 
@@ -206,6 +208,7 @@ impl Settings {
             self.on_commit.get_or_insert_with(|| self.current.clone());
         }
         edit(Arc::make_mut(&mut self.current))?;
+        self.current.limit_memory();
         match &mut self.on_commit {
             Some(lasting) if !is_local => edit(Arc::make_mut(lasting)),
             _ => Ok(()),
@@ -251,6 +254,7 @@ impl Settings {
     /// A made-up setting stays known, though empty, when the change that made it is undone.
     fn restore(&mut self, values: Arc<Values>) {
         let undone = std::mem::replace(&mut self.current, values);
+        self.current.limit_memory();
         for (name, _) in &undone.custom {
             if self.current.custom_position(name).is_none() {
                 Arc::make_mut(&mut self.current).custom.push((name.clone(), String::new()));
@@ -269,6 +273,7 @@ impl Settings {
     fn report_changes(&mut self, client: &mut dyn Client, board: &crate::activity::Board) {
         static TO_REPORT: LazyLock<Vec<&Setting>> =
             LazyLock::new(|| REPORTED.into_iter().filter_map(find).collect());
+        self.current.limit_memory();
         board.name_application(&self.current.application_name);
         let known = self.reported.replace(self.current.clone());
         for setting in &*TO_REPORT {

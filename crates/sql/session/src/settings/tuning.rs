@@ -358,7 +358,6 @@ fixed! {
     Superuser {
         lo_compat_privileges = Flag, "off";
         session_preload_libraries = ANY_TEXT, "";
-        temp_file_limit = Integer(KILOBYTES, -1, MAX), "-1";
     }
     User {
         backslash_quote = Choice(&["safe_encoding", "on", "off"]), "safe_encoding";

@@ -80,7 +80,11 @@ impl Quoting {
             return;
         }
         // Each level of nesting doubles the quotes within it.
-        assert!(text.len() <= MAX_VALUE_BYTES, "the text of a value is too long");
+        if text.len() > MAX_VALUE_BYTES {
+            let message = "the text of a value is too long";
+            SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message).unwind();
+        }
+        SqlError::check_room(2 * text.len()).unwrap_or_else(|error| error.unwind());
         let text = out.split_off(start);
         out.push(b'"');
         for byte in text {

@@ -159,5 +159,5 @@ fn check_size(bytes: usize) -> Result<()> {
         let message = format!("a JSON value exceeds the maximum of {MAX_VALUE_BYTES} bytes");
         return Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message));
     }
-    Ok(())
+    SqlError::check_memory()
 }

@@ -7,10 +7,12 @@
 
 mod inode;
 mod memory;
+mod metered;
 mod os;
 
 use crate::{Result, wait};
 pub use memory::MemoryFileSystem;
+pub use metered::MeteredFile;
 pub use os::OsFileSystem;
 
 /// What the address, length and offset of a direct write must be multiples of.

@@ -92,7 +92,7 @@ struct Output<'a> {
 
 impl Output<'_> {
     fn push(&mut self, outer: usize, inner: Option<(Batch<'_>, usize)>) {
-        let arena = self.values.bump();
+        let arena = unlatch_types::Bump::behind(&self.values);
         for &column in &self.plan.columns {
             self.values.push(match (column.checked_sub(self.plan.outer_width), inner) {
                 (None, _) => self.outer.value(outer, column),

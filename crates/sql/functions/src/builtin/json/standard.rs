@@ -7,7 +7,7 @@ use crate::Call;
 use crate::declare::RowFunction;
 use rustc_hash::FxHashSet;
 use unlatch_types::json::{Event, Json, Kind, Sink};
-use unlatch_types::{Datum, Result, SqlState, Type};
+use unlatch_types::{Datum, Result, Type};
 
 pub(crate) fn array<'a>(call: &mut Call<'_, 'a>, arguments: &[Datum<'a>]) -> Result<Datum<'a>> {
     build::<BuildArray>(call, arguments, 1, 1)
@@ -77,7 +77,7 @@ pub(crate) fn is_json<'a>(call: &mut Call<'_, 'a>, arguments: &[Datum<'a>]) -> R
         Result::<Kind>::Ok(json.kind())
     };
     match (test(), arguments[1].as_str()) {
-        (Err(error), _) if error.state == SqlState::STATEMENT_TOO_COMPLEX => Err(error),
+        (Err(error), _) if error.is_exhaustion() => Err(error),
         (Err(_), _) => Ok(Datum::Bool(false)),
         (Ok(_), "value") => Ok(Datum::Bool(true)),
         (Ok(kind), "scalar") => Ok(Datum::Bool(kind.is_scalar())),
