@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from servers import PASSWORD, Server, pg_tool
-from workloads import Setup, Workload
+from workloads import Job, Setup, Workload
 
 
 class Run(NamedTuple):
@@ -48,7 +48,7 @@ def load(server: Server, setup: Setup) -> None:
     if setup.sysbench_rows:
         sysbench(server, setup, "oltp_read_write", "prepare")
     if setup.schema:
-        server.sql(setup.schema)
+        server.script(setup.schema)
     server.sql("VACUUM ANALYZE")
 
 
@@ -66,11 +66,12 @@ def drive(server: Server, work: Workload, seconds: int) -> Run:
     with tempfile.TemporaryDirectory() as scratch:
         length = f"-T {seconds}" if seconds else "-t 1"
         options = f"-n -c {work.clients} -j {min(work.clients, 2)} {length} {work.pgbench}"
-        options += f" -l --sampling-rate=0.2 --log-prefix={scratch}/latency"
-        if work.script:
-            Path(scratch, "script").write_text(work.script)
-            options += f" -f {scratch}/script"
-        report = server.run(pg_tool("pgbench"), *options.split())
+        sampled = 0.2 if seconds and work.clients > 4 else 1
+        options += f" -l --sampling-rate={sampled} --log-prefix={scratch}/latency"
+        for place, (script, weight) in enumerate([(work.script, 1)] if work.script else work.mix):
+            Path(scratch, f"script{place}").write_text(script)
+            options += f" -f {scratch}/script{place}@{weight}"
+        report = server.run(pg_tool("pgbench"), *options.split(), extra=dict(work.environment))
         logs = [log.read_text() for log in Path(scratch).glob("latency*")]
     if number(r"failed transactions: (\d+)", report):
         raise RuntimeError(f"transactions failed on {server.name}")
@@ -78,7 +79,7 @@ def drive(server: Server, work: Workload, seconds: int) -> Run:
     return Run(
         int(number(r"actually processed: (\d+)", report)),
         number(r"tps = ([\d.]+)", report),
-        latencies[len(latencies) * 99 // 100] / 1000 if seconds else 0,
+        latencies[len(latencies) * 99 // 100] / 1000 if latencies else 0,
     )
 
 
@@ -125,18 +126,35 @@ def measure(server: Server, work: Workload, seconds: int) -> Result:
     """One round. What it costs to connect is measured first, and left out."""
 
     def cpu_of(length: int) -> float:
-        before = server.cpu_seconds()
+        before, processes = server.cpu_seconds(), len(server.process_tree())
         runs.append(drive(server, work, length))
-        time.sleep(0.2 + work.clients / 1000)  # ended backends count once they are reaped
+        server.await_processes(processes)
         return server.cpu_seconds() - before
 
-    server.sql("VACUUM")  # PostgreSQL starts every round without the last one's dead rows
+    if work.vacuum:
+        server.sql("VACUUM")
     with side_connection(server, work), audit(server, work) as runs:
         started = time.monotonic()
         connecting = cpu_of(0)
-        cpu = cpu_of(seconds + int(time.monotonic() - started)) - connecting
+        (first,) = runs
+        if work.clients > 4 or work.clients < first.per_second * seconds:
+            cpu = cpu_of(seconds + int(time.monotonic() - started)) - connecting
+            transactions = runs[1].transactions - first.transactions
+        else:  # one transaction for each client has filled the round
+            cpu, transactions = connecting, first.transactions
     if cpu <= 0:
         raise RuntimeError(f"{server.name}: connecting cost more than the whole round")
-    first, run = runs
-    cpu_us = cpu * 1e6 / max(run.transactions - first.transactions, 1)
-    return Result(run.per_second, cpu_us, run.p99_ms)
+    return Result(runs[-1].per_second, cpu * 1e6 / max(transactions, 1), runs[-1].p99_ms)
+
+
+def time_job(server: Server, job: Job) -> Result:
+    server.script(job.before)
+    before, processes, started = server.cpu_seconds(), len(server.process_tree()), time.monotonic()
+    if job.command:
+        program, *arguments = job.command.split()
+        server.run(pg_tool(program), *arguments)
+    else:
+        server.script(job.script)
+    seconds = time.monotonic() - started
+    server.await_processes(processes)
+    return Result(1 / seconds, (server.cpu_seconds() - before) * 1e6, seconds * 1000)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 @dataclass(frozen=True)
 class Setup:
-    """The data loaded into both servers, and the two settings that both are given."""
+    """The data loaded into both servers, and the settings that both are given."""
 
     name: str
     pgbench_init: str = ""
@@ -15,7 +15,9 @@ class Setup:
     sysbench_rows: int = 0
     cache: str = "2GB"
     fsync: str = "on"
+    ssl: str = "off"
     postgres_only: tuple[tuple[str, str], ...] = ()
+    memory_cap_mb: int = 0  # once the data is loaded; it counts the OS cache too
 
 
 @dataclass(frozen=True)
@@ -25,13 +27,29 @@ class Workload:
     clients: int = 32
     pgbench: str = "-M prepared"
     script: str = ""
+    mix: tuple[tuple[str, int], ...] = ()  # several scripts, with their weights
     sysbench: str = ""
+    environment: tuple[tuple[str, str], ...] = ()
     held_open: str = ""  # another connection runs this first, and stays in its transaction
     repeated: str = ""  # another connection runs this 50 times a second
     stretch: int = 1  # rounds last this many times longer
     counter: str = "SELECT 0"  # must grow by `step` for each transaction that is reported
     step: int = 0
     invariant: str = ""  # must be true after every round, while `held_open` still is open
+    same_answer: str = ""  # both servers must answer it alike
+    vacuum: bool = True  # PostgreSQL starts every round without the last one's dead rows
+
+
+@dataclass(frozen=True)
+class Job:
+    """Bulk work, timed as a whole: a script for psql, or one of PostgreSQL's programs."""
+
+    name: str
+    setup: Setup
+    script: str
+    command: str
+    before: str
+    same_answer: str  # both servers must answer it alike afterwards
 
 
 CACHED = Setup("scale 50", "-s 50")
@@ -137,6 +155,16 @@ WORKLOADS = [
     Workload("sysbench-write", SYSBENCH, sysbench="oltp_write_only", invariant=SAME_IDS),
     Workload("sysbench-mixed", SYSBENCH, sysbench="oltp_read_write", invariant=SAME_IDS),
 ]  # fmt: skip
+
+
+LARGE = Setup("scale 500", "-s 500", cache="4GB")
+ON_DISK = Setup("scale 500, 1 GB of memory", "-s 500", cache="256MB", memory_cap_mb=1024)
+SCALED = [
+    Workload("large/select", LARGE, pgbench=READ),
+    banking(Workload("large/tpcb", LARGE, clients=64)),
+    Workload("disk/select", ON_DISK, pgbench=READ),
+    banking(Workload("disk/tpcb", ON_DISK, clients=64)),
+]
 
 
 def sweep(name: str, setup: Setup, clients: list[int]) -> list[Workload]:
