@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 use unlatch_base::wait;
 use unlatch_runtime::Next;
 use unlatch_session::{Format, Session, TransactionStatus};
-use unlatch_types::{Encoding, Result, Severity, SqlError, SqlState};
+use unlatch_types::{Encoding, Result, Severity, SqlError};
 use unlatch_wire::reply::{self, Signal, Status};
 use unlatch_wire::{self as wire, Bind, Formats, Frame, Phase, Request, Target};
 
@@ -215,11 +215,6 @@ impl Dialogue {
     fn report(&mut self, error: SqlError, exchange: &mut Exchange<'_, '_>) -> Result<()> {
         if error.severity == Severity::Fatal {
             return Err(error);
-        }
-        if [SqlState::INTERNAL_ERROR, SqlState::DATA_CORRUPTED, SqlState::IO_ERROR]
-            .contains(&error.state)
-        {
-            tracing::error!("process {}: {error}", self.session.process_id());
         }
         errors::report(exchange.channel.output, &error, self.session.client_encoding());
         // Even a Flush will be skipped now, so the error itself is due.

@@ -7,7 +7,13 @@ use indicatif::{ProgressBar, ProgressStyle};
 use std::path::PathBuf;
 use unlatch_session::{Config, Step};
 
+const EXAMPLES: &str = "\
+Examples:
+  unlatch check                       Verify ./data
+  unlatch check -D /var/lib/unlatch   Verify another directory";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Options {
     /// The data directory, whose server must be stopped
     #[arg(short = 'D', long = "data", value_name = "DIR", default_value = "data")]

@@ -1,18 +1,34 @@
 //! `unlatch serve`.
 
 use crate::directory::{DataDirectory, PASSWORD_VARIABLE};
-use crate::listen;
+use crate::temporary::{self, Temporary};
+use crate::{listen, log, systemd};
 use anyhow::{Context, Result, anyhow};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
+use std::io::Write;
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use unlatch_base::fs::OsFileSystem;
 use unlatch_connection::Server;
 use unlatch_runtime::Runtime;
 use unlatch_session::{Config, Database};
 use unlatch_types::SqlError;
 
+const EXAMPLES: &str = "\
+A new data directory gets the superuser and the database \"postgres\", and a commented
+postgresql.conf. The password comes from UNLATCH_PASSWORD, or is generated and stored in
+DIR/password. SIGHUP reloads the settings.
+
+Examples:
+  unlatch serve                                       Serve ./data on port 5432
+  unlatch serve -D /srv/db -p 5433 -c work_mem=64MB   Choose the directory, the port and a setting
+  unlatch serve -c log_destination=jsonlog            Log in JSON
+  unlatch serve --temp                                Serve a throw-away database, and print its URL";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES, args_override_self = true)]
 pub struct Options {
     /// The data directory, which is created if it is missing
     #[arg(short = 'D', long = "data", value_name = "DIR", default_value = "data")]
@@ -25,7 +41,23 @@ pub struct Options {
     /// A setting, with PostgreSQL's name and units, such as shared_buffers=1GB
     #[arg(short = 'c', value_name = "NAME=VALUE", value_parser = split_setting)]
     settings: Vec<(String, String)>,
+
+    /// Serve a new database on a free port, print its URL, and remove it at the end
+    #[arg(long, conflicts_with = "directory")]
+    temp: bool,
 }
+
+/// An error in the settings, which trying again cannot cure.
+#[derive(Debug)]
+pub struct Mistake(anyhow::Error);
+
+impl std::fmt::Display for Mistake {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
+impl std::error::Error for Mistake {}
 
 fn split_setting(text: &str) -> Result<(String, String)> {
     let (name, value) = text.split_once('=').context("expected NAME=VALUE")?;
@@ -33,50 +65,51 @@ fn split_setting(text: &str) -> Result<(String, String)> {
 }
 
 pub fn run(options: &Options) -> Result<()> {
+    // A reload that is asked for during recovery waits. The other signals still end that at once.
+    let mut signals = Signals::new([SIGHUP]).context("could not catch signals")?;
+    let mut temporary = options.temp.then(Temporary::create).transpose()?;
+    let path = temporary.as_ref().map_or(&*options.directory, Temporary::path).to_owned();
+
     // What is easiest to get wrong comes first, so that a mistake leaves no directory behind.
-    let mut config = Config::default();
-    for (name, value) in &options.settings {
-        config.set(name, value).map_err(explain)?;
-    }
-    if let Some(port) = options.port {
-        config.set("port", &port.to_string()).map_err(explain)?;
-    }
-    let mut config =
-        config.with_files(&std::path::absolute(&options.directory)?).map_err(explain)?;
+    let config = configure(options, &std::path::absolute(&path)?);
+    let mut config = config.map_err(|error| Mistake(explain(error)))?;
+    log::start_serving(&config).context("could not start the log")?;
+    config.log_those_without_effect();
     let (listeners, address) = listen::bind(config.listen_addresses(), config.port())?;
     config.settle("port", &address.port().to_string()).map_err(explain)?;
 
-    let (directory, files) = DataDirectory::open(&options.directory)?;
-    Config::write_sample_file(&options.directory).context("could not write postgresql.conf")?;
-    crate::allocator::overflow_into(&options.directory)?;
-    let workers = config.workers();
-    let mut is_new = false;
-    let verifier = || {
-        is_new = true;
-        let password = directory.first_password();
-        let password = password.map_err(|error| SqlError::internal(format!("{error:#}")))?;
-        unlatch_session::verifier_for(&password)
-    };
-    let database = Database::open(files, config, verifier)
-        .map_err(explain)
-        .with_context(|| format!("could not open \"{}\"", options.directory.display()))?;
-    if !is_new && std::env::var_os(PASSWORD_VARIABLE).is_some() {
-        tracing::info!("{PASSWORD_VARIABLE} is not used: the data directory has its password");
+    let (directory, files) = DataDirectory::open(&path, options.temp)?;
+    if let Some(temporary) = &mut temporary {
+        temporary.start_janitor().context("could not start the janitor")?;
+    } else if let Err(error) = Config::write_sample_file(&path) {
+        tracing::warn!("could not write postgresql.conf: {error}");
     }
+    crate::allocator::overflow_into(&path)?;
+    let workers = config.workers();
+    let database = open_database(&directory, files, config)
+        .with_context(|| format!("could not open \"{}\"", path.display()))?;
+    database.on_reload(|config| {
+        let config = config.clone();
+        Ok(move || log::follow(&config))
+    });
 
-    let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM]).context("could not catch signals")?;
+    for signal in [SIGINT, SIGTERM] {
+        signals.add_signal(signal).context("could not catch signals")?;
+    }
     let server = Server::new(database.clone())?;
     let runtime = Runtime::start(workers, listeners, move |peer| Box::new(server.accept(peer)))
         .context("could not start the workers")?;
     // Only tools need this, so a full disk must not keep the server from starting.
-    let _advertised = unlatch_client::Advertisement::publish(&options.directory, address).ok();
-    announce(&directory, address);
+    let _advertised = unlatch_client::Advertisement::publish(&path, address).ok();
+    announce(&directory, address)?;
+    systemd::notify("READY=1");
 
     for _ in signals.forever().take_while(|&signal| signal == SIGHUP) {
         // It has logged any failure.
         let _ = database.reload();
     }
     tracing::info!("stopping");
+    systemd::notify("STOPPING=1");
     database.terminate_sessions();
     runtime.stop();
     database.close().map_err(explain).context("could not write the last checkpoint")?;
@@ -84,16 +117,55 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn announce(directory: &DataDirectory, address: SocketAddr) {
+fn configure(options: &Options, directory: &Path) -> Result<Config, SqlError> {
+    let mut config = Config::default();
+    for (name, value) in temporary::SETTINGS.into_iter().filter(|_| options.temp) {
+        config.set(name, value)?;
+    }
+    for (name, value) in &options.settings {
+        config.set(name, value)?;
+    }
+    if let Some(port) = options.port {
+        config.set("port", &port.to_string())?;
+    }
+    config.with_files(directory)
+}
+
+fn open_database(
+    directory: &DataDirectory,
+    files: Arc<OsFileSystem>,
+    config: Config,
+) -> Result<Arc<Database>> {
+    let mut is_new = false;
+    let verifier = || {
+        is_new = true;
+        let password = directory.first_password();
+        let password = password.map_err(|error| SqlError::internal(format!("{error:#}")))?;
+        unlatch_session::verifier_for(&password)
+    };
+    let database = Database::open(files, config, verifier).map_err(explain)?;
+    if !is_new && std::env::var_os(PASSWORD_VARIABLE).is_some() {
+        tracing::info!("{PASSWORD_VARIABLE} is not used: the data directory has its password");
+    }
+    Ok(database)
+}
+
+fn announce(directory: &DataDirectory, address: SocketAddr) -> Result<()> {
     let (version, ip, port) = (env!("CARGO_PKG_VERSION"), address.ip(), address.port());
     let host = if ip.is_unspecified() { "localhost".to_owned() } else { ip.to_string() };
-    let password = directory.password_file().map_or(String::new(), |file| {
+    let file = directory.password_file();
+    let password = file.as_ref().map_or(String::new(), |file| {
         format!("PGPASSWORD=$(cat '{}') ", file.display().to_string().replace('\'', r"'\''"))
     });
-    tracing::info!(
-        "Unlatch {version} is ready on {address}. Connect with:\n\n    \
-        {password}psql -h {host} -p {port} -U postgres\n"
-    );
+    let connect_with = format!("{password}psql -h {host} -p {port} -U postgres");
+    tracing::info!(connect_with, "Unlatch {version} is ready on {address}");
+    if let Some(file) = file.filter(|_| directory.is_temporary) {
+        let host = if host.contains(':') { format!("[{host}]") } else { host };
+        let password = std::fs::read_to_string(file)?;
+        let url = format!("postgresql://postgres:{}@{host}:{port}/postgres", password.trim_end());
+        writeln!(std::io::stdout(), "{url}").context("could not print the URL")?;
+    }
+    Ok(())
 }
 
 pub fn explain(error: SqlError) -> anyhow::Error {

@@ -2,6 +2,7 @@
 
 use crate::backend::{Backend, Core, Outcome};
 use crate::handles::{Portal, Source};
+use crate::logging::Subject;
 use crate::prepared::{Command, Prepared};
 use crate::results::{self, Shape};
 use crate::transaction::Block;
@@ -19,7 +20,7 @@ impl Session {
         type_oids: impl Iterator<Item = u32>,
         client: &mut dyn Client,
     ) -> Result<()> {
-        self.answer(|session| {
+        self.answer(Subject::Text(text), |session| {
             session.core.begin_statement();
             if name.is_empty() {
                 session.handles.close_statement(name);
@@ -52,7 +53,7 @@ impl Session {
         result_formats: impl ExactSizeIterator<Item = Format>,
         client: &mut dyn Client,
     ) -> Result<()> {
-        self.answer(|session| {
+        self.answer(Subject::Statement(statement), |session| {
             session.core.begin_statement();
             let slot = session.handles.slot(statement)?;
             session.core.show_running(Some(slot));
@@ -110,7 +111,7 @@ impl Session {
     }
 
     pub fn describe_statement(&mut self, name: &str, client: &mut dyn Client) -> Result<()> {
-        self.answer(|session| {
+        self.answer(Subject::Statement(name), |session| {
             session.core.begin_statement();
             session.core.timer.check_deadline()?;
             session.core.timer.goes_on = true;
@@ -128,7 +129,7 @@ impl Session {
 
     #[inline(always)]
     pub fn describe_portal(&mut self, name: &str, client: &mut dyn Client) -> Result<()> {
-        self.answer(|session| {
+        self.answer(Subject::Portal(name), |session| {
             let (prepared, formats) =
                 match session.handles.find_portal(name).map(|at| &session.handles[at]) {
                     Ok(portal) => {
@@ -147,12 +148,15 @@ impl Session {
     /// Sends at most `max_rows` rows, or all if that is zero.
     #[inline(always)]
     pub fn execute(&mut self, portal: &str, max_rows: u32, client: &mut dyn Client) -> Result<()> {
-        self.answer(|session| {
+        self.answer(Subject::Portal(portal), |session| {
             session.core.resume_statement();
             session.core.timer.check_deadline()?;
             let max_rows = if max_rows == 0 { u64::MAX } else { max_rows.into() };
             if !portal.is_empty() {
                 session.show_portal(portal);
+            }
+            if session.logs_statements() {
+                session.log_execution(portal);
             }
             let outcome = match session.handles.find_portal(portal) {
                 Ok(at) if max_rows == u64::MAX => session.run_portal(at, u64::MAX, client)?,
@@ -230,7 +234,7 @@ impl Session {
     /// A Sync message. Follow it with [`ready`](Self::ready), even if it fails.
     #[inline(always)]
     pub fn sync(&mut self, client: &mut dyn Client) -> Result<()> {
-        self.answer(|session| session.commit_implicit(client))
+        self.answer(Subject::Nothing, |session| session.commit_implicit(client))
     }
 }
 

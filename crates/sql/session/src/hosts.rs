@@ -211,6 +211,7 @@ impl Context for Backend<'_> {
     }
 
     fn notice(&mut self, notice: SqlError) {
+        self.core.log_report(&notice, None);
         if self.core.settings.admits(notice.severity) {
             self.client.notice(&notice, self.core.settings.client_encoding);
         }

@@ -21,6 +21,7 @@ mod hosts;
 mod identity;
 mod kept_rows;
 mod literals;
+mod logging;
 mod names;
 mod notifications;
 mod plan_cache;

@@ -4,6 +4,7 @@ use crate::activity::Board;
 use crate::backend::{Backend, Core};
 use crate::handles::Handles;
 use crate::identity;
+use crate::logging::Subject;
 use crate::notifications::Notifications;
 use crate::prepared::Prepared;
 use crate::results::Shape;
@@ -100,6 +101,7 @@ impl Session {
             reserved_table: None,
         };
         core.refresh_catalog();
+        core.log_connection();
         Ok(Self { core, handles: Handles::default() })
     }
 
@@ -214,12 +216,17 @@ impl Session {
 
     /// Answers one message. An error or a panic aborts the transaction, and nothing else (R5).
     #[inline(always)]
-    pub(crate) fn answer(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+    pub(crate) fn answer(
+        &mut self,
+        subject: Subject<'_>,
+        work: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
         // A cancel that came between messages was meant for a statement that has ended.
         self.core.interrupt.clear_cancel();
         let outcome = catch_unwind(AssertUnwindSafe(|| work(self)))
             .unwrap_or_else(|panic| Err(explain(&*panic)));
-        if outcome.is_err() {
+        if let Err(error) = &outcome {
+            self.log_failure(error, subject);
             self.fail();
         }
         outcome
@@ -278,6 +285,7 @@ impl Drop for Session {
     fn drop(&mut self) {
         self.handles.close_portals();
         self.core.rollback();
+        self.core.log_disconnection();
         if self.core.catalog.search_path().temporary_schema().is_some() {
             self.core.begin_statement();
             // What a failure leaves is out of every connection's reach, and gone at the next start.

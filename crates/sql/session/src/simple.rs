@@ -2,6 +2,7 @@
 
 use crate::backend::Backend;
 use crate::literals::{Literal, Template};
+use crate::logging::Subject;
 use crate::plan_cache::MAX_TEXT_BYTES;
 use crate::prepared::Prepared;
 use crate::transaction::Block;
@@ -20,7 +21,7 @@ type Ready = (Arc<Prepared>, Pooled<Execution>);
 impl Session {
     /// A Query message. Follow it with [`ready`](Self::ready).
     pub fn simple_query(&mut self, text: &str, client: &mut dyn Client) -> Result<()> {
-        self.answer(|session| {
+        self.answer(Subject::Text(text), |session| {
             session.handles.close_portal("");
             session.handles.close_statement("");
             // Within a batch that has had no Sync, a lone statement leaves the transaction open.
@@ -29,10 +30,13 @@ impl Session {
             session.core.board.pin(None, text);
             session.core.show_running(None);
             if let Some(ready) = session.backend(client).without_parsing(text)? {
+                if session.logs_statements() {
+                    session.log_statement("statement", text, &ready.0);
+                }
                 return session.run_whole(ready, commits, client);
             }
             let parsed = unlatch_binder::parse(text)?;
-            let count = parsed.len().max(1);
+            let (count, mut is_unlogged) = (parsed.len().max(1), session.logs_statements());
             for index in 0..count {
                 if count > 1 {
                     session.core.resume_statement();
@@ -40,6 +44,7 @@ impl Session {
                 }
                 let mut backend = session.backend(client);
                 let prepared = backend.compile(text, &parsed, index, Parameters::None)?;
+                is_unlogged = is_unlogged && !session.log_statement("statement", text, &prepared);
                 let commits = if count > 1 { index + 1 == count } else { commits };
                 session.run_whole((prepared, Pooled::default()), commits, client)?;
             }

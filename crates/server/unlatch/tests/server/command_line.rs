@@ -4,8 +4,10 @@ use crate::process::{Server, serve};
 use rustix::process::Signal;
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixDatagram;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::time::Duration;
 use tempfile::TempDir;
 use unlatch_harness::{Client, Message, postgres};
 
@@ -37,6 +39,52 @@ fn the_start_up_message_shows_a_command_that_works() {
         let output = Command::new("sh").args(["-c", &script]).output().unwrap();
         assert_eq!(output.stdout, b"42\n", "{output:?}");
         server.restart(Signal::TERM);
+    }
+}
+
+fn unlatch(arguments: &[&str]) -> (Option<i32>, String) {
+    let output = Command::new(env!("CARGO_BIN_EXE_unlatch")).args(arguments).output().unwrap();
+    (output.status.code(), String::from_utf8(output.stdout).unwrap())
+}
+
+#[test]
+fn every_command_has_help_with_examples_and_is_completed() {
+    let version = format!("unlatch {}\n", env!("CARGO_PKG_VERSION"));
+    assert_eq!(unlatch(&["--version"]), (Some(0), version));
+    let (help, script) = (unlatch(&["--help"]).1, unlatch(&["completions", "bash"]).1);
+    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let commands: Vec<_> = listed.map_while(|line| line.split_whitespace().next()).collect();
+    assert!(commands.contains(&"serve"), "{help}");
+    for command in commands.into_iter().filter(|&it| it != "help") {
+        let help = unlatch(&[command, "--help"]).1;
+        let (_, examples) = help.split_once("Example").expect(command);
+        assert!(examples.contains(&format!("unlatch {command}")), "{help}");
+        assert!(script.contains(&format!("unlatch,{command})")), "{command}");
+    }
+    assert!(Command::new("bash").args(["-nc", &script]).status().unwrap().success());
+}
+
+#[test]
+fn a_mistake_exits_with_2_and_a_failure_with_1() {
+    assert_eq!(unlatch(&["sevre"]).0, Some(2));
+    assert_eq!(unlatch(&["serve", "--temp", "-D", "data"]).0, Some(2));
+    assert_eq!(unlatch(&["serve", "--temp", "-c", "work_mem=lots"]).0, Some(2));
+    assert_eq!(unlatch(&["serve", "-p", "0", "-D", "/dev/null/data"]).0, Some(1));
+}
+
+#[test]
+fn a_service_manager_hears_of_readiness() {
+    let home = TempDir::new().unwrap();
+    let manager = UnixDatagram::bind(home.path().join("notify")).unwrap();
+    manager.set_read_timeout(Some(Duration::from_secs(30))).unwrap();
+    let mut server = Server::start_with(|command| {
+        command.env("NOTIFY_SOCKET", home.path().join("notify"));
+    });
+    assert!(server.stop(Signal::TERM).success());
+    for expected in ["READY=1", "STOPPING=1"] {
+        let mut state = [0; 32];
+        let length = manager.recv(&mut state).unwrap();
+        assert_eq!(&state[..length], expected.as_bytes());
     }
 }
 

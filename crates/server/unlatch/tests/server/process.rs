@@ -39,6 +39,14 @@ impl Server {
         Self::start_in(home, command)
     }
 
+    /// Starts on a directory that holds these files, given by name and content.
+    pub fn start_with_files(files: &[(&str, &str)], settings: &[&str]) -> Self {
+        Self::start_with(|command| {
+            write_files(&command.get_current_dir().unwrap().join("data"), files);
+            command.args(settings.iter().flat_map(|setting| ["-c", setting]));
+        })
+    }
+
     /// Starts with the data directory on a file system of its own, which only the server sees.
     /// None where users may not have a mount namespace.
     pub fn start_on_small_disk(megabytes: u32) -> Option<Self> {
@@ -121,11 +129,19 @@ impl Server {
     pub fn await_ready(&mut self) {
         eventually("the server is ready", || {
             assert_eq!(self.process.try_wait().unwrap(), None, "the server exited");
-            self.log().contains("-U postgres\n")
+            self.log().ends_with('\n') && self.log().contains(" -U postgres")
         });
         let log = self.log();
         let (_, rest) = log.split_once("psql -h 127.0.0.1 -p ").expect("it listens on loopback");
         self.port = rest.split(' ').next().unwrap().parse().unwrap();
+    }
+}
+
+pub fn write_files(directory: &Path, files: &[(&str, impl AsRef<[u8]>)]) {
+    for (name, content) in files {
+        let file = directory.join(name);
+        std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+        std::fs::write(file, content).unwrap();
     }
 }
 

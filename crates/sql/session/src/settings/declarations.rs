@@ -100,6 +100,13 @@ pub const ISOLATION: Choice =
 pub const MESSAGE_LEVELS: Choice = Choice(&[
     "debug5", "debug4", "debug3", "debug2", "debug1", "log", "notice", "warning", "error",
 ]);
+/// The same for the log, where `log` outranks `error`.
+pub const LOG_LEVELS: Rank = Rank(&[
+    "debug5", "debug4", "debug3", "debug2", "debug1", "info", "notice", "warning", "error", "log",
+    "fatal", "panic",
+]);
+const LOGIN_STAGES: Choices =
+    Choices(&["on", "off", "all", "receipt", "authentication", "authorization", "setup_durations"]);
 
 settings! {
     Internal {
@@ -155,6 +162,12 @@ settings! {
     Sighup {
         /// Whether ALTER SYSTEM may be used.
         allow_alter_system: bool = Flag, "on";
+        /// Whether each login is logged: on or off. PostgreSQL's stages of a login all mean on.
+        log_connections: Vec<Word> = LOGIN_STAGES, "off";
+        /// The form of the log, which always goes to standard error: stderr for text, or jsonlog.
+        log_destination: Vec<Word> = Choices(&["stderr", "jsonlog"]), "stderr";
+        /// Whether the end of each session is logged, with its length.
+        log_disconnections: bool = Flag, "off";
         /// How long a client may take to log in.
         authentication_timeout: i64 = Integer(SECONDS, 1, 600), "1min";
     }
@@ -167,6 +180,12 @@ settings! {
         deadlock_timeout: i64 = Integer(MILLISECONDS, 1, MAX), "1s";
         /// The language of messages.
         lc_messages: Chars = LOCALE, "C";
+        /// The least severe errors that are logged with their statement.
+        log_min_error_statement: u8 = LOG_LEVELS, "error";
+        /// The least severe messages that are logged.
+        log_min_messages: u8 = LOG_LEVELS, "warning";
+        /// Which statements are logged before they run.
+        log_statement: u8 = Rank(&["none", "ddl", "mod", "all"]), "none";
         /// Whether triggers fire as on an origin.
         session_replication_role: Word = Choice(&["origin", "replica", "local"]), "origin";
     }

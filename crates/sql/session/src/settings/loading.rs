@@ -2,6 +2,7 @@
 
 use super::files::{self, AUTOMATIC_FILE, Line, MAIN_FILE};
 use super::sources::{Provenance, Source, key};
+use super::tuning::TUNING;
 use super::{Config, Scope, Values, advice, all, find};
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
@@ -71,9 +72,13 @@ impl Config {
         (Self(Arc::new(values)), lines)
     }
 
-    /// The settings that were given, but tune what only PostgreSQL has.
-    pub fn without_effect(&self) -> Vec<&'static str> {
-        self.tuning.keys().copied().collect()
+    /// Names the settings that were given, but tune what only PostgreSQL has.
+    pub fn log_those_without_effect(&self) {
+        let tunes = |name: &&str| TUNING.iter().any(|it| it.name == *name);
+        let names: Vec<_> = self.tuning.keys().copied().filter(tunes).collect();
+        if !names.is_empty() {
+            tracing::info!("these settings have no effect in Unlatch: {}", names.join(", "));
+        }
     }
 }
 

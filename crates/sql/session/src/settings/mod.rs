@@ -21,7 +21,7 @@ mod tuning;
 mod views;
 
 pub use config::Config;
-pub use declarations::{ISOLATION, Scope, Values};
+pub use declarations::{ISOLATION, LOG_LEVELS, Scope, Values};
 pub use kinds::{Flag, Kind};
 pub use reload::ServerSettings;
 pub use sources::Source;

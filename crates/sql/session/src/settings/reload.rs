@@ -83,6 +83,9 @@ impl Database {
         let switches = watchers.iter().map(|prepare| prepare(&new)).collect::<Result<Vec<_>>>()?;
         switches.into_iter().for_each(|switch| switch());
         self.settings.publish(new.clone());
+        if new.tuning != old.tuning {
+            new.log_those_without_effect();
+        }
         log_changes(&old, &new);
         Ok(())
     }
