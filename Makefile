@@ -14,11 +14,12 @@ POSTGRESQL := $(if $(PG18),,$(TOOLS)/postgresql/bin/pgbench)
 RELEASE := $(or $(CARGO_TARGET_DIR),target)/release/unlatch
 PYTHON := $(TOOLS)/python/bin/python
 SHELLCHECK := $(TOOLS)/shellcheck/bin/shellcheck
+MATURIN := $(TOOLS)/maturin/bin/maturin
 # What the applications in tests/clients need. Each file is as new as the lock file it came from.
 CLIENT_PYTHON := $(TOOLS)/clients-python
 CLIENTS := $(CLIENT_PYTHON)/installed
 
-.PHONY: build run test clients suites bench cost endurance soak differential histories shards mutants census lint record facts tools compilers
+.PHONY: build run test clients suites bench cost endurance soak differential histories shards mutants census lint record facts wheel installs settings tools compilers
 
 build: compilers $(LIBCLANG)
 	cargo build --release --locked
@@ -28,6 +29,21 @@ include tests/clients/clients.mk
 # ARGS="-p 5433 -c shared_buffers=1GB" passes options on.
 run: build
 	exec $(RELEASE) serve $(ARGS)
+
+# A wheel in target/wheels, for `pip install`. PROFILE=dev builds it quickly.
+PROFILE ?= release
+WHEELS := $(abspath $(or $(CARGO_TARGET_DIR),target)/wheels)
+wheel: compilers $(LIBCLANG) $(MATURIN)
+	rm -f "$(WHEELS)"/unlatch-*.whl
+	$(MATURIN) build --profile $(PROFILE) --out "$(WHEELS)"
+
+# Installs outside the checkout in each of WAYS, and runs pgbench against each.
+WAYS ?= wheel cargo
+installs: $(filter wheel,$(WAYS)) compilers $(LIBCLANG) $(POSTGRESQL) $(PYTHON)
+	PYTHON="$(CURDIR)/$(PYTHON)" PGBENCH="$(abspath $(or $(PG18),$(TOOLS)/postgresql))/bin/pgbench" \
+	LIBCLANG_PATH="$(or $(LIBCLANG_PATH),$(CURDIR)/$(TOOLS)/libclang/lib)" \
+	C_INCLUDE_PATH="$(CURDIR)/$(TOOLS)/include" RUSTC="$$(rustc --print sysroot)/bin/rustc" \
+	WHEELS="$(WHEELS)" PROFILE=$(PROFILE) packaging/try-installs.sh $(WAYS)
 
 # These turn on observed atomics, so they are built apart from the server.
 OBSERVERS := unlatch-simulator unlatch-models unlatch-census
@@ -79,7 +95,7 @@ lint: lint-clients compilers $(LIBCLANG) $(SHELLCHECK) $(PYTHON) $(CLIENT_PYTHON
 	$(PYTHON) -m ruff check --quiet --no-cache bench tests
 	$(PYTHON) -m mypy --strict --cache-dir target/mypy bench tests/suites
 	cd tests/clients/python && $(CURDIR)/$(CLIENT_PYTHON)/bin/mypy --cache-dir $(CURDIR)/target/mypy-clients .
-	$(SHELLCHECK) examples/*/*.sh
+	$(SHELLCHECK) examples/*/*.sh packaging/*.sh
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 
@@ -94,6 +110,10 @@ census: compilers $(LIBCLANG)
 # Rewrites the expected output of FILES, or of every script in tests/slt, from PostgreSQL 18.
 record: $(POSTGRESQL)
 	cargo run --quiet --package unlatch-harness --bin record -- $(FILES)
+
+# Rewrites docs/settings.md from the settings' declarations.
+settings: compilers $(LIBCLANG)
+	REWRITE=1 cargo test --package unlatch --test server the_reference_page
 
 # Rewrites the OIDs, names and signatures of built-in objects, from PostgreSQL 18.
 facts: $(POSTGRESQL)
@@ -121,6 +141,10 @@ $(TOOLS)/postgresql/bin/pgbench: | $(MICROMAMBA)
 $(SHELLCHECK): | $(MICROMAMBA)
 	@echo "Fetching ShellCheck, which lints the examples, into $(TOOLS)/shellcheck"
 	$(INSTALL) "$(CURDIR)/$(TOOLS)/shellcheck" shellcheck
+
+$(MATURIN): | $(MICROMAMBA)
+	@echo "Fetching maturin, which builds the wheel, into $(TOOLS)/maturin"
+	$(INSTALL) "$(CURDIR)/$(TOOLS)/maturin" maturin
 
 $(PYTHON): | $(MICROMAMBA)
 	@echo "Fetching Python, which runs and lints the benchmarks, into $(TOOLS)/python"
