@@ -36,6 +36,8 @@ pub struct Cluster {
     catalogs: RedBlackTreeMapSync<u32, Catalog>,
     /// What every database has without storing it.
     pub(crate) built_in: Catalog,
+    /// On a replica, the commit that made this state.
+    pub(crate) since: unlatch_engine::Lsn,
 }
 
 impl Database {

@@ -34,7 +34,9 @@ impl Pending {
     pub fn encode(&self) -> Vec<u8> {
         let mut out = Writer(Vec::new());
         out.text(&self.name).number(self.number).signed(self.prepared.0);
-        out.number(self.owner.0).number(self.database.0).list(&self.changes, write_change).finish()
+        out.number(self.owner.0).number(self.database.0);
+        out.list(&self.changes, |out, (database, change)| write_change(out, *database, change));
+        out.finish()
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self> {
@@ -72,7 +74,11 @@ impl Pending {
     }
 }
 
-fn write_change<'w>(out: &'w mut Writer, (database, change): &(Oid, Change)) -> &'w mut Writer {
+pub(crate) fn write_change<'w>(
+    out: &'w mut Writer,
+    database: Oid,
+    change: &Change,
+) -> &'w mut Writer {
     let (object, (_, bytes)) = (change.object(), encoding::encode(change));
     let mut part = comment_slot(object.part);
     let form = match change {
@@ -91,7 +97,7 @@ fn write_change<'w>(out: &'w mut Writer, (database, change): &(Oid, Change)) -> 
     out.number(database.0).number(object.oid.0).number(part).number(form).bytes(&bytes)
 }
 
-fn read_change(reader: &mut Reader) -> Option<(Oid, Change)> {
+pub(crate) fn read_change(reader: &mut Reader) -> Option<(Oid, Change)> {
     let (database, oid, part) = (Oid(reader.number()?), Oid(reader.number()?), reader.number()?);
     let (form, bytes) = (reader.number()?, reader.bytes()?);
     let object = Object { oid, part: commented_part(part) };

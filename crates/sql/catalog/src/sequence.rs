@@ -80,6 +80,11 @@ impl Counter {
         (state.position, state.covered)
     }
 
+    /// Where a replica knows it to stand: at the end of what the log covers.
+    pub fn read_logged(&self, storage: &mut Session) -> Result<Position> {
+        Ok(store::logged_position(storage, self.id)?.unwrap_or(self.initial))
+    }
+
     pub(crate) fn restore(&self, position: Position) {
         self.state.lock().position = position;
     }

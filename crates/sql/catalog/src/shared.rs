@@ -8,7 +8,7 @@ use crate::{
 };
 use std::sync::Arc;
 use unlatch_base::sync::{AtomicU64, CachePadded, Ordering, SpinLock, TaskGuard, TaskLock};
-use unlatch_engine::{Durability, Engine, Session};
+use unlatch_engine::{Durability, Engine, Lsn, Session};
 use unlatch_types::{Oid, Result, SqlError, SqlState};
 
 /// The two after an object's own are for its row type and its array type.
@@ -52,22 +52,36 @@ impl SharedCatalog {
             cluster.built_in.apply(&change);
         }
         changes.iter().for_each(|(database, change)| cluster.apply(*database, change));
-        pending.iter_mut().for_each(|it| it.share_counters(&cluster));
-        let counters = counters(&cluster).chain(pending.iter().flat_map(Pending::counters));
-        store::restore_counters(&mut storage, counters)?;
-        let mark = store::oid_mark(&mut storage)?;
-        storage.commit(Durability::Synchronous, || {})?;
-        storage.await_floor();
-
-        let next_oid = mark.unwrap_or(unlatch_types::Extension::END_OF_OIDS.0.into());
-        Ok(Self {
+        let catalog = Self {
             generation: CachePadded::new(AtomicU64::new(0)),
             committed: SpinLock::new(Arc::new(cluster)),
             counter_writer: TaskLock::new(storage),
             publication: TaskLock::new(()),
-            next_oid: AtomicU64::new(next_oid),
-            oid_limit: AtomicU64::new(next_oid),
-        })
+            next_oid: AtomicU64::new(0),
+            oid_limit: AtomicU64::new(0),
+        };
+        if !engine.is_replica() {
+            catalog.take_over(pending)?;
+        }
+        let mut storage = catalog.counter_writer();
+        storage.commit(Durability::Synchronous, || {})?;
+        storage.await_floor();
+        drop(storage);
+        Ok(catalog)
+    }
+
+    /// Has the sequences and the OIDs go on from where the store says. A primary does so when it
+    /// starts, and a replica when it is promoted.
+    pub fn take_over(&self, pending: &mut [Pending]) -> Result<()> {
+        let (cluster, mut storage) = (self.committed(), self.counter_writer());
+        pending.iter_mut().for_each(|it| it.share_counters(&cluster));
+        let counters = counters(&cluster).chain(pending.iter().flat_map(Pending::counters));
+        store::restore_counters(&mut storage, counters)?;
+        let next_oid = store::oid_mark(&mut storage)?;
+        let next_oid = next_oid.unwrap_or(unlatch_types::Extension::END_OF_OIDS.0.into());
+        self.next_oid.store(next_oid, Ordering::SeqCst);
+        self.oid_limit.store(next_oid, Ordering::SeqCst);
+        Ok(storage.commit(Durability::Synchronous, || {})?)
     }
 
     /// The latest state. A statement uses its connection's [`crate::CatalogView`] instead.
@@ -126,9 +140,15 @@ impl SharedCatalog {
 
     /// The publication lock keeps the state from changing while the next is built from it.
     pub fn publish(&self, _turn: &TaskGuard<'_, ()>, changes: &[(Oid, Change)]) {
+        self.publish_applied(changes, Lsn(0));
+    }
+
+    /// For a replica, whose applier alone publishes. Its commit is stamped, but not yet visible.
+    pub fn publish_applied(&self, changes: &[(Oid, Change)], commit: Lsn) {
         // It outlives the spin lock, which is only for exchanging a pointer.
         let base = self.committed();
         let mut next = Cluster::clone(&base);
+        next.since = commit;
         changes.iter().for_each(|(database, change)| next.apply(*database, change));
         let next = Arc::new(next);
         *self.committed.lock() = next;

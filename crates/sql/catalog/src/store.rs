@@ -85,6 +85,7 @@ pub(crate) fn commented_part(slot: u32) -> Part {
 }
 
 pub(crate) fn write(storage: &mut Session, database: Oid, change: &Change) -> Result<()> {
+    storage.note_for_replicas(&crate::replica::note(database, change))?;
     let slot = match change {
         Change::Comment(object, _) => comment_slot(object.part),
         Change::Access(change) => change.slot(),
@@ -137,6 +138,18 @@ pub(crate) fn log_counter(storage: &mut Session, counter: Oid, position: Positio
     Ok(storage.floor())
 }
 
+fn decode_position(bytes: &[u8]) -> Result<Position> {
+    let Some((&value, &[flag])) = bytes.split_first_chunk() else { return Err(damaged()) };
+    Ok(Position { value: i64::from_be_bytes(value), is_called: flag != 0 })
+}
+
+/// The position that a counter would resume from, if it has logged any.
+pub(crate) fn logged_position(storage: &mut Session, counter: Oid) -> Result<Option<Position>> {
+    let (snapshot, mut cursor) = (storage.snapshot(), Cursor::default());
+    let entry = storage.get(TreeId::ROOT, &key(COUNTER, &[counter.0]), &snapshot, &mut cursor)?;
+    entry.map(|entry| decode_position(entry.value)).transpose()
+}
+
 /// Gives the counters their positions, and removes those of counters that no longer exist.
 pub(crate) fn restore_counters<'a>(
     storage: &mut Session,
@@ -150,8 +163,7 @@ pub(crate) fn restore_counters<'a>(
         let Some(copies) = by_id.get(&id) else {
             return Ok(storage.remove(TreeId::ROOT, key)?);
         };
-        let Some((&value, &[flag])) = value.split_first_chunk() else { return Err(damaged()) };
-        let position = Position { value: i64::from_be_bytes(value), is_called: flag != 0 };
+        let position = decode_position(value)?;
         copies.iter().for_each(|counter| counter.restore(position));
         Ok(())
     })

@@ -12,7 +12,7 @@ use crate::{
 use std::ops::Deref;
 use std::sync::Arc;
 use unlatch_base::sync::TaskGuard;
-use unlatch_engine::{Blocker, Session, TreeId};
+use unlatch_engine::{Blocker, Lsn, Session, TreeId};
 use unlatch_types::{Oid, Result};
 
 pub struct CatalogView {
@@ -34,6 +34,8 @@ pub struct CatalogView {
     keeps_snapshot: bool,
     /// The state when that snapshot was taken, once `current` has moved on.
     at_snapshot: Option<Arc<Catalog>>,
+    /// On a replica it moves on only when told to. This is the commit that made its state.
+    frozen_since: Option<Lsn>,
 }
 
 /// The outcome of asking for a name.
@@ -59,6 +61,7 @@ impl CatalogView {
             borrowed_role: None,
             keeps_snapshot: false,
             at_snapshot: None,
+            frozen_since: None,
         };
         view.resolve_path();
         view
@@ -160,17 +163,34 @@ impl CatalogView {
     /// Takes in what others have committed. It is one load if they have committed nothing.
     #[inline]
     pub fn refresh(&mut self) {
-        if self.shared.generation() != self.generation {
+        if !self.is_latest() && self.frozen_since.is_none() {
             self.reload();
         }
     }
 
+    #[inline]
+    pub fn is_latest(&self) -> bool {
+        self.shared.generation() == self.generation
+    }
+
+    /// Takes in what has been committed, and no more until it is called again or [thawed](Self::thaw).
+    /// Returns the commit that made this state.
+    pub fn freeze_at_latest(&mut self) -> Lsn {
+        let since = self.frozen_since.filter(|_| self.is_latest()).unwrap_or_else(|| self.reload());
+        *self.frozen_since.insert(since)
+    }
+
+    pub fn thaw(&mut self) {
+        self.frozen_since = None;
+    }
+
     #[cold]
-    fn reload(&mut self) {
+    fn reload(&mut self) -> Lsn {
         self.remember_snapshot_state();
         self.generation = self.shared.generation();
         let database = self.database_oid();
-        let mut current = self.shared.committed().catalog(database);
+        let committed = self.shared.committed();
+        let mut current = committed.catalog(database);
         for (_, change) in
             self.changes.iter().filter(|(it, _)| [database, NO_DATABASE].contains(it))
         {
@@ -178,6 +198,7 @@ impl CatalogView {
         }
         self.current = Arc::new(current);
         self.resolve_path();
+        committed.since
     }
 
     /// To be called when the transaction takes a snapshot that later statements will use too.
@@ -188,6 +209,10 @@ impl CatalogView {
 
     /// Likewise for a snapshot that another transaction took, in this state.
     pub fn keep_snapshot_of(&mut self, state: Arc<Catalog>) {
+        if self.frozen_since.is_some() {
+            (self.current, self.generation) = (state.clone(), u64::MAX);
+            self.resolve_path();
+        }
         (self.keeps_snapshot, self.at_snapshot) = (true, Some(state));
     }
 

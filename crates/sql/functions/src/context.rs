@@ -231,6 +231,8 @@ pub trait Context: Environment {
         content: &[u8],
     ) -> Result<u64>;
 
+    fn replication(&mut self) -> &mut dyn crate::Replication;
+
     fn switch_log(&mut self) -> Result<u64>;
 
     /// In bytes, after taking a reader's locks. `None` if there is no such object.

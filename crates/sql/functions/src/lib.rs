@@ -25,6 +25,7 @@ pub mod value;
 pub use builtin::{Elements, comparisons_of, extremes_of, populate, read_datetime};
 pub use builtin::{MULTIRANGE_CONSTRUCTORS, RANGE_CONSTRUCTOR};
 pub use builtin::{NEXT_IDENTITY, REFUSE, Random, Widening, unrecognized_privilege};
+pub use builtin::{Replay, Replication};
 pub use cast::{Cast, cast_through_text, find_cast, typmod_function};
 pub use construct::Construct;
 pub use context::{

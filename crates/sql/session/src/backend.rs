@@ -7,6 +7,7 @@ use crate::cursors::Cursors;
 use crate::handles::Handles;
 use crate::notifications::Notifications;
 use crate::prepared::{Command, Prepared};
+use crate::replication::Footing;
 use crate::results::Shape;
 use crate::savepoints::Savepoints;
 use crate::sequences::Sequences;
@@ -51,6 +52,9 @@ pub struct Core {
     pub request: Option<Box<Request>>,
     /// The table that a statement keeps locked across transactions of its own.
     pub reserved_table: Option<u64>,
+    pub footing: Footing,
+    /// If the client is a follower.
+    pub sender: Option<Box<unlatch_engine::replication::Sender>>,
 }
 
 impl Core {
@@ -76,6 +80,14 @@ impl Core {
         self.catalog.act_as(unlatch_catalog::Actor { role, row_security });
     }
 
+    /// Follows the start of every statement and transaction.
+    #[inline(always)]
+    pub fn check_footing(&mut self) {
+        if !matches!(self.footing, Footing::Primary) {
+            self.find_footing();
+        }
+    }
+
     #[inline(always)]
     pub fn resume_statement(&mut self) {
         if self.transaction.block == Block::Idle {
@@ -86,6 +98,7 @@ impl Core {
                 Transaction::new(Block::Single, self.statement_started, &self.settings);
         }
         unlatch_base::memory::begin_query();
+        self.check_footing();
         self.timer = self.timer.next(self.settings.statement_timeout);
         if self.settings.transaction_timeout > 0 {
             self.limit_statement_by_transaction();
@@ -97,6 +110,7 @@ impl Drop for Core {
     fn drop(&mut self) {
         self.rollback();
         self.advisory_locks.release_lasting(&mut self.storage);
+        self.sender = None;
         self.database.leave(self.process_id);
     }
 }
@@ -134,8 +148,8 @@ impl<'a> Backend<'a> {
     #[inline(always)]
     pub fn open(&mut self, prepared: &Prepared, execution: &mut Execution) -> Result<()> {
         if let Some(plan) = prepared.command.plan() {
-            if self.core.transaction.defers() {
-                self.await_safe_snapshot()?;
+            if self.core.transaction.is_serializable() {
+                self.prepare_serializable()?;
             }
             execution.prepare(plan, self)?;
             if plan.change().is_none() {

@@ -4,16 +4,17 @@ use crate::Config;
 use crate::activity::Board;
 use crate::notifications::Listeners;
 use crate::plan_cache::PlanCache;
+use crate::replication::{self, Feeder, SPARE_STREAMS};
 use crate::settings::ServerSettings;
 use crate::statistics::StatisticsCache;
 use crate::two_phase::PreparedTransactions;
 use rustc_hash::FxHashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use unlatch_base::fs::FileSystem;
 use unlatch_base::sync::SpinLock;
 use unlatch_base::{Interrupt, Reason};
-use unlatch_catalog::{Pending, SharedCatalog};
+use unlatch_catalog::SharedCatalog;
 use unlatch_engine::{Engine, LockMode, Session, WaitLimits};
 use unlatch_sysviews::Activity;
 use unlatch_types::{Oid, Result, SqlError, SqlState, Timestamp};
@@ -28,6 +29,7 @@ pub struct Database {
     pub(crate) exports: crate::snapshots::Exports,
     pub(crate) prepared: PreparedTransactions,
     pub(crate) statistics: StatisticsCache,
+    pub(crate) feeder: OnceLock<Arc<dyn Feeder>>,
     connections: SpinLock<Connections>,
 }
 
@@ -43,6 +45,8 @@ struct Connection {
     secret: Box<[u8]>,
     /// The one that logged in.
     role: Oid,
+    /// Whether it is a follower's.
+    is_stream: bool,
     /// Once it has entered one.
     database: Option<Oid>,
     board: Option<Arc<Board>>,
@@ -60,11 +64,10 @@ impl Database {
         unlatch_functions::include(unlatch_extensions::TOPICS);
         config.0.limit_total_memory();
         let engine = Engine::open(fs, config.engine_options())?;
-        let (prepared, notes): (Vec<_>, Vec<_>) = engine.resume_prepared()?.into_iter().unzip();
-        let mut pending = notes.iter().map(|it| Pending::decode(it)).collect::<Result<Vec<_>>>()?;
+        let (mut pending, prepared) = replication::resume_prepared(&engine)?;
         let views = unlatch_sysviews::definitions();
         let catalog = SharedCatalog::open(&engine, views, &mut pending, verifier)?;
-        Ok(Arc::new(Self {
+        let database = Arc::new(Self {
             statistics: StatisticsCache::new(config.workers()),
             plans: PlanCache::new(config.workers()),
             settings: ServerSettings::new(config),
@@ -72,10 +75,14 @@ impl Database {
             engine,
             catalog: Arc::new(catalog),
             listeners: Arc::default(),
-            prepared: PreparedTransactions::new(pending.into_iter().zip(prepared)),
+            prepared: PreparedTransactions::default(),
+            feeder: OnceLock::new(),
             exports: Default::default(),
             connections: SpinLock::new(Connections::default()),
-        }))
+        });
+        database.prepared.adopt(pending.into_iter().zip(prepared));
+        database.start_replication()?;
+        Ok(database)
     }
 
     /// The role's SCRAM verifier, if the role exists and has a password that has not expired.
@@ -102,14 +109,20 @@ impl Database {
         self.interrupt_if(process_id, Reason::Cancel, is_right);
     }
 
-    /// Asks every session to end, and refuses new ones.
+    /// Asks every session to end, and refuses new ones. It blocks while followers catch up.
     pub fn terminate_sessions(&self) {
         let interrupts: Vec<_> = {
             let mut connections = self.connections.lock();
             connections.is_closing = true;
-            connections.by_process_id.values().map(|it| it.interrupt.clone()).collect()
+            let clients = connections.by_process_id.values().filter(|it| !it.is_stream);
+            clients.map(|it| it.interrupt.clone()).collect()
         };
         interrupts.iter().for_each(|interrupt| interrupt.raise(Reason::Terminate));
+        self.part_with_followers();
+    }
+
+    pub(crate) fn count_connections(&self) -> usize {
+        self.connections.lock().by_process_id.len()
     }
 
     /// Writes the final checkpoint. All sessions must have been dropped.
@@ -134,15 +147,28 @@ impl Database {
     }
 
     /// Admits a connection, and gives it its process id.
-    pub(crate) fn enter(&self, interrupt: Arc<Interrupt>, secret: &[u8], role: Oid) -> Result<u32> {
-        let connection =
-            Connection { interrupt, secret: secret.into(), role, database: None, board: None };
+    pub(crate) fn enter(
+        &self,
+        interrupt: Arc<Interrupt>,
+        secret: &[u8],
+        role: Oid,
+        is_stream: bool,
+    ) -> Result<u32> {
+        let connection = Connection {
+            interrupt,
+            secret: secret.into(),
+            role,
+            is_stream,
+            database: None,
+            board: None,
+        };
         let connections = &mut *self.connections.lock();
         if connections.is_closing {
             let message = "the database system is shutting down";
             return Err(SqlError::fatal(SqlState::CANNOT_CONNECT_NOW, message));
         }
-        if connections.by_process_id.len() >= self.config().max_connections() {
+        let spare = if is_stream { SPARE_STREAMS } else { 0 };
+        if connections.by_process_id.len() >= self.config().max_connections() + spare {
             let message = "sorry, too many clients already";
             return Err(SqlError::fatal(SqlState::TOO_MANY_CONNECTIONS, message));
         }

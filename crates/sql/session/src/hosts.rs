@@ -150,6 +150,9 @@ impl Context for Backend<'_> {
     }
 
     fn transaction_number(&mut self, assign: bool) -> Result<Option<u64>> {
+        if assign {
+            self.core.forbid_on_standby("pg_current_xact_id()")?;
+        }
         let storage = &mut self.core.storage;
         Ok((assign || storage.has_written()).then(|| storage.transaction_number()).transpose()?)
     }
@@ -267,6 +270,7 @@ impl Context for Backend<'_> {
     }
 
     fn notify(&mut self, channel: &str, payload: &str) -> Result<()> {
+        self.core.forbid_on_standby("NOTIFY")?;
         self.notifications().notify(channel, payload)
     }
 
@@ -296,7 +300,12 @@ impl Context for Backend<'_> {
         Ok(self.core.storage.log_message(transactional, flush, prefix, content)?.0)
     }
 
+    fn replication(&mut self) -> &mut dyn unlatch_functions::Replication {
+        self
+    }
+
     fn switch_log(&mut self) -> Result<u64> {
+        self.replication().require_primary()?;
         self.core.catalog.own_rights().require_superuser("switch the log")?;
         Ok(self.core.database.engine.switch_log()?.0)
     }
@@ -312,7 +321,7 @@ impl Context for Backend<'_> {
             sequence,
             Privileges::SELECT | Privileges::USAGE,
         );
-        let row = self.sequence_row(sequence).filter(|_| may_read);
+        let row = self.sequence_row(sequence)?.filter(|_| may_read);
         Ok(row.map(|row| (row[0].as_datum().as_int(), row[2].as_datum().as_bool())))
     }
 
@@ -425,6 +434,7 @@ impl unlatch_planner::Host for Backend<'_> {
     }
 
     fn statistics(&mut self, table: &StoredTable) -> Result<std::sync::Arc<Statistics>> {
+        self.core.forbid_unlogged_on_standby(&table.definition)?;
         self.sample(table)
     }
 

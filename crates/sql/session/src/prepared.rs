@@ -204,6 +204,9 @@ impl Backend<'_> {
             }
             Statement::Utility(it) => (utility::columns(&it), Command::Utility(it)),
             statement => {
+                let mut used =
+                    bound.dependencies.iter().filter_map(|it| self.core.catalog.table(it.table));
+                used.try_for_each(|table| self.core.forbid_unlogged_on_standby(table))?;
                 let command = match unlatch_planner::plan(&statement, bound.parameters.len(), self)
                 {
                     Err(error)

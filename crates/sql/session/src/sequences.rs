@@ -125,15 +125,15 @@ impl Backend<'_> {
     }
 
     /// The one row that a sequence has, if the relation is one.
-    pub fn sequence_row(&mut self, oid: Oid) -> Option<Vec<OwnedDatum>> {
-        let (_, sequence) = find(&self.core.catalog, oid).ok()?;
-        let (Position { value, is_called }, covered) =
-            sequence.counter.read(&mut self.core.storage);
-        Some(vec![
-            OwnedDatum::Int(value),
-            OwnedDatum::Int(covered as i64),
-            OwnedDatum::Bool(is_called),
-        ])
+    pub fn sequence_row(&mut self, oid: Oid) -> Result<Option<Vec<OwnedDatum>>> {
+        let (is_on_standby, core) = (self.core.is_on_standby(), &mut *self.core);
+        let Ok((_, sequence)) = find(&core.catalog, oid) else { return Ok(None) };
+        let (Position { value, is_called }, covered) = match is_on_standby {
+            true => (sequence.counter.read_logged(&mut core.storage)?, 0),
+            false => sequence.counter.read(&mut core.storage),
+        };
+        let covered = OwnedDatum::Int(covered as i64);
+        Ok(Some(vec![OwnedDatum::Int(value), covered, OwnedDatum::Bool(is_called)]))
     }
 }
 

@@ -7,6 +7,7 @@ use crate::identity;
 use crate::logging::Subject;
 use crate::notifications::Notifications;
 use crate::prepared::Prepared;
+use crate::replication::{self, Footing};
 use crate::results::Shape;
 use crate::settings::{self, Settings};
 use crate::transaction::{Block, Transaction};
@@ -54,9 +55,14 @@ impl Session {
         let fatal = |error: SqlError| error.with_severity(Severity::Fatal);
         let (user, name, stated) = read_startup(parameters).map_err(fatal)?;
         let role = database.role_for_login(user).map_err(fatal)?;
-        let process_id = database.enter(interrupt.clone(), secret, role.oid)?;
+        let is_stream = replication::is_stream(&stated, &role).map_err(fatal)?;
+        let process_id = database.enter(interrupt.clone(), secret, role.oid, is_stream)?;
         let mut storage = database.engine.session(process_id, interrupt.clone());
-        let admitted = database.attach(process_id, &mut storage, name).and_then(|oid| {
+        let entered = match is_stream {
+            true => database.database_for_stream(name),
+            false => database.attach(process_id, &mut storage, name),
+        };
+        let admitted = entered.and_then(|oid| {
             let catalog = CatalogView::new(database.catalog.clone(), oid, process_id);
             database.check_admission(&role, &catalog)?;
             let mut values = settings::Values::clone(&database.config());
@@ -76,6 +82,8 @@ impl Session {
         settings.report(client, &board);
         board.rest(now, Block::Idle);
         database.announce(process_id, board.clone());
+        let sender =
+            is_stream.then(|| database.engine.sender(process_id, &settings.application_name));
         let mut core = Core {
             database: database.clone(),
             process_id,
@@ -99,6 +107,8 @@ impl Session {
             notifications: Notifications::new(database.listeners.clone(), oid),
             request: None,
             reserved_table: None,
+            footing: Footing::Unknown,
+            sender: sender.map(Box::new),
         };
         core.refresh_catalog();
         core.log_connection();

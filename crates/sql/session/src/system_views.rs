@@ -46,7 +46,7 @@ impl Backend<'_> {
         columns: &[usize],
         key: Option<(usize, Datum<'_>)>,
     ) -> Result<Vec<Vec<OwnedDatum>>> {
-        if let Some(row) = self.sequence_row(table.oid) {
+        if let Some(row) = self.sequence_row(table.oid)? {
             return Ok(vec![columns.iter().map(|&column| row[column].clone()).collect()]);
         }
         let (catalog, reader) = (self.core.catalog.shown_state(), self.core.reader());
@@ -154,6 +154,10 @@ impl unlatch_sysviews::Host for Backend<'_> {
 
     fn file_settings(&self) -> Vec<unlatch_sysviews::FileSetting> {
         self.core.describe_files()
+    }
+
+    fn upstream(&self) -> Option<unlatch_sysviews::Upstream> {
+        self.core.database.feeder.get()?.upstream()
     }
 
     fn activities(&self) -> Vec<Activity> {

@@ -213,6 +213,9 @@ impl Core {
     }
 
     pub fn set_modes(&mut self, modes: TransactionModes) -> Result<()> {
+        if self.is_on_standby() {
+            self.check_modes_on_standby(modes)?;
+        }
         let Transaction { isolation, is_read_only, .. } = self.transaction;
         let message = match modes {
             _ if self.savepoints.is_empty() => return self.transaction.set_modes(modes),
@@ -235,16 +238,19 @@ impl Core {
     pub fn snapshot(&mut self) -> Snapshot {
         match &self.transaction.first_snapshot {
             Some(first) if self.transaction.keeps_snapshot() => self.storage.renew(first),
-            Some(_) => self.storage.snapshot(),
+            Some(_) => self.fresh_snapshot(),
             None if self.transaction.keeps_snapshot() => self.take_kept_snapshot(),
-            None => *self.transaction.first_snapshot.insert(self.storage.snapshot()),
+            None => {
+                let snapshot = self.fresh_snapshot();
+                *self.transaction.first_snapshot.insert(snapshot)
+            }
         }
     }
 
     fn take_kept_snapshot(&mut self) -> Snapshot {
-        let snapshot = match self.transaction.is_serializable() {
+        let snapshot = match self.transaction.is_serializable() && !self.is_on_standby() {
             true => self.storage.begin_serializable(self.stays_read_only()),
-            false => self.storage.snapshot(),
+            false => self.fresh_snapshot(),
         };
         self.catalog.keep_snapshot();
         *self.transaction.first_snapshot.insert(snapshot)
@@ -296,9 +302,13 @@ impl Core {
 
     #[inline(always)]
     fn commit_changes(&mut self) -> Result<()> {
-        let durability = match self.settings.synchronous_commit {
-            "off" => Durability::Asynchronous,
-            _ => Durability::Synchronous,
+        let (durability, awaits_replay) = match self.settings.synchronous_commit {
+            "on" => (Durability::Synchronous, false),
+            "off" => (Durability::Asynchronous, false),
+            "local" => (Durability::Local, false),
+            level => {
+                (Durability::Synchronous, level == "remote_apply" && self.storage.has_written())
+            }
         };
         let turn = self.catalog.has_changes().then(|| self.database.catalog.lock_publication());
         let outcome = self
@@ -306,6 +316,9 @@ impl Core {
             .commit(durability, || turn.iter().for_each(|turn| self.catalog.publish(turn)));
         drop(turn);
         self.end_transaction(outcome.is_ok());
+        if awaits_replay {
+            self.storage.await_replay();
+        }
         Ok(outcome?)
     }
 
@@ -344,6 +357,17 @@ impl Core {
 }
 
 impl Backend<'_> {
+    /// Precedes each query of a serializable transaction.
+    #[cold]
+    pub fn prepare_serializable(&mut self) -> Result<()> {
+        if self.core.is_on_standby() {
+            let isolation = Some(Isolation::Serializable);
+            self.core
+                .check_modes_on_standby(TransactionModes { isolation, ..Default::default() })?;
+        }
+        if self.core.transaction.defers() { self.await_safe_snapshot() } else { Ok(()) }
+    }
+
     /// For READ ONLY DEFERRABLE. It is as slow as the serializable writers, and then never fails.
     #[cold]
     pub fn await_safe_snapshot(&mut self) -> Result<()> {

@@ -13,6 +13,7 @@ const MAX_NAME_BYTES: usize = 199;
 /// Above every process id.
 const FIRST_OWNER: u32 = 1 << 31;
 
+#[derive(Default)]
 pub struct PreparedTransactions(SpinLock<Register>);
 
 #[derive(Default)]
@@ -35,12 +36,11 @@ enum State {
 }
 
 impl PreparedTransactions {
-    pub fn new(resumed: impl Iterator<Item = (Pending, PreparedTransaction)>) -> Self {
-        let mut register = Register::default();
+    /// Takes in those that a start or a promotion has made again.
+    pub fn adopt(&self, resumed: impl Iterator<Item = (Pending, PreparedTransaction)>) {
         for (pending, transaction) in resumed {
-            register.add(pending, transaction.owner(), State::Ready(transaction.into()));
+            self.0.lock().add(pending, transaction.owner(), State::Ready(transaction.into()));
         }
-        Self(SpinLock::new(register))
     }
 
     pub fn list(&self) -> Vec<Pending> {

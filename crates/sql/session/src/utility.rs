@@ -47,6 +47,9 @@ impl Backend<'_> {
         if accumulates(utility) {
             SqlError::check_memory()?;
         }
+        if self.core.is_on_standby() {
+            self.core.admit_on_standby(utility)?;
+        }
         match utility {
             Utility::Begin { modes, .. } => self.begin(*modes)?,
             Utility::Commit { chain } => return self.end_block(true, *chain),

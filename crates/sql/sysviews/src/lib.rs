@@ -26,6 +26,7 @@ mod memory;
 mod namespaces;
 mod owners;
 mod programs;
+mod replication;
 mod roles;
 mod scope;
 mod session;
@@ -37,6 +38,7 @@ mod value;
 pub use activity::{Activity, Login};
 pub use built_in_routine::built_in_routine;
 pub use functions::TOPICS;
+pub use replication::{Upstream, slot_name};
 pub use scope::{Estimate, Host, Scope};
 pub use session::{FileSetting, Setting, Statement};
 
@@ -59,6 +61,7 @@ static SOURCES: &[Sources] = &[
     locks::SOURCES,
     namespaces::SOURCES,
     programs::SOURCES,
+    replication::SOURCES,
     roles::SOURCES,
     session::SOURCES,
     standard::columns::SOURCES,
@@ -79,11 +82,11 @@ const ABSENT: &str = "\
     pg_foreign_server pg_foreign_table pg_ident_file_mappings pg_largeobject \
     pg_largeobject_metadata pg_parameter_acl pg_publication \
     pg_publication_namespace pg_publication_rel pg_publication_tables pg_replication_origin \
-    pg_replication_origin_status pg_replication_slots pg_rules pg_seclabel pg_seclabels \
+    pg_replication_origin_status pg_rules pg_seclabel pg_seclabels \
     pg_shseclabel pg_stat_progress_analyze pg_stat_progress_basebackup pg_stat_progress_cluster \
-    pg_stat_progress_vacuum pg_stat_replication pg_stat_replication_slots pg_stat_subscription \
+    pg_stat_progress_vacuum pg_stat_replication_slots pg_stat_subscription \
     pg_stat_sys_indexes pg_stat_sys_tables pg_statio_sys_indexes pg_statio_sys_sequences \
-    pg_statio_sys_tables pg_stat_subscription_stats pg_stat_user_functions pg_stat_wal_receiver \
+    pg_statio_sys_tables pg_stat_subscription_stats pg_stat_user_functions \
     pg_stat_xact_user_functions pg_statistic pg_statistic_ext_data \
     pg_stats_ext pg_stats_ext_exprs pg_subscription pg_subscription_rel pg_transform \
     pg_user_mapping pg_user_mappings column_options \

@@ -15,6 +15,8 @@ use unlatch_types::{Bump, Datum, Oid, OwnedDatum, Result, SqlError, Type};
 pub trait Host: Context {
     fn engine(&self) -> &Engine;
 
+    fn upstream(&self) -> Option<crate::Upstream>;
+
     fn storage(&mut self) -> &mut Session;
 
     fn settings(&self) -> Vec<Setting>;

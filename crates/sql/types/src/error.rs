@@ -220,6 +220,8 @@ impl From<Error> for SqlError {
             Error::DiskFull => plain(SqlState::DISK_FULL),
             Error::TemporaryFileLimit { .. } => plain(SqlState::CONFIGURATION_LIMIT_EXCEEDED),
             Error::TooLarge { .. } => plain(SqlState::PROGRAM_LIMIT_EXCEEDED),
+            Error::ReadOnly => plain(SqlState::READ_ONLY_SQL_TRANSACTION),
+            Error::Refused(_) => plain(SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE),
             Error::NoSuchTree => plain(SqlState::INTERNAL_ERROR),
             Error::Deadlock(cycle) => {
                 plain(SqlState::DEADLOCK_DETECTED).with_detail(describe_cycle(cycle))

@@ -26,6 +26,10 @@ pub enum Error {
     Deadlock(Box<Cycle>),
     #[error("could not serialize access due to read/write dependencies among transactions")]
     NotSerializable,
+    #[error("cannot write during recovery")]
+    ReadOnly,
+    #[error("{}", .0.0)]
+    Refused(Box<Refusal>),
     #[error("lock timeout")]
     LockTimeout,
     #[error("interrupted: {0:?}")]
@@ -45,6 +49,10 @@ pub struct IoFailure {
     pub source: io::Error,
 }
 
+/// Why a copy, a restore or a stream of the log cannot do what it was asked.
+#[derive(Debug)]
+pub struct Refusal(pub String);
+
 /// The ids of connections, each of which waits for the next, and the last for the first.
 #[derive(Debug)]
 pub struct Cycle(pub Vec<u32>);
@@ -52,6 +60,10 @@ pub struct Cycle(pub Vec<u32>);
 impl Error {
     pub fn damaged(file: &str, offset: u64, problem: impl Into<String>) -> Self {
         Self::Damaged(Box::new(Damage { file: file.to_owned(), offset, problem: problem.into() }))
+    }
+
+    pub fn refused(reason: impl Into<String>) -> Self {
+        Self::Refused(Box::new(Refusal(reason.into())))
     }
 
     pub fn io(file: &str, source: io::Error) -> Self {

@@ -11,7 +11,7 @@ pub mod stack;
 pub mod sync;
 pub mod wait;
 
-pub use error::{Cycle, Damage, Error, IoFailure, Result};
+pub use error::{Cycle, Damage, Error, IoFailure, Refusal, Result};
 pub use interrupt::{Interrupt, Reason};
 
 /// CRC-32C, the checksum of everything on disk.

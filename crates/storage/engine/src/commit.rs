@@ -1,5 +1,6 @@
 //! The ends of a transaction: commit, rollback, and rollback to a savepoint.
 
+use crate::engine::Shared;
 use crate::lane::Open;
 use crate::session::Writing;
 use crate::undo::Position;
@@ -12,7 +13,9 @@ use unlatch_wal::{Draft, Lsn, Urgency};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Durability {
+    /// On this disk, and on the replicas that are required.
     Synchronous,
+    Local,
     /// Visible at once, and lost whole if a crash comes before the next flush.
     Asynchronous,
 }
@@ -74,6 +77,7 @@ impl Session {
         let draft = Draft::new(bytemuck::bytes_of(&head), &self.redo.buffer);
         let urgency = match durability {
             Durability::Synchronous => Urgency::Durable,
+            Durability::Local => Urgency::LocallyDurable,
             Durability::Asynchronous => Urgency::Buffered,
         };
         let pool = &*shared.versions.pool;
@@ -100,6 +104,27 @@ impl Session {
                 None => shared.wait_for_log_room()?,
             }
         }
+    }
+
+    /// For a replica: commits at a position that the log already has. No cut falls between the
+    /// stamp and `noted`.
+    pub(crate) fn commit_as(&mut self, end: Lsn, noted: impl Fn(&Shared)) -> Result<()> {
+        let shared = self.shared();
+        let Some(writing) = self.writing else {
+            noted(shared);
+            return Ok(());
+        };
+        let pool = &*shared.versions.pool;
+        let open = shared.in_lane(writing.lane, Purpose::Finishing, |lane| {
+            let (read, begin) = shared.versions.undo.read(pool, writing.id)?;
+            let _latch = pool.latch(&mut lane.supplies, read)?;
+            lane.last_commit = end;
+            begin.stamp(end);
+            noted(shared);
+            Ok(lane.open.remove(writing.seat))
+        })?;
+        self.close(open);
+        Ok(())
     }
 
     pub fn rollback(&mut self) {

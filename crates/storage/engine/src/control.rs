@@ -8,20 +8,28 @@
 //! | 1 | `Unlatch\0` |
 //! | 1 | the format's version (low half); the checksum of the content (high half) |
 //! | 1 | the content's length in words |
-//! | 5 | the content: the log's incarnation and segment size, the cut's position in the log, the pages' epoch, the number of the first undo page |
+//! | 2 | the content: the cluster's id, and the log's segment size |
+//! | 3 | the cut's position in the log, how far back recovery needs the log, and the cut's time |
+//! | 2 | the pages' epoch, and the number of the first undo page |
 //! | 1 | 1 if nothing ran after the cut, so that unlogged trees are whole |
-//! | 4 × (1 + n) | then four lists, each after its length: the page table's parts, the trees, the undo pages, and the last undo record of each open transaction |
+//! | 4 | the [`Role`], the node's id, 1 if the required replicas had every commit at a clean stop, and where the kept log begins |
+//! | 7 × (1 + n) | then lists, each after its length: the page table's parts, the trees, the displaced trees, the undo pages, the last undo record of each open transaction, the followers' slots, and the log's eras |
 
-use crate::forest::Tenancy;
+use crate::Target;
+use crate::forest::{Displaced, Tenancy};
+use crate::replication::Slot;
 use crate::undo::{Kept, Position};
-use bytemuck::{Pod, cast_slice};
+use bytemuck::{Pod, cast_slice, try_cast_slice};
 use unlatch_base::fs::{FileSystem, Open};
 use unlatch_base::{Error, Result, checksum};
 use unlatch_pages::Manifest;
-use unlatch_wal::{Identity, Lsn};
+use unlatch_wal::{History, Lsn};
 
 /// Covers every file in the directory.
-const FORMAT_VERSION: u32 = 2;
+pub const FORMAT_VERSION: u32 = 3;
+
+/// The names that a database has in its directory.
+pub const FILES: [&str; 4] = [FILE, NEXT_FILE, unlatch_pages::FILE, unlatch_wal::DIRECTORY];
 
 const FILE: &str = "checkpoint";
 /// Kept ready with space allocated, so that a checkpoint can finish on a full disk.
@@ -30,14 +38,41 @@ const MAGIC: u64 = u64::from_le_bytes(*b"Unlatch\0");
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Control {
-    pub log: Identity,
+    pub segment_bytes: u64,
     pub cut: Lsn,
+    /// No later commit has a chunk before this.
+    pub needed: Lsn,
+    /// In microseconds since 1970.
+    pub time: i64,
     pub pages: Manifest,
     pub trees: Vec<Tenancy>,
+    pub displaced: Vec<Displaced>,
     pub first_undo: u64,
     pub is_final: bool,
     pub undo: Vec<Kept>,
     pub open: Vec<Position>,
+    pub lineage: Lineage,
+}
+
+/// Where the data comes from, and who copies it. This may change between checkpoints.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Lineage {
+    pub cluster: u64,
+    pub role: Role,
+    /// Names a replica's slot on its primary.
+    pub node: u64,
+    pub is_replicated: bool,
+    pub kept: Lsn,
+    pub slots: Vec<Slot>,
+    pub history: History,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Primary,
+    Replica,
+    /// A primary that was a replica.
+    Promoted,
 }
 
 /// For content that passes its checksum, but makes no sense.
@@ -47,19 +82,32 @@ pub fn malformed() -> Error {
 
 fn take_list<T: Pod>(words: &mut &[u64]) -> Option<Vec<T>> {
     let length = usize::try_from(*words.split_off_first()?).ok()?;
-    Some(cast_slice(words.split_off(..length)?).to_vec())
+    Some(try_cast_slice(words.split_off(..length)?).ok()?.to_vec())
 }
 
 impl Control {
-    fn encode(&self) -> Vec<u64> {
-        let Self { log, cut, pages, first_undo, .. } = self;
-        let mut content = vec![log.incarnation, log.segment_bytes, cut.0, pages.epoch, *first_undo];
-        content.push(self.is_final.into());
-        let lists: [&[u64]; 4] = [
+    /// False if the checkpoint may have commits from after the target.
+    pub fn precedes(&self, target: Target) -> bool {
+        match target {
+            Target::Time(time) => self.time <= time,
+            Target::Position(position) => self.cut <= position,
+        }
+    }
+
+    pub fn encode(&self) -> Vec<u64> {
+        let Self { segment_bytes, cut, needed, time, ref pages, first_undo, is_final, .. } = *self;
+        let Lineage { cluster, role, node, is_replicated, kept, .. } = self.lineage;
+        let mut content = vec![cluster, segment_bytes, cut.0, needed.0, time as u64];
+        content.extend([pages.epoch, first_undo, is_final.into()]);
+        content.extend([role as u64, node, is_replicated.into(), kept.0]);
+        let lists: [&[u64]; 7] = [
             cast_slice(&pages.table),
             cast_slice(&self.trees),
+            cast_slice(&self.displaced),
             cast_slice(&self.undo),
             cast_slice(&self.open),
+            cast_slice(&self.lineage.slots),
+            cast_slice(self.lineage.history.eras()),
         ];
         for list in lists {
             content.push(list.len() as u64);
@@ -69,7 +117,7 @@ impl Control {
         [&[MAGIC, seal, content.len() as u64], &content[..]].concat()
     }
 
-    fn decode(words: &[u64]) -> Result<Self> {
+    pub fn decode(words: &[u64]) -> Result<Self> {
         let damaged = |problem| Error::damaged(FILE, 0, problem);
         let [MAGIC, seal, length, rest @ ..] = words else {
             return Err(damaged("it is not an Unlatch checkpoint"));
@@ -87,26 +135,40 @@ impl Control {
 
     /// No arithmetic on such numbers overflows.
     fn is_in_range(&self) -> bool {
-        let Self { log, cut, pages, first_undo, .. } = self;
-        log.segment_bytes.is_power_of_two()
-            && (64 << 10..=1 << 40).contains(&log.segment_bytes)
-            && *cut < Lsn::LIMIT
-            && log.incarnation.max(pages.epoch) < 1 << 63
+        let Self { segment_bytes, cut, needed, pages, first_undo, lineage, .. } = self;
+        segment_bytes.is_power_of_two()
+            && (64 << 10..=1 << 40).contains(segment_bytes)
+            && [lineage.kept, *needed, *cut, Lsn(Lsn::LIMIT.0 - 1)].is_sorted()
+            && cut.0.is_multiple_of(8)
+            && pages.epoch < 1 << 63
             && *first_undo < 1 << 52
     }
 
     fn decode_content(content: &[u64]) -> Option<Self> {
-        let (&[incarnation, segment_bytes, cut, epoch, first_undo, is_final], mut lists) =
-            content.split_first_chunk()?;
+        let (&[cluster, segment_bytes, cut, needed, time], rest) = content.split_first_chunk()?;
+        let (&[epoch, first_undo, is_final], rest) = rest.split_first_chunk()?;
+        let (&[role, node, is_replicated, kept], mut lists) = rest.split_first_chunk()?;
         Some(Self {
-            log: Identity { incarnation, segment_bytes },
+            segment_bytes,
             cut: Lsn(cut),
+            needed: Lsn(needed),
+            time: time as i64,
             pages: Manifest { epoch, table: take_list(&mut lists)? },
             trees: take_list(&mut lists)?,
+            displaced: take_list(&mut lists)?,
             first_undo,
             is_final: is_final != 0,
             undo: take_list(&mut lists)?,
             open: take_list(&mut lists)?,
+            lineage: Lineage {
+                cluster,
+                role: *[Role::Primary, Role::Replica, Role::Promoted].get(role as usize)?,
+                node,
+                is_replicated: is_replicated != 0,
+                kept: Lsn(kept),
+                slots: take_list(&mut lists)?,
+                history: History::from_eras(take_list(&mut lists)?)?,
+            },
         })
     }
 

@@ -2,24 +2,25 @@
 
 use crate::checkpoint::Checkpoints;
 use crate::conflict::KeyStripes;
-use crate::control::Control;
+use crate::control::{Control, Lineage, Role};
 use crate::forest::Forest;
 use crate::lane::Lane;
+use crate::replication::{Replication, random_id};
 use crate::serializable::Tracker;
 use crate::snapshot::Horizon;
 use crate::undo::{Position, Undo};
 use crate::versions::Versions;
-use crate::{Direction, LockInfo, PoolStatistics, TreeId, Version, recovery};
+use crate::{Direction, LockInfo, PoolStatistics, Recovered, Target, TreeId, Version, recovery};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use unlatch_base::fs::{File, FileSystem};
 use unlatch_base::sync::Ordering::SeqCst;
 use unlatch_base::sync::{AtomicBool, AtomicU64, Daemon, PerWorker, SpinLock};
-use unlatch_base::{Result, wait};
+use unlatch_base::{Error, Result, wait};
 use unlatch_btree::{Batch, Scan};
 use unlatch_locks::{LockManager, Owner, Resource};
 use unlatch_pages::{Manifest, Pool};
-use unlatch_wal::{Identity, Log, Lsn};
+use unlatch_wal::{Era, History, Identity, Lease, Log, Lsn, PIECE_BYTES};
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -30,6 +31,12 @@ pub struct Options {
     pub max_log_bytes: u64,
     pub checkpoint_interval: Duration,
     pub fsync: bool,
+    /// The log is not kept for a follower that is further behind.
+    pub most_kept_log_bytes: u64,
+    /// Makes a primary's data a replica's. A replica's stays so without this.
+    pub follows: bool,
+    /// See [`Engine::restore`].
+    pub target: Option<Target>,
     /// For a new database: a power of two, of 64 KiB or more.
     pub segment_bytes: u64,
     /// For a new database: where its counters begin.
@@ -45,6 +52,9 @@ impl Default for Options {
             max_log_bytes: 4 << 30,
             checkpoint_interval: Duration::from_secs(300),
             fsync: true,
+            most_kept_log_bytes: 8 << 30,
+            follows: false,
+            target: None,
             segment_bytes: 16 << 20,
             first_count: 1,
         }
@@ -72,6 +82,8 @@ pub struct Shared {
     /// Above every undo position of earlier runs.
     pub first_position: Position,
     pub checkpoints: Checkpoints,
+    pub replication: Replication,
+    recovered: Recovered,
     pub purge_task: Daemon,
     closed: AtomicBool,
 }
@@ -80,22 +92,33 @@ impl Engine {
     /// Creates the database if there is none, and recovers it if it must.
     pub fn open(files: Arc<dyn FileSystem>, options: Options) -> Result<Self> {
         let control = Control::read(&*files)?.map_or_else(|| create(&*files, &options), Ok)?;
+        if options.target.is_some_and(|target| !control.precedes(target)) {
+            return Err(Error::refused("the copy was taken after the target"));
+        }
         let Options { cache_bytes, workers, fsync: sync, .. } = options;
         let pool = Pool::open(
             &*files,
             unlatch_pages::Options { cache_bytes, workers, sync },
             &control.pages,
         )?;
-        let shared = Shared::recover(files, options, Arc::clone(&pool), &control)
+        let shared = Shared::recover(files, options, Arc::clone(&pool), control)
             .inspect_err(|_| pool.stop())?;
-        // The new incarnation may be written to only once a durable checkpoint names it. That
-        // also secures whatever of the old one was in the OS cache only (trap 8).
         let started = shared
-            .checkpoint()
+            .secure_start()
             .and_then(|()| shared.start_purge())
             .and_then(|()| shared.start_checkpointer());
         started.inspect_err(|_| shared.stop_tasks())?;
         Ok(Self(shared))
+    }
+
+    /// Recovers an [assembled](crate::replication::Assembly) directory up to `options.target`, or
+    /// to its log's end, and leaves it closed. It then has a history of its own from there on.
+    pub fn restore(files: Arc<dyn FileSystem>, options: Options) -> Result<Recovered> {
+        if Control::read(&*files)?.is_none() {
+            return Err(Error::refused("the directory holds no database"));
+        }
+        let engine = Self::open(files, options)?;
+        engine.close().map(|()| engine.0.recovered)
     }
 
     /// Writes a last checkpoint. No session may be used afterwards.
@@ -103,6 +126,9 @@ impl Engine {
         if self.0.closed.swap(true, SeqCst) {
             return Ok(());
         }
+        self.0.checkpoints.ends_replicated.store(self.0.log.is_replicated(), SeqCst);
+        // Purge may be waiting for replicas, and no client is left to be told anything.
+        self.0.log.show(self.0.log.inserted());
         self.0.purge_task.stop();
         let outcome = self.0.checkpoint();
         self.0.stop_tasks();
@@ -120,6 +146,13 @@ impl Engine {
     /// Also how far the log is written: it is synced as it goes.
     pub fn log_flushed(&self) -> Lsn {
         self.0.log.durable()
+    }
+
+    /// Makes all the log so far durable, and returns its end.
+    pub fn flush_log(&self) -> Lsn {
+        let end = self.log_inserted();
+        self.0.log.wait_durable(end);
+        end
     }
 
     /// A number that no other version of the same entry has, in this run or another.
@@ -187,15 +220,31 @@ impl Engine {
 
 fn create(files: &dyn FileSystem, options: &Options) -> Result<Control> {
     let Options { segment_bytes, first_count, .. } = *options;
+    if options.follows {
+        return Err(Error::refused("a replica must begin with a copy of its primary"));
+    }
+    let cut = Lsn(first_count - first_count % segment_bytes);
     let control = Control {
-        log: Identity { incarnation: first_count, segment_bytes },
-        cut: Lsn(first_count - first_count % segment_bytes),
+        segment_bytes,
+        cut,
+        needed: cut,
+        time: 0,
+        displaced: Vec::new(),
         pages: Manifest { epoch: first_count, table: Vec::new() },
         trees: Vec::new(),
         first_undo: first_count,
         is_final: false,
         undo: Vec::new(),
         open: Vec::new(),
+        lineage: Lineage {
+            cluster: random_id(),
+            role: Role::Primary,
+            node: 0,
+            is_replicated: true,
+            kept: cut,
+            slots: Vec::new(),
+            history: History::new(Era { start: cut, incarnation: random_id() }),
+        },
     };
     control.write(files, options.fsync)?;
     Ok(control)
@@ -206,25 +255,41 @@ impl Shared {
         files: Arc<dyn FileSystem>,
         options: Options,
         pool: Arc<Pool>,
-        control: &Control,
+        mut control: Control,
     ) -> Result<Arc<Self>> {
         let versions = Versions {
             pool,
-            forest: Forest::restore(&control.trees),
+            forest: Forest::restore(&control.trees, &control.displaced),
             undo: Undo::restore(control.first_undo, &control.undo),
             side: Default::default(),
             background: Default::default(),
         };
-        let log_end = recovery::recover(&versions, &files, control)?;
+        let is_replica = options.follows || control.lineage.role == Role::Replica;
+        versions.forest.set_replica(is_replica);
+        let recovered = recovery::recover(&versions, &files, &control, &options)?;
+        let (lineage, incarnation) = (&mut control.lineage, random_id());
+        if !is_replica {
+            lineage.history.continue_at(recovered.end, incarnation);
+        } else if lineage.role != Role::Replica {
+            (lineage.role, lineage.node) = (Role::Replica, random_id());
+            lineage.slots.clear();
+        }
+        let least_ring_bytes = if is_replica { 8 * PIECE_BYTES as usize } else { 0 };
         let log_options = unlatch_wal::Options {
-            identity: Identity { incarnation: control.log.incarnation + 1, ..control.log },
-            ring_bytes: options.log_buffer_bytes,
+            identity: Identity { incarnation, segment_bytes: control.segment_bytes },
+            ring_bytes: options.log_buffer_bytes.max(least_ring_bytes),
             appenders: options.workers,
             sync: options.fsync,
         };
-        let (log, appenders) = Log::start(Arc::clone(&files), log_options, log_end)?;
+        let (log, appenders) = Log::start(Arc::clone(&files), log_options, recovered.end)?;
+        if is_replica {
+            // Only the applier makes commits visible.
+            log.set_lease(Lease::Expired);
+        }
         let first_position = Position::start_of(versions.undo.numbers().end);
         Ok(Arc::new(Self {
+            replication: Replication::new(&control, &recovered, options.most_kept_log_bytes),
+            recovered,
             files,
             options,
             horizon: Horizon::new(first_position),
@@ -240,10 +305,19 @@ impl Shared {
                 .collect(),
             locks: Arc::default(),
             key_stripes: KeyStripes::default(),
-            checkpoints: Checkpoints::new(),
+            checkpoints: Checkpoints::new(control),
             purge_task: Daemon::default(),
             closed: AtomicBool::new(false),
         }))
+    }
+
+    /// A new incarnation may be written to only once the control record names it (trap 8). A
+    /// replica has none, and makes no checkpoint, so that it is soon back at acknowledging.
+    fn secure_start(&self) -> Result<()> {
+        if !self.versions.forest.is_replica() {
+            return self.checkpoint();
+        }
+        self.amend_control(|control| control.is_final = false)
     }
 
     fn stop_tasks(&self) {

@@ -1,8 +1,13 @@
 //! The directory of trees.
+//!
+//! A replica must put a tree where its primary did, even if the place has a tenant: a dropped tree
+//! that a snapshot still reads, or a temporary one of its own. That tenant is *displaced*, and
+//! goes on working from a list at the side.
 
 use bytemuck::{Pod, Zeroable};
+use std::collections::BTreeMap;
 use unlatch_base::sync::Ordering::{Acquire, Release, SeqCst};
-use unlatch_base::sync::{AtomicU64, CachePadded, GrowingArray, SpinLock};
+use unlatch_base::sync::{AtomicBool, AtomicU64, CachePadded, GrowingArray, SpinLock};
 use unlatch_pages::PageId;
 
 /// Bounds the directory's memory, whatever a log asks for.
@@ -79,8 +84,15 @@ impl Tenancy {
     }
 }
 
+/// A tree's id, and its root.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Displaced([u64; 2]);
+
 #[derive(Default)]
 pub struct Forest {
+    /// Whether a primary gives out the ids of trees and rows.
+    is_replica: AtomicBool,
     tenancies: GrowingArray<AtomicU64>,
     /// Zero until the tree's greatest key has been looked up.
     next_row_ids: GrowingArray<CachePadded<AtomicU64>>,
@@ -92,13 +104,32 @@ struct Places {
     /// May hold places that replay has filled since.
     vacant: Vec<u32>,
     count: u32,
+    displaced: BTreeMap<TreeId, PageId>,
 }
 
 impl Forest {
-    pub fn restore(saved: &[Tenancy]) -> Self {
+    pub fn restore(saved: &[Tenancy], displaced: &[Displaced]) -> Self {
         let forest = Self::default();
-        (0..).zip(saved).for_each(|(index, &tenancy)| forest.set(index, tenancy));
+        let mut places = forest.places.lock();
+        (0..).zip(saved).for_each(|(index, &tenancy)| forest.set(&mut places, index, tenancy));
+        let read = |&Displaced([tree, root]): &_| (TreeId::from_bits(tree), PageId(root as u32));
+        places.displaced.extend(displaced.iter().map(read));
+        drop(places);
         forest
+    }
+
+    #[inline]
+    pub fn is_replica(&self) -> bool {
+        self.is_replica.load(SeqCst)
+    }
+
+    pub fn set_replica(&self, is_replica: bool) {
+        self.is_replica.store(is_replica, SeqCst);
+    }
+
+    pub fn save_displaced(&self) -> Vec<Displaced> {
+        let write = |(tree, root): (&TreeId, &PageId)| Displaced([tree.to_bits(), root.0.into()]);
+        self.places.lock().displaced.iter().map(write).collect()
     }
 
     pub fn save(&self) -> Vec<Tenancy> {
@@ -111,12 +142,11 @@ impl Forest {
         Tenancy(self.tenancies.get(index).map_or(0, |tenancy| tenancy.load(Acquire)))
     }
 
-    fn set(&self, index: u32, tenancy: Tenancy) {
+    fn set(&self, places: &mut Places, index: u32, tenancy: Tenancy) {
         if let Some(next_row_id) = self.next_row_ids.get(index) {
             next_row_id.store(0, SeqCst);
         }
         self.tenancies.get_or_grow(index).store(tenancy.0, Release);
-        let places = &mut *self.places.lock();
         places.vacant.extend((places.count..index).chain(tenancy.is_vacant().then_some(index)));
         places.count = places.count.max(index + 1);
     }
@@ -124,12 +154,22 @@ impl Forest {
     #[inline(always)]
     pub fn root(&self, tree: TreeId) -> Option<PageId> {
         let tenancy = self.tenancy(tree.index);
-        tenancy.root().filter(|_| tenancy.generation() == tree.generation)
+        match tenancy.root() {
+            Some(root) if tenancy.generation() == tree.generation => Some(root),
+            _ => self.displaced_root(tree),
+        }
+    }
+
+    #[cold]
+    fn displaced_root(&self, tree: TreeId) -> Option<PageId> {
+        self.places.lock().displaced.get(&tree).copied()
     }
 
     pub fn trees(&self) -> Vec<TreeId> {
         let alive = (0..).zip(self.save()).filter(|(_, tenancy)| tenancy.root().is_some());
-        alive.map(|(index, tenancy)| TreeId { index, generation: tenancy.generation() }).collect()
+        let placed =
+            alive.map(|(index, tenancy)| TreeId { index, generation: tenancy.generation() });
+        placed.chain(self.places.lock().displaced.keys().copied()).collect()
     }
 
     pub fn is_full(&self) -> bool {
@@ -143,7 +183,10 @@ impl Forest {
             std::iter::from_fn(|| places.vacant.pop()).find(|&it| self.tenancy(it).is_vacant());
         let index = vacant.unwrap_or(places.count);
         let count = (self.tenancy(index).generation() & COUNT) + 1;
-        let tree = TreeId { index, generation: count | kind as u32 };
+        let mut tree = TreeId { index, generation: count | kind as u32 };
+        while places.displaced.contains_key(&tree) {
+            tree.generation += 1;
+        }
         places.count = places.count.max(index + 1);
         // Under the lock, as the place may be listed twice.
         self.tenancies
@@ -152,22 +195,27 @@ impl Forest {
         tree
     }
 
-    pub fn has_room_for(&self, tree: TreeId) -> bool {
+    /// Whether [`add_as`](Self::add_as) takes this id.
+    pub fn admits(&self, tree: TreeId) -> bool {
         // Creations that raced past `is_full` may be a little beyond the limit.
-        tree.index < 2 * MOST_TREES && self.tenancy(tree.index).root().is_none()
+        let is_in_range = (1..2 * MOST_TREES).contains(&tree.index) || tree == TreeId::ROOT;
+        is_in_range && self.root(tree).is_none()
     }
 
-    /// For replay. Returns false if the place is taken.
-    pub fn add_as(&self, tree: TreeId, root: PageId) -> bool {
-        let free = self.has_room_for(tree);
-        if free {
-            self.set(tree.index, Tenancy::new(tree.generation, Some(root)));
-        }
-        free
+    /// For replay.
+    pub fn add_as(&self, tree: TreeId, root: PageId) {
+        let places = &mut *self.places.lock();
+        let tenant = self.tenancy(tree.index);
+        let id = TreeId { generation: tenant.generation(), ..tree };
+        places.displaced.extend(tenant.root().map(|root| (id, root)));
+        self.set(places, tree.index, Tenancy::new(tree.generation, Some(root)));
     }
 
     pub fn remove(&self, tree: TreeId) {
-        self.set(tree.index, Tenancy::new(tree.generation, None));
+        let places = &mut *self.places.lock();
+        if places.displaced.remove(&tree).is_none() {
+            self.set(places, tree.index, Tenancy::new(tree.generation, None));
+        }
     }
 
     #[inline]

@@ -10,7 +10,8 @@
 //! | `serializable` | failing the transactions that could not have run one after another |
 //! | `prepared` | two-phase commit |
 //! | `sample` | estimates of what a tree holds |
-//! | `redo`, `logging`, `control`, `checkpoint`, `recovery` | surviving a crash |
+//! | `redo`, `logging`, `control`, `checkpoint`, `recovery`, `replay` | surviving a crash |
+//! | [`replication`] | base copies, the stream of the log, and replicas |
 
 mod checkpoint;
 mod commit;
@@ -25,6 +26,8 @@ mod purge;
 mod read;
 mod recovery;
 mod redo;
+mod replay;
+pub mod replication;
 mod row_id;
 mod row_lock;
 mod sample;
@@ -38,10 +41,12 @@ mod write;
 
 pub use commit::{Durability, Savepoint};
 pub use conflict::{Blocker, Newest, Occupant, Unique};
+pub use control::{FILES, Role};
 pub use engine::{Engine, Options};
 pub use forest::{TreeId, TreeKind};
 pub use prepared::PreparedTransaction;
 pub use read::{Cursor, Entry, Glance};
+pub use recovery::{Recovered, Target};
 pub use row_id::RowId;
 pub use row_lock::RowLock;
 pub use sample::Sample;
@@ -52,7 +57,7 @@ pub use unlatch_base::{Error, Result};
 pub use unlatch_btree::{Direction, MAX_ENTRY_BYTES, MAX_KEY_BYTES};
 pub use unlatch_locks::{LockInfo, LockMode, Resource, WaitLimits};
 pub use unlatch_pages::Statistics as PoolStatistics;
-pub use unlatch_wal::Lsn;
+pub use unlatch_wal::{Era, History, Lease, Lsn, Piece, Point};
 
 #[cfg(test)]
 mod tests;

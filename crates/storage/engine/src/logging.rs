@@ -3,7 +3,7 @@
 use crate::engine::Shared;
 use crate::redo::{self, Chunk, Head, Operation};
 use crate::session::Writing;
-use crate::{Engine, Session};
+use crate::{Engine, MAX_ENTRY_BYTES, Session};
 use std::ops::Range;
 use unlatch_base::{Error, Result, wait};
 use unlatch_wal::{Draft, Lsn, Urgency};
@@ -16,6 +16,9 @@ impl Shared {
         body: &[u8],
         urgency: Urgency,
     ) -> Result<Range<Lsn>> {
+        if self.versions.forest.is_replica() {
+            return Err(Error::ReadOnly);
+        }
         let draft = Draft::new(bytemuck::bytes_of(&head), body);
         let index = owner.map_or_else(|| self.lanes.own_index(), |writing| writing.lane);
         let attempt = || {
@@ -39,14 +42,28 @@ impl Shared {
         }
     }
 
+    /// Logs a record that the required replicas must have, and returns its end.
+    pub(crate) fn send_barrier(&self) -> Result<Lsn> {
+        Ok(self.send(None, Head::new(redo::PADDING, None), &[], Urgency::Durable)?.end)
+    }
+
     pub(crate) fn wait_for_log_room(&self) -> Result<()> {
-        match self.log.wait_for_room() {
-            // A checkpoint frees old segments. Without it, not even a drop could commit.
-            Err(Error::DiskFull) => {
-                wait::offload(|| self.checkpoint()).and_then(|()| self.log.wait_for_room())
+        self.making_log_room(|| self.log.wait_for_room())
+    }
+
+    pub(crate) fn making_log_room(&self, wait_for_room: impl Fn() -> Result<()>) -> Result<()> {
+        // A checkpoint frees old segments, at the worst also those that followers still want.
+        // Without it, not even a drop could commit.
+        let mut outcome = wait_for_room();
+        for spares_followers in [true, false] {
+            if let Err(Error::DiskFull) = outcome {
+                if !spares_followers {
+                    self.checkpoints.note_full_disk();
+                }
+                outcome = wait::offload(|| self.checkpoint()).and_then(|()| wait_for_room());
             }
-            outcome => outcome,
         }
+        outcome
     }
 }
 
@@ -55,7 +72,7 @@ impl Engine {
     pub fn switch_log(&self) -> Result<Lsn> {
         let (log, head) = (&self.0.log, Head::new(redo::PADDING, None));
         let (start, zeros) = (log.inserted(), vec![0; log.chunk_bytes()]);
-        let boundary = start.0.next_multiple_of(log.identity().segment_bytes);
+        let boundary = start.0.next_multiple_of(log.segment_bytes());
         let overhead = Draft::new(bytemuck::bytes_of(&head), &[]).record_bytes();
         while let Some(gap @ 1..) = boundary.checked_sub(log.inserted().0) {
             let body = gap.saturating_sub(overhead) as usize;
@@ -101,6 +118,16 @@ impl Session {
             self.floor = end;
         }
         Ok(end.max(self.shared().log.visible()))
+    }
+
+    /// Adds bytes to what a replica's [applier](crate::replication::Applier) hands over when it has
+    /// applied this transaction.
+    pub fn note_for_replicas(&mut self, note: &[u8]) -> Result<()> {
+        for part in note.chunks(MAX_ENTRY_BYTES) {
+            self.begin_writing()?;
+            self.redo.push(Operation::Note(part));
+        }
+        Ok(())
     }
 
     #[cold]

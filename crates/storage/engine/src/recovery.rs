@@ -3,42 +3,74 @@
 //! 1. Undo the transactions that were open at the cut.
 //! 2. Finish the purge that the checkpoint owed (trap 8). No undo is left.
 //! 3. Free the temporary trees, and after a crash empty the unlogged ones.
-//! 4. Apply each later commit, whole, in log order.
+//! 4. Apply each later commit, whole, in log order, up to the target if there is one.
 //!
 //! Nothing that the checkpoint refers to is overwritten, so a crash here only means starting again.
 
-use crate::control::{self, Control};
-use crate::redo::{self, Chunk, Head, Operation};
+use crate::control::{self, Control, Lineage, Role};
+use crate::redo::Operation;
+use crate::replay::{self, Records};
 use crate::undo::Position;
 use crate::versions::Versions;
-use crate::{TreeId, TreeKind, Version};
+use crate::{Options, TreeId, TreeKind, Version};
 use std::sync::Arc;
 use std::time::Duration;
 use unlatch_base::fs::FileSystem;
 use unlatch_base::{Error, Result, wait};
 use unlatch_btree::{Key, Tree};
-use unlatch_wal::{Lsn, Reader, Record};
+use unlatch_wal::{Lsn, Reader};
 
 const REPORT_EVERY: Duration = Duration::from_secs(1);
 
-/// Returns where the log ends.
-pub fn recover(versions: &Versions, files: &Arc<dyn FileSystem>, control: &Control) -> Result<Lsn> {
+/// Where a restore stops.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    /// Before the first commit that is later, in microseconds since 1970.
+    Time(i64),
+    /// After the last commit that ends there or before.
+    Position(Lsn),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Recovered {
+    /// Of the log that was applied.
+    pub end: Lsn,
+    pub commits: u64,
+    /// In microseconds since 1970.
+    pub last_commit_time: Option<i64>,
+    /// False if the log ended first, so that commits before the target may be missing.
+    pub has_met_target: bool,
+}
+
+impl Recovered {
+    fn nothing(control: &Control) -> Self {
+        Self { end: control.cut, commits: 0, last_commit_time: None, has_met_target: false }
+    }
+}
+
+pub fn recover(
+    versions: &Versions,
+    files: &Arc<dyn FileSystem>,
+    control: &Control,
+    options: &Options,
+) -> Result<Recovered> {
     check_pages(versions)?;
     control.open.iter().try_for_each(|&last| roll_back(versions, last))?;
     versions.purge_below(versions.undo.numbers().end)?;
     if control.trees.is_empty() {
         // A new database, which has no log yet.
-        return apply(versions, Operation::CreateTree(TreeId::ROOT)).map(|()| control.cut);
+        apply(versions, Operation::CreateTree(TreeId::ROOT))?;
+        return Ok(Recovered::nothing(control));
     }
-    discard_unlogged(versions, control)?;
-    replay(versions, files, control)
+    discard_unlogged(versions, control.is_final && !versions.forest.is_replica())?;
+    replay(versions, files, control, options)
 }
 
-fn discard_unlogged(versions: &Versions, control: &Control) -> Result<()> {
+fn discard_unlogged(versions: &Versions, is_whole: bool) -> Result<()> {
     for tree in versions.forest.trees() {
         match tree.kind() {
             TreeKind::Temporary => apply(versions, Operation::DropTree(tree))?,
-            TreeKind::Unlogged if !control.is_final => {
+            TreeKind::Unlogged if !is_whole => {
                 apply(versions, Operation::DropTree(tree))?;
                 apply(versions, Operation::CreateTree(tree))?;
             }
@@ -73,89 +105,68 @@ fn roll_back(versions: &Versions, mut position: Position) -> Result<()> {
     Ok(())
 }
 
-fn replay(versions: &Versions, files: &Arc<dyn FileSystem>, control: &Control) -> Result<Lsn> {
-    let mut commits = Reader::new(Arc::clone(files), control.log)?;
-    let mut chunks = Reader::new(Arc::clone(files), control.log)?;
-    let (mut position, started, mut count) = (control.cut, wait::now(), 0u64);
+fn replay(
+    versions: &Versions,
+    files: &Arc<dyn FileSystem>,
+    control: &Control,
+    options: &Options,
+) -> Result<Recovered> {
+    let Lineage { ref history, role, .. } = control.lineage;
+    let (size, is_received) = (control.segment_bytes, role == Role::Replica);
+    let reader = || Reader::spanning(Arc::clone(files), size, history.clone(), is_received);
+    let (mut commits, mut chunks) = (reader()?, reader()?);
+    let (mut done, started) = (Recovered::nothing(control), wait::now());
     let mut next_report = started + REPORT_EVERY;
     let megabytes = |end: Lsn| (end.0 - control.cut.0) >> 20;
-    while let Some(record) = commits.next(position)? {
-        let head = head_of(&record, position).ok_or_else(|| chunks.damaged(position, MALFORMED))?;
-        if head.kind == redo::COMMIT {
-            replay_chunks(versions, &mut chunks, head)?;
-            if !apply_all(versions, record.body)? {
-                return Err(chunks.damaged(position, MALFORMED));
-            }
-            count += 1;
+    while let Some(record) = commits.next(done.end)? {
+        let head = replay::head_of(&record, done.end).ok_or_else(|| chunks.malformed(done.end))?;
+        done.has_met_target = match options.target {
+            Some(Target::Time(time)) => head.is_commit() && head.time > time,
+            Some(Target::Position(position)) => record.end > position,
+            None => false,
+        };
+        if done.has_met_target {
+            break;
         }
-        position = record.end;
+        if head.is_commit() {
+            let mut apply = |operation: Operation| apply(versions, operation);
+            replay::replay(&mut chunks, (done.end, head, record.body), &mut apply)?;
+            (done.commits, done.last_commit_time) = (done.commits + 1, Some(head.time));
+        }
+        done.end = record.end;
         if wait::now() >= next_report {
             next_report = wait::now() + REPORT_EVERY;
-            tracing::info!(
-                "recovering: {count} commits and {} MB of log so far",
-                megabytes(position)
-            );
+            let (count, megabytes) = (done.commits, megabytes(done.end));
+            tracing::info!("recovering: {count} commits and {megabytes} MB of log so far");
         }
     }
-    if count > 0 {
-        let seconds = (wait::now() - started).as_secs_f64();
-        tracing::info!(
-            "recovered {count} commits from {} MB of log in {seconds:.2} s",
-            megabytes(position)
-        );
+    done.has_met_target |= options.target == Some(Target::Position(done.end));
+    if let count @ 1.. = done.commits {
+        let (seconds, megabytes) = ((wait::now() - started).as_secs_f64(), megabytes(done.end));
+        tracing::info!("recovered {count} commits from {megabytes} MB of log in {seconds:.2} s");
     }
-    Ok(position)
-}
-
-const MALFORMED: &str = "the record is malformed";
-
-/// A chain leads only backwards, so it ends.
-fn head_of(record: &Record, position: Lsn) -> Option<Head> {
-    let head: Head = bytemuck::try_pod_read_unaligned(record.head).ok()?;
-    head.previous().is_none_or(|previous| previous.start < position).then_some(head)
-}
-
-fn replay_chunks(versions: &Versions, reader: &mut Reader, commit: Head) -> Result<()> {
-    let (mut chain, mut next) = (Vec::<Chunk>::new(), commit.previous());
-    while let Some(chunk) = next {
-        let head = head_of(&reader.expect(chunk.start)?, chunk.start)
-            .ok_or_else(|| reader.damaged(chunk.start, MALFORMED))?;
-        chain.extend((head.kind == redo::CHUNK).then_some(chunk));
-        next = head.previous();
+    // Followers will read it, and take it for durable (trap 8).
+    if options.fsync {
+        commits.secure(control.cut..done.end)?;
     }
-    for chunk in chain.into_iter().rev() {
-        let body = reader.expect(chunk.start)?.body.get(..chunk.bytes as usize);
-        if !body.map_or(Ok(false), |body| apply_all(versions, body))? {
-            return Err(reader.damaged(chunk.start, MALFORMED));
-        }
-    }
-    Ok(())
-}
-
-/// Returns false if the operations are malformed.
-fn apply_all(versions: &Versions, mut body: &[u8]) -> Result<bool> {
-    while !body.is_empty() {
-        match Operation::decode(&mut body).map(|operation| apply(versions, operation)) {
-            None | Some(Err(Error::NoSuchTree)) => return Ok(false),
-            Some(outcome) => outcome?,
-        }
-    }
-    Ok(true)
+    Ok(done)
 }
 
 fn apply(versions: &Versions, operation: Operation) -> Result<()> {
     match operation {
-        Operation::Put(tree, key, value) => {
+        Operation::Put(tree, key, value) | Operation::Load(tree, key, value) => {
             let (tree, key) = (versions.tree(tree)?, Key::new(key));
             versions.in_background(|supplies| tree.put(supplies, &key, Version::FROZEN.0, value))
         }
         Operation::Delete(tree, key) => versions.erase(versions.tree(tree)?, key, None),
+        Operation::CreateTree(tree) if !versions.forest.admits(tree) => Err(Error::NoSuchTree),
         Operation::CreateTree(tree) => {
             let root = versions
                 .in_background(|supplies| Ok(Tree::create(&versions.pool, supplies).root))?;
-            versions.forest.add_as(tree, root).then_some(()).ok_or(Error::NoSuchTree)
+            versions.forest.add_as(tree, root);
+            Ok(())
         }
         Operation::DropTree(tree) => versions.dismantle(tree).map(drop),
-        Operation::Message { .. } => Ok(()),
+        Operation::Message { .. } | Operation::Note(_) => Ok(()),
     }
 }

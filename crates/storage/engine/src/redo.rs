@@ -6,7 +6,7 @@
 //!
 //! | Bytes | Field |
 //! |---|---|
-//! | 1 | 1 put, 2 delete, 3 create tree, 4 drop tree, 5 message |
+//! | 1 | 1 put, 2 delete, 3 create tree, 4 drop tree, 5 message, 6 load, 7 note |
 //! | 8 | the tree; for a message, the length of its prefix |
 //! | 2 | length of the key |
 //! | 2 | length of the value |
@@ -39,12 +39,20 @@ pub struct Head {
     /// How many bytes of the previous record's body count. Zero if there is none.
     pub previous_bytes: u32,
     pub previous: u64,
+    /// Of a commit, in microseconds since 1970. Later commits may have earlier times.
+    pub time: i64,
 }
 
 impl Head {
+    #[inline]
     pub fn new(kind: u32, previous: Option<Chunk>) -> Self {
         let (previous, previous_bytes) = previous.map_or((0, 0), |it| (it.start.0, it.bytes));
-        Self { kind, previous_bytes, previous }
+        let time = if kind == COMMIT { unlatch_base::clock::microseconds() } else { 0 };
+        Self { kind, previous_bytes, previous, time }
+    }
+
+    pub fn is_commit(&self) -> bool {
+        self.kind == COMMIT
     }
 
     pub fn previous(&self) -> Option<Chunk> {
@@ -62,9 +70,13 @@ pub struct Chunk {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operation<'a> {
     Put(TreeId, &'a [u8], &'a [u8]),
+    /// A put that every snapshot sees.
+    Load(TreeId, &'a [u8], &'a [u8]),
     Delete(TreeId, &'a [u8]),
     CreateTree(TreeId),
     DropTree(TreeId),
+    /// A part of what replicas are told beside the changes.
+    Note(&'a [u8]),
     /// Ends a message, whose pieces are the records just before it in the chain.
     Message {
         prefix_bytes: u64,
@@ -75,9 +87,11 @@ impl<'a> Operation<'a> {
     #[inline]
     pub fn is_logged(self) -> bool {
         match self {
-            Self::Put(tree, ..) | Self::Delete(tree, _) => tree.kind() == TreeKind::Logged,
+            Self::Put(tree, ..) | Self::Load(tree, ..) | Self::Delete(tree, _) => {
+                tree.kind() == TreeKind::Logged
+            }
             Self::CreateTree(tree) | Self::DropTree(tree) => tree.kind() != TreeKind::Temporary,
-            Self::Message { .. } => true,
+            Self::Message { .. } | Self::Note(_) => true,
         }
     }
 
@@ -89,6 +103,8 @@ impl<'a> Operation<'a> {
             Self::CreateTree(tree) => (3, tree.to_bits(), &[], &[]),
             Self::DropTree(tree) => (4, tree.to_bits(), &[], &[]),
             Self::Message { prefix_bytes } => (5, prefix_bytes, &[], &[]),
+            Self::Load(tree, key, value) => (6, tree.to_bits(), key, value),
+            Self::Note(part) => (7, 0, &[], part),
         };
         let mut head = [code; OPERATION_HEAD_BYTES];
         head[1..9].copy_from_slice(&number.to_le_bytes());
@@ -114,6 +130,8 @@ impl<'a> Operation<'a> {
             3 => Some(Self::CreateTree(tree(number))),
             4 => Some(Self::DropTree(tree(number))),
             5 => Some(Self::Message { prefix_bytes: number }),
+            6 => Some(Self::Load(tree(number), key, value)),
+            7 => Some(Self::Note(value)),
             _ => None,
         }
     }

@@ -133,7 +133,7 @@ impl Versions {
     #[inline]
     pub(crate) fn prepare_row_ids(&self, tree: TreeId) -> Result<()> {
         let counter = self.forest.next_row_id(tree);
-        if counter.load(SeqCst) != 0 {
+        if counter.load(SeqCst) != 0 || self.forest.is_replica() {
             return Ok(());
         }
         let (mut scan, mut batch, tree) = (Scan::default(), Batch::default(), self.tree(tree)?);

@@ -40,6 +40,8 @@ pub struct Session {
     pub(crate) kept_rows: Vec<Resource>,
     /// Saves reading a counter that other workers write.
     pub(crate) last_appended: Option<TreeId>,
+    /// Only the applier writes on a replica.
+    pub(crate) is_applier: bool,
 }
 
 /// A transaction that has written.
@@ -70,6 +72,7 @@ impl Engine {
             awaited_row: None,
             kept_rows: Vec::new(),
             last_appended: None,
+            is_applier: false,
         }
     }
 }

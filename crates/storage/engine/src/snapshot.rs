@@ -35,6 +35,11 @@ pub struct SharedSnapshot {
 }
 
 impl Snapshot {
+    /// One that also sees the commits up to a position, all of which are stamped.
+    pub fn including(self, commit: Lsn) -> Self {
+        Self { commits_up_to: self.commits_up_to.max(commit), ..self }
+    }
+
     /// A deletion's tag is above every horizon.
     #[inline(always)]
     pub(crate) fn accepts_at_once(&self, tag: u64) -> bool {

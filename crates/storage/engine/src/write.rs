@@ -186,7 +186,7 @@ impl Session {
         shared.in_lane(writing.lane, Purpose::NewWork, |lane| {
             load_entry(shared, lane, tree, key, value)
         })?;
-        self.note(None, Operation::Put(tree, key, value));
+        self.note(None, Operation::Load(tree, key, value));
         Ok(())
     }
 
@@ -212,7 +212,9 @@ impl Session {
             Ok((row, write(shared, lane, writing, &row.to_key())?))
         })?;
         self.last_appended = Some(tree);
-        self.note(position, Operation::Put(tree, &row.to_key(), value));
+        let key = row.to_key();
+        let operation = if position.is_some() { Operation::Put } else { Operation::Load };
+        self.note(position, operation(tree, &key, value));
         if self.serial.is_some() {
             self.follow_readers(tree, &row.to_key())?;
         }
@@ -242,9 +244,10 @@ impl Session {
         self.follow_all_readers(tree)
     }
 
-    /// Makes a tree under an id that it had before a restart. False if its place is taken.
+    /// Makes a tree under an id that it had before a restart, or has on the primary. False if it
+    /// exists.
     pub(crate) fn create_tree_as(&mut self, tree: TreeId) -> Result<bool> {
-        if !self.shared().versions.forest.has_room_for(tree) {
+        if !self.shared().versions.forest.admits(tree) {
             return Ok(false);
         }
         self.change_forest(Kind::NewTree, |shared, lane| {
@@ -300,6 +303,9 @@ impl Session {
 
     fn open_transaction(&mut self) -> Result<Writing> {
         let shared = self.shared();
+        if self.engine.is_replica() && !self.is_applier {
+            return Err(Error::ReadOnly);
+        }
         let (pool, undo, index) =
             (&*shared.versions.pool, &shared.versions.undo, shared.lanes.own_index());
         let (id, seat) = shared.in_lane(index, Purpose::Finishing, |lane| {

@@ -9,6 +9,7 @@
 
 mod checkpoint;
 mod cleaner;
+mod copy;
 mod frame;
 mod image;
 mod page;
@@ -20,6 +21,7 @@ mod sweep;
 mod table;
 
 pub use checkpoint::{Cut, Manifest};
+pub use copy::{Pin, visit_copied};
 pub use frame::{Latched, Optimistic};
 pub use image::{FILE, Location};
 pub use page::{Page, Scratch};

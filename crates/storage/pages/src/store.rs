@@ -12,6 +12,7 @@ use crate::slots::{Credit, Slots};
 use crate::{FIRST_WORD, Location, Manifest, PAGE_WORDS, PageId};
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 use unlatch_base::fs::File;
 use unlatch_base::{Error, Result, wait};
@@ -29,6 +30,8 @@ pub struct Store {
     superseded: Vec<Slot>,
     /// How many of those a later image replaced: about what the next epoch will need.
     rewritten: u64,
+    /// The checkpoints that are being copied, each in the order of its slots.
+    pins: Vec<Weak<[Location]>>,
     pub batch: Batch,
 }
 
@@ -101,8 +104,8 @@ impl Store {
         let slots = Slots::new(used()).map_err(|slot| {
             Error::damaged(image::FILE, image::offset_of(slot), "two pages claim this slot")
         })?;
-        let (notes, superseded, batch) = Default::default();
-        Ok(Self { slots, table, parts, notes, superseded, rewritten: 0, batch })
+        let (notes, superseded, pins, batch) = Default::default();
+        Ok(Self { slots, table, parts, notes, superseded, rewritten: 0, pins, batch })
     }
 
     pub fn checkpointed(&self) -> impl Iterator<Item = (PageId, Location)> {
@@ -159,9 +162,24 @@ impl Store {
         Manifest { epoch, table: self.parts.clone() }
     }
 
+    /// All images of the latest checkpoint, which keep their slots while the result lives.
+    pub fn pin(&mut self) -> Arc<[Location]> {
+        let all = self.table.iter().chain(&self.parts).copied();
+        let mut used: Vec<_> = all.filter(|location| location.slot().is_some()).collect();
+        used.sort_unstable_by_key(|location| location.slot());
+        let used = Arc::from(used);
+        self.pins.push(Arc::downgrade(&used));
+        used
+    }
+
     /// For when the latest checkpoint is durable. Returns how many slots are worth keeping.
     pub fn release_superseded(&mut self, credit: &Credit) -> u64 {
-        for slot in std::mem::take(&mut self.superseded) {
+        self.pins.retain(|pin| pin.strong_count() > 0);
+        let pins: Vec<_> = self.pins.iter().filter_map(Weak::upgrade).collect();
+        let is_pinned = |slot| {
+            pins.iter().any(|pin| pin.binary_search_by_key(&Some(slot), |it| it.slot()).is_ok())
+        };
+        for slot in self.superseded.extract_if(.., |slot| !is_pinned(*slot)) {
             self.slots.release(slot, credit);
         }
         std::mem::take(&mut self.rewritten)

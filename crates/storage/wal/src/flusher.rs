@@ -5,6 +5,7 @@
 
 use crate::ring::{Drain, Ring};
 use crate::segments;
+use crate::tail::Tail;
 use std::sync::Arc;
 use unlatch_base::Result;
 use unlatch_base::fs::{DIRECT_ALIGNMENT, DirectBuffer, File, FileSystem, Open};
@@ -37,9 +38,15 @@ impl Flusher {
     }
 
     /// Makes all that is filled durable, and returns its end, of which `announce` learns first.
-    pub fn flush(&mut self, ring: &Ring, announce: impl FnOnce(u64)) -> Result<u64> {
+    pub fn flush(&mut self, ring: &Ring, tail: &Tail, announce: impl FnOnce(u64)) -> Result<u64> {
         let filled = ring.catch_up(&mut self.drain);
         announce(filled);
+        let mut remembered = if tail.is_wanted() { self.written } else { filled };
+        while remembered < filled {
+            let bytes = ring.read(&self.drain, remembered, filled);
+            tail.remember(remembered, bytes);
+            remembered += bytes.len() as u64;
+        }
         while self.written < filled {
             let segment = self.written / self.segment_bytes;
             let end = filled.min((segment + 1) * self.segment_bytes);

@@ -1,20 +1,25 @@
 //! Appending, group commit, and `visible`.
 //!
 //! `visible` is the end of the longest prefix in which every record is as durable as it asked to
-//! be. There is no timer: a group is whatever arrived during the last sync.
+//! be, which may include [replicas](crate::gate). There is no timer: a group is whatever arrived
+//! during the last sync.
 
 use crate::flusher::{BLOCK_BYTES, Flusher};
+use crate::gate::Gate;
 use crate::record::Frame;
 use crate::ring::{Reservation, Ring, Writer};
-use crate::segments::Segments;
+use crate::segments::{self, Segments};
+use crate::tail::Tail;
 use crate::{Identity, Lsn};
 use std::sync::Arc;
 use std::time::Duration;
-use unlatch_base::fs::FileSystem;
+use unlatch_base::fs::{FileSystem, Open};
 use unlatch_base::sync::{
     AtomicBool, AtomicU64, CachePadded, Daemon, Ordering, PerWorker, Progress, TaskLock,
 };
 use unlatch_base::{Error, Result, wait};
+
+mod shipping;
 
 /// How long a record that nobody waits for may stay in memory.
 const LAZY_FLUSH: Duration = Duration::from_millis(200);
@@ -34,15 +39,18 @@ pub struct Options {
 /// What a record needs before it counts as visible.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Urgency {
+    /// Here, and on the replicas that are required.
     Durable,
+    LocallyDurable,
     Buffered,
 }
 
 pub struct Log {
-    identity: Identity,
+    segment_bytes: u64,
     ring: Ring,
-    /// Where each appender's latest record of [`Urgency::Durable`] ends.
-    demands: PerWorker<AtomicU64>,
+    demands: PerWorker<Demands>,
+    gate: CachePadded<Gate>,
+    tail: CachePadded<Tail>,
     visible: Progress,
     durable: Progress,
     flusher: TaskLock<Flusher>,
@@ -58,8 +66,21 @@ pub struct Log {
     segment_task: Daemon,
 }
 
-/// The right to append, for one worker.
-pub struct Appender(Writer);
+/// Where an appender's latest records of [`Urgency::Durable`] and [`Urgency::LocallyDurable`] end.
+#[derive(Default)]
+struct Demands {
+    everywhere: AtomicU64,
+    locally: AtomicU64,
+}
+
+/// The right to append, for one worker, and the incarnation that it writes under.
+pub struct Appender(Writer, u64);
+
+impl Appender {
+    pub fn begin_incarnation(&mut self, incarnation: u64) {
+        self.1 = incarnation;
+    }
+}
 
 /// A record that has no position yet.
 pub struct Draft<'a> {
@@ -107,23 +128,32 @@ impl Place<'_> {
 }
 
 impl Log {
-    /// Begins a log at the first block boundary from `after`. Earlier records stay as they are.
+    /// Begins a log at `start`. Earlier records stay as they are.
     pub fn start(
         files: Arc<dyn FileSystem>,
         options: Options,
-        after: Lsn,
+        Lsn(start): Lsn,
     ) -> Result<(Arc<Self>, Vec<Appender>)> {
         let Options { identity, appenders, sync, .. } = options;
-        let (start, segment_bytes) =
-            (after.0.next_multiple_of(BLOCK_BYTES), identity.segment_bytes);
+        let Identity { incarnation, segment_bytes } = identity;
         let ring_bytes = options.ring_bytes.max(64 << 10).next_power_of_two();
-        let (ring, writers, drain) =
-            Ring::new(ring_bytes, appenders, start).map_err(|error| Error::io("log", error))?;
+        let mut partial_block = vec![0; (start % BLOCK_BYTES) as usize];
+        let block = start - start % BLOCK_BYTES;
+        let (ring, mut writers, drain) =
+            Ring::new(ring_bytes, appenders, block).map_err(|error| Error::io("log", error))?;
+        if block < start {
+            // The flusher writes whole blocks.
+            let file = files.open(&segments::name(block / segment_bytes), Open::Existing)?;
+            file.read_at(&mut partial_block, block % segment_bytes)?;
+            ring.preload(&mut writers[0], &partial_block);
+        }
         let segments = Segments::open(files.clone(), segment_bytes, start / segment_bytes, sync)?;
         let log = Arc::new(Self {
-            identity,
+            segment_bytes,
             ring,
-            demands: PerWorker::new(appenders, |_| AtomicU64::new(0)),
+            demands: PerWorker::new(appenders, |_| Demands::default()),
+            gate: CachePadded::new(Gate::new()),
+            tail: CachePadded::new(Tail::new(Arc::clone(&files), segment_bytes)),
             visible: Progress::new(start, appenders),
             durable: Progress::new(start, 1),
             flusher: TaskLock::new(Flusher::new(files, segment_bytes, sync, drain, start)),
@@ -137,7 +167,7 @@ impl Log {
         });
         log.allocate_to(start + BLOCK_BYTES, false)?;
         log.start_tasks(sync)?;
-        Ok((log, writers.into_iter().map(Appender).collect()))
+        Ok((log, writers.into_iter().map(|it| Appender(it, incarnation)).collect()))
     }
 
     fn start_tasks(self: &Arc<Self>, sync: bool) -> Result<()> {
@@ -166,8 +196,8 @@ impl Log {
         self.flush_task.stop();
     }
 
-    pub fn identity(&self) -> Identity {
-        self.identity
+    pub fn segment_bytes(&self) -> u64 {
+        self.segment_bytes
     }
 
     /// The size for the pieces of something large. No record may be over three times as long.
@@ -191,7 +221,7 @@ impl Log {
 
     /// How much room to keep in the files beyond the last reservation.
     fn runway(&self) -> u64 {
-        self.identity.segment_bytes
+        self.segment_bytes
     }
 
     /// True if `appender` can append the record now. Otherwise [wait](Self::wait_for_room).
@@ -245,14 +275,16 @@ impl Log {
         draft: &'a Draft<'a>,
         urgency: Urgency,
     ) -> Place<'a> {
-        let demand = &self.demands[appender.0.index()];
+        let (demands, incarnation) = (&self.demands[appender.0.index()], appender.1);
         let durable = self.durable.get();
         let reservation = self.ring.reserve(&mut appender.0, draft.frame.record_bytes());
-        if urgency == Urgency::Durable {
-            // Published when the reservation is dropped.
-            demand.store(reservation.end, Ordering::Release);
+        // Published when the reservation is dropped.
+        match urgency {
+            Urgency::Durable => demands.everywhere.store(reservation.end, Ordering::Release),
+            Urgency::LocallyDurable => demands.locally.store(reservation.end, Ordering::Release),
+            Urgency::Buffered => {}
         }
-        Place { reservation, draft, durable, incarnation: self.identity.incarnation }
+        Place { reservation, draft, durable, incarnation }
     }
 
     /// Parks until the log is visible up to `position`.
@@ -280,7 +312,7 @@ impl Log {
             self.flush(&mut flusher);
         }
         if self.visible.get() < position {
-            // Relaxed: whichever flush stored it goes on to advance `visible` that far.
+            // Relaxed: whichever flush stored it goes on to publish that far.
             if self.flushing_to.load(Ordering::Relaxed) < position {
                 self.flush_task.wake();
             }
@@ -291,14 +323,27 @@ impl Log {
     /// Moves `visible` over records that need no sync, if none that does is in the way.
     fn publish_buffered(&self) -> u64 {
         // Acquire pairs with `reserve`, as does the load of the marks in `filled`.
-        let satisfied = |demand: &AtomicU64| demand.load(Ordering::Acquire) <= self.durable.get();
+        let satisfied = |Demands { everywhere, locally }: &Demands| {
+            everywhere.load(Ordering::Acquire).max(locally.load(Ordering::Acquire))
+                <= self.durable.get()
+        };
         if satisfied(self.demands.own()) {
             let filled = self.ring.filled();
             if self.demands.iter().all(satisfied) {
-                self.visible.advance(filled);
+                self.publish(filled);
             }
         }
         self.visible.get()
+    }
+
+    /// Makes visible a prefix that needs nothing more of this disk, as far as the gate allows.
+    #[inline]
+    fn publish(&self, end: u64) {
+        if self.gate.is_in_use() {
+            self.publish_through_gate(end)
+        } else {
+            self.visible.advance(end)
+        }
     }
 
     pub fn wait_durable(&self, position: Lsn) {
@@ -313,10 +358,12 @@ impl Log {
         let (due, before, started) = (self.ring.reserved(), self.durable.get(), wait::now());
         let announce = |end| self.flushing_to.store(end, Ordering::Relaxed);
         // The transactions are stamped, so a write that fails cannot be taken back either.
-        let durable = flusher.flush(&self.ring, announce).unwrap_or_else(|error| wait::halt(error));
+        let durable = flusher
+            .flush(&self.ring, &self.tail, announce)
+            .unwrap_or_else(|error| wait::halt(error));
         if durable > before {
             self.durable.advance(durable);
-            self.visible.advance(durable);
+            self.publish(durable);
             // Relaxed: statistics, written under the flusher's lock.
             let is_brief = wait::now() - started < BRIEF_SYNC;
             if self.has_brief_syncs.load(Ordering::Relaxed) != is_brief {

@@ -1,7 +1,8 @@
 //! Reads the log back, and tells its torn tail from damage in the middle.
 
 use crate::record::{ALIGNMENT, FRAME_BYTES, Frame};
-use crate::{Identity, Lsn, segments};
+use crate::{Era, History, Identity, Lsn, PIECE_BYTES, segments};
+use std::ops::Range;
 use std::sync::Arc;
 use unlatch_base::fs::{File, FileSystem, Open};
 use unlatch_base::{Error, Result};
@@ -13,7 +14,10 @@ const SEARCH_BYTES: u64 = 4 << 20;
 
 pub struct Reader {
     files: Arc<dyn FileSystem>,
-    identity: Identity,
+    segment_bytes: u64,
+    history: History,
+    /// By how much a record may overstate how far these files were durable.
+    slack: u64,
     existing: Vec<u64>,
     open: Option<(u64, Box<dyn File>)>,
     window: Vec<u8>,
@@ -28,9 +32,39 @@ pub struct Record<'a> {
 
 impl Reader {
     pub fn new(files: Arc<dyn FileSystem>, identity: Identity) -> Result<Self> {
+        let history = History::new(Era { start: Lsn(0), incarnation: identity.incarnation });
+        Self::spanning(files, identity.segment_bytes, history, false)
+    }
+
+    /// A log that `is_received` tells how far its primary's was durable, not its own.
+    pub fn spanning(
+        files: Arc<dyn FileSystem>,
+        segment_bytes: u64,
+        history: History,
+        is_received: bool,
+    ) -> Result<Self> {
         files.create_directory(segments::DIRECTORY)?;
         let existing = segments::list(&*files)?;
-        Ok(Self { files, identity, existing, open: None, window: Vec::new(), window_start: 0 })
+        let (slack, window) = (if is_received { PIECE_BYTES } else { 0 }, Vec::new());
+        Ok(Self {
+            files,
+            segment_bytes,
+            history,
+            slack,
+            existing,
+            open: None,
+            window,
+            window_start: 0,
+        })
+    }
+
+    /// Syncs records that have been read, which a killed process may have left in the OS cache.
+    pub fn secure(&self, read: Range<Lsn>) -> Result<()> {
+        let numbers = read.start.0 / self.segment_bytes..read.end.0.div_ceil(self.segment_bytes);
+        for number in numbers.filter(|_| !read.is_empty()) {
+            self.files.open(&segments::name(number), Open::Existing)?.sync();
+        }
+        Ok(())
     }
 
     /// The record at `position`, or none if the log ends there.
@@ -51,7 +85,7 @@ impl Reader {
     }
 
     pub fn damaged(&self, position: Lsn, evidence: &str) -> Error {
-        let size = self.identity.segment_bytes;
+        let size = self.segment_bytes;
         let problem = format!(
             "{evidence}. Starting would lose committed transactions: restore the file, or the \
              whole directory from a backup"
@@ -75,7 +109,7 @@ impl Reader {
 
     fn valid_frame(&mut self, position: u64) -> Result<Option<Frame>> {
         let frame: Frame = bytemuck::pod_read_unaligned(self.needed(position, FRAME_BYTES as u64)?);
-        if !frame.belongs_at(position, self.identity.incarnation) {
+        if !frame.belongs_at(position, self.history.at(Lsn(position)).0) {
             return Ok(None);
         }
         self.needed(position, frame.record_bytes())?;
@@ -85,7 +119,11 @@ impl Reader {
 
     /// True unless a later record was made when the log was durable beyond `position`.
     fn is_end(&mut self, position: u64) -> Result<bool> {
-        let size = self.identity.segment_bytes;
+        let Era { start, incarnation } = self.history.latest();
+        if position < start.0 {
+            return Ok(false);
+        }
+        let size = self.segment_bytes;
         let starts = self.existing.iter().map(|number| number.saturating_mul(size));
         let mut later = starts.filter(|&at| position < at && at < Lsn::LIMIT.0);
         for start in [Some(position + ALIGNMENT), later.next()].into_iter().flatten() {
@@ -93,8 +131,8 @@ impl Reader {
             while at < limit
                 && let Some(frame) = self.frame(at)?
             {
-                if frame.belongs_at(at, self.identity.incarnation) {
-                    if frame.durable > position {
+                if frame.belongs_at(at, incarnation) {
+                    if frame.durable > position + self.slack {
                         return Ok(false);
                     }
                     at += frame.record_bytes();
@@ -129,7 +167,7 @@ impl Reader {
     }
 
     fn move_window(&mut self, position: u64, length: u64) -> Result<()> {
-        let size = self.identity.segment_bytes;
+        let size = self.segment_bytes;
         self.window.clear();
         self.window_start = position;
         let mut at = position;

@@ -105,6 +105,13 @@ impl Ring {
         Reservation { ring: self, writer, next: start, start, end: start + bytes }
     }
 
+    /// Puts bytes that the files already have in a new ring.
+    pub fn preload(&self, writer: &mut Writer, bytes: &[u8]) {
+        self.granted.fetch_add(bytes.len() as u64, Ordering::SeqCst);
+        writer.credit += bytes.len() as u64;
+        self.reserve(writer, bytes.len() as u64).push(bytes);
+    }
+
     /// A position below which every record is whole. It lags while a writer is about to reserve.
     pub fn filled(&self) -> u64 {
         let reserved = self.reserved();

@@ -33,13 +33,13 @@ pub(super) const TOPIC: Topic = &[
         }
 
         #[function("pg_current_wal_insert_lsn")]
-        Volatile fn[call]() -> PgLsn { Ok(call.context.log_position(Inserted)) }
+        Volatile fn[call]() -> PgLsn { position(call, Inserted) }
 
         #[function("pg_current_wal_lsn")]
-        Volatile fn[call]() -> PgLsn { Ok(call.context.log_position(Written)) }
+        Volatile fn[call]() -> PgLsn { position(call, Written) }
 
         #[function("pg_current_wal_flush_lsn")]
-        Volatile fn[call]() -> PgLsn { Ok(call.context.log_position(Flushed)) }
+        Volatile fn[call]() -> PgLsn { position(call, Flushed) }
 
         #[function("pg_switch_wal")]
         Volatile fn[call]() -> PgLsn { call.context.switch_log() }
@@ -63,6 +63,11 @@ pub(super) const TOPIC: Topic = &[
         }
     },
 ];
+
+fn position(call: &mut crate::Call<'_, '_>, which: crate::LogPosition) -> Result<u64> {
+    call.context.replication().require_primary()?;
+    Ok(call.context.log_position(which))
+}
 
 fn advance(position: u64, bytes: &types::Numeric, action_if_nan: &str) -> Result<u64> {
     if bytes.is_nan() {

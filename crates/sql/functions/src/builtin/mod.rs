@@ -29,6 +29,7 @@ mod random;
 mod range;
 mod record;
 mod regex;
+mod replication;
 mod schema;
 mod series;
 mod session;
@@ -52,6 +53,7 @@ pub(crate) use json::{AssignPath, ExtractPath, standard as sql_json};
 pub use multirange::MULTIRANGE_CONSTRUCTORS;
 pub use random::Random;
 pub use range::RANGE_CONSTRUCTOR;
+pub use replication::{Replay, Replication};
 pub use schema::NEXT_IDENTITY;
 
 pub(crate) static TOPICS: &[crate::declare::Topic] = &[
@@ -84,6 +86,7 @@ pub(crate) static TOPICS: &[crate::declare::Topic] = &[
     json::population::TOPIC,
     like::TOPIC,
     log::TOPIC,
+    replication::TOPIC,
     maths::TOPIC,
     multirange::CONSTRUCTORS,
     multirange::TOPIC,

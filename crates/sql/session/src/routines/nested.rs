@@ -302,6 +302,7 @@ impl Host for Backend<'_> {
             Transaction::new(Block::Single, now, &core.settings)
         };
         core.transaction.block = Block::Single;
+        core.check_footing();
         core.refresh_catalog();
         outcome
     }

@@ -47,6 +47,10 @@ impl Config {
         Duration::from_micros(self.0.authentication_timeout as u64)
     }
 
+    pub(crate) fn most_kept_log_bytes(&self) -> u64 {
+        u64::try_from(self.0.max_slot_wal_keep_size).unwrap_or(u64::MAX)
+    }
+
     pub(crate) fn engine_options(&self) -> Options {
         Options {
             workers: self.workers(),
@@ -56,6 +60,8 @@ impl Config {
             max_log_bytes: self.0.max_wal_size as u64,
             checkpoint_interval: Duration::from_micros(self.0.checkpoint_timeout as u64),
             fsync: self.0.fsync,
+            most_kept_log_bytes: self.most_kept_log_bytes(),
+            follows: self.0.in_hot_standby,
             ..Options::default()
         }
     }

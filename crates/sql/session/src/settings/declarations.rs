@@ -168,6 +168,10 @@ settings! {
         log_destination: Vec<Word> = Choices(&["stderr", "jsonlog"]), "stderr";
         /// Whether the end of each session is logged, with its length.
         log_disconnections: bool = Flag, "off";
+        /// How far behind a replica or a log archive may be before its log is given up. -1 is no limit.
+        max_slot_wal_keep_size: i64 = Integer(MEGABYTES, -1, MAX), "8GB";
+        /// The replicas that a commit waits for.
+        synchronous_standby_names: Chars = crate::replication::StandbyNames, "";
         /// How long a client may take to log in.
         authentication_timeout: i64 = Integer(SECONDS, 1, 600), "1min";
     }

@@ -147,7 +147,6 @@ tuning! {
         max_parallel_apply_workers_per_subscription = Integer(COUNT, 0, 1024), "2";
         max_pred_locks_per_page = Integer(COUNT, 0, MAX), "2";
         max_pred_locks_per_relation = Integer(COUNT, -MAX, MAX), "-2";
-        max_slot_wal_keep_size = Integer(MEGABYTES, -1, MAX), "-1";
         max_standby_archive_delay = Integer(MILLISECONDS, -1, MAX), "30s";
         max_standby_streaming_delay = Integer(MILLISECONDS, -1, MAX), "30s";
         max_sync_workers_per_subscription = Integer(COUNT, 0, 262_143), "2";
@@ -353,7 +352,6 @@ fixed! {
         ssl_passphrase_command_supports_reload = Flag, "off";
         ssl_prefer_server_ciphers = Flag, "on";
         ssl_tls13_ciphers = ANY_TEXT, "";
-        synchronous_standby_names = ANY_TEXT, "";
     }
     Superuser {
         lo_compat_privileges = Flag, "off";

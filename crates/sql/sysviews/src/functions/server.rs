@@ -14,13 +14,6 @@ pub(super) const TOPIC: Topic = &[declare! {
     #[function("pg_reload_conf")]
     Volatile fn[call]() -> Bool { call.context.reload_settings() }
 
-    // Only a standby has answers to these.
-    #[function("pg_last_wal_receive_lsn"), function("pg_last_wal_replay_lsn")]
-    Volatile fn() -> Nullable<PgLsn> { Ok(None) }
-
-    #[function("pg_last_xact_replay_timestamp")]
-    Volatile fn() -> Nullable<TimestampTz> { Ok(None) }
-
     // The statistics views are never read from a snapshot, and nothing waits to be flushed to them.
     #[function("pg_stat_clear_snapshot"), function("pg_stat_force_next_flush")]
     Volatile fn() -> Void { Ok(()) }

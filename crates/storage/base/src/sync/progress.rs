@@ -48,16 +48,37 @@ impl Progress {
         if self.get() >= value {
             return;
         }
-        let (waiters, waker) = (self.waiters.own(), wait::waker());
+        self.enlist(value, wait::waker());
+        while self.get() < value {
+            wait::park(None);
+        }
+    }
+
+    /// Like [`wait_for`](Self::wait_for), but it parks with `park`, and gives up once that is false.
+    pub fn wait_with(&self, value: u64, mut park: impl FnMut() -> bool) {
+        if self.get() >= value {
+            return;
+        }
+        let waker = wait::waker();
+        self.enlist(value, waker.clone());
+        while self.get() < value {
+            if !park() {
+                let is_own =
+                    |(awaited, it): &(u64, Waker)| *awaited == value && it.will_wake(&waker);
+                return self.waiters.own().list.lock().retain(|waiter| !is_own(waiter));
+            }
+        }
+    }
+
+    #[inline]
+    fn enlist(&self, value: u64, waker: Waker) {
+        let waiters = self.waiters.own();
         let mut list = waiters.list.lock();
         list.push((value, waker));
         // Ordered by the fence, which pairs with the one in `advance`.
         waiters.any.store(true, super::Ordering::Relaxed);
         drop(list);
         fence(SeqCst);
-        while self.get() < value {
-            wait::park(None);
-        }
     }
 }
 

@@ -14,9 +14,10 @@ mod image;
 
 use crate::redo::Operation;
 use crate::undo::Kind;
-use crate::{Cursor, Durability, Engine, LockMode, Newest, RowLock, Session, TreeId};
+use crate::{Cursor, Durability, Engine, LockMode, Newest, RowLock, Session, TreeId, WaitLimits};
 use image::{Head, Lock, Section, Stream, malformed};
 use std::sync::Arc;
+use std::time::Duration;
 use unlatch_base::Result;
 use unlatch_locks::{Owner, Resource};
 use unlatch_pages::Purpose;
@@ -53,6 +54,19 @@ impl Session {
         prepared.session.depend_on(self.floor);
         prepared.session.release_snapshots();
         Ok(prepared)
+    }
+
+    /// Waits for a lock that a transaction had when it was prepared. Only the readers of a replica
+    /// that has just been promoted can be in its way.
+    fn lock_after_readers(&mut self, (resource, mode): (Resource, LockMode)) -> Result<()> {
+        if !self.engine.was_just_promoted() {
+            return Err(malformed());
+        }
+        let limits = WaitLimits { lock_timeout: None, deadlock_timeout: Duration::from_secs(3600) };
+        match resource {
+            Resource::Table(table) => self.lock_table(table, mode, limits),
+            _ => self.lock_resource(resource, mode, limits),
+        }
     }
 
     /// Moves the open transaction to a new session.
@@ -115,6 +129,11 @@ impl PreparedTransaction {
         self.session.id
     }
 
+    /// For one that was resumed, whose image does not have [notes](Session::note_for_replicas).
+    pub fn note_for_replicas(&mut self, note: &[u8]) -> Result<()> {
+        self.session.note_for_replicas(note)
+    }
+
     /// Returns once the commit is durable. On failure it is still prepared.
     pub fn commit(&mut self, publish: impl FnOnce()) -> Result<()> {
         let (savepoint, session) = (self.session.savepoint(), &mut self.session);
@@ -169,7 +188,9 @@ impl PreparedTransaction {
                     prepared.session.try_lock_resource(resource, mode)
                 }
             };
-            is_locked.then_some(()).ok_or_else(malformed)?;
+            if !is_locked {
+                prepared.session.lock_after_readers(Lock::read(lock)?)?;
+            }
         }
         Ok((prepared, head, note.to_vec()))
     }
