@@ -45,6 +45,8 @@ enum Command {
     Serve(serve::Options),
     /// Verify checksums, trees, space and indexes, after recovering as a start would
     Check(check::Options),
+    /// Copy a PostgreSQL database's schema, roles and data, and verify the copy
+    Import(unlatch_import::Options),
     /// Print a script that completes these commands in a shell
     #[command(after_help = COMPLETION_EXAMPLES)]
     Completions { shell: clap_complete::Shell },
@@ -60,6 +62,7 @@ fn main() -> ExitCode {
     let outcome = match command {
         Command::Serve(options) => serve::run(&options),
         Command::Check(options) => check::run(&options),
+        Command::Import(options) => unlatch_import::run(&options),
         Command::Completions { shell } => print_completions(shell),
     };
     let status = match outcome {

@@ -7,6 +7,7 @@ mod arguments;
 mod connect;
 mod endpoint;
 mod errors;
+pub mod interrupt;
 mod local;
 mod passfile;
 mod progress;

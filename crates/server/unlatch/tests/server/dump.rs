@@ -18,20 +18,20 @@ fn run(program: &str, port: u16, options: &str, file: Option<&Path>) -> String {
 }
 
 /// Without the comments, which name the server's version.
-fn dump(program: &str, port: u16, options: &str) -> String {
+pub fn dump(program: &str, port: u16, options: &str) -> String {
     let text = run(program, port, &format!("--restrict-key=same {options}"), None);
     text.lines().filter(|line| !line.starts_with("--")).flat_map(|line| [line, "\n"]).collect()
 }
 
 #[track_caller]
-fn assert_same(actual: &str, expected: &str) {
+pub fn assert_same(actual: &str, expected: &str) {
     for (number, (actual, expected)) in actual.lines().zip(expected.lines()).enumerate() {
         assert_eq!(actual, expected, "line {}", number + 1);
     }
     assert_eq!(actual.len(), expected.len());
 }
 
-fn load(port: u16, database: &str, script: &Path) {
+pub fn load(port: u16, database: &str, script: &Path) {
     run("psql", port, &format!("-Xq -v ON_ERROR_STOP=1 -d {database} -f"), Some(script));
 }
 

@@ -70,7 +70,7 @@ impl Server {
         format!("/proc/{}/cwd/data", self.process.id()).into()
     }
 
-    fn start_in(home: TempDir, mut command: Command) -> Self {
+    pub fn start_in(home: TempDir, mut command: Command) -> Self {
         let process = spawn(&mut command, home.path());
         let mut server = Self { port: 0, command, process, home };
         server.await_ready();
@@ -79,6 +79,10 @@ impl Server {
 
     pub fn connect(&self) -> Client {
         Client::connect(self.port)
+    }
+
+    pub fn home(&self) -> &Path {
+        self.home.path()
     }
 
     pub fn data(&self) -> PathBuf {
