@@ -70,7 +70,7 @@ pub(crate) const SOURCES: Sources = rows! {
         source: it.source,
         min_val: it.limits.as_ref().map(|limits| &limits.0),
         max_val: it.limits.as_ref().map(|limits| &limits.1),
-        enumvals: Value::nonempty(it.choices.iter().copied()),
+        enumvals: Value::nonempty(it.choices.iter().copied().filter(|_| it.kind == "enum")),
         boot_val: &it.initial,
         reset_val: &it.after_reset,
         sourcefile: it.place.as_ref().map(|place| &place.0),

@@ -2,7 +2,8 @@
 
 use super::declarations::{Scope, Setting};
 use super::{Values, all};
-use unlatch_types::{SqlError, SqlState};
+use unlatch_types::datetime::ZoneReading;
+use unlatch_types::{SqlError, SqlState, Timestamp};
 
 /// Below this, a suggestion misleads more often than it helps.
 const MIN_SIMILARITY: f64 = 0.75;
@@ -13,20 +14,30 @@ pub fn on_name(error: SqlError, name: &str) -> SqlError {
 }
 
 pub fn on_value(error: SqlError, setting: &Setting, text: &str) -> SqlError {
+    if setting.name == "data_directory" {
+        return error.with_hint("Give the directory with -D.");
+    }
     if error.state != SqlState::INVALID_PARAMETER_VALUE {
         return error;
     }
     let description = (setting.describe)("");
-    let guess = match description.kind {
-        "bool" => nearest(text, ["on", "off", "true", "false", "yes", "no"]),
-        "enum" => nearest(text, description.choices.iter().copied()),
-        "integer" | "real" => with_nearest_unit(text, setting),
-        _ => None,
-    };
     match description.kind {
-        "bool" => suggest(error.with_hint("Available values: on, off."), guess),
-        _ => suggest(error, guess),
+        "bool" => {
+            let guess = nearest(text, ["on", "off", "true", "false", "yes", "no"]);
+            suggest(error.with_hint("Available values: on, off."), guess)
+        }
+        "integer" | "real" => suggest(error, with_nearest_unit(text, setting)),
+        _ if setting.name == "TimeZone" => suggest(error, nearest_zone(text)),
+        _ => suggest(error, nearest(text, description.choices.iter().copied())),
     }
+}
+
+/// Finds `Europe/Paris` for `Paris` too.
+fn nearest_zone(text: &str) -> Option<String> {
+    let zones: Vec<_> = ZoneReading::all(Timestamp::now()).map(|it| it.name).collect();
+    let is_city =
+        |zone: &&String| zone.rsplit('/').next().is_some_and(|it| it.eq_ignore_ascii_case(text));
+    zones.iter().find(is_city).cloned().or_else(|| nearest(text, zones.iter().map(String::as_str)))
 }
 
 fn suggest(mut error: SqlError, guess: Option<String>) -> SqlError {

@@ -239,6 +239,10 @@ pub struct Choices(pub &'static [&'static str]);
 impl Kind for Choices {
     type Value = Vec<&'static str>;
 
+    fn describe(&self, shown: &str) -> Description {
+        Description { choices: self.0, ..ANY_TEXT.describe(shown) }
+    }
+
     fn parse(&self, name: &str, text: &str) -> Result<Self::Value> {
         let words = text.split(',').map(str::trim).filter(|word| !word.is_empty());
         words.map(|word| Choice(self.0).parse(name, word)).collect()

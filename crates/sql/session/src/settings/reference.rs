@@ -57,8 +57,8 @@ fn measured(setting: &Setting) -> Option<&'static str> {
 
 /// The words that a setting takes, if it takes only some.
 fn choices(setting: &Setting) -> Option<String> {
-    let words = (setting.describe)("").choices;
-    let words: Vec<_> = words.iter().map(|word| as_value(word)).collect();
+    let description = Some((setting.describe)("")).filter(|it| it.kind == "enum")?;
+    let words: Vec<_> = description.choices.iter().map(|word| as_value(word)).collect();
     (words.len() > 1).then(|| words.join(", "))
 }
 

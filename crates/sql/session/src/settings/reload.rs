@@ -71,7 +71,8 @@ impl Database {
     /// Reads the configuration files again, and logs the outcome. It blocks.
     pub fn reload(&self) -> Result<()> {
         self.try_reload().inspect_err(|error| {
-            error.message.lines().for_each(|line| tracing::error!("{line}"));
+            let (detail, hint) = (error.detail.as_deref(), error.hint.as_deref());
+            error.message.lines().for_each(|line| tracing::error!(detail, hint, "{line}"));
             tracing::error!("the configuration was not reloaded; nothing has changed");
         })
     }

@@ -69,10 +69,12 @@ tuning! {
         autovacuum_freeze_max_age = Integer(COUNT, 100_000, 2_000_000_000), "200000000";
         autovacuum_multixact_freeze_max_age = Integer(COUNT, 10_000, 2_000_000_000), "400000000";
         autovacuum_worker_slots = Integer(COUNT, 1, 262_143), "16";
+        bonjour_name = ANY_TEXT, "";
         cluster_name = ANY_TEXT, "";
         commit_timestamp_buffers = Integer(PAGES, 0, 131_072), "0";
         data_sync_retry = Flag, "off";
         dynamic_shared_memory_type = Choice(&["posix", "sysv", "mmap"]), "posix";
+        event_source = ANY_TEXT, "PostgreSQL";
         huge_page_size = Integer(KILOBYTES, 0, MAX), "0";
         huge_pages = Choice(&["off", "on", "try"]), "try";
         io_max_combine_limit = Integer(PAGES, 1, 128), "128kB";
@@ -128,9 +130,12 @@ tuning! {
         checkpoint_warning = Integer(SECONDS, 0, MAX), "30s";
         file_extend_method = Choice(&["posix_fallocate", "write_zeros"]), "posix_fallocate";
         full_page_writes = Flag, "on";
+        gss_accept_delegation = Flag, "off";
         hot_standby_feedback = Flag, "off";
         idle_replication_slot_timeout = Integer(SECONDS, 0, MAX), "0";
         io_workers = Integer(COUNT, 1, 32), "3";
+        krb_caseins_users = Flag, "off";
+        krb_server_keyfile = ANY_TEXT, "";
         log_autovacuum_min_duration = Integer(MILLISECONDS, -1, MAX), "10min";
         log_checkpoints = Flag, "on";
         log_directory = ANY_TEXT, "log";
@@ -193,6 +198,7 @@ tuning! {
         log_temp_files = Integer(KILOBYTES, -1, MAX), "-1";
         log_transaction_sample_rate = Real(COUNT, 0.0, 1.0), "0";
         max_stack_depth = Integer(KILOBYTES, 100, MAX), "2MB";
+        output_plugin_libraries = ANY_TEXT, "";
         track_activities = Flag, "on";
         track_cost_delay_timing = Flag, "off";
         track_counts = Flag, "on";

@@ -12,11 +12,18 @@ use unlatch_sysviews::{FileSetting, Setting as Row};
 use unlatch_types::Result;
 
 /// These tell of the server's files, or may hold a password.
-const SECRET: &str = "config_file data_directory hba_file ident_file primary_conninfo \
-    ssl_passphrase_command unix_socket_directories";
+const SECRET: [&str; 7] = [
+    "config_file",
+    "data_directory",
+    "hba_file",
+    "ident_file",
+    "primary_conninfo",
+    "ssl_passphrase_command",
+    "unix_socket_directories",
+];
 
 pub fn is_secret(name: &str) -> bool {
-    SECRET.split(' ').any(|it| it.eq_ignore_ascii_case(name))
+    SECRET.iter().any(|it| it.eq_ignore_ascii_case(name))
 }
 
 impl Scope {
