@@ -25,6 +25,7 @@ Examples:
   unlatch serve                                       Serve ./data on port 5432
   unlatch serve -D /srv/db -p 5433 -c work_mem=64MB   Choose the directory, the port and a setting
   unlatch serve -c log_destination=jsonlog            Log in JSON
+  unlatch serve --follow postgres://db1               Be a read-only replica of another server
   unlatch serve --temp                                Serve a throw-away database, and print its URL";
 
 #[derive(clap::Args)]
@@ -43,8 +44,11 @@ pub struct Options {
     settings: Vec<(String, String)>,
 
     /// Serve a new database on a free port, print its URL, and remove it at the end
-    #[arg(long, conflicts_with = "directory")]
+    #[arg(long, conflicts_with_all = ["directory", "follow"])]
     temp: bool,
+
+    #[command(flatten)]
+    replica: unlatch_node::Options,
 }
 
 /// An error in the settings, which trying again cannot cure.
@@ -85,6 +89,7 @@ pub fn run(options: &Options) -> Result<()> {
         tracing::warn!("could not write postgresql.conf: {error}");
     }
     crate::allocator::overflow_into(&path)?;
+    let plan = options.replica.prepare(&path, &*files, &mut config)?;
     let workers = config.workers();
     let database = open_database(&directory, files, config)
         .with_context(|| format!("could not open \"{}\"", path.display()))?;
@@ -92,6 +97,9 @@ pub fn run(options: &Options) -> Result<()> {
         let config = config.clone();
         Ok(move || log::follow(&config))
     });
+
+    let node = unlatch_node::Node::start(&database, &path)?;
+    plan.carry_out(&node)?;
 
     for signal in [SIGINT, SIGTERM] {
         signals.add_signal(signal).context("could not catch signals")?;
@@ -111,6 +119,7 @@ pub fn run(options: &Options) -> Result<()> {
     tracing::info!("stopping");
     systemd::notify("STOPPING=1");
     database.terminate_sessions();
+    node.stop();
     runtime.stop();
     database.close().map_err(explain).context("could not write the last checkpoint")?;
     tracing::info!("stopped");

@@ -38,6 +38,8 @@ struct Connections {
     by_process_id: FxHashMap<u32, Connection>,
     last_process_id: u32,
     is_closing: bool,
+    /// It is a replica whose data may have diverged.
+    admits_only_streams: bool,
 }
 
 struct Connection {
@@ -111,14 +113,26 @@ impl Database {
 
     /// Asks every session to end, and refuses new ones. It blocks while followers catch up.
     pub fn terminate_sessions(&self) {
+        self.connections.lock().is_closing = true;
+        self.terminate_clients();
+        self.part_with_followers();
+    }
+
+    /// Whether any but followers may be connected.
+    pub fn admit_clients(&self, admits: bool) {
+        self.connections.lock().admits_only_streams = !admits;
+        if !admits {
+            self.terminate_clients();
+        }
+    }
+
+    fn terminate_clients(&self) {
         let interrupts: Vec<_> = {
-            let mut connections = self.connections.lock();
-            connections.is_closing = true;
+            let connections = self.connections.lock();
             let clients = connections.by_process_id.values().filter(|it| !it.is_stream);
             clients.map(|it| it.interrupt.clone()).collect()
         };
         interrupts.iter().for_each(|interrupt| interrupt.raise(Reason::Terminate));
-        self.part_with_followers();
     }
 
     pub(crate) fn count_connections(&self) -> usize {
@@ -166,6 +180,11 @@ impl Database {
         if connections.is_closing {
             let message = "the database system is shutting down";
             return Err(SqlError::fatal(SqlState::CANNOT_CONNECT_NOW, message));
+        }
+        if connections.admits_only_streams && !is_stream {
+            let message = "the database system is not yet accepting connections";
+            return Err(SqlError::fatal(SqlState::CANNOT_CONNECT_NOW, message)
+                .with_detail("It does not know yet whether its data is the primary's."));
         }
         let spare = if is_stream { SPARE_STREAMS } else { 0 };
         if connections.by_process_id.len() >= self.config().max_connections() + spare {
