@@ -58,6 +58,15 @@ impl Input {
         self.start == self.bytes.len()
     }
 
+    /// The bytes that have not been used.
+    pub fn rest(&mut self) -> &mut [u8] {
+        &mut self.bytes[self.start..]
+    }
+
+    pub fn skip(&mut self, length: usize) {
+        self.start += length;
+    }
+
     /// The next message's tag, if all of the message is there.
     pub fn peek(&self, phase: Phase) -> wire::Result<Option<u8>> {
         Ok(Frame::split(&self.bytes[self.start..], phase)?.map(|(frame, _)| frame.tag))
@@ -81,6 +90,16 @@ impl Input {
             self.make_room()?;
         }
         Ok(&mut self.bytes)
+    }
+
+    /// For a reader that may add so much at once, and grows a small buffer by itself.
+    pub fn room_for(&mut self, length: usize) -> Result<&mut Vec<u8>, Refusal> {
+        let bytes = self.room()?;
+        if bytes.capacity() > STREAM_BYTES && bytes.capacity() - bytes.len() < length {
+            memory::ensure(bytes.capacity())?;
+            bytes.reserve(length);
+        }
+        Ok(bytes)
     }
 
     fn make_room(&mut self) -> Result<(), Refusal> {

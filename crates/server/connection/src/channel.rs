@@ -2,7 +2,8 @@
 
 use crate::buffers::Input;
 use crate::errors;
-use std::io::ErrorKind;
+use crate::tls::{self, Tls};
+use std::io::{self, ErrorKind};
 use std::time::Instant;
 use unlatch_base::{Error, Interrupt, Reason, wait};
 use unlatch_runtime::Socket;
@@ -14,6 +15,8 @@ const FULL_BYTES: usize = 32 << 10;
 
 pub struct Channel<'a> {
     pub socket: &'a Socket,
+    /// Once there is some, all bytes pass through it.
+    pub tls: &'a mut Option<Box<Tls>>,
     interrupt: &'a Interrupt,
     /// Replies that have not been sent.
     pub output: &'a mut Vec<u8>,
@@ -25,22 +28,32 @@ pub struct Channel<'a> {
 
 impl<'a> Channel<'a> {
     #[inline]
-    pub fn new(socket: &'a Socket, interrupt: &'a Interrupt, output: &'a mut Vec<u8>) -> Self {
-        Self { socket, interrupt, output, has_due: false, deadline: None }
+    pub fn new(
+        socket: &'a Socket,
+        tls: &'a mut Option<Box<Tls>>,
+        interrupt: &'a Interrupt,
+        output: &'a mut Vec<u8>,
+    ) -> Self {
+        Self { socket, tls, interrupt, output, has_due: false, deadline: None }
     }
 
     /// Reads once, and says whether anything came.
     #[inline(always)]
-    pub fn receive(&self, input: &mut Input) -> Result<bool> {
-        match input.room() {
+    pub fn receive(&mut self, input: &mut Input) -> Result<bool> {
+        match if self.tls.is_none() { input.room() } else { input.room_for(tls::MAX_GROWTH_BYTES) }
+        {
             Ok(room) => self.receive_into(room),
             Err(refusal) => Err(self.refuse(input.abandon(), refusal.into())),
         }
     }
 
     #[inline(always)]
-    fn receive_into(&self, room: &mut Vec<u8>) -> Result<bool> {
-        match self.socket.receive(room).map_err(errors::lost)? {
+    fn receive_into(&mut self, room: &mut Vec<u8>) -> Result<bool> {
+        let received = match self.tls {
+            None => self.socket.receive(room),
+            Some(tls) => tls.receive(self.socket, room),
+        };
+        match received.map_err(errors::lost)? {
             Some(0) => Err(self.end_of_input()),
             length => Ok(length.is_some()),
         }
@@ -48,7 +61,7 @@ impl<'a> Channel<'a> {
 
     /// Skips the rest of a message, since a client that is still sending would not hear the error.
     #[cold]
-    fn refuse(&self, mut missing: usize, error: SqlError) -> SqlError {
+    fn refuse(&mut self, mut missing: usize, error: SqlError) -> SqlError {
         let mut skipped = Vec::with_capacity(FULL_BYTES);
         while missing > 0 {
             skipped.clear();
@@ -76,7 +89,7 @@ impl<'a> Channel<'a> {
     }
 
     /// Parks until a whole message is there, and returns its tag.
-    pub fn await_message(&self, input: &mut Input, phase: Phase) -> Result<u8> {
+    pub fn await_message(&mut self, input: &mut Input, phase: Phase) -> Result<u8> {
         loop {
             if let Some(tag) = input.peek(phase).map_err(errors::from_wire)? {
                 return Ok(tag);
@@ -90,10 +103,18 @@ impl<'a> Channel<'a> {
         }
     }
 
-    pub fn next_message<'i>(&self, input: &'i mut Input, phase: Phase) -> Result<Frame<'i>> {
+    pub fn next_message<'i>(&mut self, input: &'i mut Input, phase: Phase) -> Result<Frame<'i>> {
         self.await_message(input, phase)?;
         let message = input.next(phase).map_err(errors::from_wire)?;
         Ok(message.expect("it has been awaited").0)
+    }
+
+    /// Parks until more has come.
+    pub fn await_bytes(&mut self, input: &mut Input) -> Result<()> {
+        while !self.receive(input)? {
+            self.park()?;
+        }
+        Ok(())
     }
 
     #[inline]
@@ -106,7 +127,7 @@ impl<'a> Channel<'a> {
     #[inline]
     pub fn flush(&mut self) -> Result<()> {
         if !self.output.is_empty() {
-            let sent = self.socket.send(self.output).map_err(errors::lost)?.unwrap_or(0);
+            let sent = self.send_from(0).map_err(errors::lost)?.unwrap_or(0);
             if sent < self.output.len() {
                 self.flush_slowly(sent)?;
             }
@@ -116,11 +137,19 @@ impl<'a> Channel<'a> {
         Ok(())
     }
 
+    #[inline(always)]
+    fn send_from(&mut self, start: usize) -> io::Result<Option<usize>> {
+        match self.tls {
+            None => self.socket.send(&self.output[start..]),
+            Some(tls) => tls.send(self.socket, &self.output[start..]),
+        }
+    }
+
     #[cold]
     fn flush_slowly(&mut self, mut sent: usize) -> Result<()> {
         let mut outcome = Ok(());
         while sent < self.output.len() && outcome.is_ok() {
-            match self.socket.send(&self.output[sent..]) {
+            match self.send_from(sent) {
                 Ok(Some(length)) => sent += length,
                 Ok(None) => outcome = self.park(),
                 Err(error) => outcome = Err(errors::lost(error)),
@@ -134,16 +163,25 @@ impl<'a> Channel<'a> {
     pub fn send_last(&mut self, error: SqlError, encoding: Encoding) {
         if error.state != SqlState::CONNECTION_FAILURE {
             errors::report(self.output, &error.with_severity(Severity::Fatal), encoding);
-            let _ = self.socket.send(self.output);
+            let mut sent = 0;
+            while let Ok(Some(length @ 1..)) = self.send_from(sent) {
+                sent += length;
+            }
         }
     }
 
-    /// Waits for the socket. Fails on an interrupt, and when the deadline has passed.
-    fn park(&self) -> Result<()> {
+    /// Fails on an interrupt, and when the deadline has passed.
+    pub fn check_login(&self) -> Result<()> {
         if self.deadline.is_some_and(|deadline| deadline <= wait::now()) {
             let message = "canceling authentication due to timeout";
             return Err(SqlError::fatal(SqlState::QUERY_CANCELED, message));
         }
+        Ok(self.interrupt.check()?)
+    }
+
+    /// Waits for the socket.
+    fn park(&self) -> Result<()> {
+        self.check_login()?;
         self.park_until(self.deadline)
     }
 

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::SocketAddr;
+use unlatch_session::redact_error;
 use unlatch_types::{Encoding, Severity, SqlError, SqlState};
 use unlatch_wire::reply::{self, Report};
 use unlatch_wire::{self as wire};
@@ -28,13 +29,23 @@ pub fn lost(cause: io::Error) -> SqlError {
     SqlError::fatal(SqlState::CONNECTION_FAILURE, format!("connection to client lost: {cause}"))
 }
 
-pub fn log_end(error: &SqlError, peer: SocketAddr) {
+pub fn too_many_clients() -> SqlError {
+    SqlError::fatal(SqlState::TOO_MANY_CONNECTIONS, "sorry, too many clients already")
+}
+
+/// How logs and messages name a client of the Unix socket.
+pub const LOCAL: &str = "[local]";
+
+pub fn log_end(error: &SqlError, peer: Option<SocketAddr>) {
+    let (error, peer) = (redact_error(error, ""), peer.map_or(LOCAL.into(), |it| it.to_string()));
     // Health checks, and clients that ask their user for a password, hang up all the time.
     if [SqlState::CONNECTION_FAILURE, SqlState::ADMIN_SHUTDOWN].contains(&error.state) {
         tracing::debug!("{peer}: {error}");
     } else {
         // The message may quote the client, who must not be able to forge a line of the log.
-        tracing::warn!("{peer}: {}", error.message.replace(char::is_control, "?"));
+        let parts = [Some(&error.message), error.context.as_ref()];
+        let line = parts.into_iter().flatten().map(|it| it.replace(char::is_control, "?"));
+        tracing::warn!("{peer}: {}", line.collect::<Vec<_>>().join("; "));
     }
 }
 

@@ -4,7 +4,9 @@ use crate::buffers::Input;
 use crate::channel::Channel;
 use crate::errors;
 use std::sync::OnceLock;
-use unlatch_session::{Client, Fields, Format, WriteValues};
+use std::time::Duration;
+use unlatch_runtime::Liveness;
+use unlatch_session::{Client, Encryption, Fields, Format, Values, WriteValues};
 use unlatch_types::{Encoding, Result, SqlError, SqlState};
 use unlatch_wire::reply::{self, Column, Flow, Signal};
 use unlatch_wire::{Phase, Request};
@@ -118,6 +120,21 @@ impl Client for Exchange<'_, '_> {
 
     fn addresses(&self) -> Option<[std::net::SocketAddr; 2]> {
         self.channel.socket.addresses()
+    }
+
+    fn encryption(&self) -> Option<Encryption> {
+        self.channel.tls.as_ref().map(|tls| tls.describe())
+    }
+
+    fn follow_settings(&mut self, settings: &Values) {
+        let time = |setting| Duration::from_micros(setting as u64);
+        self.channel.socket.set_liveness(Liveness {
+            idle: time(settings.tcp_keepalives_idle),
+            interval: time(settings.tcp_keepalives_interval),
+            probes: settings.tcp_keepalives_count as u32,
+            unacknowledged: time(settings.tcp_user_timeout),
+            grace: time(settings.client_connection_check_interval),
+        });
     }
 
     fn is_full(&self) -> bool {

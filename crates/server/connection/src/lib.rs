@@ -5,14 +5,19 @@
 //!
 //! It must not know what a statement does, or how a worker runs it.
 
+mod authentication;
 mod buffers;
 mod channel;
 mod dialogue;
 mod errors;
 mod exchange;
+mod lobby;
 mod login;
+mod policy;
 mod scram;
+mod tls;
 
+pub use policy::write_default_rules;
 pub use scram::generate_password;
 
 use buffers::{Buffers, Input};
@@ -32,13 +37,15 @@ pub struct Server {
 }
 
 impl Server {
+    /// Reads the rules for logins and the certificates, now and at each reload.
     pub fn new(database: Arc<Database>) -> Result<Self> {
         Ok(Self { gate: Arc::new(login::Gate::new(database)?) })
     }
 
-    pub fn accept(&self, peer: SocketAddr) -> Connection {
+    pub fn accept(&self, peer: Option<SocketAddr>) -> Connection {
         Connection {
             stage: Stage::Login(self.gate.clone()),
+            tls: None,
             interrupt: Arc::default(),
             memory: Arc::default(),
             peer,
@@ -48,9 +55,10 @@ impl Server {
 
 pub struct Connection {
     stage: Stage,
+    tls: Option<Box<tls::Tls>>,
     interrupt: Arc<Interrupt>,
     memory: Arc<Account>,
-    peer: SocketAddr,
+    peer: Option<SocketAddr>,
 }
 
 #[expect(clippy::large_enum_variant, reason = "nearly every connection becomes the large one")]
@@ -64,12 +72,17 @@ impl unlatch_runtime::Connection for Connection {
         memory::charge(&self.memory, || {
             let mut buffers = Buffers::take();
             let Buffers { input, output } = &mut *buffers;
-            let mut channel = Channel::new(socket, &self.interrupt, output);
-            let next = self.stage.serve(&self.interrupt, &mut channel, input);
+            let mut channel = Channel::new(socket, &mut self.tls, &self.interrupt, output);
+            let next = self.stage.serve(&self.peer, &self.interrupt, &mut channel, input);
             let next = next.unwrap_or_else(|error| {
                 self.stage.end_with(error, &mut channel, self.peer);
                 Next::Close
             });
+            if next == Next::Close
+                && let Some(tls) = &mut self.tls
+            {
+                tls.close(socket);
+            }
             buffers.give_back();
             next
         })
@@ -81,6 +94,7 @@ impl Stage {
     #[inline]
     fn serve(
         &mut self,
+        peer: &Option<SocketAddr>,
         interrupt: &Arc<Interrupt>,
         channel: &mut Channel<'_>,
         input: &mut Input,
@@ -88,17 +102,19 @@ impl Stage {
         loop {
             match self {
                 Self::Dialogue(dialogue) => return dialogue.serve(channel, input),
-                Self::Login(gate) => match gate.admit(interrupt, channel, input)? {
-                    Some(session) => *self = Self::Dialogue(Dialogue::new(session)),
-                    None => return Ok(Next::Close),
-                },
+                Self::Login(gate) => {
+                    match gate.admit(peer.map(|it| it.ip()), interrupt, channel, input)? {
+                        Some(session) => *self = Self::Dialogue(Dialogue::new(session)),
+                        None => return Ok(Next::Close),
+                    }
+                }
             }
         }
     }
 
     /// Tells the client why its connection ends, if it still listens.
     #[cold]
-    fn end_with(&mut self, error: SqlError, channel: &mut Channel<'_>, peer: SocketAddr) {
+    fn end_with(&mut self, error: SqlError, channel: &mut Channel<'_>, peer: Option<SocketAddr>) {
         errors::log_end(&error, peer);
         let encoding = match self {
             Self::Dialogue(dialogue) => dialogue.abandon(),

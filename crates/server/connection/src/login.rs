@@ -1,108 +1,154 @@
 //! From a client's first packet to its first ReadyForQuery.
 
+use crate::authentication::Examiner;
 use crate::buffers::Input;
 use crate::channel::Channel;
 use crate::dialogue::announce_ready;
 use crate::errors::{self, violation};
 use crate::exchange::Exchange;
-use crate::scram::{self, Challenge, Verifier};
-use std::io::ErrorKind;
+use crate::lobby::Lobby;
+use crate::policy::Policy;
+use crate::scram;
+use crate::tls::{HANDSHAKE_RECORD, Tls};
+use std::net::IpAddr;
 use std::sync::Arc;
-use unlatch_base::sync::{AtomicUsize, Ordering};
-use unlatch_base::{Interrupt, wait};
-use unlatch_session::{Database, Session};
-use unlatch_types::{Result, SqlError, SqlState};
-use unlatch_wire::reply::{self, Authentication};
-use unlatch_wire::{Parameters, Phase, SaslInitial, Startup, Version};
+use std::task::Wake;
+use unlatch_base::sync::SpinLock;
+use unlatch_base::{Interrupt, Reason, descriptors, wait};
+use unlatch_session::{Config, Database, Session};
+use unlatch_types::Result;
+use unlatch_wire::{Parameters, Phase, Startup, Version, reply};
 
-/// Logins that may be in progress beyond `max_connections`. Each holds a stack and a descriptor.
+/// Logins that may be in progress beyond `max_connections`.
 const SPARE_LOGINS: usize = 256;
 
 pub struct Gate {
     database: Arc<Database>,
+    policy: Arc<SpinLock<Arc<Policy>>>,
+    lobby: Lobby,
     /// From it come the salts of roles that do not exist.
     decoy_secret: String,
-    logins: AtomicUsize,
 }
 
 impl Gate {
     pub fn new(database: Arc<Database>) -> Result<Self> {
+        let config = database.config();
+        let policy = Arc::new(SpinLock::new(Arc::new(Policy::load(&config, None)?)));
+        let shared = policy.clone();
+        database.on_reload(move |config| {
+            let (shared, before) = (shared.clone(), shared.lock().clone());
+            let next = Arc::new(Policy::load(config, Some(&before))?);
+            Ok(move || *shared.lock() = next)
+        });
         // A real role's salt outlives a restart, so a decoy's should too.
         let decoy_secret = database.oldest_verifier().map_or_else(scram::generate_password, Ok)?;
-        Ok(Self { database, decoy_secret, logins: AtomicUsize::new(0) })
+        Ok(Self { database, policy, lobby: Lobby::new(config.workers()), decoy_secret })
     }
 
     /// Returns `None` for a client that came only to cancel another's statement.
     #[inline(never)]
     pub fn admit(
         &self,
+        address: Option<IpAddr>,
         interrupt: &Arc<Interrupt>,
         channel: &mut Channel<'_>,
         input: &mut Input,
     ) -> Result<Option<Session>> {
+        descriptors::outside_reserve(channel.socket).map_err(|_| errors::too_many_clients())?;
         let config = self.database.config();
         channel.deadline = Some(wait::now() + config.authentication_timeout());
-        let others = self.logins.fetch_add(1, Ordering::SeqCst);
-        let outcome = if others < config.max_connections() + SPARE_LOGINS {
-            self.negotiate(interrupt, channel, input)
-        } else {
-            Err(SqlError::fatal(SqlState::TOO_MANY_CONNECTIONS, "sorry, too many clients already"))
-        };
-        self.logins.fetch_sub(1, Ordering::SeqCst);
+        let has_spoken = channel.receive(input)?;
+        let place =
+            self.lobby.enter(address, has_spoken, interrupt.clone(), self.capacity(&config));
+        let mut packet = Vec::new();
+        let login = self.negotiate(address, &mut packet, channel, input);
+        if !place.leave() {
+            return Err(errors::too_many_clients());
+        }
         channel.deadline = None;
-        outcome
+        login?
+            .map(|(version, parameters)| self.open_session(version, parameters, interrupt, channel))
+            .transpose()
     }
 
-    fn negotiate(
+    /// How many logins may be in progress.
+    fn capacity(&self, config: &Config) -> usize {
+        let clients = descriptors::for_clients(config.workers());
+        let left = clients.saturating_sub(self.database.session_count());
+        left.min(config.max_connections() + SPARE_LOGINS)
+    }
+
+    /// Gives what a client that has proved who it is asked for.
+    fn negotiate<'p>(
         &self,
-        interrupt: &Arc<Interrupt>,
+        address: Option<IpAddr>,
+        packet: &'p mut Vec<u8>,
         channel: &mut Channel<'_>,
         input: &mut Input,
-    ) -> Result<Option<Session>> {
-        // A client may ask for each of the two kinds of encryption first.
-        for _ in 0..3 {
-            let packet = channel.next_message(input, Phase::Startup)?.body.to_vec();
-            match Startup::decode(&packet).map_err(errors::from_wire)? {
-                Startup::SslRequest | Startup::GssRequest => {
-                    reply::decline_encryption(channel.output);
-                    channel.flush()?;
-                }
-                Startup::Cancel { process_id, secret } => {
-                    self.database.cancel(process_id, secret);
-                    return Ok(None);
-                }
-                Startup::Login { version, parameters } => {
-                    let version = agree_on_version(version, parameters, channel);
-                    self.authenticate(user_name(parameters)?, channel, input)?;
-                    return self.open_session(version, parameters, interrupt, channel).map(Some);
-                }
+    ) -> Result<Option<(Version, Parameters<'p>)>> {
+        let policy = self.policy.lock().clone();
+        *packet = self.agree_on_encryption(&policy, address.is_some(), channel, input)?;
+        match Startup::decode(packet).map_err(errors::from_wire)? {
+            Startup::SslRequest | Startup::GssRequest => {
+                Err(violation("too many requests for encryption"))
+            }
+            Startup::Cancel { process_id, secret } => {
+                self.database.cancel(process_id, secret);
+                Ok(None)
+            }
+            Startup::Login { version, parameters } => {
+                let version = agree_on_version(version, parameters, channel);
+                // A client that stalls must not keep rules that have been replaced.
+                let policy = self.policy.lock().clone();
+                let Self { database, lobby, decoy_secret, .. } = self;
+                let examiner = Examiner { database, policy: &policy, lobby, decoy_secret };
+                examiner.authenticate(parameters, address, channel, input)?;
+                Ok(Some((version, parameters)))
             }
         }
-        Err(violation("too many requests for encryption"))
     }
 
-    fn authenticate(&self, user: &str, channel: &mut Channel<'_>, input: &mut Input) -> Result<()> {
-        let verifier = self.database.verifier(user).and_then(|text| Verifier::parse(&text));
-        let verifier = verifier.unwrap_or_else(|| Verifier::decoy(&self.decoy_secret, user));
-
-        let first = ask(Authentication::Sasl { mechanism: scram::MECHANISM }, channel, input)?;
-        let first = SaslInitial::decode(first).map_err(errors::from_wire)?;
-        if first.mechanism != scram::MECHANISM {
-            return Err(violation("client selected an invalid SASL authentication mechanism"));
+    /// Returns the packet that follows.
+    fn agree_on_encryption(
+        &self,
+        policy: &Policy,
+        is_remote: bool,
+        channel: &mut Channel<'_>,
+        input: &mut Input,
+    ) -> Result<Vec<u8>> {
+        let mut credentials = policy.credentials.as_ref().filter(|_| is_remote);
+        if input.is_empty() {
+            channel.await_bytes(input)?;
         }
-        let first = match first.data {
-            Some(data) => data,
-            None => ask(Authentication::SaslContinue(""), channel, input)?,
-        };
-        let challenge = Challenge::new(verifier, first, &scram::generate_password()?)?;
-        let response = ask(Authentication::SaslContinue(challenge.message()), channel, input)?;
-        let Some(signature) = challenge.verify(response)? else {
-            let message = format!("password authentication failed for user \"{user}\"");
-            return Err(SqlError::fatal(SqlState::INVALID_PASSWORD, message));
-        };
-        reply::authentication(channel.output, Authentication::SaslFinal(&signature));
-        reply::authentication(channel.output, Authentication::Done);
-        Ok(())
+        if input.rest().starts_with(&[HANDSHAKE_RECORD]) {
+            let off = || violation("a client started a TLS handshake, but ssl is off");
+            let tls =
+                Tls::accept(credentials.take().ok_or_else(off)?, &self.lobby, channel, input)?;
+            // Or else it may be a client of another protocol, which was misled to come here.
+            if !channel.tls.insert(tls).has_named_protocol() {
+                return Err(violation("received direct SSL connection request without ALPN"));
+            }
+        }
+        let mut packet = channel.next_message(input, Phase::Startup)?.body.to_vec();
+        // A client may ask for each of the two kinds of encryption.
+        for _ in 0..2 {
+            let agreed = match Startup::decode(&packet) {
+                Ok(Startup::SslRequest) => credentials.take(),
+                Ok(Startup::GssRequest) => None,
+                _ => break,
+            };
+            // Anyone on the way could have put these bytes there.
+            if agreed.is_some() && !input.is_empty() {
+                return Err(violation("received unencrypted data after SSL request"));
+            }
+            reply::encryption(channel.output, agreed.is_some());
+            channel.flush()?;
+            if let Some(credentials) = agreed {
+                *channel.tls = Some(Tls::accept(credentials, &self.lobby, channel, input)?);
+            }
+            packet = channel.next_message(input, Phase::Startup)?.body.to_vec();
+        }
+        Ok(packet)
     }
 
     fn open_session(
@@ -114,12 +160,22 @@ impl Gate {
     ) -> Result<Session> {
         let secret = &scram::random::<32>()?[..version.cancel_secret_bytes()];
         interrupt.on_terminate(channel.socket.input_ender());
+        channel.socket.on_hangup(Arc::new(Terminator(interrupt.clone())).into());
         let (settings, interrupt) = (parameters.settings(), interrupt.clone());
         let exchange = &mut Exchange::new(channel, &[]);
         let mut session = Session::connect(&self.database, settings, interrupt, secret, exchange)?;
         reply::backend_key(exchange.channel.output, session.process_id(), secret);
         announce_ready(&mut session, exchange);
         Ok(session)
+    }
+}
+
+/// Ends the connection of a client that has gone.
+struct Terminator(Arc<Interrupt>);
+
+impl Wake for Terminator {
+    fn wake(self: Arc<Self>) {
+        self.0.raise(Reason::Terminate);
     }
 }
 
@@ -133,28 +189,4 @@ fn agree_on_version(
         reply::negotiate_version(channel.output, version, parameters.extensions());
     }
     version
-}
-
-/// The last one named, as for every other parameter.
-fn user_name(parameters: Parameters<'_>) -> Result<&str> {
-    let user = parameters.settings().filter(|&(name, _)| name == "user").last();
-    user.map(|(_, user)| user).filter(|user| !user.is_empty()).ok_or_else(|| {
-        let message = "no PostgreSQL user name specified in startup packet";
-        SqlError::fatal(SqlState::INVALID_AUTHORIZATION_SPECIFICATION, message)
-    })
-}
-
-/// One round trip of authentication.
-fn ask<'i>(
-    question: Authentication<'_>,
-    channel: &mut Channel<'_>,
-    input: &'i mut Input,
-) -> Result<&'i [u8]> {
-    reply::authentication(channel.output, question);
-    channel.flush()?;
-    let answer = channel.next_message(input, Phase::Authentication)?;
-    if answer.is_terminate() {
-        return Err(errors::lost(ErrorKind::ConnectionAborted.into()));
-    }
-    Ok(answer.body)
 }

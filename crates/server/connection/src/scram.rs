@@ -1,4 +1,4 @@
-//! The server's side of SCRAM-SHA-256 (RFC 5802 and RFC 7677), without channel binding.
+//! The server's side of SCRAM-SHA-256 (RFC 5802 and RFC 7677).
 //!
 //! The server keeps only keys derived from the password, so a login costs three short hashes.
 //! The slow derivation is the client's to repeat.
@@ -9,10 +9,15 @@ use base64::prelude::{BASE64_STANDARD as BASE64, BASE64_URL_SAFE_NO_PAD};
 use ctutils::CtEq;
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::{Digest, Sha256};
-use unlatch_session::{SALT_BYTES, SCRAM_ITERATIONS};
-use unlatch_types::{Result, SqlError};
+use unlatch_session::{SALT_BYTES, SCRAM_ITERATIONS, derive_keys};
+use unlatch_types::{Result, SqlError, SqlState};
 
 pub const MECHANISM: &str = "SCRAM-SHA-256";
+/// Also proves that both ends see the same certificate, and so that nobody is between them.
+pub const BOUND_MECHANISM: &str = "SCRAM-SHA-256-PLUS";
+const BOUND_HEADER: &str = "p=tls-server-end-point,,";
+/// A role can store a verifier that takes any time to check. This many take under a second.
+const MAX_ITERATIONS: u32 = 1_000_000;
 
 type Key = [u8; 32];
 
@@ -56,6 +61,49 @@ impl Verifier {
         let salt = BASE64.encode(&hmac(secret.as_bytes(), role)[..SALT_BYTES]);
         Self { iterations: SCRAM_ITERATIONS, salt, stored_key: [0; 32], server_key: [0; 32] }
     }
+
+    /// For a client that sends the password itself. Slow.
+    pub fn accepts(&self, password: &[u8]) -> bool {
+        let salt = BASE64.decode(&self.salt).unwrap_or_default();
+        let [stored_key, _] = derive_keys(password, &salt, self.iterations.min(MAX_ITERATIONS));
+        stored_key.ct_eq(&self.stored_key).to_bool()
+    }
+}
+
+/// What has become of channel binding.
+#[derive(Clone, Copy)]
+pub enum Binding<'a> {
+    NotOffered,
+    Declined,
+    /// With the hash of the server's certificate.
+    Chosen(&'a [u8]),
+}
+
+impl Binding<'_> {
+    /// Splits the client's first message after its header. The first part is what it must sign.
+    fn split(self, message: &str) -> Result<(Vec<u8>, &str)> {
+        let (header, rest) = match (self, message.split_at_checked(3)) {
+            (Self::Chosen(hash), _) => {
+                let detail = "SCRAM-SHA-256-PLUS needs the channel binding tls-server-end-point.";
+                let rest = message.strip_prefix(BOUND_HEADER);
+                let rest = rest.ok_or_else(|| malformed().with_detail(detail))?;
+                return Ok(([BOUND_HEADER.as_bytes(), hash].concat(), rest));
+            }
+            // The client would have bound the channel, so someone has removed the offer.
+            (Self::Declined, Some(("y,,", _))) => {
+                let message = "SCRAM channel binding negotiation error";
+                let detail = "The server offered channel binding, but the client saw no offer.";
+                let state = SqlState::INVALID_AUTHORIZATION_SPECIFICATION;
+                return Err(SqlError::fatal(state, message).with_detail(detail));
+            }
+            (_, Some(parts @ ("n,," | "y,,", _))) => parts,
+            (_, Some(("n,a" | "y,a", _))) => {
+                return Err(SqlError::unsupported("an authorization identity"));
+            }
+            _ => return Err(malformed()),
+        };
+        Ok((header.into(), rest))
+    }
 }
 
 /// An exchange after the client's first message.
@@ -68,15 +116,14 @@ pub struct Challenge {
 }
 
 impl Challenge {
-    pub fn new(verifier: Verifier, client_first: &[u8], server_nonce: &str) -> Result<Self> {
+    pub fn new(
+        verifier: Verifier,
+        binding: Binding<'_>,
+        client_first: &[u8],
+        server_nonce: &str,
+    ) -> Result<Self> {
         let text = str::from_utf8(client_first).map_err(|_| malformed())?;
-        let (header, client_first) = match text.split_at_checked(3) {
-            Some((header @ ("n,," | "y,,"), rest)) => (header, rest),
-            Some(("n,a" | "y,a", _)) => {
-                return Err(SqlError::unsupported("an authorization identity"));
-            }
-            _ => return Err(malformed()),
-        };
+        let (header, client_first) = binding.split(text)?;
         // The name is ignored: the start-up packet's counts.
         let mut attributes = client_first.split(',');
         let mut attribute = |prefix| attributes.next()?.strip_prefix(prefix);
@@ -144,7 +191,8 @@ mod tests {
 
     fn exchange(first: &str, last: &str) -> Result<Option<String>> {
         let verifier = Verifier::parse(VERIFIER).unwrap();
-        Challenge::new(verifier, first.as_bytes(), NONCE)?.verify(last.as_bytes())
+        Challenge::new(verifier, Binding::NotOffered, first.as_bytes(), NONCE)?
+            .verify(last.as_bytes())
     }
 
     #[test]
@@ -165,6 +213,24 @@ mod tests {
         }
         assert!(exchange(&FIRST.replacen('n', "y", 1), LAST).is_err());
         assert_eq!(exchange(FIRST, &LAST.replace("p=d", "p=e")), Ok(None));
+    }
+
+    #[test]
+    fn a_binding_cannot_be_dropped_or_exchanged() {
+        let start = |binding, header: &str| {
+            let first = FIRST.replacen("n,,", header, 1);
+            Challenge::new(Verifier::parse(VERIFIER).unwrap(), binding, first.as_bytes(), NONCE)
+        };
+        assert_eq!(start(Binding::Declined, "y,,").err().unwrap().state.as_str(), "28000");
+        assert!(start(Binding::Declined, "n,,").is_ok());
+        assert!(start(Binding::Declined, BOUND_HEADER).is_err());
+        for header in ["n,,", "y,,", "p=tls-unique,,"] {
+            assert!(start(Binding::Chosen(b"ours"), header).is_err());
+        }
+        let bound = start(Binding::Chosen(b"ours"), BOUND_HEADER).unwrap();
+        let last = |hash| LAST.replace("biws", &BASE64.encode(format!("{BOUND_HEADER}{hash}")));
+        assert_eq!(bound.verify(last("ours").as_bytes()), Ok(None));
+        assert!(bound.verify(last("theirs").as_bytes()).is_err());
     }
 
     #[test]

@@ -13,6 +13,8 @@ mod balance;
 mod cores;
 mod fiber;
 mod listener;
+mod liveness;
+pub mod machine;
 mod mailbox;
 mod offload;
 mod poller;
@@ -25,6 +27,7 @@ mod worker;
 mod tests;
 
 pub use listener::Listener;
+pub use liveness::Liveness;
 pub use socket::Socket;
 
 use mailbox::Letter;
@@ -59,7 +62,7 @@ pub fn is_stopping() -> bool {
     Worker::current().is_some_and(|worker| worker.is_stopping.get())
 }
 
-type Accept = Box<dyn Fn(SocketAddr) -> Box<dyn Connection> + Send + Sync>;
+type Accept = Box<dyn Fn(Option<SocketAddr>) -> Box<dyn Connection> + Send + Sync>;
 
 /// What all workers see. It lives as long as the process, so that nothing counts references to it.
 struct Shared {
@@ -76,11 +79,11 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    /// Starts the workers, which call `accept` for each new client.
+    /// Starts the workers, which call `accept` for each new client, with its IP address if it has one.
     pub fn start(
         workers: usize,
         listeners: Vec<Listener>,
-        accept: impl Fn(SocketAddr) -> Box<dyn Connection> + Send + Sync + 'static,
+        accept: impl Fn(Option<SocketAddr>) -> Box<dyn Connection> + Send + Sync + 'static,
     ) -> io::Result<Self> {
         raise_file_limit();
         let cores = cores::Cores::default();

@@ -1,12 +1,16 @@
-//! A listening TCP socket.
+//! A listening socket, for TCP or in the file system.
 
 #![allow(unsafe_code)]
 
 use rustix::io::Errno;
-use rustix::net::{self, AddressFamily, Shutdown, SocketFlags, SocketType, sockopt};
+use rustix::net::{
+    self, AddressFamily, Shutdown, SocketAddrUnix, SocketFlags, SocketType, sockopt,
+};
 use std::io;
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 
 const FLAGS: SocketFlags = SocketFlags::NONBLOCK.union(SocketFlags::CLOEXEC);
 
@@ -30,14 +34,29 @@ impl Listener {
         Ok(Self(socket))
     }
 
+    /// Makes a Unix socket, which nobody can reach before it has its permissions.
+    pub fn bind_file(path: &Path, mode: u32) -> io::Result<Self> {
+        let socket = net::socket_with(AddressFamily::UNIX, SocketType::STREAM, FLAGS, None)?;
+        net::bind(&socket, &SocketAddrUnix::new(path)?)?;
+        std::fs::set_permissions(path, PermissionsExt::from_mode(mode))?;
+        net::listen(&socket, i32::MAX)?;
+        Ok(Self(socket))
+    }
+
+    /// Whether the Unix socket at this path has outlived its server.
+    pub fn is_abandoned(path: &Path) -> io::Result<bool> {
+        let socket = net::socket_with(AddressFamily::UNIX, SocketType::STREAM, FLAGS, None)?;
+        Ok(net::connect(&socket, &SocketAddrUnix::new(path)?) == Err(Errno::CONNREFUSED))
+    }
+
     pub fn address(&self) -> io::Result<SocketAddr> {
         Ok(net::getsockname(&self.0)?.try_into()?)
     }
 
-    /// The next client, if one is waiting.
-    pub(crate) fn accept(&self) -> io::Result<Option<(OwnedFd, SocketAddr)>> {
+    /// The next client, if one is waiting, and its IP address if it has one.
+    pub(crate) fn accept(&self) -> io::Result<Option<(OwnedFd, Option<SocketAddr>)>> {
         match net::acceptfrom_with(&self.0, FLAGS) {
-            Ok((socket, peer)) => Ok(Some((socket, peer.ok_or(Errno::NOTCONN)?.try_into()?))),
+            Ok((socket, peer)) => Ok(Some((socket, peer.and_then(|it| it.try_into().ok())))),
             // The last means that the listener has been shut down.
             Err(Errno::AGAIN | Errno::INTR | Errno::CONNABORTED | Errno::INVAL) => Ok(None),
             Err(error) => Err(error.into()),

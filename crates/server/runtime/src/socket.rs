@@ -1,17 +1,20 @@
 //! A client's socket, with what its worker knows of its readiness.
 
+use crate::Liveness;
 use rustix::buffer::spare_capacity;
 use rustix::event::epoll::EventFlags;
 use rustix::io::Errno;
 use rustix::net::{self, RecvFlags, SendFlags, Shutdown};
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::io;
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::{Arc, Weak};
 use std::task::{Wake, Waker};
+use std::time::Duration;
 
-const ENDED: EventFlags = EventFlags::RDHUP.union(EventFlags::HUP).union(EventFlags::ERR);
+pub(crate) const ENDED: EventFlags =
+    EventFlags::RDHUP.union(EventFlags::HUP).union(EventFlags::ERR);
 const READABLE: EventFlags = EventFlags::IN.union(ENDED);
 const WRITABLE: EventFlags = EventFlags::OUT.union(EventFlags::HUP).union(EventFlags::ERR);
 
@@ -21,6 +24,8 @@ pub struct Socket {
     /// Events are edge-triggered, so they are remembered until a read uses them up.
     seen: Cell<EventFlags>,
     awaited: Cell<EventFlags>,
+    liveness: Cell<Liveness>,
+    on_hangup: OnceCell<Waker>,
 }
 
 impl Socket {
@@ -29,6 +34,8 @@ impl Socket {
             fd: Arc::new(fd),
             seen: Cell::new(EventFlags::IN),
             awaited: Cell::new(EventFlags::empty()),
+            liveness: Cell::default(),
+            on_hangup: OnceCell::new(),
         }
     }
 
@@ -37,6 +44,29 @@ impl Socket {
         let (client, server) =
             (net::getpeername(&self.fd).ok()??, net::getsockname(&self.fd).ok()?);
         Some([client.try_into().ok()?, server.try_into().ok()?])
+    }
+
+    /// The user that a Unix socket's client runs as.
+    pub fn client_user(&self) -> io::Result<u32> {
+        Ok(net::sockopt::socket_peercred(&self.fd)?.uid.as_raw())
+    }
+
+    /// Costs system calls only for what has changed.
+    pub fn set_liveness(&self, liveness: Liveness) {
+        liveness.apply(self.as_fd(), self.liveness.replace(liveness));
+    }
+
+    /// Has the waker woken if the connection outlasts its client by [`Liveness::grace`].
+    pub fn on_hangup(&self, waker: Waker) {
+        self.on_hangup.get_or_init(|| waker);
+    }
+
+    pub(crate) fn grace(&self) -> Option<Duration> {
+        Some(self.liveness.get().grace).filter(|grace| !grace.is_zero())
+    }
+
+    pub(crate) fn report_hangup(&self) {
+        self.on_hangup.get().into_iter().for_each(Waker::wake_by_ref);
     }
 
     /// Fills the buffer's spare capacity, which must not be empty. Zero means end of input.

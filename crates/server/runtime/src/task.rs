@@ -12,6 +12,7 @@ use crate::{Connection, Next, Socket};
 use std::cell::{Cell, RefCell};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::task::{RawWaker, RawWakerVTable, Waker};
+use std::time::Instant;
 
 /// What moves when a connection changes workers.
 pub struct Client {
@@ -44,6 +45,8 @@ pub struct Task {
     pub active_in: Cell<u64>,
     /// The other worker on whose core its packets arrive.
     pub home: Cell<Option<usize>>,
+    /// When its connection is to be told that the client has gone.
+    pub hangup_due: Cell<Option<Instant>>,
 }
 
 impl Task {
@@ -58,6 +61,7 @@ impl Task {
             has_yielded: Cell::default(),
             active_in: Cell::default(),
             home: Cell::default(),
+            hangup_due: Cell::default(),
         }))
     }
 

@@ -9,7 +9,13 @@ use std::time::Instant;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Timer {
-    Wake { task: usize },
+    Wake {
+        task: usize,
+    },
+    /// The task's client went away some time ago.
+    Hangup {
+        task: usize,
+    },
     Housekeeping,
 }
 

@@ -8,6 +8,7 @@ mod directory;
 mod listen;
 mod log;
 mod serve;
+mod socket_file;
 mod systemd;
 mod temporary;
 

@@ -79,8 +79,9 @@ pub fn run(options: &Options) -> Result<()> {
     let mut config = config.map_err(|error| Mistake(explain(error)))?;
     log::start_serving(&config).context("could not start the log")?;
     config.log_those_without_effect();
-    let (listeners, address) = listen::bind(config.listen_addresses(), config.port())?;
-    config.settle("port", &address.port().to_string()).map_err(explain)?;
+    let (mut listeners, address) = listen::bind(config.listen_addresses(), config.port())?;
+    let port = address.map_or(config.port(), |it| it.port());
+    config.settle("port", &port.to_string()).map_err(explain)?;
 
     let (directory, files) = DataDirectory::open(&path, options.temp)?;
     if let Some(temporary) = &mut temporary {
@@ -90,6 +91,8 @@ pub fn run(options: &Options) -> Result<()> {
     }
     crate::allocator::overflow_into(&path)?;
     let plan = options.replica.prepare(&path, &*files, &mut config)?;
+    unlatch_connection::write_default_rules(&config);
+    let sockets = listen::bind_files(&config, &mut listeners)?;
     let workers = config.workers();
     let database = open_database(&directory, files, config)
         .with_context(|| format!("could not open \"{}\"", path.display()))?;
@@ -104,12 +107,16 @@ pub fn run(options: &Options) -> Result<()> {
     for signal in [SIGINT, SIGTERM] {
         signals.add_signal(signal).context("could not catch signals")?;
     }
-    let server = Server::new(database.clone())?;
+    let server = Server::new(database.clone()).map_err(|error| Mistake(explain(error)))?;
     let runtime = Runtime::start(workers, listeners, move |peer| Box::new(server.accept(peer)))
         .context("could not start the workers")?;
     // Only tools need this, so a full disk must not keep the server from starting.
-    let _advertised = unlatch_client::Advertisement::publish(&path, address).ok();
-    announce(&directory, address)?;
+    let _advertised = address.map(|it| unlatch_client::Advertisement::publish(&path, it));
+    listen::warn_of_file_limit(&database.config());
+    match address {
+        Some(address) => announce(&directory, address)?,
+        None => sockets.iter().for_each(|socket| socket.announce(port)),
+    }
     systemd::notify("READY=1");
 
     for _ in signals.forever().take_while(|&signal| signal == SIGHUP) {

@@ -16,7 +16,9 @@ pub enum Signal {
 
 pub enum Authentication<'a> {
     Done,
-    Sasl { mechanism: &'a str },
+    Password,
+    /// The mechanisms, the best first.
+    Sasl(&'a [&'a str]),
     SaslContinue(&'a str),
     SaslFinal(&'a str),
 }
@@ -73,8 +75,8 @@ pub fn signal(out: &mut Vec<u8>, signal: Signal) {
 }
 
 /// The answer to a request for SSL or GSSAPI: one byte, and no message.
-pub fn decline_encryption(out: &mut Vec<u8>) {
-    out.push(b'N');
+pub fn encryption(out: &mut Vec<u8>, agrees: bool) {
+    out.push(if agrees { b'S' } else { b'N' });
 }
 
 pub fn negotiate_version<'a>(
@@ -90,16 +92,19 @@ pub fn negotiate_version<'a>(
 }
 
 pub fn authentication(out: &mut Vec<u8>, step: Authentication<'_>) {
-    let (code, data, end): (u32, _, &[u8]) = match step {
-        Authentication::Done => (0, "", b""),
-        Authentication::Sasl { mechanism } => (10, mechanism, b"\0\0"),
-        Authentication::SaslContinue(data) => (11, data, b""),
-        Authentication::SaslFinal(data) => (12, data, b""),
+    let (code, data): (u32, _) = match step {
+        Authentication::Done => (0, ""),
+        Authentication::Password => (3, ""),
+        Authentication::Sasl(_) => (10, ""),
+        Authentication::SaslContinue(data) => (11, data),
+        Authentication::SaslFinal(data) => (12, data),
     };
     message(out, b'R', |out| {
         out.extend(code.to_be_bytes());
         out.extend(data.as_bytes());
-        out.extend(end);
+        if let Authentication::Sasl(mechanisms) = step {
+            mechanisms.iter().chain([&""]).for_each(|name| put_text(out, name));
+        }
     });
 }
 

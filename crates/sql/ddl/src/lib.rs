@@ -37,7 +37,7 @@ mod types;
 mod view;
 
 pub use access::admit;
-pub use access::password::{SALT_BYTES, SCRAM_ITERATIONS, verifier_for};
+pub use access::password::{SALT_BYTES, SCRAM_ITERATIONS, derive_keys, verifier_for};
 pub use foreign_key::KeyNames;
 pub use host::Host;
 pub use lock::{lock_tables, maintain};

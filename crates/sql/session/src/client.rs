@@ -81,6 +81,13 @@ pub trait Client {
     fn addresses(&self) -> Option<[SocketAddr; 2]> {
         None
     }
+
+    fn encryption(&self) -> Option<crate::Encryption> {
+        None
+    }
+
+    /// Comes at the start, and after any setting has changed.
+    fn follow_settings(&mut self, _: &crate::Values) {}
 }
 
 /// Stands in for the client during work that has nothing to say to it.

@@ -14,7 +14,7 @@ use std::time::Duration;
 use unlatch_base::fs::FileSystem;
 use unlatch_base::sync::SpinLock;
 use unlatch_base::{Interrupt, Reason};
-use unlatch_catalog::SharedCatalog;
+use unlatch_catalog::{Role, SharedCatalog};
 use unlatch_engine::{Engine, LockMode, Session, WaitLimits};
 use unlatch_sysviews::Activity;
 use unlatch_types::{Oid, Result, SqlError, SqlState, Timestamp};
@@ -165,9 +165,10 @@ impl Database {
         &self,
         interrupt: Arc<Interrupt>,
         secret: &[u8],
-        role: Oid,
+        role: &Role,
         is_stream: bool,
     ) -> Result<u32> {
+        let (check_room, role) = (self.room_for(role), role.oid);
         let connection = Connection {
             interrupt,
             secret: secret.into(),
@@ -187,10 +188,7 @@ impl Database {
                 .with_detail("It does not know yet whether its data is the primary's."));
         }
         let spare = if is_stream { SPARE_STREAMS } else { 0 };
-        if connections.by_process_id.len() >= self.config().max_connections() + spare {
-            let message = "sorry, too many clients already";
-            return Err(SqlError::fatal(SqlState::TOO_MANY_CONNECTIONS, message));
-        }
+        check_room(connections.by_process_id.len().saturating_sub(spare))?;
         let id = &mut connections.last_process_id;
         loop {
             // Clients read the id as a signed number.
@@ -256,6 +254,10 @@ impl Database {
         let mut all: Vec<_> = boards.iter().map(|board| board.read()).collect();
         all.sort_by_key(|it| it.login.process_id);
         all
+    }
+
+    pub fn session_count(&self) -> usize {
+        self.connections.lock().by_process_id.len()
     }
 
     /// Counts the connections of a role, or to a database.

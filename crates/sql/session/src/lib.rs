@@ -7,6 +7,7 @@
 //! It must not know sockets or the bytes of a message: it answers through [`Client`].
 
 mod activity;
+mod admission;
 mod advisory;
 mod backend;
 mod check;
@@ -52,6 +53,6 @@ pub use database::Database;
 pub use redaction::{holds_password, redact, redact_error};
 pub use replication::Feeder;
 pub use session::Session;
-pub use settings::Config;
-pub use unlatch_ddl::{SALT_BYTES, SCRAM_ITERATIONS, verifier_for};
-pub use unlatch_sysviews::Upstream;
+pub use settings::{Config, Values};
+pub use unlatch_ddl::{SALT_BYTES, SCRAM_ITERATIONS, derive_keys, verifier_for};
+pub use unlatch_sysviews::{Encryption, ShownCertificate, Upstream};

@@ -39,8 +39,19 @@ pub fn redact_error<'e>(error: &'e SqlError, statement: &str) -> Cow<'e, SqlErro
 /// Whether [`redact`] hides anything. If so, the statement's parameters should be hidden too.
 #[inline]
 pub fn holds_password(text: &str) -> bool {
-    let may_define_role = matches!(text.as_bytes().first(), Some(b'A' | b'a' | b'C' | b'c'));
-    (may_define_role || first_mention(text).is_some()) && has_telling_token(text)
+    let may_define_role = text
+        .bytes()
+        .next()
+        .is_some_and(|first| matches!(first, b'A' | b'a' | b'C' | b'c' | ..b'A'));
+    may_define_role && opens_with_role(text)
+        || first_mention(text).is_some() && has_telling_token(text)
+}
+
+/// Such a statement counts even if the word `password` is misspelt.
+#[inline(never)]
+fn opens_with_role(text: &str) -> bool {
+    let mut words = Tokens(text).filter(|it| !matches!(it.kind, Kind::Space | Kind::Comment));
+    words.next().zip(words.next()).is_some_and(|(verb, noun)| starts_role(verb, noun))
 }
 
 /// Finds the word `password`, or a URL with one. Few other bytes stop the search.

@@ -56,7 +56,7 @@ impl Session {
         let (user, name, stated) = read_startup(parameters).map_err(fatal)?;
         let role = database.role_for_login(user).map_err(fatal)?;
         let is_stream = replication::is_stream(&stated, &role).map_err(fatal)?;
-        let process_id = database.enter(interrupt.clone(), secret, role.oid, is_stream)?;
+        let process_id = database.enter(interrupt.clone(), secret, &role, is_stream)?;
         let mut storage = database.engine.session(process_id, interrupt.clone());
         let entered = match is_stream {
             true => database.database_for_stream(name),
@@ -77,6 +77,7 @@ impl Session {
             database: oid,
             role: role.oid,
             client: client.addresses().map(|[client, _]| client),
+            encryption: client.encryption().map(Arc::new),
             time: now,
         }));
         settings.report(client, &board);

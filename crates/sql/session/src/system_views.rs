@@ -198,6 +198,11 @@ impl unlatch_sysviews::Host for Backend<'_> {
         self.handles.named_statements().map(describe).collect()
     }
 
+    fn configured_file(&self, setting: &str) -> std::path::PathBuf {
+        let config = self.core.database.config();
+        config.file(&config.show(setting).unwrap_or_default())
+    }
+
     fn prepared_transactions(&self) -> Vec<unlatch_catalog::Pending> {
         self.core.database.prepared.list()
     }

@@ -15,6 +15,7 @@ pub struct Login {
     pub database: Oid,
     pub role: Oid,
     pub client: Option<SocketAddr>,
+    pub encryption: Option<std::sync::Arc<crate::Encryption>>,
     pub time: Timestamp,
 }
 
@@ -74,7 +75,7 @@ impl Row {
 }
 
 pub(crate) const SOURCES: Sources = rows! {
-    "pg_stat_activity" | "pg_stat_ssl" of SERVER by []
+    "pg_stat_activity" of SERVER by []
     |scope, _| for row in Row::all(scope)? => {
         datid: row.activity.login.database,
         datname: scope.databases().find(|it| it.oid == row.activity.login.database).map(|it| &it.name),
@@ -83,7 +84,7 @@ pub(crate) const SOURCES: Sources = rows! {
         usename: scope.role_name(row.activity.login.role),
         application_name: &row.activity.application,
         client_addr: row.client().map(|it| OwnedDatum::from(Network::from(it.ip()).to_datum(&Bump::new()))),
-        client_port: row.client().map(|it| u32::from(it.port())),
+        client_port: row.private().map(|it| it.login.client.map_or(-1, |it| i32::from(it.port()))),
         backend_start: row.private().map(|it| it.login.time),
         xact_start: row.private().and_then(|it| it.transaction_started),
         query_start: row.private().and_then(|it| it.query_started),
@@ -93,6 +94,5 @@ pub(crate) const SOURCES: Sources = rows! {
         state: row.private().map(Activity::state),
         query: row.private().map_or("<insufficient privilege>", |it| &it.query),
         backend_type: row.private().map(|_| "client backend"),
-        ssl: false,
     }
 };

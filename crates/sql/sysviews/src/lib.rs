@@ -22,6 +22,7 @@ mod facts;
 mod families;
 mod functions;
 mod locks;
+mod logins;
 mod memory;
 mod namespaces;
 mod owners;
@@ -38,6 +39,7 @@ mod value;
 pub use activity::{Activity, Login};
 pub use built_in_routine::built_in_routine;
 pub use functions::TOPICS;
+pub use logins::{Encryption, ShownCertificate};
 pub use replication::{Upstream, slot_name};
 pub use scope::{Estimate, Host, Scope};
 pub use session::{FileSetting, Setting, Statement};
@@ -59,6 +61,7 @@ static SOURCES: &[Sources] = &[
     extensions::SOURCES,
     families::SOURCES,
     locks::SOURCES,
+    logins::SOURCES,
     namespaces::SOURCES,
     programs::SOURCES,
     replication::SOURCES,
@@ -79,7 +82,7 @@ static SOURCES: &[Sources] = &[
 /// The relations that are empty if they have no source, because their kind of object cannot exist.
 const ABSENT: &str = "\
     pg_conversion pg_event_trigger pg_foreign_data_wrapper \
-    pg_foreign_server pg_foreign_table pg_ident_file_mappings pg_largeobject \
+    pg_foreign_server pg_foreign_table pg_largeobject \
     pg_largeobject_metadata pg_parameter_acl pg_publication \
     pg_publication_namespace pg_publication_rel pg_publication_tables pg_replication_origin \
     pg_replication_origin_status pg_rules pg_seclabel pg_seclabels \

@@ -33,6 +33,9 @@ pub trait Host: Context {
 
     fn prepared_statements(&self) -> Vec<Statement>;
 
+    /// The file that a setting names.
+    fn configured_file(&self, setting: &str) -> std::path::PathBuf;
+
     fn prepared_transactions(&self) -> Vec<unlatch_catalog::Pending>;
 
     fn cursors(&self) -> Vec<Statement>;

@@ -216,6 +216,9 @@ impl From<Error> for SqlError {
         let plain = |state| Self::new(state, error.to_string());
         match &error {
             Error::Damaged(_) | Error::UnknownFormat { .. } => plain(SqlState::DATA_CORRUPTED),
+            Error::Io(it) if unlatch_base::descriptors::are_exhausted(&it.source) => {
+                plain(SqlState::INSUFFICIENT_RESOURCES)
+            }
             Error::Io(_) => plain(SqlState::IO_ERROR),
             Error::DiskFull => plain(SqlState::DISK_FULL),
             Error::TemporaryFileLimit { .. } => plain(SqlState::CONFIGURATION_LIMIT_EXCEEDED),

@@ -134,6 +134,7 @@ impl SqlState {
     pub const INVALID_RECURSION: Self = Self(*b"42P19");
     pub const WINDOWING_ERROR: Self = Self(*b"42P20");
     pub const WITH_CHECK_OPTION_VIOLATION: Self = Self(*b"44000");
+    pub const INSUFFICIENT_RESOURCES: Self = Self(*b"53000");
     pub const DISK_FULL: Self = Self(*b"53100");
     pub const OUT_OF_MEMORY: Self = Self(*b"53200");
     pub const TOO_MANY_CONNECTIONS: Self = Self(*b"53300");

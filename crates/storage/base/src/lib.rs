@@ -3,6 +3,7 @@
 //! It must not know what a page, a log or a transaction is.
 
 pub mod clock;
+pub mod descriptors;
 mod error;
 pub mod fs;
 mod interrupt;

@@ -6,9 +6,11 @@
 use super::Worker;
 use crate::mailbox::Letter;
 use crate::task::{Client, State, Task};
+use crate::timers::Timer;
 use crate::{Next, Socket};
 use rustix::event::epoll::EventFlags;
 use std::io;
+use std::time::Instant;
 
 impl Worker {
     pub(super) fn connections(&self) -> usize {
@@ -121,10 +123,24 @@ impl Worker {
         }
     }
 
+    /// A connection that reads notices by itself. One that computes or waits for a lock does not.
+    #[cold]
+    pub(super) fn note_hangup(&self, task: &Task) {
+        let grace = task.socket.borrow().as_ref().and_then(Socket::grace);
+        if let (Some(grace), None) = (grace, task.hangup_due.get()) {
+            let due = Instant::now() + grace;
+            task.hangup_due.set(Some(due));
+            self.timers.borrow_mut().add(due, Timer::Hangup { task: task.index() });
+        }
+    }
+
     #[inline(never)]
     fn vacate(&self, task: &'static Task) -> Option<Socket> {
         task.state.set(State::Vacant);
         task.home.set(None);
+        if let Some(due) = task.hangup_due.take() {
+            self.timers.borrow_mut().cancel(due, Timer::Hangup { task: task.index() });
+        }
         self.activity.forget(task);
         self.vacant.borrow_mut().push(task);
         self.peer.load.set_connections(self.connections());

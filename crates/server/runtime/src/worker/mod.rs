@@ -15,9 +15,10 @@ use crate::balance::{Activity, Load};
 use crate::fiber::{self, Pause};
 use crate::mailbox::{Letter, Mailbox};
 use crate::poller::{Poller, Source};
+use crate::socket::ENDED;
 use crate::task::{State, Task};
 use crate::timers::{Timer, Timers};
-use crate::{Listener, Shared, cores};
+use crate::{Listener, Shared, Socket, cores};
 use rustix::event::epoll::Event;
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -145,6 +146,9 @@ impl Worker {
                 if task.socket.borrow().as_ref().is_some_and(|socket| socket.notice(event.flags)) {
                     self.rouse(task);
                 }
+                if { event.flags }.intersects(ENDED) {
+                    self.note_hangup(task);
+                }
             }
             Source::Listener(index) => self.accept(index)?,
             Source::Alarm => self.expire_timers()?,
@@ -252,6 +256,9 @@ impl Worker {
         for timer in due {
             match timer {
                 Timer::Wake { task } => self.wake(task),
+                Timer::Hangup { task } => {
+                    self.task(task).socket.borrow().iter().for_each(Socket::report_hangup)
+                }
                 Timer::Housekeeping => self.keep_house()?,
             }
         }

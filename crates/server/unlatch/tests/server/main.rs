@@ -27,6 +27,7 @@ mod process;
 mod protocol;
 mod schema;
 mod scripts;
+mod security;
 mod serializable;
 mod session;
 mod shards;

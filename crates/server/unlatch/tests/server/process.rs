@@ -1,6 +1,6 @@
 //! The server under test.
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, prlimit};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
@@ -14,6 +14,8 @@ pub fn serve(home: &Path) -> Command {
     command.current_dir(home).env("UNLATCH_PASSWORD", PASSWORD).arg("serve");
     // Two workers on any machine, and little memory, since many servers run at once.
     command.args(["-p", "0", "-c", "worker_threads=2", "-c", "shared_buffers=32MB"]);
+    // A server that is killed would leave its socket in /tmp.
+    command.args(["-c", "unix_socket_directories="]);
     command
 }
 
@@ -105,6 +107,11 @@ impl Server {
         std::fs::read_to_string(self.home.path().join("log")).unwrap()
     }
 
+    pub fn limit_open_files(&self, limit: u64) {
+        let limit = Rlimit { current: Some(limit), maximum: Some(limit) };
+        prlimit(Some(Pid::from_child(&self.process)), Resource::Nofile, limit).unwrap();
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.process), signal).unwrap();
     }
@@ -136,7 +143,7 @@ impl Server {
             self.log().ends_with('\n') && self.log().contains(" -U postgres")
         });
         let log = self.log();
-        let (_, rest) = log.split_once("psql -h 127.0.0.1 -p ").expect("it listens on loopback");
+        let (_, rest) = log.rsplit_once(" -p ").expect("it says how to connect");
         self.port = rest.split(' ').next().unwrap().parse().unwrap();
     }
 }

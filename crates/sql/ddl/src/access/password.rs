@@ -40,21 +40,26 @@ pub(super) fn verifier(host: &mut dyn Host, Password(text): &Password) -> Result
 pub fn verifier_for(password: &[u8]) -> Result<String> {
     let mut salt = [0; SALT_BYTES];
     getrandom::fill(&mut salt).map_err(|it| SqlError::internal(format!("no random salt: {it}")))?;
+    let [stored, server] = derive_keys(password, &salt, SCRAM_ITERATIONS);
+    let [salt, stored, server] =
+        [&salt[..], &stored, &server].map(|bytes| BASE64_STANDARD.encode(bytes));
+    Ok(format!("SCRAM-SHA-256${SCRAM_ITERATIONS}:{salt}${stored}:{server}"))
+}
+
+/// The stored key, and the server's key. Slow.
+pub fn derive_keys(password: &[u8], salt: &[u8], iterations: u32) -> [[u8; 32]; 2] {
     let keyed = |key: &[u8]| Hmac::<Sha256>::new_from_slice(key).expect("a key has any length");
     let sign = |key: &Hmac<Sha256>, text: &[u8]| key.clone().chain_update(text).finalize();
 
     let password = keyed(&normalized(password));
-    let mut round = sign(&password, &[&salt[..], &1u32.to_be_bytes()].concat()).into_bytes();
+    let mut round = sign(&password, &[salt, &1u32.to_be_bytes()].concat()).into_bytes();
     let mut salted = round;
-    for _ in 1..SCRAM_ITERATIONS {
+    for _ in 1..iterations {
         round = sign(&password, &round).into_bytes();
         salted.iter_mut().zip(&round).for_each(|(sum, byte)| *sum ^= byte);
     }
     let key = |name: &[u8]| sign(&keyed(&salted), name).into_bytes();
-    let [salt, stored, server] =
-        [&salt[..], &Sha256::digest(key(b"Client Key")), &key(b"Server Key")]
-            .map(|bytes| BASE64_STANDARD.encode(bytes));
-    Ok(format!("SCRAM-SHA-256${SCRAM_ITERATIONS}:{salt}${stored}:{server}"))
+    [Sha256::digest(key(b"Client Key")).into(), key(b"Server Key").into()]
 }
 
 /// SASLprep as libpq applies it: a password stays as it is if nothing of it would be left, or if

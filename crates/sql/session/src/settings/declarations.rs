@@ -140,6 +140,10 @@ settings! {
         checkpoint_timeout: i64 = Integer(SECONDS, 1, 86_400), "5min";
         /// Whether writes are forced to the disk.
         fsync: bool = Flag, "on";
+        /// The file that says who may log in, and how.
+        hba_file: Chars = ANY_TEXT, "pg_hba.conf";
+        /// The file that maps the names of OS users and certificates to roles.
+        ident_file: Chars = ANY_TEXT, "pg_ident.conf";
         /// The addresses to listen on.
         listen_addresses: Chars = ANY_TEXT, "localhost";
         /// How many clients may be connected at once.
@@ -152,6 +156,14 @@ settings! {
         max_wal_size: i64 = Integer(MEGABYTES, 2, MAX), "4GB";
         /// The TCP port to listen on.
         port: i64 = Integer(COUNT, 0, 65_535), "5432";
+        /// How many connections are kept for members of pg_use_reserved_connections.
+        reserved_connections: i64 = Integer(COUNT, 0, 262_143), "0";
+        /// How many connections are kept for superusers.
+        superuser_reserved_connections: i64 = Integer(COUNT, 0, 262_143), "3";
+        /// The directories in which to make a Unix socket.
+        unix_socket_directories: Chars = ANY_TEXT, "/tmp";
+        /// The mode of the Unix socket, in octal after a 0.
+        unix_socket_permissions: i64 = Mode, "0777";
         /// The memory for cached pages.
         shared_buffers: i64 = Integer(PAGES, 16, MAX / 2), "128MB";
         /// The memory for log records that are not written yet. -1 stands for the default.
@@ -174,6 +186,20 @@ settings! {
         synchronous_standby_names: Chars = crate::replication::StandbyNames, "";
         /// How long a client may take to log in.
         authentication_timeout: i64 = Integer(SECONDS, 1, 600), "1min";
+        /// Whether TLS is offered. Unless it is set, it is on when listening beyond loopback.
+        ssl: bool = Flag, "off";
+        /// The authorities that sign the certificates of clients.
+        ssl_ca_file: Chars = ANY_TEXT, "";
+        /// The server's certificate, and any intermediate ones.
+        ssl_cert_file: Chars = ANY_TEXT, "server.crt";
+        /// The lists of client certificates that have been revoked.
+        ssl_crl_file: Chars = ANY_TEXT, "";
+        /// The server's private key.
+        ssl_key_file: Chars = ANY_TEXT, "server.key";
+        /// The newest version of TLS to use.
+        ssl_max_protocol_version: Word = Choice(&["", "TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"]), "";
+        /// The oldest version of TLS to use. None before 1.2 ever is.
+        ssl_min_protocol_version: Word = Choice(&["TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"]), "TLSv1.2";
     }
     Superuser {
         /// The memory that one query may take. -1 is half of `max_total_memory`.
@@ -212,6 +238,8 @@ settings! {
         word_similarity_threshold as "pg_trgm.word_similarity_threshold": f64 = SHARE, "0.6";
         /// The least similarity for the operator <<%.
         strict_word_similarity_threshold as "pg_trgm.strict_word_similarity_threshold": f64 = SHARE, "0.5";
+        /// How long a statement goes on after its client has gone. 0 lets it finish.
+        client_connection_check_interval: i64 = TIMEOUT, "2s";
         /// The encoding of the client's text.
         client_encoding: Encoding = Encodings, "UTF8";
         /// The least severe messages that the client gets.
@@ -275,6 +303,14 @@ settings! {
         /// Whether a commit is acknowledged only once it is durable.
         synchronous_commit: Word =
             Choice(&["local", "remote_write", "remote_apply", "on", "off"]), "on";
+        /// How many unanswered probes end a connection. 0 is the system's default.
+        tcp_keepalives_count: i64 = Integer(COUNT, 0, MAX), "6";
+        /// The silence after which a client is probed. 0 is the system's default.
+        tcp_keepalives_idle: i64 = Integer(SECONDS, 0, MAX), "1min";
+        /// The time between probes. 0 is the system's default.
+        tcp_keepalives_interval: i64 = Integer(SECONDS, 0, MAX), "10s";
+        /// How long sent data may go unacknowledged. 0 is the system's default.
+        tcp_user_timeout: i64 = TIMEOUT, "0";
         /// The zone in which times are read and shown.
         time_zone as "TimeZone": TimeZone = Zone, "UTC";
         /// How long a transaction may last.

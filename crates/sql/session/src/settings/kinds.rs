@@ -119,6 +119,29 @@ impl Kind for Integer {
     }
 }
 
+/// The permissions of a file.
+pub struct Mode;
+
+impl Mode {
+    const NUMBER: Integer = Integer(COUNT, 0, 0o777);
+}
+
+impl Kind for Mode {
+    type Value = i64;
+
+    fn describe(&self, shown: &str) -> Description {
+        Description { value: shown.to_owned(), ..Self::NUMBER.describe(shown) }
+    }
+
+    fn parse(&self, name: &str, text: &str) -> Result<i64> {
+        Self::NUMBER.parse(name, text)
+    }
+
+    fn show(&self, value: &i64) -> String {
+        format!("{value:04o}")
+    }
+}
+
 /// An integer may be written in hexadecimal after `0x`, or in octal after `0`.
 fn in_decimal(text: &str) -> Cow<'_, str> {
     let (digits, radix) = match text.trim_start().strip_prefix('0') {

@@ -35,7 +35,19 @@ impl Config {
         files::check(&lines)?;
         config.settle("data_directory", &directory.to_string_lossy())?;
         config.settle("config_file", &directory.join(MAIN_FILE).to_string_lossy())?;
-        Ok(config)
+        Ok(config.with_tls_where_needed())
+    }
+
+    /// Whether anyone has set it.
+    pub fn is_stated(&self, name: &str) -> bool {
+        self.source(name) != Source::Default
+    }
+
+    fn with_tls_where_needed(mut self) -> Self {
+        if !self.is_stated("ssl") {
+            Arc::make_mut(&mut self.0).ssl = self.listens_beyond_loopback();
+        }
+        self
     }
 
     /// What a reload would make of the files, and their lines. If one of those has an error, the
@@ -43,7 +55,7 @@ impl Config {
     pub(super) fn reread(&self) -> (Self, Vec<Line>) {
         let (mut config, lines) = self.load(self.provenance.directory.as_deref());
         Arc::make_mut(&mut config.0).keep_fixed_settings(self);
-        (config, lines)
+        (config.with_tls_where_needed(), lines)
     }
 
     fn load(&self, directory: Option<&Path>) -> (Self, Vec<Line>) {

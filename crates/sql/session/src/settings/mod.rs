@@ -275,6 +275,7 @@ impl Settings {
             LazyLock::new(|| REPORTED.into_iter().filter_map(find).collect());
         self.current.limit_memory();
         board.name_application(&self.current.application_name);
+        client.follow_settings(&self.current);
         let known = self.reported.replace(self.current.clone());
         for setting in &*TO_REPORT {
             let text = (setting.show)(&self.current);

@@ -95,11 +95,9 @@ tuning! {
         multixact_member_buffers = Integer(PAGES, 16, 131_072), "256kB";
         multixact_offset_buffers = Integer(PAGES, 16, 131_072), "128kB";
         notify_buffers = Integer(PAGES, 16, 131_072), "128kB";
-        reserved_connections = Integer(COUNT, 0, 262_143), "0";
         serializable_buffers = Integer(PAGES, 16, 131_072), "256kB";
         shared_memory_type = Choice(&["sysv", "mmap"]), "mmap";
         subtransaction_buffers = Integer(PAGES, 0, 131_072), "0";
-        superuser_reserved_connections = Integer(COUNT, 0, 262_143), "3";
         track_activity_query_size = Integer(BYTES, 100, 1_048_576), "1kB";
         transaction_buffers = Integer(PAGES, 0, 131_072), "0";
         wal_decode_buffer_size = Integer(BYTES, 65_536, MAX / 2), "512kB";
@@ -212,7 +210,6 @@ tuning! {
     }
     User {
         backend_flush_after = Integer(PAGES, 0, 256), "0";
-        client_connection_check_interval = Integer(MILLISECONDS, 0, MAX), "0";
         commit_siblings = Integer(COUNT, 0, 1000), "5";
         constraint_exclusion = Choice(&["partition", "on", "off"]), "partition";
         cpu_index_tuple_cost = COST, "0.005";
@@ -287,10 +284,6 @@ tuning! {
         seq_page_cost = COST, "1";
         stats_fetch_consistency = Choice(&["none", "cache", "snapshot"]), "cache";
         synchronize_seqscans = Flag, "on";
-        tcp_keepalives_count = Integer(COUNT, 0, MAX), "0";
-        tcp_keepalives_idle = Integer(SECONDS, 0, MAX), "0";
-        tcp_keepalives_interval = Integer(SECONDS, 0, MAX), "0";
-        tcp_user_timeout = Integer(MILLISECONDS, 0, MAX), "0";
         temp_buffers = Integer(PAGES, 100, MAX / 2), "8MB";
         vacuum_buffer_usage_limit = Integer(KILOBYTES, 0, 16_777_216), "2MB";
         vacuum_cost_delay = Real(MILLISECONDS, 0.0, 100.0), "0";
@@ -316,9 +309,7 @@ fixed! {
         archive_mode = Choice(&["always", "on", "off"]), "off";
         bonjour = Flag, "off";
         external_pid_file = ANY_TEXT, "";
-        hba_file = ANY_TEXT, "";
         hot_standby = Flag, "on";
-        ident_file = ANY_TEXT, "";
         recovery_target = ANY_TEXT, "";
         recovery_target_action = Choice(&["pause", "promote", "shutdown"]), "pause";
         recovery_target_inclusive = Flag, "on";
@@ -329,9 +320,7 @@ fixed! {
         recovery_target_xid = ANY_TEXT, "";
         shared_preload_libraries = ANY_TEXT, "" | "pg_stat_statements";
         track_commit_timestamp = Flag, "off";
-        unix_socket_directories = ANY_TEXT, "";
         unix_socket_group = ANY_TEXT, "";
-        unix_socket_permissions = Integer(COUNT, 0, 511), "511";
     }
     Sighup {
         archive_cleanup_command = ANY_TEXT, "";
@@ -343,17 +332,10 @@ fixed! {
         recovery_end_command = ANY_TEXT, "";
         recovery_min_apply_delay = Integer(MILLISECONDS, 0, MAX), "0";
         restore_command = ANY_TEXT, "";
-        ssl = Flag, "off";
-        ssl_ca_file = ANY_TEXT, "";
-        ssl_cert_file = ANY_TEXT, "server.crt";
         ssl_ciphers = ANY_TEXT, "";
         ssl_crl_dir = ANY_TEXT, "";
-        ssl_crl_file = ANY_TEXT, "";
         ssl_dh_params_file = ANY_TEXT, "";
         ssl_groups = ANY_TEXT, "";
-        ssl_key_file = ANY_TEXT, "server.key";
-        ssl_max_protocol_version = Choice(&["", "TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"]), "";
-        ssl_min_protocol_version = Choice(&["TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"]), "TLSv1.2";
         ssl_passphrase_command = ANY_TEXT, "";
         ssl_passphrase_command_supports_reload = Flag, "off";
         ssl_prefer_server_ciphers = Flag, "on";

@@ -1,13 +1,18 @@
 //! The operating system's files.
 
 use super::{File, FileSystem, Open, ends_too_soon};
-use crate::{Error, Result};
+use crate::{Error, Result, descriptors};
 use rustix::fs::{CWD, FallocateFlags, OFlags, RenameFlags};
 use rustix::io::{Errno, ReadWriteFlags};
 use std::fs::{DirBuilder, OpenOptions};
 use std::io::{self, ErrorKind, IoSliceMut};
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// Others hold a descriptor of the reserve only for a moment, so it pays to wait for one.
+const DESCRIPTOR_PAUSE: Duration = Duration::from_millis(5);
+const DESCRIPTOR_ATTEMPTS: usize = 2000;
 
 pub struct OsFileSystem {
     root: PathBuf,
@@ -22,8 +27,17 @@ impl OsFileSystem {
         Ok(Self { root: root.to_owned(), _lock: lock })
     }
 
-    fn at<T>(&self, name: &str, action: impl FnOnce(&Path) -> io::Result<T>) -> Result<T> {
-        action(&self.root.join(name)).map_err(|error| Error::io(name, error))
+    fn at<T>(&self, name: &str, action: impl Fn(&Path) -> io::Result<T>) -> Result<T> {
+        let path = self.root.join(name);
+        let mut outcome = action(&path);
+        for _ in 1..DESCRIPTOR_ATTEMPTS {
+            if !outcome.as_ref().is_err_and(descriptors::are_exhausted) {
+                break;
+            }
+            std::thread::sleep(DESCRIPTOR_PAUSE);
+            outcome = action(&path);
+        }
+        outcome.map_err(|error| Error::io(name, error))
     }
 }
 
@@ -41,8 +55,9 @@ impl FileSystem for OsFileSystem {
     }
 
     fn temporary(&self) -> Result<Box<dyn File>> {
-        let file = self.at("", |root| tempfile::tempfile_in(root))?;
-        Ok(Box::new(OsFile { name: "(temporary)".to_owned(), file }))
+        let name = "(temporary)".to_owned();
+        let file = tempfile::tempfile_in(&self.root).and_then(descriptors::outside_reserve);
+        Ok(Box::new(OsFile { file: file.map_err(|error| Error::io(&name, error))?, name }))
     }
 
     fn create_directory(&self, name: &str) -> Result<()> {
