@@ -5,6 +5,8 @@ use crate::serve::explain;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use std::path::PathBuf;
+use std::sync::Arc;
+use unlatch_base::fs::OsFileSystem;
 use unlatch_session::{Config, Step};
 
 const EXAMPLES: &str = "\
@@ -22,6 +24,12 @@ pub struct Options {
 
 pub fn run(Options { directory }: &Options) -> Result<()> {
     let (_, files) = DataDirectory::open_existing(directory)?;
+    verify(files)?;
+    println!("\"{}\" is sound.", directory.display());
+    Ok(())
+}
+
+pub fn verify(files: Arc<OsFileSystem>) -> Result<()> {
     let style = ProgressStyle::with_template("{msg} {wide_bar} {human_pos}/{human_len}")?;
     let bar = ProgressBar::no_length().with_style(style);
     let outcome = unlatch_session::check(files, Config::default(), &mut |step| {
@@ -33,7 +41,5 @@ pub fn run(Options { directory }: &Options) -> Result<()> {
         bar.set_position(done);
     });
     bar.finish_and_clear();
-    outcome.map_err(explain)?;
-    println!("\"{}\" is sound.", directory.display());
-    Ok(())
+    outcome.map_err(explain)
 }

@@ -29,14 +29,7 @@ impl DataDirectory {
     pub fn open(path: &Path, is_temporary: bool) -> Result<(Self, Arc<OsFileSystem>)> {
         let name = path.display();
         let unusable = || format!("could not use \"{name}\" as the data directory");
-        DirBuilder::new().recursive(true).mode(0o700).create(path).with_context(unusable)?;
-        let files = match OsFileSystem::open(path) {
-            Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                bail!("the data directory \"{name}\" is in use by another server")
-            }
-            files => files.with_context(unusable)?,
-        };
-        let directory = Self { path: path.canonicalize().with_context(unusable)?, is_temporary };
+        let (directory, files) = Self::lock(path, is_temporary)?;
         if !path.join(MARKER_FILE).try_exists().with_context(unusable)? {
             ensure!(
                 !path.join("PG_VERSION").exists(),
@@ -49,6 +42,21 @@ impl DataDirectory {
             );
             directory.claim().with_context(unusable)?;
         }
+        Ok((directory, files))
+    }
+
+    /// The same, whatever the directory holds, and without claiming it.
+    pub fn lock(path: &Path, is_temporary: bool) -> Result<(Self, Arc<OsFileSystem>)> {
+        let name = path.display();
+        let unusable = || format!("could not use \"{name}\" as the data directory");
+        DirBuilder::new().recursive(true).mode(0o700).create(path).with_context(unusable)?;
+        let files = match OsFileSystem::open(path) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                bail!("the data directory \"{name}\" is in use by another server")
+            }
+            files => files.with_context(unusable)?,
+        };
+        let directory = Self { path: path.canonicalize().with_context(unusable)?, is_temporary };
         Ok((directory, Arc::new(files)))
     }
 
@@ -62,7 +70,7 @@ impl DataDirectory {
     }
 
     /// Whether it is empty but for configuration. The root of a new file system counts as empty.
-    fn is_unused(&self) -> io::Result<bool> {
+    pub fn is_unused(&self) -> io::Result<bool> {
         let entries = self.path.read_dir()?.map(|entry| Ok(entry?.path()));
         let mut paths = entries.collect::<io::Result<Vec<_>>>()?;
         paths.retain(|path| !path.ends_with("lost+found"));
@@ -70,7 +78,7 @@ impl DataDirectory {
         Ok(paths.iter().all(|path| is_prepared && is_configuration(path)))
     }
 
-    fn claim(&self) -> io::Result<()> {
+    pub fn claim(&self) -> io::Result<()> {
         // A mounted volume may belong to someone else. The files inside are private all the same.
         let _ = fs::set_permissions(&self.path, Permissions::from_mode(0o700));
         self.write_durably(MARKER_FILE, "This is an Unlatch data directory.\n")?;

@@ -7,6 +7,7 @@ mod check;
 mod directory;
 mod listen;
 mod log;
+mod restore;
 mod serve;
 mod socket_file;
 mod systemd;
@@ -46,6 +47,10 @@ enum Command {
     Serve(serve::Options),
     /// Verify checksums, trees, space and indexes, after recovering as a start would
     Check(check::Options),
+    /// Back up a running server to a directory or to S3, or archive its log
+    Backup(unlatch_backup::Options),
+    /// Make a data directory from a backup, as of its end or of a point in time
+    Restore(restore::Options),
     /// Copy a PostgreSQL database's schema, roles and data, and verify the copy
     Import(unlatch_import::Options),
     /// Print a script that completes these commands in a shell
@@ -63,6 +68,8 @@ fn main() -> ExitCode {
     let outcome = match command {
         Command::Serve(options) => serve::run(&options),
         Command::Check(options) => check::run(&options),
+        Command::Backup(options) => unlatch_backup::run(&options),
+        Command::Restore(options) => restore::run(&options),
         Command::Import(options) => unlatch_import::run(&options),
         Command::Completions { shell } => print_completions(shell),
     };

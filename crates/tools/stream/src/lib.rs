@@ -86,6 +86,14 @@ impl Source {
         }
     }
 
+    /// A time, in microseconds since 1970, such that the server's durable log has every commit that
+    /// was acknowledged before it. A replica may know of none.
+    pub fn complete_to(&mut self) -> Result<Option<i64>> {
+        let sql = "SELECT (1000000 * extract(epoch FROM CASE WHEN pg_is_in_recovery()
+            THEN pg_last_xact_replay_timestamp() ELSE clock_timestamp() END))::int8";
+        Ok(self.client.query_one(sql, &[]).explained()?.try_get(0)?)
+    }
+
     /// It waits for the server to write a checkpoint.
     pub fn begin_copy(&mut self, slot: u64) -> Result<BaseCopy> {
         match self.ask(Request::BeginCopy { slot })? {

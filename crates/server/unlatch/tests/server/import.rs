@@ -71,8 +71,7 @@ fn obstacles_are_listed_together(source: &Postgres) {
     let home = TempDir::new().unwrap();
     Client::connect(source.port).run("CREATE DATABASE old TEMPLATE template0 ENCODING 'LATIN1'");
     connect(source.port, "old").run(
-        "SET client_encoding = 'UTF8';
-        CREATE TABLE fine AS SELECT 'Zoë' AS name;
+        "CREATE TABLE fine AS SELECT 'Zo' || chr(235) AS name;
         CREATE TABLE shapes (id int PRIMARY KEY, outline polygon, centre circle);
         CREATE VIEW ids AS SELECT id FROM shapes;
         CREATE RULE silent AS ON DELETE TO fine DO INSTEAD NOTHING;

@@ -2,6 +2,8 @@
 
 mod access;
 mod activity;
+mod backup;
+mod bucket;
 mod catalogs;
 mod check;
 mod clients;

@@ -1,0 +1,100 @@
+//! Taking one backup.
+
+use crate::background::Transfers;
+use crate::contents::require_parts;
+use crate::moment::Moment;
+use crate::records::{self, Manifest, OBJECT_BYTES, Tip};
+use crate::server::Server;
+use crate::store::Store;
+use anyhow::{Result, ensure};
+use unlatch_client::{Progress, Unit, interrupt};
+use unlatch_engine::replication::{BaseCopy, random_id};
+
+const PAGE_BYTES: u64 = 8192;
+
+/// Adds it to the line, or begins a new one. Gives where the archive goes on from.
+///
+/// Unless `slot` is zero, the server keeps the log after the backup under it.
+pub fn take(store: &Store, server: &mut Server, line: Option<Tip>, slot: u64) -> Result<Tip> {
+    let copy = server.source.begin_copy(slot)?;
+    let id = format!("{}-{:04x}", Moment(copy.time()).format("%Y%m%dT%H%M%SZ"), random_id() as u16);
+    let progress = Progress::start("Backing up", Unit::Bytes, Some(copy.pages() * PAGE_BYTES));
+    let folder = records::parts_folder(&id);
+    let mut manifest = upload(store, server, id, copy, slot, &progress).inspect_err(|_| {
+        // They would do no harm, and pruning removes them too.
+        let _ = store.remove_folder(&folder);
+    })?;
+    let tip = match line {
+        Some(tip) => tip,
+        None => {
+            let first = Tip::first(random_id(), manifest.end, manifest.moment());
+            first.write(store, &[])?;
+            first
+        }
+    };
+    (manifest.line, manifest.first_segment) = (tip.line, tip.number);
+    require_parts(store, &manifest)?;
+    ensure!(store.create(&manifest.name(), manifest.encode())?, "{} exists", manifest.name());
+    progress.finish();
+    println!(
+        "The backup {} in \"{store}\" has every commit up to {}.",
+        manifest.id,
+        manifest.moment()
+    );
+    Ok(tip)
+}
+
+/// Stores all parts. The manifest is not in a line yet.
+fn upload(
+    store: &Store,
+    server: &mut Server,
+    id: String,
+    copy: BaseCopy,
+    slot: u64,
+    progress: &Progress,
+) -> Result<Manifest> {
+    let (folder, start, cut) = (records::parts_folder(&id), copy.start(), copy.cut());
+    let mut manifest = Manifest {
+        id,
+        line: 0,
+        first_segment: 0,
+        page_parts: 0,
+        parts: 0,
+        bytes: 0,
+        end: start,
+        copy,
+    };
+    std::thread::scope(|scope| {
+        let mut transfers = Transfers::new(scope);
+        let mut send = |manifest: &mut Manifest, part: Vec<u8>| {
+            let (name, bytes) = (records::numbered(&folder, manifest.parts), part.len() as u64);
+            (manifest.parts, manifest.bytes) = (manifest.parts + 1, manifest.bytes + bytes);
+            let earlier = transfers.start(move || {
+                ensure!(store.create(&name, part)?, "{name} exists");
+                progress.advance(bytes);
+                Ok(())
+            });
+            earlier.unwrap_or(Ok(())).and_then(|()| interrupt::check())
+        };
+        let mut part = Vec::new();
+        while let Some(pages) = server.source.next_pages()? {
+            if part.len() >= OBJECT_BYTES {
+                send(&mut manifest, std::mem::take(&mut part))?;
+            }
+            part.extend(pages);
+        }
+        send(&mut manifest, std::mem::take(&mut part))?;
+        manifest.page_parts = manifest.parts;
+        while manifest.end.position < cut.position {
+            let piece = server.log_after(manifest.end, start.position, slot)?.piece;
+            records::push_piece(&mut part, &piece);
+            manifest.end = piece.end();
+            if part.len() >= OBJECT_BYTES || manifest.end.position >= cut.position {
+                send(&mut manifest, std::mem::take(&mut part))?;
+            }
+            interrupt::check()?;
+        }
+        transfers.collect::<Result<()>>()
+    })?;
+    Ok(manifest)
+}
