@@ -123,7 +123,7 @@ fn install(directory: &Path) -> io::Result<()> {
         tracing::warn!(
             "this server had log that its primary lacks. Its old data is now in \"{}\": \
              serve that directory to look for lost commits, and then remove it",
-            kept.display()
+            std::path::absolute(&kept)?.display()
         );
     }
     fs::remove_dir_all(ready)?;

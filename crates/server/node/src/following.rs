@@ -120,6 +120,7 @@ impl Node {
 
     fn stream(&self, source: &mut Source, turn: u64) -> Result<std::convert::Infallible> {
         let (mut receiver, mut wait) = (self.engine().receiver(), Duration::ZERO);
+        let mut is_confirmed = false;
         loop {
             let poll = receiver.poll(wait);
             let delivery = source.poll(poll)?;
@@ -137,11 +138,14 @@ impl Node {
                 }
                 _ => LONGEST_POLL,
             };
+            // A replica that lags behind this one has yet to compare their histories.
+            if delivery.end >= received && !std::mem::replace(&mut is_confirmed, true) {
+                self.admit_clients(true);
+            }
             let mut upstream = lock(&self.upstream);
             let upstream = upstream.get_or_insert_with(|| {
                 let (server, start) = (source.server(), poll.after.position);
                 tracing::info!("following {server} from {start}");
-                self.admit_clients(true);
                 Upstream {
                     host: server.host().to_owned(),
                     port: server.port(),

@@ -317,7 +317,7 @@ impl Shared {
         if !self.versions.forest.is_replica() {
             return self.checkpoint();
         }
-        self.amend_control(|control| control.is_final = false)
+        self.amend_control(|it| (it.is_final, it.lineage.is_replicated) = (false, false))
     }
 
     fn stop_tasks(&self) {

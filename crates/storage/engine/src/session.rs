@@ -229,7 +229,8 @@ impl Shared {
             attempt(lane)
         });
         if let Err(Error::DiskFull) = outcome {
-            // It frees the slots of superseded pages.
+            // It frees the slots of superseded pages, and the log that lost followers hold.
+            self.checkpoints.note_full_disk();
             self.checkpoints.request();
         }
         outcome

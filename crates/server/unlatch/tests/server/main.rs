@@ -27,6 +27,7 @@ mod pgbench;
 mod plans;
 mod process;
 mod protocol;
+mod replicas;
 mod schema;
 mod scripts;
 mod security;

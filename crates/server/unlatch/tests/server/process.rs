@@ -126,6 +126,11 @@ impl Server {
         self.process.wait().unwrap()
     }
 
+    /// For its later starts. They override the earlier ones.
+    pub fn add_arguments(&mut self, arguments: &[&str]) {
+        self.command.args(arguments);
+    }
+
     /// Starts a server that has exited again, without waiting for its recovery.
     pub fn respawn(&mut self) {
         self.process = spawn(&mut self.command, self.home.path());

@@ -18,8 +18,9 @@ pub trait Replication {
 
     fn drop_slot(&mut self, name: &str) -> Result<()>;
 
-    /// Fails on a replica.
     fn require_primary(&self) -> Result<()>;
+
+    fn require_replica(&self) -> Result<()>;
 }
 
 /// How far a replica is.
@@ -50,6 +51,9 @@ pub(super) const TOPIC: Topic = &[declare! {
     Volatile fn[call]() -> Nullable<TimestampTz> {
         Ok(call.context.replication().replay().and_then(|it| it.last_commit))
     }
+
+    #[function("pg_is_wal_replay_paused")]
+    Volatile fn[call]() -> Bool { call.context.replication().require_replica().map(|()| false) }
 
     #[function("pg_promote"), named(&["wait", "wait_seconds"]), defaults(&["true", "60"])]
     Volatile fn[call](waits: Bool, seconds: Int4) -> Bool {

@@ -38,12 +38,9 @@ impl Replication for Backend<'_> {
         if !self.core.catalog.own_rights().is_superuser() {
             return Err(SqlError::denied("permission denied for function pg_promote"));
         }
-        let database = &self.core.database;
-        let feeder = database.feeder.get().filter(|_| database.engine.is_replica()).cloned();
-        let feeder = feeder.ok_or_else(|| {
-            out_of_place("recovery is not in progress")
-                .with_hint("Recovery control functions can only be executed during recovery.")
-        })?;
+        self.require_replica()?;
+        let feeder = self.core.database.feeder.get().cloned();
+        let feeder = feeder.ok_or_else(|| out_of_place("the server is still starting"))?;
         // It goes on whatever becomes of this statement.
         let (done, outcome) = mpsc::channel();
         wait::spawn("promotion", move || drop(done.send(feeder.promote()))).map_err(|error| {
@@ -86,6 +83,14 @@ impl Replication for Backend<'_> {
         if self.core.database.engine.is_replica() {
             return Err(out_of_place("recovery is in progress")
                 .with_hint("WAL control functions cannot be executed during recovery."));
+        }
+        Ok(())
+    }
+
+    fn require_replica(&self) -> Result<()> {
+        if !self.core.database.engine.is_replica() {
+            return Err(out_of_place("recovery is not in progress")
+                .with_hint("Recovery control functions can only be executed during recovery."));
         }
         Ok(())
     }

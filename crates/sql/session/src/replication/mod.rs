@@ -114,10 +114,11 @@ impl Database {
     /// Makes a replica that has applied all its log a primary. Each connection may write from its
     /// next transaction on. It blocks.
     pub fn promote(&self) -> Result<()> {
-        self.engine.promote()?;
-        // It is a primary on disk, and a start would take these same steps.
-        self.take_over().unwrap_or_else(|error| wait::halt(&error.message));
-        Ok(())
+        match self.engine.promote().map_err(SqlError::from).and_then(|()| self.take_over()) {
+            // It is a primary on disk, and a start takes the remaining steps.
+            Err(error) if !self.engine.is_replica() => wait::halt(&error.message),
+            outcome => outcome,
+        }
     }
 
     fn take_over(&self) -> Result<()> {

@@ -154,15 +154,15 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         name: "trap-8-new-incarnation",
         file: "crates/storage/engine/src/engine.rs",
-        old: "control.log.incarnation + 1",
-        new: "control.log.incarnation",
+        old: "(&mut control.lineage, random_id())",
+        new: "(&mut control.lineage, 1)",
         caught_by: scenario!("what_follows_a_torn_record"),
     },
     Mutation {
         name: "trap-8-first-checkpoint",
         file: "crates/storage/engine/src/engine.rs",
-        old: "shared\n            .checkpoint()\n",
-        new: "Ok(())\n",
+        old: "return self.checkpoint();",
+        new: "return Ok(());",
         caught_by: SIMULATOR,
     },
     Mutation {

@@ -106,7 +106,7 @@ fn a_torn_tail_loses_only_its_own_commit() {
     });
 }
 
-/// The next log begins at a block's boundary, just where the old one has a whole record.
+/// The next log is made to end just where the old one has a whole record.
 #[test]
 fn what_follows_a_torn_record_never_returns() {
     simulated(|| {
@@ -119,16 +119,20 @@ fn what_follows_a_torn_record_never_returns() {
             session.await_floor();
             start
         };
-        // A record is 54 bytes longer than such a value.
+        // A record is 62 bytes longer than such a value.
         commit_at(1, 10, Durability::Synchronous);
-        let torn = commit_at(2, 4096 - 64 - 54, Durability::Asynchronous);
+        let torn = commit_at(2, 4096 - 72 - 62, Durability::Asynchronous);
         assert_eq!(commit_at(3, 10, Durability::Synchronous), 4096);
         let files = files.after_kill();
         engine.close().unwrap();
         edit(&files, &in_log(torn).0, |bytes| bytes[512..1024].fill(0));
-        for _ in 0..2 {
-            assert_eq!(recover(&files).unwrap()[&TreeId::ROOT].len(), 1, "a lost commit returned");
-        }
+        let (engine, mut session) = open(&files, options());
+        session.put(TreeId::ROOT, &[4], &[4; 4096 - 72 - 62]).unwrap();
+        commit(&mut session);
+        assert_eq!(engine.log_inserted().0, 4096);
+        let files = files.after_kill();
+        engine.close().unwrap();
+        assert_eq!(recover(&files).unwrap()[&TreeId::ROOT].len(), 2, "a lost commit returned");
     });
 }
 

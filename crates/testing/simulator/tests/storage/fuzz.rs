@@ -74,7 +74,7 @@ fn seal_checkpoint(bytes: &mut [u8]) {
 fn noise_in_any_file_is_reported_or_harmless() {
     fuzz(300, |sample, files, random| {
         let (name, range) = match random.u8(..3) {
-            0 => ("checkpoint".to_owned(), 0..160),
+            0 => ("checkpoint".to_owned(), 0..300),
             1 => ("pages".to_owned(), 0..read(files, "pages").len()),
             _ => {
                 let (name, offset) = in_log(random.u64(sample.commits[0]..sample.commits[70]));
@@ -122,7 +122,7 @@ fn hostile_operations(random: &mut Rng) -> Vec<u8> {
     for _ in 0..random.u8(..5) {
         let lengths = [(); 2].map(|()| [0, 1, 8, 8, 2696, 5304, 8000][random.usize(..7)] as u16);
         let usual = 1 << 32 | random.u64(..2);
-        body.push(if random.bool() { 1 } else { random.u8(..7) });
+        body.push(if random.bool() { 1 } else { random.u8(..9) });
         body.extend(if random.u8(..3) > 0 { usual } else { awkward(random, usual) }.to_le_bytes());
         body.extend(lengths.iter().flat_map(|length| length.to_le_bytes()));
         body.resize(body.len() + usize::from(lengths[0] + lengths[1]), random.u8(..));
@@ -134,27 +134,22 @@ fn hostile_operations(random: &mut Rng) -> Vec<u8> {
 #[test]
 fn hostile_log_records_with_valid_checksums_do_no_harm() {
     fuzz(500, |sample, files, random| {
-        let identity = Identity {
-            incarnation: word(&read(files, "checkpoint"), 3),
-            segment_bytes: SEGMENT_BYTES,
-        };
+        // The content's last word.
+        let checkpoint = read(files, "checkpoint");
+        let incarnation = word(&checkpoint, 2 + word(&checkpoint, 2) as usize);
+        let identity = Identity { incarnation, segment_bytes: SEGMENT_BYTES };
         let options =
             unlatch_wal::Options { identity, ring_bytes: 1 << 18, appenders: 1, sync: true };
-        // The log restarts at a block's boundary, so the cut is moved there.
         let (log, mut appenders) =
             Log::start(Arc::new(files.clone()), options, Lsn(sample.commits[80])).unwrap();
         let mut previous = (log.inserted().0, 0);
-        edit(files, "checkpoint", |bytes| {
-            bytes[40..48].copy_from_slice(&previous.0.to_le_bytes());
-            seal_checkpoint(bytes);
-        });
         for _ in 0..random.u8(1..5) {
             if random.u8(..4) == 0 {
                 previous = (awkward(random, previous.0), awkward(random, previous.1));
             }
             let kind = if random.bool() { 2 } else { random.u64(..6) };
-            let mut head = [kind | previous.1 << 32, previous.0].map(u64::to_le_bytes).concat();
-            head.resize(if random.u8(..20) == 0 { random.usize(1..40) } else { 16 }, 0);
+            let mut head = [kind | previous.1 << 32, previous.0, 0].map(u64::to_le_bytes).concat();
+            head.resize(if random.u8(..20) == 0 { random.usize(1..40) } else { 24 }, 0);
             let body = hostile_operations(random);
             let draft = Draft::new(&head, &body);
             while !log.has_room(&mut appenders[0], &draft) {

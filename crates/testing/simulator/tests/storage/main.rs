@@ -7,6 +7,7 @@ mod fuzz;
 mod growth;
 mod isolation;
 mod races;
+mod replicas;
 mod visibility;
 
 fn rounds(usual: u64) -> u64 {
