@@ -5,7 +5,7 @@ use crate::errors;
 use crate::tls::{self, Tls};
 use std::io::{self, ErrorKind};
 use std::time::Instant;
-use unlatch_base::{Error, Interrupt, Reason, wait};
+use unlatch_base::{Error, Event, Interrupt, Reason, wait};
 use unlatch_runtime::Socket;
 use unlatch_types::{Encoding, Result, Severity, SqlError, SqlState};
 use unlatch_wire::{Frame, Phase};
@@ -95,6 +95,7 @@ impl<'a> Channel<'a> {
                 return Ok(tag);
             }
             if !self.receive(input)? {
+                let _shown = wait::show(Event::ClientRead);
                 self.park()?;
             } else if self.is_readable() {
                 // A client that sends without pause must not keep the worker to itself.
@@ -147,7 +148,7 @@ impl<'a> Channel<'a> {
 
     #[cold]
     fn flush_slowly(&mut self, mut sent: usize) -> Result<()> {
-        let mut outcome = Ok(());
+        let (mut outcome, _shown) = (Ok(()), wait::show(Event::ClientWrite));
         while sent < self.output.len() && outcome.is_ok() {
             match self.send_from(sent) {
                 Ok(Some(length)) => sent += length,

@@ -62,6 +62,7 @@ impl Dialogue {
         if channel.is_readable() {
             wait::yield_now();
         }
+        let _shown = wait::show(unlatch_base::Event::ClientRead);
         while !channel.receive(input)? {
             self.session.await_notifications(&mut Exchange::new(channel, &[]));
             if !channel.output.is_empty() {

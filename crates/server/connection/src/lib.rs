@@ -87,6 +87,10 @@ impl unlatch_runtime::Connection for Connection {
             next
         })
     }
+
+    fn interrupt(&self) -> Option<Arc<Interrupt>> {
+        Some(self.interrupt.clone())
+    }
 }
 
 impl Stage {

@@ -50,6 +50,7 @@ impl Postgres {
             TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap().local_addr().unwrap().port();
         let mut command = server_program("postgres", home.path());
         command.args(["-F", "-k", "", "-h", "127.0.0.1", "-p", &port.to_string()]);
+        command.args(["-c", "shared_preload_libraries=pg_stat_statements"]);
         let process = command.stderr(Stdio::null()).spawn().unwrap();
         let postgres = Self { port, process, _home: home };
         eventually("PostgreSQL accepts connections", || postgres.administrator().is_some());

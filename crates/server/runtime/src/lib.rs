@@ -44,6 +44,11 @@ pub trait Connection: Send {
     /// Runs on a coroutine: once at the start, then whenever the idle socket has something to
     /// read, and when the runtime stops.
     fn serve(&mut self, socket: &Socket) -> Next;
+
+    /// Whose sign shows what the connection waits for.
+    fn interrupt(&self) -> Option<std::sync::Arc<unlatch_base::Interrupt>> {
+        None
+    }
 }
 
 /// What becomes of a connection that gives up its coroutine.

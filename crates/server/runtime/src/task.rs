@@ -11,8 +11,10 @@ use crate::worker::{Peer, Worker};
 use crate::{Connection, Next, Socket};
 use std::cell::{Cell, RefCell};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::task::{RawWaker, RawWakerVTable, Waker};
 use std::time::Instant;
+use unlatch_base::Interrupt;
 
 /// What moves when a connection changes workers.
 pub struct Client {
@@ -36,6 +38,7 @@ pub struct Task {
     pub state: Cell<State>,
     pub socket: RefCell<Option<Socket>>,
     pub connection: Cell<Option<Box<dyn Connection>>>,
+    pub interrupt: RefCell<Option<Arc<Interrupt>>>,
     /// Held from the start of a request to its end, except while it runs.
     pub fiber: Cell<Option<Fiber>>,
     /// A wake came while the task was not parked, and ends its next park.
@@ -56,6 +59,7 @@ impl Task {
             state: Cell::default(),
             socket: RefCell::default(),
             connection: Cell::default(),
+            interrupt: RefCell::default(),
             fiber: Cell::default(),
             is_notified: Cell::default(),
             has_yielded: Cell::default(),

@@ -107,6 +107,7 @@ pub fn run(options: &Options) -> Result<()> {
     for signal in [SIGINT, SIGTERM] {
         signals.add_signal(signal).context("could not catch signals")?;
     }
+    database.start_sampling().map_err(explain)?;
     let server = Server::new(database.clone()).map_err(|error| Mistake(explain(error)))?;
     let runtime = Runtime::start(workers, listeners, move |peer| Box::new(server.accept(peer)))
         .context("could not start the workers")?;

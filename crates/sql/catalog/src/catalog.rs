@@ -204,7 +204,10 @@ impl Catalog {
     }
 
     pub fn relation_in(&self, schema: Oid, name: &str) -> Option<Relation<'_>> {
-        self.relation(*self.names.get(&(schema, name.to_owned()))?)
+        match self.names.get(&(schema, name.to_owned())) {
+            Some(&oid) => self.relation(oid),
+            None => self.extension_view(schema, name),
+        }
     }
 
     pub fn search(&self, path: &SearchPath, name: &str) -> Option<Relation<'_>> {

@@ -45,6 +45,13 @@ impl Catalog {
         own.flat_map(|ty| [ty, ty.array_or_self()]).find(|ty| ty.name() == name)
     }
 
+    /// The views of `pg_stat_statements` are in `pg_catalog`, and answer to its schema too.
+    pub(crate) fn extension_view(&self, schema: Oid, name: &str) -> Option<crate::Relation<'_>> {
+        let is_member = matches!(name, "pg_stat_statements" | "pg_stat_statements_info")
+            && self.extension_schema(Extension::Statements) == Some(schema);
+        (is_member && schema != PG_CATALOG).then(|| self.relation_in(PG_CATALOG, name))?
+    }
+
     pub(crate) fn set_extension(&mut self, oid: Oid, new: Option<Installed>) {
         let edges = |it: Option<Installed>| it.map(Installed::edge).into_iter().collect();
         self.dependents.replace(edges(self.installed(oid)), edges(new));

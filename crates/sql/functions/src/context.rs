@@ -41,6 +41,23 @@ pub enum Extent {
     Database(Oid),
 }
 
+/// Statistics that can be set back to zero.
+#[derive(Clone, Copy, Debug)]
+pub enum Reset<'a> {
+    /// The current one's, with those of its tables and indexes.
+    Database,
+    Relation(Oid),
+    /// One part of the server's, or all.
+    Shared(Option<&'a str>),
+    /// Zero matches all.
+    Statements {
+        role: Oid,
+        database: Oid,
+        query_id: i64,
+        only_extremes: bool,
+    },
+}
+
 /// What can be printed as SQL.
 #[derive(Clone, Copy, Debug)]
 pub enum Definition<'a> {
@@ -237,6 +254,17 @@ pub trait Context: Environment {
 
     /// In bytes, after taking a reader's locks. `None` if there is no such object.
     fn size(&mut self, extent: Extent) -> Result<Option<i64>>;
+
+    /// Returns the time.
+    fn reset_statistics(&mut self, what: Reset<'_>) -> Result<Timestamp>;
+
+    /// Some columns of a system view's rows: of all, or of those with a value in a column.
+    fn view_rows(
+        &mut self,
+        view: &str,
+        key: Option<(&str, Datum<'_>)>,
+        columns: &[&str],
+    ) -> Result<Vec<Vec<unlatch_types::OwnedDatum>>>;
 
     /// A sequence's value, and whether that has been given out. `None` if it is no sequence.
     fn sequence_position(&mut self, sequence: Oid) -> Result<Option<(i64, bool)>>;

@@ -29,8 +29,8 @@ pub use builtin::{Replay, Replication};
 pub use cast::{Cast, cast_through_text, find_cast, typmod_function};
 pub use construct::Construct;
 pub use context::{
-    AdvisoryAction, AdvisoryLock, Context, Definition, Extent, LogPosition, RoutinePart, Signal,
-    Style,
+    AdvisoryAction, AdvisoryLock, Context, Definition, Extent, LogPosition, Reset, RoutinePart,
+    Signal, Style,
 };
 pub use context::{Named, Question, Subject};
 pub use folding::{Accumulation, Folding};

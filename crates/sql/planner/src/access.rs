@@ -88,8 +88,19 @@ impl Planner<'_> {
         let filter = RowExprs::new(filter);
         let reads_versions = filter.columns.iter().any(|&it| it >= table.layout.column_count());
         let prefix_bytes = None;
-        let scan =
-            Scan { table, guards, index, ids, filter, reads_versions, prefix_bytes, rows, cost };
+        let tally = self.host.tally(index.as_ref().map_or(table.definition.oid, |it| it.index.oid));
+        let scan = Scan {
+            table,
+            guards,
+            index,
+            ids,
+            filter,
+            reads_versions,
+            prefix_bytes,
+            rows,
+            cost,
+            tally,
+        };
         Ok((scan, has_order))
     }
 

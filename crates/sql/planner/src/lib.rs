@@ -71,6 +71,9 @@ pub trait Host: Context {
 
     fn statistics(&mut self, table: &StoredTable) -> Result<Arc<Statistics>>;
 
+    /// Where the use of a table or an index is counted.
+    fn tally(&self, relation: unlatch_types::Oid) -> Arc<unlatch_monitor::RelationTally>;
+
     /// As in [`SystemView::keys`].
     fn system_keys(&self, view: &unlatch_catalog::Table) -> Vec<(usize, f64)>;
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use unlatch_catalog::{Index, Rows, Table};
 use unlatch_engine::TreeId;
 use unlatch_functions::{self as functions, SetReturning};
+use unlatch_monitor::RelationTally;
 use unlatch_types::{Result, RowLayout, SortOrder, SqlError, Type};
 
 pub struct Plan {
@@ -149,6 +150,8 @@ pub struct StoredTable {
     pub layout: RowLayout,
     /// Only for a writer, and only if there are any.
     pub rules: Option<Arc<Rules>>,
+    /// Only for a writer.
+    pub tally: Option<Arc<RelationTally>>,
 }
 
 impl StoredTable {
@@ -160,7 +163,7 @@ impl StoredTable {
     /// For a view whose INSTEAD OF triggers take its changes. Its trees are never used.
     pub(crate) fn of_view(definition: Arc<Table>) -> Self {
         let (tree, layout) = (TreeId::ROOT, definition.row_layout());
-        Self { definition, tree, overflow: tree, layout, rules: None }
+        Self { definition, tree, overflow: tree, layout, rules: None, tally: None }
     }
 
     pub fn is_view(&self) -> bool {
@@ -177,7 +180,7 @@ impl StoredTable {
             }));
         };
         let layout = definition.row_layout();
-        Ok(Self { definition, tree, overflow, layout, rules: None })
+        Ok(Self { definition, tree, overflow, layout, rules: None, tally: None })
     }
 }
 
@@ -199,6 +202,8 @@ pub struct Scan {
     /// How many rows it is expected to find, and at what cost.
     pub rows: f64,
     pub cost: f64,
+    /// The index's, or else the table's.
+    pub tally: Arc<RelationTally>,
 }
 
 /// No row matches a value that is NULL.

@@ -107,6 +107,7 @@ impl Planner<'_> {
             && rules.fences.is_empty();
         Ok(StoredTable {
             rules: (!is_empty).then(|| Arc::new(rules)),
+            tally: Some(self.host.tally(table.oid)),
             ..StoredTable::new(table.clone())?
         })
     }

@@ -1,14 +1,17 @@
 //! What a connection shows the others through `pg_stat_activity`.
 //!
 //! Only its connection writes a board (R1). A statement's text is pinned up once, when it is
-//! parsed, so running a prepared statement costs three plain stores. A reader may pair the fields
+//! parsed, so running a prepared statement costs a few plain stores. A reader may pair the fields
 //! of two successive statements.
 
 use crate::transaction::Block;
+use std::sync::Arc;
 use unlatch_base::sync::Ordering::Relaxed;
 use unlatch_base::sync::{AtomicU64, SpinLock};
+use unlatch_base::{Event, Interrupt, Reason};
+use unlatch_monitor::{Count, DatabaseFigures, State, Target};
 use unlatch_sysviews::{Activity, Login};
-use unlatch_types::Timestamp;
+use unlatch_types::{Oid, Timestamp};
 
 /// What PostgreSQL keeps by default.
 const MAX_TEXT_BYTES: usize = 1023;
@@ -18,18 +21,36 @@ const BLOCK_SHIFT: u32 = 1;
 const TIME_SHIFT: u32 = 4;
 
 /// Nothing is ordered by its atomics, so all are relaxed.
-#[repr(align(128))]
+#[repr(C, align(128))]
 pub struct Board {
     /// The latest statement's start, the transaction's [`Block`], and [`IS_ACTIVE`].
     status: AtomicU64,
     /// A position in [`Texts::statements`].
     statement: AtomicU64,
+    /// Zero until the statement has a plan.
+    query_id: Count,
+    pub commits: Count,
+    pub rollbacks: Count,
     /// Of the latest BEGIN.
     block_started: AtomicU64,
     /// Of the latest statement that took long enough to read the clock.
     long_statement_ended: AtomicU64,
     texts: SpinLock<Texts>,
-    login: Login,
+    /// The table, its tree and the row of the latest wait for one.
+    awaited_row: [Count; 3],
+    /// When the latest wait for a lock began, and how long it may last unlogged. Zero for ever.
+    wait_to_log: [Count; 2],
+    interrupt: Arc<Interrupt>,
+    pub login: Login,
+}
+
+/// What can be seen without a lock.
+pub struct Glance {
+    pub state: State,
+    pub event: Option<Event>,
+    /// The latest statement's start.
+    pub started: Timestamp,
+    is_in_block: bool,
 }
 
 #[derive(Default)]
@@ -48,10 +69,23 @@ fn position(slot: Slot) -> usize {
 }
 
 impl Board {
-    pub fn new(login: Login) -> Self {
+    pub fn new(login: Login, interrupt: Arc<Interrupt>) -> Self {
         let [status, statement, block_started, long_statement_ended] = [0; 4].map(AtomicU64::new);
-        let texts = SpinLock::default();
-        Self { status, statement, block_started, long_statement_ended, texts, login }
+        let (query_id, commits, rollbacks, texts, awaited_row, wait_to_log) = Default::default();
+        Self {
+            status,
+            statement,
+            query_id,
+            commits,
+            rollbacks,
+            block_started,
+            long_statement_ended,
+            texts,
+            awaited_row,
+            wait_to_log,
+            interrupt,
+            login,
+        }
     }
 
     pub fn name_application(&self, name: &str) {
@@ -91,13 +125,82 @@ impl Board {
         self.block_started.store(started.0 as u64, Relaxed);
     }
 
-    pub fn read(&self) -> Activity {
-        let status = self.status.load(Relaxed);
+    #[inline(always)]
+    pub fn identify(&self, query_id: i64) {
+        self.query_id.set(query_id as u64);
+    }
+
+    pub fn query_id(&self) -> Option<i64> {
+        Some(self.query_id.get() as i64).filter(|&id| id != 0)
+    }
+
+    /// Whether a statement has begun since the client was last told that it is awaited.
+    #[inline]
+    pub fn is_active(&self) -> bool {
+        self.status.load(Relaxed) & IS_ACTIVE != 0
+    }
+
+    pub fn await_row(&self, target: Option<Target>) {
+        let (tree, row) = target.and_then(|it| it.row).unwrap_or_default();
+        let parts = [target.map_or(0, |it| it.relation.0.into()), tree, row];
+        self.awaited_row.iter().zip(parts).for_each(|(word, part)| word.set(part));
+    }
+
+    pub fn awaited_row(&self) -> Option<Target> {
+        let [table, tree, row] = self.awaited_row.each_ref().map(Count::get);
+        (table != 0).then_some(Target { relation: Oid(table as u32), row: Some((tree, row)) })
+    }
+
+    /// Asks for the wait that began then to be logged, once it has lasted so many microseconds.
+    pub fn log_wait(&self, wait: Option<(Timestamp, i64)>) {
+        let (began, patience) = wait.unwrap_or_default();
+        self.wait_to_log[0].set(began.0 as u64);
+        self.wait_to_log[1].set(patience as u64);
+    }
+
+    pub fn wait_to_log(&self) -> Option<(Timestamp, i64)> {
+        let [began, patience] = self.wait_to_log.each_ref().map(|it| it.get() as i64);
+        (patience != 0).then_some((Timestamp(began), patience))
+    }
+
+    /// Its part of its database's statistics.
+    pub fn figures(&self, now: Timestamp) -> DatabaseFigures {
+        let interrupt = self.interrupt.check();
+        let is_killed =
+            matches!(interrupt, Err(unlatch_base::Error::Interrupted(Reason::Terminate)));
+        DatabaseFigures {
+            commits: self.commits.get(),
+            rollbacks: self.rollbacks.get(),
+            page_reads: self.interrupt.sign.page_reads(),
+            sessions: 1,
+            sessions_killed: is_killed.into(),
+            session_microseconds: (now.0 - self.login.time.0).max(0) as u64,
+            ..DatabaseFigures::default()
+        }
+    }
+
+    pub fn glance(&self) -> Glance {
+        let (status, event) = (self.status.load(Relaxed), self.interrupt.sign.event());
         let is_in = |block| (status % (1 << TIME_SHIFT)) >> BLOCK_SHIFT == block as u64;
-        let (is_active, is_failed) = (status & IS_ACTIVE != 0, is_in(Block::Failed));
-        let is_in_block = is_failed || is_in(Block::Explicit);
+        // A reply still waits for the log, or for room in the socket, after the statement has ended.
+        let is_active = status & IS_ACTIVE != 0 || event.is_some_and(|it| it != Event::ClientRead);
+        let state = match () {
+            _ if is_active => State::Active,
+            _ if is_in(Block::Failed) => State::Failed,
+            _ if is_in(Block::Explicit) => State::InTransaction,
+            _ => State::Idle,
+        };
+        Glance {
+            state,
+            event: if is_active { event } else { Some(Event::ClientRead) },
+            started: Timestamp((status >> TIME_SHIFT) as i64),
+            is_in_block: is_in(Block::Failed) || is_in(Block::Explicit),
+        }
+    }
+
+    pub fn read(&self) -> Activity {
+        let Glance { state, event, started, is_in_block } = self.glance();
         let time = |word: &AtomicU64| Timestamp(word.load(Relaxed) as i64);
-        let started = Timestamp((status >> TIME_SHIFT) as i64);
         let texts = self.texts.lock();
         let query = texts.statements.get(self.statement.load(Relaxed) as usize);
         Activity {
@@ -105,11 +208,12 @@ impl Board {
             application: texts.application.clone(),
             query: query.cloned().unwrap_or_default(),
             query_started: query.map(|_| started),
-            is_active,
-            is_failed,
+            query_id: self.query_id(),
+            state,
+            event,
             transaction_started: match is_in_block {
                 true => Some(time(&self.block_started)),
-                false => is_active.then_some(started),
+                false => (state == State::Active).then_some(started),
             },
             changed: started.max(time(&self.long_statement_ended)),
         }

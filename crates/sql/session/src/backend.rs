@@ -62,6 +62,7 @@ impl Core {
     #[inline(always)]
     pub fn begin_statement(&mut self) {
         self.statement_started = Timestamp::now();
+        unlatch_monitor::note_time(self.statement_started);
         self.resume_statement();
     }
 

@@ -2,6 +2,7 @@
 
 use crate::Config;
 use crate::activity::Board;
+use crate::monitoring::Sampler;
 use crate::notifications::Listeners;
 use crate::plan_cache::PlanCache;
 use crate::replication::{self, Feeder, SPARE_STREAMS};
@@ -16,6 +17,7 @@ use unlatch_base::sync::SpinLock;
 use unlatch_base::{Interrupt, Reason};
 use unlatch_catalog::{Role, SharedCatalog};
 use unlatch_engine::{Engine, LockMode, Session, WaitLimits};
+use unlatch_monitor::Monitor;
 use unlatch_sysviews::Activity;
 use unlatch_types::{Oid, Result, SqlError, SqlState, Timestamp};
 
@@ -30,6 +32,8 @@ pub struct Database {
     pub(crate) prepared: PreparedTransactions,
     pub(crate) statistics: StatisticsCache,
     pub(crate) feeder: OnceLock<Arc<dyn Feeder>>,
+    pub(crate) monitor: Monitor,
+    pub(crate) sampler: Sampler,
     connections: SpinLock<Connections>,
 }
 
@@ -72,6 +76,12 @@ impl Database {
         let database = Arc::new(Self {
             statistics: StatisticsCache::new(config.workers()),
             plans: PlanCache::new(config.workers()),
+            monitor: Monitor::new(
+                config.workers(),
+                config.most_statements as usize,
+                config.wait_history_size as usize,
+            ),
+            sampler: Sampler::default(),
             settings: ServerSettings::new(config),
             started: Timestamp::now(),
             engine,
@@ -141,6 +151,7 @@ impl Database {
 
     /// Writes the final checkpoint. All sessions must have been dropped.
     pub fn close(&self) -> Result<()> {
+        self.sampler.stop();
         // Without this, sequences skip some values, and nothing worse.
         let settled = self.catalog.close();
         self.engine.close()?;
@@ -247,10 +258,16 @@ impl Database {
         }
     }
 
-    pub(crate) fn activities(&self) -> Vec<Activity> {
-        let boards: Vec<_> = (self.connections.lock().by_process_id.values())
-            .filter_map(|it| it.board.clone())
-            .collect();
+    /// Nobody connects or leaves meanwhile, so `read` must be quick.
+    pub(crate) fn with_boards<T>(
+        &self,
+        read: impl FnOnce(&mut dyn Iterator<Item = &Arc<Board>>) -> T,
+    ) -> T {
+        read(&mut self.connections.lock().by_process_id.values().filter_map(|it| it.board.as_ref()))
+    }
+
+    pub fn activities(&self) -> Vec<Activity> {
+        let boards: Vec<_> = self.with_boards(|boards| boards.cloned().collect());
         let mut all: Vec<_> = boards.iter().map(|board| board.read()).collect();
         all.sort_by_key(|it| it.login.process_id);
         all
@@ -275,6 +292,9 @@ impl Database {
     }
 
     pub(crate) fn leave(&self, process_id: u32) {
-        self.connections.lock().by_process_id.remove(&process_id);
+        let (now, mut connections) = (Timestamp::now(), self.connections.lock());
+        if let Some(board) = connections.by_process_id.remove(&process_id).and_then(|it| it.board) {
+            self.monitor.databases.add(board.login.database, board.figures(now));
+        }
     }
 }

@@ -3,6 +3,7 @@
 use crate::backend::{Backend, Core, Outcome};
 use crate::handles::{Portal, Source};
 use crate::logging::Subject;
+use crate::monitoring::Stopwatch;
 use crate::prepared::{Command, Prepared};
 use crate::results::{self, Shape};
 use crate::transaction::Block;
@@ -27,6 +28,7 @@ impl Session {
             }
             let slot = Some(session.handles.next_slot());
             session.core.board.pin(slot, text);
+            session.core.board.identify(0);
             session.core.show_running(slot);
             let declared: SmallVec<[Type; 16]> = type_oids
                 .map(|oid| declared_type(&mut session.core, oid))
@@ -103,6 +105,7 @@ impl Session {
     fn revalidate(&mut self, slot: usize, client: &mut dyn Client) -> Result<()> {
         let mut backend = self.backend(client);
         let (prepared, checked) = backend.handles.statement_with_check(slot);
+        backend.core.board.identify(prepared.query_id());
         if !backend.acquire_again(prepared, checked)? {
             let fresh = backend.replan(prepared)?;
             self.handles.replace_statement(slot, fresh);
@@ -175,6 +178,11 @@ impl Session {
     #[inline(never)]
     fn show_portal(&mut self, name: &str) {
         self.core.statement_started = unlatch_types::Timestamp::now();
+        if let Ok(at) = self.handles.find_portal(name) {
+            self.core
+                .board
+                .identify(self.handles.statement_of(&self.handles[at].source).query_id());
+        }
         let text = match self.handles.find_portal(name).map(|at| &self.handles[at].source) {
             Ok(&Source::Slot(slot)) => return self.core.show_running(Some(slot)),
             Ok(source) => &self.handles.statement_of(source).text,
@@ -201,7 +209,13 @@ impl Session {
         };
         let (portal, prepared) = (&handles[at], handles.statement_of(&handles[at].source));
         let mut backend = Backend { core, client, handles, shape: Shape::default() };
+        let stopwatch = Stopwatch::start();
         let outcome = backend.run(prepared, &mut execution, &portal.formats, max_rows);
+        if let Ok(outcome) = &outcome {
+            let is_resumed = max_rows != u64::MAX && portal.sent > 0;
+            core.count_run((prepared, stopwatch), outcome, (max_rows, is_resumed));
+            core.log_if_slow(|| &prepared.text);
+        }
         match outcome {
             Ok(Outcome::Suspended) => {
                 handles[at].execution = Some(execution).into();

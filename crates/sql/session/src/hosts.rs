@@ -314,6 +314,25 @@ impl Context for Backend<'_> {
         self.measure(extent)
     }
 
+    fn reset_statistics(&mut self, what: unlatch_functions::Reset<'_>) -> Result<Timestamp> {
+        self.reset_counts(what)
+    }
+
+    fn view_rows(
+        &mut self,
+        view: &str,
+        key: Option<(&str, Datum<'_>)>,
+        columns: &[&str],
+    ) -> Result<Vec<Vec<OwnedDatum>>> {
+        let missing = || SqlError::internal(format!("\"{view}\" or a column of it is missing"));
+        let found = self.core.catalog.relation_in(unlatch_catalog::PG_CATALOG, view);
+        let table = found.ok_or_else(missing)?.table().clone();
+        let position = |name: &str| table.column_position(name).ok_or_else(missing);
+        let columns: Vec<_> = columns.iter().map(|it| position(it)).collect::<Result<_>>()?;
+        let key = key.map(|(name, value)| position(name).map(|at| (at, value))).transpose()?;
+        self.read_system_view(&table, &columns, key)
+    }
+
     fn sequence_position(&mut self, sequence: Oid) -> Result<Option<(i64, bool)>> {
         self.lock(sequence, LockMode::AccessShare)?;
         let may_read = self.core.catalog.own_rights().has(
@@ -438,6 +457,10 @@ impl unlatch_planner::Host for Backend<'_> {
         self.sample(table)
     }
 
+    fn tally(&self, relation: Oid) -> std::sync::Arc<unlatch_monitor::RelationTally> {
+        self.core.relation_tally(relation)
+    }
+
     fn system_keys(&self, view: &unlatch_catalog::Table) -> Vec<(usize, f64)> {
         unlatch_sysviews::keys(view)
     }
@@ -449,6 +472,7 @@ impl unlatch_executor::Host for Backend<'_> {
     }
 
     fn wait_for(&mut self, blocker: Blocker) -> Result<()> {
+        self.core.show_awaited_row(&blocker);
         self.wait_for_lock(|storage, limits| storage.wait_for(blocker, limits))
     }
 

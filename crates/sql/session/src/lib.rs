@@ -23,6 +23,7 @@ mod identity;
 mod kept_rows;
 mod literals;
 mod logging;
+mod monitoring;
 mod names;
 mod notifications;
 mod plan_cache;

@@ -110,6 +110,11 @@ pub fn is_word_part(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..)
 }
 
+/// Whether a text is a template, whose parameters alone are written so.
+pub fn is_template(text: &str) -> bool {
+    text.contains(" $01 ")
+}
+
 fn skip(bytes: &[u8], from: usize, part: impl Fn(u8) -> bool) -> usize {
     bytes[from..].iter().position(|&byte| !part(byte)).map_or(bytes.len(), |length| from + length)
 }

@@ -48,6 +48,7 @@ macro_rules! log {
         )
     };
 }
+pub(crate) use log;
 
 impl Core {
     pub fn log_connection(&self) {

@@ -10,6 +10,7 @@ use unlatch_binder::{
     Dependency, Destination, OutputColumn, Parameters, Parsed, Statement, StatementKind, Utility,
 };
 use unlatch_catalog::SearchPath;
+use unlatch_monitor::StatementTally;
 use unlatch_planner::{Moment, Plan};
 use unlatch_types::{Result, SqlError, SqlState, Type};
 
@@ -31,6 +32,8 @@ pub struct Prepared {
     pub descriptions: [OnceLock<Box<[u8]>>; 2],
     pub dependencies: Vec<Dependency>,
     pub command: Command,
+    /// Where its runs are counted, if a client sent it.
+    pub tally: Arc<StatementTally>,
     /// Planned without the indexes that its transaction's snapshot could not use.
     is_makeshift: bool,
     /// Whether it cannot stand for statements that have literals in place of its parameters.
@@ -67,6 +70,11 @@ impl Command {
 }
 
 impl Prepared {
+    #[inline(always)]
+    pub fn query_id(&self) -> i64 {
+        self.tally.key.query_id
+    }
+
     pub fn key(&self) -> Key<'_> {
         Key { text: &self.text, declared: &self.declared, search_path: &self.search_path }
     }
@@ -184,6 +192,7 @@ impl Backend<'_> {
             descriptions: Default::default(),
             dependencies: Vec::new(),
             command: Command::Empty,
+            tally: StatementTally::unlisted(),
             is_makeshift: false,
             reads_literals_differently: false,
         };
@@ -193,6 +202,7 @@ impl Backend<'_> {
         }
         self.core.transaction.admit(parsed.kind(index) == StatementKind::EndsTransaction)?;
         self.core.was_asked_about_time.set(false);
+        let is_from_client = !matches!(parameters, Parameters::Variables(_));
         let bound = parsed.bind(index, parameters, self)?;
         (prepared.columns, prepared.command) = match bound.statement {
             Statement::Utility(it)
@@ -223,6 +233,9 @@ impl Backend<'_> {
         };
         (prepared.parameters, prepared.dependencies) = (bound.parameters, bound.dependencies);
         prepared.variables = bound.variables;
+        if is_from_client {
+            prepared.tally = self.core.statement_tally(&prepared.text, prepared.parameters.len());
+        }
         prepared.reads_literals_differently = bound.reads_literals_differently;
         if let Some(destination) = bound.destination {
             prepared = self.redirect(prepared, destination)?;
@@ -244,7 +257,9 @@ impl Backend<'_> {
         let columns = match &destination {
             Destination::Call(call) => call.columns.clone(),
             Destination::Execute(name) => {
-                self.handles.statement(self.handles.slot(name)?).columns.clone()
+                let named = self.handles.statement(self.handles.slot(name)?);
+                query.tally = named.tally.clone();
+                named.columns.clone()
             }
             _ => None,
         };
@@ -258,6 +273,7 @@ impl Backend<'_> {
             columns,
             descriptions: Default::default(),
             dependencies: query.dependencies.clone(),
+            tally: query.tally.clone(),
             command: Command::Redirected(Box::new(Redirected {
                 query: query.clone(),
                 destination,

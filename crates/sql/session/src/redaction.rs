@@ -133,7 +133,7 @@ fn without_constants(text: &str) -> String {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+pub(crate) enum Kind {
     Space,
     Comment,
     /// A string, in any kind of quotes.
@@ -146,21 +146,21 @@ enum Kind {
 }
 
 #[derive(Clone, Copy)]
-struct Token<'t> {
-    kind: Kind,
-    text: &'t str,
+pub(crate) struct Token<'t> {
+    pub kind: Kind,
+    pub text: &'t str,
 }
 
 impl Token<'_> {
-    const NONE: Self = Self { kind: Kind::Space, text: "" };
+    pub const NONE: Self = Self { kind: Kind::Space, text: "" };
 
-    fn is(self, word: &str) -> bool {
+    pub fn is(self, word: &str) -> bool {
         self.text.eq_ignore_ascii_case(word)
     }
 }
 
 /// Holds the text that is left.
-struct Tokens<'t>(&'t str);
+pub(crate) struct Tokens<'t>(pub &'t str);
 
 impl<'t> Iterator for Tokens<'t> {
     type Item = Token<'t>;

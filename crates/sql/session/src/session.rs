@@ -72,14 +72,17 @@ impl Session {
         let (oid, catalog, mut settings) =
             admitted.inspect_err(|_| database.leave(process_id)).map_err(fatal)?;
         let now = Timestamp::now();
-        let board = Arc::new(Board::new(unlatch_sysviews::Login {
-            process_id,
-            database: oid,
-            role: role.oid,
-            client: client.addresses().map(|[client, _]| client),
-            encryption: client.encryption().map(Arc::new),
-            time: now,
-        }));
+        let board = Arc::new(Board::new(
+            unlatch_sysviews::Login {
+                process_id,
+                database: oid,
+                role: role.oid,
+                client: client.addresses().map(|[client, _]| client),
+                encryption: client.encryption().map(Arc::new),
+                time: now,
+            },
+            interrupt.clone(),
+        ));
         settings.report(client, &board);
         board.rest(now, Block::Idle);
         database.announce(process_id, board.clone());
@@ -144,13 +147,15 @@ impl Session {
         }
     }
 
-    /// Whether anything but input can end its idleness: a notification, or a timeout.
+    /// Whether anything but input can end its idleness: a notification, or a timeout. One that owes
+    /// a Sync is watched too, so that it is seen waiting for its client.
     #[inline]
     pub fn is_watchful(&self) -> bool {
         match self.in_transaction() {
             true => {
                 self.core.settings.idle_in_transaction_session_timeout > 0
                     || self.core.settings.transaction_timeout > 0
+                    || self.core.board.is_active()
             }
             false => {
                 self.core.notifications.is_listening()

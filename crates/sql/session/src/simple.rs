@@ -3,6 +3,7 @@
 use crate::backend::Backend;
 use crate::literals::{Literal, Template};
 use crate::logging::Subject;
+use crate::monitoring::Stopwatch;
 use crate::plan_cache::MAX_TEXT_BYTES;
 use crate::prepared::Prepared;
 use crate::transaction::Block;
@@ -28,12 +29,15 @@ impl Session {
             let commits = session.core.transaction.block != Block::Implicit;
             session.core.begin_statement();
             session.core.board.pin(None, text);
+            session.core.board.identify(0);
             session.core.show_running(None);
             if let Some(ready) = session.backend(client).without_parsing(text)? {
                 if session.logs_statements() {
                     session.log_statement("statement", text, &ready.0);
                 }
-                return session.run_whole(ready, commits, client);
+                session.run_whole(ready, commits, client)?;
+                session.core.log_if_slow(|| text);
+                return Ok(());
             }
             let parsed = unlatch_binder::parse(text)?;
             let (count, mut is_unlogged) = (parsed.len().max(1), session.logs_statements());
@@ -48,19 +52,22 @@ impl Session {
                 let commits = if count > 1 { index + 1 == count } else { commits };
                 session.run_whole((prepared, Pooled::default()), commits, client)?;
             }
+            session.core.log_if_slow(|| text);
             Ok(())
         })
     }
 
     fn run_whole(&mut self, ready: Ready, commits: bool, client: &mut dyn Client) -> Result<()> {
         let (prepared, mut execution) = ready;
-        let mut backend = self.backend(client);
+        self.core.board.identify(prepared.query_id());
+        let (mut backend, stopwatch) = (self.backend(client), Stopwatch::start());
         backend.open(&prepared, &mut execution)?;
         if prepared.columns.is_some() {
             let encoding = backend.core.settings.client_encoding;
             results::describe(&prepared, prepared.formats, encoding, backend.client)?;
         }
         let outcome = backend.run(&prepared, &mut execution, prepared.formats, u64::MAX)?;
+        self.core.count_run((&prepared, stopwatch), &outcome, (u64::MAX, false));
         if commits {
             self.commit_implicit(client)?;
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use unlatch_catalog::{Class, Relation, Rows, Table, predefined};
 use unlatch_engine::{Engine, LockMode, Session, TreeId};
 use unlatch_functions::Extent;
+use unlatch_monitor::{DatabaseFigures, Monitor, ServerFigures, Target};
 use unlatch_planner::StoredTable;
 use unlatch_sysviews::{Activity, Estimate, Scope, Setting, Statement};
 use unlatch_types::{Datum, Oid, OwnedDatum, Privileges, Result};
@@ -107,7 +108,7 @@ impl Backend<'_> {
     }
 
     /// Looks at a stored table, unless that would mean waiting, and keeps no lock.
-    fn peek_at<T: Default>(
+    pub fn peek_at<T: Default>(
         &mut self,
         table: Oid,
         look: impl FnOnce(&mut Self, Arc<Table>) -> Result<T>,
@@ -163,6 +164,22 @@ impl unlatch_sysviews::Host for Backend<'_> {
     fn activities(&self) -> Vec<Activity> {
         self.core.board.name_application(&self.core.settings.application_name);
         self.core.database.activities()
+    }
+
+    fn monitor(&self) -> &Monitor {
+        &self.core.database.monitor
+    }
+
+    fn database_totals(&self) -> std::collections::BTreeMap<Oid, DatabaseFigures> {
+        self.core.database.database_totals()
+    }
+
+    fn server_totals(&self) -> ServerFigures {
+        self.core.database.server_totals()
+    }
+
+    fn row_key(&mut self, target: Target) -> Result<Option<String>> {
+        self.key_of_row(target)
     }
 
     fn estimate(&mut self, table: Oid) -> Result<Option<Estimate>> {

@@ -315,6 +315,8 @@ impl Core {
             .storage
             .commit(durability, || turn.iter().for_each(|turn| self.catalog.publish(turn)));
         drop(turn);
+        let ends = if outcome.is_ok() { &self.board.commits } else { &self.board.rollbacks };
+        ends.add(1);
         self.end_transaction(outcome.is_ok());
         if awaits_replay {
             self.storage.await_replay();
@@ -323,6 +325,12 @@ impl Core {
     }
 
     pub fn rollback(&mut self) {
+        // A failed block has been rolled back already, unless it has a savepoint.
+        let is_open = match self.transaction.block {
+            Block::Failed => !self.savepoints.is_empty(),
+            block => block != Block::Idle,
+        };
+        self.board.rollbacks.add(is_open.into());
         self.storage.rollback();
         self.end_transaction(false);
         self.release_reserved_table();

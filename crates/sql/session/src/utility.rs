@@ -143,12 +143,14 @@ impl Backend<'_> {
                 self.core.transaction.forbid_block(utility.tag())?;
                 self.core.refresh_catalog();
                 unlatch_ddl::maintain(vacuum, self)?;
+                self.count_upkeep(vacuum);
                 self.core.database.statistics.expire();
                 self.core.commit(self.client)?;
             }
             Utility::Maintenance(analyze) => {
                 self.core.refresh_catalog();
                 unlatch_ddl::maintain(analyze, self)?;
+                self.count_upkeep(analyze);
                 self.core.database.statistics.expire();
             }
             Utility::Schema(change) => {

@@ -110,6 +110,7 @@ impl Backend<'_> {
         if now >= *self.core.timer.slice_end.get_or_insert(now + TIME_SLICE) {
             self.core.timer.check_deadline()?;
             self.send_due_replies()?;
+            self.core.database.sampler.rouse();
             wait::yield_now();
             self.core.timer.slice_end = Some(wait::now() + TIME_SLICE);
         }
@@ -152,7 +153,10 @@ impl Backend<'_> {
             lock_timeout: timeout(core.settings.lock_timeout).into_iter().chain(left).min(),
             deadlock_timeout: timeout(core.settings.deadlock_timeout).unwrap_or_default(),
         };
+        core.database.sampler.rouse();
+        let began = core.begin_lock_wait();
         let outcome = wait(&mut core.storage, limits);
+        core.end_lock_wait(began, &outcome);
         if let Err(Error::LockTimeout) = outcome {
             core.timer.check_deadline()?;
         }
@@ -162,7 +166,8 @@ impl Backend<'_> {
     pub fn sleep_for(&mut self, duration: Duration) -> Result<()> {
         self.send_due_replies()?;
         self.core.timer.note_wait();
-        let end = wait::now() + duration;
+        self.core.database.sampler.rouse();
+        let (end, _shown) = (wait::now() + duration, wait::show(unlatch_base::Event::Sleep));
         while wait::now() < end {
             self.core
                 .interrupt

@@ -1,11 +1,12 @@
 //! `pg_stat_activity`: what each connection is doing.
 
-use crate::locks::awaited_kinds;
 use crate::owners::SERVER;
 use crate::scope::Scope;
 use crate::source::Sources;
 use std::net::SocketAddr;
+use unlatch_base::Event;
 use unlatch_catalog::predefined::READ_ALL_STATS;
+use unlatch_monitor::State;
 use unlatch_types::{Bump, Network, Oid, OwnedDatum, Result, Timestamp};
 
 /// What stays the same throughout a connection.
@@ -25,41 +26,26 @@ pub struct Activity {
     /// The running statement, or else the last.
     pub query: String,
     pub query_started: Option<Timestamp>,
-    pub is_active: bool,
-    /// Whether its transaction block awaits a rollback.
-    pub is_failed: bool,
+    pub query_id: Option<i64>,
+    pub state: State,
+    pub event: Option<Event>,
     pub transaction_started: Option<Timestamp>,
     /// When it last became active or idle.
     pub changed: Timestamp,
 }
 
-impl Activity {
-    fn state(&self) -> &'static str {
-        match self {
-            Self { is_active: true, .. } => "active",
-            Self { is_failed: true, .. } => "idle in transaction (aborted)",
-            Self { transaction_started: Some(_), .. } => "idle in transaction",
-            _ => "idle",
-        }
-    }
-}
-
 struct Row {
     activity: Activity,
     is_visible: bool,
-    /// The type of event, and the event.
-    wait: Option<(&'static str, &'static str)>,
 }
 
 impl Row {
     fn all(scope: &Scope<'_>) -> Result<Vec<Self>> {
-        let (all, locks) = scope.ask(|host| (host.activities(), awaited_kinds(host.engine())))?;
+        let all = scope.ask(|host| host.activities())?;
         let row = |activity: Activity| {
             let roles = [READ_ALL_STATS, activity.login.role];
             let is_visible = roles.iter().any(|&role| scope.own_rights().acts_for(role));
-            let lock = locks.get(&activity.login.process_id).map(|&kind| ("Lock", kind));
-            let wait = lock.or((!activity.is_active).then_some(("Client", "ClientRead")));
-            Self { activity, is_visible, wait: wait.filter(|_| is_visible) }
+            Self { activity, is_visible }
         };
         Ok(all.into_iter().map(row).collect())
     }
@@ -75,7 +61,7 @@ impl Row {
 }
 
 pub(crate) const SOURCES: Sources = rows! {
-    "pg_stat_activity" of SERVER by []
+    "pg_stat_activity" | "pg_stat_gssapi" of SERVER by []
     |scope, _| for row in Row::all(scope)? => {
         datid: row.activity.login.database,
         datname: scope.databases().find(|it| it.oid == row.activity.login.database).map(|it| &it.name),
@@ -89,10 +75,12 @@ pub(crate) const SOURCES: Sources = rows! {
         xact_start: row.private().and_then(|it| it.transaction_started),
         query_start: row.private().and_then(|it| it.query_started),
         state_change: row.private().map(|it| it.changed),
-        wait_event_type: row.wait.map(|it| it.0),
-        wait_event: row.wait.map(|it| it.1),
-        state: row.private().map(Activity::state),
+        wait_event_type: row.private().and_then(|it| it.event).map(Event::kind),
+        wait_event: row.private().and_then(|it| it.event).map(Event::name),
+        state: row.private().map(|it| it.state.name()),
+        query_id: row.private().and_then(|it| it.query_id),
         query: row.private().map_or("<insufficient privilege>", |it| &it.query),
+        gss_authenticated | encrypted | credentials_delegated: false,
         backend_type: row.private().map(|_| "client backend"),
     }
 };

@@ -32,9 +32,12 @@ mod roles;
 mod scope;
 mod session;
 mod standard;
+mod statements;
 mod statistics;
+mod traffic;
 mod types;
 mod value;
+mod waits;
 
 pub use activity::{Activity, Login};
 pub use built_in_routine::built_in_routine;
@@ -74,9 +77,30 @@ static SOURCES: &[Sources] = &[
     standard::privileges::SOURCES,
     standard::relations::SOURCES,
     standard::routines::SOURCES,
+    statements::SOURCES,
     statistics::SOURCES,
     memory::SOURCES,
+    traffic::SOURCES,
     types::SOURCES,
+    waits::EVENTS,
+    waits::HISTORY,
+];
+
+type Columns = &'static [(&'static str, Type)];
+
+/// Above all that PostgreSQL 18 gives its own objects, and below those of users.
+const FIRST_OWN_VIEW: u32 = 16000;
+
+/// The views that PostgreSQL's `pg_catalog` lacks. The order decides their OIDs.
+const OWN_VIEWS: &[(&str, Columns)] = &[
+    ("pg_stat_buffer_pool", traffic::BUFFER_POOL_COLUMNS),
+    ("pg_stat_statements", statements::COLUMNS),
+    ("pg_stat_statements_info", statements::INFO_COLUMNS),
+    ("pg_stat_wait_history", waits::COLUMNS),
+    ("pg_stat_recent_waits", waits::COLUMNS),
+    ("pg_stat_latency", traffic::LATENCY_COLUMNS),
+    ("pg_stat_server", traffic::SERVER_COLUMNS),
+    ("pg_stat_memory", memory::COLUMNS),
 ];
 
 /// The relations that are empty if they have no source, because their kind of object cannot exist.
@@ -87,7 +111,7 @@ const ABSENT: &str = "\
     pg_publication_namespace pg_publication_rel pg_publication_tables pg_replication_origin \
     pg_replication_origin_status pg_rules pg_seclabel pg_seclabels \
     pg_shseclabel pg_stat_progress_analyze pg_stat_progress_basebackup pg_stat_progress_cluster \
-    pg_stat_progress_vacuum pg_stat_replication_slots pg_stat_subscription \
+    pg_stat_progress_vacuum pg_stat_replication_slots pg_stat_slru pg_stat_subscription \
     pg_stat_sys_indexes pg_stat_sys_tables pg_statio_sys_indexes pg_statio_sys_sequences \
     pg_statio_sys_tables pg_stat_subscription_stats pg_stat_user_functions \
     pg_stat_xact_user_functions pg_statistic pg_statistic_ext_data \
@@ -118,7 +142,12 @@ pub fn definitions() -> impl Iterator<Item = Table> {
         let rows = Rows::Computed { kind: it.text("relkind").as_bytes()[0] };
         Table::new(it.oid("oid"), it.oid("relnamespace"), it.text("relname").into(), columns, rows)
     });
-    relations.chain([statistics::buffer_pool(), memory::view()])
+    let own = OWN_VIEWS.iter().zip((FIRST_OWN_VIEW..).step_by(3)).map(|(&(name, columns), oid)| {
+        let columns = columns.iter().map(|&(name, ty)| Column::new(name, ty)).collect();
+        let rows = Rows::Computed { kind: b'v' };
+        Table::new(Oid(oid), unlatch_catalog::PG_CATALOG, name.to_owned(), columns, rows)
+    });
+    relations.chain(own)
 }
 
 /// Reads `name:type`, which ends in `!` for NOT NULL.

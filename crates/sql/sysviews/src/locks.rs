@@ -2,7 +2,6 @@
 
 use crate::owners::SERVER;
 use crate::source::Sources;
-use std::collections::HashMap;
 use unlatch_catalog::{Catalog, Rows};
 use unlatch_engine::{Engine, LockInfo, LockMode, Resource};
 use unlatch_types::Oid;
@@ -67,11 +66,6 @@ fn kind(lock: &LockInfo) -> &'static str {
         Resource::Serializable(_) => "virtualxid",
         Resource::Advisory { .. } => "advisory",
     }
-}
-
-/// The kind of lock that each waiting connection waits for, by process id.
-pub(crate) fn awaited_kinds(engine: &Engine) -> HashMap<u32, &'static str> {
-    engine.locks().iter().filter(|it| !it.granted).map(|it| (it.session, kind(it))).collect()
 }
 
 fn table_with_tree(catalog: &Catalog, bits: u64) -> Option<Oid> {

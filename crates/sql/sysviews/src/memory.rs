@@ -3,11 +3,12 @@
 use crate::owners::SERVER;
 use crate::source::Sources;
 use unlatch_base::memory;
-use unlatch_catalog::Table;
+use unlatch_types::Type::Int8;
 
-pub(crate) fn view() -> Table {
-    crate::statistics::view_of_numbers(16050, &SOURCES[0])
-}
+#[rustfmt::skip]
+pub(crate) const COLUMNS: crate::Columns = &[
+    ("used_bytes", Int8), ("limit_bytes", Int8), ("connection_bytes", Int8), ("temp_file_bytes", Int8),
+];
 
 pub(crate) const SOURCES: Sources = rows! {
     "pg_stat_memory" of SERVER by []

@@ -4,11 +4,13 @@ use crate::activity::Activity;
 use crate::session::{FileSetting, Setting, Statement};
 use crate::value::Value;
 use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::Arc;
 use unlatch_catalog::{Catalog, Rights, Table};
 use unlatch_engine::{Engine, Session};
 use unlatch_functions::{Body, Call, Context, functions_named};
+use unlatch_monitor::{DatabaseFigures, Monitor, ServerFigures, Target};
 use unlatch_types::{Bump, Datum, Oid, OwnedDatum, Result, SqlError, Type};
 
 /// What the relations need from the connection that reads them.
@@ -24,6 +26,17 @@ pub trait Host: Context {
     fn file_settings(&self) -> Vec<FileSetting>;
 
     fn activities(&self) -> Vec<Activity>;
+
+    fn monitor(&self) -> &Monitor;
+
+    /// Since the server started.
+    fn database_totals(&self) -> BTreeMap<Oid, DatabaseFigures>;
+
+    /// Likewise.
+    fn server_totals(&self) -> ServerFigures;
+
+    /// A row's primary key as text, if the row still exists and the current role may see that.
+    fn row_key(&mut self, target: Target) -> Result<Option<String>>;
 
     /// `None` if the table stores no rows, or is locked against reading.
     fn estimate(&mut self, table: Oid) -> Result<Option<Estimate>>;

@@ -52,12 +52,14 @@ macro_rules! rows {
             owners: $owners,
             keys: &[$($((stringify!($key), $finder),)+)*],
             columns: &[$($(stringify!($column),)+)*],
-            rows: |$scope, $owner, sink| {
+            rows: |scope, $owner, sink| {
+                let $scope = scope;
                 for $item in $items {
                     sink.row(&|column| match column {
                         $($(stringify!($column))|+ => Ok(Some($crate::value::Value::from($value))),)*
                         _ => Ok([$($others(column),)? None].into_iter().next().flatten()),
                     })?;
+                    scope.check_interrupts()?;
                 }
                 Ok(())
             },

@@ -41,6 +41,7 @@ extensions! {
     Crypto "pgcrypto" "1.4" "cryptographic functions";
     Unaccent "unaccent" "1.1" "text search dictionary that removes accents";
     Uuid "uuid-ossp" "1.1" "generate universally unique identifiers (UUIDs)";
+    Statements "pg_stat_statements" "1.12" "track planning and execution statistics of all SQL statements executed";
     Plpgsql "plpgsql" "1.0" "PL/pgSQL procedural language";
 }
 
@@ -66,7 +67,7 @@ impl Extension {
 
     /// Whether others than superusers may switch it on.
     pub fn is_trusted(self) -> bool {
-        self != Self::Prewarm
+        !matches!(self, Self::Prewarm | Self::Statements)
     }
 
     /// The type that it adds.

@@ -2,7 +2,7 @@
 
 use crate::sync::{AtomicU8, Ordering, SpinLock};
 use crate::wait::{self, Waker};
-use crate::{Error, Result};
+use crate::{Error, Result, Sign};
 use std::sync::OnceLock;
 use std::time::Instant;
 
@@ -15,8 +15,11 @@ pub enum Reason {
     Terminate = 2,
 }
 
+/// Its connection writes the sign, so it has a cache line to itself (R1).
 #[derive(Default)]
+#[repr(align(64))]
 pub struct Interrupt {
+    pub sign: Sign,
     reason: AtomicU8,
     sleeper: SpinLock<Option<Waker>>,
     on_terminate: OnceLock<Waker>,

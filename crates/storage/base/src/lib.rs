@@ -5,6 +5,7 @@
 pub mod clock;
 pub mod descriptors;
 mod error;
+mod event;
 pub mod fs;
 mod interrupt;
 pub mod memory;
@@ -13,6 +14,7 @@ pub mod sync;
 pub mod wait;
 
 pub use error::{Cycle, Damage, Error, IoFailure, Refusal, Result};
+pub use event::{Event, Sign};
 pub use interrupt::{Interrupt, Reason};
 
 /// CRC-32C, the checksum of everything on disk.

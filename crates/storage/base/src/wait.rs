@@ -4,6 +4,7 @@
 //! functions of this module and does not know which. A thread on which no scheduler is installed
 //! waits in the operating system.
 
+use crate::Event;
 use std::cell::Cell;
 use std::sync::Arc;
 use std::task::Wake;
@@ -32,6 +33,11 @@ pub trait Scheduler {
     /// True if the thread has had little to do, and would sleep if this task parked.
     fn is_slack(&self) -> bool {
         self.is_alone()
+    }
+
+    /// Shows others what the running task waits for, and returns what they were shown before.
+    fn show(&self, _event: Option<Event>) -> Option<Event> {
+        None
     }
 
     fn now(&self) -> Instant {
@@ -136,6 +142,20 @@ pub fn park(deadline: Option<Instant>) {
     SCHEDULER.get().park(deadline);
 }
 
+/// Shows what the running task waits for, until this is dropped.
+#[must_use]
+pub struct Shown(Option<Event>);
+
+pub fn show(event: Event) -> Shown {
+    Shown(SCHEDULER.get().show(Some(event)))
+}
+
+impl Drop for Shown {
+    fn drop(&mut self) {
+        SCHEDULER.get().show(self.0);
+    }
+}
+
 pub fn yield_now() {
     SCHEDULER.get().yield_now();
 }
@@ -192,6 +212,12 @@ pub fn offload<T: Send>(job: impl FnOnce() -> T + Send) -> T {
     let (mut job, mut result) = (Some(job), None);
     SCHEDULER.get().offload(&mut || result = job.take().map(|job| job()));
     result.expect("the scheduler runs an offloaded job once")
+}
+
+/// Like [`offload`], and shows what the task waits for meanwhile.
+pub fn offload_as<T: Send>(event: Event, job: impl FnOnce() -> T + Send) -> T {
+    let _shown = show(event);
+    offload(job)
 }
 
 /// A busy wait that grows more polite.

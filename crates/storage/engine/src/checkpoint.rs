@@ -2,6 +2,7 @@
 
 use crate::control::Control;
 use crate::engine::Shared;
+use crate::traffic::CheckpointCounts;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use unlatch_base::sync::Ordering::SeqCst;
@@ -25,6 +26,7 @@ pub struct Checkpoints {
     pub ends_replicated: AtomicBool,
     waiting: AtomicU32,
     pub task: Daemon,
+    pub counts: SpinLock<CheckpointCounts>,
 }
 
 struct Latest {
@@ -42,6 +44,7 @@ impl Checkpoints {
             ends_replicated: AtomicBool::new(false),
             waiting: AtomicU32::new(0),
             task: Daemon::default(),
+            counts: SpinLock::default(),
         }
     }
 
@@ -133,6 +136,7 @@ impl Shared {
             written.lineage.is_replicated = is_replicated;
             written.lineage.history.forget_before(kept);
         })?;
+        self.checkpoints.counts.lock().note(at - latest.at >= self.options.checkpoint_interval, at);
         *latest = Latest { cut, at };
         pool.finish_checkpoint();
         self.log.recycle(kept, self.options.max_log_bytes)

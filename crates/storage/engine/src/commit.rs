@@ -91,6 +91,7 @@ impl Session {
                 let turn = self.take_turn()?;
                 let place = shared.log.reserve(&mut lane.appender, &draft, urgency);
                 lane.last_commit = place.end();
+                lane.commits += 1;
                 begin.stamp(place.end());
                 if let Some(turn) = turn {
                     begin.set_overwritten_at(turn.commit(place.end()));

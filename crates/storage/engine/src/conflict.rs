@@ -311,6 +311,18 @@ impl Session {
         Ok(())
     }
 
+    /// The table or index in which it is blocked, and the row that the entry there belongs to.
+    pub fn place_of(&self, blocker: &Blocker) -> (TreeId, crate::RowId) {
+        let (tree, key) = match self.shared().lock_tree.get() == Some(&blocker.tree) {
+            true => {
+                let (tree, key, _) = crate::row_lock::read_key(&blocker.key);
+                (tree, key)
+            }
+            false => (blocker.tree, &blocker.key[..]),
+        };
+        (tree, crate::RowId::from_key(key))
+    }
+
     /// Stays first in the queue of a row that it has changed. All behind must wait for this
     /// transaction anyway, and the next is then woken once rather than twice.
     pub(crate) fn keep_row_queue(&mut self, tree: TreeId, key: &[u8]) {

@@ -136,7 +136,7 @@ impl Engine {
     }
 
     pub fn checkpoint(&self) -> Result<()> {
-        wait::offload(|| self.0.checkpoint())
+        wait::offload_as(unlatch_base::Event::Checkpoint, || self.0.checkpoint())
     }
 
     pub fn log_inserted(&self) -> Lsn {
@@ -167,6 +167,11 @@ impl Engine {
     /// What a connection waits for, and for whom.
     pub fn blockers_of(&self, connection: Owner) -> Option<(Resource, Vec<Owner>)> {
         self.0.locks.blockers_of(connection)
+    }
+
+    /// Every connection that waits for a lock, with the first who is in its way.
+    pub fn lock_waits(&self) -> rustc_hash::FxHashMap<Owner, (Resource, Option<Owner>)> {
+        self.0.locks.waits()
     }
 
     pub fn pool_statistics(&self) -> PoolStatistics {

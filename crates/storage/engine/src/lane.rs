@@ -17,12 +17,13 @@ pub struct Lane {
     pub open: OpenTransactions,
     pub last_commit: Lsn,
     pub row_ids: Batches,
+    pub commits: u64,
 }
 
 impl Lane {
     pub fn new(appender: Appender) -> Self {
         let (supplies, tail, open, last_commit, row_ids) = Default::default();
-        Self { supplies, tail, appender, open, last_commit, row_ids }
+        Self { supplies, tail, appender, open, last_commit, row_ids, commits: 0 }
     }
 }
 

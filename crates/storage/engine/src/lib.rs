@@ -10,6 +10,7 @@
 //! | `serializable` | failing the transactions that could not have run one after another |
 //! | `prepared` | two-phase commit |
 //! | `sample` | estimates of what a tree holds |
+//! | `traffic` | counts of the work done for the disk |
 //! | `redo`, `logging`, `control`, `checkpoint`, `recovery`, `replay` | surviving a crash |
 //! | [`replication`] | base copies, the stream of the log, and replicas |
 
@@ -35,6 +36,7 @@ mod serializable;
 mod session;
 mod side_tree;
 mod snapshot;
+mod traffic;
 mod undo;
 mod versions;
 mod write;
@@ -52,6 +54,7 @@ pub use row_lock::RowLock;
 pub use sample::Sample;
 pub use session::Session;
 pub use snapshot::{SharedSnapshot, Snapshot};
+pub use traffic::Traffic;
 pub use undo::Version;
 pub use unlatch_base::{Error, Result};
 pub use unlatch_btree::{Direction, MAX_ENTRY_BYTES, MAX_KEY_BYTES};

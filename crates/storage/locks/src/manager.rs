@@ -7,7 +7,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::hash::BuildHasher;
 use unlatch_base::sync::{AtomicU32, CachePadded, Registry, SpinLock};
 use unlatch_base::wait::{self, Waker};
-use unlatch_base::{Cycle, Error, Interrupt, Result};
+use unlatch_base::{Cycle, Error, Event, Interrupt, Result};
 
 const SHARDS: usize = 256;
 const STRONG_COUNTS: usize = 1024;
@@ -43,6 +43,16 @@ impl Default for LockManager {
 
 pub(crate) fn shard_of(resource: Resource) -> usize {
     (FxBuildHasher.hash_one(resource) >> 32) as usize % SHARDS
+}
+
+fn event_of(resource: Resource) -> Event {
+    match resource {
+        Resource::Table(_) => Event::TableLock,
+        Resource::Row(..) => Event::RowQueue,
+        Resource::Transaction(_) => Event::TransactionLock,
+        Resource::Serializable(_) => Event::SafeSnapshot,
+        Resource::Advisory { .. } => Event::AdvisoryLock,
+    }
 }
 
 fn wake(granted: Granted) {
@@ -120,7 +130,7 @@ impl LockManager {
         limits: WaitLimits,
         interrupt: &Interrupt,
     ) -> Result<()> {
-        let start = wait::now();
+        let (start, _shown) = (wait::now(), wait::show(event_of(resource)));
         let give_up = limits.lock_timeout.map(|timeout| start + timeout);
         let (mut next_check, mut first_check) = (start + limits.deadlock_timeout, true);
         loop {
@@ -156,6 +166,20 @@ impl LockManager {
                 Some((resource, deadlock::blockers(queue, place, true).map(|it| it.0).collect()))
             })
         })
+    }
+
+    /// Everyone who waits, with what for and the first who is in the way.
+    pub fn waits(&self) -> FxHashMap<Owner, (Resource, Option<Owner>)> {
+        let mut all = FxHashMap::default();
+        for shard in &self.shards {
+            for (&resource, queue) in shard.lock().iter() {
+                for (place, waiter) in queue.waiters.iter().enumerate() {
+                    let blocker = deadlock::blockers(queue, place, true).next();
+                    all.insert(waiter.owner, (resource, blocker.map(|it| it.0)));
+                }
+            }
+        }
+        all
     }
 
     /// All locks, though not as of one instant.

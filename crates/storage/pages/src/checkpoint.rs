@@ -43,8 +43,11 @@ impl Pool {
         let owed: Vec<_> = owed.into_iter().map(|(_, id)| id).collect();
         for (number, batch) in owed.chunks(BATCH_PAGES).enumerate() {
             let mut store = self.store.lock();
+            let before = self.backlog.writes.load(Relaxed);
             self.write_frames(&mut store, batch, cut.epoch);
             self.write_set_aside(&mut store);
+            let written = self.backlog.writes.load(Relaxed) - before;
+            self.backlog.checkpoint_writes.fetch_add(written, Relaxed);
             drop(store);
             if self.sync && number % 8 == 7 {
                 self.file.start_writeback();

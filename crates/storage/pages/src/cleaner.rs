@@ -30,6 +30,7 @@ pub struct Backlog {
     freed: CachePadded<SpinLock<Vec<Freed>>>,
     rounds: Progress,
     pub writes: CachePadded<AtomicU64>,
+    pub checkpoint_writes: AtomicU64,
     pub task: Daemon,
 }
 
@@ -147,6 +148,7 @@ impl Pool {
     }
 
     pub(crate) fn wait_for_cleaner(&self) {
+        let _shown = unlatch_base::wait::show(unlatch_base::Event::PageWrite);
         let round = self.backlog.rounds.get();
         if self.backlog.queued() == 0 && !self.backlog.is_over_limit() {
             self.list_victims(BATCH_PAGES.min(self.frames.len() / 8));

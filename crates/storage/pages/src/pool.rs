@@ -14,7 +14,7 @@ use unlatch_base::fs::{File, FileSystem, Open};
 use unlatch_base::sync::Ordering::Relaxed;
 use unlatch_base::sync::{AtomicU64, Blocks, CachePadded, SpinLock, TaskLock};
 use unlatch_base::wait::{self, Backoff};
-use unlatch_base::{Error, Result};
+use unlatch_base::{Error, Event, Result};
 
 /// Restarts after which a reader takes the latch.
 const PATIENCE: u32 = 8;
@@ -58,6 +58,8 @@ pub struct Statistics {
     pub dirty: u64,
     pub reads: u64,
     pub writes: u64,
+    /// Those of the writes that checkpoints made.
+    pub checkpoint_writes: u64,
     pub from_free_list: u64,
     pub from_own_sweep: u64,
     pub low_mark: u64,
@@ -212,7 +214,9 @@ impl Pool {
             }
             Stop::Absent(page) => self.load(page, ring)?,
             Stop::Backlog => self.wait_for_cleaner(),
-            Stop::NoSlots(purpose) => wait::offload(|| self.grow_for(purpose))?,
+            Stop::NoSlots(purpose) => {
+                wait::offload_as(Event::FileGrowth, || self.grow_for(purpose))?
+            }
             Stop::Failed(error) => return Err(error),
         }
         Ok(())
@@ -227,10 +231,11 @@ impl Pool {
         }
         let (location, mut image): (_, Image) = (entry.location(), [0; PAGE_WORDS]);
         let bytes = bytemuck::bytes_of_mut(&mut image);
-        let mut outcome = Ok(());
+        let (mut outcome, shown) = (Ok(()), wait::show(Event::PageRead));
         if !self.file.read_cached_at(bytes, location.offset()) {
             outcome = wait::offload(|| self.file.read_at(bytes, location.offset()));
         }
+        drop(shown);
         if let Err(error) = outcome.and_then(|()| image::verify(&image, page, location)) {
             // If the page has moved on, its slot may rightly hold something else.
             return if entry.state() == state { Err(error) } else { Ok(()) };
@@ -267,6 +272,14 @@ impl Pool {
             frames: self.frames.len() as u64,
             resident: count(|frame| frame.page.load(Relaxed) != NO_PAGE),
             dirty: count(|frame| frame.is_dirty()),
+            ..self.traffic()
+        }
+    }
+
+    /// Without the counts of frames, which take long in a large pool.
+    pub fn traffic(&self) -> Statistics {
+        Statistics {
+            checkpoint_writes: self.backlog.checkpoint_writes.load(Relaxed),
             writes: self.backlog.writes.load(Relaxed),
             ..self.sweep.statistics()
         }

@@ -15,7 +15,7 @@ mod tail;
 
 pub use gate::Lease;
 pub use history::{Era, History, Point};
-pub use log::{Appender, Draft, Log, Options, Place, Urgency};
+pub use log::{Appender, Draft, Log, LogTraffic, Options, Place, Urgency};
 pub use piece::{PIECE_BYTES, Piece, Restorer};
 pub use reader::{Reader, Record};
 pub use segments::DIRECTORY;

@@ -17,7 +17,7 @@ use unlatch_base::fs::{FileSystem, Open};
 use unlatch_base::sync::{
     AtomicBool, AtomicU64, CachePadded, Daemon, Ordering, PerWorker, Progress, TaskLock,
 };
-use unlatch_base::{Error, Result, wait};
+use unlatch_base::{Error, Event, Result, wait};
 
 mod shipping;
 
@@ -61,9 +61,19 @@ pub struct Log {
     /// Where the segment files end.
     allocated: CachePadded<AtomicU64>,
     flushes: CachePadded<AtomicU64>,
+    traffic: CachePadded<unlatch_base::sync::SpinLock<LogTraffic>>,
     /// Whether the latest took less than [`BRIEF_SYNC`].
     has_brief_syncs: CachePadded<AtomicBool>,
     segment_task: Daemon,
+}
+
+/// Since the log was started.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LogTraffic {
+    pub bytes: u64,
+    pub syncs: u64,
+    pub sync_time: Duration,
+    pub waits_for_room: u64,
 }
 
 /// Where an appender's latest records of [`Urgency::Durable`] and [`Urgency::LocallyDurable`] end.
@@ -161,6 +171,7 @@ impl Log {
             flush_task: Daemon::default(),
             allocated: CachePadded::new(AtomicU64::new(segments.end())),
             flushes: CachePadded::default(),
+            traffic: CachePadded::default(),
             has_brief_syncs: CachePadded::default(),
             segments: TaskLock::new(segments),
             segment_task: Daemon::default(),
@@ -251,8 +262,10 @@ impl Log {
     pub fn wait_for_room(&self) -> Result<()> {
         let wanted = self.ring.granted() + self.ring.credit_batch() + 4 * self.chunk_bytes() as u64;
         if self.allocated.load(Ordering::SeqCst) < wanted {
-            return wait::offload(|| self.allocate_to(wanted, false));
+            return wait::offload_as(Event::LogGrowth, || self.allocate_to(wanted, false));
         }
+        let _shown = wait::show(Event::LogRoom);
+        self.traffic.lock().waits_for_room += 1;
         self.flush_task.wake();
         self.durable.wait_for(self.inserted().0.min(self.durable().0 + 1));
         Ok(())
@@ -305,6 +318,7 @@ impl Log {
         if self.visible.get() >= position || self.publish_buffered() >= position {
             return;
         }
+        let _shown = wait::show(Event::LogSync);
         // With nobody to delay, or not for long, a sync on this thread saves two wake-ups.
         if (is_alone || self.has_brief_syncs.load(Ordering::Relaxed) && wait::is_slack())
             && let Some(mut flusher) = self.flusher.try_lock()
@@ -316,6 +330,8 @@ impl Log {
             if self.flushing_to.load(Ordering::Relaxed) < position {
                 self.flush_task.wake();
             }
+            let lacks_replica = self.gate.is_in_use() && self.gate.replicated() < position;
+            let _shown = lacks_replica.then(|| wait::show(Event::Replica));
             self.visible.wait_for(position);
         }
     }
@@ -348,6 +364,7 @@ impl Log {
 
     pub fn wait_durable(&self, position: Lsn) {
         if self.durable() < position {
+            let _shown = wait::show(Event::LogSync);
             self.flush_task.wake();
             self.durable.wait_for(position.0);
         }
@@ -364,8 +381,13 @@ impl Log {
         if durable > before {
             self.durable.advance(durable);
             self.publish(durable);
+            let (elapsed, mut traffic) = (wait::now() - started, self.traffic.lock());
+            traffic.bytes += durable - before;
+            traffic.syncs += 1;
+            traffic.sync_time += elapsed;
+            drop(traffic);
             // Relaxed: statistics, written under the flusher's lock.
-            let is_brief = wait::now() - started < BRIEF_SYNC;
+            let is_brief = elapsed < BRIEF_SYNC;
             if self.has_brief_syncs.load(Ordering::Relaxed) != is_brief {
                 self.has_brief_syncs.store(is_brief, Ordering::Relaxed);
             }
@@ -374,6 +396,10 @@ impl Log {
             wait::give_way();
         }
         durable >= due
+    }
+
+    pub fn traffic(&self) -> LogTraffic {
+        *self.traffic.lock()
     }
 
     /// Lets go of the log below `needed`, keeping files for up to `spare_bytes` of future log.

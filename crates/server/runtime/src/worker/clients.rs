@@ -63,6 +63,7 @@ impl Worker {
             socket.notice(EventFlags::HUP);
         }
         task.socket.replace(Some(socket));
+        task.interrupt.replace(connection.interrupt());
         task.connection.set(Some(connection));
         task.state.set(State::Idle);
         self.peer.load.set_connections(self.connections());
@@ -141,6 +142,7 @@ impl Worker {
         if let Some(due) = task.hangup_due.take() {
             self.timers.borrow_mut().cancel(due, Timer::Hangup { task: task.index() });
         }
+        task.interrupt.take();
         self.activity.forget(task);
         self.vacant.borrow_mut().push(task);
         self.peer.load.set_connections(self.connections());

@@ -5,6 +5,7 @@ use crate::fiber::{self, Pause};
 use crate::task::Task;
 use crate::timers::Timer;
 use std::time::Instant;
+use unlatch_base::Event;
 use unlatch_base::wait::{Scheduler, Waker};
 
 /// A worker whose polls bring fewer keeps hardly anyone waiting.
@@ -45,6 +46,10 @@ impl Scheduler for Worker {
 
     fn offload(&self, job: &mut (dyn FnMut() + Send)) {
         self.shared.offload.run(job);
+    }
+
+    fn show(&self, event: Option<Event>) -> Option<Event> {
+        self.running.get()?.interrupt.borrow().as_ref()?.sign.show(event)
     }
 
     fn is_slack(&self) -> bool {

@@ -34,6 +34,8 @@ mod security;
 mod serializable;
 mod session;
 mod shards;
+mod statistics;
 mod temporary;
 mod tool;
 mod two_phase;
+mod waits;

@@ -37,19 +37,26 @@ pub fn look_up<'a>(scan: &'a Scan, scope: &Scope<'a>, host: &mut dyn Host) -> Re
     }
     let (snapshot, storage) = (scope.inputs.snapshot()?, host.storage());
     let id = match storage.glance(index.tree, &buffers.key, snapshot)? {
-        Glance::Absent => return Ok(Lookup::Nothing),
+        Glance::Absent => return Ok(nothing(scan)),
         Glance::Unclear => return Ok(Lookup::Unsuited),
         Glance::Row(id) => id,
     };
     let (tree, used) = (scan.table.tree, scan.prefix_bytes.unwrap_or(usize::MAX));
     let row = storage.get_truncated(tree, &id.to_key(), used, snapshot, &mut buffers.row)?;
-    let Some(row) = row else { return Ok(Lookup::Nothing) };
+    let Some(row) = row else { return Ok(nothing(scan)) };
+    scan.tally.own().count_lookup();
     let (bytes, at) =
         (&*scope.arena.alloc_slice_copy(row.value), RowVersion { id, version: row.version });
     if !scan.filter.values.is_empty() && !passes_filter(scan, bytes, at, scope, host)? {
         return Ok(Lookup::Nothing);
     }
     Ok(Lookup::Row(bytes, at))
+}
+
+#[inline(never)]
+fn nothing(scan: &Scan) -> Lookup<'static> {
+    scan.tally.own().count_scan();
+    Lookup::Nothing
 }
 
 #[inline(never)]

@@ -70,6 +70,9 @@ impl Reader {
                 return Ok(reader);
             }
         }
+        if scan.ids.is_none() {
+            scan.tally.own().count_scan();
+        }
         reader.has_more = match &scan.index {
             Some(index) => reader.seek(scan, index, scope, host)?,
             None if let Some(ids) = &scan.ids => {
@@ -146,6 +149,10 @@ impl Reader {
         }
         let entries = self.unread.start..self.unread.end.min(self.unread.start + wanted);
         self.unread.start = entries.end;
+        if scan.ids.is_none() {
+            let fetches = |index: &IndexScan| !index.is_covering || self.keeps_versions;
+            scan.tally.own().count_rows(entries.len(), scan.index.as_ref().is_some_and(fetches));
+        }
         let found = match &scan.index {
             Some(index) if index.is_covering && !self.keeps_versions => {
                 self.rebuild(entries, scan, index, scope)?
@@ -172,6 +179,7 @@ impl Reader {
         if ids.is_empty() {
             return Ok(None);
         }
+        scan.tally.own().count_rows(ids.len(), true);
         let found =
             follow(ids.into_iter(), &mut self.row_cursor, self.keeps_versions, scan, scope, host)?;
         filter(found, scan, scope, host)

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use unlatch_catalog::{Index, IndexKind, Timing};
 use unlatch_engine::{Cursor, MAX_ENTRY_BYTES, Newest, Occupant, RowId, RowLock};
 use unlatch_engine::{Snapshot, TreeId, Unique};
+use unlatch_monitor::RowChanges;
 use unlatch_planner::{Assignments, StoredTable};
 use unlatch_types::{Bump, Datum, Result, SqlError, SqlState};
 
@@ -26,6 +27,15 @@ pub struct Writer<'a> {
     /// Whether the caller will [announce](Self::announce) the change, after events of its own.
     pub is_quiet: bool,
     buffers: Pooled<Buffers>,
+    /// Those that the table's statistics do not have yet.
+    changes: RowChanges,
+}
+
+impl Drop for Writer<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.count_changes();
+    }
 }
 
 pub enum Insertion<'a> {
@@ -63,6 +73,7 @@ impl<'a> Writer<'a> {
             is_moving: false,
             is_quiet: false,
             buffers: Pooled::default(),
+            changes: RowChanges::default(),
         }
     }
 
@@ -74,7 +85,17 @@ impl<'a> Writer<'a> {
     }
 
     pub fn turn_to(&mut self, table: &'a StoredTable) {
-        self.table = table;
+        if !std::ptr::eq(self.table, table) {
+            self.count_changes();
+            self.table = table;
+        }
+    }
+
+    #[inline]
+    fn count_changes(&mut self) {
+        if let Some(tally) = &self.table.tally {
+            tally.own().count_changes(std::mem::take(&mut self.changes));
+        }
     }
 
     /// The row that was last inserted or updated.
@@ -98,6 +119,7 @@ impl<'a> Writer<'a> {
         let (table, snapshot, arena) = (self.table, self.snapshot, scope.arena);
         let Buffers { row: bytes, key, .. } = &mut *self.buffers;
         let id = append(table.tree, bytes, self.is_frozen, host)?;
+        self.changes.inserted += 1;
         for index in &table.definition.indexes {
             let renewed = host.storage().renew(&snapshot);
             let row = Row { table, id, bytes, snapshot: &renewed, arena };
@@ -205,6 +227,7 @@ impl<'a> Writer<'a> {
             }
         }
         let id = row.id;
+        self.changes.inserted += 1;
         self.announce(None, Some(id), scope.arena, host).map(|()| Insertion::Done(id))
     }
 
@@ -262,6 +285,8 @@ impl<'a> Writer<'a> {
             }
             return Ok(false);
         }
+        self.changes.updated += 1;
+        let mut is_reindexed = false;
         // The entries to remove are those of the version that was overwritten (trap 9).
         for index in &assignments.indexes {
             let renewed = host.storage().renew(old.snapshot);
@@ -269,13 +294,18 @@ impl<'a> Writer<'a> {
             Row { bytes: old.bytes, snapshot: old.snapshot, ..new }
                 .index_key(index, old_key, host)?;
             let is_unique = new.index_key(index, key, host)?;
+            if key == old_key {
+                continue;
+            }
+            is_reindexed = true;
             if index.is_inverted() {
                 terms::replace(index, old_key, key, host)?;
-            } else if key != old_key {
+            } else {
                 remove_entry(index, old_key, host)?;
                 put_entry(new, index, key, is_unique, host)?;
             }
         }
+        self.changes.reindexed += u64::from(is_reindexed);
         overflow::remove(table, old.bytes, columns.iter().copied(), old.snapshot, host)?;
         self.announce(Some(old), Some(id), arena, host)?;
         Ok(true)
@@ -306,6 +336,7 @@ impl<'a> Writer<'a> {
         if !host.storage().replace(table.tree, &id.to_key(), version, None)? {
             return Ok(false);
         }
+        self.changes.deleted += 1;
         let row = Row { table, id, bytes: old.bytes, snapshot: old.snapshot, arena: scope.arena };
         for index in &table.definition.indexes {
             row.index_key(index, &mut self.buffers.key, host)?;

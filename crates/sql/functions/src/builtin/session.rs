@@ -127,6 +127,9 @@ pub(super) const TOPIC: Topic = &[declare! {
     #[function("pg_terminate_backend")]
     Volatile fn[call](pid: Int4) -> Bool { signal(call, pid, Signal::Terminate) }
 
+    #[function("pg_terminate_backend"), crate::declare::named(&["pid", "timeout"])]
+    Volatile fn[call](pid: Int4, milliseconds: Int8) -> Bool { terminate_within(call, pid, milliseconds) }
+
     #[function("pg_prewarm")]
     Volatile fn[call](relation: Nullable<Regclass>) -> Int8 {
         let oid = relation.ok_or_else(|| SqlError::invalid_parameter("relation cannot be null"))?;
@@ -173,4 +176,27 @@ fn blockers<'a>(call: &Call<'_, 'a>, pid: i64, of_safe_snapshot: bool) -> Result
 
 fn transaction_number(call: &mut Call<'_, '_>, assign: bool) -> Result<Option<i64>> {
     Ok(call.context.transaction_number(assign)?.map(|number| number as i64))
+}
+
+/// Ends a connection, and waits until it is gone.
+fn terminate_within(call: &mut Call<'_, '_>, pid: i64, milliseconds: i64) -> Result<bool> {
+    use std::time::{Duration, Instant};
+    let negative =
+        SqlError::new(SqlState::NUMERIC_VALUE_OUT_OF_RANGE, "\"timeout\" must not be negative");
+    let limit = Duration::from_millis(u64::try_from(milliseconds).map_err(|_| negative)?);
+    let started = Instant::now();
+    if !signal(call, pid, Signal::Terminate)? {
+        return Ok(false);
+    }
+    while !limit.is_zero() && call.context.signal_backend(pid as u32, Signal::Terminate)? {
+        if started.elapsed() >= limit {
+            let message = format!(
+                "backend with PID {pid} did not terminate within {milliseconds} milliseconds"
+            );
+            call.context.notice(SqlError::warning(SqlState::WARNING, message));
+            return Ok(false);
+        }
+        call.context.sleep(Duration::from_millis(2))?;
+    }
+    Ok(true)
 }

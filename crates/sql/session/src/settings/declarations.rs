@@ -154,6 +154,12 @@ settings! {
         max_total_memory: i64 = Integer(MEGABYTES, -1, MAX), "-1";
         /// The size of the log that starts a checkpoint.
         max_wal_size: i64 = Integer(MEGABYTES, 2, MAX), "4GB";
+        /// How many statements `pg_stat_statements` keeps.
+        most_statements as "pg_stat_statements.max": i64 = Integer(COUNT, 100, MAX / 2), "5000";
+        /// Where Prometheus can scrape: a port on loopback, or `host:port`. Empty for nowhere.
+        prometheus_address: Chars = ANY_TEXT, "";
+        /// How many samples `pg_stat_wait_history` keeps.
+        wait_history_size: i64 = Integer(COUNT, 0, 10_000_000), "100000";
         /// The TCP port to listen on.
         port: i64 = Integer(COUNT, 0, 65_535), "5432";
         /// How many connections are kept for members of pg_use_reserved_connections.
@@ -200,12 +206,18 @@ settings! {
         ssl_max_protocol_version: Word = Choice(&["", "TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"]), "";
         /// The oldest version of TLS to use. None before 1.2 ever is.
         ssl_min_protocol_version: Word = Choice(&["TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"]), "TLSv1.2";
+        /// The least time between two samples of `pg_stat_wait_history`.
+        wait_sample_interval: i64 = Integer(MILLISECONDS, 1, 60_000), "100ms";
     }
     Superuser {
         /// The memory that one query may take. -1 is half of `max_total_memory`.
         max_query_memory: i64 = Integer(KILOBYTES, -1, MAX), "-1";
         /// How large a connection's temporary files may grow together. -1 is no limit.
         temp_file_limit: i64 = Integer(KILOBYTES, -1, MAX), "-1";
+        /// Whether a wait for a lock is logged when it has lasted `deadlock_timeout`.
+        log_lock_waits: bool = Flag, "off";
+        /// A statement that takes this long is logged. -1 logs none.
+        log_min_duration_statement: i64 = Integer(MILLISECONDS, -1, MAX), "-1";
         /// How long a lock is waited for before deadlocks are sought.
         deadlock_timeout: i64 = Integer(MILLISECONDS, 1, MAX), "1s";
         /// The language of messages.

@@ -184,9 +184,7 @@ tuning! {
         log_error_verbosity = Choice(&["terse", "default", "verbose"]), "default";
         log_executor_stats = Flag, "off";
         log_lock_failures = Flag, "off";
-        log_lock_waits = Flag, "off";
         log_min_duration_sample = Integer(MILLISECONDS, -1, MAX), "-1";
-        log_min_duration_statement = Integer(MILLISECONDS, -1, MAX), "-1";
         log_parameter_max_length = Integer(BYTES, -1, MAX / 2), "-1";
         log_parser_stats = Flag, "off";
         log_planner_stats = Flag, "off";

@@ -7,6 +7,7 @@ mod partitions;
 mod rows;
 mod server;
 mod sizes;
+mod statistics;
 
 use unlatch_functions::Call;
 use unlatch_functions::declare::Topic;
@@ -20,6 +21,7 @@ pub static TOPICS: &[Topic] = &[
     rows::TOPIC,
     server::TOPIC,
     sizes::TOPIC,
+    statistics::TOPIC,
 ];
 
 fn id(value: i64) -> Oid {

@@ -1,7 +1,8 @@
 //! Finding one's way in a tree of partitions, or of their indexes.
 
-use super::rows::{Columns, Records};
+use super::rows::Records;
 use super::{find, number};
+use crate::Columns;
 use unlatch_functions::declare::{Declaration, Topic, function, outputs};
 use unlatch_functions::value::{Nullable, Regclass};
 use unlatch_functions::{Call, Function, Generator, declare};

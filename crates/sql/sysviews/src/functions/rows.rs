@@ -1,14 +1,12 @@
 //! The functions that return rows, and the helpers of `information_schema`.
 
 use super::{find, id};
-use crate::facts;
 use crate::standard::data_type::{characters, number, second_digits};
+use crate::{Columns, facts};
 use unlatch_functions::declare::{Declaration, Topic, function, outputs};
 use unlatch_functions::value::{Int4, Int8, Nullable, Oid, Record, Regclass};
 use unlatch_functions::{Call, Function, Generator, declare};
 use unlatch_types::{Array, Bump, Datum, OwnedDatum, Result, Type, Typmod};
-
-pub(super) type Columns = &'static [(&'static str, Type)];
 
 const KEYWORD: Columns = &[
     ("word", Type::Text),

@@ -258,6 +258,7 @@ impl Session {
     pub fn await_replay(&mut self) {
         self.await_floor();
         let followers = &self.shared().replication.followers;
+        let _shown = wait::show(unlatch_base::Event::Replica);
         followers.applied.wait_with(self.floor.0, || {
             let look_again = wait::now() + Duration::from_secs(1);
             followers.is_any_required() && self.interrupt.park(Some(look_again)).is_ok()

@@ -82,6 +82,7 @@ impl Sender {
     fn poll(&mut self, poll: Poll, interrupt: &Interrupt) -> Result<Reply> {
         let (shared, position) = (&*self.engine.0, poll.after.position);
         let deadline = wait::now() + poll.wait.min(LONGEST_WAIT);
+        let _shown = wait::show(unlatch_base::Event::LogForFollower);
         let mut park = || wait::now() < deadline && interrupt.park(Some(deadline)).is_ok();
         if self.engine.is_replica() && position > shared.log.durable() {
             // It lags, and cannot tell yet whether it will go the follower's way.
