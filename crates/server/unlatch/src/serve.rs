@@ -112,7 +112,8 @@ pub fn run(options: &Options) -> Result<()> {
     let runtime = Runtime::start(workers, listeners, move |peer| Box::new(server.accept(peer)))
         .context("could not start the workers")?;
     // Only tools need this, so a full disk must not keep the server from starting.
-    let _advertised = address.map(|it| unlatch_client::Advertisement::publish(&path, it));
+    let (ip, socket) = (address.map(|it| it.ip()), sockets.first().map(|it| it.path.as_path()));
+    let _advertised = unlatch_client::Advertisement::publish(&path, port, ip, socket);
     listen::warn_of_file_limit(&database.config());
     match address {
         Some(address) => announce(&directory, address)?,

@@ -20,7 +20,7 @@ const IN_USE: &str = "another server is using it";
 
 /// Dropping it removes both files.
 pub struct SocketFile {
-    path: PathBuf,
+    pub path: PathBuf,
     _lock: Lock,
 }
 

@@ -33,7 +33,7 @@ pub fn run(store: &Store, mut server: Server, address: &ServerArguments) -> Resu
             pause(Instant::now() + ROUND / 4);
             let resumed = match Server::connect(address) {
                 Ok(connected) => {
-                    store.require_cluster(connected.description.cluster)?;
+                    store.require_cluster(connected.cluster)?;
                     server = connected;
                     resume(store, &mut server)
                 }
@@ -57,11 +57,11 @@ fn pause(until: Instant) {
 /// Finds where to go on. Where the store has nothing that the server's log continues, that takes a backup.
 fn resume(store: &Store, server: &mut Server) -> Result<Tip> {
     let contents = Contents::read(store)?;
-    let Description { is_replica, end, .. } = server.description;
+    let description @ Description { is_replica, end, .. } = &server.source.describe()?;
     let archived = contents.latest().and_then(Backup::archive).map(|tip| tip.end().position);
     // It cannot tell yet which way it will go.
     ensure!(!is_replica || Some(end.position) >= archived, "the replica is behind the archive");
-    let loss = match contents.line_of(&server.description) {
+    let loss = match contents.line_of(description) {
         Some(tip) => match server.log_after(tip.end(), tip.end().position, store.slot) {
             Err(loss) if loss.is::<Break>() => Some(loss.to_string()),
             outcome => return outcome.map(|_| tip),

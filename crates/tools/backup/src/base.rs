@@ -8,6 +8,7 @@ use crate::server::Server;
 use crate::store::Store;
 use anyhow::{Result, ensure};
 use unlatch_client::{Progress, Unit, interrupt};
+use unlatch_engine::Lsn;
 use unlatch_engine::replication::{BaseCopy, random_id};
 
 const PAGE_BYTES: u64 = 8192;
@@ -20,10 +21,13 @@ pub fn take(store: &Store, server: &mut Server, line: Option<Tip>, slot: u64) ->
     let id = format!("{}-{:04x}", Moment(copy.time()).format("%Y%m%dT%H%M%SZ"), random_id() as u16);
     let progress = Progress::start("Backing up", Unit::Bytes, Some(copy.pages() * PAGE_BYTES));
     let folder = records::parts_folder(&id);
-    let mut manifest = upload(store, server, id, copy, slot, &progress).inspect_err(|_| {
-        // They would do no harm, and pruning removes them too.
-        let _ = store.remove_folder(&folder);
-    })?;
+    // On a replica the checkpoint may be behind the line, and the backup's own log bridges that.
+    let goal = copy.cut().position.max(line.as_ref().map_or(Lsn(0), |tip| tip.end().position));
+    let mut manifest =
+        upload(store, server, id, copy, goal, slot, &progress).inspect_err(|_| {
+            // They would do no harm, and pruning removes them too.
+            let _ = store.remove_folder(&folder);
+        })?;
     let tip = match line {
         Some(tip) => tip,
         None => {
@@ -44,21 +48,22 @@ pub fn take(store: &Store, server: &mut Server, line: Option<Tip>, slot: u64) ->
     Ok(tip)
 }
 
-/// Stores all parts. The manifest is not in a line yet.
+/// Stores all parts, with the log up to `goal`. The manifest is not in a line yet.
 fn upload(
     store: &Store,
     server: &mut Server,
     id: String,
     copy: BaseCopy,
+    goal: Lsn,
     slot: u64,
     progress: &Progress,
 ) -> Result<Manifest> {
-    let (folder, start, cut) = (records::parts_folder(&id), copy.start(), copy.cut());
+    let (folder, start) = (records::parts_folder(&id), copy.start());
     let mut manifest = Manifest {
         id,
         line: 0,
         first_segment: 0,
-        page_parts: 0,
+        log_parts: 0,
         parts: 0,
         bytes: 0,
         end: start,
@@ -76,24 +81,25 @@ fn upload(
             });
             earlier.unwrap_or(Ok(())).and_then(|()| interrupt::check())
         };
+        // The log first, which a busy server might not keep for as long as the pages take.
         let mut part = Vec::new();
+        while manifest.end.position < goal {
+            let piece = server.log_after(manifest.end, start.position, slot)?.piece;
+            records::push_piece(&mut part, &piece);
+            manifest.end = piece.end();
+            if part.len() >= OBJECT_BYTES || manifest.end.position >= goal {
+                send(&mut manifest, std::mem::take(&mut part))?;
+            }
+            interrupt::check()?;
+        }
+        manifest.log_parts = manifest.parts;
         while let Some(pages) = server.source.next_pages()? {
             if part.len() >= OBJECT_BYTES {
                 send(&mut manifest, std::mem::take(&mut part))?;
             }
             part.extend(pages);
         }
-        send(&mut manifest, std::mem::take(&mut part))?;
-        manifest.page_parts = manifest.parts;
-        while manifest.end.position < cut.position {
-            let piece = server.log_after(manifest.end, start.position, slot)?.piece;
-            records::push_piece(&mut part, &piece);
-            manifest.end = piece.end();
-            if part.len() >= OBJECT_BYTES || manifest.end.position >= cut.position {
-                send(&mut manifest, std::mem::take(&mut part))?;
-            }
-            interrupt::check()?;
-        }
+        send(&mut manifest, part)?;
         transfers.collect::<Result<()>>()
     })?;
     Ok(manifest)

@@ -108,7 +108,8 @@ impl Contents {
         self.backups.iter().max_by_key(|backup| backup.reach())
     }
 
-    /// The end of the line that this server's log continues, if there is one.
+    /// The end of the line that this server's log continues, if there is one. An archiver may be at
+    /// work, so the description must be younger than these contents.
     pub fn line_of(&self, server: &Description) -> Option<Tip> {
         let tips =
             self.backups.iter().filter(|it| it.gap.is_none()).filter_map(|it| it.tip.as_ref());

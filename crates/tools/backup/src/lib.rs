@@ -81,11 +81,11 @@ pub fn run(options: &Options) -> Result<()> {
     } else {
         interrupt::catch()?;
         let mut server = Server::connect(&options.server)?;
-        let store = Store::open_for(location, server.description.cluster)?;
+        let store = Store::open_for(location, server.cluster)?;
         if options.continuous {
             return archiver::run(&store, server, &options.server);
         }
-        let line = Contents::read(&store)?.line_of(&server.description);
+        let line = Contents::read(&store)?.line_of(&server.source.describe()?);
         base::take(&store, &mut server, line, 0)?;
         store
     };

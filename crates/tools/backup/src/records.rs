@@ -2,9 +2,9 @@
 //!
 //! | Object | Words | Then |
 //! |---|---|---|
-//! | manifest | line, first segment, parts with pages, all parts, bytes, the end of its log (2) | the base copy |
+//! | manifest | line, first segment, parts with log, all parts, bytes, the end of its log (2) | the base copy |
 //! | segment | the moment that it is complete to, its end, the count of eras, the eras (2 each) | pieces |
-//! | part | | pages, or pieces |
+//! | part | | pieces, or pages |
 //!
 //! Each piece of the log follows its length.
 
@@ -60,7 +60,7 @@ pub struct Manifest {
     /// The line's last segment before the backup began. Earlier ones are of no use to it.
     pub first_segment: u64,
     /// These come first.
-    pub page_parts: u64,
+    pub log_parts: u64,
     pub parts: u64,
     pub bytes: u64,
     /// Of the log in its own parts.
@@ -78,18 +78,17 @@ impl Manifest {
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        let Self { line, first_segment, page_parts, parts, bytes, end, .. } = *self;
-        let words =
-            [line, first_segment, page_parts, parts, bytes, end.position.0, end.incarnation];
+        let Self { line, first_segment, log_parts, parts, bytes, end, .. } = *self;
+        let words = [line, first_segment, log_parts, parts, bytes, end.position.0, end.incarnation];
         [cast_slice(&words), &self.copy.encode()[..]].concat()
     }
 
     pub fn read(store: &Store, id: &str) -> Result<Self> {
         let mut rest = &store.read(&format!("{MANIFESTS}/{id}"))?[..];
-        let [line, first_segment, page_parts, parts, bytes] = take::<[u64; 5]>(&mut rest)?;
+        let [line, first_segment, log_parts, parts, bytes] = take::<[u64; 5]>(&mut rest)?;
         let (id, end, copy) = (id.to_owned(), take(&mut rest)?, BaseCopy::decode(rest)?);
         store.require_cluster(copy.cluster())?;
-        Ok(Self { id, line, first_segment, page_parts, parts, bytes, end, copy })
+        Ok(Self { id, line, first_segment, log_parts, parts, bytes, end, copy })
     }
 }
 

@@ -86,7 +86,7 @@ impl Restore {
         let read = |number| Ok((number, store.read(&records::numbered(&folder, number))?));
         in_order(0..manifest.parts, read, |part| {
             let (number, bytes) = part?;
-            if number < manifest.page_parts {
+            if number >= manifest.log_parts {
                 assembly.put_pages(&bytes)?;
             } else {
                 records::visit_pieces(&bytes, |piece| Ok(assembly.put_log(piece)?))?;

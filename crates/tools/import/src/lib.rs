@@ -6,6 +6,7 @@
 //! It is a client of both servers, and must not know their insides.
 
 mod archive;
+mod hindrances;
 mod parallel;
 mod private;
 mod roles;

@@ -6,7 +6,7 @@
 use crate::private::PrivateServer;
 use crate::schema::{Object, Schema, Stage};
 use crate::source::Source;
-use crate::{counted, roles, session};
+use crate::{counted, hindrances, roles, session};
 use anyhow::{Context, Result};
 use postgres::Client;
 use postgres::error::SqlState;
@@ -65,12 +65,9 @@ fn refusal(outcome: Result<()>) -> Result<Option<String>> {
 
 impl Survey {
     fn rehearse(&mut self, source: &mut Source, schema: &Schema, stage: &mut Client) -> Result<()> {
+        let mut hindered = hindrances::find(source)?;
         let total = Some(schema.objects.len() as u64);
         let progress = Progress::start("Checking the schema", Unit::Count("objects"), total);
-        let guarded = source
-            .query("SELECT oid FROM pg_class WHERE relrowsecurity AND row_security_active(oid)")?;
-        let guarded =
-            guarded.iter().map(|row| row.try_get(0)).collect::<Result<HashSet<u32>, _>>()?;
         // The title of the object that is at fault, for each that was refused.
         let mut causes = HashMap::<i64, String>::new();
         for (place, object) in schema.objects.iter().enumerate() {
@@ -81,11 +78,10 @@ impl Survey {
                 Stage::Roles if object.roles == ["postgres"] => None,
                 // There are no rows to compute it from.
                 Stage::Refresh => cause.clone(),
-                _ if object.kind == "TABLE" && guarded.contains(&object.oid) => Some(
-                    "row-level security hides rows from this user; connect as one with BYPASSRLS"
-                        .into(),
-                ),
-                _ => refusal(schema.create(object, stage, "postgres"))?,
+                _ => match hindered.remove(&(object.kind.clone(), object.oid)) {
+                    None => refusal(schema.create(object, stage, "postgres"))?,
+                    reason => reason,
+                },
             };
             let Some(reason) = reason else { continue };
             self.refused.insert(place);

@@ -183,6 +183,47 @@ fn the_archive_outlasts_restarts_of_both_sides() {
 }
 
 #[test]
+fn the_archive_follows_a_failover() {
+    let ((mut primary, mut client), store) = (with_table(), Store::new());
+    let replica = Server::start_with(|command| {
+        command.args(["--follow", &tool::url(primary.port)]);
+    });
+    let both = format!("{},127.0.0.1:{}", tool::url(replica.port), primary.port);
+    let mut command = store.command("backup", primary.home());
+    let archiver = Running(Some(tool::spawn(command.args([&both, "--continuous"]))));
+    store.await_archive(&primary);
+    client.run("INSERT INTO t VALUES (2)");
+    let before = client.run(NOW);
+    store.await_archive(&primary);
+    primary.stop(Signal::TERM);
+
+    let mut client = replica.connect();
+    client.run("SELECT pg_promote()");
+    client.run("INSERT INTO t VALUES (3)");
+    store.await_archive(&replica);
+    archiver.stop(Signal::TERM).success();
+    assert_eq!(store.files("backups").len(), 1);
+    assert_eq!(numbers(&store.restore(&["--to", &before])), "1,2");
+    assert_eq!(numbers(&store.restore(&[])), "1,2,3");
+}
+
+#[test]
+fn a_server_is_reached_over_tls_or_through_its_socket() {
+    let (server, store) = (Server::start(&["ssl=on", "unix_socket_directories=."]), Store::new());
+    let command = || store.command("backup", server.home());
+    let url = |options: &str| format!("{}?{options}", tool::url(server.port));
+    let verified = "sslmode=verify-full&channel_binding=require&sslrootcert";
+    tool::succeed(command().arg(url(&format!("{verified}=data/server.crt"))));
+    let stranger = Server::start(&["ssl=on"]);
+    let other_root = format!("{verified}={}", stranger.data().join("server.crt").display());
+    assert_has(&tool::fail(command().arg(url(&other_root))), "invalid peer certificate");
+    let other_name = format!("{verified}=data/server.crt&hostaddr=127.0.0.1&host=other.invalid");
+    assert_has(&tool::fail(command().arg(url(&other_name))), "not valid for name");
+    assert_has(&tool::fail(command().arg(url("sslmode=verify-ca"))), "needs sslrootcert");
+    tool::succeed(command().env_remove("UNLATCH_PASSWORD"));
+}
+
+#[test]
 fn a_gap_in_the_log_brings_a_new_backup() {
     let ((server, mut client), store) = (with_table(), Store::new());
     store.back_up(&server, &[]);

@@ -71,7 +71,9 @@ fn obstacles_are_listed_together(source: &Postgres) {
     let home = TempDir::new().unwrap();
     Client::connect(source.port).run("CREATE DATABASE old TEMPLATE template0 ENCODING 'LATIN1'");
     connect(source.port, "old").run(
-        "CREATE TABLE fine AS SELECT 'Zo' || chr(235) AS name;
+        "CREATE TABLE fine AS SELECT 'Zo' || chr(235) AS name, repeat('x', 3000) AS long;
+        CREATE INDEX ON fine (name) INCLUDE (long);
+        ALTER TABLE fine ADD UNIQUE (long);
         CREATE TABLE shapes (id int PRIMARY KEY, outline polygon, centre circle);
         CREATE VIEW ids AS SELECT id FROM shapes;
         CREATE RULE silent AS ON DELETE TO fine DO INSTEAD NOTHING;
@@ -83,6 +85,7 @@ fn obstacles_are_listed_together(source: &Postgres) {
             "table public.shapes: column outline has the type polygon; column centre has the type circle",
             "view public.ids: needs table public.shapes",
             "rule public.fine silent: ",
+            "constraint public.fine fine_long_key: a key is longer than 2696 bytes",
             "1 large object",
             "text is stored as UTF8, not as LATIN1",
         ] {
@@ -94,7 +97,7 @@ fn obstacles_are_listed_together(source: &Postgres) {
     assert!(report.contains("1 table with 1 row into the database \"old\", without"), "{report}");
     let command = serve(home.path());
     let server = Server::start_in(home, command);
-    assert_eq!(connect(server.port, "old").run("TABLE fine"), "Zoë");
+    assert_eq!(connect(server.port, "old").run("SELECT name FROM fine"), "Zoë");
 
     let report = tool::fail(import(server.home(), source, "old").args(["--pg-dump", "absent"]));
     assert!(report.contains("absent was not found: install"), "{report}");
