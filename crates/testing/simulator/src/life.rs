@@ -106,6 +106,7 @@ pub fn live(remains: Remains, work: Work, random: &mut Rng, tally: &mut Tally) -
         fsync: true,
         segment_bytes: 64 << 10,
         first_count: pick(random, &[1, (1 << 32) - 3]),
+        ..Options::default()
     };
     let quantum = if serves { pick(random, &[300, 3000, 30_000]) } else { 100_000 };
     let (hooked, main) = (Rc::clone(&life), Rc::clone(&life));
