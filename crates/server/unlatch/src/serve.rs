@@ -83,23 +83,13 @@ pub fn run(options: &Options) -> Result<()> {
     let port = address.map_or(config.port(), |it| it.port());
     config.settle("port", &port.to_string()).map_err(explain)?;
 
-    let (directory, files) = DataDirectory::open(&path, options.temp)?;
-    if let Some(temporary) = &mut temporary {
-        temporary.start_janitor().context("could not start the janitor")?;
-    } else if let Err(error) = Config::write_sample_file(&path) {
-        tracing::warn!("could not write postgresql.conf: {error}");
-    }
-    crate::allocator::overflow_into(&path)?;
+    let (directory, files) = claim_directory(&path, temporary.as_mut())?;
     let plan = options.replica.prepare(&path, &*files, &mut config)?;
     unlatch_connection::write_default_rules(&config);
     let sockets = listen::bind_files(&config, &mut listeners)?;
     let workers = config.workers();
     let database = open_database(&directory, files, config)
         .with_context(|| format!("could not open \"{}\"", path.display()))?;
-    database.on_reload(|config| {
-        let config = config.clone();
-        Ok(move || log::follow(&config))
-    });
 
     let node = unlatch_node::Node::start(&database, &path)?;
     plan.carry_out(&node)?;
@@ -119,14 +109,8 @@ pub fn run(options: &Options) -> Result<()> {
         Some(address) => announce(&directory, address)?,
         None => sockets.iter().for_each(|socket| socket.announce(port)),
     }
-    systemd::notify("READY=1");
 
-    for _ in signals.forever().take_while(|&signal| signal == SIGHUP) {
-        // It has logged any failure.
-        let _ = database.reload();
-    }
-    tracing::info!("stopping");
-    systemd::notify("STOPPING=1");
+    reload_until_stopped(&mut signals, &database);
     database.terminate_sessions();
     node.stop();
     runtime.stop();
@@ -149,6 +133,20 @@ fn configure(options: &Options, directory: &Path) -> Result<Config, SqlError> {
     config.with_files(directory)
 }
 
+fn claim_directory(
+    path: &Path,
+    temporary: Option<&mut Temporary>,
+) -> Result<(DataDirectory, Arc<OsFileSystem>)> {
+    let claimed = DataDirectory::open(path, temporary.is_some())?;
+    if let Some(temporary) = temporary {
+        temporary.start_janitor().context("could not start the janitor")?;
+    } else if let Err(error) = Config::write_sample_file(path) {
+        tracing::warn!("could not write postgresql.conf: {error}");
+    }
+    crate::allocator::overflow_into(path)?;
+    Ok(claimed)
+}
+
 fn open_database(
     directory: &DataDirectory,
     files: Arc<OsFileSystem>,
@@ -165,7 +163,21 @@ fn open_database(
     if !is_new && std::env::var_os(PASSWORD_VARIABLE).is_some() {
         tracing::info!("{PASSWORD_VARIABLE} is not used: the data directory has its password");
     }
+    database.on_reload(|config| {
+        let config = config.clone();
+        Ok(move || log::follow(&config))
+    });
     Ok(database)
+}
+
+fn reload_until_stopped(signals: &mut Signals, database: &Database) {
+    systemd::notify("READY=1");
+    for _ in signals.forever().take_while(|&signal| signal == SIGHUP) {
+        // It has logged any failure.
+        let _ = database.reload();
+    }
+    tracing::info!("stopping");
+    systemd::notify("STOPPING=1");
 }
 
 fn announce(directory: &DataDirectory, address: SocketAddr) -> Result<()> {
