@@ -14,8 +14,8 @@ use std::net::IpAddr;
 use unlatch_base::wait;
 use unlatch_hba::{Applicant, CertificateName, ClientCertificate, Identity, Method, Rule};
 use unlatch_runtime::machine;
-use unlatch_session::Database;
-use unlatch_types::{Result, SqlError, SqlState, parse_bool};
+use unlatch_session::{Database, asks_for_stream};
+use unlatch_types::{Result, SqlError, SqlState};
 use unlatch_wire::reply::{self, Authentication};
 use unlatch_wire::{Parameters, Phase, SaslInitial};
 
@@ -42,7 +42,7 @@ impl Examiner<'_> {
             is_encrypted: channel.tls.is_some(),
             user,
             database: stated(parameters, "database").unwrap_or(user),
-            is_replication: stated(parameters, "replication").and_then(parse_bool) == Some(true),
+            is_replication: asks_for_stream(parameters.settings()),
             is_member_of: &|role| self.database.is_member(user, role),
             interfaces: &policy::interfaces,
         };

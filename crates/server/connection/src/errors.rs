@@ -2,6 +2,8 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::time::UNIX_EPOCH;
+use unlatch_base::sync::{AtomicU64, Ordering};
 use unlatch_session::redact_error;
 use unlatch_types::{Encoding, Severity, SqlError, SqlState};
 use unlatch_wire::reply::{self, Report};
@@ -41,12 +43,20 @@ pub fn log_end(error: &SqlError, peer: Option<SocketAddr>) {
     // Health checks, and clients that ask their user for a password, hang up all the time.
     if [SqlState::CONNECTION_FAILURE, SqlState::ADMIN_SHUTDOWN].contains(&error.state) {
         tracing::debug!("{peer}: {error}");
+    } else if error.state == SqlState::TOO_MANY_CONNECTIONS && !is_first_refusal_this_second() {
+        // A flood must not fill the disk with its lines.
     } else {
         // The message may quote the client, who must not be able to forge a line of the log.
         let parts = [Some(&error.message), error.context.as_ref()];
         let line = parts.into_iter().flatten().map(|it| it.replace(char::is_control, "?"));
         tracing::warn!("{peer}: {}", line.collect::<Vec<_>>().join("; "));
     }
+}
+
+fn is_first_refusal_this_second() -> bool {
+    static LATEST: AtomicU64 = AtomicU64::new(0);
+    let second = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+    LATEST.swap(second, Ordering::SeqCst) != second
 }
 
 /// Appends an ErrorResponse or a NoticeResponse, as the severity says.

@@ -160,22 +160,28 @@ impl Gate {
     ) -> Result<Session> {
         let secret = &scram::random::<32>()?[..version.cancel_secret_bytes()];
         interrupt.on_terminate(channel.socket.input_ender());
-        channel.socket.on_hangup(Arc::new(Terminator(interrupt.clone())).into());
-        let (settings, interrupt) = (parameters.settings(), interrupt.clone());
+        let (socket, settings) = (channel.socket, parameters.settings());
         let exchange = &mut Exchange::new(channel, &[]);
-        let mut session = Session::connect(&self.database, settings, interrupt, secret, exchange)?;
-        reply::backend_key(exchange.channel.output, session.process_id(), secret);
+        let mut session =
+            Session::connect(&self.database, settings, interrupt.clone(), secret, exchange)?;
+        let (process_id, interrupt) = (session.process_id(), interrupt.clone());
+        socket.on_hangup(Arc::new(Terminator { process_id, interrupt }).into());
+        reply::backend_key(exchange.channel.output, process_id, secret);
         announce_ready(&mut session, exchange);
         Ok(session)
     }
 }
 
 /// Ends the connection of a client that has gone.
-struct Terminator(Arc<Interrupt>);
+struct Terminator {
+    process_id: u32,
+    interrupt: Arc<Interrupt>,
+}
 
 impl Wake for Terminator {
     fn wake(self: Arc<Self>) {
-        self.0.raise(Reason::Terminate);
+        tracing::info!(pid = self.process_id, "connection to client lost; ending its statement");
+        self.interrupt.raise(Reason::Terminate);
     }
 }
 

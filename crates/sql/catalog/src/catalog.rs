@@ -157,6 +157,7 @@ impl Catalog {
         let oid = self.policy(oid).map_or(oid, |policy| policy.table);
         let oid = self.program(oid).map_or(oid, crate::Program::container);
         let oid = self.auxiliary(oid).map_or(oid, |it| it.schema);
+        let oid = unlatch_types::Extension::of_function(oid).map_or(oid, |it| it.oid());
         let own = self.user_type(oid).map_or(oid, |it| it.definition.schema);
         let own = self.installed(oid).map_or(own, |it| it.schema);
         self.schema(self.relation(oid).map_or(own, |relation| relation.table().schema))

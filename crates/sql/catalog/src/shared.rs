@@ -107,8 +107,10 @@ impl SharedCatalog {
     /// An OID that is never given out again, whatever rolls back or crashes (trap 7).
     pub fn allocate_oid(&self) -> Result<Oid> {
         let next = self.next_oid.fetch_add(OIDS_PER_OBJECT, Ordering::SeqCst);
-        let oid = u32::try_from(next)
-            .map_err(|_| SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "out of object IDs"))?;
+        let oid = (u32::try_from(next)
+            .ok()
+            .filter(|&it| it < unlatch_types::Extension::FUNCTION_OIDS.0))
+        .ok_or_else(|| SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "out of object IDs"))?;
         if next >= self.oid_limit.load(Ordering::SeqCst) {
             self.raise_oid_limit(next + OID_BATCH)?;
         }

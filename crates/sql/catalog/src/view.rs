@@ -348,8 +348,8 @@ impl CatalogView {
             }
             _ => {}
         }
-        let protected: Vec<_> =
-            self.protected(oid).map(|(it, _)| AccessChange::Forget(it)).collect();
+        let protected = self.protected(oid).map(|(it, _)| it).chain(self.protected_members(oid));
+        let protected: Vec<_> = protected.map(AccessChange::Forget).collect();
         protected.into_iter().try_for_each(|it| self.change(storage, it.into()))?;
         let commented: Vec<_> = self.commented(Object::whole(oid)).collect();
         commented

@@ -245,6 +245,9 @@ pub(crate) fn describe(host: &dyn Host, object: Object) -> String {
     if let Some(installed) = catalog.installed(object.oid) {
         return format!("extension {}", installed.extension.name());
     }
+    if unlatch_types::Extension::of_function(object.oid).is_some() {
+        return catalog.label(object.oid);
+    }
     if let Some(policy) = catalog.policy(object.oid) {
         return format!(
             "policy {} on {}",

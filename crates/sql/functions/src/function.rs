@@ -47,6 +47,13 @@ impl Function {
         if self.columns.len() > 1 { Self::shape_of(self.columns).typmod() } else { Typmod::NONE }
     }
 
+    /// What the privileges on an extension's function are kept under. Its operators have none.
+    pub fn member_oid(&self) -> Option<unlatch_types::Oid> {
+        let Self { name, arguments, extension, .. } = *self.declared();
+        let is_operator = name.starts_with(|it: char| it != '_' && it.is_ascii_punctuation());
+        Some(extension.filter(|_| !is_operator)?.function_oid(name, arguments))
+    }
+
     pub fn shape_of(columns: &[(&str, Type)]) -> Shape {
         Shape::anonymous(
             columns.iter().map(|&(name, ty)| Field::new(name, ty, Typmod::NONE)).collect(),

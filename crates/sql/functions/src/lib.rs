@@ -38,7 +38,9 @@ pub use function::{
     Accumulator, Aggregate, Body, Call, Comparison, Function, Generator, Scalar, SetReturning,
     WindowFunction,
 };
-pub use registry::{all_operators, functions_named, include, members_named, operators_named};
+pub use registry::{
+    all_members, all_operators, functions_named, include, members_named, operators_named,
+};
 pub use routine::{Invocation, Mode, RoutineId, Routines, Signature};
 pub use unbuilt::is_unbuilt;
 pub use unlatch_types::{CastContext, Volatility};

@@ -102,6 +102,10 @@ pub fn members_named(name: &str) -> &'static [&'static Function] {
     REGISTRY.members.get(name).map_or(&[], Vec::as_slice)
 }
 
+pub fn all_members() -> impl Iterator<Item = &'static Function> {
+    REGISTRY.members.values().flatten().copied()
+}
+
 /// Those of `pg_catalog`, and then those of extensions.
 pub fn all_operators(symbol: &str) -> impl Iterator<Item = &'static Function> + use<> {
     operators_named(symbol).iter().chain(members_named(symbol)).copied()

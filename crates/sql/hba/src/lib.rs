@@ -33,7 +33,7 @@ pub struct Applicant<'a> {
     pub is_encrypted: bool,
     pub user: &'a str,
     pub database: &'a str,
-    /// Whether it asks for PostgreSQL's protocol of physical replication.
+    /// Whether it is a replica or a backup.
     pub is_replication: bool,
     /// Whether `user` is the role with this name, or a member of it.
     pub is_member_of: &'a dyn Fn(&str) -> bool,

@@ -33,11 +33,9 @@ impl Name {
     pub(crate) fn matches_database(&self, applicant: &Applicant<'_>) -> bool {
         let Applicant { database, user, is_replication, .. } = *applicant;
         match self.text() {
-            _ if is_replication || self.token.is("replication") => {
-                is_replication && self.token.is("replication")
-            }
             _ if self.token.is_quoted => self.matches(database),
             "all" => true,
+            "replication" => is_replication,
             "sameuser" => database == user,
             "samerole" | "samegroup" => (applicant.is_member_of)(database),
             _ => self.matches(database),

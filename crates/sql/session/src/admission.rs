@@ -1,5 +1,7 @@
 //! What a login asks of the server, before there is a session.
 
+use crate::replication::STREAM_SETTING;
+use crate::session::read_startup;
 use crate::{Config, Database};
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
@@ -9,6 +11,12 @@ use unlatch_types::{Oid, Result, SqlError, SqlState};
 
 /// Sessions leave so many descriptors to those who are logging in, if only to be refused clearly.
 const DESCRIPTORS_FOR_LOGINS: usize = 64;
+
+/// Whether a start-up packet is that of a replica or a backup.
+pub fn asks_for_stream<'a>(parameters: impl IntoIterator<Item = (&'a str, &'a str)>) -> bool {
+    read_startup(parameters)
+        .is_ok_and(|(.., stated)| stated.iter().any(|it| it.0 == STREAM_SETTING))
+}
 
 impl Config {
     /// `max_connections`, or fewer if the process may not open enough files.

@@ -48,6 +48,7 @@ mod two_phase;
 mod utility;
 mod waiting;
 
+pub use admission::asks_for_stream;
 pub use check::{Step, check};
 pub use client::{Client, Field, Fields, Format, TransactionStatus, WriteValues};
 pub use database::Database;

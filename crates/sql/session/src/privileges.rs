@@ -167,12 +167,19 @@ impl Core {
 
 impl Backend<'_> {
     /// Like [`Self::as_owner_of`], and nothing is left behind that the session would run later.
-    pub fn restricted_to_owner<T>(&mut self, object: Oid, work: impl FnOnce(&mut Self) -> T) -> T {
+    /// Nor does the caller's search path decide what the owner's functions mean.
+    pub fn restricted_to_owner<T>(
+        &mut self,
+        object: Oid,
+        work: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
         let settings = self.core.settings.mark();
+        self.core.set("search_path", Some("pg_catalog, pg_temp"), true)?;
         let before = std::mem::replace(&mut self.core.nesting.is_restricted, true);
         let outcome = self.as_owner_of(object, work);
         self.core.nesting.is_restricted = before;
         self.core.settings.rollback_to(&settings);
+        self.core.refresh_catalog();
         outcome
     }
 

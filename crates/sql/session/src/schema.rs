@@ -61,12 +61,17 @@ impl Backend<'_> {
             let Some(table) = unlatch_ddl::create_table(self, table)? else {
                 return Ok(Outcome::Complete { tag, rows: None });
             };
+            let (oid, is_view) = (table.oid, table.materialized.is_some());
             let insert = Statement::Insert(Insert::of(table, Select::clone(rows)).into());
-            let plan = unlatch_planner::plan(&insert, parameters, self)?;
-            execution.prepare(&plan, self)?;
-            execution.ensure_snapshot(|| self.core.snapshot());
-            let rows = Some(execution.run(&plan, u64::MAX, self)?.rows);
-            return Ok(Outcome::Complete { tag: "SELECT", rows });
+            let mut fill = |backend: &mut Self| {
+                let plan = unlatch_planner::plan(&insert, parameters, backend)?;
+                execution.prepare(&plan, backend)?;
+                execution.ensure_snapshot(|| backend.core.snapshot());
+                Ok(execution.run(&plan, u64::MAX, backend)?.rows)
+            };
+            // A view gets the rows that a refresh would give it.
+            let rows = if is_view { self.restricted_to_owner(oid, fill) } else { fill(self) }?;
+            return Ok(Outcome::Complete { tag: "SELECT", rows: Some(rows) });
         }
         unlatch_ddl::execute(change, self)?;
         if change.runs_alone() {
@@ -121,16 +126,19 @@ impl unlatch_ddl::Host for Backend<'_> {
 
     fn reconcile_index(&mut self, table: &Table, index: &Index) -> Result<()> {
         let budget_bytes = self.core.settings.maintenance_work_mem as usize;
-        self.restricted_to_owner(table.oid, |backend| {
-            let table = unlatch_planner::writable(&table.clone().into(), backend)?;
-            let mut differences = Differences::find(&table, index, budget_bytes, backend)?;
-            while let Some(key) = differences.next_key()? {
-                unlatch_executor::settle_entry(&table, index, key, backend)?;
-                backend.restart_transaction()?;
-                backend.poll_interrupts()?;
-            }
-            Ok(())
-        })
+        let oid = table.oid;
+        let table = self
+            .restricted_to_owner(oid, |it| unlatch_planner::writable(&table.clone().into(), it))?;
+        let mut differences =
+            self.restricted_to_owner(oid, |it| Differences::find(&table, index, budget_bytes, it))?;
+        while let Some(key) = differences.next_key()? {
+            self.restricted_to_owner(oid, |it| {
+                unlatch_executor::settle_entry(&table, index, key, it)
+            })?;
+            self.restart_transaction()?;
+            self.poll_interrupts()?;
+        }
+        Ok(())
     }
 
     fn check_uniqueness(&mut self, table: &Table, index: &Index) -> Result<()> {

@@ -325,7 +325,7 @@ fn explain(panic: &(dyn std::any::Any + Send)) -> SqlError {
 type Stated = Vec<(String, String)>;
 
 /// The user, the database, and the settings that the client asks for.
-fn read_startup<'a>(
+pub(crate) fn read_startup<'a>(
     parameters: impl IntoIterator<Item = (&'a str, &'a str)>,
 ) -> Result<(&'a str, &'a str, Stated)> {
     let (mut user, mut name, mut named) = ("", "", Vec::new());

@@ -49,6 +49,28 @@ impl Extension {
     /// The first OID that is free for other objects.
     pub const END_OF_OIDS: Oid = Oid(Oid::FIRST_USER.0 + 3 * 64);
 
+    /// From here on, each extension has a block of OIDs under which the privileges on its
+    /// functions are kept. Like those of other objects, they are three apart.
+    pub const FUNCTION_OIDS: Oid = Oid(Oid::FIRST_USER.0 + 3 * 1_360_000_000);
+    const FUNCTION_SLOTS: u32 = 1 << 20;
+
+    /// It is stored, so it follows from the signature alone.
+    pub fn function_oid(self, name: &str, arguments: &[Type]) -> Oid {
+        let words = name.bytes().map(u32::from).chain(arguments.iter().map(|it| it.oid().0));
+        let hash = words.fold(0x811c_9dc5, |hash, word| (hash ^ word).wrapping_mul(0x0100_0193));
+        Oid(self.function_oids().start.0 + 3 * (hash % Self::FUNCTION_SLOTS))
+    }
+
+    pub fn function_oids(self) -> std::ops::Range<Oid> {
+        let start = Self::FUNCTION_OIDS.0 + 3 * Self::FUNCTION_SLOTS * self as u32;
+        Oid(start)..Oid(start + 3 * Self::FUNCTION_SLOTS)
+    }
+
+    pub fn of_function(oid: Oid) -> Option<Self> {
+        let block = oid.0.checked_sub(Self::FUNCTION_OIDS.0)? / (3 * Self::FUNCTION_SLOTS);
+        Self::ALL.get(block as usize).copied()
+    }
+
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|it| it.name() == name)
     }

@@ -121,6 +121,7 @@ impl Binder<'_> {
     ) -> Result<(&'static Function, Vec<Expr>)> {
         self.depend_on_member(function)?;
         if function.routine.is_none() {
+            self.check_execute(function)?;
             return Ok((
                 function,
                 self.arguments_for(function, in_order(function, arguments, notation)?)?,

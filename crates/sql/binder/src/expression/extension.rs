@@ -4,12 +4,12 @@ use crate::binder::Binder;
 use crate::names::split_qualified;
 use crate::stored::Pins;
 use unlatch_catalog::Pin;
-use unlatch_functions::{Function, members_named};
-use unlatch_types::Result;
+use unlatch_functions::{Function, all_members, members_named};
+use unlatch_types::{Oid, Result, SqlError};
 
 impl Binder<'_> {
     /// Adds those that the name reaches to the ones that `others` finds, which hide their equals.
-    pub(super) fn with_members(
+    pub(crate) fn with_members(
         &mut self,
         parts: &[&str],
         others: impl FnOnce(&mut Self) -> Result<Vec<&'static Function>>,
@@ -43,8 +43,33 @@ impl Binder<'_> {
         Ok(all)
     }
 
+    /// Fails unless the role may call an extension's function.
+    pub(super) fn check_member(&self, function: &Function) -> Result<()> {
+        let Some(oid) = function.member_oid() else { return Ok(()) };
+        let (catalog, path) = (self.environment.catalog(), self.environment.search_path());
+        let denial =
+            |_| SqlError::denied(format!("permission denied for function {}", function.name));
+        catalog.rights(path.actor().role).require_execute([oid]).map_err(denial)
+    }
+
+    /// What the privileges on the functions of a schema's extensions are kept under.
+    pub(crate) fn members_in(&mut self, schema: Oid) -> Result<Vec<Oid>> {
+        let mut oids = Vec::new();
+        for member in all_members() {
+            let home =
+                member.extension.and_then(|it| self.environment.catalog().installed(it.oid()));
+            if home.is_some_and(|it| it.schema == schema) {
+                self.depend_on_member(member)?;
+                oids.extend(member.member_oid());
+            }
+        }
+        oids.sort_unstable();
+        debug_assert!(oids.is_sorted_by(|a, b| a < b), "two signatures have one hash");
+        Ok(oids)
+    }
+
     /// Records that the statement needs the extension that a function is of, if any.
-    pub(super) fn depend_on_member(&mut self, function: &Function) -> Result<()> {
+    pub(crate) fn depend_on_member(&mut self, function: &Function) -> Result<()> {
         let Some(extension) = function.extension else { return Ok(()) };
         if let Pins::Recording(pins) = &mut self.pins {
             // It explains no one name, so it stands past the end of the text.

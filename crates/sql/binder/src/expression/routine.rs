@@ -207,6 +207,9 @@ impl Binder<'_> {
         let is_defined_only = matches!(self.pins, Pins::Recording(_))
             || self.notes.is_some()
             || self.permissions.is_waived;
+        if function.extension.is_some() && !is_defined_only {
+            return self.check_member(function);
+        }
         let Some(id) = function.routine.filter(|_| !is_defined_only) else { return Ok(()) };
         let (catalog, path) = (self.environment.catalog(), self.environment.search_path());
         catalog.rights(path.actor().role).require_execute([id.oid])?;

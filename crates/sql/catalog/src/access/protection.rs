@@ -6,7 +6,7 @@ use crate::dependency::Edge;
 use crate::{Bond, Catalog, Object, PUBLIC, Part, Relation, Rows, SUPERUSER, TableVersion};
 use rpds::{RedBlackTreeMapSync, RedBlackTreeSetSync};
 use std::sync::Arc;
-use unlatch_types::{AclItem, Oid, Privileges, parse_bool};
+use unlatch_types::{AclItem, Extension, Oid, Privileges, parse_bool};
 
 /// The system relations that are not open to all: they hold passwords, rows or the server's files.
 const SECRET_CATALOGS: &str = "pg_authid pg_config pg_file_settings pg_hba_file_rules \
@@ -173,6 +173,15 @@ impl Catalog {
         records.map(|(&object, it)| (object, it)).take_while(move |(it, _)| it.oid == oid)
     }
 
+    /// The functions of an extension that have a record.
+    pub(crate) fn protected_members(&self, extension: Oid) -> impl Iterator<Item = Object> {
+        let blocks = Extension::with_oid(extension).map(Extension::function_oids).into_iter();
+        let records = &self.protections.records;
+        blocks
+            .flat_map(|it| records.range(Object::whole(it.start)..Object::whole(it.end)))
+            .map(|it| *it.0)
+    }
+
     /// Of an object of any kind, or of a database.
     pub fn protection(&self, oid: Oid) -> Protection {
         let found = self.recorded(Object::whole(oid));
@@ -237,7 +246,9 @@ impl Catalog {
             Some(Relation::Table(it)) if matches!(it.rows, Rows::Sequence(_)) => Class::Sequence,
             Some(_) => Class::Table,
             None if self.schema(oid).is_some() => Class::Schema,
-            None if self.routine(oid).is_some() => Class::Function,
+            None if self.routine(oid).is_some() || Extension::of_function(oid).is_some() => {
+                Class::Function
+            }
             None if self.database(oid).is_some() => Class::Database,
             None if self.type_with_oid(oid).is_some() => Class::Type,
             None if LANGUAGES.iter().any(|it| it.0 == oid) => Class::Language,

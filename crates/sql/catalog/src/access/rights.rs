@@ -104,6 +104,9 @@ impl Catalog {
                 };
                 return format!("{noun} {}", routine.name);
             }
+            None if let Some(it) = unlatch_types::Extension::of_function(oid) => {
+                format!("of extension {}", it.name())
+            }
             None if let Some(program) = self.program(oid) => program.name().to_owned(),
             None => oid.to_string(),
         };

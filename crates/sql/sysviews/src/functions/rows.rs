@@ -5,8 +5,8 @@ use crate::standard::data_type::{characters, number, second_digits};
 use crate::{Columns, facts};
 use unlatch_functions::declare::{Declaration, Topic, function, outputs};
 use unlatch_functions::value::{Int4, Int8, Nullable, Oid, Record, Regclass};
-use unlatch_functions::{Call, Function, Generator, declare};
-use unlatch_types::{Array, Bump, Datum, OwnedDatum, Result, Type, Typmod};
+use unlatch_functions::{Call, Function, Generator, Named, Question, Subject, declare};
+use unlatch_types::{Array, Bump, Datum, OwnedDatum, Result, SqlError, Type, Typmod};
 
 const KEYWORD: Columns = &[
     ("word", Type::Text),
@@ -72,6 +72,7 @@ pub(super) const TOPIC: Topic = &[
 
         #[function("pg_sequence_parameters"), outputs(PARAMETERS)]
         Stable fn[call](sequence: Oid) -> Nullable<Record> {
+            check_may_inspect(call, sequence)?;
             let columns = ["seqstart", "seqmin", "seqmax", "seqincrement", "seqcycle", "seqcache", "seqtypid"];
             let row = find(call, ("pg_sequence", "seqrelid"), sequence, columns).next();
             let shape = Function::shape_of(PARAMETERS);
@@ -155,4 +156,15 @@ fn numbered_elements(
     let array = Array::read(call.argument_types[0], arguments[0]);
     let rows = array.iter().zip(1..).map(|(value, place)| [value, Datum::Int(place)]);
     Records::of(&[("x", array.element_type()), ("n", Type::Int4)], rows)
+}
+
+fn check_may_inspect(call: &Call<'_, '_>, sequence: i64) -> Result<()> {
+    let (subject, object) = (Subject::Sequence, Named::Number(sequence));
+    let question =
+        Question { subject, role: None, object, column: None, privileges: "SELECT, UPDATE, USAGE" };
+    if call.context.has_privilege(&question)? == Some(false) {
+        let name = call.context.relation_name(id(sequence)).unwrap_or_default();
+        return Err(SqlError::denied(format!("permission denied for sequence {name}")));
+    }
+    Ok(())
 }

@@ -57,6 +57,11 @@ fn the_first_rule_that_matches_decides() {
         assert_eq!(outcome(&server, admitted.0, admitted.1), "ok", "{rules}");
         assert_eq!(outcome(&server, refused.0, refused.1), "28000", "{rules}");
     }
+    let stream = "options='-c unlatch.stream=on'";
+    follow(&server, "host replication all all trust");
+    assert_admits(&server, stream);
+    follow(&server, "host replication all all reject\nhost all all all trust");
+    assert_refuses(&server, stream, "rejects");
 }
 
 #[test]

@@ -6,6 +6,7 @@ use crate::error::{required, syntax_error};
 use crate::names::identifiers;
 use crate::utility::option::distinct_options;
 use crate::{AccessStatement, Grant};
+use pg_raw_parse::Node;
 use pg_raw_parse::nodes::{AlterDefaultPrivilegesStmt, GrantStmt};
 use pg_raw_parse::raw::GrantTargetType;
 use pg_raw_parse::raw::ObjectType::{self, *};
@@ -59,11 +60,29 @@ impl Binder<'_> {
                         _ => true,
                     };
                     objects.extend(all.into_iter().filter(is_meant));
+                    if matches!(statement.objtype, OBJECT_FUNCTION | OBJECT_ROUTINE) {
+                        let schema = self.names().schema(required(name.as_str())?)?;
+                        objects.extend(self.members_in(schema)?);
+                    }
+                }
+                _ if let Some(member) = self.member_named(statement.objtype, name)? => {
+                    objects.push(member)
                 }
                 _ => objects.push(self.protected_object(statement.objtype, name)?),
             }
         }
         Ok(AccessStatement::Grant(objects, self.what_is_granted(statement)?))
+    }
+
+    /// `None` unless it is a function of an extension.
+    fn member_named(&mut self, kind: ObjectType::Type, name: Node<'_>) -> Result<Option<Oid>> {
+        let (Some(kind), Node::ObjectWithArgs(name)) =
+            (crate::utility::program::program_kind(kind), name)
+        else {
+            return Ok(None);
+        };
+        let function = self.function_named(kind, name)?;
+        self.depend_on_member(function).map(|()| function.member_oid())
     }
 
     fn all_in_schema(&self, class: Class, schema: &str) -> Result<Vec<Oid>> {

@@ -128,8 +128,28 @@ impl Binder<'_> {
         kind: ProgramKind,
         object: &ObjectWithArgs,
     ) -> Result<Callee> {
+        let all = self.functions_called(&identifiers(object.objname())?, Location::NONE)?;
+        self.function_among(all, kind, object).map(callee_of)
+    }
+
+    /// Those of extensions included.
+    pub(crate) fn function_named(
+        &mut self,
+        kind: ProgramKind,
+        object: &ObjectWithArgs,
+    ) -> Result<&'static Function> {
+        let name = identifiers(object.objname())?;
+        let all = self.with_members(&name, |it| it.functions_called(&name, Location::NONE))?;
+        self.function_among(all, kind, object)
+    }
+
+    fn function_among(
+        &mut self,
+        all: Vec<&'static Function>,
+        kind: ProgramKind,
+        object: &ObjectWithArgs,
+    ) -> Result<&'static Function> {
         let (name, types) = (identifiers(object.objname())?, self.listed_types(object.objargs())?);
-        let all = self.functions_called(&name, Location::NONE)?;
         let catalog = self.environment.catalog();
         let routine_of = |function: &Function| catalog.routine(function.routine?.oid);
         // A procedure may be named with all its parameters, if none is given a mode.
@@ -188,7 +208,7 @@ impl Binder<'_> {
                 format!("{}({}) is not {article} {noun}", name.join("."), type_list(&types));
             return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message));
         }
-        Ok(callee_of(function))
+        Ok(function)
     }
 
     /// Whether it is neither an aggregate nor a procedure, and returns one value.
