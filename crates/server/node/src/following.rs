@@ -160,3 +160,23 @@ impl Node {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_primary_on_this_machine_is_followed_without_tls_unless_the_url_says_so() {
+        for (parameters, expected) in [
+            (&[("host", "localhost,::1,127.0.0.9,/tmp")][..], None),
+            (&[("host", "db1")], Some("require")),
+            (&[("host", "localhost,db1")], Some("require")),
+            (&[("host", "localhost"), ("hostaddr", "192.0.2.1")], Some("require")),
+            (&[("host", "db1"), ("sslmode", "disable")], Some("disable")),
+        ] {
+            let given =
+                parameters.iter().fold(Endpoint::default(), |it, (key, value)| it.with(key, value));
+            assert_eq!(complete(&given, &Config::default()).get("sslmode"), expected, "{given}");
+        }
+    }
+}

@@ -16,7 +16,7 @@ pub struct Tail {
     segment_bytes: u64,
     /// Relaxed: what the flusher misses is read from the files.
     is_wanted: AtomicBool,
-    /// What the latest flushes wrote, each with its position, and with no gap between them.
+    /// What the latest flushes wrote, each with its position. There may be gaps.
     flushes: SpinLock<VecDeque<(u64, Arc<[u8]>)>>,
 }
 
@@ -37,6 +37,12 @@ impl Tail {
             flushes.pop_front();
         }
         flushes.push_back((start, bytes));
+    }
+
+    /// Until somebody reads again.
+    pub fn forget(&self) {
+        self.is_wanted.store(false, Relaxed);
+        self.flushes.lock().clear();
     }
 
     /// The range must be durable.

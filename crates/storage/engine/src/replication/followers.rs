@@ -108,8 +108,21 @@ impl Followers {
 
     pub(super) fn leave(&self, connection: u32, log: &Log) {
         let mut state = self.state.lock();
-        state.connected.retain(|it| it.connection != connection);
+        let left = state.connected.extract_if(.., |it| it.connection == connection).last();
         self.count_votes(&state, log);
+        let (is_last, mut quorums) = (state.connected.is_empty(), state.quorums.iter().flatten());
+        let is_short = quorums.any(|it| it.votes(&state.connected).len() < it.count);
+        drop(state);
+        if is_last {
+            log.forget_tail();
+        }
+        match left.filter(|it| it.applied.is_some()).map(|it| it.name) {
+            Some(name) if is_short => {
+                tracing::warn!("replica \"{name}\" has gone, and commits wait")
+            }
+            Some(name) => tracing::info!("replica \"{name}\" has gone"),
+            None => {}
+        }
     }
 
     /// The poll's place must be one of this log.
@@ -163,7 +176,7 @@ impl Followers {
     /// Gives up the log that neither a checkpoint nor a follower within the limit needs. Returns
     /// the [latest checkpoint](Self::latest_checkpoint), which this now is.
     pub fn release(&self, control: &Control, log: &Log, is_disk_full: bool) -> (Lsn, Lsn) {
-        let (end, state) = (log.inserted().0, &mut *self.state.lock());
+        let (end, mut state) = (log.inserted().0, self.state.lock());
         let limit = if is_disk_full { log.segment_bytes() } else { state.most_kept_bytes };
         let least = Lsn(end.saturating_sub(limit)).min(control.needed);
         let slots_before = state.slots.len();
@@ -173,11 +186,13 @@ impl Followers {
         let Lsn(needed) = held.fold(control.needed, Lsn::min);
         state.kept = state.kept.max(Lsn(needed - needed % log.segment_bytes()));
         state.cut = control.cut;
-        if state.slots.len() < slots_before {
+        let (latest, has_lost_slots) = ((state.cut, state.kept), state.slots.len() < slots_before);
+        drop(state);
+        if has_lost_slots {
             let cause = if is_disk_full { "the disk is full" } else { "it is too far behind" };
             tracing::warn!("no longer keeping the log for a replica or an archive: {cause}");
         }
-        (state.cut, state.kept)
+        latest
     }
 
     pub fn save(&self, Control { lineage, .. }: &mut Control) {

@@ -132,7 +132,14 @@ impl Engine {
     pub fn hold_recovered(&self) -> Result<()> {
         let Replication { followers, began_replicated, .. } = &self.0.replication;
         let is_needed = followers.is_any_required() && !began_replicated && !self.is_replica();
-        if is_needed { self.0.raise_barrier() } else { Ok(()) }
+        if is_needed {
+            tracing::warn!(
+                "no statement is answered until the synchronous replicas have this server's log. \
+                 To go on without them, empty synchronous_standby_names in its file, and send SIGHUP"
+            );
+            self.0.raise_barrier()?;
+        }
+        Ok(())
     }
 
     /// Whether this run began as a replica. It must not have served as a primary yet.

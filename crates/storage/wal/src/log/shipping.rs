@@ -33,6 +33,11 @@ impl Log {
         self.read(after, incarnation, Lsn(start + frame.record_bytes()))
     }
 
+    /// Stops keeping the latest records in memory, until the next [`read`](Self::read).
+    pub fn forget_tail(&self) {
+        self.tail.forget();
+    }
+
     /// Waits until the log is durable beyond `position`, or `park` returns false.
     pub fn wait_beyond(&self, position: Lsn, park: impl FnMut() -> bool) {
         self.durable.wait_with(position.0 + 1, park);
