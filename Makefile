@@ -1,6 +1,6 @@
 # `make run` builds and starts the server; `make test` runs every lint and test.
 # Both first fetch what is missing from conda-forge into ./.tools, without root.
-# To use what you have instead, set PG18 (PostgreSQL 18's prefix) or LIBCLANG_PATH.
+# To use what you have instead, set PG18 (PostgreSQL 18's prefix), ETCD (etcd's) or LIBCLANG_PATH.
 
 MAKEFLAGS += --no-builtin-rules
 TOOLS := .tools
@@ -9,6 +9,7 @@ PLATFORM := linux-$(patsubst x86_64,64,$(shell uname -m))
 INSTALL = $(MICROMAMBA) create --yes --quiet --override-channels --channel conda-forge --prefix
 # Where .cargo/config.toml and the test harness look by default.
 LIBCLANG := $(if $(LIBCLANG_PATH),,$(TOOLS)/libclang/lib/libclang.so) $(TOOLS)/include
+ETCD_SERVER := $(if $(ETCD),,$(TOOLS)/etcd/bin/etcd)
 POSTGRESQL := $(if $(PG18),,$(TOOLS)/postgresql/bin/pgbench)
 
 RELEASE := $(or $(CARGO_TARGET_DIR),target)/release/unlatch
@@ -19,7 +20,7 @@ MATURIN := $(TOOLS)/maturin/bin/maturin
 CLIENT_PYTHON := $(TOOLS)/clients-python
 CLIENTS := $(CLIENT_PYTHON)/installed
 
-.PHONY: build run test clients suites bench cost endurance soak differential histories shards mutants census lint record facts wheel installs settings tools compilers
+.PHONY: build run test clients suites bench cost endurance soak differential histories failover shards mutants census lint record facts wheel installs settings tools compilers
 
 build: compilers $(LIBCLANG)
 	cargo build --release --locked
@@ -48,7 +49,7 @@ installs: $(filter wheel,$(WAYS)) compilers $(LIBCLANG) $(POSTGRESQL) $(PYTHON)
 # These turn on observed atomics, so they are built apart from the server.
 OBSERVERS := unlatch-simulator unlatch-models unlatch-census
 
-test: lint $(POSTGRESQL) $(CLIENTS)
+test: lint $(POSTGRESQL) $(ETCD_SERVER) $(CLIENTS)
 	cargo test --workspace --locked $(addprefix --exclude ,$(OBSERVERS))
 	cargo test --locked $(addprefix --package ,$(OBSERVERS))
 
@@ -78,6 +79,11 @@ differential: compilers $(LIBCLANG) $(POSTGRESQL)
 histories: compilers $(LIBCLANG) $(POSTGRESQL)
 	SEED=$(SEED) TRANSACTIONS=$(or $(TRANSACTIONS),1000000) KILLS=$(or $(KILLS),100) \
 		cargo test --profile quick --package unlatch --test server history:: -- --nocapture
+
+# Takes three nodes and an etcd through FAILOVER_ROUNDS rounds of faults, with seeds from SEED.
+failover: compilers $(LIBCLANG) $(ETCD_SERVER)
+	SEED=$(SEED) FAILOVER_ROUNDS=$(or $(FAILOVER_ROUNDS),100) \
+		cargo test --profile quick --package unlatch --test server failover::chaos -- --nocapture
 
 # Runs pgbench through a PostgreSQL coordinator and local shards. SHARDS, SCALE, CLIENTS and TRANSACTIONS size it.
 shards: build $(POSTGRESQL)
@@ -119,7 +125,7 @@ settings: compilers $(LIBCLANG)
 facts: $(POSTGRESQL)
 	cargo run --quiet --package unlatch-harness --bin facts
 
-tools: compilers $(LIBCLANG) $(POSTGRESQL) $(PYTHON) $(CLIENTS)
+tools: compilers $(LIBCLANG) $(POSTGRESQL) $(ETCD_SERVER) $(PYTHON) $(CLIENTS)
 
 compilers:
 	@command -v cargo >/dev/null || { echo "Rust is missing: install it from https://rustup.rs"; exit 1; }
@@ -137,6 +143,10 @@ $(TOOLS)/include: | compilers
 $(TOOLS)/postgresql/bin/pgbench: | $(MICROMAMBA)
 	@echo "Fetching PostgreSQL 18, whose programs the tests use, into $(TOOLS)/postgresql"
 	$(INSTALL) "$(CURDIR)/$(TOOLS)/postgresql" postgresql=18
+
+$(TOOLS)/etcd/bin/etcd: | $(MICROMAMBA)
+	@echo "Fetching etcd, on which the tests of failover run, into $(TOOLS)/etcd"
+	$(INSTALL) "$(CURDIR)/$(TOOLS)/etcd" etcd
 
 $(SHELLCHECK): | $(MICROMAMBA)
 	@echo "Fetching ShellCheck, which lints the examples, into $(TOOLS)/shellcheck"

@@ -62,6 +62,20 @@ fn explain(error: SqlError) -> anyhow::Error {
     anyhow!(error.message.clone())
 }
 
+/// Replaces the process with a new one that has the same arguments.
+pub fn restart() -> ! {
+    tracing::info!("restarting");
+    // Lines of the server's log are written in the background.
+    std::thread::sleep(Duration::from_millis(20));
+    let mut arguments = std::env::args_os();
+    let name = arguments.next().unwrap_or_default();
+    // If the program's file has been replaced, only the kernel still has the one that runs.
+    let program = std::env::current_exe().ok().filter(|it| it.exists());
+    let mut command = std::process::Command::new(program.unwrap_or("/proc/self/exe".into()));
+    let error = command.arg0(name).args(arguments).exec();
+    unlatch_base::wait::halt(format_args!("could not restart: {error}"))
+}
+
 impl Node {
     /// A replica follows nobody yet.
     pub fn start(database: &Arc<Database>, directory: &Path) -> Result<Arc<Self>> {
@@ -109,7 +123,7 @@ impl Node {
     }
 
     /// Names a replica's copy of the data, as [`Follower::slot`] does on its primary. It changes
-    /// with each new copy, and when a primary becomes a replica.
+    /// with each new copy, and when a primary that never was a replica becomes one.
     pub fn copy_id(&self) -> u64 {
         self.engine().receiver().slot()
     }
@@ -173,8 +187,8 @@ impl Node {
         self.engine().followers()
     }
 
-    /// Without a lease no commit becomes visible, or is acknowledged. They wait, and go on if it is
-    /// extended. Reads of older commits are still answered.
+    /// Without a lease no commit becomes visible, or is acknowledged, and no statement begins. They
+    /// wait, and go on if it is extended.
     pub fn set_lease(&self, lease: Lease) {
         self.engine().set_lease(lease);
     }
@@ -185,20 +199,11 @@ impl Node {
         self.database.admit_clients(admits);
     }
 
-    /// Replaces the process with a new one that has the same arguments, as after a crash. Commits
-    /// that were waiting are never acknowledged. This is how a primary is demoted.
+    /// [Restarts](restart), as after a crash. Commits that were waiting are never acknowledged. This
+    /// is how a primary is demoted.
     pub fn restart(&self) -> ! {
         self.engine().flush_log();
-        tracing::info!("restarting");
-        // Lines of the server's log are written in the background.
-        std::thread::sleep(Duration::from_millis(20));
-        let mut arguments = std::env::args_os();
-        let name = arguments.next().unwrap_or_default();
-        // If the program's file has been replaced, only the kernel still has the one that runs.
-        let program = std::env::current_exe().ok().filter(|it| it.exists());
-        let mut command = std::process::Command::new(program.unwrap_or("/proc/self/exe".into()));
-        let error = command.arg0(name).args(arguments).exec();
-        unlatch_base::wait::halt(format_args!("could not restart: {error}"))
+        restart()
     }
 
     /// For a server that stops, once its sessions have been told to end. Those that wait for a
@@ -209,11 +214,13 @@ impl Node {
         if lock(&self.applier).take().is_some() {
             return;
         }
-        let engine = self.engine().clone();
+        let database = Arc::clone(&self.database);
         let watch = move || {
+            let engine = database.engine();
             loop {
                 let visible = engine.log_visible();
-                let is_held = visible < engine.log_flushed();
+                let is_held = visible < engine.log_flushed()
+                    || !engine.has_lease() && database.count_connections() > 0;
                 std::thread::sleep(PATIENCE);
                 if is_held && engine.log_visible() == visible {
                     tracing::warn!("stopped while commits were waiting for a replica");

@@ -8,6 +8,7 @@ mod directory;
 mod listen;
 mod log;
 mod restore;
+mod role;
 mod serve;
 mod socket_file;
 mod systemd;

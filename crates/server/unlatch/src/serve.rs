@@ -2,7 +2,7 @@
 
 use crate::directory::{DataDirectory, PASSWORD_VARIABLE};
 use crate::temporary::{self, Temporary};
-use crate::{listen, log, systemd};
+use crate::{listen, log, role, systemd};
 use anyhow::{Context, Result, anyhow};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
@@ -44,11 +44,11 @@ pub struct Options {
     settings: Vec<(String, String)>,
 
     /// Serve a new database on a free port, print its URL, and remove it at the end
-    #[arg(long, conflicts_with_all = ["directory", "follow"])]
+    #[arg(long, conflicts_with_all = ["directory", "follow", "etcd"])]
     temp: bool,
 
     #[command(flatten)]
-    replica: unlatch_node::Options,
+    role: role::Options,
 }
 
 /// An error in the settings, which trying again cannot cure.
@@ -84,7 +84,9 @@ pub fn run(options: &Options) -> Result<()> {
     config.settle("port", &port.to_string()).map_err(explain)?;
 
     let (directory, files) = claim_directory(&path, temporary.as_mut())?;
-    let plan = options.replica.prepare(&path, &*files, &mut config)?;
+    let create =
+        |config| open_database(&directory, files.clone(), config)?.close().map_err(explain);
+    let plan = options.role.prepare((&path, &*files), &mut config, &mut listeners, create)?;
     unlatch_connection::write_default_rules(&config);
     let sockets = listen::bind_files(&config, &mut listeners)?;
     let workers = config.workers();
@@ -92,7 +94,7 @@ pub fn run(options: &Options) -> Result<()> {
         .with_context(|| format!("could not open \"{}\"", path.display()))?;
 
     let node = unlatch_node::Node::start(&database, &path)?;
-    plan.carry_out(&node)?;
+    let agent = plan.carry_out(&node, &database)?;
 
     for signal in [SIGINT, SIGTERM] {
         signals.add_signal(signal).context("could not catch signals")?;
@@ -111,7 +113,9 @@ pub fn run(options: &Options) -> Result<()> {
     }
 
     reload_until_stopped(&mut signals, &database);
+    let farewell = agent.map(unlatch_failover::Agent::stop);
     database.terminate_sessions();
+    drop(farewell);
     node.stop();
     runtime.stop();
     database.close().map_err(explain).context("could not write the last checkpoint")?;
@@ -160,7 +164,7 @@ fn open_database(
         unlatch_session::verifier_for(&password)
     };
     let database = Database::open(files, config, verifier).map_err(explain)?;
-    if !is_new && std::env::var_os(PASSWORD_VARIABLE).is_some() {
+    if !is_new && !database.engine().is_replica() && std::env::var_os(PASSWORD_VARIABLE).is_some() {
         tracing::info!("{PASSWORD_VARIABLE} is not used: the data directory has its password");
     }
     database.on_reload(|config| {

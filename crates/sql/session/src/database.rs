@@ -145,7 +145,7 @@ impl Database {
         interrupts.iter().for_each(|interrupt| interrupt.raise(Reason::Terminate));
     }
 
-    pub(crate) fn count_connections(&self) -> usize {
+    pub fn count_connections(&self) -> usize {
         self.connections.lock().by_process_id.len()
     }
 

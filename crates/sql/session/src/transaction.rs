@@ -305,7 +305,8 @@ impl Core {
         let (durability, awaits_replay) = match self.settings.synchronous_commit {
             "on" => (Durability::Synchronous, false),
             "off" => (Durability::Asynchronous, false),
-            "local" => (Durability::Local, false),
+            // A failover could take such a commit back.
+            "local" if !self.database.engine.is_leased() => (Durability::Local, false),
             level => {
                 (Durability::Synchronous, level == "remote_apply" && self.storage.has_written())
             }

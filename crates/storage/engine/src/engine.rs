@@ -276,7 +276,11 @@ impl Shared {
         if !is_replica {
             lineage.history.continue_at(recovered.end, incarnation);
         } else if lineage.role != Role::Replica {
-            (lineage.role, lineage.node) = (Role::Replica, random_id());
+            // One that was promoted is still the same copy, which failover must be able to tell.
+            if lineage.role == Role::Primary {
+                lineage.node = random_id();
+            }
+            lineage.role = Role::Replica;
             lineage.slots.clear();
         }
         let least_ring_bytes = if is_replica { 8 * PIECE_BYTES as usize } else { 0 };

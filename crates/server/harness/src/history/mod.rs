@@ -3,12 +3,15 @@
 //! Clients append unique numbers to lists, and read lists. A list tells in which order its numbers
 //! were appended, and so who depended on whom. `workload` records a history, `check` judges it, and
 //! `cycle` searches its dependencies. All of it takes time in proportion to the history's length.
+//! `roaming` runs the workload on a cluster whose primary changes.
 
 mod check;
 mod cycle;
+mod roaming;
 mod workload;
 
 pub use check::{Anomaly, check};
+pub use roaming::{Roaming, primary_at};
 pub use workload::Workload;
 
 use std::collections::HashMap;

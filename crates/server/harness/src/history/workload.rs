@@ -3,6 +3,7 @@
 use super::{Fate, History, Item, Key, Level, MOST_STATEMENTS, Operation, Transaction};
 use crate::{Client, Message, Outcome, ServerError};
 use fastrand::Rng;
+use std::collections::HashMap;
 use std::io;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU32, AtomicU64};
@@ -45,6 +46,8 @@ impl Statement {
     }
 }
 
+pub(super) const CREATE_TABLE: &str = "CREATE TABLE lists (key int PRIMARY KEY, items text)";
+
 fn lists(outcome: &Outcome) -> impl Iterator<Item = (Key, Box<[Item]>)> {
     outcome.rows.iter().map(|row| {
         let [key, items] = [0, 1].map(|column| row[column].as_deref().unwrap());
@@ -52,8 +55,19 @@ fn lists(outcome: &Outcome) -> impl Iterator<Item = (Key, Box<[Item]>)> {
     })
 }
 
-fn succeeded(reply: Result<Outcome, ServerError>) -> Option<Outcome> {
-    reply.inspect_err(|error| assert!(EXPECTED_ERRORS.contains(&&*error.code), "{error:?}")).ok()
+/// What the table holds.
+pub(super) fn all_lists(client: &mut Client) -> HashMap<Key, Box<[Item]>> {
+    lists(&client.try_query("SELECT key, items FROM lists").unwrap().unwrap()).collect()
+}
+
+/// A server that stops serving leaves the transaction's fate open, as a lost connection does.
+fn succeeded(reply: Result<Outcome, ServerError>) -> io::Result<Option<Outcome>> {
+    match reply {
+        Ok(outcome) => Ok(Some(outcome)),
+        Err(error) if error.code.starts_with("57P") => Err(io::Error::other(error.message)),
+        Err(error) if EXPECTED_ERRORS.contains(&&*error.code) => Ok(None),
+        Err(error) => panic!("{error:?}"),
+    }
 }
 
 impl Workload {
@@ -70,9 +84,7 @@ impl Workload {
     /// server's port afterwards, if it did.
     pub fn run(&self, port: u16, seed: u64, meanwhile: impl FnOnce() -> Option<u16>) -> History {
         let mut setup = Client::connect(port);
-        setup.run(
-            "DROP TABLE IF EXISTS lists; CREATE TABLE lists (key int PRIMARY KEY, items text)",
-        );
+        setup.run(&format!("DROP TABLE IF EXISTS lists; {CREATE_TABLE}"));
         let prepares =
             setup.run("SHOW max_prepared_transactions").parse::<u64>().unwrap() >= CLIENTS;
         let (mut all, restarted) = std::thread::scope(|scope| {
@@ -95,13 +107,12 @@ impl Workload {
         }
         History {
             transactions: all.into_iter().map(|(_, transaction)| transaction).collect(),
-            lists: lists(&client.try_query("SELECT key, items FROM lists").unwrap().unwrap())
-                .collect(),
+            lists: all_lists(&mut client),
             has_crash: restarted.is_some(),
         }
     }
 
-    fn now(&self) -> u64 {
+    pub(super) fn now(&self) -> u64 {
         self.clock.fetch_add(1, SeqCst)
     }
 
@@ -112,21 +123,40 @@ impl Workload {
         prepares: bool,
     ) -> Vec<(u32, Transaction)> {
         let mut done = Vec::new();
-        while let number = self.started.fetch_add(1, SeqCst)
+        while let number = self.next_number()
             && number < self.transactions
         {
-            let (begun, is_synchronous) = (self.now(), random.u8(..4) == 0);
-            let mut it =
-                Transaction { begun, operations: Vec::new(), fate: Fate::Unknown, is_synchronous };
-            let name = (prepares && random.u8(..16) == 0).then_some(number);
-            let statements = self.choose(number, &mut random);
-            let outcome = self.transact(&mut client, &mut it, &statements, name, &mut random);
-            done.push((number, it));
+            let is_synchronous = random.u8(..4) == 0;
+            let prepares = prepares && random.u8(..16) == 0;
+            let (transaction, outcome) =
+                self.attempt(&mut client, number, is_synchronous, prepares, &mut random);
+            done.push((number, transaction));
             if outcome.is_err() {
                 break;
             }
         }
         done
+    }
+
+    pub(super) fn next_number(&self) -> u32 {
+        self.started.fetch_add(1, SeqCst)
+    }
+
+    /// Runs one random transaction. An error means that the connection is lost.
+    pub(super) fn attempt(
+        &self,
+        client: &mut Client,
+        number: u32,
+        is_synchronous: bool,
+        prepares: bool,
+        random: &mut Rng,
+    ) -> (Transaction, io::Result<()>) {
+        let (begun, operations) = (self.now(), Vec::new());
+        let mut it = Transaction { begun, operations, fate: Fate::Unknown, is_synchronous };
+        let statements = self.choose(number, random);
+        let outcome =
+            self.transact(client, &mut it, &statements, prepares.then_some(number), random);
+        (it, outcome)
     }
 
     /// Appends are in the order of their keys, so that deadlocks do not slow the run.
@@ -175,9 +205,10 @@ impl Workload {
         let outcome = messages.chunks(burst).try_for_each(|burst| {
             let asked = self.now();
             client.try_send(burst)?;
-            burst
-                .iter()
-                .try_for_each(|_| client.outcome().map(|it| replies.push((asked, succeeded(it)))))
+            for _ in burst {
+                replies.push((asked, succeeded(client.outcome()?)?));
+            }
+            io::Result::Ok(())
         });
         for (place, &statement) in statements.iter().enumerate() {
             note(transaction, statement, replies.get(place + 1));

@@ -13,6 +13,7 @@ mod configuration;
 mod dialogues;
 mod differential;
 mod dump;
+mod failover;
 mod full_disk;
 mod fuzz;
 mod history;

@@ -11,6 +11,8 @@
 //!    connection's catalog if that is still the latest after the snapshot was taken.
 
 use crate::backend::Core;
+use std::time::Duration;
+use unlatch_base::wait;
 use unlatch_binder::{Isolation, TransactionModes, Utility};
 use unlatch_catalog::{Persistence, Table};
 use unlatch_engine::{LockMode, Snapshot};
@@ -19,6 +21,8 @@ use unlatch_types::{Result, SqlError, SqlState};
 #[derive(Clone, Copy)]
 pub enum Footing {
     Primary,
+    /// On a primary that holds its role by a lease.
+    Leased,
     /// It has run no statement yet.
     Unknown,
     /// With the latest snapshot that is known to be of the connection's catalog.
@@ -29,11 +33,18 @@ impl Core {
     /// Begins a statement, unless the connection is known to be on a primary.
     #[cold]
     pub fn find_footing(&mut self) {
+        if matches!(self.footing, Footing::Leased) {
+            return self.await_lease();
+        }
         if !self.settings.in_hot_standby {
             self.footing = Footing::Primary;
             self.catalog.thaw();
             if self.sender.is_none() {
                 self.storage.depend_on(self.database.engine.barrier());
+                if self.database.engine.is_leased() {
+                    self.footing = Footing::Leased;
+                    self.await_lease();
+                }
             }
             return;
         }
@@ -43,6 +54,14 @@ impl Core {
             let since = self.catalog.freeze_at_latest();
             self.storage.depend_on(since);
             self.footing = Footing::Standby(announced.including(since));
+        }
+    }
+
+    /// Without a lease it might read what a new primary has changed. Whoever gave the lease either
+    /// renews it soon, or ends the process.
+    fn await_lease(&self) {
+        while !self.database.engine.has_lease() {
+            wait::sleep(Duration::from_millis(10));
         }
     }
 

@@ -261,6 +261,16 @@ impl Engine {
         self.0.replication.followers.apply_lease(Some(lease), self);
     }
 
+    /// Whether a primary needs a lease at all.
+    pub fn is_leased(&self) -> bool {
+        self.0.log.is_leased()
+    }
+
+    /// Without one, another server may have become the primary.
+    pub fn has_lease(&self) -> bool {
+        self.0.log.has_lease()
+    }
+
     /// How far commits are visible, and so may have been acknowledged to clients.
     pub fn log_visible(&self) -> Lsn {
         self.0.log.visible()

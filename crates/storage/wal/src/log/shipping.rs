@@ -83,6 +83,14 @@ impl Log {
         self.publish_what_was_held();
     }
 
+    pub fn is_leased(&self) -> bool {
+        self.gate.is_leased()
+    }
+
+    pub fn has_lease(&self) -> bool {
+        self.gate.has_lease()
+    }
+
     /// How far the log is durable, and no failover can take it back.
     pub fn settled(&self) -> Lsn {
         let durable = self.durable();
