@@ -7,6 +7,7 @@ mod check;
 mod directory;
 mod listen;
 mod log;
+mod metrics;
 mod restore;
 mod role;
 mod serve;
@@ -54,6 +55,8 @@ enum Command {
     Restore(restore::Options),
     /// Copy a PostgreSQL database's schema, roles and data, and verify the copy
     Import(unlatch_import::Options),
+    /// Show what a server is doing, and what holds it back
+    Top(unlatch_top::Options),
     /// Print a script that completes these commands in a shell
     #[command(after_help = COMPLETION_EXAMPLES)]
     Completions { shell: clap_complete::Shell },
@@ -72,6 +75,7 @@ fn main() -> ExitCode {
         Command::Backup(options) => unlatch_backup::run(&options),
         Command::Restore(options) => restore::run(&options),
         Command::Import(options) => unlatch_import::run(&options),
+        Command::Top(options) => unlatch_top::run(&options),
         Command::Completions { shell } => print_completions(shell),
     };
     let status = match outcome {

@@ -80,6 +80,7 @@ pub fn run(options: &Options) -> Result<()> {
     log::start_serving(&config).context("could not start the log")?;
     config.log_those_without_effect();
     let (mut listeners, address) = listen::bind(config.listen_addresses(), config.port())?;
+    let scrapers = crate::metrics::bind(&config.prometheus_address)?;
     let port = address.map_or(config.port(), |it| it.port());
     config.settle("port", &port.to_string()).map_err(explain)?;
 
@@ -100,6 +101,7 @@ pub fn run(options: &Options) -> Result<()> {
         signals.add_signal(signal).context("could not catch signals")?;
     }
     database.start_sampling().map_err(explain)?;
+    crate::metrics::serve(scrapers, &database)?;
     let server = Server::new(database.clone()).map_err(|error| Mistake(explain(error)))?;
     let runtime = Runtime::start(workers, listeners, move |peer| Box::new(server.accept(peer)))
         .context("could not start the workers")?;

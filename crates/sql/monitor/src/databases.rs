@@ -17,6 +17,8 @@ figures! {
         rows_inserted,
         rows_updated,
         rows_deleted,
+        temporary_files,
+        temporary_bytes,
         deadlocks,
         sessions,
         sessions_killed,

@@ -1,30 +1,35 @@
 //! How long statements take, in the processor's ticks until somebody asks.
 
 use crate::tally::Count;
-use std::time::Instant;
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 use unlatch_base::clock;
 
 const BUCKETS: usize = 256;
 /// A duration's bucket is eight bits of its float: six of the exponent, and two of the mantissa.
 const BUCKET_SHIFT: u32 = f64::MANTISSA_DIGITS - 3;
 
-/// Learns the length of a tick by comparing two clocks, over the server's life so far.
-#[derive(Clone, Copy)]
+/// After this long the tick is known well enough, and figures no longer shift.
+const CALIBRATION: Duration = Duration::from_secs(10);
+
+/// Learns the length of a tick by comparing two clocks.
 pub struct TickRate {
     since: Instant,
     ticks: u64,
+    settled: OnceLock<f64>,
 }
 
 impl Default for TickRate {
     fn default() -> Self {
-        Self { since: Instant::now(), ticks: clock::ticks() }
+        Self { since: Instant::now(), ticks: clock::ticks(), settled: OnceLock::new() }
     }
 }
 
 impl TickRate {
-    pub fn seconds_per_tick(self) -> f64 {
-        let now = Self::default();
-        (now.since - self.since).as_secs_f64() / now.ticks.saturating_sub(self.ticks).max(1) as f64
+    pub fn seconds_per_tick(&self) -> f64 {
+        let (elapsed, ticks) = (self.since.elapsed(), clock::ticks().saturating_sub(self.ticks));
+        let measured = elapsed.as_secs_f64() / ticks.max(1) as f64;
+        if elapsed < CALIBRATION { measured } else { *self.settled.get_or_init(|| measured) }
     }
 }
 

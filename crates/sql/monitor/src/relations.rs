@@ -106,6 +106,7 @@ pub struct RelationTally {
     tally: Tally<RelationCounts>,
     /// ANALYZE's, and then VACUUM's.
     upkeep: SpinLock<Option<Box<[Upkeep; 2]>>>,
+    bytes: Count,
 }
 
 impl RelationTally {
@@ -140,6 +141,11 @@ impl RelationTally {
     pub fn last_scan(&self) -> Option<Timestamp> {
         let latest = self.tally.shares().map(|counts| counts.last_scan.get()).max();
         latest.filter(|&time| time != 0).map(|time| Timestamp(time as i64))
+    }
+
+    /// The latest size that a table and its indexes were measured at, which may be now.
+    pub fn bytes(&self, measured: Option<i64>) -> i64 {
+        measured.inspect(|&it| self.bytes.set(it as u64)).unwrap_or(self.bytes.get() as i64)
     }
 
     pub fn upkeep(&self, is_vacuum: bool) -> Upkeep {
@@ -193,8 +199,11 @@ impl Relations {
 
     /// For a plan. If it also gives true, the caller should [`prune`](Self::prune).
     pub fn tally(&self, key: Key) -> (Arc<RelationTally>, bool) {
-        let make =
-            || RelationTally { tally: Tally::new(self.workers), upkeep: SpinLock::new(None) };
+        let make = || RelationTally {
+            tally: Tally::new(self.workers),
+            upkeep: SpinLock::new(None),
+            bytes: Count::default(),
+        };
         let known = &mut *self.known.lock();
         let tally = known.tallies.entry(key).or_insert_with(|| Arc::new(make())).clone();
         let is_crowded = known.tallies.len() > 2 * known.survivors + PRUNING_SLACK;

@@ -8,7 +8,7 @@ use crate::transaction::Block;
 use std::sync::Arc;
 use unlatch_base::sync::Ordering::Relaxed;
 use unlatch_base::sync::{AtomicU64, SpinLock};
-use unlatch_base::{Event, Interrupt, Reason};
+use unlatch_base::{Event, Interrupt, Reason, memory};
 use unlatch_monitor::{Count, DatabaseFigures, State, Target};
 use unlatch_sysviews::{Activity, Login};
 use unlatch_types::{Oid, Timestamp};
@@ -41,6 +41,7 @@ pub struct Board {
     /// When the latest wait for a lock began, and how long it may last unlogged. Zero for ever.
     wait_to_log: [Count; 2],
     interrupt: Arc<Interrupt>,
+    account: Arc<memory::Account>,
     pub login: Login,
 }
 
@@ -84,6 +85,7 @@ impl Board {
             awaited_row,
             wait_to_log,
             interrupt,
+            account: memory::current(),
             login,
         }
     }
@@ -168,7 +170,10 @@ impl Board {
         let interrupt = self.interrupt.check();
         let is_killed =
             matches!(interrupt, Err(unlatch_base::Error::Interrupted(Reason::Terminate)));
+        let [temporary_files, temporary_bytes] = self.account.spilled();
         DatabaseFigures {
+            temporary_files,
+            temporary_bytes,
             commits: self.commits.get(),
             rollbacks: self.rollbacks.get(),
             page_reads: self.interrupt.sign.page_reads(),

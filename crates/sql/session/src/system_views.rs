@@ -2,7 +2,7 @@
 
 use crate::backend::{Backend, Core};
 use std::sync::Arc;
-use unlatch_catalog::{Class, Relation, Rows, Table, predefined};
+use unlatch_catalog::{Catalog, Class, Relation, Rows, Table, predefined};
 use unlatch_engine::{Engine, LockMode, Session, TreeId};
 use unlatch_functions::Extent;
 use unlatch_monitor::{DatabaseFigures, Monitor, ServerFigures, Target};
@@ -17,6 +17,14 @@ impl Core {
     /// The connection's temporary schema, and its current role.
     fn reader(&self) -> (Option<Oid>, Oid) {
         (self.catalog.search_path().temporary_schema(), self.catalog.current_role())
+    }
+
+    /// Of any database.
+    pub fn latest_catalog(&self, database: Oid) -> Arc<Catalog> {
+        match database == self.catalog.database_oid() {
+            true => self.catalog.state(),
+            false => self.database.catalog.committed().catalog(database).into(),
+        }
     }
 
     /// As `Names::catalog_rows`.
@@ -78,48 +86,54 @@ impl Backend<'_> {
         self.bytes_of(trees).map(Some)
     }
 
+    /// It waits for no table. One that is locked against reading counts as it did the last time.
     fn measure_database(&mut self, database: Oid) -> Result<Option<i64>> {
-        let latest = |core: &Core| match database == core.catalog.database_oid() {
-            true => core.catalog.state(),
-            false => core.database.catalog.committed().catalog(database).into(),
-        };
-        if self.core.catalog.databases().all(|it| it.oid != database) {
+        if self.core.catalog.database(database).is_none() {
             return Ok(None);
         }
         let rights = self.core.catalog.own_rights();
         if !rights.acts_for(predefined::READ_ALL_STATS) {
             rights.require(Class::Database, database, Privileges::CONNECT)?;
         }
-        // Against DROP DATABASE, and then against whatever drops a table's trees.
-        unlatch_ddl::Host::lock_database(self, database, LockMode::AccessShare)?;
-        let (catalog, mut bytes) = (latest(self.core), 0);
+        let (catalog, mut bytes) = (self.core.latest_catalog(database), 0);
         for table in catalog.tables().filter(|it| own_trees(it).next().is_some()) {
-            let id = catalog.lock_id(table.oid);
-            self.wait_for_lock(|storage, limits| {
-                storage.lock_table(id, LockMode::AccessShare, limits)
+            let measured = self.peek_in(database, table.oid, |backend, table| {
+                let indexes = table.indexes.iter().map(|it| it.tree);
+                backend.bytes_of(own_trees(&table).chain(indexes)).map(Some)
             })?;
-            self.core.catalog.refresh();
-            if let Some(table) = latest(self.core).table(table.oid) {
-                bytes +=
-                    self.bytes_of(own_trees(table).chain(table.indexes.iter().map(|it| it.tree)))?;
-            }
+            bytes += self.core.database.relation_tally(database, table.oid).bytes(measured);
+            self.poll_interrupts()?;
         }
         Ok(Some(bytes))
     }
 
-    /// Looks at a stored table, unless that would mean waiting, and keeps no lock.
-    pub fn peek_at<T: Default>(
+    fn peek_at<T: Default>(
         &mut self,
         table: Oid,
         look: impl FnOnce(&mut Self, Arc<Table>) -> Result<T>,
     ) -> Result<T> {
-        let (id, before) = (self.core.catalog.lock_id(table), self.core.storage.savepoint());
-        if table < Oid::FIRST_USER || !self.core.storage.try_lock_table(id, LockMode::AccessShare) {
-            return Ok(T::default());
-        }
-        self.core.catalog.refresh();
-        let stored = self.core.catalog.table(table).filter(|it| own_trees(it).next().is_some());
-        let seen = stored.cloned().map_or(Ok(T::default()), |table| look(self, table));
+        self.peek_in(self.core.catalog.database_oid(), table, look)
+    }
+
+    /// Looks at a stored table of any database, unless that would mean waiting, and keeps no lock.
+    pub fn peek_in<T: Default>(
+        &mut self,
+        database: Oid,
+        table: Oid,
+        look: impl FnOnce(&mut Self, Arc<Table>) -> Result<T>,
+    ) -> Result<T> {
+        let (id, before) =
+            (self.core.latest_catalog(database).lock_id(table), self.core.storage.savepoint());
+        let is_own = database == self.core.catalog.database_oid();
+        let mut lock = |id| self.core.storage.try_lock_table(id, LockMode::AccessShare);
+        // Against DROP DATABASE, and then against whatever drops the table's trees.
+        let is_locked = table >= Oid::FIRST_USER && (is_own || lock(database.0.into())) && lock(id);
+        let stored = is_locked.then(|| {
+            self.core.catalog.refresh();
+            self.core.latest_catalog(database).table(table).cloned()
+        });
+        let stored = stored.flatten().filter(|it| own_trees(it).next().is_some());
+        let seen = stored.map_or(Ok(T::default()), |table| look(self, table));
         self.core.storage.release_locks_to(&before);
         seen
     }
@@ -158,7 +172,7 @@ impl unlatch_sysviews::Host for Backend<'_> {
     }
 
     fn upstream(&self) -> Option<unlatch_sysviews::Upstream> {
-        self.core.database.feeder.get()?.upstream()
+        self.core.database.upstream()
     }
 
     fn activities(&self) -> Vec<Activity> {
@@ -178,8 +192,12 @@ impl unlatch_sysviews::Host for Backend<'_> {
         self.core.database.server_totals()
     }
 
-    fn row_key(&mut self, target: Target) -> Result<Option<String>> {
-        self.key_of_row(target)
+    fn catalog_of(&self, database: Oid) -> Arc<Catalog> {
+        self.core.latest_catalog(database)
+    }
+
+    fn row_key(&mut self, database: Oid, target: Target) -> Result<Option<String>> {
+        self.key_of_row(database, target)
     }
 
     fn estimate(&mut self, table: Oid) -> Result<Option<Estimate>> {

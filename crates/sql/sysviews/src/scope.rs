@@ -35,8 +35,11 @@ pub trait Host: Context {
     /// Likewise.
     fn server_totals(&self) -> ServerFigures;
 
+    /// Of any database.
+    fn catalog_of(&self, database: Oid) -> Arc<Catalog>;
+
     /// A row's primary key as text, if the row still exists and the current role may see that.
-    fn row_key(&mut self, target: Target) -> Result<Option<String>>;
+    fn row_key(&mut self, database: Oid, target: Target) -> Result<Option<String>>;
 
     /// `None` if the table stores no rows, or is locked against reading.
     fn estimate(&mut self, table: Oid) -> Result<Option<Estimate>>;

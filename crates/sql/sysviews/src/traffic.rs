@@ -85,6 +85,8 @@ pub(crate) const SOURCES: Sources = rows! {
         tup_updated: it.figures.rows_updated,
         tup_deleted: it.figures.rows_deleted,
         conflicts: 0,
+        temp_files: it.figures.temporary_files,
+        temp_bytes: it.figures.temporary_bytes,
         deadlocks: it.figures.deadlocks,
         blk_read_time | blk_write_time: 0.0,
         session_time: milliseconds(it.figures.session_microseconds),

@@ -6,11 +6,12 @@ use crate::scope::Scope;
 use crate::source::Sources;
 use crate::value::Value;
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 use std::rc::Rc;
+use std::sync::Arc;
 use unlatch_base::Event;
-use unlatch_catalog::Relation;
 use unlatch_catalog::predefined::READ_ALL_STATS;
+use unlatch_catalog::{Catalog, Relation};
 use unlatch_monitor::{Sample, Target};
 use unlatch_types::Type::{Float8, Int4, Int8, Name, Oid, Text, Tid, TimestampTz};
 use unlatch_types::{Result, Timestamp};
@@ -31,8 +32,14 @@ pub(crate) const COLUMNS: Columns = &[
 
 struct Row {
     sample: Sample,
-    /// Those that this reading has looked up. A hot row is in many samples.
-    keys: Rc<RefCell<HashMap<Target, Option<String>>>>,
+    known: Rc<RefCell<Known>>,
+}
+
+/// What one reading of the view has looked up, by database. A hot row is in many samples.
+#[derive(Default)]
+struct Known {
+    catalogs: HashMap<unlatch_types::Oid, Arc<Catalog>>,
+    keys: HashMap<(unlatch_types::Oid, Target), Option<String>>,
 }
 
 impl Row {
@@ -45,27 +52,31 @@ impl Row {
         if !scope.own_rights().acts_for(READ_ALL_STATS) {
             samples.retain(|it| scope.own_rights().acts_for(it.role));
         }
-        let keys = Rc::<RefCell<_>>::default();
-        Ok(samples.into_iter().map(move |sample| Self { sample, keys: keys.clone() }))
+        let known = Rc::<RefCell<_>>::default();
+        Ok(samples.into_iter().map(move |sample| Self { sample, known: known.clone() }))
     }
 
-    /// Only the reader's own database has names for it.
-    fn own_target(&self, scope: &Scope<'_>) -> Option<Target> {
-        self.sample.target.filter(|_| self.sample.database == scope.database_oid())
+    /// One of the names of the relation that was waited for.
+    fn name(&self, scope: &Scope<'_>, of: fn(Relation<'_>) -> &str) -> Result<Value> {
+        let (database, mut known) = (self.sample.database, self.known.borrow_mut());
+        let Some(target) = self.sample.target else { return Ok(Value::NULL) };
+        let catalog = match known.catalogs.entry(database) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => entry.insert(scope.ask(|host| host.catalog_of(database))?),
+        };
+        Ok(catalog.relation(target.relation).map(of).into())
     }
 
-    fn relation<'s>(&self, scope: &'s Scope<'_>) -> Option<Relation<'s>> {
-        scope.relation(self.own_target(scope)?.relation)
-    }
-
-    fn key(&self, scope: &Scope<'_>) -> Result<Option<String>> {
-        let Some(target) = self.own_target(scope) else { return Ok(None) };
-        if let Some(known) = self.keys.borrow().get(&target) {
-            return Ok(known.clone());
-        }
-        let key = scope.ask(|host| host.row_key(target))??;
-        self.keys.borrow_mut().insert(target, key.clone());
-        Ok(key)
+    fn key(&self, scope: &Scope<'_>) -> Result<Value> {
+        let (database, mut known) = (self.sample.database, self.known.borrow_mut());
+        let Some(target) = self.sample.target else { return Ok(Value::NULL) };
+        let key = match known.keys.entry((database, target)) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => {
+                entry.insert(scope.ask(|host| host.row_key(database, target))??)
+            }
+        };
+        Ok(key.as_ref().into())
     }
 
     fn query(&self, scope: &Scope<'_>) -> Result<Value> {
@@ -91,8 +102,8 @@ macro_rules! history {
                 query_id: row.sample.query_id,
                 query: row.query(scope)?,
                 relid: row.sample.target.map(|it| it.relation),
-                schemaname: row.relation(scope).map(|it| &it.table().schema_name),
-                relname: row.relation(scope).map(Relation::name),
+                schemaname: row.name(scope, |it| &it.table().schema_name)?,
+                relname: row.name(scope, |it| it.name())?,
                 row_ctid: row.sample.target.and_then(|it| it.row).map(|(_, id)| id),
                 row_key: row.key(scope)?,
                 // The id of a prepared transaction is beyond those of connections.

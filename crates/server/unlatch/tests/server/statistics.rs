@@ -154,3 +154,22 @@ fn a_database_counts_its_transactions_sessions_and_rows() {
         assert_eq!(watcher.run(figures), "0|3|2|1|1|4|t");
     });
 }
+
+#[test]
+fn spills_reads_and_sizes_are_counted() {
+    let server = Server::start(&["shared_buffers=2MB"]);
+    let (mut client, mut holder) = (server.connect(), server.connect());
+    client.run("CREATE TABLE t AS SELECT n, repeat('x', 1000) FROM generate_series(1, 6000) n");
+    client.run("SET work_mem = '1MB'; SELECT FROM (TABLE t ORDER BY n DESC OFFSET 5999) last");
+    client.run("CHECKPOINT");
+    let figures = "SELECT blks_read > 300, temp_files > 0, temp_bytes > 5e6, wal_bytes > 6e6, \
+        num_requested > 1, buffers_written + buffers_clean > 700 \
+        FROM pg_stat_database, pg_stat_wal, pg_stat_checkpointer, pg_stat_bgwriter \
+        WHERE datname = 'postgres'";
+    assert_eq!(client.run(figures), "t|t|t|t|t|t");
+
+    let size = client.run("SELECT pg_database_size('postgres')");
+    assert_eq!(client.run(&format!("SELECT {size} BETWEEN 6e6 AND 8e6")), "t");
+    holder.run("BEGIN; LOCK t");
+    assert_eq!(client.run("SELECT pg_database_size('postgres')"), size, "it does not wait");
+}

@@ -3,7 +3,8 @@
 use crate::Host;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
-use unlatch_base::wait::offload;
+use unlatch_base::Event;
+use unlatch_base::wait::{offload, offload_as};
 use unlatch_binder::{CopyFormat, CopyOptions};
 use unlatch_types::{Result, SqlError, SqlState};
 
@@ -49,7 +50,7 @@ impl<'a> Stream<'a> {
         let Self { file: Some((file, path)), buffer } = self else { return host.copy_data() };
         host.check_interrupts()?;
         buffer.clear();
-        offload(|| file.take(FILE_PIECE_BYTES as u64).read_to_end(buffer))
+        offload_as(Event::CopyRead, || file.take(FILE_PIECE_BYTES as u64).read_to_end(buffer))
             .map_err(|cause| failure(format!("could not read from file \"{path}\""), &cause))?;
         Ok((!buffer.is_empty()).then_some(&buffer[..]))
     }
@@ -71,7 +72,7 @@ impl<'a> Stream<'a> {
         let Self { file: Some((file, path)), buffer } = self else { return Ok(()) };
         // Like a reply, the file must not show a commit that a crash could undo (R3).
         host.storage().await_floor();
-        offload(|| file.write_all(buffer))
+        offload_as(Event::CopyWrite, || file.write_all(buffer))
             .map_err(|cause| failure(format!("could not write to file \"{path}\""), &cause))?;
         buffer.clear();
         Ok(())

@@ -46,12 +46,7 @@ impl Core {
     }
 
     pub fn relation_tally(&self, relation: Oid) -> Arc<RelationTally> {
-        let key = (self.catalog.database_oid(), relation);
-        let (tally, is_crowded) = self.database.monitor.relations.tally(key);
-        if is_crowded {
-            self.database.forget_dropped();
-        }
-        tally
+        self.database.relation_tally(self.catalog.database_oid(), relation)
     }
 
     /// Counts a run that has not failed. One that is suspended has sent `max_rows`.

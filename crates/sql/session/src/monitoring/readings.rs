@@ -3,11 +3,14 @@
 use crate::Database;
 use crate::backend::Backend;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use unlatch_base::clock;
 use unlatch_catalog::{Catalog, Class, Rows};
 use unlatch_engine::RowId;
 use unlatch_functions::Reset;
-use unlatch_monitor::{DatabaseFigures, Monitor, Part, ServerFigures, StatementKey, Target};
+use unlatch_monitor::{
+    DatabaseFigures, Monitor, Part, RelationTally, ServerFigures, StatementKey, Target,
+};
 use unlatch_planner::StoredTable;
 use unlatch_types::{Oid, Privileges, Result, SqlError, Timestamp};
 
@@ -62,9 +65,17 @@ impl Database {
         }
     }
 
+    pub(crate) fn relation_tally(&self, database: Oid, relation: Oid) -> Arc<RelationTally> {
+        let (tally, is_crowded) = self.monitor.relations.tally((database, relation));
+        if is_crowded {
+            self.forget_dropped();
+        }
+        tally
+    }
+
     /// Frees the counts of the relations and databases that are gone.
     #[cold]
-    pub(crate) fn forget_dropped(&self) {
+    fn forget_dropped(&self) {
         let cluster = self.catalog.committed();
         let mut catalog: Catalog = cluster.catalog(Oid::INVALID);
         self.monitor.databases.retain(|oid| catalog.database(oid).is_some());
@@ -102,17 +113,21 @@ impl Backend<'_> {
     }
 
     /// A row's primary key as text, if the row still exists and the current role may see that.
-    pub fn key_of_row(&mut self, target: Target) -> Result<Option<String>> {
+    pub fn key_of_row(&mut self, database: Oid, target: Target) -> Result<Option<String>> {
         let Some((tree_bits, row)) = target.row else { return Ok(None) };
-        self.peek_at(target.relation, |backend, table| {
+        self.peek_in(database, target.relation, |backend, table| {
             let is_same =
                 matches!(table.rows, Rows::Stored { tree, .. } if tree.to_bits() == tree_bits);
             let Some(index) = table.primary_key().filter(|_| is_same) else { return Ok(None) };
             let positions: Vec<_> = index.columns.iter().map(|it| it.column).collect();
             let columns = || positions.iter().map(|&at| &table.columns[at]);
             let numbers: Vec<_> = columns().map(|it| it.number).collect();
-            let rights = backend.core.catalog.own_rights();
-            if !(rights.has(Class::Schema, table.schema, Privileges::USAGE)
+            let catalog = backend.core.latest_catalog(database);
+            let rights = catalog.rights(backend.core.catalog.current_role());
+            let may_enter = database == backend.core.catalog.database_oid()
+                || rights.has(Class::Database, database, Privileges::CONNECT);
+            if !(may_enter
+                && rights.has(Class::Schema, table.schema, Privileges::USAGE)
                 && rights.may_see(table.oid, &numbers))
             {
                 return Ok(None);

@@ -92,6 +92,10 @@ impl Database {
     }
 
     /// Only the first call counts.
+    pub fn upstream(&self) -> Option<Upstream> {
+        self.feeder.get()?.upstream()
+    }
+
     pub fn set_feeder(&self, feeder: Arc<dyn Feeder>) {
         self.feeder.get_or_init(|| feeder);
     }

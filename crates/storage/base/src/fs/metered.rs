@@ -34,6 +34,7 @@ impl MeteredFile {
 impl Drop for MeteredFile {
     fn drop(&mut self) {
         self.account.release_disk(*self.charged.get_mut());
+        self.account.count_spill(*self.charged.get_mut());
     }
 }
 

@@ -38,6 +38,7 @@ pub struct Account {
     has_overflowed: AtomicBool,
     on_disk: AtomicU64,
     disk_limit: AtomicU64,
+    spilled: [AtomicU64; 2],
 }
 
 impl Default for Account {
@@ -49,6 +50,7 @@ impl Default for Account {
             has_overflowed: false.into(),
             on_disk: 0.into(),
             disk_limit: u64::MAX.into(),
+            spilled: Default::default(),
         }
     }
 }
@@ -120,6 +122,16 @@ impl Account {
         let take = |old: u64| Some(old + bytes).filter(|&new| new <= limit);
         let taken = self.on_disk.fetch_update(Relaxed, Relaxed, take);
         taken.map(drop).map_err(|_| Error::TemporaryFileLimit { kilobytes: limit >> 10 })
+    }
+
+    /// How many temporary files the connection has closed, and their bytes.
+    pub fn spilled(&self) -> [u64; 2] {
+        self.spilled.each_ref().map(|it| it.load(Relaxed))
+    }
+
+    pub(crate) fn count_spill(&self, bytes: u64) {
+        self.spilled[0].fetch_add(1, Relaxed);
+        self.spilled[1].fetch_add(bytes, Relaxed);
     }
 
     pub(crate) fn release_disk(&self, bytes: u64) {
