@@ -18,6 +18,7 @@ pub struct Constraints {
     pub due: Option<Pooled<Due>>,
     /// Absent in the many transactions that defer nothing.
     deferral: Option<Box<Deferral>>,
+    pub links: Links,
 }
 
 #[derive(Default)]
@@ -173,15 +174,15 @@ impl Backend<'_> {
         if self.core.constraints.due.is_none() {
             return outcome;
         }
-        let outcome = outcome.and_then(|done| self.act_on_due().map(|()| done));
+        let outcome = outcome.and_then(|done| self.with_links(Self::act_on_due).map(|()| done));
         self.core.constraints.due = None;
         outcome
     }
 
     /// Acts on the statement's events and on those that they cause, in order, or defers them.
     #[cold]
-    fn act_on_due(&mut self) -> Result<()> {
-        let (mut links, mut arena, mut next) = (Links::default(), Pooled::<Bump>::default(), 0);
+    fn act_on_due(&mut self, links: &mut Links) -> Result<()> {
+        let (mut arena, mut next) = (Pooled::<Bump>::default(), 0);
         while let Some(due) = self.core.constraints.due.as_mut().filter(|it| next < it.events.end())
         {
             let position = next;
@@ -189,7 +190,7 @@ impl Backend<'_> {
             let is_replaced = matches!(&event, Event::Fired { occasion, statement, .. }
                 if !occasion.trigger.trigger.is_for_each_row && position < due.statements[*statement].last_end);
             if !is_replaced {
-                self.act_on(&event, &mut links, &arena)?;
+                self.act_on(&event, links, &arena)?;
             }
             drop(event);
             arena.reset();
@@ -247,7 +248,12 @@ impl Backend<'_> {
         if deferred {
             return Ok(());
         }
-        let (mut span, mut links) = (deferral.first_unchecked, Links::default());
+        let first = deferral.first_unchecked;
+        self.with_links(|backend, links| backend.act_on_deferred(first, links))
+    }
+
+    /// Acts on the events that are no longer deferred, from this span on.
+    fn act_on_deferred(&mut self, mut span: usize, links: &mut Links) -> Result<()> {
         let mut arena = Pooled::<Bump>::default();
         while let Some((mut positions, claimed)) =
             self.core.constraints.deferral.as_mut().and_then(|it| it.claim(span))
@@ -257,7 +263,7 @@ impl Backend<'_> {
             {
                 let (event, group) = deferral.events.read(&mut positions.start, &arena)?;
                 if claimed[group as usize] {
-                    self.act_on(&event, &mut links, &arena)?;
+                    self.act_on(&event, links, &arena)?;
                 }
                 drop(event);
                 arena.reset();

@@ -17,21 +17,33 @@ use unlatch_executor::{Execution, Pooled, current_values, serialization_failure}
 use unlatch_planner::StoredTable;
 use unlatch_types::{Oid, OwnedDatum, Result, SqlError, SqlState};
 
-/// The foreign keys that one round of events has met.
+/// A connection keeps no more than this many between rounds.
+const MOST_KEPT_LINKS: usize = 64;
+
+/// The foreign keys that rounds of events have met.
 pub type Links = FxHashMap<(Oid, i16), Link>;
 
 pub struct Link {
     object: Object,
     /// Of the catalog, when it was made.
     edition: u64,
+    /// Whether this round has locked its tables.
+    is_held: bool,
     name: String,
     key: ForeignKey,
     child: KeyNames,
     parent: KeyNames,
     child_rows: StoredTable,
-    prepared: Vec<(Query, Arc<Prepared>)>,
+    prepared: Vec<Statement>,
     /// The values that were last found and locked, while no statement has changed rows since.
     last_found: Option<Box<[OwnedDatum]>>,
+}
+
+struct Statement {
+    query: Query,
+    prepared: Arc<Prepared>,
+    /// In this round.
+    is_acquired: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -89,12 +101,58 @@ impl Link {
 }
 
 impl Backend<'_> {
+    /// Runs a round of events, with what earlier ones found out.
+    pub fn with_links(&mut self, round: impl FnOnce(&mut Self, &mut Links) -> Result<()>) -> Result<()> {
+        let mut links = std::mem::take(&mut self.core.constraints.links);
+        round(self, &mut links)?;
+        if links.len() <= MOST_KEPT_LINKS {
+            links.values_mut().for_each(|link| (link.is_held, link.last_found) = (false, None));
+            self.core.constraints.links = links;
+        }
+        Ok(())
+    }
+
+    /// Takes up a link of an earlier round, unless the schema has changed since.
+    fn resume(&mut self, link: &mut Link) -> Result<bool> {
+        for table in [link.child.table.oid, link.key.parent] {
+            if link.edition == self.core.catalog.edition() {
+                self.lock(table, LockMode::RowShare)?;
+            }
+        }
+        link.is_held = link.edition == self.core.catalog.edition();
+        link.prepared.iter_mut().for_each(|it| it.is_acquired = false);
+        Ok(link.is_held)
+    }
+
+    /// One of the link's statements, with its tables locked.
+    fn statement<'l>(&mut self, link: &'l mut Link, query: Query, values: usize) -> Result<&'l Prepared> {
+        let known = link.prepared.iter().position(|it| it.query == query);
+        if let Some(at) = known.filter(|&at| link.prepared[at].is_acquired) {
+            return Ok(&link.prepared[at].prepared);
+        }
+        let earlier = known.map(|at| link.prepared.swap_remove(at).prepared);
+        let before = self.core.catalog.trust(true);
+        let prepared = earlier.as_ref().map_or(Ok(false), |it| self.acquire(it)).and_then(|holds| {
+            let side = if query == Query::Referenced { &link.child } else { &link.parent };
+            let types = || side.types().repeat(values / side.positions.len());
+            earlier.filter(|_| holds).map_or_else(|| self.prepare(&link.text(query), &types()), Ok)
+        });
+        self.core.catalog.trust(before);
+        link.prepared.push(Statement { query, prepared: prepared?, is_acquired: true });
+        Ok(&link.prepared[link.prepared.len() - 1].prepared)
+    }
+
     /// With both its tables locked. `None` if it has been dropped.
     fn link<'l>(
         &mut self,
         links: &'l mut Links,
         id @ (child, number): (Oid, i16),
     ) -> Result<Option<&'l mut Link>> {
+        if let Some(link) = links.get_mut(&id).filter(|it| !it.is_held)
+            && !self.resume(link)?
+        {
+            links.remove(&id);
+        }
         if let Entry::Vacant(place) = links.entry(id) {
             self.lock(child, LockMode::RowShare)?;
             let Some(child) = self.core.catalog.table(child).cloned() else { return Ok(None) };
@@ -105,6 +163,7 @@ impl Backend<'_> {
             let link = Link {
                 object: constraint.object(child.oid),
                 edition: self.core.catalog.edition(),
+                is_held: true,
                 name: constraint.name.clone(),
                 key: key.clone(),
                 child: KeyNames::new(&child, &key.columns),
@@ -126,19 +185,8 @@ impl Backend<'_> {
         values: &[OwnedDatum],
         snapshot: Option<Snapshot>,
     ) -> Result<bool> {
-        let known = link.prepared.iter().position(|(it, _)| *it == query);
-        if known.is_none() {
-            let types =
-                if query == Query::Referenced { link.child.types() } else { link.parent.types() };
-            let types = types.repeat(values.len() / types.len());
-            let before = self.core.catalog.trust(true);
-            let prepared = self.prepare(&link.text(query), &types);
-            self.core.catalog.trust(before);
-            link.prepared.push((query, prepared?));
-        }
-        let Command::Plan(plan) =
-            &link.prepared[known.unwrap_or(link.prepared.len() - 1)].1.command
-        else {
+        let child = link.child.table.oid;
+        let Command::Plan(plan) = &self.statement(link, query, values.len())?.command else {
             return Err(SqlError::internal("a foreign key's statement has no plan"));
         };
         let mut execution = Pooled::<Execution>::default();
@@ -149,7 +197,7 @@ impl Backend<'_> {
         let catalog = &mut self.core.catalog;
         let may_fire =
             plan.change().is_some_and(|it| it.triggers.is_some() || it.members.is_some());
-        let owner = may_fire.then(|| catalog.owner_of(link.child.table.oid));
+        let owner = may_fire.then(|| catalog.owner_of(child));
         let caller = owner.map(|owner| catalog.borrow_role(Some(owner)));
         let rows = execution.divert(plan, 1, self, &mut |_, _| Ok(()));
         caller.into_iter().for_each(|caller| _ = self.core.catalog.borrow_role(caller));

@@ -6,7 +6,7 @@
 //! leaves the places where a parameter is allowed but means something else:
 //!
 //! 1. An integer after `ORDER BY`, `GROUP BY` or `DISTINCT ON` names a column. Nothing after `BY`
-//!    or `ON` is replaced.
+//!    or `DISTINCT ON` is replaced, until a clause at the same depth shows that the list has ended.
 //! 2. A number's type follows from its value, so the type is part of the template's identity.
 //! 3. The grammar folds a minus sign into a number before it picks the type. That matters for
 //!    2^31 and 2^63 alone, which are not replaced.
@@ -16,8 +16,8 @@
 use std::ops::Range;
 use unlatch_types::Type;
 
-/// Statements with more literals, such as long VALUES lists, seldom repeat their shape.
-const MAX_LITERALS: usize = 99;
+/// Statements with more literals seldom repeat their shape.
+const MAX_LITERALS: usize = 999;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Literal {
@@ -54,10 +54,9 @@ impl Template {
         let bytes = sql.as_bytes();
         let mut at = skip(bytes, 0, |byte| byte.is_ascii_whitespace());
         let command = &bytes[at..skip(bytes, at, is_word_part)];
-        let commands = [b"select", b"insert", b"update", b"delete"];
-        commands.into_iter().find(|known| command.eq_ignore_ascii_case(*known))?;
+        is_among(command, &["select", "insert", "update", "delete", "with"]).then_some(())?;
 
-        let (mut copied, mut replacing) = (0, true);
+        let (mut copied, mut lists) = (0, ColumnLists::default());
         while let Some(&byte) = bytes.get(at) {
             let (start, next) = (at, bytes.get(at + 1).copied().unwrap_or(0));
             let mut literal = None;
@@ -78,14 +77,15 @@ impl Template {
                     if bytes.get(at) == Some(&b'\'') {
                         return None;
                     }
-                    replacing &= !matches!(
-                        bytes[start..at],
-                        [b'b' | b'B', b'y' | b'Y'] | [b'o' | b'O', b'n' | b'N']
-                    );
+                    lists.meet_word(&bytes[start..at], bytes[..start].trim_ascii_end());
+                }
+                b'(' | b')' => {
+                    lists.meet_parenthesis(byte == b'(');
+                    at += 1;
                 }
                 _ => at += 1,
             }
-            if let Some(literal) = literal.filter(|_| replacing) {
+            if let Some(literal) = literal.filter(|_| lists.open_at.is_none()) {
                 self.text.push_str(&sql[copied..start]);
                 self.push(literal)?;
                 copied = at;
@@ -99,11 +99,46 @@ impl Template {
         self.literals.push(literal);
         let number = self.literals.len();
         (number <= MAX_LITERALS).then(|| {
-            let digit = |value: usize| char::from(b'0' + value as u8);
+            let digit = |value: usize| char::from(b'0' + (value % 10) as u8);
             // The spaces keep the parameter apart from its neighbours.
-            self.text.extend([' ', '$', digit(number / 10), digit(number % 10), ' ']);
+            self.text.extend([' ', '$', digit(number / 100), digit(number / 10), digit(number), ' ']);
         })
     }
+}
+
+/// Follows the lists in which a number names a column.
+#[derive(Default)]
+struct ColumnLists {
+    depth: isize,
+    /// The depth of the outermost that is open.
+    open_at: Option<isize>,
+}
+
+impl ColumnLists {
+    #[inline]
+    fn meet_word(&mut self, word: &[u8], before: &[u8]) {
+        let follows = |word: &str| before.last_chunk::<8>().is_some_and(|it| is_among(it, &[word]));
+        match self.open_at {
+            None if is_among(word, &["by"]) || is_among(word, &["on"]) && follows("distinct") => {
+                self.open_at = Some(self.depth);
+            }
+            // After a dot, a keyword is a name.
+            Some(depth) if depth == self.depth && !before.ends_with(b".") => {
+                self.open_at.take_if(|_| is_among(word, &["where", "having", "limit", "offset"]));
+            }
+            _ => {}
+        }
+    }
+
+    fn meet_parenthesis(&mut self, opens: bool) {
+        self.depth += if opens { 1 } else { -1 };
+        self.open_at.take_if(|depth| *depth > self.depth);
+    }
+}
+
+#[inline(always)]
+fn is_among(word: &[u8], keywords: &[&str]) -> bool {
+    keywords.iter().any(|keyword| word.eq_ignore_ascii_case(keyword.as_bytes()))
 }
 
 pub fn is_word_part(byte: u8) -> bool {
@@ -160,15 +195,24 @@ mod tests {
     #[test]
     fn literals_keep_their_types() {
         let (text, literals) = extract("select t1.a, -7, 3000000000, .5, 'it''s';\n").unwrap();
-        assert_eq!(text, "selectt1.a,-$01,$02,$03,$04;\n");
+        assert_eq!(text, "selectt1.a,-$001,$002,$003,$004;\n");
         assert_eq!(literals, [Int4(7), Int8(3_000_000_000), Numeric(29..31), String(34..39)]);
     }
 
     #[test]
     fn ordinals_and_the_least_integers_stay() {
         let (text, literals) = extract(r#"SELECT -2147483648, "a'1", 5 ORDER BY 2"#).unwrap();
-        assert_eq!(text, r#"SELECT-2147483648,"a'1",$01ORDERBY2"#);
+        assert_eq!(text, r#"SELECT-2147483648,"a'1",$001ORDERBY2"#);
         assert_eq!(literals, [Int4(5)]);
+    }
+
+    #[test]
+    fn replacing_goes_on_after_a_list_of_columns() {
+        let sql = "select distinct on (1) a from (select 2 group by (3), t.limit, 4) s join u on 5 \
+            where 6 order by (select 7 limit 8), 9 limit 10";
+        assert_eq!(extract(sql).unwrap().1, [Int4(6), Int4(10)]);
+        let sql = "select (select 1 order by 2), 3 from t join u on 4 group by 5 having 6";
+        assert_eq!(extract(sql).unwrap().1, [Int4(1), Int4(3), Int4(4), Int4(6)]);
     }
 
     #[test]

@@ -143,7 +143,7 @@ impl Batch {
         }
         let slot = node.slot(index);
         let (tag, bytes) =
-            (node.0.get(slot.cell()), [slot.key_bytes(), slot.value_bytes().min(value_limit)]);
+            (node.tag_of(slot), [slot.key_bytes(), slot.value_bytes().min(value_limit)]);
         (self.used, self.greatest_tag) = (words_for(bytes[0]) + words_for(bytes[1]), tag);
         node.0.read_at_least(slot.cell() + 1, self.used, &mut self.words[..PAGE_WORDS], 0);
         self.items.push(Item::new(tag, [0, words_for(bytes[0])], bytes));
@@ -159,7 +159,7 @@ impl Batch {
     fn copy(&mut self, node: Node, entries: Range<usize>, value_limit: usize) -> (usize, u64) {
         let (mut used, mut greatest) = (self.used, self.greatest_tag);
         for slot in entries.map(|index| node.slot(index)) {
-            let (tag, value_bytes) = (node.0.get(slot.cell()), slot.value_bytes().min(value_limit));
+            let (tag, value_bytes) = (node.tag_of(slot), slot.value_bytes().min(value_limit));
             let (key_word, value_word) = (used, used + words_for(slot.key_bytes()));
             used = value_word + words_for(value_bytes);
             node.0.read_at_least(slot.cell() + 1, used - key_word, &mut self.words, key_word);

@@ -9,6 +9,9 @@
 //! | 5.. | a [`Slot`] for each entry, in key order |
 //! | ..1024 | cells: a tag, the key, the value; the last two padded with zeros to whole words |
 //!
+//! An entry with no value and a tag of zero is *bare*: its cell starts a word early, in its
+//! neighbour's, and that word is not read. That takes a quarter off an index that was built at once.
+//!
 //! An inner entry's tag is the child that holds the keys below the entry's key.
 //!
 //! The methods that read are safe on a page that is being changed: they end, and stay in bounds.
@@ -23,7 +26,7 @@ const PREFIX: usize = HEADER + 1;
 const LAST: usize = HEADER + 2;
 const SLOTS: usize = HEADER + 3;
 pub const CAPACITY: usize = PAGE_WORDS - SLOTS;
-/// An entry takes three words or more, so there are fewer than this, and their slots need no check.
+/// An entry takes two words or more, so there are fewer than this, and their slots need no check.
 const SLOT_LIMIT: usize = PAGE_WORDS / 2;
 
 /// From the low bits up: count (16), start of the cells (16), words of dead cells (16), bits in
@@ -38,13 +41,15 @@ struct Header {
 }
 
 /// From the high bits down: the 28 bits of the key that follow the prefix, which decide most
-/// comparisons; the cell's first word (10); the key's bytes (13); the value's bytes (13).
+/// comparisons; the cell's first word (10); whether it is bare (1); the key's bytes (12); the
+/// value's bytes (13).
 #[derive(Clone, Copy)]
 pub struct Slot(u64);
 
 const LONGEST_PREFIX_BITS: u32 = 56;
 const HEAD_SHIFT: u32 = 36;
 const HEAD_MASK: u64 = !0 << HEAD_SHIFT;
+const BARE: u64 = 1 << 25;
 
 impl Slot {
     #[inline(always)]
@@ -59,7 +64,7 @@ impl Slot {
 
     #[inline(always)]
     pub fn key_bytes(self) -> usize {
-        (self.0 >> 13) as usize % 8192
+        (self.0 >> 13) as usize % 4096
     }
 
     #[inline(always)]
@@ -68,8 +73,14 @@ impl Slot {
     }
 
     #[inline(always)]
+    fn is_bare(self) -> bool {
+        self.0 & BARE != 0
+    }
+
+    /// Those that are its own.
+    #[inline(always)]
     pub fn cell_words(self) -> usize {
-        cell_words(self.key_bytes(), self.value_bytes())
+        cell_words(self.key_bytes(), self.value_bytes()) - usize::from(self.is_bare())
     }
 }
 
@@ -92,6 +103,13 @@ impl Lengths {
     }
 }
 
+/// An empty key keeps its tag, or an entry would be too small for [`SLOT_LIMIT`].
+#[inline(always)]
+pub fn is_bare(key_bytes: usize, tag: u64, value_bytes: usize) -> bool {
+    tag == 0 && value_bytes == 0 && key_bytes > 0
+}
+
+/// With a tag.
 #[inline(always)]
 pub fn cell_words(key_bytes: usize, value_bytes: usize) -> usize {
     1 + words_for(key_bytes) + words_for(value_bytes)
@@ -159,13 +177,19 @@ impl Node<'_> {
 
     #[inline(always)]
     pub fn tag(self, index: usize) -> u64 {
-        self.0.get(self.slot(index).cell())
+        self.tag_of(self.slot(index))
+    }
+
+    #[inline(always)]
+    pub fn tag_of(self, slot: Slot) -> u64 {
+        if slot.is_bare() { 0 } else { self.0.get(slot.cell()) }
     }
 
     /// `index` may equal the count.
     #[inline(always)]
     pub fn child(self, index: usize) -> PageId {
-        PageId(if index < self.count() { self.tag(index) } else { self.0.get(LAST) } as u32)
+        let word = if index < self.count() { self.slot(index).cell() } else { LAST };
+        PageId(self.0.get(word) as u32)
     }
 
     /// True if an insertion at `index` would follow the latest one.
@@ -366,8 +390,11 @@ impl Node<'_> {
     /// There must be room.
     #[inline]
     pub fn insert(self, index: usize, key: &Key, tag: u64, value: &[u8]) {
-        let cell = self.open_entry(index, key.lead, key.bytes.len(), value.len());
-        self.0.set(cell, tag);
+        let is_bare = is_bare(key.bytes.len(), tag, value.len());
+        let cell = self.open_entry(index, key.lead, [key.bytes.len(), value.len()], is_bare);
+        if !is_bare {
+            self.0.set(cell, tag);
+        }
         self.0.write_bytes(self.0.write_bytes(cell + 1, key.bytes), value);
         if self.level() == 0 {
             self.set_last(index as u32 + 1);
@@ -378,7 +405,8 @@ impl Node<'_> {
     #[inline]
     pub fn overwrite(self, index: usize, key: &Key, tag: u64, value: &[u8]) {
         let slot = self.slot(index);
-        let Some(spare) = words_for(slot.value_bytes()).checked_sub(words_for(value.len())) else {
+        let spare = words_for(slot.value_bytes()).checked_sub(words_for(value.len()));
+        let Some(spare) = spare.filter(|_| !slot.is_bare()) else {
             self.remove(index);
             return self.insert(index, key, tag, value);
         };
@@ -401,13 +429,10 @@ impl Node<'_> {
     /// Adds entries of `source`, which are all greater than those here.
     pub fn extend_from(self, source: Node, entries: Range<usize>) {
         for slot in entries.map(|index| source.slot(index)) {
-            let cell = self.open_entry(
-                self.count(),
-                source.lead(slot),
-                slot.key_bytes(),
-                slot.value_bytes(),
-            );
-            self.0.copy_from(cell, source.0, slot.cell(), slot.cell_words());
+            let bytes = [slot.key_bytes(), slot.value_bytes()];
+            let cell = self.open_entry(self.count(), source.lead(slot), bytes, slot.is_bare());
+            let own = usize::from(slot.is_bare());
+            self.0.copy_from(cell + own, source.0, slot.cell() + own, slot.cell_words());
         }
     }
 
@@ -422,8 +447,8 @@ impl Node<'_> {
 
     /// Makes a slot at `index`, and returns its cell for the caller to fill.
     #[inline(always)]
-    fn open_entry(self, index: usize, lead: u128, key_bytes: usize, value_bytes: usize) -> usize {
-        let words = cell_words(key_bytes, value_bytes);
+    fn open_entry(self, index: usize, lead: u128, [key_bytes, value_bytes]: [usize; 2], is_bare: bool) -> usize {
+        let words = cell_words(key_bytes, value_bytes) - usize::from(is_bare);
         let mut header = self.header();
         if SLOTS + header.count + 1 + words > header.cells {
             assert!(self.used() + 1 + words <= CAPACITY, "room is checked first");
@@ -435,12 +460,12 @@ impl Node<'_> {
         }
         header.cells -= words;
         self.0.shift_up(SLOTS + index..SLOTS + header.count);
-        let slot =
-            Slot::new(head_of(lead, header.prefix_bits), header.cells, key_bytes, value_bytes);
-        self.0.set(SLOTS + index, slot.0);
+        let cell = header.cells - usize::from(is_bare);
+        let slot = Slot::new(head_of(lead, header.prefix_bits), cell, key_bytes, value_bytes);
+        self.0.set(SLOTS + index, slot.0 | if is_bare { BARE } else { 0 });
         header.count += 1;
         self.set_header(header);
-        header.cells
+        cell
     }
 
     /// Makes the prefix fit one more key, and returns its length.

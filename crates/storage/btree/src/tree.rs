@@ -82,6 +82,23 @@ impl<'a> Tree<'a> {
         Ok(Spot { leaf, index: Node(leaf.page).search_expecting::<true>(key) })
     }
 
+    /// Whether any key starts with `prefix`. It may say yes in error, if the next leaf decides.
+    #[inline]
+    pub fn may_have_prefix(&self, prefix: &Key, insist: bool) -> Attempt<bool> {
+        let mut is_last = true;
+        let leaf = self.descend(|inner| {
+            let index = child_index(Node(inner.page), prefix);
+            is_last &= index == Node(inner.page).count();
+            index
+        })?;
+        let spot = Spot { leaf, index: Node(leaf.page).search_expecting::<true>(prefix) };
+        Ok(match spot.first_with(prefix, insist)? {
+            First::None => false,
+            First::Unknown => !is_last,
+            First::Entry { .. } => true,
+        })
+    }
+
     /// Stops with a split made if `spot` has no room for an entry of this size.
     #[inline]
     pub fn make_room(
@@ -149,7 +166,7 @@ impl Spot<'_> {
             || match node.slot(index) {
                 _ if index >= node.count() => First::Unknown,
                 slot if !node.starts_with(slot, prefix) => First::None,
-                slot => First::Entry { tag: node.0.get(slot.cell()), key_end: node.key_end(slot) },
+                slot => First::Entry { tag: node.tag_of(slot), key_end: node.key_end(slot) },
             },
         )
     }
@@ -182,10 +199,12 @@ impl LatchedSpot<'_> {
         }
     }
 
-    /// Changes the entry's tag, if there is an entry.
+    /// Changes the entry's tag, if there is an entry. It must have a value.
     pub fn set_tag(self, tag: u64) {
         if let Ok(index) = self.index {
-            self.leaf.page.set(Node(self.leaf.page).slot(index).cell(), tag);
+            let slot = Node(self.leaf.page).slot(index);
+            assert!(slot.value_bytes() > 0, "the entry may be bare");
+            self.leaf.page.set(slot.cell(), tag);
         }
     }
 

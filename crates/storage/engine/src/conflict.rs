@@ -254,6 +254,11 @@ impl Session {
         except: &[u8],
         snapshot: &Snapshot,
     ) -> Result<Occupant> {
+        let versions = &self.shared().versions;
+        let (entries, key) = (versions.tree(tree)?, Key::new(prefix));
+        if !versions.pool.retry(|insist| entries.may_have_prefix(&key, insist))? {
+            return self.follow_moved_deletions(tree, prefix, snapshot).map(|()| Occupant::Nobody);
+        }
         with_cursors(|[range, single]| {
             range.seek_prefix(tree, prefix, Direction::Forward);
             while !range.is_finished() {

@@ -4,7 +4,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `session`, `read`, `write`, `conflict`, `row_lock`, `commit` | what one connection does |
+//! | `session`, `read`, `gather`, `write`, `conflict`, `row_lock`, `commit` | what one connection does |
 //! | `lane` | what one worker owns, under the lock that a checkpoint's cut takes |
 //! | `undo`, `snapshot`, `purge`, `side_tree` | old versions: keeping, judging and freeing them |
 //! | `serializable` | failing the transactions that could not have run one after another |
@@ -20,6 +20,7 @@ mod conflict;
 mod control;
 mod engine;
 mod forest;
+mod gather;
 mod lane;
 mod logging;
 mod prepared;
@@ -46,6 +47,7 @@ pub use conflict::{Blocker, Newest, Occupant, Unique};
 pub use control::{FILES, Role};
 pub use engine::{Engine, Options};
 pub use forest::{TreeId, TreeKind};
+pub use gather::GROUP as ANTICIPATED_KEYS;
 pub use prepared::PreparedTransaction;
 pub use read::{Cursor, Entry, Glance};
 pub use recovery::{Recovered, Target};

@@ -26,7 +26,7 @@ pub fn split<'a>(
     let mut rest = line;
     loop {
         let bytes = rest.as_bytes();
-        let plain = bytes.iter().position(|&byte| byte == options.delimiter || byte == special);
+        let plain = memchr::memchr2(options.delimiter, special, bytes);
         let mut length = plain.unwrap_or(bytes.len());
         let mut decoded = None;
         if bytes.get(length) == Some(&special) {

@@ -126,7 +126,11 @@ impl Lines {
     /// Advances to a line break outside quotes.
     fn scan_csv(&mut self, quote: u8, escape: u8, is_last_piece: bool, number: &mut u64) -> bool {
         let counted = if self.ending == Some(Ending::Newline) { b'\n' } else { b'\r' };
-        while let Some(&byte) = self.buffer.get(self.scanned) {
+        loop {
+            let rest = &self.buffer[self.scanned..];
+            let [first, second] = if self.in_quotes { [escape, counted] } else { *b"\n\r" };
+            self.scanned += memchr::memchr3(quote, first, second, rest).unwrap_or(rest.len());
+            let Some(&byte) = self.buffer.get(self.scanned) else { return false };
             if byte == quote {
                 self.in_quotes = !self.in_quotes;
             } else if !self.in_quotes {
@@ -144,7 +148,6 @@ impl Lines {
             }
             self.scanned += 1;
         }
-        false
     }
 
     /// Of the line break at `scanned`, or `None` if that depends on a byte yet to come.

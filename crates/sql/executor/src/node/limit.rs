@@ -50,6 +50,15 @@ impl Window {
         host: &mut dyn Host,
     ) -> Result<Option<Batch<'a>>> {
         let is_skipping = self.to_skip > 0;
+        if is_skipping
+            && let (Node::Scan { scan, .. }, State::Scan(reader)) = (&plan.input, &mut self.input)
+            && reader.can_skip(scan)
+            && scope.inputs.measures.is_none()
+        {
+            let skipped = reader.skip(scan, self.to_skip as usize, scope, host)?;
+            self.to_skip -= skipped.unwrap_or(0) as u64;
+            return Ok(skipped.map(|_| Batch::EMPTY));
+        }
         let left = if is_skipping { &mut self.to_skip } else { &mut self.to_yield };
         if *left == 0 {
             return Ok(None);

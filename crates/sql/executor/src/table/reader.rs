@@ -6,11 +6,13 @@ use crate::execution::Scope;
 use crate::{Host, Pooled, reusable};
 use bumpalo::collections::Vec as ArenaVec;
 use std::ops::Range;
-use unlatch_engine::{Cursor, Direction, RowId, Version};
+use unlatch_engine::{ANTICIPATED_KEYS, Cursor, Direction, RowId, Version};
 use unlatch_planner::{IndexScan, KeyRange, Scan};
 use unlatch_types::{Datum, Result, SqlError, key};
 
 const MAX_FETCH_ENTRIES: usize = 1024;
+/// A filter is likely to turn down the first few.
+const FILTERED_FETCH: usize = 8;
 
 #[derive(Default)]
 pub struct Reader {
@@ -26,6 +28,8 @@ pub struct Reader {
     below: Vec<u8>,
     /// The parts of the index that are yet to be sought, the next one last.
     spans: Vec<Span>,
+    /// How many of them the engine has not been told of.
+    unanticipated: usize,
     /// In place of the cursor, for an inverted index.
     postings: Option<Box<Postings>>,
     keeps_versions: bool,
@@ -87,6 +91,7 @@ impl Reader {
                 true
             }
         };
+        reader.unanticipated = reader.spans.len();
         Ok(reader)
     }
 
@@ -147,23 +152,73 @@ impl Reader {
                 Ok(None)
             };
         }
+        let entries = self.take_entries(scan, wanted);
+        let found = match &scan.index {
+            Some(index) if index.is_covering && !self.keeps_versions => {
+                self.rebuild(entries, scan, index, scope)?
+            }
+            Some(_) => {
+                let ids = self.take_ids(entries, scan, wanted, scope, host)?;
+                follow(ids, &mut self.row_cursor, self.keeps_versions, scan, scope, host)?
+            }
+            None => self.take(entries, scope),
+        };
+        filter(found, scan, scope, host)
+    }
+
+    /// Passes over at most `wanted` rows without reading them, and counts them. `None` at the end.
+    /// The scan must be [skippable](Self::can_skip).
+    pub fn skip(
+        &mut self,
+        scan: &Scan,
+        wanted: usize,
+        scope: &Scope,
+        host: &mut dyn Host,
+    ) -> Result<Option<usize>> {
+        let wanted = wanted.min(MAX_FETCH_ENTRIES);
+        if self.unread.is_empty() && !self.fetch(scan, wanted, scope, host)? {
+            return Ok(None);
+        }
+        Ok(Some(self.take_entries(scan, wanted).len()))
+    }
+
+    /// Whether each entry stands for a row of the result.
+    pub fn can_skip(&self, scan: &Scan) -> bool {
+        scan.filter.values.is_empty() && self.postings.is_none()
+    }
+
+    #[inline]
+    fn take_entries(&mut self, scan: &Scan, wanted: usize) -> Range<usize> {
         let entries = self.unread.start..self.unread.end.min(self.unread.start + wanted);
         self.unread.start = entries.end;
         if scan.ids.is_none() {
             let fetches = |index: &IndexScan| !index.is_covering || self.keeps_versions;
             scan.tally.own().count_rows(entries.len(), scan.index.as_ref().is_some_and(fetches));
         }
-        let found = match &scan.index {
-            Some(index) if index.is_covering && !self.keeps_versions => {
-                self.rebuild(entries, scan, index, scope)?
+        entries
+    }
+
+    /// The rows that these entries of an index name, and those of the next spans up to `wanted`.
+    #[inline]
+    fn take_ids<'a>(
+        &mut self,
+        mut entries: Range<usize>,
+        scan: &Scan,
+        wanted: usize,
+        scope: &Scope<'a>,
+        host: &mut dyn Host,
+    ) -> Result<&'a [RowId]> {
+        let mut ids = ArenaVec::with_capacity_in(entries.len(), scope.arena);
+        for fetches in 1.. {
+            ids.extend(entries.map(|at| RowId::from_key(self.cursor.entry(at).key)));
+            let room = wanted - ids.len();
+            if self.spans.is_empty() || room == 0 || fetches == wanted {
+                break;
             }
-            Some(_) => {
-                let ids = entries.map(|at| RowId::from_key(self.cursor.entry(at).key));
-                follow(ids, &mut self.row_cursor, self.keeps_versions, scan, scope, host)?
-            }
-            None => self.take(entries, scope),
-        };
-        filter(found, scan, scope, host)
+            self.fetch(scan, room, scope, host)?;
+            entries = self.take_entries(scan, room);
+        }
+        Ok(ids.into_bump_slice())
     }
 
     #[cold]
@@ -181,7 +236,7 @@ impl Reader {
         }
         scan.tally.own().count_rows(ids.len(), true);
         let found =
-            follow(ids.into_iter(), &mut self.row_cursor, self.keeps_versions, scan, scope, host)?;
+            follow(&ids, &mut self.row_cursor, self.keeps_versions, scan, scope, host)?;
         filter(found, scan, scope, host)
     }
 
@@ -199,8 +254,14 @@ impl Reader {
                 .as_ref()
                 .map_or((scan.table.tree, Direction::Forward), |it| (it.tree, direction(it)));
             self.cursor.seek(tree, &from, Some(&below), direction);
+            if self.spans.len() < self.unanticipated {
+                self.unanticipated = self.spans.len().saturating_sub(ANTICIPATED_KEYS);
+                let next = self.spans[self.unanticipated..].iter().rev();
+                host.storage().anticipate(tree, next.map(|span| &span.0[..]));
+            }
         }
-        self.fetch_entries = (self.fetch_entries * 2).clamp(wanted, MAX_FETCH_ENTRIES);
+        let least = if scan.filter.values.is_empty() { wanted } else { wanted.max(FILTERED_FETCH) };
+        self.fetch_entries = (self.fetch_entries * 2).clamp(least, MAX_FETCH_ENTRIES);
         let snapshot = scope.inputs.snapshot()?;
         let fetched = host.storage().fetch(&mut self.cursor, snapshot, self.fetch_entries)?;
         self.unread = 0..if fetched { self.cursor.len() } else { 0 };
@@ -272,7 +333,7 @@ fn filter<'a>(
 /// The rows that an index's entries name.
 #[inline]
 fn follow<'a>(
-    ids: impl ExactSizeIterator<Item = RowId>,
+    ids: &[RowId],
     cursor: &mut Cursor,
     keeps_versions: bool,
     scan: &Scan,
@@ -282,15 +343,13 @@ fn follow<'a>(
     let (arena, snapshot, storage) = (scope.arena, scope.inputs.snapshot()?, host.storage());
     let mut rows = ArenaVec::with_capacity_in(ids.len(), arena);
     let mut versions = ArenaVec::new_in(arena);
-    for id in ids {
-        let (tree, used) = (scan.table.tree, scan.prefix_bytes.unwrap_or(usize::MAX));
-        let row = storage.get_truncated(tree, &id.to_key(), used, snapshot, cursor)?;
-        // A new index's entries are visible to every snapshot, even where their rows are not.
-        let Some(row) = row else { continue };
+    let source = (scan.table.tree, scan.prefix_bytes.unwrap_or(usize::MAX));
+    // A new index's entries are visible to every snapshot, even where their rows are not.
+    storage.get_rows(source, ids, snapshot, cursor, |row| {
         rows.push(&*arena.alloc_slice_copy(row.value));
         if keeps_versions {
-            versions.push(RowVersion { id, version: row.version });
+            versions.push(RowVersion { id: RowId::from_key(row.key), version: row.version });
         }
-    }
+    })?;
     Ok(Found { rows: rows.into_bump_slice(), versions: versions.into_bump_slice() })
 }

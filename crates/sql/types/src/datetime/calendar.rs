@@ -64,17 +64,18 @@ impl CalendarDate {
     }
 
     pub fn from_days(days: i64) -> Self {
-        // Both estimates are the answer or slightly above it.
-        let mut year = 2001 + (days * 400).div_euclid(DAYS_IN_CYCLE);
-        while days_before_year(year) > days {
-            year -= 1;
+        // In years that start in March, the odd day of each period is its last. So counting in
+        // quarter days, and then in fifths, needs no correction.
+        let days = days - days_before_month(2000, 3);
+        let quarters = days.rem_euclid(DAYS_IN_CYCLE) as u32 * 4 + 3;
+        let (century, quarters) = (quarters / DAYS_IN_CYCLE as u32, quarters % DAYS_IN_CYCLE as u32 | 3);
+        let (year, fifths) = (century * 100 + quarters / 1461, quarters % 1461 / 4 * 5 + 2);
+        let (months, day) = (fifths / 153 + 2, fifths % 153 / 5 + 1);
+        Self {
+            year: 2000 + days.div_euclid(DAYS_IN_CYCLE) * 400 + i64::from(year + months / 12),
+            month: (months % 12 + 1).into(),
+            day: day.into(),
         }
-        let day_of_year = days - days_before_year(year);
-        let mut month = (day_of_year / 29 + 1).min(12);
-        while days_before_month(year, month) > day_of_year {
-            month -= 1;
-        }
-        Self { year, month, day: day_of_year - days_before_month(year, month) + 1 }
     }
 
     pub fn julian_day(self) -> i64 {

@@ -7,14 +7,31 @@ use super::{
 use crate::codec::write_integer;
 
 /// With zeros before it, up to `width` digits.
+#[inline(always)]
 pub fn write_padded(value: i64, width: u32, out: &mut Vec<u8>) {
+    match (width, value) {
+        (2, 0..100) => out.extend_from_slice(&digits::<2>(value)),
+        (4, 0..10_000) => out.extend_from_slice(&digits::<4>(value)),
+        (6, 0..1_000_000) => out.extend_from_slice(&digits::<6>(value)),
+        _ => write_any_width(value, width, out),
+    }
+}
+
+fn write_any_width(value: i64, width: u32, out: &mut Vec<u8>) {
     let digits = value.checked_ilog10().unwrap_or(0) + 1;
     out.extend(std::iter::repeat_n(b'0', width.saturating_sub(digits) as usize));
     write_integer(value, out);
 }
 
+#[inline(always)]
+fn digits<const N: usize>(value: i64) -> [u8; N] {
+    std::array::from_fn(|at| b'0' + (value as u32 / 10u32.pow((N - 1 - at) as u32) % 10) as u8)
+}
+
+#[inline(always)]
 fn write_two_digits(separator: u8, value: i64, out: &mut Vec<u8>) {
-    out.extend_from_slice(&[separator, b'0' + (value / 10) as u8, b'0' + (value % 10) as u8]);
+    let [tens, ones] = digits(value);
+    out.extend_from_slice(&[separator, tens, ones]);
 }
 
 pub(super) fn write_infinity(is_negative: bool, out: &mut Vec<u8>) {
@@ -31,6 +48,7 @@ pub(super) fn write_fraction(micros: i64, out: &mut Vec<u8>) {
 }
 
 /// `H:MM:SS.F`, without a sign.
+#[inline(always)]
 pub(super) fn write_clock(micros: i64, hour_width: u32, out: &mut Vec<u8>) {
     let clock = Clock::from_micros(micros);
     write_padded(clock.hour.abs(), hour_width, out);
@@ -40,6 +58,7 @@ pub(super) fn write_clock(micros: i64, hour_width: u32, out: &mut Vec<u8>) {
 }
 
 /// `+HH`, with minutes and seconds only as far as they are needed or asked for.
+#[inline]
 pub(super) fn write_offset(offset: i32, always_minutes: bool, out: &mut Vec<u8>) {
     let seconds = i64::from(offset.abs());
     out.push(if offset < 0 { b'-' } else { b'+' });
@@ -52,6 +71,7 @@ pub(super) fn write_offset(offset: i32, always_minutes: bool, out: &mut Vec<u8>)
     }
 }
 
+#[inline(always)]
 fn write_numeric_date(date: CalendarDate, style: DateStyle, out: &mut Vec<u8>) {
     let (separator, is_day_first) = match style.format {
         DateFormat::Iso => {

@@ -6,6 +6,7 @@
 //! The environment is asked only for what decides the result, so that a caller can tell whether
 //! a literal means the same in every session.
 
+mod canonical;
 mod fields;
 mod interval;
 mod iso_duration;
@@ -65,6 +66,9 @@ impl Problem {
 
 impl Date {
     pub(crate) fn parse(text: &str, environment: &dyn Environment) -> Result<Self> {
+        if let Some((date, "")) = canonical::date(text) {
+            return Self::from_days(date.to_days());
+        }
         let date = Reader::moment(text, MAX_DATE_BYTES, environment).and_then(|fields| {
             let Some(special) = fields.special else {
                 return Self::from_days(fields.date.to_days()).or(Err(Problem::OutOfRange("date")));
@@ -79,6 +83,10 @@ impl Timestamp {
     /// A `zoned` timestamp is read in the zone that the text names, or else in the session's. Any
     /// other ignores the zone.
     pub(crate) fn parse(text: &str, zoned: bool, environment: &dyn Environment) -> Result<Self> {
+        if let Some((local, offset)) = canonical::timestamp(text) {
+            let offset = || offset.unwrap_or_else(|| environment.time_zone().offset_of_local(local));
+            return Ok(if zoned { local.shifted(-offset()) } else { local });
+        }
         let timestamp = Reader::moment(text, MAX_TIMESTAMP_BYTES, environment).and_then(|fields| {
             if let Some(special) = fields.special {
                 return Ok(special);
