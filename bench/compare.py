@@ -25,9 +25,11 @@ Work = Workload | Job
 
 
 def everything() -> Iterator[Work]:
-    yield from (*WORKLOADS, TPCC, *SCALED)
+    yield from [*WORKLOADS, TPCC, *SCALED]
     for size in SIZES:
-        yield from (*shapes.reads(size), *jobs.jobs(size), *shapes.writes(size))
+        yield from shapes.reads(size)
+        yield from jobs.jobs(size)
+        yield from shapes.writes(size)
     yield jobs.many_tables()
 
 
@@ -39,8 +41,10 @@ def compare(servers: list[Server], work: Work, seconds: int, rounds: int) -> Pai
     for length in [1] * is_warmed + lengths:
         for server, own in zip(servers, results, strict=True):
             with server.alone_among(servers):
-                is_job = isinstance(work, Job)
-                own.append(time_job(server, work) if is_job else measure(server, work, length))
+                if isinstance(work, Job):
+                    own.append(time_job(server, work))
+                else:
+                    own.append(measure(server, work, length))
     if work.same_answer and len({server.script(work.same_answer) for server in servers}) > 1:
         raise RuntimeError(f"the servers' answers differ: {work.same_answer}")
     medians = (map(statistics.median, zip(*own[is_warmed:], strict=True)) for own in results)

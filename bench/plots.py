@@ -43,6 +43,38 @@ def plot_ratios(pairs: dict[str, Pair], path: Path) -> None:
     figure.savefig(path)
 
 
+def plot_shapes(pairs: dict[str, Pair], path: Path) -> None:
+    """A row for each shape or job, the slowest first, with a dot for each size and protocol."""
+    rows: dict[str, list[tuple[str, Pair]]] = {}
+    for name, pair in sorted(pairs.items(), key=lambda item: item[1].rate):
+        _, size, subject, *_ = name.split("/")
+        rows.setdefault(subject, []).append((size, pair))
+    figure = Figure(figsize=(10, 1.5 + 0.17 * len(rows)), layout="constrained")
+    for axes, measure, title in zip(
+        figure.subplots(1, 2, sharey=True),
+        ["rate", "cpu"],
+        ["Throughput", "Transactions per second of server CPU"],
+        strict=True,
+    ):
+        for size, label in [("10k", "ten thousand rows"), ("10m", "ten million rows")]:
+            dots = [
+                (getattr(pair, measure), place)
+                for place, results in enumerate(rows.values())
+                for own, pair in results
+                if own == size
+            ]
+            axes.plot(*zip(*dots, strict=True), "o", markersize=4, alpha=0.7, label=label)
+        axes.set_xscale("log")
+        axes.set_xticks([1, 2, 3, 5, 10, 20, 50], ["1x", "2x", "3x", "5x", "10x", "20x", "50x"])
+        axes.set_yticks(range(len(rows)), list(rows), fontsize=8)
+        axes.axvline(1, color="black")
+        axes.grid(alpha=0.3)
+        axes.set(title=title, ylim=(len(rows), -1))
+    figure.suptitle("Unlatch relative to PostgreSQL 18: a dot for each protocol (more is better)")
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    figure.savefig(path)
+
+
 def plot_sweeps(curves: dict[str, dict[int, Pair]], path: Path) -> None:
     figure = Figure(figsize=(10, 7), layout="constrained")
     for place, (title, pairs) in enumerate(curves.items(), start=1):

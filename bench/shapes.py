@@ -3,6 +3,8 @@
 Those that only read run first, while both servers still hold the same data.
 """
 
+# ruff: noqa: E501
+
 from __future__ import annotations
 
 import re
@@ -51,8 +53,7 @@ def listed(template: str, count: int) -> str:
 
 
 ORDER_JOIN = (
-    "FROM orders o JOIN customers c ON c.id = o.customer_id "
-    "JOIN products p ON p.id = o.product_id"
+    "FROM orders o JOIN customers c ON c.id = o.customer_id JOIN products p ON p.id = o.product_id"
 )
 NEW_ORDER = "INSERT INTO orders (customer_id, product_id, quantity, total, status) VALUES"
 ORDERS = "SELECT max(id) FROM orders"

@@ -252,7 +252,8 @@ VIOLATIONS = [
         WHERE (no_w_id, no_d_id) = (d_w_id, d_id)) n
     WHERE d_next_o_id - 1 <> o.max OR o.max <> n.max OR n.max - n.min + 1 <> n.count""",
     # 5
-    """SELECT FROM orders LEFT JOIN new_order ON (no_w_id, no_d_id, no_o_id) = (o_w_id, o_d_id, o_id)
+    """SELECT FROM orders LEFT JOIN new_order
+    ON (no_w_id, no_d_id, no_o_id) = (o_w_id, o_d_id, o_id)
     WHERE (o_carrier_id IS NULL) = (no_o_id IS NULL)""",
     # 4, 6 and 7
     """SELECT FROM orders FULL JOIN (SELECT ol_w_id, ol_d_id, ol_o_id, count(*) AS lines,

@@ -102,6 +102,8 @@ fn behaves_like_an_ordered_map() {
                 3..10 => {
                     let due = model.range(key.clone()..).next().filter(|it| it.0.starts_with(&key));
                     let prefix = Key::new(&key);
+                    let may_have = pool.retry(|_| tree.may_have_prefix(&prefix, false)).unwrap();
+                    assert!(may_have || due.is_none());
                     match pool.retry(|_| tree.find(&prefix)?.first_with(&prefix, false)).unwrap() {
                         First::Unknown => {}
                         First::None => assert!(due.is_none()),
@@ -115,6 +117,10 @@ fn behaves_like_an_ordered_map() {
                 10..35 => {
                     remove(tree, supplies, &key);
                     model.remove(&key);
+                }
+                35..55 => {
+                    put(tree, supplies, &key, 0, &[]);
+                    model.insert(key, (0, Vec::new()));
                 }
                 _ => {
                     let longest = [8, 200, MAX_ENTRY_BYTES - key.len()][seed as usize % 3];
@@ -145,6 +151,29 @@ fn rising_keys_fill_their_leaves_and_dismantling_frees_them_all() {
     assert!(verify(tree) < 4000 / 8 * 5 / 4);
     while change(&pool, supplies, |supplies| tree.dismantle(supplies)).is_some() {}
     assert_eq!(pool.allocated_pages().count(), 0);
+    pool.stop();
+}
+
+#[test]
+fn bare_entries_take_less_room_and_are_gathered_like_any() {
+    let (pool, supplies) =
+        (open(&MemoryFileSystem::default(), &Manifest::default()), &mut Supplies::default());
+    let (tree, random) = (create(&pool, supplies), &mut Rng::with_seed(1));
+    (0..20_000u32).for_each(|half| put(tree, supplies, &(2 * half).to_be_bytes(), 0, &[]));
+    assert_eq!(verify(tree), 1 + 20_000usize.div_ceil(509));
+    (0..4000u32).for_each(|tenth| put(tree, supplies, &(10 * tenth).to_be_bytes(), 7, &[]));
+
+    let numbers: Vec<_> = (0..500).chain((0..500).map(|_| random.u32(..40_000))).collect();
+    let keys: Vec<_> = numbers.iter().map(|number| number.to_be_bytes()).collect();
+    let (mut left, mut batch, mut found) = (&keys[..], Batch::default(), Vec::new());
+    while !left.is_empty() {
+        batch.clear();
+        pool.retry(|insist| tree.gather(&mut left, usize::MAX, &mut batch, insist)).unwrap();
+        found.extend(batch.items.iter().map(|item| (batch.key(item).to_vec(), item.tag)));
+    }
+    let present = numbers.iter().filter(|&number| number % 2 == 0);
+    let due = present.map(|it| (it.to_be_bytes().to_vec(), if it % 10 == 0 { 7 } else { 0 }));
+    assert!(found.into_iter().eq(due));
     pool.stop();
 }
 
