@@ -102,7 +102,10 @@ impl Link {
 
 impl Backend<'_> {
     /// Runs a round of events, with what earlier ones found out.
-    pub fn with_links(&mut self, round: impl FnOnce(&mut Self, &mut Links) -> Result<()>) -> Result<()> {
+    pub fn with_links(
+        &mut self,
+        round: impl FnOnce(&mut Self, &mut Links) -> Result<()>,
+    ) -> Result<()> {
         let mut links = std::mem::take(&mut self.core.constraints.links);
         round(self, &mut links)?;
         if links.len() <= MOST_KEPT_LINKS {
@@ -125,18 +128,26 @@ impl Backend<'_> {
     }
 
     /// One of the link's statements, with its tables locked.
-    fn statement<'l>(&mut self, link: &'l mut Link, query: Query, values: usize) -> Result<&'l Prepared> {
+    fn statement<'l>(
+        &mut self,
+        link: &'l mut Link,
+        query: Query,
+        values: usize,
+    ) -> Result<&'l Prepared> {
         let known = link.prepared.iter().position(|it| it.query == query);
         if let Some(at) = known.filter(|&at| link.prepared[at].is_acquired) {
             return Ok(&link.prepared[at].prepared);
         }
         let earlier = known.map(|at| link.prepared.swap_remove(at).prepared);
         let before = self.core.catalog.trust(true);
-        let prepared = earlier.as_ref().map_or(Ok(false), |it| self.acquire(it)).and_then(|holds| {
-            let side = if query == Query::Referenced { &link.child } else { &link.parent };
-            let types = || side.types().repeat(values / side.positions.len());
-            earlier.filter(|_| holds).map_or_else(|| self.prepare(&link.text(query), &types()), Ok)
-        });
+        let prepared =
+            earlier.as_ref().map_or(Ok(false), |it| self.acquire(it)).and_then(|holds| {
+                let side = if query == Query::Referenced { &link.child } else { &link.parent };
+                let types = || side.types().repeat(values / side.positions.len());
+                earlier
+                    .filter(|_| holds)
+                    .map_or_else(|| self.prepare(&link.text(query), &types()), Ok)
+            });
         self.core.catalog.trust(before);
         link.prepared.push(Statement { query, prepared: prepared?, is_acquired: true });
         Ok(&link.prepared[link.prepared.len() - 1].prepared)

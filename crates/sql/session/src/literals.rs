@@ -101,7 +101,14 @@ impl Template {
         (number <= MAX_LITERALS).then(|| {
             let digit = |value: usize| char::from(b'0' + (value % 10) as u8);
             // The spaces keep the parameter apart from its neighbours.
-            self.text.extend([' ', '$', digit(number / 100), digit(number / 10), digit(number), ' ']);
+            self.text.extend([
+                ' ',
+                '$',
+                digit(number / 100),
+                digit(number / 10),
+                digit(number),
+                ' ',
+            ]);
         })
     }
 }

@@ -145,7 +145,7 @@ impl Batch {
         let (tag, bytes) =
             (node.tag_of(slot), [slot.key_bytes(), slot.value_bytes().min(value_limit)]);
         (self.used, self.greatest_tag) = (words_for(bytes[0]) + words_for(bytes[1]), tag);
-        node.0.read_at_least(slot.cell() + 1, self.used, &mut self.words[..PAGE_WORDS], 0);
+        node.0.read_at_least(slot.key_word(), self.used, &mut self.words[..PAGE_WORDS], 0);
         self.items.push(Item::new(tag, [0, words_for(bytes[0])], bytes));
     }
 
@@ -162,7 +162,7 @@ impl Batch {
             let (tag, value_bytes) = (node.tag_of(slot), slot.value_bytes().min(value_limit));
             let (key_word, value_word) = (used, used + words_for(slot.key_bytes()));
             used = value_word + words_for(value_bytes);
-            node.0.read_at_least(slot.cell() + 1, used - key_word, &mut self.words, key_word);
+            node.0.read_at_least(slot.key_word(), used - key_word, &mut self.words, key_word);
             greatest = greatest.max(tag);
             self.items.push(Item::new(
                 tag,
@@ -251,12 +251,11 @@ fn copy_rows<const WORDS: usize>(
     let (lengths, mut shape, mut greatest) =
         (Lengths::new(first.key().1, first.value().1), first.shape, 0);
     for ((slot, row), item) in node.slots(entries)?.zip(rows).zip(items) {
-        let cell = slot.cell();
         if !lengths.admit(slot) {
             return None;
         }
-        let tag = node.0.get(cell);
-        *row = node.0.array(cell + 1);
+        let tag = node.0.get(slot.key_word() - 1);
+        *row = node.0.array(slot.key_word());
         *item = Item { tag, shape };
         greatest = greatest.max(tag);
         shape += (WORDS | WORDS << 26) as u64;

@@ -14,7 +14,8 @@ impl Tree<'_> {
         let Some(levels @ 1..) = Node(root.page).level().checked_sub(1) else { return };
         for key in keys {
             let child = |inner: Optimistic| child_index(Node(inner.page), &key);
-            let parent = (0..levels).try_fold(root, |inner, _| self.read_child(inner, child(inner)));
+            let parent =
+                (0..levels).try_fold(root, |inner, _| self.read_child(inner, child(inner)));
             let Ok(parent) = parent else { return };
             self.pool.prefetch(Node(parent.page).child(child(parent)));
         }

@@ -58,8 +58,14 @@ impl Slot {
     }
 
     #[inline(always)]
-    pub fn cell(self) -> usize {
+    fn cell(self) -> usize {
         (self.0 >> 26) as usize % PAGE_WORDS
+    }
+
+    /// The word before it is the tag, unless the entry is bare: see [`Node::tag_of`].
+    #[inline(always)]
+    pub fn key_word(self) -> usize {
+        self.cell() + 1
     }
 
     #[inline(always)]
@@ -84,7 +90,7 @@ impl Slot {
     }
 }
 
-/// A key's exact length and a value's least, ready to test slots against.
+/// A key's exact length and a value's least, ready to test slots against. No bare one passes.
 #[derive(Clone, Copy)]
 pub struct Lengths {
     least: u32,
@@ -202,7 +208,7 @@ impl Node<'_> {
         let slot = self.slot(index);
         out.clear();
         for word in 0..words_for(slot.key_bytes()) {
-            out.extend_from_slice(&self.0.get(slot.cell() + 1 + word).to_le_bytes());
+            out.extend_from_slice(&self.0.get(slot.key_word() + word).to_le_bytes());
         }
         out.truncate(slot.key_bytes());
     }
@@ -216,7 +222,7 @@ impl Node<'_> {
     fn lead(self, slot: Slot) -> u128 {
         let word = |index| {
             let inside = index < words_for(slot.key_bytes());
-            u128::from(if inside { self.0.get(slot.cell() + 1 + index).swap_bytes() } else { 0 })
+            u128::from(if inside { self.0.get(slot.key_word() + index).swap_bytes() } else { 0 })
         };
         word(0) << 64 | word(1)
     }
@@ -226,7 +232,7 @@ impl Node<'_> {
     pub fn compare(self, index: usize, key: &Key) -> Ordering {
         let slot = self.slot(index);
         for word in 0..words_for(slot.key_bytes().min(key.bytes.len())) {
-            let (own, other) = (self.0.get(slot.cell() + 1 + word).swap_bytes(), key.word(word));
+            let (own, other) = (self.0.get(slot.key_word() + word).swap_bytes(), key.word(word));
             if own != other {
                 return own.cmp(&other);
             }
@@ -237,7 +243,7 @@ impl Node<'_> {
     /// Whether an entry's key starts with `key`.
     #[inline(always)]
     pub fn starts_with(self, slot: Slot, key: &Key) -> bool {
-        let differences = |word| self.0.get(slot.cell() + 1 + word).swap_bytes() ^ key.word(word);
+        let differences = |word| self.0.get(slot.key_word() + word).swap_bytes() ^ key.word(word);
         let (whole, bytes_left) = (key.bytes.len() / 8, key.bytes.len() % 8);
         let agrees_in_part = |word| differences(word) & !(u64::MAX >> (bytes_left * 8)) == 0;
         slot.key_bytes() >= key.bytes.len()
@@ -387,6 +393,12 @@ impl Node<'_> {
         }
     }
 
+    /// The entry must have a value, for one that has none may be bare.
+    pub fn set_tag(self, index: usize, tag: u64) {
+        assert!(self.slot(index).value_bytes() > 0);
+        self.0.set(self.slot(index).cell(), tag);
+    }
+
     /// There must be room.
     #[inline]
     pub fn insert(self, index: usize, key: &Key, tag: u64, value: &[u8]) {
@@ -411,7 +423,7 @@ impl Node<'_> {
             return self.insert(index, key, tag, value);
         };
         self.0.set(slot.cell(), tag);
-        self.0.write_bytes(slot.cell() + 1 + words_for(slot.key_bytes()), value);
+        self.0.write_bytes(slot.key_word() + words_for(slot.key_bytes()), value);
         if slot.value_bytes() != value.len() {
             let slot = Slot::new(slot.0 & HEAD_MASK, slot.cell(), slot.key_bytes(), value.len());
             self.0.set(SLOTS + index, slot.0);
@@ -447,7 +459,13 @@ impl Node<'_> {
 
     /// Makes a slot at `index`, and returns its cell for the caller to fill.
     #[inline(always)]
-    fn open_entry(self, index: usize, lead: u128, [key_bytes, value_bytes]: [usize; 2], is_bare: bool) -> usize {
+    fn open_entry(
+        self,
+        index: usize,
+        lead: u128,
+        [key_bytes, value_bytes]: [usize; 2],
+        is_bare: bool,
+    ) -> usize {
         let words = cell_words(key_bytes, value_bytes) - usize::from(is_bare);
         let mut header = self.header();
         if SLOTS + header.count + 1 + words > header.cells {

@@ -185,7 +185,7 @@ impl LatchedSpot<'_> {
     pub fn copy_value_to(&self, page: Page, word: usize) {
         if let Ok(index) = self.index {
             let slot = Node(self.leaf.page).slot(index);
-            let start = slot.cell() + cell_words(slot.key_bytes(), 0);
+            let start = slot.key_word() + crate::words_for(slot.key_bytes());
             page.copy_from(word, self.leaf.page, start, crate::words_for(slot.value_bytes()));
         }
     }
@@ -202,9 +202,7 @@ impl LatchedSpot<'_> {
     /// Changes the entry's tag, if there is an entry. It must have a value.
     pub fn set_tag(self, tag: u64) {
         if let Ok(index) = self.index {
-            let slot = Node(self.leaf.page).slot(index);
-            assert!(slot.value_bytes() > 0, "the entry may be bare");
-            self.leaf.page.set(slot.cell(), tag);
+            Node(self.leaf.page).set_tag(index, tag);
         }
     }
 

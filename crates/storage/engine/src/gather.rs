@@ -21,13 +21,16 @@ impl Session {
         mut visit: impl FnMut(Entry),
     ) -> Result<()> {
         for group in ids.chunks(GROUP) {
-            let keys: [_; GROUP] = std::array::from_fn(|at| group[at.min(group.len() - 1)].to_key());
+            let keys: [_; GROUP] =
+                std::array::from_fn(|at| group[at.min(group.len() - 1)].to_key());
             if group[0].0.abs_diff(group[group.len() - 1].0) > NEAR {
                 self.anticipate(tree, keys[..group.len()].iter().map(|key| &key[..]));
             }
             let mut left = &keys[..group.len()];
             while let Some((first, others)) = left.split_first() {
-                if others.is_empty() || !self.gather(tree, &mut left, value_limit, snapshot, cursor)? {
+                if others.is_empty()
+                    || !self.gather(tree, &mut left, value_limit, snapshot, cursor)?
+                {
                     self.get_truncated(tree, first, value_limit, snapshot, cursor)?;
                     left = others;
                 }

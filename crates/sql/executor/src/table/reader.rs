@@ -235,8 +235,7 @@ impl Reader {
             return Ok(None);
         }
         scan.tally.own().count_rows(ids.len(), true);
-        let found =
-            follow(&ids, &mut self.row_cursor, self.keeps_versions, scan, scope, host)?;
+        let found = follow(&ids, &mut self.row_cursor, self.keeps_versions, scan, scope, host)?;
         filter(found, scan, scope, host)
     }
 

@@ -84,7 +84,8 @@ impl Timestamp {
     /// other ignores the zone.
     pub(crate) fn parse(text: &str, zoned: bool, environment: &dyn Environment) -> Result<Self> {
         if let Some((local, offset)) = canonical::timestamp(text) {
-            let offset = || offset.unwrap_or_else(|| environment.time_zone().offset_of_local(local));
+            let offset =
+                || offset.unwrap_or_else(|| environment.time_zone().offset_of_local(local));
             return Ok(if zoned { local.shifted(-offset()) } else { local });
         }
         let timestamp = Reader::moment(text, MAX_TIMESTAMP_BYTES, environment).and_then(|fields| {
