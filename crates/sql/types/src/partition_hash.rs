@@ -5,9 +5,10 @@
 //! form that equal values share.
 
 use crate::codec::unpadded;
-use crate::datetime::Interval;
+use crate::datetime::{Interval, TimeTz};
+use crate::json::{Jsonb, Kind};
 use crate::ty::{Order, Storage};
-use crate::{Array, Datum, SortOrder, Type, key};
+use crate::{Array, Bump, Datum, Multirange, Network, Range, Record, SortOrder, Type, key};
 
 pub const SEED: u64 = 0x7A5B_2236_7996_DCFD;
 
@@ -29,12 +30,94 @@ pub fn of_value(ty: Type, value: Datum<'_>) -> u64 {
         return of_stored_key(ty, value);
     }
     let ty = ty.base().uncollated();
-    if let Some(element) = ty.element() {
-        return Array::read(ty, value).iter().fold(1, |hash: u64, value| {
-            let own = if value.is_null() { 0 } else { of_value(element, value) };
-            hash.wrapping_mul(31).wrapping_add(own)
-        });
+    match ty {
+        Type::OidVector => {
+            let oids = Array::read(ty, value).iter().map(|oid| oid.as_int() as u32);
+            lookup3(&Vec::from_iter(oids.flat_map(u32::to_le_bytes)))
+        }
+        _ if let Some(element) = ty.element() => {
+            in_turn(1, Array::read(ty, value).iter().map(|value| of_part(element, value)))
+        }
+        _ if ty.is_composite() => {
+            let fields = Record::read(ty, value).iter();
+            in_turn(0, fields.map(|(field, value)| of_part(field.ty, value)))
+        }
+        _ if ty.range().is_some() => in_turn(1, Multirange::read(ty, value).ranges().map(of_range)),
+        _ if ty.subtype().is_some() => of_range(Range::read(ty, value)),
+        Type::Inet | Type::Cidr => of_network(Network::from_datum(value)),
+        Type::Jsonb => of_document(Jsonb::from_datum(value)),
+        Type::TimeTz => {
+            let TimeTz { time, offset } = TimeTz::from_datum(value);
+            of_integer(time.0) ^ of_integer((-offset).into())
+        }
+        Type::Tid => {
+            let halves = [32, 16, 0].map(|shift| (value.as_int() >> shift) as u16);
+            lookup3(halves.map(u16::to_le_bytes).as_flattened())
+        }
+        _ => of_scalar(ty, value),
     }
+}
+
+fn of_part(ty: Type, value: Datum<'_>) -> u64 {
+    if value.is_null() { 0 } else { of_value(ty, value) }
+}
+
+fn in_turn(start: u64, parts: impl Iterator<Item = u64>) -> u64 {
+    parts.fold(start, |hash, part| hash.wrapping_mul(31).wrapping_add(part))
+}
+
+/// Each half turns by one bit before the part is added.
+fn stir(hash: u64, part: u64) -> u64 {
+    let [high, low] = [hash >> 32, hash].map(|half| u64::from((half as u32).rotate_left(1)));
+    (high << 32 | low) ^ part
+}
+
+/// By the flags that lead its binary form, and its bounds.
+fn of_range(range: Range<'_>) -> u64 {
+    let flags = of_integer(range.flags().into());
+    let bounds = range.bounds.map(|bounds| bounds.map(|it| of_part(range.subtype(), it.value)));
+    let [lower, upper] = bounds.unwrap_or_default();
+    stir(flags ^ lower, upper)
+}
+
+fn of_network(Network { address, bits, prefix }: Network) -> u64 {
+    let family = if bits == 32 { 2 } else { 3 };
+    lookup3(&[&[family, prefix], &address.to_be_bytes()[16 - usize::from(bits / 8)..]].concat())
+}
+
+/// By its keys and scalars in order, with a mark for each container. A lone scalar counts as an array.
+fn of_document(root: Jsonb<'_>) -> u64 {
+    const ARRAY: u64 = 0x4000_0000_4000_0000;
+    const OBJECT: u64 = ARRAY >> 1;
+    let mut hash = match root.kind() {
+        Kind::Array | Kind::Object if root.count() == 0 => return SEED,
+        Kind::Array | Kind::Object => 0,
+        _ => ARRAY,
+    };
+    let mut unvisited = vec![(None, root)];
+    while let Some((key, value)) = unvisited.pop() {
+        hash = key.map_or(hash, |key| stir(hash, lookup3(key)));
+        let first_child = unvisited.len();
+        hash = match value.kind() {
+            Kind::Null => stir(hash, SEED + 1),
+            Kind::Boolean => stir(hash, of_integer(value.is_true().into())),
+            Kind::String => stir(hash, lookup3(value.payload())),
+            Kind::Number => stir(hash, of_numeric(value.as_numeric().to_datum(&Bump::new()))),
+            Kind::Array => {
+                unvisited.extend(value.elements().map(|element| (None, element)));
+                hash ^ ARRAY
+            }
+            Kind::Object => {
+                unvisited.extend(value.members().map(|(key, member)| (Some(key), member)));
+                hash ^ OBJECT
+            }
+        };
+        unvisited[first_child..].reverse();
+    }
+    hash
+}
+
+fn of_scalar(ty: Type, value: Datum<'_>) -> u64 {
     match (ty.order(), ty.storage()) {
         (Order::Bool, _) => of_integer(value.as_bool().into()),
         (Order::Signed, Storage::U8) => of_integer((value.as_int() as i8).into()),
