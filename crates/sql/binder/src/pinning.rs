@@ -7,7 +7,7 @@ use crate::expression::{collation_named, type_named};
 use crate::stored::Pins;
 use pg_raw_parse::nodes::{CollateClause, RangeVar};
 use std::sync::Arc;
-use unlatch_catalog::{Pin, StoredSql, Table};
+use unlatch_catalog::{Pin, Table};
 use unlatch_engine::LockMode;
 use unlatch_types::{Collation, Oid, OwnedDatum, Result, SqlError, SqlState, Type};
 
@@ -135,13 +135,18 @@ impl Binder<'_> {
     }
 }
 
+fn copy_named(table: &Arc<Table>, range: &RangeVar) -> Result<Table> {
+    let (name, original) = (required(range.relname())?.to_owned(), Some(table.clone()));
+    Ok(Table { name, original, ..Table::clone(table) })
+}
+
 /// A table to write to must have all its columns and indexes, so only its names are the old ones.
 fn as_pinned_target(
-    table: &Table,
+    table: &Arc<Table>,
     range: &RangeVar,
     pinned: &[(i16, String)],
 ) -> Result<Arc<Table>> {
-    let mut table = Table { name: required(range.relname())?.to_owned(), ..table.clone() };
+    let mut table = copy_named(table, range)?;
     for column in &mut table.columns {
         let old = pinned.iter().find(|(number, _)| *number == column.number);
         old.into_iter().for_each(|(_, name)| name.clone_into(&mut column.name));
@@ -149,19 +154,18 @@ fn as_pinned_target(
     Ok(Arc::new(table))
 }
 
-/// The table under its old names. The columns that it has gained pass for dropped ones.
-fn as_pinned(table: &Table, range: &RangeVar, pinned: &[(i16, String)]) -> Result<Table> {
-    let mut table = Table { name: required(range.relname())?.to_owned(), ..table.clone() };
+/// The table under its old names. The columns that it has gained have none.
+fn as_pinned(table: &Arc<Table>, range: &RangeVar, pinned: &[(i16, String)]) -> Result<Table> {
+    let mut table = copy_named(table, range)?;
     if let Some(schema) = range.schemaname() {
         table.schema_name = schema.into();
     }
     let last = pinned.last().map_or(0, |&(number, _)| number);
     let known = table.columns.partition_point(|column| column.number <= last);
-    table.indexes.retain(|index| !(known..table.columns.len()).any(|at| index.uses_column(at)));
-    let is_known = |sql: &Arc<StoredSql>| sql.columns.iter().all(|&(number, _)| number <= last);
-    table.indexes.retain(|index| index.stored_sql().all(is_known));
-    table.dropped.extend(table.columns.drain(known..).map(|column| (column.number, column.ty)));
-    for column in &mut table.columns {
+    table.gained_columns = table.columns.len() - known;
+    let (old, gained) = table.columns.split_at_mut(known);
+    gained.iter_mut().for_each(|column| column.name.clear());
+    for column in old {
         let at = pinned.binary_search_by_key(&column.number, |&(number, _)| number);
         column.name = pinned[at.map_err(|_| malformed())?].1.clone();
     }

@@ -312,7 +312,8 @@ pub(crate) fn view_query(statement: Node<'_>) -> Result<&SelectStmt> {
 
 /// The table as an expression over its row knows it.
 pub(crate) fn under_pinned_names(table: &Table, sql: &StoredSql) -> Arc<Table> {
-    let mut table = Table { name: sql.table_name.clone(), ..table.clone() };
+    let original = table.original.clone().or_else(|| Some(Arc::new(table.clone())));
+    let mut table = Table { name: sql.table_name.clone(), original, ..table.clone() };
     for column in &mut table.columns {
         let pinned = sql.columns.iter().find(|(number, _)| *number == column.number);
         column.name = pinned.map(|(_, name)| name.clone()).unwrap_or_default();

@@ -295,6 +295,8 @@ impl Reader<'_> {
             persistence,
             family: self.family()?,
             suspends_keys: self.flag()?,
+            gained_columns: 0,
+            original: None,
             columns: self.list(Self::column)?,
             dropped: self.list(|it| Some((it.signed()?, it.ty()?)))?,
             constraints: self.list(Self::constraint)?,

@@ -36,6 +36,11 @@ pub struct Table {
     pub family: crate::Family,
     /// Set by DISABLE TRIGGER ALL: changes to its rows are not held to foreign keys.
     pub suspends_keys: bool,
+    /// In a stored text's copy: how many of its last columns were added since. They have no names
+    /// there, and show only in the whole row.
+    pub gained_columns: usize,
+    /// In such a copy: the table under the names that it has now.
+    pub original: Option<Arc<Table>>,
     pub version: TableVersion,
 }
 
@@ -151,6 +156,8 @@ impl Table {
             members: Default::default(),
             family: Default::default(),
             suspends_keys: false,
+            gained_columns: 0,
+            original: None,
             version: TableVersion::fresh(),
         }
     }

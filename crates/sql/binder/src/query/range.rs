@@ -72,7 +72,8 @@ impl Range {
             typmod: column.typmod,
             origin: Some((table.oid, column.number)),
         });
-        Self { table: Some(table.clone()), ..Self::new(Some(&table.name), columns.collect()) }
+        let range = Self::new(Some(&table.name), columns.collect());
+        Self { table: Some(table.clone()), unlisted: table.gained_columns, ..range }
     }
 
     pub fn watched(self, watch: Option<Watch>) -> Self {

@@ -71,7 +71,9 @@ impl Binder<'_> {
         let range = required(scope.ranges.last())?;
         let mut asked = range.name.iter().filter_map(|name| self.attributes.get(name)).flatten();
         if scope.is_optional
-            && asked.any(|name| range.columns.iter().all(|column| column.name != *name))
+            && asked.any(|name| {
+                name.is_empty() || range.columns.iter().all(|column| column.name != *name)
+            })
         {
             return Ok(self.marked(source)?.0);
         }
@@ -144,10 +146,11 @@ impl Range {
         if self.is_scalar {
             return self.value(depth, 0, location);
         }
-        let values = self.star(depth, location).values;
+        let width = self.listed().len() + self.table.as_ref().map_or(0, |it| it.gained_columns);
+        let values = (0..width).map(|index| self.value(depth, index, location)).collect();
         let row = match &self.table {
             Some(table) if table.oid >= Oid::FIRST_USER => {
-                Expr::row(table.row_type(), Typmod::NONE, values)
+                Expr::row(table.original.as_ref().unwrap_or(table).row_type(), Typmod::NONE, values)
             }
             _ => Expr::record(self.columns.iter().map(|column| column.name.clone()), values),
         };
