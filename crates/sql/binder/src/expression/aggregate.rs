@@ -138,7 +138,14 @@ impl Binder<'_> {
     /// `ARRAY (query)` is `array_agg` over the query's rows, but empty where that is NULL.
     pub(super) fn array_of_rows(&mut self, link: &SubLink) -> Result<Expr> {
         let array = self.aggregate_of_rows(link.subselect(), |binder, column| {
-            binder.builtin_call("array_agg", vec![column])
+            if column.ty.element().is_none() || matches!(column.ty, Type::Array(_)) {
+                return binder.builtin_call("array_agg", vec![column]);
+            }
+            // A vector, or a domain over an array, is one element and not a slice.
+            let mut forms = functions_named("array_agg").iter();
+            let gather = required(forms.find(|it| it.arguments == [Type::AnyNonArray]))?;
+            let ty = column.ty.array_or_self();
+            Ok(Expr::call(gather.instance(&[column.ty], ty), vec![column], ty))
         })?;
         let (ty, typmod) = (array.ty, array.typmod);
         Ok(Expr { typmod, ..array.or_else(Expr::constant(Array::EMPTY.into(), ty)) })
