@@ -11,7 +11,7 @@
 
 use crate::lock::{as_owner, reserve};
 use crate::{Host, index, naming, reindex};
-use unlatch_binder::{ObjectKind, SchemaChange, find_relation};
+use unlatch_binder::{Alter, Alteration, FamilyChange, ObjectKind, SchemaChange, find_relation};
 use unlatch_catalog::{Bond, Change, Index, IndexKind, IndexState, Object, Timing};
 use unlatch_engine::LockMode;
 use unlatch_types::{Oid, Result};
@@ -19,13 +19,18 @@ use unlatch_types::{Oid, Result};
 /// What conflicts with every writer's lock, and with everyone's.
 const WRITERS: LockMode = LockMode::Share;
 const USERS: LockMode = LockMode::AccessExclusive;
+/// How long a table's users are held up, at first, by an attempt to lock it.
+const FIRST_PATIENCE: std::time::Duration = std::time::Duration::from_millis(20);
 
 /// What does not exist, or is of the wrong kind, gets its error from the plain form.
 pub(crate) fn execute(host: &mut dyn Host, change: &SchemaChange) -> Result<()> {
     let name = match change {
         SchemaChange::CreateIndex { table, .. } => &table.name,
         SchemaChange::Drop { names, .. } if let [name] = &names[..] => name,
-        SchemaChange::Alter(_) => return crate::execute(change, host),
+        SchemaChange::Alter(alter) => {
+            await_lull(host, alter)?;
+            return crate::execute(change, host);
+        }
         _ => return reindex::run(host, change, true),
     };
     // Nobody else uses a temporary table.
@@ -51,6 +56,29 @@ pub(crate) fn execute(host: &mut dyn Host, change: &SchemaChange) -> Result<()> 
             None => reserved.expect(ObjectKind::Index),
         },
         (_, None) => crate::execute(change, host),
+    }
+}
+
+/// Locks the table that a partition is to leave, without making its users queue behind a long
+/// transaction. The detachment itself is then the plain one.
+fn await_lull(host: &mut dyn Host, alter: &Alter) -> Result<()> {
+    let [Alteration::Family(FamilyChange::Detach { name, .. })] = &alter.actions[..] else {
+        return Ok(());
+    };
+    let Some(parent) = reserve(host, &alter.name, &as_owner)? else { return Ok(()) };
+    let child = find_relation(host, name).map(|it| it.table().clone());
+    let Some(child) = child.filter(|it| it.partition_parent() == Some(parent.table.oid)) else {
+        return Ok(());
+    };
+    // Doubling it makes sure of an end, however the transactions overlap.
+    let mut patience = FIRST_PATIENCE;
+    loop {
+        host.await_lockers(child.oid, USERS)?;
+        host.await_lockers(parent.table.oid, USERS)?;
+        if host.lock_table_within(parent.table.oid, USERS, patience)? {
+            return Ok(());
+        }
+        patience *= 2;
     }
 }
 

@@ -45,6 +45,14 @@ pub trait Host: Environment {
     /// whatever it commits meanwhile. It must not take that lock in any other way.
     fn reserve_table(&mut self, table: Oid) -> Result<()>;
 
+    /// Like [`Self::lock_table`], but false if that would take longer than `patience`.
+    fn lock_table_within(
+        &mut self,
+        table: Oid,
+        mode: LockMode,
+        patience: std::time::Duration,
+    ) -> Result<bool>;
+
     /// Waits for the transactions that now hold a table against this mode. Nobody waits for it.
     fn await_lockers(&mut self, table: Oid, mode: LockMode) -> Result<()>;
 

@@ -194,6 +194,26 @@ impl unlatch_ddl::Host for Backend<'_> {
         Ok(())
     }
 
+    fn lock_table_within(
+        &mut self,
+        table: Oid,
+        mode: LockMode,
+        patience: std::time::Duration,
+    ) -> Result<bool> {
+        let (id, mut is_locked) = (self.core.catalog.lock_id(table), true);
+        self.wait_for_lock(|storage, mut limits| {
+            let is_own_limit = limits.lock_timeout.is_none_or(|stated| patience < stated);
+            limits.lock_timeout = if is_own_limit { Some(patience) } else { limits.lock_timeout };
+            match storage.lock_table(id, mode, limits) {
+                Err(unlatch_base::Error::LockTimeout) if is_own_limit => is_locked = false,
+                outcome => outcome?,
+            }
+            Ok(())
+        })?;
+        self.core.catalog.refresh();
+        Ok(is_locked)
+    }
+
     fn await_lockers(&mut self, table: Oid, mode: LockMode) -> Result<()> {
         let id = self.core.catalog.lock_id(table);
         self.core.storage.await_floor();
