@@ -70,6 +70,8 @@ impl Client for Exchange<'_, '_> {
 
     fn notice(&mut self, notice: &SqlError, encoding: Encoding) {
         errors::report(self.channel.output, notice, encoding);
+        // It leaves before any wait, and within a time slice.
+        self.channel.has_due = true;
     }
 
     fn parameter_status(&mut self, name: &str, value: &[u8]) {

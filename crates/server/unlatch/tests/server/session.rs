@@ -96,3 +96,17 @@ fn copy_converts_what_a_spreadsheet_saved() {
         assert_eq!(bodies(&mut client, &format!("COPY t TO STDOUT {options}"), b'd'), data);
     });
 }
+
+#[test]
+fn a_notice_is_sent_before_a_wait() {
+    crate::process::on_either_server(|port| {
+        let [mut holder, mut waiter] = [(); 2].map(|()| unlatch_harness::Client::connect(port));
+        holder.run("SELECT pg_advisory_lock(1)");
+        waiter.send(&[unlatch_harness::Message::query(
+            "DO $$ BEGIN RAISE NOTICE 'before'; PERFORM pg_advisory_lock(1); END $$",
+        )]);
+        assert_eq!(waiter.receive().field(b'M').as_deref(), Some("before"));
+        holder.run("SELECT pg_advisory_unlock(1)");
+        waiter.outcome().unwrap().unwrap();
+    });
+}
