@@ -1,7 +1,7 @@
 //! An expression that is evaluated by itself, with no query started and no value copied.
 
-use crate::Host;
 use crate::execution::{Inputs, Scope};
+use crate::{Batch, Host};
 use unlatch_functions::{Call, Scalar};
 use unlatch_planner::{Expr, Plan};
 use unlatch_types::{Bump, Datum, Result, SqlError, Type};
@@ -21,7 +21,7 @@ impl Formula {
         arena: &'a Bump,
         host: &mut dyn Host,
     ) -> Result<Datum<'a>> {
-        value(&self.0, parameters, arena, host)
+        OneRow { parameters, columns: &[], arena }.value(&self.0, host)
     }
 
     /// Whether it only calls functions of one or two integers or booleans, and gives such a one.
@@ -153,40 +153,112 @@ fn call_body(
     call.body.call(context, &arguments[..argument_types.len()]).map(|value| to_word(&value))
 }
 
-#[inline(always)]
-fn value<'a>(
-    expr: &'a Expr,
-    outer: &'a [Datum<'a>],
+/// What an expression is evaluated over, with none of a batch's bookkeeping.
+#[derive(Clone, Copy)]
+struct OneRow<'a> {
+    parameters: &'a [Datum<'a>],
+    /// The inputs of the innermost `Let` or `Apply`.
+    columns: &'a [Datum<'a>],
     arena: &'a Bump,
-    host: &mut dyn Host,
-) -> Result<Datum<'a>> {
-    match expr {
-        Expr::Constant(value) => Ok(value.as_datum()),
-        Expr::Outer(position) => Ok(outer[*position]),
-        _ => compute(expr, outer, arena, host),
-    }
 }
 
-/// Calls are made directly. What is rarer is a batch of one row.
-fn compute<'a>(
-    expr: &'a Expr,
-    outer: &'a [Datum<'a>],
-    arena: &'a Bump,
-    host: &mut dyn Host,
-) -> Result<Datum<'a>> {
-    SqlError::check_stack()?;
-    let Expr::Call(call) = expr else {
-        let scope = Scope { inputs: &Inputs::default(), outer, arena };
-        return Ok(scope.value(expr, host)?.copy_to(arena));
-    };
-    let mut few = [Datum::Null; 3];
-    let arguments = match few.get_mut(..call.arguments.len()) {
-        Some(few) => few,
-        None => arena.alloc_slice_fill_copy(call.arguments.len(), Datum::Null),
-    };
-    for (argument, expr) in arguments.iter_mut().zip(&call.arguments) {
-        *argument = value(expr, outer, arena, host)?;
+impl<'a> OneRow<'a> {
+    #[inline(always)]
+    fn value(&self, expr: &'a Expr, host: &mut dyn Host) -> Result<Datum<'a>> {
+        match expr {
+            Expr::Constant(value) => Ok(value.as_datum()),
+            Expr::Outer(position) => Ok(self.parameters[*position]),
+            Expr::Call(call) => self.call(call, host),
+            _ => self.compound(expr, host),
+        }
     }
-    let (argument_types, result_type) = (&call.argument_types, call.result_type);
-    call.body.call(&mut Call { context: host, arena, argument_types, result_type }, arguments)
+
+    fn call(&self, call: &'a unlatch_planner::Call, host: &mut dyn Host) -> Result<Datum<'a>> {
+        SqlError::check_stack()?;
+        let (one, two);
+        let arguments: &[Datum<'a>] = match &call.arguments[..] {
+            [only] => {
+                one = [self.value(only, host)?];
+                &one
+            }
+            [left, right] => {
+                two = [self.value(left, host)?, self.value(right, host)?];
+                &two
+            }
+            all => self.values(all, host)?,
+        };
+        let (argument_types, result_type) = (&call.argument_types, call.result_type);
+        let site = &mut Call { context: host, arena: self.arena, argument_types, result_type };
+        call.body.call(site, arguments)
+    }
+
+    fn values(&self, exprs: &'a [Expr], host: &mut dyn Host) -> Result<&'a [Datum<'a>]> {
+        let values = self.arena.alloc_slice_fill_copy(exprs.len(), Datum::Null);
+        for (value, expr) in values.iter_mut().zip(exprs) {
+            *value = self.value(expr, host)?;
+        }
+        Ok(values)
+    }
+
+    /// An operand that cannot matter is not evaluated.
+    fn compound(&self, expr: &'a Expr, host: &mut dyn Host) -> Result<Datum<'a>> {
+        SqlError::check_stack()?;
+        match expr {
+            Expr::Column(column) => Ok(self.columns[*column]),
+            Expr::And(operands) => self.junction(operands, false, host),
+            Expr::Or(operands) => self.junction(operands, true, host),
+            Expr::Not(operand) => Ok(match self.value(operand, host)? {
+                Datum::Bool(value) => Datum::Bool(!value),
+                null => null,
+            }),
+            Expr::IsNull(operand) => Ok(Datum::Bool(self.value(operand, host)?.is_null())),
+            Expr::Case(branches) => {
+                for (when, then) in branches {
+                    if self.value(when, host)?.is_true() {
+                        return self.value(then, host);
+                    }
+                }
+                Ok(Datum::Null)
+            }
+            Expr::Coalesce(operands) => {
+                let mut values = operands.iter().map(|operand| self.value(operand, host));
+                values.find(|value| !matches!(value, Ok(Datum::Null))).unwrap_or(Ok(Datum::Null))
+            }
+            Expr::Let(it) => {
+                Self { columns: self.values(&it.inputs, host)?, ..*self }.value(&it.body, host)
+            }
+            Expr::Apply(it) if it.per_element.is_none() => {
+                let columns = self.values(std::slice::from_ref(&it.value), host)?;
+                Self { columns, ..*self }.value(&it.body, host)
+            }
+            _ => self.as_batch(expr, host),
+        }
+    }
+
+    /// AND or OR, whose result is `decisive` as soon as an operand is.
+    fn junction(
+        &self,
+        operands: &'a [Expr],
+        decisive: bool,
+        host: &mut dyn Host,
+    ) -> Result<Datum<'a>> {
+        let mut result = Datum::Bool(!decisive);
+        for operand in operands {
+            match self.value(operand, host)? {
+                Datum::Null => result = Datum::Null,
+                value if value.is_true() == decisive => return Ok(value),
+                _ => {}
+            }
+        }
+        Ok(result)
+    }
+
+    #[inline(never)]
+    fn as_batch(&self, expr: &'a Expr, host: &mut dyn Host) -> Result<Datum<'a>> {
+        let Self { parameters, columns, arena } = *self;
+        let scope = Scope { inputs: &Inputs::default(), outer: parameters, arena };
+        let columns = arena.alloc_slice_fill_iter(columns.iter().map(std::slice::from_ref));
+        let row = scope.project(std::slice::from_ref(expr), Batch { columns, rows: 1 }, host)?;
+        Ok(row.value(0, 0).copy_to(arena))
+    }
 }

@@ -1,7 +1,8 @@
 //! The objects that are code, or that say when code runs: routines, operators, casts and triggers.
 //!
 //! No statement locks a routine, an operator or a cast to use it. Instead every change to one is a
-//! new [`Programs::version`], which is part of every search path, and so outdates every plan.
+//! new [`Programs::version`], which is part of every search path, and so outdates every plan. The
+//! exception is a new PL/pgSQL body, which is looked up at each call.
 
 mod encoding;
 mod routine;
@@ -292,6 +293,11 @@ impl Catalog {
                     false => _ = self.constraint_names.remove_mut(&entry),
                 }
             }
+        }
+        if let (Some(Program::Routine(old)), Some(Program::Routine(new))) = (&old, &new)
+            && old.plans_like(new)
+        {
+            return;
         }
         match new.or(old) {
             Some(Program::Trigger(trigger)) => {

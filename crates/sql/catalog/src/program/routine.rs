@@ -92,6 +92,13 @@ impl ParameterMode {
 }
 
 impl Routine {
+    /// Whether they differ only in a body that no plan has inlined or evaluated.
+    pub(crate) fn plans_like(&self, other: &Self) -> bool {
+        matches!((&self.body, &other.body), (RoutineBody::Plpgsql(_), RoutineBody::Plpgsql(_)))
+            && self.volatility != Volatility::Immutable
+            && *other == Self { body: other.body.clone(), ..self.clone() }
+    }
+
     /// A volatile function without parameters, in no schema yet.
     pub fn new(name: &str, result: Type, body: RoutineBody) -> Self {
         Self {

@@ -2,8 +2,8 @@
 
 use super::Run;
 use super::raise::extra_check;
-use super::value::{Typed, Value, null_value, shape_of};
-use crate::tree::{Expression, Program, Query, SqlId, Target};
+use super::value::{Detached, Typed, Value, null_value, shape_of};
+use crate::tree::{Expression, Program, Query, Slot, SqlId, Target};
 use crate::{Effect, Statement};
 use smallvec::SmallVec;
 use std::sync::Arc;
@@ -127,9 +127,7 @@ impl<'r, 'a> Run<'r, 'a> {
     /// Sees to it that a piece of SQL has a plan that holds. True if the plan is new.
     #[inline]
     pub(super) fn plan(&mut self, id: SqlId) -> Result<bool> {
-        let fits = |it: &Variable| {
-            (self.values[it.slot].ty, self.values[it.slot].typmod) == (it.ty, it.typmod)
-        };
+        let fits = |it: &Variable| self.values[it.slot].is_as(it);
         if let Some(planned) = &mut self.plans[id]
             && planned.variables.iter().all(fits)
         {
@@ -188,6 +186,38 @@ impl<'r, 'a> Run<'r, 'a> {
             .alloc_slice_fill_with(variables.len(), |at| self.values[variables[at].slot].get());
         let datum = formula.evaluate(parameters, arena, self.host)?.copy_to(arena);
         Ok(Some(Typed { datum, ty: *ty, typmod: *typmod }))
+    }
+
+    /// Assigns the value of an expression to a variable, if it has a plan that holds, needs no
+    /// query, and is of the variable's type. The value is copied once.
+    #[inline(always)]
+    pub(super) fn assign_directly(
+        &mut self,
+        slot: Slot,
+        expression: Expression,
+        arena: &Bump,
+    ) -> Result<bool> {
+        let (Expression::Sql(id), declared) = (expression, &self.program.variables[slot]) else {
+            return Ok(false);
+        };
+        let Some(Planned { formula: Some((formula, ty, typmod)), variables, edition, .. }) =
+            &self.plans[id]
+        else {
+            return Ok(false);
+        };
+        let values = &*self.values;
+        let is_fit = *ty == declared.ty
+            && *ty != Type::Record
+            && (declared.typmod.is_none() || declared.typmod == *typmod)
+            && *edition == self.host.edition()
+            && variables.iter().all(|it| values[it.slot].is_as(it));
+        if is_fit {
+            let parameters =
+                arena.alloc_slice_fill_with(variables.len(), |at| values[variables[at].slot].get());
+            let value = Detached::from(formula.evaluate(parameters, arena, self.host)?);
+            self.values[slot].take(value);
+        }
+        Ok(is_fit)
     }
 
     /// The value of an expression, if it has a plan that holds, is of words, and has this type.

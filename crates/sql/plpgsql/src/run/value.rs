@@ -6,7 +6,9 @@ use crate::tree::*;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::collections::hash_map::Entry;
-use unlatch_binder::{OutputColumn, Select, conversion, no_such_field, unassigned_record};
+use unlatch_binder::{
+    OutputColumn, Select, Variable, conversion, no_such_field, unassigned_record,
+};
 use unlatch_executor::{Formula, Pooled, Word, from_word, to_word};
 use unlatch_types::{Bump, Datum, Field, Record, Result, Shape, SqlError, SqlState, Type, Typmod};
 
@@ -97,17 +99,63 @@ impl Value {
     /// The value must be of the variable's type.
     #[inline]
     pub fn set(&mut self, datum: Datum<'_>) {
-        self.fixed = match datum {
-            Datum::Null => Some(Datum::Null),
-            Datum::Bool(value) => Some(Datum::Bool(value)),
-            Datum::Int(value) => Some(Datum::Int(value)),
-            Datum::Float(value) => Some(Datum::Float(value)),
-            Datum::Bytes(bytes) | Datum::OutOfLine(bytes) => {
-                bytes.clone_into(&mut self.bytes);
-                None
-            }
-        };
+        self.fixed = fixed(datum);
+        if self.fixed.is_none() {
+            bytes_of(datum).clone_into(&mut self.bytes);
+        }
     }
+
+    /// Likewise.
+    #[inline(always)]
+    pub fn take(&mut self, value: Detached) {
+        match value {
+            Detached::Fixed(datum) => self.fixed = Some(datum),
+            Detached::Bytes(mut bytes) => {
+                std::mem::swap(&mut self.bytes, &mut bytes);
+                self.fixed = None;
+            }
+        }
+    }
+
+    /// Whether it has the type that a statement was planned for.
+    #[inline(always)]
+    pub fn is_as(&self, planned: &Variable) -> bool {
+        (self.ty, self.typmod) == (planned.ty, planned.typmod)
+    }
+}
+
+/// A value on its way to a variable that it may have been borrowed from.
+pub enum Detached {
+    Fixed(Datum<'static>),
+    Bytes(Pooled<Vec<u8>>),
+}
+
+impl From<Datum<'_>> for Detached {
+    #[inline(always)]
+    fn from(datum: Datum<'_>) -> Self {
+        fixed(datum).map(Self::Fixed).unwrap_or_else(|| {
+            let mut bytes = Pooled::<Vec<u8>>::default();
+            bytes.extend_from_slice(bytes_of(datum));
+            Self::Bytes(bytes)
+        })
+    }
+}
+
+/// The value, if it borrows nothing.
+#[inline(always)]
+fn fixed(datum: Datum<'_>) -> Option<Datum<'static>> {
+    match datum {
+        Datum::Null => Some(Datum::Null),
+        Datum::Bool(value) => Some(Datum::Bool(value)),
+        Datum::Int(value) => Some(Datum::Int(value)),
+        Datum::Float(value) => Some(Datum::Float(value)),
+        Datum::Bytes(_) | Datum::OutOfLine(_) => None,
+    }
+}
+
+#[inline(always)]
+fn bytes_of(datum: Datum<'_>) -> &[u8] {
+    if let Datum::Bytes(bytes) | Datum::OutOfLine(bytes) = datum { bytes } else { &[] }
 }
 
 /// That of the `record` values that hold rows of these columns.
@@ -216,12 +264,14 @@ impl Run<'_, '_> {
     ) -> Result<()> {
         let arena = Pooled::<Bump>::default();
         let Declared { ty, is_not_null, .. } = self.program.variables[target.slot];
-        if target.field.is_none()
-            && !is_not_null
-            && let Some(word) = self.evaluate_word(expression, ty, &arena)?
-        {
-            self.values[target.slot].fixed = Some(from_word(word, ty));
-            return Ok(());
+        if target.field.is_none() && !is_not_null {
+            if let Some(word) = self.evaluate_word(expression, ty, &arena)? {
+                self.values[target.slot].fixed = Some(from_word(word, ty));
+                return Ok(());
+            }
+            if self.assign_directly(target.slot, expression, &arena)? {
+                return Ok(());
+            }
         }
         let value = self.evaluate(expression, &arena)?;
         self.assign(target, value, &arena)
