@@ -51,7 +51,7 @@ impl Server {
 
     /// Starts with the data directory on a file system of its own, which only the server sees.
     /// None where users may not have a mount namespace.
-    pub fn start_on_small_disk(megabytes: u32) -> Option<Self> {
+    pub fn start_on_small_disk(megabytes: u32, settings: &[&str]) -> Option<Self> {
         let home = TempDir::new().unwrap();
         let unshare = || {
             let mut command = Command::new("unshare");
@@ -64,6 +64,7 @@ impl Server {
         unshare().arg("true").status().ok().filter(ExitStatus::success)?;
         let (mut command, server) = (unshare(), serve(home.path()));
         command.arg(server.get_program()).args(server.get_args());
+        command.args(settings.iter().flat_map(|setting| ["-c", setting]));
         Some(Self::start_in(home, command))
     }
 

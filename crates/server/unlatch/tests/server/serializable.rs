@@ -92,3 +92,38 @@ fn an_upsert_that_does_nothing_has_read_the_row_in_its_way() {
     let outcome = first.try_query("INSERT INTO log DEFAULT VALUES").unwrap();
     assert_eq!(outcome.unwrap_err().code, "40001");
 }
+
+/// Long enough for purge to move a deletion to the side tree. Before that the outcome is the same.
+const AGE: &str = "SELECT pg_sleep(0.8)";
+
+/// The booking that the reader sees would have been in the way of its own.
+#[test]
+fn an_exclusion_check_depends_on_an_old_deletion() {
+    let server = Server::start(&[]);
+    let (mut first, mut second) = (server.connect(), server.connect());
+    first.run(
+        "CREATE TABLE stays (id int PRIMARY KEY, days int4range, EXCLUDE USING gist (days WITH &&));
+         INSERT INTO stays VALUES (1, '[1,5)')",
+    );
+    assert_eq!(first.run(&format!("{BEGIN}; SELECT days FROM stays WHERE id = 1")), "[1,5)");
+    second.run(&format!("{BEGIN}; DELETE FROM stays WHERE id = 1; COMMIT"));
+    second.run(AGE);
+    let outcome = first.try_query("INSERT INTO stays VALUES (2, '[2,3)'); COMMIT").unwrap();
+    assert_eq!(outcome.unwrap_err().code, "40001");
+}
+
+#[test]
+fn a_row_that_left_its_partition_long_ago_cannot_be_locked() {
+    on_either_server(|port| {
+        let [mut locker, mut mover] = [(); 2].map(|()| Client::connect(port));
+        mover.run(
+            "CREATE TABLE t (k int) PARTITION BY LIST (k);
+             CREATE TABLE t1 PARTITION OF t FOR VALUES IN (1);
+             CREATE TABLE t2 PARTITION OF t FOR VALUES IN (2); INSERT INTO t VALUES (1)",
+        );
+        locker.run("BEGIN; DECLARE c CURSOR FOR SELECT k FROM t FOR UPDATE");
+        mover.run("UPDATE t SET k = 2");
+        mover.run(AGE);
+        assert_eq!(locker.try_query("FETCH c").unwrap().unwrap_err().code, "40001");
+    });
+}
