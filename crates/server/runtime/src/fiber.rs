@@ -10,6 +10,8 @@ use rustix::mm::{Advice, madvise};
 use std::cell::Cell;
 use std::io;
 use std::ptr::NonNull;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use unlatch_base::{memory, stack};
 
 /// Address space; only what is touched takes memory. Beyond the budget of checked recursions, it
@@ -32,16 +34,42 @@ thread_local! {
     static YIELDER: Cell<Option<NonNull<Yielder<Input, Pause>>>> = const { Cell::new(None) };
 }
 
+/// One of the stacks that the process may have. Where `ulimit` bounds the address space they get a
+/// quarter of it, since an allocation that found none left would end the process.
+struct Permit;
+
+static STACKS: AtomicU64 = AtomicU64::new(0);
+
+impl Permit {
+    fn take() -> io::Result<Self> {
+        let (taken, permit) = (STACKS.fetch_add(1, Relaxed), Self);
+        match memory::machine::address_space() {
+            Some(bytes) if taken > bytes / 4 / STACK_BYTES as u64 => Err(io::Error::other(
+                "stacks fill their share of what `ulimit -v` or `ulimit -d` allows",
+            )),
+            _ => Ok(permit),
+        }
+    }
+}
+
+impl Drop for Permit {
+    fn drop(&mut self) {
+        STACKS.fetch_sub(1, Relaxed);
+    }
+}
+
 pub struct Fiber(Coroutine<Input, Pause, ()>);
 
 impl Fiber {
     fn new() -> io::Result<Self> {
+        let permit = Permit::take()?;
         let memory = DefaultStack::new(STACK_BYTES)?;
         let (limit, base) = (memory.limit().get(), memory.base().get());
         // A huge page would make each stack cost 2 MiB. Kernels without them refuse the advice.
         // SAFETY: the range is the stack's mapping, and this advice changes no contents.
         let _ = unsafe { madvise(limit as *mut _, base - limit, Advice::LinuxNoHugepage) };
-        Ok(Self(Coroutine::with_stack(memory, |yielder, mut input: Input| {
+        Ok(Self(Coroutine::with_stack(memory, move |yielder, mut input: Input| {
+            let _permit = permit;
             while let Some(task) = input {
                 stack::enter();
                 YIELDER.set(Some(yielder.into()));

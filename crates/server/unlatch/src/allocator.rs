@@ -30,6 +30,8 @@ unsafe extern "C" {
     safe fn mi_option_set(option: c_int, value: c_long);
     #[cfg(target_env = "gnu")]
     safe fn malloc_trim(kept_bytes: usize) -> c_int;
+    #[cfg(target_env = "gnu")]
+    safe fn mallopt(option: c_int, value: c_int) -> c_int;
 }
 
 /// Comes before the first allocation.
@@ -38,6 +40,9 @@ pub fn prepare() {
     const ARENA_RESERVE: c_int = 23;
     if memory::machine::address_space().is_some() {
         mi_option_set(ARENA_RESERVE, 32 << 10);
+        // `M_ARENA_MAX`. The C library would reserve 64 MB for each thread.
+        #[cfg(target_env = "gnu")]
+        mallopt(-8, 1);
     }
     memory::on_surplus(|| {
         mi_collect(true);

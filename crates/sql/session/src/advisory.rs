@@ -48,6 +48,7 @@ impl AdvisoryLocks {
         for lock in self.held.keys().copied().collect::<Vec<_>>() {
             self.lessen(lock, storage, |holds| holds.by_session = 0);
         }
+        self.held.shrink_to_fit();
     }
 
     fn lessen(&mut self, lock: Lock, storage: &mut Session, change: impl FnOnce(&mut Holds)) {

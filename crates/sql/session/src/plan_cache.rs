@@ -13,10 +13,11 @@ use unlatch_base::sync::{PerWorker, SpinLock};
 use unlatch_catalog::SearchPath;
 use unlatch_types::Type;
 
-/// A statement weighs its text's length, to which its plan's size is roughly proportional, plus
-/// this much.
-const LEAST_WEIGHT: usize = 128;
-const GENERATION_WEIGHT: usize = 256 << 10;
+/// A statement weighs about the bytes that it holds: by its text, or as measured if that is more,
+/// since a short text may yield large constants.
+const LEAST_WEIGHT: usize = 4 << 10;
+const WEIGHT_PER_TEXT_BYTE: usize = 32;
+const GENERATION_WEIGHT: usize = 8 << 20;
 pub const MAX_TEXT_BYTES: usize = 16 << 10;
 
 #[derive(Clone, Copy, PartialEq, Hash)]
@@ -55,11 +56,15 @@ impl PlanCache {
     }
 
     pub fn insert(&self, prepared: &Arc<Prepared>) {
-        if prepared.text.len() <= MAX_TEXT_BYTES {
+        if prepared.text.len() <= MAX_TEXT_BYTES && weight(prepared) <= GENERATION_WEIGHT / 2 {
             let hash = FxBuildHasher.hash_one(prepared.key());
             self.0.own().lock().insert(hash, prepared.clone());
         }
     }
+}
+
+fn weight(prepared: &Prepared) -> usize {
+    (LEAST_WEIGHT + WEIGHT_PER_TEXT_BYTE * prepared.text.len()).max(prepared.held_bytes)
 }
 
 impl Generations {
@@ -68,7 +73,7 @@ impl Generations {
             self.old = std::mem::take(&mut self.young);
             self.young_weight = 0;
         }
-        self.young_weight += LEAST_WEIGHT + prepared.text.len();
+        self.young_weight += weight(&prepared);
         self.young.insert(hash, prepared);
     }
 }

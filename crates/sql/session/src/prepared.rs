@@ -6,6 +6,7 @@ use crate::redirected::Redirected;
 use crate::{Format, utility};
 use std::cell::Cell;
 use std::sync::{Arc, OnceLock};
+use unlatch_base::memory;
 use unlatch_binder::{
     Dependency, Destination, OutputColumn, Parameters, Parsed, Statement, StatementKind, Utility,
 };
@@ -38,6 +39,8 @@ pub struct Prepared {
     is_makeshift: bool,
     /// Whether it cannot stand for statements that have literals in place of its parameters.
     pub reads_literals_differently: bool,
+    /// What making it has left allocated.
+    pub held_bytes: usize,
 }
 
 /// A table's growth is noticed within a period of 2^14 microseconds.
@@ -195,6 +198,7 @@ impl Backend<'_> {
             tally: StatementTally::unlisted(),
             is_makeshift: false,
             reads_literals_differently: false,
+            held_bytes: 0,
         };
         if parsed.is_empty() {
             prepared.parameters = prepared.declared.to_vec();
@@ -203,6 +207,7 @@ impl Backend<'_> {
         self.core.transaction.admit(parsed.kind(index) == StatementKind::EndsTransaction)?;
         self.core.was_asked_about_time.set(false);
         let is_from_client = !matches!(parameters, Parameters::Variables(_));
+        let held_before = memory::query_bytes();
         let bound = parsed.bind(index, parameters, self)?;
         (prepared.columns, prepared.command) = match bound.statement {
             Statement::Utility(it)
@@ -240,6 +245,7 @@ impl Backend<'_> {
         if let Some(destination) = bound.destination {
             prepared = self.redirect(prepared, destination)?;
         }
+        prepared.held_bytes = (memory::query_bytes() - held_before).max(0) as usize;
         let prepared = Arc::new(prepared);
         let is_private = bound.depends_on_connection || self.core.was_asked_about_time.get();
         if is_alone && !is_private && self.can_share(&prepared) {

@@ -10,6 +10,8 @@ use unlatch_base::wait::{self, Waker};
 use unlatch_base::{Cycle, Error, Event, Interrupt, Result};
 
 const SHARDS: usize = 256;
+/// A shard that has held more gives their room back once it is nearly empty.
+const KEPT_QUEUES: usize = 64;
 const STRONG_COUNTS: usize = 1024;
 
 pub(crate) type Shard = FxHashMap<Resource, Queue>;
@@ -71,6 +73,9 @@ impl LockManager {
         let result = action(queue);
         if queue.is_unused() {
             shard.remove(&resource);
+            if shard.capacity() > KEPT_QUEUES.max(8 * shard.len()) {
+                shard.shrink_to_fit();
+            }
         }
         result
     }

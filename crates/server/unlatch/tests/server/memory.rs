@@ -103,7 +103,7 @@ fn what_a_connection_keeps_is_limited_too() {
 fn a_message_that_does_not_fit_ends_its_connection_with_the_reason() {
     let server = Server::start(&["max_query_memory=4MB"]);
     let mut client = server.connect();
-    client.send(&[unlatch_harness::Message::query(&" ".repeat(20 << 20))]);
+    client.send(&[unlatch_harness::Message::query(" ".repeat(20 << 20))]);
     assert_eq!(client.receive().field(b'C').as_deref(), Some("53200"));
     assert_eq!(server.connect().run("SELECT 1"), "1");
 }
@@ -134,4 +134,22 @@ fn temporary_files_keep_to_their_limit() {
     );
     assert_eq!(client.run(&sort(2000)), "1");
     assert_eq!(client.run("SELECT temp_file_bytes FROM pg_stat_memory"), "0");
+}
+
+#[test]
+fn shared_tables_give_their_memory_back() {
+    let server = Server::start(&["max_query_memory=16MB"]);
+    let mut client = server.connect();
+    let before = used_bytes(&mut client);
+    let error = failure(
+        &mut client,
+        "SELECT count(pg_advisory_lock(n)) FROM generate_series(1, 9000000) n",
+    );
+    assert!(error.starts_with("53200"), "{error}");
+    client.run("SELECT pg_advisory_unlock_all()");
+    assert!(used_bytes(&mut client) < before + 4 * MEGABYTE);
+    for n in 0..100 {
+        client.run(&format!("SELECT repeat(chr(120), 1 << 20) = version() AS c{n}"));
+    }
+    assert!(used_bytes(&mut client) < before + 40 * MEGABYTE);
 }

@@ -16,6 +16,7 @@ use unlatch_types::{Bump, Datum, Numeric, Result, SqlError, SqlState};
 
 /// How many paths a worker keeps parsed.
 const CACHED: usize = 16;
+const MAX_CACHED_BYTES: usize = 16 << 10;
 
 pub(crate) fn parsed(value: Datum<'_>) -> Result<Rc<Path>> {
     type Recent = Vec<(Box<[u8]>, Rc<Path>)>;
@@ -24,6 +25,8 @@ pub(crate) fn parsed(value: Datum<'_>) -> Result<Rc<Path>> {
         match recent.iter().position(|(known, _)| **known == *value.as_bytes()) {
             Some(at) => recent[..=at].rotate_right(1),
             None => {
+                // So that no more than one long path stays in memory.
+                recent.retain(|(known, _)| known.len() <= MAX_CACHED_BYTES);
                 recent.truncate(CACHED - 1);
                 recent.insert(0, (value.as_bytes().into(), Rc::new(Path::read(value)?)));
             }

@@ -51,6 +51,7 @@ impl Parser<'_, '_> {
         let mut open = SmallVec::<[u8; 32]>::new();
         let mut token = self.token()?;
         loop {
+            SqlError::check_memory()?;
             let mut is_first = false;
             if let Some(closer) = self.value(token)? {
                 if open.len() == MAX_DEPTH {

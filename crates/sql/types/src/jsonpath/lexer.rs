@@ -33,6 +33,7 @@ fn starts_word(text: &str) -> bool {
 pub(super) fn tokens(mut rest: &str) -> Result<Vec<(Token<'_>, &str)>> {
     let mut tokens = Vec::new();
     loop {
+        SqlError::check_memory()?;
         rest = rest.trim_ascii_start();
         if let Some(comment) = rest.strip_prefix("/*") {
             rest = comment.split_once("*/").ok_or_else(|| syntax_error(""))?.1;

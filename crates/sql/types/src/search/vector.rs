@@ -203,6 +203,7 @@ impl<'t> VectorBuilder<'t> {
     pub(crate) fn parse(text: &str) -> Result<Self> {
         let (mut builder, mut rest) = (Self::default(), text.trim_start_matches(is_blank));
         while !rest.is_empty() {
+            crate::SqlError::check_memory()?;
             let entry =
                 take_lexeme(&mut rest, "").and_then(|it| Some((it, take_positions(&mut rest)?)));
             let (lexeme, positions) = entry.ok_or_else(|| syntax_error("tsvector", text))?;

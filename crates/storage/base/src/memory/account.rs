@@ -66,6 +66,10 @@ impl Account {
         self.on_disk.load(Relaxed)
     }
 
+    pub(super) fn query_bytes(&self) -> isize {
+        self.query.load(Relaxed)
+    }
+
     pub(super) fn set_limits(&self, limits: Limits) {
         self.query_limit.store(limits.query_bytes.try_into().unwrap_or(isize::MAX), Relaxed);
         self.disk_limit.store(limits.temporary_file_bytes, Relaxed);

@@ -117,6 +117,11 @@ pub fn begin_query() {
     with_current(|account| account.begin_query());
 }
 
+/// What the running query holds. The difference of two readings is what it has taken in between.
+pub fn query_bytes() -> isize {
+    UNSETTLED.get() + with_current(|account| account.query_bytes()).unwrap_or(0)
+}
+
 /// Applies to the running task's account.
 pub fn set_limits(limits: Limits) {
     with_current(|account| account.set_limits(limits));
