@@ -72,7 +72,7 @@ impl Binder<'_> {
                 steps = &steps[1..];
                 let (name, location) = (step.as_str().ok_or_else(misplaced_star)?, value.location);
                 let has_field = Shape::of(value.ty, value.typmod)
-                    .is_some_and(|it| it.fields().find(name).is_some());
+                    .is_some_and(|it| self.known_field(it, name).is_some());
                 let call =
                     if has_field { None } else { self.call_on_row(name, value.clone(), location)? };
                 call.map_or_else(|| self.select_field(value, name), Ok)?

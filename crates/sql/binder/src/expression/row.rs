@@ -118,12 +118,13 @@ impl Binder<'_> {
             };
             return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message).at(row.location));
         };
-        if let Some(values) = row.row_values() {
-            let names = shape.fields().iter().map(|(_, field)| field.name.clone());
-            return Ok(Some(names.zip(values.iter().cloned()).collect()));
-        }
         let fields = self.known_fields(shape);
         self.pin_columns(fields.iter().map(|it| it.origin));
+        if let Some(values) = row.row_values() {
+            // A stored text knows all the fields but those added since, which come last.
+            let names = fields.into_iter().map(|it| it.name);
+            return Ok(Some(names.zip(values.iter().cloned()).collect()));
+        }
         let value = |it: KnownField| Ok((it.name, self.repeat(&row)?.field(it.place, it.field)));
         fields.into_iter().map(value).collect::<Result<_>>().map(Some)
     }
@@ -142,10 +143,7 @@ impl Binder<'_> {
 
     pub(crate) fn select_field(&mut self, row: Expr, name: &str) -> Result<Expr> {
         let shape = Shape::of(row.ty, row.typmod);
-        let found = shape.and_then(|shape| match row.row_values() {
-            Some(_) => shape.fields().find(name),
-            None => self.known_field(shape, name),
-        });
+        let found = shape.and_then(|shape| self.known_field(shape, name));
         let Some((place, field)) = found else {
             let (state, message) = match row.ty {
                 Type::Record => (
