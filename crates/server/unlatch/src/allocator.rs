@@ -10,6 +10,7 @@
 use mimalloc::MiMalloc;
 use rustix::fs::{FallocateFlags, Mode, OFlags, fallocate, open, openat};
 use rustix::mm::{self, Advice, MapFlags, MremapFlags, ProtFlags};
+use rustix::process::{Resource, getrlimit};
 use std::alloc::{GlobalAlloc, Layout};
 use std::ffi::{c_int, c_long};
 use std::os::fd::OwnedFd;
@@ -52,8 +53,12 @@ pub fn prepare() {
     });
 }
 
-/// Says where the files are made that stand in for memory.
+/// Says where the files are made that stand in for memory. They are no help if what is short is
+/// address space.
 pub fn overflow_into(directory: &Path) -> std::io::Result<()> {
+    if getrlimit(Resource::As).current.is_some() {
+        return Ok(());
+    }
     let directory = open(directory, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
     OVERFLOW_DIRECTORY.get_or_init(|| directory);
     Ok(())
@@ -177,7 +182,7 @@ unsafe fn resize_large(block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
     unsafe {
         if old.min(size) >= LARGE_BYTES
             && !is_of_file(block, old)
-            && memory::ensure(growth).is_ok()
+            && (memory::ensure(growth).is_ok() || OVERFLOW_DIRECTORY.get().is_none())
             && let Ok(moved) = mm::mremap(block.cast(), old + 1, size + 1, MremapFlags::MAYMOVE)
         {
             moved.cast::<u8>().add(size).write(0);
