@@ -7,6 +7,7 @@ use std::io::{self, ErrorKind};
 use std::time::Instant;
 use unlatch_base::{Error, Event, Interrupt, Reason, wait};
 use unlatch_runtime::Socket;
+use unlatch_session::Deadline;
 use unlatch_types::{Encoding, Result, Severity, SqlError, SqlState};
 use unlatch_wire::{Frame, Phase};
 
@@ -22,8 +23,8 @@ pub struct Channel<'a> {
     pub output: &'a mut Vec<u8>,
     /// The client may be waiting for some of `output`: a Sync or Flush came after it.
     pub has_due: bool,
-    /// When the login must be over.
-    pub deadline: Option<Instant>,
+    /// Of the login, or of a statement while it waits for the client.
+    pub deadline: Option<Deadline>,
 }
 
 impl<'a> Channel<'a> {
@@ -172,18 +173,17 @@ impl<'a> Channel<'a> {
     }
 
     /// Fails on an interrupt, and when the deadline has passed.
-    pub fn check_login(&self) -> Result<()> {
-        if self.deadline.is_some_and(|deadline| deadline <= wait::now()) {
-            let message = "canceling authentication due to timeout";
-            return Err(SqlError::fatal(SqlState::QUERY_CANCELED, message));
+    pub fn check_patience(&self) -> Result<()> {
+        if let Some((_, expiry)) = self.deadline.filter(|(end, _)| *end <= wait::now()) {
+            return Err(expiry());
         }
         Ok(self.interrupt.check()?)
     }
 
     /// Waits for the socket.
     fn park(&self) -> Result<()> {
-        self.check_login()?;
-        self.park_until(self.deadline)
+        self.check_patience()?;
+        self.park_until(self.deadline.map(|(end, _)| end))
     }
 
     pub fn park_until(&self, deadline: Option<Instant>) -> Result<()> {

@@ -31,6 +31,10 @@ pub fn lost(cause: io::Error) -> SqlError {
     SqlError::fatal(SqlState::CONNECTION_FAILURE, format!("connection to client lost: {cause}"))
 }
 
+pub fn slow_login() -> SqlError {
+    SqlError::fatal(SqlState::QUERY_CANCELED, "canceling authentication due to timeout")
+}
+
 pub fn too_many_clients() -> SqlError {
     SqlError::fatal(SqlState::TOO_MANY_CONNECTIONS, "sorry, too many clients already")
 }

@@ -6,7 +6,7 @@ use crate::errors;
 use std::sync::OnceLock;
 use std::time::Duration;
 use unlatch_runtime::Liveness;
-use unlatch_session::{Client, Encryption, Fields, Format, Values, WriteValues};
+use unlatch_session::{Client, Deadline, Encryption, Fields, Format, Values, WriteValues};
 use unlatch_types::{Encoding, Result, SqlError, SqlState};
 use unlatch_wire::reply::{self, Column, Flow, Signal};
 use unlatch_wire::{Phase, Request};
@@ -101,10 +101,9 @@ impl Client for Exchange<'_, '_> {
 
     fn copy_data(&mut self) -> Result<Option<&[u8]>> {
         let input = self.copy_input.get_or_insert_with(|| Input::holding(self.following));
-        // A client may have sent Flush or Sync before it learned that its statement is a COPY.
-        while let b'H' | b'S' = self.channel.await_message(input, Phase::Session)? {
-            self.channel.next_message(input, Phase::Session)?;
-        }
+        let awaited = await_copy_message(self.channel, input);
+        self.channel.deadline = None;
+        awaited?;
         let frame = self.channel.next_message(input, Phase::Session)?;
         match Request::decode(frame, || true).map_err(errors::from_wire)? {
             Request::CopyData(data) => Ok(Some(data)),
@@ -144,7 +143,13 @@ impl Client for Exchange<'_, '_> {
     }
 
     fn flush(&mut self) -> Result<()> {
-        self.channel.flush()
+        let outcome = self.channel.flush();
+        self.channel.deadline = None;
+        outcome
+    }
+
+    fn give_up_at(&mut self, deadline: Deadline) {
+        self.channel.deadline = Some(deadline);
     }
 
     fn has_due(&self) -> bool {
@@ -152,8 +157,16 @@ impl Client for Exchange<'_, '_> {
     }
 
     fn flush_due(&mut self) -> Result<()> {
-        if self.channel.has_due { self.channel.flush() } else { Ok(()) }
+        if self.channel.has_due { self.flush() } else { Ok(()) }
     }
+}
+
+/// A client may have sent Flush or Sync before it learned that its statement is a COPY.
+fn await_copy_message(channel: &mut Channel<'_>, input: &mut Input) -> Result<()> {
+    while let b'H' | b'S' = channel.await_message(input, Phase::Session)? {
+        channel.next_message(input, Phase::Session)?;
+    }
+    Ok(())
 }
 
 fn describe(fields: Fields<'_, '_>) -> Box<[u8]> {

@@ -70,7 +70,7 @@ impl Lobby {
         work: impl FnOnce() -> T + Send,
     ) -> Result<T> {
         let _turn = self.turns.own().lock();
-        channel.check_login()?;
+        channel.check_patience()?;
         Ok(wait::offload(work))
     }
 }

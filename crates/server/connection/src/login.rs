@@ -56,7 +56,8 @@ impl Gate {
     ) -> Result<Option<Session>> {
         descriptors::outside_reserve(channel.socket).map_err(|_| errors::too_many_clients())?;
         let config = self.database.config();
-        channel.deadline = Some(wait::now() + config.authentication_timeout());
+        channel.deadline =
+            Some((wait::now() + config.authentication_timeout(), errors::slow_login));
         let has_spoken = channel.receive(input)?;
         let place =
             self.lobby.enter(address, has_spoken, interrupt.clone(), self.capacity(&config));

@@ -38,6 +38,9 @@ pub enum TransactionStatus {
 /// and then its bytes.
 pub type WriteValues<'a> = &'a mut dyn FnMut(&mut Vec<u8>) -> Result<(), SqlError>;
 
+/// When to stop waiting for a client, and the error to give then.
+pub type Deadline = (std::time::Instant, fn() -> SqlError);
+
 /// Text that it gets as bytes is in the client's encoding.
 ///
 /// Replies are only buffered. Nothing may reach the socket except in [`flush`](Self::flush) and
@@ -76,6 +79,9 @@ pub trait Client {
     /// Sends at least what is due. Called before a long wait, or a pipeline could deadlock with
     /// its own client.
     fn flush_due(&mut self) -> Result<(), SqlError>;
+
+    /// Holds for the next call that may wait: a flush, or [`copy_data`](Self::copy_data).
+    fn give_up_at(&mut self, _: Deadline) {}
 
     /// The client's end of the connection, and the server's.
     fn addresses(&self) -> Option<[SocketAddr; 2]> {

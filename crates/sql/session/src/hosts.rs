@@ -549,7 +549,7 @@ impl unlatch_executor::Host for Backend<'_> {
     }
 
     fn copy_data(&mut self) -> Result<Option<&[u8]>> {
-        self.client.copy_data()
+        self.impatient_client().copy_data()
     }
 
     fn check_freeze(&self, tree: TreeId) -> Result<()> {

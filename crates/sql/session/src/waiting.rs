@@ -1,5 +1,6 @@
 //! Where a statement waits or lets others run, and notices cancels and timeouts.
 
+use crate::Client;
 use crate::backend::{Backend, Core};
 use std::time::{Duration, Instant};
 use unlatch_base::{Error, wait};
@@ -55,15 +56,16 @@ impl Timer {
 
     #[inline(never)]
     fn check_against(&self, deadline: Instant) -> Result<()> {
-        if wait::now() >= deadline {
-            if self.is_fatal {
-                return Err(transaction_timed_out());
-            }
-            let message = "canceling statement due to statement timeout";
-            return Err(SqlError::new(SqlState::QUERY_CANCELED, message));
-        }
-        Ok(())
+        if wait::now() >= deadline { Err(self.expiry()()) } else { Ok(()) }
     }
+
+    fn expiry(&self) -> fn() -> SqlError {
+        if self.is_fatal { transaction_timed_out } else { statement_timed_out }
+    }
+}
+
+fn statement_timed_out() -> SqlError {
+    SqlError::new(SqlState::QUERY_CANCELED, "canceling statement due to statement timeout")
 }
 
 pub fn transaction_timed_out() -> SqlError {
@@ -121,14 +123,22 @@ impl Backend<'_> {
     pub fn send_due_replies(&mut self) -> Result<()> {
         if self.client.has_due() {
             self.core.storage.await_floor();
-            self.client.flush_due()?;
+            self.impatient_client().flush_due()?;
         }
         Ok(())
     }
 
     pub fn flush(&mut self) -> Result<()> {
         self.core.storage.await_floor();
-        self.client.flush()
+        self.impatient_client().flush()
+    }
+
+    /// A client that stalls must not keep its statement's locks beyond the timeouts.
+    pub fn impatient_client(&mut self) -> &mut dyn Client {
+        if let Some(deadline) = self.core.timer.deadline {
+            self.client.give_up_at((deadline, self.core.timer.expiry()));
+        }
+        self.client
     }
 
     /// Locks a table until the transaction ends.

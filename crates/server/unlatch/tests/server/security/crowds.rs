@@ -109,6 +109,26 @@ fn a_statement_ends_when_its_client_has_gone() {
 }
 
 #[test]
+fn timeouts_end_the_wait_for_a_slow_client() {
+    let server = Server::start(&[]);
+    let mut observer = server.connect();
+    observer.run("CREATE TABLE t AS SELECT 1 AS a");
+    let endless = "SELECT repeat('x', 100000), generate_series(1, 1000000) FROM t";
+    for (setting, statement, end) in [
+        ("statement_timeout", endless, "E(57014) Z"),
+        ("statement_timeout", "COPY t FROM STDIN", "E(57014) Z"),
+        ("transaction_timeout", "COPY t FROM STDIN", "E(25P04) EOF"),
+    ] {
+        let mut client = server.connect();
+        client.run(&format!("SET {setting} = 400"));
+        client.send(&[Message::query(statement)]);
+        eventually("it has started", || client.has_reply());
+        observer.run("BEGIN; LOCK t; COMMIT");
+        assert!(client.replies_until(b'Z').contains(end));
+    }
+}
+
+#[test]
 fn a_silent_client_is_probed() {
     let server = Server::start(&[]);
     let mut client = server.connect();
