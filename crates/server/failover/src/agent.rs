@@ -219,9 +219,6 @@ impl Steward {
         {
             self.contact.rest();
         }
-        if self.is_stopping.load(SeqCst) {
-            std::process::exit(0);
-        }
         self.node.restart()
     }
 }

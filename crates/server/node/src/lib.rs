@@ -62,11 +62,21 @@ fn explain(error: SqlError) -> anyhow::Error {
     anyhow!(error.message.clone())
 }
 
+static IS_STOPPING: AtomicBool = AtomicBool::new(false);
+
+/// Makes any [`restart`] from now on an exit. The new process would not know that it was to stop.
+pub fn forgo_restarts() {
+    IS_STOPPING.store(true, SeqCst);
+}
+
 /// Replaces the process with a new one that has the same arguments.
 pub fn restart() -> ! {
     tracing::info!("restarting");
     // Lines of the server's log are written in the background.
     std::thread::sleep(Duration::from_millis(20));
+    if IS_STOPPING.load(SeqCst) {
+        std::process::exit(0);
+    }
     let mut arguments = std::env::args_os();
     let name = arguments.next().unwrap_or_default();
     // If the program's file has been replaced, only the kernel still has the one that runs.

@@ -115,6 +115,7 @@ pub fn run(options: &Options) -> Result<()> {
     }
 
     reload_until_stopped(&mut signals, &database);
+    unlatch_node::forgo_restarts();
     let farewell = agent.map(unlatch_failover::Agent::stop);
     database.terminate_sessions();
     drop(farewell);

@@ -4,6 +4,7 @@ use crate::process::serve;
 use rustix::process::{Pid, Signal, kill_process};
 use std::collections::HashMap;
 use std::fs::File;
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::sync::{Arc, Mutex};
@@ -179,7 +180,9 @@ impl Node {
         self.signal(Signal::CONT);
         if let Some(process) = &mut self.process {
             eventually("a node exits", || process.try_wait().unwrap().is_some());
-            assert!(process.wait().unwrap().success() || signal == Signal::KILL);
+            // One that is still starting does not catch the signal.
+            let status = process.wait().unwrap();
+            assert!(status.success() || status.signal() == Some(signal.as_raw()), "{status}");
         }
         self.process = None;
     }
