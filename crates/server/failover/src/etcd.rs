@@ -13,6 +13,8 @@ use std::path::Path;
 use std::time::Duration;
 
 const USER_VARIABLE: &str = "UNLATCH_ETCD_USER";
+/// A node with a wrong password would otherwise keep etcd busy hashing it.
+const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(1);
 
 /// Zero stands for none.
 pub type LeaseId = i64;
@@ -137,7 +139,11 @@ impl Etcd {
 
     fn log_in(&mut self) -> Result<()> {
         if let (Some(login), None) = (&self.login, &self.token) {
-            let reply = self.post("auth/authenticate", login)?;
+            let reply = self.post("auth/authenticate", login);
+            if reply.as_ref().is_err_and(|error| !error.is::<reqwest::Error>()) {
+                std::thread::sleep(PAUSE_AFTER_REFUSAL);
+            }
+            let reply = reply?;
             self.token = reply["token"].as_str().map(str::to_owned);
         }
         Ok(())

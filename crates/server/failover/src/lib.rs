@@ -35,3 +35,4 @@ mod witness;
 
 pub use agent::{Agent, Farewell, Recruit};
 pub use options::Options;
+pub use witness::refuse_member;

@@ -1,7 +1,7 @@
 //! The highest position that this node has seen on a roster, in a file of the data directory. It
 //! shows that a cluster has existed, and how far it had come, whatever etcd says later.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -11,6 +11,16 @@ const FILE: &str = "failover";
 pub struct Witness {
     directory: PathBuf,
     position: u64,
+}
+
+/// A node that was started without its cluster would be a second primary.
+pub fn refuse_member(directory: &Path) -> Result<()> {
+    ensure!(
+        Witness::read(directory)?.position == 0,
+        "\"{}\" belongs to a cluster: start it with --etcd, or remove its file \"{FILE}\" to take it out for good",
+        directory.display()
+    );
+    Ok(())
 }
 
 impl Witness {

@@ -37,6 +37,7 @@ impl Options {
         create: impl FnOnce(Config) -> Result<()>,
     ) -> Result<Plan> {
         if !self.failover.is_wanted() {
+            unlatch_failover::refuse_member(directory)?;
             return Ok(Plan::Stated(self.replica.prepare(directory, files, config)?.into()));
         }
         // A copy takes long, and clients that seek the primary must not wait here meanwhile.

@@ -150,7 +150,7 @@ impl Chaos {
 fn no_commit_is_lost_and_one_primary_acknowledges() {
     let number = |name| std::env::var(name).ok().map(|it| it.parse::<u64>().unwrap());
     let Some(rounds) = number("FAILOVER_ROUNDS") else {
-        let mut chaos = Chaos::start(2, 0);
+        let mut chaos = Chaos::start(3, 0);
         let faults: [fn(usize) -> Fault; 3] = [Fault::Kill, Fault::Pause, |node| {
             Fault::Cut(node, NODES.into_iter().filter(|&it| it != node).collect(), [Held, Held])
         }];

@@ -3,10 +3,11 @@
 mod chaos;
 mod cluster;
 
+use crate::process::serve;
 use cluster::{Cluster, NODES, at_last};
 use rustix::process::Signal;
 use unlatch_harness::history::primary_at;
-use unlatch_harness::{Client, PASSWORD};
+use unlatch_harness::{Client, Message, PASSWORD};
 
 fn rows(client: &mut Client) -> String {
     client.run("SELECT string_agg(n::text, ' ' ORDER BY n) FROM t")
@@ -14,7 +15,8 @@ fn rows(client: &mut Client) -> String {
 
 #[test]
 fn only_a_node_with_every_commit_is_promoted() {
-    let mut cluster = Cluster::new(&["--failover-timeout", "2"]);
+    let mut cluster =
+        Cluster::new(&["--failover-timeout", "4", "-c", "max_prepared_transactions=1"]);
     cluster.start(0);
     let refusal = at_last("the founder answers", || {
         Client::login(cluster.nodes[0].port, &[("user", "postgres")], PASSWORD).ok()?.err()
@@ -32,6 +34,9 @@ fn only_a_node_with_every_commit_is_promoted() {
     cluster.nodes[2].stop(Signal::TERM);
     cluster.await_roster(&[0, 1]);
     cluster.primary().1.run("SET synchronous_commit = local; INSERT INTO t VALUES (2)");
+    let prepare = "BEGIN; INSERT INTO t VALUES (3); PREPARE TRANSACTION 'third'";
+    let drawn = cluster.primary().1.run("CREATE SEQUENCE s; SELECT nextval('s')");
+    cluster.primary().1.run(prepare);
     cluster.nodes[1].stop(Signal::KILL);
     cluster.nodes[0].wipe();
     cluster.start(0);
@@ -42,11 +47,24 @@ fn only_a_node_with_every_commit_is_promoted() {
     cluster.heal();
     let (primary, mut client) = cluster.primary();
     assert_eq!((primary, rows(&mut client).as_str()), (1, "1 2"));
+    client.run("COMMIT PREPARED 'third'");
+    assert_eq!(rows(&mut client), "1 2 3");
+    assert_eq!(client.run(&format!("SELECT nextval('s') > {drawn}")), "t");
+
+    // A primary that wakes up has questions waiting, which it must not answer.
+    cluster.await_roster(&NODES);
+    let mut readers = [(); 8].map(|()| Client::connect(cluster.nodes[1].port));
+    cluster.nodes[1].signal(Signal::STOP);
+    let successor = || [0, 2].into_iter().find_map(|it| primary_at(cluster.nodes[it].port));
+    at_last("another takes over", successor).run("INSERT INTO t VALUES (4)");
+    readers.iter_mut().for_each(|it| it.send(&[Message::query("TABLE t")]));
+    cluster.nodes[1].signal(Signal::CONT);
+    assert!(readers.iter_mut().all(|it| !matches!(it.outcome(), Ok(Ok(_)))));
 }
 
 #[test]
 fn an_etcd_that_has_lost_its_data_waits_for_an_operator() {
-    let mut cluster = Cluster::new(&["--failover-timeout", "2"]);
+    let mut cluster = Cluster::new(&["--failover-timeout", "4"]);
     cluster.heal();
     cluster.await_roster(&NODES);
     let (last, mut client) = cluster.primary();
@@ -62,14 +80,14 @@ fn an_etcd_that_has_lost_its_data_waits_for_an_operator() {
     assert!(cluster.nodes.iter().all(|node| primary_at(node.port).is_none()));
     cluster.etcd.control(&["put", "/unlatch/test/appointed", &format!("node{last}")]).unwrap();
     cluster.await_roster(&NODES);
-    assert_eq!(
-        (rows(&mut cluster.primary().1).as_str(), cluster.key("appointed").as_str()),
-        ("1", "")
-    );
+    assert_eq!(rows(&mut cluster.primary().1), "1");
+    assert_eq!(cluster.key("appointed"), "");
 
     // A clean stop gives up the lease, and leaves a log that has not diverged.
     cluster.nodes[last].stop(Signal::TERM);
     assert!(!cluster.key("leader").contains(&format!("node{last}")));
+    let alone = serve(cluster.nodes[last].data().parent().unwrap()).output().unwrap();
+    assert!(String::from_utf8_lossy(&alone.stderr).contains("belongs to a cluster"), "{alone:?}");
     cluster.primary().1.run("INSERT INTO t VALUES (2)");
     cluster.heal();
     cluster.await_everywhere("SELECT sum(n) FROM t", &[vec![Some("3".to_owned())]]);
