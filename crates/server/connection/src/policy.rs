@@ -1,13 +1,10 @@
 //! The rules for logins and the certificates, as of one start or reload.
 
 use crate::tls::Credentials;
-use std::fs::File;
-use std::io::{self, Write};
 use std::net::Ipv4Addr;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
 use unlatch_hba::{Access, DEFAULT_RULES, Subnet};
-use unlatch_session::Config;
+use unlatch_session::{Config, replace_file};
 use unlatch_types::{Result, SqlError, SqlState};
 
 const RULES_FILE: &str = "pg_hba.conf";
@@ -65,20 +62,10 @@ pub fn write_default_rules(settings: &Config) {
     let file = settings.file(RULES_FILE);
     if file == settings.file(&settings.hba_file)
         && file.symlink_metadata().is_err()
-        && let Err(error) = write_new(&file, DEFAULT_RULES)
+        && let Err(error) = replace_file(&file, DEFAULT_RULES)
     {
         tracing::warn!("could not write {RULES_FILE}: {error}");
     }
-}
-
-/// Writes a private file, which a crash leaves whole or absent.
-pub fn write_new(path: &Path, text: &str) -> io::Result<()> {
-    let unfinished = path.with_added_extension("new");
-    let mut options = File::options();
-    let mut file = options.write(true).create(true).truncate(true).mode(0o600).open(&unfinished)?;
-    file.write_all(text.as_bytes())?;
-    file.sync_all()?;
-    std::fs::rename(unfinished, path)
 }
 
 pub fn interfaces() -> Vec<Subnet> {

@@ -88,7 +88,9 @@ pub fn run(options: &Options) -> Result<()> {
     let create =
         |config| open_database(&directory, files.clone(), config)?.close().map_err(explain);
     let plan = options.role.prepare((&path, &*files), &mut config, &mut listeners, create)?;
-    unlatch_connection::write_default_rules(&config);
+    if !options.temp {
+        unlatch_connection::write_default_rules(&config);
+    }
     let sockets = listen::bind_files(&config, &mut listeners)?;
     let workers = config.workers();
     let database = open_database(&directory, files, config)

@@ -55,6 +55,6 @@ pub use database::Database;
 pub use redaction::{holds_password, redact, redact_error};
 pub use replication::Feeder;
 pub use session::Session;
-pub use settings::{Config, Values};
+pub use settings::{Config, Values, replace_file};
 pub use unlatch_ddl::{SALT_BYTES, SCRAM_ITERATIONS, derive_keys, verifier_for};
 pub use unlatch_sysviews::{Encryption, ShownCertificate, Upstream};

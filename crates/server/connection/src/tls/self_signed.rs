@@ -1,11 +1,12 @@
 //! A certificate for a server that needs one and was given none.
 
-use crate::policy::{mistake, write_new};
+use crate::policy::mistake;
 use rcgen::{CertificateParams, DnType, KeyPair};
 use std::collections::BTreeSet;
 use std::error::Error;
 use std::path::Path;
 use unlatch_runtime::machine;
+use unlatch_session::replace_file;
 use unlatch_types::Result;
 
 /// Does nothing if either file is there.
@@ -44,8 +45,8 @@ fn generate(
     let name = format!("Unlatch {}", &crate::generate_password()?[..8]);
     content.distinguished_name.push(DnType::CommonName, name);
     let certificate = content.self_signed(&key)?;
-    write_new(key_file, &key.serialize_pem())?;
-    Ok(write_new(certificate_file, &certificate.pem()).inspect_err(|_| {
+    replace_file(key_file, &key.serialize_pem())?;
+    Ok(replace_file(certificate_file, &certificate.pem()).inspect_err(|_| {
         let _ = std::fs::remove_file(key_file);
     })?)
 }

@@ -83,7 +83,7 @@ impl Database {
             }
         }
         let file = directory.join(AUTOMATIC_FILE);
-        files::replace(&file, &contents).map_err(|error| {
+        files::replace_file(&file, &contents).map_err(|error| {
             let message = format!("could not write \"{}\": {error}", file.display());
             SqlError::new(SqlState::IO_ERROR, message)
         })

@@ -62,7 +62,7 @@ pub fn read(directory: &Path, names: &[&str]) -> Vec<Line> {
 }
 
 /// A crash leaves either the old file or the new one. Only its owner may read it.
-pub fn replace(path: &Path, text: &str) -> io::Result<()> {
+pub fn replace_file(path: &Path, text: &str) -> io::Result<()> {
     let draft = path.with_added_extension("tmp");
     let mut file =
         File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;

@@ -4,6 +4,7 @@ use super::files::{self, AUTOMATIC_FILE, Line, MAIN_FILE};
 use super::sources::{Provenance, Source, key};
 use super::tuning::TUNING;
 use super::{Config, Scope, Values, advice, all, find};
+use std::collections::btree_map::Entry;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 use unlatch_types::{Result, SqlError, SqlState, Timestamp};
@@ -71,8 +72,8 @@ impl Config {
         // Of several lines for one setting, only the last counts.
         for line in lines.iter_mut().rev() {
             let Some((name, text)) = &line.assignment else { continue };
-            if !provenance.places.contains_key(&key(name)) {
-                provenance.places.insert(key(name), line.place.clone());
+            if let Entry::Vacant(place) = provenance.places.entry(key(name)) {
+                place.insert(line.place.clone());
                 line.error = values.set_with_advice(name, text, Source::File).err();
             }
         }

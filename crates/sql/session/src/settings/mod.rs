@@ -22,6 +22,7 @@ mod views;
 
 pub use config::Config;
 pub use declarations::{ISOLATION, LOG_LEVELS, Scope, Values};
+pub use files::replace_file;
 pub use kinds::{Flag, Kind};
 pub use reload::ServerSettings;
 pub use sources::Source;

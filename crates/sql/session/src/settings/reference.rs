@@ -72,7 +72,7 @@ impl Config {
     /// Gives a directory a commented `postgresql.conf`, unless it has one.
     pub fn write_sample_file(directory: &Path) -> io::Result<()> {
         let file = directory.join(MAIN_FILE);
-        if file.symlink_metadata().is_ok() { Ok(()) } else { files::replace(&file, &sample()) }
+        if file.symlink_metadata().is_ok() { Ok(()) } else { files::replace_file(&file, &sample()) }
     }
 
     /// The text of `docs/settings.md`.
