@@ -250,6 +250,9 @@ pub trait Context: Environment {
 
     fn replication(&mut self) -> &mut dyn crate::Replication;
 
+    /// The number and the size of each of the log's files.
+    fn log_segments(&self) -> Result<Vec<(u64, u64)>>;
+
     fn switch_log(&mut self) -> Result<u64>;
 
     /// In bytes, after taking a reader's locks. `None` if there is no such object.

@@ -304,6 +304,12 @@ impl Context for Backend<'_> {
         self
     }
 
+    fn log_segments(&self) -> Result<Vec<(u64, u64)>> {
+        let rights = self.core.catalog.own_rights();
+        rights.require_role(unlatch_catalog::predefined::MONITOR, "list the log's files")?;
+        Ok(self.core.database.engine.log_segments()?)
+    }
+
     fn switch_log(&mut self) -> Result<u64> {
         self.replication().require_primary()?;
         self.core.catalog.own_rights().require_superuser("switch the log")?;

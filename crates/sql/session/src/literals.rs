@@ -100,7 +100,7 @@ impl Template {
         let number = self.literals.len();
         (number <= MAX_LITERALS).then(|| {
             let digit = |value: usize| char::from(b'0' + (value % 10) as u8);
-            // The spaces keep the parameter apart from its neighbours.
+            // The spaces keep the parameter apart from its neighbours. See also `is_template`.
             self.text.extend([
                 ' ',
                 '$',
@@ -154,7 +154,7 @@ pub fn is_word_part(byte: u8) -> bool {
 
 /// Whether a text is a template, whose parameters alone are written so.
 pub fn is_template(text: &str) -> bool {
-    text.contains(" $01 ")
+    text.contains(" $001 ")
 }
 
 fn skip(bytes: &[u8], from: usize, part: impl Fn(u8) -> bool) -> usize {

@@ -111,6 +111,7 @@ const ABSENT: &str = "\
     pg_publication_namespace pg_publication_rel pg_publication_tables pg_replication_origin \
     pg_replication_origin_status pg_rules pg_seclabel pg_seclabels \
     pg_shseclabel pg_stat_progress_analyze pg_stat_progress_basebackup pg_stat_progress_cluster \
+    pg_stat_progress_copy pg_stat_progress_create_index \
     pg_stat_progress_vacuum pg_stat_replication_slots pg_stat_slru pg_stat_subscription \
     pg_stat_sys_indexes pg_stat_sys_tables pg_statio_sys_indexes pg_statio_sys_sequences \
     pg_statio_sys_tables pg_stat_subscription_stats pg_stat_user_functions \

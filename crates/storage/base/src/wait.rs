@@ -4,8 +4,8 @@
 //! functions of this module and does not know which. A thread on which no scheduler is installed
 //! waits in the operating system.
 
-use crate::Event;
-use std::cell::Cell;
+use crate::{Event, Interrupt};
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::task::Wake;
 use std::thread::Thread;
@@ -111,10 +111,16 @@ impl Scheduler for Threads {
     fn is_alone(&self) -> bool {
         true
     }
+
+    fn show(&self, event: Option<Event>) -> Option<Event> {
+        CLIENT.with_borrow(|client| client.as_ref()?.sign.show(event))
+    }
 }
 
 thread_local! {
     static SCHEDULER: Cell<&'static dyn Scheduler> = const { Cell::new(&Threads) };
+    /// The connection that a plain thread is doing a job for.
+    static CLIENT: RefCell<Option<Arc<Interrupt>>> = const { RefCell::new(None) };
     static WORKER: Cell<usize> = const { Cell::new(0) };
 }
 
@@ -148,6 +154,13 @@ pub struct Shown(Option<Event>);
 
 pub fn show(event: Event) -> Shown {
     Shown(SCHEDULER.get().show(Some(event)))
+}
+
+/// For a scheduler: the waits of an offloaded job are shown as those of its parked connection.
+pub fn on_behalf_of(client: Option<Arc<Interrupt>>, job: impl FnOnce()) {
+    CLIENT.set(client);
+    job();
+    CLIENT.set(None);
 }
 
 impl Drop for Shown {

@@ -33,6 +33,13 @@ pub struct Traffic {
 }
 
 impl Engine {
+    /// The number and the size of each of the log's files, spare ones included.
+    pub fn log_segments(&self) -> crate::Result<Vec<(u64, u64)>> {
+        let numbers = unlatch_base::wait::offload(|| unlatch_wal::list_segments(&*self.0.files))?;
+        let bytes = self.0.log.segment_bytes();
+        Ok(numbers.into_iter().map(|number| (number, bytes)).collect())
+    }
+
     pub fn traffic(&self) -> Traffic {
         let pool = self.0.versions.pool.traffic();
         let checkpoints = *self.0.checkpoints.counts.lock();

@@ -18,7 +18,7 @@ pub use history::{Era, History, Point};
 pub use log::{Appender, Draft, Log, LogTraffic, Options, Place, Urgency};
 pub use piece::{PIECE_BYTES, Piece, Restorer};
 pub use reader::{Reader, Record};
-pub use segments::DIRECTORY;
+pub use segments::{DIRECTORY, list as list_segments};
 
 /// A position in the log, in bytes since the database was created.
 #[derive(

@@ -45,7 +45,8 @@ impl Scheduler for Worker {
     }
 
     fn offload(&self, job: &mut (dyn FnMut() + Send)) {
-        self.shared.offload.run(job);
+        let mut client = self.running().interrupt.borrow().clone();
+        self.shared.offload.run(&mut || unlatch_base::wait::on_behalf_of(client.take(), &mut *job));
     }
 
     fn show(&self, event: Option<Event>) -> Option<Event> {

@@ -123,3 +123,21 @@ fn slow_statements_and_long_waits_are_logged() {
     assert!(log.contains(r#"statement="SELECT\n7""#) && log.contains("CREATE ROLE logged"));
     assert!(!log.contains("hush") && !log.contains("CREATE TABLE"));
 }
+
+#[test]
+fn the_documented_queries_run() {
+    let page =
+        std::fs::read_to_string(unlatch_harness::repository().join("docs/monitoring.md")).unwrap();
+    let (_, rest) = page.split_once("```sql").unwrap();
+    Server::start(&[]).connect().run(rest.split_once("```").unwrap().0);
+}
+
+#[test]
+fn a_spill_is_a_wait() {
+    let server = Server::start(&["wait_sample_interval=1ms", "work_mem=64kB"]);
+    let mut client = server.connect();
+    eventually("a spill is sampled", || {
+        client.run("SELECT repeat('x', 1000), n FROM generate_series(1, 2000) n ORDER BY 1, -n OFFSET 2000");
+        client.run("SELECT count(*) FROM pg_stat_wait_history WHERE wait_event ~ '^Buffile'") != "0"
+    });
+}

@@ -36,6 +36,23 @@ impl Binder<'_> {
         let notation = Notation { names: &names, is_spread: call.func_variadic, catalog: None };
         let location = Location(call.location);
         let function = match self.choose_called(&name, location, &arguments, notation) {
+            // `pg_lsn('0/0')` reads the literal as that type, whatever the function converts from.
+            Ok(function)
+                if let [literal] = &arguments[..]
+                    && literal.ty == Type::Unknown
+                    && !matches!(literal.kind, crate::ExprKind::Parameter(_))
+                    && function.routine.is_none()
+                    && !function.result.is_pseudo()
+                    && name.last() == Some(&function.result.name()) =>
+            {
+                let literal = arguments.remove(0);
+                return self.cast_explicitly(
+                    literal,
+                    function.result,
+                    Typmod::NONE,
+                    Location::NONE,
+                );
+            }
             Ok(function) => function,
             Err(error) => match self.find_type(&name, Location(call.location)) {
                 Ok(range)

@@ -124,10 +124,7 @@ pub(super) const TOPIC: Topic = &[declare! {
     #[function("pg_cancel_backend")]
     Volatile fn[call](pid: Int4) -> Bool { signal(call, pid, Signal::Cancel) }
 
-    #[function("pg_terminate_backend")]
-    Volatile fn[call](pid: Int4) -> Bool { signal(call, pid, Signal::Terminate) }
-
-    #[function("pg_terminate_backend"), crate::declare::named(&["pid", "timeout"])]
+    #[function("pg_terminate_backend"), crate::declare::named(&["pid", "timeout"]), crate::declare::defaults(&["0"])]
     Volatile fn[call](pid: Int4, milliseconds: Int8) -> Bool { terminate_within(call, pid, milliseconds) }
 
     #[function("pg_prewarm")]

@@ -11,22 +11,29 @@ use std::hash::{DefaultHasher, Hasher};
 const MAX_TEXT_BYTES: usize = 8 << 10;
 
 /// Numbers in parentheses after these belong to a type.
-const SIZED_TYPES: &str = "bit bpchar char character decimal float interval numeric time timestamp timestamptz timetz \
-    varbit varchar varying";
+#[rustfmt::skip]
+const SIZED_TYPES: [&str; 15] = [
+    "bit", "bpchar", "char", "character", "decimal", "float", "interval", "numeric", "time",
+    "timestamp", "timestamptz", "timetz", "varbit", "varchar", "varying",
+];
 /// After these, a minus sign belongs to the number.
-const BEFORE_VALUES: &str =
-    "and between by case else limit not offset or select then to when where";
+#[rustfmt::skip]
+const BEFORE_VALUES: [&str; 14] = [
+    "and", "between", "by", "case", "else", "limit", "not", "offset", "or", "select", "then", "to",
+    "when", "where",
+];
 
-fn is_among(token: Token<'_>, words: &str) -> bool {
-    words.split(' ').any(|word| token.is(word))
+#[inline]
+fn is_among<const N: usize>(token: Token<'_>, words: [&str; N]) -> bool {
+    words.iter().any(|word| token.is(word))
 }
 
 /// The query id and the text. Constants are numbered after the statement's own parameters.
 pub fn of(text: &str, parameters: usize) -> (i64, String) {
     let is_template = is_template(text);
     let mut form = Form {
-        text: String::new(),
-        essence: String::new(),
+        text: String::with_capacity(text.len()),
+        essence: String::with_capacity(text.len() * 2),
         last_number: if is_template { 0 } else { parameters },
         is_template,
         command: Token::NONE,
@@ -65,7 +72,9 @@ struct Form<'t> {
 impl<'t> Form<'t> {
     fn read(&mut self, mut rest: &'t str) {
         while let Some(token) = Tokens(rest).next() {
-            if let Some(after) = self.read_body(token, rest).or_else(|| self.read_value(rest)) {
+            if let Some(after) =
+                self.read_body(token, rest).or_else(|| self.read_value(token, rest))
+            {
                 rest = after;
                 continue;
             }
@@ -80,7 +89,8 @@ impl<'t> Form<'t> {
     /// Notes a token that stays, and returns what is left to read.
     fn take(&mut self, token: Token<'t>, mut rest: &'t str) -> &'t str {
         let start = self.essence.len();
-        self.essence.extend([token.text, " "]);
+        self.essence.push_str(token.text);
+        self.essence.push(' ');
         if token.kind != Kind::Name {
             self.essence[start..].make_ascii_lowercase();
         }
@@ -106,9 +116,9 @@ impl<'t> Form<'t> {
             _ if token.is("select") => _ = self.keeps_numbers_at.take_if(|it| *it == self.depth),
             _ if self.command.text.is_empty() => {}
             // Drivers make up these names.
-            _ if is_among(self.command, "deallocate release rollback savepoint")
-                && rest.is_empty()
-                && !is_among(token, "all chain transaction work") =>
+            _ if rest.is_empty()
+                && is_among(self.command, ["deallocate", "release", "rollback", "savepoint"])
+                && !is_among(token, ["all", "chain", "transaction", "work"]) =>
             {
                 self.text.truncate(self.text.len() - token.text.len());
                 self.essence.truncate(start);
@@ -138,8 +148,8 @@ impl<'t> Form<'t> {
     }
 
     /// Reads a constant or a parameter, if the text starts with one.
-    fn read_value(&mut self, text: &'t str) -> Option<&'t str> {
-        if let Some(rest) = self.after_constant(text) {
+    fn read_value(&mut self, first: Token<'t>, text: &'t str) -> Option<&'t str> {
+        if let Some(rest) = self.after_constant(first, text) {
             self.put_placeholder();
             return Some(rest);
         }
@@ -155,35 +165,38 @@ impl<'t> Form<'t> {
             self.text.push(' ');
         }
         self.last_number += 1;
-        let _ = write!(self.text, "${}", self.last_number);
+        if self.text.len() < MAX_TEXT_BYTES {
+            let _ = write!(self.text, "${}", self.last_number);
+        }
         self.essence.push_str("? ");
         (self.last, self.follows_value) = (Token::NONE, true);
     }
 
-    fn after_constant(&self, text: &'t str) -> Option<&'t str> {
+    fn after_constant(&self, first: Token<'t>, text: &'t str) -> Option<&'t str> {
         let keeps_numbers = || {
-            let is_item = ["by", ",", "("].iter().any(|it| self.last.is(it));
-            self.keeps_numbers_at == Some(self.depth) && is_item
-                || is_among(self.command, "alter create")
+            self.keeps_numbers_at == Some(self.depth) && is_among(self.last, ["by", ",", "("])
+                || is_among(self.command, ["alter", "create"])
         };
-        let is_signed = text.starts_with('-') && self.awaits_value();
-        let unsigned = if is_signed { &text[1..] } else { text };
-        let number = || after_number(unsigned).filter(|_| !keeps_numbers());
-        match unsigned.as_bytes().first()? {
-            b'0'..=b'9' | b'.' => number(),
-            b' ' | b'$' if self.is_template => self.after_literal(unsigned),
-            _ if is_signed => None,
-            _ => after_string(text).or_else(|| {
-                let word = Tokens(text).next().filter(|&it| is_among(it, "false null true"))?;
-                let is_test = is_among(self.last, "is not") || keeps_numbers();
-                (!is_test).then(|| &text[word.text.len()..])
-            }),
+        let rest = &text[first.text.len()..];
+        match (first.kind, text.as_bytes()) {
+            (Kind::Constant | Kind::Unterminated, _) => Some(rest),
+            (_, [b'0'..=b'9' | b'.', ..]) => after_number(text).filter(|_| !keeps_numbers()),
+            (_, [b'$', ..] | [b' ', b'$', ..]) => self.after_literal(text),
+            (Kind::Other, [b'-', ..]) if self.awaits_value() => {
+                after_number(rest).filter(|_| !keeps_numbers()).or_else(|| self.after_literal(rest))
+            }
+            (Kind::Other, [_, b'\'', ..]) => after_string(text),
+            _ if is_among(first, ["false", "null", "true"]) => {
+                (!is_among(self.last, ["is", "not"]) && !keeps_numbers()).then_some(rest)
+            }
+            _ => None,
         }
     }
 
     /// A template's parameter, with the spaces that it was given.
     fn after_literal(&self, text: &'t str) -> Option<&'t str> {
-        let rest = after_parameter(text.strip_prefix(' ').unwrap_or(text))?;
+        let rest =
+            after_parameter(text.strip_prefix(' ').unwrap_or(text)).filter(|_| self.is_template)?;
         Some(rest.strip_prefix(' ').unwrap_or(rest))
     }
 

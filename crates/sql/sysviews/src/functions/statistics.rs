@@ -6,7 +6,10 @@ use crate::statements::{COLUMNS, INFO_COLUMNS};
 use unlatch_functions::declare::{Declaration, Topic, defaults, function, named, outputs};
 use unlatch_functions::value::*;
 use unlatch_functions::{Call, Function, Generator, Reset, declare};
-use unlatch_types::{Datum, Extension, OwnedDatum, Result, Type};
+use unlatch_types::{Datum, Extension, OwnedDatum, Result, SqlError, Type};
+
+const FILE: crate::Columns =
+    &[("name", Type::Text), ("size", Type::Int8), ("modification", Type::TimestampTz)];
 
 const TABLE: (&str, &str) = ("pg_stat_all_tables", "relid");
 const INDEX: (&str, &str) = ("pg_stat_all_indexes", "indexrelid");
@@ -41,7 +44,23 @@ pub(super) const TOPIC: Topic = &[
         // Nothing is counted for a function.
         #[function("pg_stat_reset_single_function_counters")]
         Volatile fn[call](function: Oid) -> Void { call.context.reset_statistics(Reset::Relation(id(function))).map(drop) }
+
+        #[function("pg_stat_get_blocks_fetched"), function("pg_stat_get_blocks_hit")]
+        Stable fn(_relation: Oid) -> Nullable<Int8> { Ok(None) }
+
+        #[function("pg_stat_get_snapshot_timestamp")]
+        Stable fn() -> Nullable<TimestampTz> { Ok(None) }
+
+        // Checks for wraparound ask this of the catalogs' frozen ids, which are all zero (R9).
+        #[function("age"), function("mxid_age")]
+        Stable fn(id: Xid) -> Int4 {
+            if id == 0 { Ok(0) } else { Err(SqlError::unsupported("the age of a transaction id")) }
+        }
     },
+    &[Declaration::Function(
+        &[function("pg_ls_waldir"), outputs(FILE)],
+        Function::set_returning(&[], Type::Record, log_files),
+    )],
     counts! {
         "pg_stat_get_numscans" TABLE "seq_scan" INDEX "idx_scan";
         "pg_stat_get_tuples_returned" TABLE "seq_tup_read" INDEX "idx_tup_read";
@@ -99,4 +118,14 @@ fn statements(call: &mut Call<'_, '_>, arguments: &[Datum<'_>]) -> Result<Box<dy
         std::array::from_fn(|at| if is_shown(at) { row[at].as_datum() } else { Datum::Null })
     });
     Records::of::<{ COLUMNS.len() }>(COLUMNS, values)
+}
+
+fn log_files(call: &mut Call<'_, '_>, _: &[Datum<'_>]) -> Result<Box<dyn Generator>> {
+    let segments = call.context.log_segments()?.into_iter();
+    let files: Vec<_> =
+        segments.map(|(number, bytes)| (format!("00000001{number:016X}"), bytes)).collect();
+    let rows = files
+        .iter()
+        .map(|(name, bytes)| [Datum::text(name), Datum::Int(*bytes as i64), Datum::Null]);
+    Records::of(FILE, rows)
 }

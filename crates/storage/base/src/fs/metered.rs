@@ -1,8 +1,8 @@
 //! A temporary file whose size counts against its connection's `temp_file_limit`.
 
 use super::File;
-use crate::Result;
 use crate::memory::{self, Account};
+use crate::{Event, Result, wait};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -40,6 +40,7 @@ impl Drop for MeteredFile {
 
 impl File for MeteredFile {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<()> {
+        let _shown = wait::show(Event::SpillRead);
         self.file.read_at(buffer, offset)
     }
 
@@ -49,6 +50,7 @@ impl File for MeteredFile {
 
     fn write_at(&self, bytes: &[u8], offset: u64) -> Result<()> {
         self.extend_to(offset + bytes.len() as u64)?;
+        let _shown = wait::show(Event::SpillWrite);
         self.file.write_at(bytes, offset)
     }
 
