@@ -49,7 +49,7 @@ impl Staging {
         session::prepare(&mut administrator)?;
         let staged = prefixed(UNFINISHED, name);
         let facts = "SELECT current_setting('is_superuser') = 'on',
-            pg_try_advisory_lock(('x' || left(md5($1), 16))::bit(64)::int8)";
+            pg_try_advisory_lock(('x' || left(md5($1), 16))::bit(64)::int8), pg_is_in_recovery()";
         let facts = administrator.query_one(facts, &[&staged]).explained()?;
         ensure!(
             facts.try_get::<_, bool>(0)?,
@@ -57,6 +57,7 @@ impl Staging {
             server.user()
         );
         ensure!(facts.try_get::<_, bool>(1)?, "another import into \"{name}\" is running");
+        ensure!(!facts.try_get::<_, bool>(2)?, "{server} is a replica: import into its primary");
         require_empty(&mut administrator, &server, name)?;
 
         let (endpoint, name) = (server.with("dbname", &staged), name.to_owned());

@@ -208,6 +208,21 @@ fn the_archive_follows_a_failover() {
 }
 
 #[test]
+fn a_replicas_backup_claims_no_more_than_it_has() {
+    let ((mut primary, mut client), store) = (with_table(), Store::new());
+    let replica = Server::start_with(|command| {
+        command.args(["--follow", &tool::url(primary.port)]);
+    });
+    client.run("INSERT INTO t VALUES (2)");
+    eventually("the replica has caught up", || numbers(&replica) == "1,2");
+    primary.stop(Signal::KILL);
+    let mut client = replica.connect();
+    let last_commit = client.run("SELECT pg_last_xact_replay_timestamp()");
+    assert_has(&store.back_up(&replica, &[]), last_commit.trim_end_matches("+00"));
+    assert_eq!(numbers(&store.restore(&["--to", &last_commit])), "1,2");
+}
+
+#[test]
 fn a_server_is_reached_over_tls_or_through_its_socket() {
     let (server, store) = (Server::start(&["ssl=on", "unix_socket_directories=."]), Store::new());
     let command = || store.command("backup", server.home());
