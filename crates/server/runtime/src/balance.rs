@@ -7,7 +7,7 @@
 
 use crate::task::Task;
 use std::cell::Cell;
-use unlatch_base::sync::{AtomicUsize, Ordering};
+use unlatch_base::sync::{AtomicBool, AtomicUsize, Ordering};
 
 /// After so many runs in a row, a task is taken for its worker's only active one.
 const LONE_STREAK: usize = 16;
@@ -23,6 +23,7 @@ const MANY_RUNS: usize = 500;
 pub struct Load {
     connections: AtomicUsize,
     active: AtomicUsize,
+    is_idle: AtomicBool,
 }
 
 impl Load {
@@ -32,6 +33,21 @@ impl Load {
 
     pub fn set_connections(&self, count: usize) {
         self.connections.store(count, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub fn set_idle(&self, is_idle: bool) {
+        self.is_idle.store(is_idle, Ordering::Relaxed);
+    }
+
+    /// A worker with many active connections is only between two of their requests.
+    pub fn is_idle(&self) -> bool {
+        self.is_idle.load(Ordering::Relaxed) && self.active() < MANY_ACTIVE
+    }
+
+    /// True for just one of those who find it idle.
+    pub fn claim_idleness(&self) -> bool {
+        self.is_idle() && self.is_idle.swap(false, Ordering::Relaxed)
     }
 
     /// Whether one connection can move without upsetting the balance. That matters more than a
@@ -90,6 +106,11 @@ impl Activity {
     /// Whether this period has seen many connections and many requests.
     pub fn is_busy(&self) -> bool {
         self.active.get() >= MANY_ACTIVE && self.runs.get() >= MANY_RUNS
+    }
+
+    /// Whether the task that runs now is not the one that ran before.
+    pub fn has_switched(&self) -> bool {
+        self.streak.get() == 0
     }
 
     pub fn has_lone_task(&self) -> bool {

@@ -5,7 +5,7 @@
 //! that is awake is never rung for. A worker with no parked task expects no wake, and skips its
 //! half; other letters therefore always ring.
 
-use crate::task::Client;
+use crate::task::{Client, Errand};
 use unlatch_base::sync::{AtomicBool, Ordering, SpinLock};
 
 pub enum Letter {
@@ -14,6 +14,8 @@ pub enum Letter {
     },
     /// An idle connection from a busier worker.
     Adopt(Client),
+    /// Work that a task elsewhere would like help with.
+    Run(Errand),
     Stop,
 }
 

@@ -22,6 +22,9 @@ pub struct Client {
     pub connection: Box<dyn Connection>,
 }
 
+/// What a task without a connection runs, once.
+pub type Errand = Box<dyn FnOnce() + Send>;
+
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum State {
     #[default]
@@ -39,6 +42,7 @@ pub struct Task {
     pub socket: RefCell<Option<Socket>>,
     pub connection: Cell<Option<Box<dyn Connection>>>,
     pub interrupt: RefCell<Option<Arc<Interrupt>>>,
+    pub errand: Cell<Option<Errand>>,
     /// Held from the start of a request to its end, except while it runs.
     pub fiber: Cell<Option<Fiber>>,
     /// A wake came while the task was not parked, and ends its next park.
@@ -60,6 +64,7 @@ impl Task {
             socket: RefCell::default(),
             connection: Cell::default(),
             interrupt: RefCell::default(),
+            errand: Cell::default(),
             fiber: Cell::default(),
             is_notified: Cell::default(),
             has_yielded: Cell::default(),
@@ -78,7 +83,7 @@ impl Task {
     pub fn serve(&self) -> Next {
         let socket = self.socket.borrow();
         let (Some(socket), Some(mut connection)) = (&*socket, self.connection.take()) else {
-            return Next::Close;
+            return self.run_errand();
         };
         let next = catch_unwind(AssertUnwindSafe(|| connection.serve(socket)));
         match next {
@@ -88,6 +93,13 @@ impl Task {
             }
             _ => Next::Close,
         }
+    }
+
+    #[cold]
+    fn run_errand(&self) -> Next {
+        // The panic hook has reported any panic.
+        let _ = self.errand.take().map(|errand| catch_unwind(AssertUnwindSafe(errand)));
+        Next::Close
     }
 }
 

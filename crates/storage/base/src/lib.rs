@@ -9,6 +9,7 @@ mod event;
 pub mod fs;
 mod interrupt;
 pub mod memory;
+mod recruiter;
 pub mod stack;
 pub mod sync;
 pub mod wait;
@@ -16,6 +17,7 @@ pub mod wait;
 pub use error::{Cycle, Damage, Error, IoFailure, Refusal, Result};
 pub use event::{Event, Sign};
 pub use interrupt::{Interrupt, Reason};
+pub use recruiter::{Recruiter, with_recruits};
 
 /// CRC-32C, the checksum of everything on disk.
 #[inline]

@@ -40,6 +40,20 @@ pub trait Scheduler {
         None
     }
 
+    /// Yields, and tells whether any other task wanted the turn.
+    fn offer_turn(&self) -> bool {
+        self.yield_now();
+        false
+    }
+
+    /// True if another worker has nothing to do just now.
+    fn has_idle_worker(&self) -> bool {
+        false
+    }
+
+    /// Starts a task on such a worker or, if it `insists`, on any. Otherwise it drops the task.
+    fn lend_worker(&self, _task: Box<dyn FnOnce() + Send>, _insists: bool) {}
+
     fn now(&self) -> Instant {
         Instant::now()
     }
@@ -184,6 +198,18 @@ pub fn is_alone() -> bool {
 
 pub fn is_slack() -> bool {
     SCHEDULER.get().is_slack()
+}
+
+pub fn offer_turn() -> bool {
+    SCHEDULER.get().offer_turn()
+}
+
+pub fn has_idle_worker() -> bool {
+    SCHEDULER.get().has_idle_worker()
+}
+
+pub(crate) fn lend_worker(task: impl FnOnce() + Send + 'static, insists: bool) {
+    SCHEDULER.get().lend_worker(Box::new(task), insists);
 }
 
 pub fn now() -> Instant {

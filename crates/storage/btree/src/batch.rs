@@ -109,15 +109,15 @@ impl Batch {
     /// True once more would push the first entries out of the processor's nearest cache.
     #[inline]
     pub fn is_large(&self) -> bool {
-        self.used >= PAGE_WORDS
+        self.used > 2 * PAGE_WORDS
     }
 
     /// Adds entries of a leaf, with no more than `value_limit` bytes of each value, unless the
-    /// leaf has changed.
+    /// leaf has changed. Meanwhile it prefetches the page that is to be read next.
     #[inline(always)]
     pub(crate) fn extend(
         &mut self,
-        leaf: Optimistic,
+        (leaf, next): (Optimistic, Option<Page>),
         entries: Range<usize>,
         value_limit: usize,
         insist: bool,
@@ -127,9 +127,16 @@ impl Batch {
         }
         let (node, count) = (Node(leaf.page), self.items.len());
         let copied = leaf.read(insist, || {
+            let nodes = (node, next.unwrap_or(leaf.page));
             let alike = entries.len() > 4 && value_limit < PAGE_BYTES;
-            let narrow = alike.then(|| self.copy_narrow(node, entries.clone(), value_limit));
-            narrow.flatten().unwrap_or_else(|| self.copy(node, entries, value_limit))
+            let narrow = alike.then(|| self.copy_narrow(nodes, entries.clone(), value_limit));
+            match narrow.flatten() {
+                Some(copied) => copied,
+                None if entries.len() > 4 && entries.len() * 2 > node.count() => {
+                    self.copy_wholesale(nodes, entries, value_limit)
+                }
+                None => self.copy(node, entries, value_limit),
+            }
         });
         (self.used, self.greatest_tag) = copied.inspect_err(|_| self.items.truncate(count))?;
         Ok(())
@@ -173,18 +180,45 @@ impl Batch {
         (used, greatest)
     }
 
+    /// Like [`copy`](Self::copy), for most of a leaf: one long copy costs less than many short ones.
+    #[inline(never)]
+    fn copy_wholesale(
+        &mut self,
+        (node, next): (Node, Page),
+        entries: Range<usize>,
+        value_limit: usize,
+    ) -> (usize, u64) {
+        let (base, mut greatest) = (self.used, self.greatest_tag);
+        let words = &mut self.words[base..base + PAGE_WORDS];
+        for (line, words) in words.as_chunks_mut::<8>().0.iter_mut().enumerate() {
+            // In step with the copy, it overlaps it. All at once it would only stall.
+            next.prefetch_word(line * 8);
+            *words = node.0.array(line * 8);
+        }
+        self.items.extend(entries.map(|index| node.slot(index)).map(|slot| {
+            let (tag, key_word) = (node.tag_of(slot), base + slot.key_word());
+            greatest = greatest.max(tag);
+            Item::new(
+                tag,
+                [key_word, key_word + words_for(slot.key_bytes())],
+                [slot.key_bytes(), slot.value_bytes().min(value_limit)],
+            )
+        }));
+        (base + PAGE_WORDS, greatest)
+    }
+
     /// Like [`copy`](Self::copy), in a third of the time, if all keys are of one length and
     /// only the same few bytes of each value are wanted: the usual scan of a table.
     #[inline(never)]
     fn copy_narrow(
         &mut self,
-        node: Node,
+        nodes @ (node, _): (Node, Page),
         entries: Range<usize>,
         value_limit: usize,
     ) -> Option<(usize, u64)> {
         match words_for(node.slot(entries.start).key_bytes()) + words_for(value_limit) {
-            ..=3 => self.copy_evenly::<3>(node, entries, value_limit),
-            4..=6 => self.copy_evenly::<6>(node, entries, value_limit),
+            ..=3 => self.copy_evenly::<3>(nodes, entries, value_limit),
+            4..=6 => self.copy_evenly::<6>(nodes, entries, value_limit),
             _ => None,
         }
     }
@@ -192,7 +226,7 @@ impl Batch {
     #[inline(always)]
     fn copy_evenly<const WORDS: usize>(
         &mut self,
-        node: Node,
+        nodes @ (node, _): (Node, Page),
         entries: Range<usize>,
         value_limit: usize,
     ) -> Option<(usize, u64)> {
@@ -202,7 +236,7 @@ impl Batch {
         let first =
             Item::new(0, [self.used, self.used + words_for(key_bytes)], [key_bytes, value_limit]);
         self.items.resize(count + entries.len(), Item { tag: 0, shape: 0 });
-        let greatest = copy_rows(node, entries, first, rows, &mut self.items[count..]);
+        let greatest = copy_rows(nodes, entries, first, rows, &mut self.items[count..]);
         if greatest.is_none() {
             self.items.truncate(count);
         }
@@ -242,7 +276,7 @@ impl Batch {
 /// Returns the greatest tag, unless a key or a value does not fit the shape of `first`.
 #[inline(never)]
 fn copy_rows<const WORDS: usize>(
-    node: Node,
+    (node, next): (Node, Page),
     entries: Range<usize>,
     first: Item,
     rows: &mut [[u64; WORDS]],
@@ -254,6 +288,8 @@ fn copy_rows<const WORDS: usize>(
         if !lengths.admit(slot) {
             return None;
         }
+        // Rows of a like size are at like places.
+        next.prefetch_word(slot.key_word());
         let tag = node.0.get(slot.key_word() - 1);
         *row = node.0.array(slot.key_word());
         *item = Item { tag, shape };

@@ -42,7 +42,7 @@ impl Tree<'_> {
                     (spot.leaf, spot.index.map_or(0..0, |index| index..index + 1))
                 }
             };
-            batch.extend(leaf, entries, value_limit, insist)?;
+            batch.extend((leaf, None), entries, value_limit, insist)?;
             (latest, *keys) = (Some(leaf), &keys[1..]);
         }
         Ok(())

@@ -9,6 +9,7 @@
 //!    checkpoint may cut in anywhere between attempts.
 
 mod batch;
+mod bulk;
 mod gather;
 mod key;
 mod node;

@@ -38,7 +38,7 @@ impl Tree<'_> {
             child
         })?;
         batch.clear();
-        batch.extend(leaf, 0..Node(leaf.page).count(), value_limit, insist)?;
+        batch.extend((leaf, None), 0..Node(leaf.page).count(), value_limit, insist)?;
         Ok(weight)
     }
 }

@@ -138,19 +138,17 @@ impl Scan {
         let (count, start) = (node.count(), lower_bound(node, &from));
         let end = below.map_or(count, |below| range_end(node, start..count, &below));
         let taken = start..end.min(start.saturating_add(limit));
-        if taken == (0..count)
-            && let Some((parent, index)) = fence
-        {
-            // A scan that takes a whole leaf is likely to want the next.
-            tree.pool.prefetch(Node(parent.page).child(index + 1));
-        }
+        // A scan that takes the rest of a leaf, and not just a little, is likely to want the next.
+        let next = fence.filter(|_| taken.end == count && taken.len() * 2 > count);
+        let next =
+            next.and_then(|(parent, at)| tree.pool.prefetch(Node(parent.page).child(at + 1)));
         if taken.end < end {
             fence = Some((leaf, taken.end));
         } else if end < count {
             fence = None;
         }
         let more = copy_fence(fence, &mut self.fence)?;
-        batch.extend(leaf, taken, value_limit, insist)?;
+        batch.extend((leaf, next), taken, value_limit, insist)?;
         self.active = more && !(self.bounded && self.fence >= self.below);
         std::mem::swap(&mut self.from, &mut self.fence);
         Ok(())
@@ -183,7 +181,7 @@ impl Scan {
         }
         let more = copy_fence(fence, &mut self.fence)?;
         let earlier = batch.items.len();
-        batch.extend(leaf, taken, value_limit, insist)?;
+        batch.extend((leaf, None), taken, value_limit, insist)?;
         batch.items[earlier..].reverse();
         self.active = more && self.fence > self.from;
         self.was_bounded = std::mem::replace(&mut self.bounded, true);

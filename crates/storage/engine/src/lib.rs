@@ -14,6 +14,7 @@
 //! | `redo`, `logging`, `control`, `checkpoint`, `recovery`, `replay` | surviving a crash |
 //! | [`replication`] | base copies, the stream of the log, and replicas |
 
+mod bulk;
 mod checkpoint;
 mod commit;
 mod conflict;
@@ -42,6 +43,7 @@ mod undo;
 mod versions;
 mod write;
 
+pub use bulk::KeySpan;
 pub use commit::{Durability, Savepoint};
 pub use conflict::{Blocker, Newest, Occupant, Unique};
 pub use control::{FILES, Role};

@@ -298,7 +298,7 @@ impl Session {
         value_limit: usize,
     ) -> Result<()> {
         let (versions, verdicts) = (&self.engine.0.versions, &mut self.verdicts);
-        let (own, mut index) = (self.writing.map(|writing| writing.id), 0);
+        let (own, mut index) = (self.writing.map(|writing| writing.id).or(self.reads_for), 0);
         versions.pool.retry(|_| {
             // Neighbours were often changed together, and then have their undo on one page.
             let mut last_page: Option<(u64, Optimistic)> = None;

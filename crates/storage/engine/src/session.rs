@@ -26,6 +26,8 @@ pub struct Session {
     /// The latest commit that this connection has made or depended on (R3).
     pub(crate) floor: Lsn,
     pub(crate) writing: Option<Writing>,
+    /// For a delegate: the transaction whose changes it takes for its own.
+    pub(crate) reads_for: Option<Position>,
     pub(crate) redo: Redo,
     /// Whether its writes may draw on the disk's reserve (trap 13).
     pub(crate) purpose: Purpose,
@@ -64,6 +66,7 @@ impl Engine {
             announcement: self.0.horizon.join(),
             floor: Lsn(0),
             writing: None,
+            reads_for: None,
             redo: Redo::default(),
             purpose: Purpose::NewWork,
             row_locker: self.0.row_lockers.fetch_add(1, SeqCst),

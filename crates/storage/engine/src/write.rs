@@ -319,7 +319,7 @@ impl Session {
     }
 
     #[inline]
-    fn note(&mut self, undo: Option<Position>, operation: Operation) {
+    pub(crate) fn note(&mut self, undo: Option<Position>, operation: Operation) {
         if let (Some(writing), Some(position)) = (&mut self.writing, undo) {
             writing.last_undo = position;
         }

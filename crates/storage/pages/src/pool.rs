@@ -135,15 +135,16 @@ impl Pool {
         (frame, Page(words))
     }
 
-    /// Starts to bring both ends of a page into the processor's cache, if it is in the pool.
+    /// Starts to bring both ends of a page into the processor's cache, if it is in the pool. What
+    /// it returns is good only for prefetching more.
     #[inline(never)]
-    pub fn prefetch(&self, page: PageId) {
-        if let Place::Frame(frame) = self.table.place(page) {
-            let (frame, content) = self.frame(frame);
-            unlatch_base::sync::prefetch(frame);
-            content.prefetch(0..9);
-            content.prefetch(120..128);
-        }
+    pub fn prefetch(&self, page: PageId) -> Option<Page<'_>> {
+        let Place::Frame(frame) = self.table.place(page) else { return None };
+        let (frame, content) = self.frame(frame);
+        unlatch_base::sync::prefetch(frame);
+        content.prefetch(0..9);
+        content.prefetch(120..128);
+        Some(content)
     }
 
     /// Starts to read a page. Validate where its id came from, before trusting it or the failure.

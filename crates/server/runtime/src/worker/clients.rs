@@ -5,7 +5,7 @@
 
 use super::Worker;
 use crate::mailbox::Letter;
-use crate::task::{Client, State, Task};
+use crate::task::{Client, Errand, State, Task};
 use crate::timers::Timer;
 use crate::{Next, Socket};
 use rustix::event::epoll::EventFlags;
@@ -48,14 +48,27 @@ impl Worker {
         emptiest.poller.await_client(&self.shared.listeners[index], index)
     }
 
-    pub(super) fn admit(&self, Client { socket, connection }: Client) {
+    fn vacant_task(&self) -> &'static Task {
         let vacant = self.vacant.borrow_mut().pop();
-        let task = vacant.unwrap_or_else(|| {
+        vacant.unwrap_or_else(|| {
             let mut tasks = self.tasks.borrow_mut();
             let task = Task::new(self.peer, tasks.len());
             tasks.push(task);
             task
-        });
+        })
+    }
+
+    pub(super) fn start_errand(&self, errand: Errand) {
+        let task = self.vacant_task();
+        task.errand.set(Some(errand));
+        task.state.set(State::Idle);
+        // Even its first yield lets in whatever has arrived.
+        task.has_yielded.set(true);
+        self.rouse(task);
+    }
+
+    pub(super) fn admit(&self, Client { socket, connection }: Client) {
+        let task = self.vacant_task();
         if let Err(error) = self.peer.poller.watch(&socket, task.index()) {
             tracing::warn!("could not watch a connection: {error}");
             // The connection then reads the end of its input, and closes in the usual way.

@@ -116,7 +116,9 @@ impl Worker {
         while !(self.is_stopping.get() && self.connections() == 0) {
             let may_sleep = !self.has_ready_tasks()
                 && (self.parked.get() == 0 || self.peer.mailbox.fall_asleep());
+            self.peer.load.set_idle(may_sleep);
             self.peer.poller.poll(&mut events, may_sleep)?;
+            self.peer.load.set_idle(false);
             self.peer.mailbox.wake_up();
             self.recent_events.update(|recent| recent - recent / 16 + events.len());
             for event in &events {
@@ -241,6 +243,7 @@ impl Worker {
             match letter {
                 Letter::Wake { task } => self.wake(task),
                 Letter::Adopt(client) => self.admit(client),
+                Letter::Run(errand) => self.start_errand(errand),
                 Letter::Stop => {
                     self.is_stopping.set(true);
                     self.tasks.borrow().iter().for_each(|task| self.rouse(task));

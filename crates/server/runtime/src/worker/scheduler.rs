@@ -2,11 +2,12 @@
 
 use super::Worker;
 use crate::fiber::{self, Pause};
-use crate::task::Task;
+use crate::mailbox::Letter;
+use crate::task::{Errand, Task};
 use crate::timers::Timer;
 use std::time::Instant;
 use unlatch_base::Event;
-use unlatch_base::wait::{Scheduler, Waker};
+use unlatch_base::wait::{self, Scheduler, Waker};
 
 /// A worker whose polls bring fewer keeps hardly anyone waiting.
 const FEW_EVENTS: usize = 3;
@@ -42,6 +43,24 @@ impl Scheduler for Worker {
     /// A request's first yield goes behind what is ready now. Later ones also wait for a poll.
     fn yield_now(&self) {
         fiber::pause(Pause::Yield);
+    }
+
+    fn offer_turn(&self) -> bool {
+        self.yield_now();
+        self.activity.has_switched()
+    }
+
+    fn has_idle_worker(&self) -> bool {
+        self.shared.workers.iter().any(|peer| peer.load.is_idle())
+    }
+
+    fn lend_worker(&self, errand: Errand, insists: bool) {
+        let workers = &self.shared.workers;
+        let idle = workers.iter().find(|peer| peer.load.claim_idleness());
+        let next = insists.then(|| &workers[(wait::worker() + 1) % workers.len()]);
+        if let Some(peer) = idle.or(next) {
+            peer.post(Letter::Run(errand));
+        }
     }
 
     fn offload(&self, job: &mut (dyn FnMut() + Send)) {
