@@ -67,6 +67,17 @@ impl CatalogView {
         view
     }
 
+    /// Shows what this one shows now, to one who will neither change nor refresh it.
+    pub fn copy_for_reading(&self) -> Self {
+        Self {
+            current: self.current.clone(),
+            path: self.path.clone(),
+            actor: self.actor,
+            borrowed_role: self.borrowed_role,
+            ..Self::new(self.shared.clone(), self.database_oid(), self.process_id)
+        }
+    }
+
     #[inline]
     pub fn shared(&self) -> &SharedCatalog {
         &self.shared

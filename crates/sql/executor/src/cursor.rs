@@ -201,6 +201,9 @@ impl Cursor {
         if wanted == 0 {
             return Ok(());
         }
+        if self.may_go_back {
+            execution.refuse_helpers();
+        }
         let rows = execution.divert(plan, wanted, host, &mut |batch, host| {
             last_hidden.clear();
             last_hidden

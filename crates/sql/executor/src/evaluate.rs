@@ -9,9 +9,12 @@ use crate::node::{self, State};
 use crate::quantified::too_many_rows;
 use crate::{Batch, Host};
 use bumpalo::collections::Vec as ArenaVec;
-use unlatch_functions::{self as functions, Volatility};
+use unlatch_functions::{self as functions, Comparison, Volatility};
 use unlatch_planner::{Apply, Call, Expr, Subquery, SubqueryKind};
-use unlatch_types::{Array, ArrayBuilder, Bump, Datum, OwnedDatum, Result, SqlError};
+use unlatch_types::{Array, ArrayBuilder, Bump, Datum, OwnedDatum, Result, SqlError, key};
+
+const ROWS_WORTH_SORTING: usize = 16;
+const SHORTEST_SORTED_LIST: usize = 4;
 
 /// The rows of a batch that an expression is evaluated for. There is at least one.
 #[derive(Clone, Copy)]
@@ -235,17 +238,70 @@ impl<'a> Scope<'a> {
         input: Input<'a>,
         host: &mut dyn Host,
     ) -> Result<Column<'a>> {
-        let results = self.arena.alloc_slice_fill_copy(input.rows, Datum::Bool(!decisive));
+        if input.rows >= ROWS_WORTH_SORTING
+            && let Some(results) = self.search_list(operands, decisive, input, host)?
+        {
+            return Ok(results);
+        }
+        // Small numbers, so that no branch depends on a row's value.
+        const UNKNOWN: u8 = 1;
+        const DECIDED: u8 = 2;
+        let truths = self.arena.alloc_slice_fill_copy(input.rows, 0);
         let mut undecided = Undecided::all(input.rows, self.arena);
         for operand in operands {
             undecided.step(operand, input, self, host, |position, value| {
-                if value != Datum::Bool(!decisive) {
-                    results[position] = value;
+                match value {
+                    Datum::Bool(value) => truths[position] |= u8::from(value == decisive) * DECIDED,
+                    _ => truths[position] = UNKNOWN,
                 }
-                value != Datum::Bool(decisive)
+                truths[position] < DECIDED
             })?;
         }
-        Ok(results)
+        let result = |&truth: &u8| match truth {
+            UNKNOWN => Datum::Null,
+            _ => Datum::Bool((truth >= DECIDED) == decisive),
+        };
+        Ok(self.arena.alloc_slice_fill_iter(truths.iter().map(result)))
+    }
+
+    /// The same by bisection, if it is what `column [NOT] IN (values)` has become.
+    #[inline(never)]
+    fn search_list(
+        &self,
+        operands: &'a [Expr],
+        if_found: bool,
+        input: Input<'a>,
+        host: &mut dyn Host,
+    ) -> Result<Option<Column<'a>>> {
+        let comparison = if if_found { Comparison::Equal } else { Comparison::NotEqual };
+        let first =
+            operands.get(SHORTEST_SORTED_LIST - 1).and_then(|it| it.as_plain_test(comparison));
+        let Some((column, _, ty)) = first else { return Ok(None) };
+        let (mut listed, mut if_missing) =
+            (Vec::with_capacity(operands.len()), Datum::Bool(!if_found));
+        for operand in operands {
+            let test = operand.as_plain_test(comparison).filter(|it| (it.0, it.2) == (column, ty));
+            let Some((_, value, _)) = test else { return Ok(None) };
+            match self.value(value, host)? {
+                Datum::Null => if_missing = Datum::Null,
+                value => listed.push(value),
+            }
+        }
+        listed.sort_unstable_by(|&one, &other| ty.compare(one, other));
+        let is_integer = key::is_reversible(ty) && matches!(listed.first(), Some(Datum::Int(_)));
+        let has = |value: Datum<'a>| match value {
+            Datum::Int(value) if is_integer => {
+                listed.binary_search_by_key(&value, |it| it.as_int()).is_ok()
+            }
+            _ => listed.binary_search_by(|&it| ty.compare(it, value)).is_ok(),
+        };
+        let values = input.columns[column];
+        let values = input.selection.map_or(values, |rows| gather(values, rows, self.arena));
+        Ok(Some(self.arena.alloc_slice_fill_iter(values.iter().map(|&value| match value {
+            Datum::Null => Datum::Null,
+            _ if has(value) => Datum::Bool(if_found),
+            _ => if_missing,
+        }))))
     }
 
     fn case(

@@ -3,6 +3,7 @@
 use crate::explain::{Explanation, Measures};
 use crate::node::{self, State};
 use crate::quantified::Members;
+use crate::rows::pack;
 use crate::sorter::{Sorted, Sorter};
 use crate::{Host, Pooled, Reusable, change, reusable};
 use std::cell::OnceCell;
@@ -11,8 +12,8 @@ use std::sync::Arc;
 use std::time::Instant;
 use unlatch_binder::{ExplainOptions, Statement};
 use unlatch_engine::Snapshot;
-use unlatch_planner::{Body, Change, Node, Plan, SharedChange, WithChanges};
-use unlatch_types::{Bump, Datum, OwnedDatum, Result, RowLayout, SqlError};
+use unlatch_planner::{Body, Change, Node, Plan, Safety, SharedChange, WithChanges};
+use unlatch_types::{Bump, Datum, OwnedDatum, Result, SqlError};
 
 /// Borrows nothing, so that a portal can keep it. Every call must be given the same plan.
 #[derive(Default)]
@@ -58,8 +59,10 @@ pub(crate) struct Inputs {
     pub shared: Vec<node::Shared>,
     pub survey: crate::pruning::Survey,
     pub snapshot: Option<Snapshot>,
+    pub refuses_helpers: bool,
 }
 
+#[derive(Clone)]
 enum Parameter {
     Fixed(Datum<'static>),
     /// A part of [`Inputs::bytes`].
@@ -94,6 +97,23 @@ impl Inputs {
     #[inline]
     pub fn snapshot(&self) -> Result<&Snapshot> {
         self.snapshot.as_ref().ok_or_else(|| SqlError::internal("the statement has no snapshot"))
+    }
+
+    /// Asks what may be computed elsewhere, or ahead of its turn, by now.
+    pub fn allows(&self, ask: impl FnOnce(&Safety) -> bool) -> bool {
+        ask(&Safety { is_known: &|slot| self.subqueries[slot].get().is_some() })
+    }
+
+    /// What a helper needs to compute what [`Safety`] allows.
+    pub fn copy_for_helper(&self) -> Self {
+        Self {
+            parameters: self.parameters.clone(),
+            bytes: self.bytes.clone(),
+            subqueries: self.subqueries.clone(),
+            measures: self.measures.as_ref().map(|_| Box::default()),
+            snapshot: self.snapshot,
+            ..Self::default()
+        }
     }
 
     #[inline(never)]
@@ -163,7 +183,7 @@ impl Execution {
         self.inputs.members.clear();
         self.inputs.shared.clear();
         self.inputs.survey.clear();
-        self.inputs.measures = None;
+        (self.inputs.measures, self.inputs.refuses_helpers) = (None, false);
         (self.own_plan, self.explanation, self.returned) = (None, None, None);
         self.has_extras = false;
     }
@@ -254,6 +274,11 @@ impl Execution {
         self.explanation.insert(Box::new(explanation)).send(max_rows, host)
     }
 
+    /// For a query that may start over: helpers could change the order of groups that spill.
+    pub(crate) fn refuse_helpers(&mut self) {
+        (self.inputs.refuses_helpers, self.has_extras) = (true, true);
+    }
+
     /// Makes a query start over, with the same parameters and snapshot.
     pub(crate) fn rewind(&mut self) {
         self.state = State::default();
@@ -334,13 +359,13 @@ impl Execution {
             Body::Query(node) => return self.run_query(node, max_rows, host),
             Body::Change(change) => match &change.returning {
                 Some(returning) if max_rows != u64::MAX || self.returned.is_some() => {
-                    let layout = &returning.layout;
+                    let width = returning.layout.column_count();
                     self.has_extras = true;
                     let returned = match &mut self.returned {
                         Some(returned) => returned,
-                        none => none.insert(Box::new(spool(change, layout, &scope, host)?)),
+                        none => none.insert(Box::new(spool(change, width, &scope, host)?)),
                     };
-                    send_spooled(returned, layout, max_rows, host)?
+                    send_spooled(returned, width, max_rows, host)?
                 }
                 _ => {
                     let rows = change::run(change, &scope, host, &mut |row, host| host.send(row))?;
@@ -353,30 +378,25 @@ impl Execution {
 }
 
 /// Makes the change, and keeps the rows that it returns.
-fn spool(
-    change: &Change,
-    layout: &RowLayout,
-    scope: &Scope,
-    host: &mut dyn Host,
-) -> Result<Sorted> {
+fn spool(change: &Change, width: usize, scope: &Scope, host: &mut dyn Host) -> Result<Sorted> {
     let (mut spool, mut bytes) = (Sorter::new(host.work_bytes()), Vec::new());
     change::run(change, scope, host, &mut |row, host| {
         bytes.clear();
-        layout.encode_with(|column| row.value(0, column), &mut bytes)?;
+        pack((0..width).map(|column| row.value(0, column)), &mut bytes);
         Ok(spool.push(host.storage().engine(), &[], &bytes)?)
     })?;
-    Ok(spool.finish(host.storage().engine())?)
+    Ok(spool.finish()?)
 }
 
 fn send_spooled(
     spool: &mut Sorted,
-    layout: &RowLayout,
+    width: usize,
     max_rows: u64,
     host: &mut dyn Host,
 ) -> Result<u64> {
     let mut arena = Pooled::<Bump>::default();
     for sent in 0..max_rows {
-        let Some(row) = node::next_sorted(spool, layout, 1, &arena)? else { return Ok(sent) };
+        let Some(row) = node::next_sorted(spool, width, 1, &arena)? else { return Ok(sent) };
         host.send(row)?;
         host.check_interrupts()?;
         arena.reset();

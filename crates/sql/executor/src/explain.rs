@@ -28,10 +28,27 @@ impl Measures {
         let (started, batch) = (Instant::now(), next()?);
         let mut measures = self.0.borrow_mut();
         let measure = measures.entry(address(node)).or_default();
-        measure.loops = (measure.loops + u64::from(is_first)).max(1);
+        measure.loops += u64::from(is_first);
         measure.rows += batch.map_or(0, |batch| batch.rows as u64);
         measure.time += started.elapsed();
         Ok(batch)
+    }
+
+    /// Adds what a helper has measured. The time of the nodes that it only shared is the leader's.
+    pub fn absorb(&self, helper: Self) {
+        let mut measures = self.0.borrow_mut();
+        for (node, theirs) in helper.0.into_inner() {
+            let measure = measures.entry(node).or_default();
+            measure.rows += theirs.rows;
+            measure.loops += theirs.loops;
+            measure.time += if theirs.loops > 0 { theirs.time } else { Duration::ZERO };
+        }
+    }
+
+    pub fn note_helpers(&self, node: &Node, helpers: usize) {
+        let mut measures = self.0.borrow_mut();
+        let measure = measures.entry(address(node)).or_default();
+        measure.helpers = measure.helpers.max(helpers);
     }
 }
 
@@ -52,7 +69,10 @@ impl Explanation {
         let (measures, members) = (inputs.measures.as_deref(), &|scan: &_| {
             inputs.survey.leaves(scan).map(|it| it.id).collect()
         });
-        let measure = &|node: &Node| measures?.0.borrow().get(&address(node)).copied();
+        let measure = &|node: &Node| {
+            let measure = *measures?.0.borrow().get(&address(node))?;
+            Some(Measure { loops: measure.loops.max(1), ..measure })
+        };
         Ok(Self(
             unlatch_planner::explain(plan, options, &Profile { measure, members, time }, host)?
                 .into_iter(),

@@ -1,6 +1,8 @@
 //! What the executor needs from the connection.
 
-use crate::{Batch, Due, Occasion, Pooled};
+use crate::{Assistant, Batch, Due, Occasion, Parallelism, Pooled, Purpose};
+use std::sync::Arc;
+use unlatch_base::Interrupt;
 use unlatch_engine::{Blocker, Session, TreeId};
 use unlatch_types::{Bump, Datum, OwnedDatum, Result};
 
@@ -42,8 +44,16 @@ pub trait Host: unlatch_planner::Host {
     /// Whether an error may repeat the values in these columns of a table.
     fn may_see(&self, table: unlatch_types::Oid, numbers: &[i16]) -> bool;
 
-    /// What one sort or hash table may hold before it spills.
+    /// What one sort may hold before it spills.
     fn work_bytes(&self) -> usize;
+
+    /// Likewise for one hash table.
+    fn hash_bytes(&self) -> usize;
+
+    fn parallelism(&self, purpose: Purpose) -> Parallelism;
+
+    /// A stand-in for this connection, which reads for its statement until it is interrupted.
+    fn assistant(&self, interrupt: Arc<Interrupt>) -> Box<dyn Assistant>;
 
     /// Some columns of all rows, or of those that have a value in a column.
     fn system_view(

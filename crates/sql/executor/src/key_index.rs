@@ -1,12 +1,11 @@
 //! Finds the rows that have a key.
 
 use crate::Batch;
-use rustc_hash::FxBuildHasher;
-use std::hash::BuildHasher;
-use unlatch_types::{Datum, Result, SortOrder, SqlError, SqlState, Type, key};
+use crate::key_table::{HashKeys, Key, KeyTable, NO_KEY, too_many_to_hash};
+use unlatch_types::{Datum, Result, SortOrder, Type, key};
 
 /// Ends a chain of rows.
-pub const NO_ROW: u32 = u32::MAX;
+pub const NO_ROW: u32 = NO_KEY;
 
 /// Sets `key` to that of one row of keys. False if one of them is NULL, which equals nothing.
 #[inline]
@@ -29,109 +28,81 @@ pub fn encode_whole_key<'v>(values: impl Iterator<Item = (Type, Datum<'v>)>, key
 /// A hash table from keys to rows, which are numbered in the order of their adding.
 #[derive(Default)]
 pub struct KeyIndex {
-    /// An open-addressed table with one entry for each different key.
-    entries: Vec<Entry>,
-    used: usize,
-    /// Each different key, after its length.
-    keys: Vec<u8>,
+    table: KeyTable,
+    /// For each key, its first row and its last. While each row has a key of its own, it has that
+    /// key's number too, and these are left empty.
+    ends: Vec<[u32; 2]>,
     /// For each row, the next with the same key.
     next: Vec<u32>,
+    has_duplicates: bool,
 }
-
-#[derive(Clone, Copy)]
-struct Entry {
-    hash: u64,
-    key_start: usize,
-    first: u32,
-    last: u32,
-}
-
-const VACANT: Entry = Entry { hash: 0, key_start: 0, first: NO_ROW, last: NO_ROW };
 
 impl KeyIndex {
-    pub fn clear(&mut self) {
-        self.entries.clear();
-        self.keys.clear();
+    /// Empties it, for keys of so many values.
+    pub fn reset(&mut self, width: usize) {
+        self.table.reset(width);
+        self.ends.clear();
         self.next.clear();
-        self.used = 0;
+        self.has_duplicates = false;
     }
 
     pub fn held_bytes(&self) -> usize {
-        size_of_val(&self.entries[..]) + self.keys.len() + size_of_val(&self.next[..])
+        self.table.held_bytes() + size_of_val(&self.ends[..]) + size_of_val(&self.next[..])
+    }
+
+    pub fn has_duplicates(&self) -> bool {
+        self.has_duplicates
     }
 
     /// Adds the next row. Without a key, no search finds it.
-    pub fn push(&mut self, key: Option<&[u8]>) -> Result<()> {
+    #[inline]
+    pub fn push(&mut self, key: Option<Key<'_>>) -> Result<()> {
+        let keys = self.table.len() as u32;
+        let number = key.map_or(Ok(NO_KEY), |key| self.table.insert(key))?;
+        if self.next.is_empty() {
+            if number == keys {
+                return Ok(());
+            }
+            self.ends.extend((0..keys).map(|row| [row; 2]));
+            self.next.resize(keys as usize, NO_ROW);
+        }
         let row = self.next.len() as u32;
         if row == NO_ROW - 1 {
-            return Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "too many rows to hash"));
+            return Err(too_many_to_hash());
         }
         self.next.push(NO_ROW);
-        let Some(key) = key else { return Ok(()) };
-        if self.used * 2 >= self.entries.len() {
-            self.grow();
-        }
-        let hash = FxBuildHasher.hash_one(key);
-        let place = self.place(hash, key);
-        let entry = &mut self.entries[place];
-        if entry.first == NO_ROW {
-            *entry = Entry { hash, key_start: self.keys.len(), first: row, last: row };
-            self.keys.extend_from_slice(&(key.len() as u32).to_le_bytes());
-            self.keys.extend_from_slice(key);
-            self.used += 1;
-        } else {
-            self.next[std::mem::replace(&mut entry.last, row) as usize] = row;
+        if number == keys {
+            self.ends.push([row; 2]);
+        } else if let Some([_, last]) = self.ends.get_mut(number as usize) {
+            self.next[std::mem::replace(last, row) as usize] = row;
+            self.has_duplicates = true;
         }
         Ok(())
     }
 
-    /// The first row with this key.
     #[inline]
-    pub fn find(&self, key: &[u8]) -> u32 {
-        if self.used == 0 {
-            return NO_ROW;
-        }
-        self.entries[self.place(FxBuildHasher.hash_one(key), key)].first
+    pub fn prefetch(&self, keys: HashKeys<'_>) {
+        self.table.prefetch(keys);
+    }
+
+    /// The first row with this key.
+    #[inline(always)]
+    pub fn find(&self, key: Key<'_>) -> u32 {
+        self.first_row(self.table.find(key))
+    }
+
+    #[inline(always)]
+    fn first_row(&self, number: u32) -> u32 {
+        self.ends.get(number as usize).map_or(number, |ends| ends[0])
     }
 
     #[inline]
     pub fn next(&self, row: u32) -> u32 {
-        self.next[row as usize]
+        self.next.get(row as usize).copied().unwrap_or(NO_ROW)
     }
 
     /// Every key, with its first row.
-    pub fn chains(&self) -> impl Iterator<Item = (&[u8], u32)> {
-        let used = self.entries.iter().filter(|entry| entry.first != NO_ROW);
-        used.map(|entry| (self.key(entry), entry.first))
-    }
-
-    #[inline]
-    fn key(&self, entry: &Entry) -> &[u8] {
-        let (length, rest) = self.keys[entry.key_start..].split_first_chunk().expect("a whole key");
-        &rest[..u32::from_le_bytes(*length) as usize]
-    }
-
-    /// Where the key's entry is, or would go.
-    #[inline]
-    fn place(&self, hash: u64, key: &[u8]) -> usize {
-        let mask = self.entries.len() - 1;
-        let mut place = hash as usize & mask;
-        loop {
-            let entry = &self.entries[place];
-            if entry.first == NO_ROW || entry.hash == hash && self.key(entry) == key {
-                return place;
-            }
-            place = (place + 1) & mask;
-        }
-    }
-
-    fn grow(&mut self) {
-        let larger = vec![VACANT; (self.entries.len() * 2).max(16)];
-        for entry in std::mem::replace(&mut self.entries, larger) {
-            if entry.first != NO_ROW {
-                let place = self.place(entry.hash, self.key(&entry));
-                self.entries[place] = entry;
-            }
-        }
+    pub fn chains(&self) -> impl Iterator<Item = (Key<'_>, u32)> {
+        (0..self.table.len() as u32).map(|number| (self.table.key(number), self.first_row(number)))
     }
 }

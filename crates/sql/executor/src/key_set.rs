@@ -6,7 +6,8 @@
 //! key follows its length, as a little-endian `u32`.
 
 use crate::Host;
-use crate::key_index::{KeyIndex, NO_ROW};
+use crate::key_table::{Key, KeyTable, NO_KEY};
+use crate::partitions::read_back;
 use crate::sorter::Sorter;
 use std::ops::Range;
 use unlatch_base::fs::File;
@@ -16,10 +17,15 @@ use unlatch_types::Result;
 const BLOCK_BYTES: usize = 2 << 10;
 const WRITE_BYTES: usize = 256 << 10;
 
-#[derive(Default)]
 pub struct KeySet {
-    recent: KeyIndex,
+    recent: KeyTable,
     runs: Vec<Run>,
+}
+
+impl Default for KeySet {
+    fn default() -> Self {
+        Self { recent: KeyTable::new(1), runs: Vec::new() }
+    }
 }
 
 struct Run {
@@ -34,7 +40,7 @@ struct Run {
 impl KeySet {
     #[inline]
     pub fn contains(&self, key: &[u8]) -> Result<bool> {
-        if self.recent.find(key) != NO_ROW {
+        if self.recent.find(Key::of_bytes(key)) != NO_KEY {
             return Ok(true);
         }
         self.runs.iter().try_fold(false, |found, run| Ok(found || run.contains(key)?))
@@ -46,7 +52,7 @@ impl KeySet {
         if self.contains(key)? {
             return Ok(false);
         }
-        self.recent.push(Some(key))?;
+        self.recent.insert(Key::of_bytes(key))?;
         if self.recent.held_bytes() > host.work_bytes() {
             self.spill(host)?;
         }
@@ -56,9 +62,11 @@ impl KeySet {
     #[cold]
     fn spill(&mut self, host: &mut dyn Host) -> Result<()> {
         let (mut sorter, mut level) = (Sorter::new(host.work_bytes()), 0);
-        for (key, _) in std::mem::take(&mut self.recent).chains() {
+        for number in 0..self.recent.len() {
+            let key = self.recent.keys().value(number, 0).as_bytes();
             sorter.push(host.storage().engine(), key, &[])?;
         }
+        self.recent = KeyTable::new(1);
         while let Some(run) = self.runs.pop_if(|run| run.level == level) {
             for block in 0..run.blocks.len() {
                 keys_in(&run.read(block)?)
@@ -75,8 +83,7 @@ impl KeySet {
 impl Run {
     fn write(sorter: Sorter, level: u32, host: &mut dyn Host) -> Result<Self> {
         let engine = host.storage().engine();
-        let (mut sorted, file) =
-            (sorter.finish(engine)?, wait::offload(|| engine.temporary_file())?);
+        let (mut sorted, file) = (sorter.finish()?, wait::offload(|| engine.temporary_file())?);
         let (mut run, mut unwritten) =
             (Self { file, blocks: Vec::new(), bytes: 0, level }, Vec::new());
         while let Some(record) = sorted.next_record()? {
@@ -108,9 +115,7 @@ impl Run {
     fn read(&self, block: usize) -> Result<Vec<u8>> {
         let Range { start, end } = self.place(block);
         let mut bytes = vec![0; (end - start) as usize];
-        if !self.file.read_cached_at(&mut bytes, start) {
-            wait::offload(|| self.file.read_at(&mut bytes, start))?;
-        }
+        read_back(&*self.file, &mut bytes, start)?;
         Ok(bytes)
     }
 

@@ -3,6 +3,7 @@
 //! They fill pages. Once the pages outgrow `work_mem`, every full one is written to a temporary
 //! file, and memory holds those that were filled or read last.
 
+use crate::partitions::read_back;
 use crate::rows::{Rows, pack};
 use crate::{Batch, Host};
 use std::collections::VecDeque;
@@ -108,10 +109,8 @@ impl RowStore {
     fn load(&mut self, page: usize) -> Result<()> {
         let Page { numbers, place, .. } = &self.full[page];
         let (mut bytes, mut rows) = (vec![0; (place.end - place.start) as usize], Rows::default());
-        if let Some(file) = &self.file
-            && !file.read_cached_at(&mut bytes, place.start)
-        {
-            wait::offload(|| file.read_at(&mut bytes, place.start))?;
+        if let Some(file) = &self.file {
+            read_back(&**file, &mut bytes, place.start)?;
         }
         rows.reset(self.width);
         let mut unread = &bytes[..];

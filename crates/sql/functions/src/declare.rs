@@ -20,6 +20,7 @@
 //! `Array`, `ArrayBuilder`, `Record` and `Shape` read and build its values.
 
 use crate::function::{Origin, StartFn};
+use crate::grouped::{Compact, Compaction};
 use crate::{
     Accumulator, Aggregate, Body, Call, CastContext, Comparison, Function, Scalar, SetReturning,
     Volatility, WindowFunction,
@@ -149,8 +150,45 @@ fn batch<'a, F: RowFunction, const ARITY: usize>(
     out: &mut [Datum<'a>],
 ) -> Result<()> {
     let columns: [_; ARITY] = columns.try_into().expect("the binder counts arguments");
+    let masks = columns.map(|column| if column.len() == 1 { 0 } else { usize::MAX });
+    let mut arguments = [Datum::Null; ARITY];
     for (row, result) in out.iter_mut().enumerate() {
-        *result = F::row(call, &columns.map(|column| value_at(column, row)))?;
+        for at in 0..ARITY {
+            arguments[at] = columns[at][row & masks[at]];
+        }
+        *result = F::row(call, &arguments)?;
+    }
+    Ok(())
+}
+
+/// A strict function of two arguments, which is so cheap that its loop should be made around it.
+pub(crate) trait Binary {
+    fn apply<'a>(call: &Call<'_, 'a>, left: Datum<'a>, right: Datum<'a>) -> Result<Datum<'a>>;
+}
+
+fn binary_row<'a, F: Binary>(
+    call: &mut Call<'_, 'a>,
+    arguments: &[Datum<'a>],
+) -> Result<Datum<'a>> {
+    match *arguments {
+        [left, right] if !left.is_null() && !right.is_null() => F::apply(call, left, right),
+        _ => Ok(Datum::Null),
+    }
+}
+
+fn binary_batch<'a, F: Binary>(
+    call: &mut Call<'_, 'a>,
+    columns: &[&[Datum<'a>]],
+    out: &mut [Datum<'a>],
+) -> Result<()> {
+    let [left, right] = columns.try_into().expect("the binder counts arguments");
+    let [left_mask, right_mask] =
+        [left, right].map(|it| if it.len() == 1 { 0 } else { usize::MAX });
+    for (row, result) in out.iter_mut().enumerate() {
+        match (&left[row & left_mask], &right[row & right_mask]) {
+            (Datum::Null, _) | (_, Datum::Null) => *result = Datum::Null,
+            (&left, &right) => *result = F::apply(call, left, right)?,
+        }
     }
     Ok(())
 }
@@ -220,6 +258,11 @@ impl Function {
         )
     }
 
+    pub(crate) const fn binary<F: Binary>(arguments: &'static [Type], result: Type) -> Self {
+        let body = Scalar::Native { row: binary_row::<F>, batch: binary_batch::<F> };
+        Self::new(arguments, result, Body::Scalar(body))
+    }
+
     /// Its body sees NULLs.
     pub const fn variadic<F: RowFunction>(arguments: &'static [Type], result: Type) -> Self {
         let body = Body::Scalar(Scalar::Native { row: F::row, batch: variadic_batch::<F> });
@@ -235,6 +278,17 @@ impl Function {
         Self::typed_aggregate(arguments, result, |_| Box::new(A::default()))
     }
 
+    pub(crate) const fn compact_aggregate<A: Compact>(
+        arguments: &'static [Type],
+        result: Type,
+    ) -> Self {
+        let mut function = Self::aggregate::<A>(arguments, result);
+        if let Body::Aggregate(body) = &mut function.body {
+            body.compaction = Some(Compaction::of::<A>());
+        }
+        function
+    }
+
     /// `start` is told the actual types of the arguments.
     pub const fn typed_aggregate(
         arguments: &'static [Type],
@@ -245,6 +299,7 @@ impl Function {
             start: Origin::Native(start),
             argument_types: arguments,
             is_ordered_set: false,
+            compaction: None,
         });
         Self { strict: false, ..Self::new(arguments, result, body) }
     }
@@ -268,6 +323,7 @@ impl Function {
             start: Origin::Native(start),
             argument_types: arguments,
             is_ordered_set: true,
+            compaction: None,
         });
         Self { body, ..Self::typed_aggregate(arguments, result, start) }
     }

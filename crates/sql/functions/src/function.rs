@@ -206,9 +206,14 @@ pub struct Aggregate {
     pub(crate) argument_types: &'static [Type],
     /// Its last argument is written in WITHIN GROUP, and comes in that order, without NULLs.
     pub is_ordered_set: bool,
+    pub(crate) compaction: Option<crate::grouped::Compaction>,
 }
 
 impl Aggregate {
+    pub fn is_built_in(&self) -> bool {
+        matches!(self.start, Origin::Native(_))
+    }
+
     /// The state of a group without rows.
     pub fn start(&self) -> Accumulation {
         match self.start {

@@ -15,6 +15,7 @@ mod construct;
 mod context;
 mod folding;
 mod function;
+mod grouped;
 mod instance;
 mod registry;
 mod routine;
@@ -38,6 +39,7 @@ pub use function::{
     Accumulator, Aggregate, Body, Call, Comparison, Function, Generator, Scalar, SetReturning,
     WindowFunction,
 };
+pub use grouped::{Accumulators, NO_GROUP};
 pub use registry::{
     all_members, all_operators, functions_named, include, members_named, operators_named,
 };

@@ -96,7 +96,12 @@ impl Signature {
             }
             Mode::Aggregate(folding) => {
                 let start = Origin::Defined(folding);
-                Body::Aggregate(Aggregate { start, argument_types, is_ordered_set: false })
+                Body::Aggregate(Aggregate {
+                    start,
+                    argument_types,
+                    is_ordered_set: false,
+                    compaction: None,
+                })
             }
         };
         Function {

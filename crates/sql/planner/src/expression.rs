@@ -209,6 +209,21 @@ impl Expr {
             .then_some((value, array, element))
     }
 
+    /// Reads `column = value` and the like, where the value is at hand and compares as the type's do.
+    #[inline]
+    pub fn as_plain_test(&self, wanted: Comparison) -> Option<(usize, &Self, Type)> {
+        match self.as_comparison()? {
+            (
+                comparison,
+                [&Self::Column(column), value @ (Self::Constant(_) | Self::Parameter(_))],
+                ty,
+            ) if comparison == wanted && !ty.contains(|part| part == Type::Record) => {
+                Some((column, value, ty))
+            }
+            _ => None,
+        }
+    }
+
     /// The conditions that it is the AND of.
     pub(crate) fn conjuncts(&self) -> &[Self] {
         if let Self::And(all) = self { all } else { std::slice::from_ref(self) }

@@ -10,7 +10,7 @@ use crate::{
 use std::borrow::Cow;
 use unlatch_binder::{self as bound, ExprKind, Grouping, Select};
 use unlatch_functions::Body;
-use unlatch_types::{OwnedDatum, Result, RowLayout, SortOrder, SqlError, Type};
+use unlatch_types::{OwnedDatum, Result, SortOrder, SqlError, Type};
 
 impl Planner<'_> {
     /// A node that yields the row of each group that HAVING keeps.
@@ -35,13 +35,16 @@ impl Planner<'_> {
             types.push(Type::Bool);
             input = self.with_direct_arguments(input, types.len(), grouping, &calls)?;
         }
-        let (key_types, input_layout) = (types[..keys + marks].to_vec(), RowLayout::new(types));
-        if !key_types.is_empty() && calls.iter().any(|call| call.order.is_some()) {
-            let key = |(column, &ty)| SortKey { column, ty, order: SortOrder::ASCENDING };
-            let keys = key_types.iter().enumerate().map(key).collect();
-            input = Node::Sort(Box::new(Sort { input, keys, layout: input_layout.clone() }));
-        }
-        let node = Node::Aggregate(Box::new(Aggregate { input, input_layout, key_types, calls }));
+        let (key_types, width) = (types[..keys + marks].to_vec(), types.len());
+        let mut plan = Aggregate { input, width, key_types, calls };
+        let node = if plan.can_hash_distinct_values() {
+            self.hash_distinct_values(plan, &types)?
+        } else {
+            if plan.calls.iter().any(|call| call.order.is_some()) {
+                plan.input = sorted_by_first(plan.input, &plan.key_types, width);
+            }
+            Node::Aggregate(Box::new(plan))
+        };
         Ok(filter(node, self.conditions(grouping.having.as_ref())?))
     }
 
@@ -64,6 +67,13 @@ impl Planner<'_> {
         }
         Ok(compute(input, values))
     }
+}
+
+/// Sorts rows of so many columns by the first ones, which have these types.
+pub(crate) fn sorted_by_first(input: Node, types: &[Type], width: usize) -> Node {
+    let key = |(column, &ty)| SortKey { column, ty, order: SortOrder::ASCENDING };
+    let keys: Vec<_> = types.iter().enumerate().map(key).collect();
+    if keys.is_empty() { input } else { Node::Sort(Box::new(Sort { input, keys, width })) }
 }
 
 /// Makes a value that the keys determine read them from the start of the row.

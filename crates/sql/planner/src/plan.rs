@@ -264,7 +264,8 @@ pub struct KeyBound {
 #[derive(Clone)]
 pub struct Aggregate {
     pub input: Node,
-    pub input_layout: RowLayout,
+    /// How many of the input's leading columns are in use.
+    pub width: usize,
     pub key_types: Vec<Type>,
     pub calls: Vec<AggregateCall>,
 }
@@ -282,8 +283,8 @@ pub struct AggregateCall {
 pub struct Sort {
     pub input: Node,
     pub keys: Vec<SortKey>,
-    /// Of the input's leading columns, which are the ones yielded.
-    pub layout: RowLayout,
+    /// How many of the input's leading columns are yielded.
+    pub width: usize,
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -8,7 +8,7 @@ use crate::{Aggregate, Expr, Limit, Node, Planner, RowExprs, SortKey};
 use crate::{Scan, StoredTable, cost, lock};
 use unlatch_binder::{self as bound, Distinct, ExprKind, Grouping, Select, Source};
 use unlatch_catalog::Rows;
-use unlatch_types::{OwnedDatum, Result, RowLayout, SortOrder, SqlError, Type};
+use unlatch_types::{OwnedDatum, Result, SortOrder, SqlError, Type};
 
 impl Planner<'_> {
     pub(crate) fn nested(&mut self, query: &Select) -> Result<Node> {
@@ -169,8 +169,8 @@ pub(crate) fn distinct(input: Node, key_types: Vec<Type>) -> Node {
     if key_types.is_empty() {
         return Node::Firsts { input: Box::new(input), keys: Vec::new() };
     }
-    let input_layout = RowLayout::new(key_types.iter().copied());
-    Node::Aggregate(Box::new(Aggregate { input, input_layout, key_types, calls: Vec::new() }))
+    let width = key_types.len();
+    Node::Aggregate(Box::new(Aggregate { input, width, key_types, calls: Vec::new() }))
 }
 
 fn project(input: Node, values: Vec<Expr>) -> Node {

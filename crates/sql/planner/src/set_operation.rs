@@ -8,7 +8,7 @@ use crate::with::Working;
 use crate::{Aggregate, AggregateCall, Call, Expand, Expr, Node, Planner, Recursion, SetCall};
 use unlatch_binder::{SetKind, SetOperation, SetRows, SetSide};
 use unlatch_functions::{Body, Function, functions_named, operators_named};
-use unlatch_types::{OwnedDatum, Result, RowLayout, SqlError, Type};
+use unlatch_types::{OwnedDatum, Result, SqlError, Type};
 
 impl Planner<'_> {
     pub(crate) fn set_operation(&mut self, operation: &SetOperation) -> Result<Node> {
@@ -90,7 +90,7 @@ fn counted(sides: [Node; 2], mut key_types: Vec<Type>) -> Result<Node> {
     key_types.push(Type::Int8);
     Ok(Node::Aggregate(Box::new(Aggregate {
         input: Node::Append(tagged.collect()),
-        input_layout: RowLayout::new(key_types.iter().copied().chain([Type::Int8; 2])),
+        width: key_types.len() + 2,
         key_types,
         calls: vec![count(width + 1), count(width + 2)],
     })))

@@ -2,7 +2,7 @@
 //! that its effects come in order, and a LIMIT spares them.
 
 use crate::{Expr, Node, Sort, SortKey};
-use unlatch_types::{RowLayout, Type};
+use unlatch_types::Type;
 
 /// Sorts a node whose columns have these types, and yields the first `width` of them.
 pub(crate) fn sorted(
@@ -22,9 +22,8 @@ pub(crate) fn sorted(
         }
     }
     let is_volatile = after.iter().any(Expr::is_volatile);
-    let layout =
-        RowLayout::new(types.iter().copied().take(if is_volatile { types.len() } else { width }));
-    let sort = Node::Sort(Box::new(Sort { input, keys, layout }));
+    let width = if is_volatile { types.len() } else { width };
+    let sort = Node::Sort(Box::new(Sort { input, keys, width }));
     if is_volatile {
         Node::Project { input: Box::new(sort), values: after, is_volatile }
     } else {

@@ -5,7 +5,7 @@ use crate::{Frame, FrameBound, Node, Planner, Sort, SortKey, Window, WindowBody,
 use std::cmp::Reverse;
 use unlatch_binder::{self as bound, ExprKind};
 use unlatch_functions::{Body, WindowFunction};
-use unlatch_types::{Result, RowLayout, SortOrder, SqlError};
+use unlatch_types::{Result, SortOrder, SqlError};
 
 /// The calls that share a window.
 struct Shared<'e> {
@@ -27,8 +27,11 @@ impl Planner<'_> {
         for Shared { window, mut keys, calls } in by_window(row, calls)? {
             if !sorted_by.starts_with(&keys) {
                 sorted_by.clone_from(&keys);
-                let layout = RowLayout::new(row.iter().map(|column| column.ty));
-                node = Node::Sort(Box::new(Sort { input: node, keys: keys.clone(), layout }));
+                node = Node::Sort(Box::new(Sort {
+                    input: node,
+                    keys: keys.clone(),
+                    width: row.len(),
+                }));
             }
             let planned = calls.iter().map(|(_, call)| window_call(row, call));
             let planned = planned.collect::<Result<Vec<_>>>()?;

@@ -55,6 +55,8 @@ pub struct Core {
     pub footing: Footing,
     /// If the client is a follower.
     pub sender: Option<Box<unlatch_engine::replication::Sender>>,
+    /// Set in a helper's copy: the notices that are yet to be passed on to the client.
+    pub assistance: Option<Vec<unlatch_types::SqlError>>,
 }
 
 impl Core {
@@ -109,6 +111,9 @@ impl Core {
 
 impl Drop for Core {
     fn drop(&mut self) {
+        if self.assistance.is_some() {
+            return;
+        }
         self.rollback();
         self.advisory_locks.release_lasting(&mut self.storage);
         self.sender = None;

@@ -214,6 +214,9 @@ impl Context for Backend<'_> {
     }
 
     fn notice(&mut self, notice: SqlError) {
+        if let Some(kept) = &mut self.core.assistance {
+            return kept.push(notice);
+        }
         self.core.log_report(&notice, None);
         if self.core.settings.admits(notice.severity) {
             self.client.notice(&notice, self.core.settings.client_encoding);
@@ -525,6 +528,21 @@ impl unlatch_executor::Host for Backend<'_> {
 
     fn work_bytes(&self) -> usize {
         self.core.settings.work_mem as usize
+    }
+
+    fn hash_bytes(&self) -> usize {
+        (self.work_bytes() as f64 * self.core.settings.hash_mem_multiplier) as usize
+    }
+
+    fn parallelism(&self, purpose: unlatch_executor::Purpose) -> unlatch_executor::Parallelism {
+        self.core.parallelism(purpose)
+    }
+
+    fn assistant(
+        &self,
+        interrupt: std::sync::Arc<unlatch_base::Interrupt>,
+    ) -> Box<dyn unlatch_executor::Assistant> {
+        self.core.assistant(interrupt)
     }
 
     fn system_view(

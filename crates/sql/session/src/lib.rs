@@ -9,6 +9,7 @@
 mod activity;
 mod admission;
 mod advisory;
+mod assistant;
 mod backend;
 mod check;
 mod client;

@@ -271,11 +271,12 @@ impl unlatch_ddl::Host for Backend<'_> {
     fn first_row(&mut self, query: &Statement) -> Result<Option<Vec<OwnedDatum>>> {
         let (plan, mut execution) = self.start_on_latest_rows(query)?;
         let mut first = None;
-        execution.divert(&plan, 1, self, &mut |row, _| {
+        // As a rule there is none, so it asks for all rows, which lets helpers share the search.
+        let outcome = execution.divert(&plan, u64::MAX, self, &mut |row, _| {
             first = Some((0..row.width()).map(|column| row.value(0, column).into()).collect());
-            Ok(())
-        })?;
-        Ok(first)
+            Err(SqlError::internal("one row is enough"))
+        });
+        if first.is_some() { Ok(first) } else { outcome.map(|_| None) }
     }
 
     fn run(&mut self, change: &Statement) -> Result<()> {

@@ -42,6 +42,45 @@ pub(crate) enum Request {
     ForgetAdoptedPortals,
 }
 
+impl Core {
+    pub(crate) fn new(
+        (database, process_id, board): (Arc<Database>, u32, Arc<Board>),
+        storage: unlatch_engine::Session,
+        interrupt: Arc<Interrupt>,
+        catalog: CatalogView,
+        settings: Settings,
+        now: Timestamp,
+    ) -> Self {
+        Self {
+            notifications: Notifications::new(database.listeners.clone(), catalog.database_oid()),
+            database,
+            process_id,
+            storage,
+            interrupt,
+            board,
+            catalog,
+            sequences: Default::default(),
+            random: Default::default(),
+            constraints: Default::default(),
+            transaction: Transaction::new(Block::Idle, now, &settings),
+            settings,
+            statement_started: now,
+            was_asked_about_time: Default::default(),
+            timer: Timer::default(),
+            savepoints: Default::default(),
+            cursors: Default::default(),
+            nesting: Default::default(),
+            advisory_locks: Default::default(),
+            held_snapshots: Default::default(),
+            request: None,
+            reserved_table: None,
+            footing: Footing::Unknown,
+            sender: None,
+            assistance: None,
+        }
+    }
+}
+
 impl Session {
     /// Admits a client that has authenticated, given its start-up packet's `parameters`, and
     /// buffers the first ParameterStatus messages. A CancelRequest must bring `secret`.
@@ -88,32 +127,9 @@ impl Session {
         database.announce(process_id, board.clone());
         let sender =
             is_stream.then(|| database.engine.sender(process_id, &settings.application_name));
-        let mut core = Core {
-            database: database.clone(),
-            process_id,
-            storage,
-            interrupt,
-            board,
-            catalog,
-            sequences: Default::default(),
-            random: Default::default(),
-            constraints: Default::default(),
-            transaction: Transaction::new(Block::Idle, now, &settings),
-            settings,
-            statement_started: now,
-            was_asked_about_time: Default::default(),
-            timer: Timer::default(),
-            savepoints: Default::default(),
-            cursors: Default::default(),
-            nesting: Default::default(),
-            advisory_locks: Default::default(),
-            held_snapshots: Default::default(),
-            notifications: Notifications::new(database.listeners.clone(), oid),
-            request: None,
-            reserved_table: None,
-            footing: Footing::Unknown,
-            sender: sender.map(Box::new),
-        };
+        let place = (database.clone(), process_id, board);
+        let mut core = Core::new(place, storage, interrupt, catalog, settings, now);
+        core.sender = sender.map(Box::new);
         core.refresh_catalog();
         core.log_connection();
         Ok(Self { core, handles: Handles::default() })

@@ -8,7 +8,7 @@ use unlatch_engine::{LockMode, Session, WaitLimits};
 use unlatch_types::{Oid, Result, SqlError, SqlState, Timestamp};
 
 /// How long a statement runs before its worker's other connections get a turn.
-const TIME_SLICE: Duration = Duration::from_millis(1);
+const TIME_SLICE: Duration = Duration::from_micros(200);
 /// A short statement never reads the clock.
 const CHECKS_PER_CLOCK_READING: u32 = 8;
 

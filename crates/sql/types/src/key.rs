@@ -21,7 +21,7 @@ use crate::codec::{float_rank, unpadded};
 use crate::datetime::{DAY, Interval};
 use crate::json::Jsonb;
 use crate::ty::Order;
-use crate::{Datum, Numeric, Type};
+use crate::{Datum, Numeric, ShortNumeric, Type};
 
 const NULL_FIRST: u8 = 0x00;
 const NULL_LAST: u8 = 0xFF;
@@ -68,7 +68,10 @@ fn encode_any(ty: Type, value: Datum<'_>, order: SortOrder, out: &mut Vec<u8>) {
         Order::Padded => encode_bytes(unpadded(value.as_bytes()), out),
         Order::Span => encode_span(Interval::from_datum(value).span(), out),
         Order::Document => Jsonb::from_datum(value).encode_key(out),
-        Order::Decimal => encode_numeric(&Numeric::unpack(value.as_bytes()), out),
+        Order::Decimal => match ShortNumeric::unpack(value.as_bytes()) {
+            Some(short) => encode_short_numeric(short, out),
+            None => encode_numeric(&Numeric::unpack(value.as_bytes()), out),
+        },
         Order::Caseless | Order::Keyed => encode_bytes(&ty.sort_key(value), out),
         Order::Derived => ty.encode_derived_key(value, out),
     }
@@ -78,6 +81,7 @@ fn encode_any(ty: Type, value: Datum<'_>, order: SortOrder, out: &mut Vec<u8>) {
 }
 
 /// Whether a value of this type can be read back from its key.
+#[inline(always)]
 pub fn is_reversible(ty: Type) -> bool {
     matches!(ty.order(), Order::Signed | Order::Bool | Order::Bytewise)
 }
@@ -169,14 +173,30 @@ pub(crate) fn encode_bytes(mut bytes: &[u8], out: &mut Vec<u8>) {
 pub(crate) fn encode_numeric(value: &Numeric, out: &mut Vec<u8>) {
     out.push(MIDDLE.wrapping_add_signed(value.class()));
     let Some((digits, exponent)) = value.significant_digits() else { return };
+    let pairs = digits.as_bytes().chunks(2);
+    let pairs = pairs.map(|pair| (pair[0] - b'0') * 10 + pair.get(1).map_or(0, |low| low - b'0'));
+    encode_digits(pairs, exponent, value.is_negative(), out);
+}
+
+fn encode_short_numeric(value: ShortNumeric, out: &mut Vec<u8>) {
+    out.push(MIDDLE.wrapping_add_signed(value.coefficient.signum() as i8));
+    if let Some((pairs, exponent)) = value.digit_pairs(&mut [0; 10]) {
+        encode_digits(pairs.iter().copied(), exponent, value.coefficient < 0, out);
+    }
+}
+
+#[inline]
+fn encode_digits(
+    pairs: impl Iterator<Item = u8>,
+    exponent: i64,
+    is_negative: bool,
+    out: &mut Vec<u8>,
+) {
     let start = out.len();
     encode_integer(exponent, out);
-    let pairs = digits.as_bytes().chunks(2);
-    out.extend(
-        pairs.map(|pair| 1 + (pair[0] - b'0') * 10 + pair.get(1).map_or(0, |low| low - b'0')),
-    );
+    out.extend(pairs.map(|pair| pair + 1));
     out.push(END);
-    if value.is_negative() {
+    if is_negative {
         invert(&mut out[start..]);
     }
 }

@@ -70,7 +70,7 @@ pub use extension::Extension;
 pub use key::SortOrder;
 pub use multirange::Multirange;
 pub use network::Network;
-pub use numeric::{Numeric, check_logarithm, check_power, check_root};
+pub use numeric::{Numeric, ShortNumeric, check_logarithm, check_power, check_root};
 pub use privilege::{AclItem, Privileges};
 pub use range::{Range, RangeBound};
 pub use record::{Field, FieldOrder, Fields, Record, Shape};

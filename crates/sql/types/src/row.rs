@@ -379,9 +379,7 @@ impl RowLayout {
         match self.storage[column] {
             Storage::I32 => self.decode_column_as(Storage::I32, column, rows, out),
             Storage::I64 => self.decode_column_as(Storage::I64, column, rows, out),
-            Storage::Variable => (rows.zip(out)).try_for_each(|(row, place)| {
-                self.read(row, column).map(|value| *place = value).ok_or_else(malformed)
-            }),
+            Storage::Variable => self.decode_variable_column(column, rows, out),
             other => self.decode_column_as(other, column, rows, out),
         }
     }
@@ -412,7 +410,37 @@ impl RowLayout {
         Ok(())
     }
 
-    /// Apart, so that the loop above keeps its values in registers.
+    #[inline(always)]
+    fn decode_variable_column<'a>(
+        &self,
+        column: usize,
+        rows: impl Iterator<Item = &'a [u8]>,
+        out: &mut [Datum<'a>],
+    ) -> Result<()> {
+        let (count, (byte, mask)) = (self.stored_count(), null_bit(column));
+        let (ends_start, index) = (self.ends(0).0, self.before[column].variable_columns as usize);
+        let data_start = ends_start + 2 * self.variable_columns();
+        // The column's end, and the two bytes before, which for the first column mean nothing.
+        let (at, start_mask) = (ends_start + 2 * index - 2, if index == 0 { 0 } else { 0xFFFF });
+        assert!(COUNT_BYTES <= byte && byte < data_start && at < at + 4 && at + 4 <= data_start);
+        for (row, place) in rows.zip(out) {
+            if let Some((head, data)) = row.split_at_checked(data_start)
+                && header(head) == Some(count)
+                && head[byte] & mask == 0
+                && let Some(&ends) = head[at..].first_chunk()
+                && let ends = u32::from_le_bytes(ends) as usize
+                && ends >> 16 & 1 == 0
+                && let Some(bytes) = data.get((ends & start_mask) / 2..ends >> 17)
+            {
+                *place = Datum::Bytes(bytes);
+            } else {
+                self.decode_unusual(row, column, place)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Apart, so that the loops above keep their values in registers.
     #[cold]
     #[inline(never)]
     fn decode_unusual<'a>(

@@ -469,7 +469,7 @@ impl Type {
     }
 
     /// Orders two values, neither of them NULL, as their keys are ordered.
-    #[inline]
+    #[inline(always)]
     pub fn compare(self, left: Datum<'_>, right: Datum<'_>) -> Ordering {
         match self.order() {
             Order::Bool => left.as_bool().cmp(&right.as_bool()),

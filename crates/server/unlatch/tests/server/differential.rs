@@ -12,7 +12,9 @@ fn random_queries_get_postgresqls_answers() {
     let number = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());
     let (seed, rounds): (u64, u64) = (number("SEED", 0), number("ROUNDS", 2));
     let postgres = Postgres::start();
-    let servers = [Server::start(&["fsync=off"]), Server::start(&["fsync=off", "work_mem=64kB"])];
+    let cramped =
+        ["fsync=off", "work_mem=64kB", "hash_mem_multiplier=1", "debug_parallel_query=on"];
+    let servers = [Server::start(&["fsync=off"]), Server::start(&cramped)];
     let mut reference = Client::connect(postgres.port);
     reference.run("SET jit = off; SET max_parallel_workers_per_gather = 0");
     let mut contestants = [

@@ -25,6 +25,7 @@ mod login;
 mod memory;
 mod metrics;
 mod online;
+mod parallel;
 mod pgbench;
 mod plans;
 mod process;

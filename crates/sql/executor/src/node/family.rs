@@ -53,14 +53,14 @@ pub fn open<'a>(scan: &'a FamilyScan, scope: &Scope<'a>, host: &mut dyn Host) ->
 }
 
 #[inline]
-fn plan_of<'a>(scan: &'a FamilyScan, id: u32, host: &mut dyn Host) -> Result<&'a MemberScan> {
+pub fn plan_of<'a>(scan: &'a FamilyScan, id: u32, host: &mut dyn Host) -> Result<&'a MemberScan> {
     let member = scan.members.get(id).ok_or_else(|| SqlError::internal("a member is unknown"))?;
     scan.plan(member, host)
 }
 
 /// Has the plan made anew if the member has grown or shrunk a lot. It still serves this time.
 #[inline]
-fn check_statistics(scan: &FamilyScan, id: u32, host: &mut dyn Host) -> Result<()> {
+pub fn check_statistics(scan: &FamilyScan, id: u32, host: &mut dyn Host) -> Result<()> {
     if !plan_of(scan, id, host)?.statistics.iter().all(|it| host.is_current(it)) {
         scan.members.mark_outdated();
     }
@@ -68,6 +68,29 @@ fn check_statistics(scan: &FamilyScan, id: u32, host: &mut dyn Host) -> Result<(
 }
 
 impl Members {
+    /// Reads one member, whose node has this state.
+    pub fn only(id: u32, input: State) -> State {
+        let mut members = Pooled::<Self>::default();
+        (members.current, members.input) = (Some(id), input);
+        State::Family(members)
+    }
+
+    /// The member that is being read, and its node's state.
+    pub fn current(&self) -> Option<(u32, &State)> {
+        self.current.map(|id| (id, &self.input))
+    }
+
+    /// Those that come after it.
+    pub fn unread(&self) -> impl Iterator<Item = u32> {
+        self.unread.iter().rev().map(|&(_, id)| id)
+    }
+
+    /// Leaves those to others, and gives the state of the current one.
+    pub fn give_up_unread(&mut self) -> &mut State {
+        self.unread.clear();
+        &mut self.input
+    }
+
     pub fn next<'a>(
         &'a mut self,
         scan: &'a FamilyScan,

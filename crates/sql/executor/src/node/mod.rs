@@ -5,8 +5,8 @@
 
 mod aggregate;
 mod expand;
-mod family;
-mod join;
+pub mod family;
+pub mod join;
 mod limit;
 mod lock;
 mod ordered_groups;
@@ -21,6 +21,7 @@ pub use with::{Shared, run_change};
 
 use crate::batch::collect;
 use crate::execution::Scope;
+use crate::parallel::{self, Split, Watch};
 use crate::sorter::Sorted;
 use crate::table::{self, Lookup, OldRow, Reader};
 use crate::{Batch, Host, Pooled};
@@ -108,21 +109,45 @@ pub fn drain(
     host: &mut dyn Host,
     mut consume: impl for<'b> FnMut(Batch<'b>, &Scope<'b>, &mut dyn Host) -> Result<()>,
 ) -> Result<u64> {
+    let watch = Watch::for_rows(max_rows);
+    match drain_until_split(node, state, (max_rows, watch), scope, host, &mut consume)? {
+        (rows, None) => Ok(rows),
+        (rows, Some(split)) => {
+            Ok(rows + parallel::gather(&split, state, scope, host, &mut consume)?)
+        }
+    }
+}
+
+/// Like [`drain`], but it stops early if the rest is to be shared with helpers.
+#[inline(always)]
+pub fn drain_until_split<'p>(
+    node: &'p Node,
+    state: &mut State,
+    (max_rows, mut watch): (u64, Watch),
+    scope: &Scope<'p>,
+    host: &mut dyn Host,
+    consume: &mut impl for<'b> FnMut(Batch<'b>, &Scope<'b>, &mut dyn Host) -> Result<()>,
+) -> Result<(u64, Option<Box<Split<'p>>>)> {
     let (mut pace, mut rows) = (Pace::start(), 0);
     while rows < max_rows {
-        let scope = Scope { arena: &pace.arena, ..*scope };
+        let inner = Scope { arena: &pace.arena, ..*scope };
         let wanted = (max_rows - rows).min(pace.rows as u64) as usize;
-        let Some(batch) = next(node, state, wanted, &scope, host)? else { break };
+        let Some(batch) = next(node, state, wanted, &inner, host)? else { break };
         if batch.rows > 0 {
             rows += batch.rows as u64;
-            consume(batch, &scope, host)?;
+            consume(batch, &inner, host)?;
         }
         if let State::Finished = state {
             break;
         }
         pace.end_batch(host)?;
+        if watch.is_due()
+            && let Some(split) = watch.split(node, state, scope, host)?
+        {
+            return Ok((rows, Some(split)));
+        }
     }
-    Ok(rows)
+    Ok((rows, None))
 }
 
 /// Passes all of a node's rows to `consume`.
@@ -223,7 +248,7 @@ fn advance<'a>(
             None
         }
         (Node::Aggregate(plan), State::Groups(groups)) => groups.next(plan, wanted, arena, host)?,
-        (Node::Sort(plan), State::Sorted(rows)) => next_sorted(rows, &plan.layout, wanted, arena)?,
+        (Node::Sort(plan), State::Sorted(rows)) => next_sorted(rows, plan.width, wanted, arena)?,
         (Node::Lock(plan), State::Lock(locking)) => locking.next(plan, wanted, scope, host)?,
         (Node::Limit(plan), State::Limit(window)) => window.next(plan, wanted, scope, host)?,
         (Node::HashJoin(plan), State::HashJoin(join)) => join.next(plan, wanted, scope, host)?,

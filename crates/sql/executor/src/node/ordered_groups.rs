@@ -2,15 +2,15 @@
 //!
 //! The rows come group by group. Each such call sorts those of the current group for itself.
 
-use super::aggregate::update;
 use super::peers::Peers;
 use super::{State, next};
+use crate::batch::{Column, gather};
 use crate::execution::Scope;
 use crate::rows::Rows;
 use crate::sorter::Sorter;
 use crate::{Batch, Host, Pooled};
 use bumpalo::collections::Vec as ArenaVec;
-use unlatch_functions::Accumulation;
+use unlatch_functions::{Accumulation, Context};
 use unlatch_planner::{Aggregate, AggregateCall, CallOrder, SortKey};
 use unlatch_types::{Bump, Datum, OwnedDatum, Result, SortOrder, key};
 
@@ -161,8 +161,7 @@ impl Running {
     ) -> Result<Datum<'a>> {
         let Some(order) = &call.order else { return self.accumulator.finish(arena, host) };
         self.accumulator.expect(self.sorted_rows, &mut order.keys.iter().map(|key| key.order));
-        let (mut sorted, width) =
-            (self.sorter.finish(host.storage().engine())?, call.arguments.len());
+        let (mut sorted, width) = (self.sorter.finish()?, call.arguments.len());
         let (mut rows, mut last) = (Rows::default(), Pooled::<Vec<u8>>::default());
         loop {
             rows.reset(width);
@@ -187,4 +186,27 @@ impl Running {
             host.check_interrupts()?;
         }
     }
+}
+
+/// Gives one call those of the rows that its filter lets through.
+#[inline]
+fn update(
+    state: &mut Accumulation,
+    call: &AggregateCall,
+    columns: &[Column],
+    rows: usize,
+    context: &mut dyn Context,
+) -> Result<()> {
+    let arguments = &columns[call.arguments.clone()];
+    let filter = call.filter.map_or(&[][..], |filter| columns[filter]);
+    if filter.iter().all(|passes| passes.is_true()) {
+        return state.update(arguments, rows, context);
+    }
+    let kept: Vec<_> = (0..rows as u32).filter(|&row| filter[row as usize].is_true()).collect();
+    if kept.is_empty() {
+        return Ok(());
+    }
+    let arena = Pooled::<Bump>::default();
+    let arguments = arguments.iter().map(|column| gather(column, &kept, &arena));
+    state.update(arena.alloc_slice_fill_iter(arguments), kept.len(), context)
 }

@@ -1,15 +1,16 @@
 //! Index entries, and filling a new index.
 
+use super::entries::sort_entries;
 use super::{Differences, exclusion, stored_value, terms, violation};
-use crate::node::Pace;
-use crate::sorter::{Sorted, Sorter};
 use crate::{Host, Pooled};
+use bumpalo::collections::Vec as ArenaVec;
 use unlatch_catalog::{Index, IndexKind};
-use unlatch_engine::{Cursor, Direction, MAX_KEY_BYTES, RowId, Snapshot};
+use unlatch_engine::{Cursor, MAX_KEY_BYTES, RowId, Snapshot};
 use unlatch_planner::StoredTable;
 use unlatch_types::{Bump, Datum, Result, SqlError, Type, key};
 
 pub const ROW_ID_BYTES: usize = 6;
+const KEYS_AT_ONCE: usize = 512;
 
 /// A stored row, with what it takes to read its values.
 #[derive(Clone, Copy)]
@@ -85,20 +86,28 @@ pub fn build_index(
 ) -> Result<()> {
     let snapshot = host.storage().snapshot();
     let mut entries = sort_entries(table, index, &snapshot, budget_bytes, host)?;
-    let (mut previous, mut loaded) = (Vec::new(), 0u32);
-    while let Some(entry) = entries.next_record()? {
-        let values = &entry.key[..entry.key.len() - ROW_ID_BYTES];
-        if entry.payload == UNIQUE {
-            if values == previous {
-                return Err(duplicated(table, index, RowId::from_key(entry.key), &snapshot, host)?);
+    let (mut previous, mut arena) = (Vec::new(), Pooled::<Bump>::default());
+    loop {
+        let mut keys = ArenaVec::with_capacity_in(KEYS_AT_ONCE, &arena);
+        while keys.len() < KEYS_AT_ONCE
+            && let Some((key, is_unique)) = entries.next_key()?
+        {
+            let values = &key[..key.len() - ROW_ID_BYTES];
+            if is_unique {
+                if values == previous {
+                    let id = RowId::from_key(key);
+                    return Err(duplicated(table, index, id, &snapshot, host)?);
+                }
+                values.clone_into(&mut previous);
             }
-            values.clone_into(&mut previous);
+            keys.push(&*arena.alloc_slice_copy(key));
         }
-        host.storage().load(index.tree, entry.key, &[])?;
-        loaded = loaded.wrapping_add(1);
-        if loaded.is_multiple_of(256) {
-            host.check_interrupts()?;
+        if keys.is_empty() {
+            break;
         }
+        host.storage().load_ascending(index.tree, keys.into_bump_slice())?;
+        arena.reset();
+        host.check_interrupts()?;
     }
     match index.kind {
         IndexKind::Exclusion => exclusion::check_all(table, index, host),
@@ -121,41 +130,6 @@ pub fn verify_index(
             "index \"{index}\" and table \"{table}\" disagree about row {row}"
         )))
     })
-}
-
-/// The payload of a sorted entry whose values must differ from all others'.
-const UNIQUE: &[u8] = &[1];
-
-pub(super) fn sort_entries(
-    table: &StoredTable,
-    index: &Index,
-    snapshot: &Snapshot,
-    budget_bytes: usize,
-    host: &mut dyn Host,
-) -> Result<Sorted> {
-    let mut cursor = Pooled::<Cursor>::default();
-    cursor.seek(table.tree, &[], None, Direction::Forward);
-    if index.is_plain()
-        && let Some(bytes) = table.layout.prefix_bytes(index.columns.iter().map(|part| part.column))
-    {
-        cursor.truncate_values(bytes);
-    }
-    let (mut sorter, mut pace, mut key) = (Sorter::new(budget_bytes), Pace::start(), Vec::new());
-    while host.storage().fetch(&mut cursor, snapshot, pace.rows)? {
-        for entry in cursor.entries() {
-            let id = RowId::from_key(entry.key);
-            let row = Row { table, id, bytes: entry.value, snapshot, arena: &pace.arena };
-            let is_unique = row.index_key(index, &mut key, host)?;
-            if !is_unique && index.kind == IndexKind::PrimaryKey {
-                return Err(violation::null_in_primary_key(row, index, host)?);
-            }
-            for key in terms::keys(index, &key) {
-                sorter.push(host.storage().engine(), key, if is_unique { UNIQUE } else { &[] })?;
-            }
-        }
-        pace.end_batch(host)?;
-    }
-    Ok(sorter.finish(host.storage().engine())?)
 }
 
 pub(super) fn duplicated(

@@ -3,6 +3,7 @@
 //! An index entry's key is the keys of the row's indexed values and then the row's id. Its value
 //! is empty. For an inverted index, see `terms.rs`.
 
+mod entries;
 mod exclusion;
 pub mod generated;
 mod index;
@@ -59,7 +60,9 @@ pub fn decode<'a>(
         table.layout.decode_column(column, rows.iter().copied(), values)?;
         if table.definition.columns[column].ty.is_variable_length() {
             for value in values.iter_mut() {
-                *value = overflow::resolve(table, *value, snapshot, arena, host)?;
+                if let Datum::OutOfLine(_) = value {
+                    *value = overflow::resolve(table, *value, snapshot, arena, host)?;
+                }
             }
         }
         Ok(&*values)

@@ -6,13 +6,17 @@ use crate::execution::Scope;
 use crate::{Host, Pooled, reusable};
 use bumpalo::collections::Vec as ArenaVec;
 use std::ops::Range;
-use unlatch_engine::{ANTICIPATED_KEYS, Cursor, Direction, RowId, Version};
+use unlatch_engine::{ANTICIPATED_KEYS, Cursor, Direction, KeySpan, RowId, Version};
 use unlatch_planner::{IndexScan, KeyRange, Scan};
-use unlatch_types::{Datum, Result, SqlError, key};
+use unlatch_types::{Bump, Datum, Result, SqlError, key};
 
 const MAX_FETCH_ENTRIES: usize = 1024;
 /// A filter is likely to turn down the first few.
 const FILTERED_FETCH: usize = 8;
+/// After so many batches in a row of which the filter kept nothing, it is worth looking ahead.
+const FRUITLESS_BATCHES: u8 = 8;
+/// A scan of more ranges than this has few rows in each.
+const MOST_SHARED_SPANS: usize = 1024;
 
 #[derive(Default)]
 pub struct Reader {
@@ -33,6 +37,9 @@ pub struct Reader {
     /// In place of the cursor, for an inverted index.
     postings: Option<Box<Postings>>,
     keeps_versions: bool,
+    fruitless_batches: u8,
+    /// Whether the filter may be tried on rows that nobody has asked for, once that is known.
+    may_look_ahead: Option<bool>,
 }
 
 reusable!(Reader, |reader| {
@@ -41,7 +48,7 @@ reusable!(Reader, |reader| {
     reader.below.scrub();
     reader.spans.clear();
     reader.postings = None;
-    reader.keeps_versions = false;
+    (reader.keeps_versions, reader.fruitless_batches, reader.may_look_ahead) = (false, 0, None);
 });
 
 #[derive(Clone, Copy)]
@@ -85,14 +92,46 @@ impl Reader {
             }
             None => {
                 reader.cursor.seek(scan.table.tree, &[], None, Direction::Forward);
-                if let Some(bytes) = scan.prefix_bytes {
-                    reader.cursor.truncate_values(bytes);
-                }
+                reader.truncate_rows(scan);
                 true
             }
         };
         reader.unanticipated = reader.spans.len();
         Ok(reader)
+    }
+
+    /// Reads a part of what another has given up.
+    pub fn of_span(scan: &Scan, span: &KeySpan) -> Pooled<Self> {
+        let mut reader = Pooled::<Self>::default();
+        (reader.keeps_versions, reader.has_more) = (scan.reads_versions, true);
+        reader.cursor.seek_span(span);
+        reader.truncate_rows(scan);
+        reader
+    }
+
+    #[inline]
+    fn truncate_rows(&mut self, scan: &Scan) {
+        if let (None, Some(bytes)) = (&scan.index, scan.prefix_bytes) {
+            self.cursor.truncate_values(bytes);
+        }
+    }
+
+    /// All that it has yet to fetch, in order, if others could read that instead.
+    pub fn remainder(&self, scan: &Scan) -> Option<Vec<KeySpan>> {
+        let is_backward = scan.index.as_ref().is_some_and(|index| index.backward);
+        if is_backward || self.postings.is_some() || self.spans.len() > MOST_SHARED_SPANS {
+            return None;
+        }
+        let tree = scan.index.as_ref().map_or(scan.table.tree, |index| index.tree);
+        let later = self.spans.iter().rev().cloned();
+        let later = later.map(|(from, below)| KeySpan { tree, from, below: Some(below) });
+        Some(self.has_more.then(|| self.cursor.remainder()).into_iter().chain(later).collect())
+    }
+
+    /// Makes it end after the entries that it has fetched.
+    pub fn give_up_remainder(&mut self) {
+        self.has_more = false;
+        self.spans.clear();
     }
 
     /// Makes it tell which version of which row each is, as a statement that changes them needs.
@@ -152,6 +191,9 @@ impl Reader {
                 Ok(None)
             };
         }
+        if self.fruitless_batches >= FRUITLESS_BATCHES && wanted < self.unread.len() {
+            self.skip_rejected(scan, scope, host);
+        }
         let entries = self.take_entries(scan, wanted);
         let found = match &scan.index {
             Some(index) if index.is_covering && !self.keeps_versions => {
@@ -161,9 +203,37 @@ impl Reader {
                 let ids = self.take_ids(entries, scan, wanted, scope, host)?;
                 follow(ids, &mut self.row_cursor, self.keeps_versions, scan, scope, host)?
             }
-            None => self.take(entries, scope),
+            None => {
+                let found = take(&self.cursor, entries, self.keeps_versions, scope);
+                let found = filter(found, scan, scope, host)?;
+                let is_fruitless = found.is_some_and(|found| found.rows.is_empty());
+                self.fruitless_batches =
+                    self.fruitless_batches.saturating_add(1) * u8::from(is_fruitless);
+                return Ok(found);
+            }
         };
         filter(found, scan, scope, host)
+    }
+
+    /// Passes over the rows before the next that meets the filter, for one who wants few at a time.
+    /// That must not be noticed, so a filter that fails on some row is left to fail in its turn.
+    #[cold]
+    fn skip_rejected(&mut self, scan: &Scan, scope: &Scope, host: &mut dyn Host) {
+        let has_no_effect = || scope.inputs.allows(|safety| safety.allows_all(&scan.filter.values));
+        if !*self.may_look_ahead.get_or_insert_with(has_no_effect) {
+            return;
+        }
+        let arena = Pooled::<Bump>::default();
+        let scope = &Scope { arena: &arena, ..*scope };
+        let found = take(&self.cursor, self.unread.clone(), self.keeps_versions, scope);
+        match passing(found, scan, scope, host) {
+            Ok(passed) => {
+                let skipped = passed.first().map_or(found.rows.len(), |&at| at as usize);
+                scan.tally.own().count_rows(skipped, false);
+                self.unread.start += skipped;
+            }
+            Err(_) => self.may_look_ahead = Some(false),
+        }
     }
 
     /// Passes over at most `wanted` rows without reading them, and counts them. `None` at the end.
@@ -268,18 +338,6 @@ impl Reader {
         Ok(true)
     }
 
-    /// The entries are the rows.
-    #[inline]
-    fn take<'a>(&'a self, entries: Range<usize>, scope: &Scope<'a>) -> Found<'a> {
-        let versioned = if self.keeps_versions { entries.clone() } else { 0..0 };
-        let versions = versioned.map(|at| self.cursor.entry(at));
-        let versions =
-            versions.map(|row| RowVersion { id: RowId::from_key(row.key), version: row.version });
-        let rows = scope.arena.alloc_slice_fill_copy(entries.len(), &[][..]);
-        rows.iter_mut().zip(self.cursor.values(entries)).for_each(|(row, value)| *row = value);
-        Found { rows, versions: scope.arena.alloc_slice_fill_iter(versions) }
-    }
-
     /// The entries are an index's, and their keys hold all that is used of the rows.
     fn rebuild<'a>(
         &mut self,
@@ -307,6 +365,36 @@ impl Reader {
     }
 }
 
+/// The entries are the rows.
+#[inline]
+fn take<'a>(
+    cursor: &'a Cursor,
+    entries: Range<usize>,
+    keeps_versions: bool,
+    scope: &Scope<'a>,
+) -> Found<'a> {
+    let versioned = if keeps_versions { entries.clone() } else { 0..0 };
+    let versions = versioned.map(|at| cursor.entry(at));
+    let versions =
+        versions.map(|row| RowVersion { id: RowId::from_key(row.key), version: row.version });
+    let rows = scope.arena.alloc_slice_fill_copy(entries.len(), &[][..]);
+    rows.iter_mut().zip(cursor.values(entries)).for_each(|(row, value)| *row = value);
+    Found { rows, versions: scope.arena.alloc_slice_fill_iter(versions) }
+}
+
+/// The positions of the rows that meet the filter.
+#[inline(always)]
+fn passing<'a>(
+    found: Found<'a>,
+    scan: &'a Scan,
+    scope: &Scope<'a>,
+    host: &mut dyn Host,
+) -> Result<&'a [u32]> {
+    let (columns, snapshot) = (&scan.filter.columns, scope.inputs.snapshot()?);
+    let batch = super::decode(&scan.table, columns, found, snapshot, scope.arena, host)?;
+    scope.matching(&scan.filter.values, batch, host)
+}
+
 #[inline(always)]
 fn filter<'a>(
     found: Found<'a>,
@@ -317,10 +405,7 @@ fn filter<'a>(
     if scan.filter.values.is_empty() {
         return Ok(Some(found));
     }
-    let (arena, snapshot) = (scope.arena, scope.inputs.snapshot()?);
-    let columns = &scan.filter.columns;
-    let batch = super::decode(&scan.table, columns, found, snapshot, arena, host)?;
-    let passed = scope.matching(&scan.filter.values, batch, host)?;
+    let (arena, passed) = (scope.arena, passing(found, scan, scope, host)?);
     let versions = if found.versions.is_empty() { &[] } else { passed };
     Ok(Some(Found {
         rows: arena.alloc_slice_fill_iter(passed.iter().map(|&at| found.rows[at as usize])),

@@ -1,6 +1,7 @@
 //! Making an index agree with its table while writers go on changing both.
 
-use super::index::{ROW_ID_BYTES, Row, duplicated, sort_entries};
+use super::entries::sort_entries;
+use super::index::{ROW_ID_BYTES, Row, duplicated};
 use super::{fetch, fetch_latest};
 use crate::node::Pace;
 use crate::sorter::{Sorted, Sorter};
@@ -23,7 +24,7 @@ impl Differences {
         let snapshot = host.storage().snapshot();
         let mut due = sort_entries(table, index, &snapshot, budget_bytes, host)?;
         let mut advance = |key: &mut Vec<u8>| -> Result<bool> {
-            Ok(due.next_record()?.map(|record| record.key.clone_into(key)).is_some())
+            Ok(due.next_key()?.map(|(due, _)| due.clone_into(key)).is_some())
         };
         let (mut wrong, mut cursor, mut pace) =
             (Sorter::new(budget_bytes), Cursor::default(), Pace::start());
@@ -47,7 +48,7 @@ impl Differences {
             wrong.push(host.storage().engine(), &next, &[])?;
             has_next = advance(&mut next)?;
         }
-        Ok(Self(wrong.finish(host.storage().engine())?))
+        Ok(Self(wrong.finish()?))
     }
 
     pub fn next_key(&mut self) -> Result<Option<&[u8]>> {

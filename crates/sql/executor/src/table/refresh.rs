@@ -71,8 +71,7 @@ impl<'a> Refresh<'a> {
         let snapshot = host.storage().snapshot();
         self.sort_old_rows(&snapshot, host)?;
         let Self { table, layout, rows, .. } = self;
-        let (mut all, mut added) =
-            (rows.finish(host.storage().engine())?, Sorter::new(host.work_bytes()));
+        let (mut all, mut added) = (rows.finish()?, Sorter::new(host.work_bytes()));
         let (mut writer, mut arena, inputs) =
             (Writer::new(table, snapshot), Bump::new(), Inputs::default());
         let mut group = Group::default();
@@ -102,7 +101,7 @@ impl<'a> Refresh<'a> {
                 id => group.old.push(RowId::from_key(id)),
             }
         }
-        let mut added = added.finish(host.storage().engine())?;
+        let mut added = added.finish()?;
         while let Some(record) = added.next_record()? {
             let scope = Scope { inputs: &inputs, outer: &[], arena: &arena };
             writer.insert(&decode(&layout, record.key)?, &scope, host)?;

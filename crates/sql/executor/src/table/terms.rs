@@ -3,7 +3,9 @@
 //! An entry's key is the column's number in a byte, the term's key as a `bytea`, and the row's id.
 //! So the rows that have a term are adjacent, in the order of their ids.
 
-use crate::Host;
+use super::index::ROW_ID_BYTES;
+use crate::{Host, Pooled};
+use smallvec::SmallVec;
 use unlatch_catalog::Index;
 use unlatch_engine::RowId;
 use unlatch_planner::class_of;
@@ -11,24 +13,33 @@ use unlatch_types::{Datum, Result, SortOrder, Type, key};
 
 pub(super) fn prefix(column: usize, term: &[u8]) -> Vec<u8> {
     let mut key = Vec::with_capacity(term.len() + 16);
-    key.push(column as u8);
-    key::encode(Type::Bytea, Datum::Bytes(term), SortOrder::ASCENDING, &mut key);
+    append_prefix(column, term, &mut key);
     key
 }
 
+fn append_prefix(column: usize, term: &[u8], out: &mut Vec<u8>) {
+    out.push(column as u8);
+    key::encode(Type::Bytea, Datum::Bytes(term), SortOrder::ASCENDING, out);
+}
+
 /// Appends the keys of a row's entries in ascending order, each after its length in two bytes.
-#[cold]
+#[inline(never)]
 pub(super) fn list(index: &Index, values: &[(Type, Datum<'_>)], id: RowId, out: &mut Vec<u8>) {
-    let mut keys = Vec::new();
+    let (mut bytes, mut places) = (Pooled::<Vec<u8>>::default(), SmallVec::<[_; 32]>::new());
     for (column, &(ty, value)) in values.iter().enumerate().filter(|(_, it)| !it.1.is_null()) {
-        class_of(&index.columns[column], ty)
-            .terms(ty, value, &mut |term| keys.push(prefix(column, term)));
+        class_of(&index.columns[column], ty).terms(ty, value, &mut |term| {
+            let start = bytes.len();
+            append_prefix(column, term, &mut bytes);
+            places.push(start..bytes.len());
+        });
     }
+    let mut keys: SmallVec<[_; 32]> = places.into_iter().map(|place| &bytes[place]).collect();
     keys.sort_unstable();
     keys.dedup();
-    for mut key in keys {
-        key.extend(id.to_key());
-        out.extend((key.len() as u16).to_le_bytes().into_iter().chain(key));
+    for key in keys {
+        out.extend_from_slice(&((key.len() + ROW_ID_BYTES) as u16).to_le_bytes());
+        out.extend_from_slice(key);
+        out.extend_from_slice(&id.to_key());
     }
 }
 

@@ -2,17 +2,20 @@
 
 use super::{float, string};
 use crate::declare::{Declaration, Topic, function};
+use crate::grouped::{Compact, not_combinable};
 use crate::value::*;
 use crate::{Accumulator, Function};
 use std::cmp::Ordering;
 use std::marker::PhantomData;
-use unlatch_types::{self as types, Bump, Datum, Environment, OwnedDatum, Result, Type};
+use unlatch_types::{
+    self as types, Bump, Datum, Environment, OwnedDatum, Result, ShortNumeric, Type,
+};
 
 macro_rules! aggregates {
     ($($name:literal ($($argument:ty),*) -> $result:ty = $state:ty;)*) => {
         &[$(Declaration::Function(
             &[function($name)],
-            Function::aggregate::<$state>(&[$(<$argument>::TYPE),*], <$result>::TYPE),
+            Function::compact_aggregate::<$state>(&[$(<$argument>::TYPE),*], <$result>::TYPE),
         )),*]
     };
 }
@@ -47,13 +50,18 @@ pub(super) const TOPIC: Topic = &[
         "bool_and"(Bool) -> Bool = Least<Bool>;
         "every"(Bool) -> Bool = Least<Bool>;
         "bool_or"(Bool) -> Bool = Greatest<Bool>;
-        "string_agg"(Text, Text) -> Text = Joined;
-        "string_agg"(Bytea, Bytea) -> Bytea = Joined;
     },
+    &[string_agg(&[Type::Text; 2]), string_agg(&[Type::Bytea; 2])],
     extremes!(Int2, Int4, Int8, Float4, Float8, Numeric, Text, Bpchar, Bytea, Inet),
     extremes!(Oid, Tid, PgLsn, Date, Time, TimeTz, Timestamp, TimestampTz, Interval),
 ];
 
+const fn string_agg(arguments: &'static [Type]) -> Declaration {
+    let roles = const { &[function("string_agg")] };
+    Declaration::Function(roles, Function::aggregate::<Joined>(arguments, arguments[0]))
+}
+
+#[inline(always)]
 fn present<'c, 'a>(column: &'c [Datum<'a>]) -> impl Iterator<Item = Datum<'a>> + 'c {
     column.iter().copied().filter(|value| !value.is_null())
 }
@@ -61,7 +69,15 @@ fn present<'c, 'a>(column: &'c [Datum<'a>]) -> impl Iterator<Item = Datum<'a>> +
 #[derive(Default)]
 struct Count(usize);
 
+impl Compact for Count {
+    fn absorb(&mut self, other: Self) -> Result<()> {
+        self.0 += other.0;
+        Ok(())
+    }
+}
+
 impl Accumulator for Count {
+    #[inline(always)]
     fn update(
         &mut self,
         arguments: &[&[Datum<'_>]],
@@ -83,7 +99,15 @@ impl Accumulator for Count {
 }
 
 /// A running total in some arithmetic.
-trait Total: Default + Send {
+trait Total: Default + Send + 'static {
+    /// Whether the order of its values can change neither the result, nor whether it overflows.
+    const IS_EXACT: bool = false;
+
+    /// Adds another exact total.
+    fn absorb(&mut self, _other: Self) -> Result<()> {
+        Err(not_combinable())
+    }
+
     /// Adds a column's values, and counts them.
     fn add(&mut self, column: &[Datum<'_>]) -> Result<u64>;
 
@@ -101,6 +125,14 @@ trait Total: Default + Send {
 struct IntegerTotal(i128);
 
 impl Total for IntegerTotal {
+    const IS_EXACT: bool = true;
+
+    fn absorb(&mut self, other: Self) -> Result<()> {
+        self.0 += other.0;
+        Ok(())
+    }
+
+    #[inline(always)]
     fn add(&mut self, column: &[Datum<'_>]) -> Result<u64> {
         let (mut partial, mut nulls) = (0i64, 0);
         for value in column {
@@ -128,49 +160,104 @@ impl Total for IntegerTotal {
     }
 
     fn result<'a>(&self, divisor: Option<u64>, arena: &'a Bump) -> Result<Datum<'a>> {
-        DecimalTotal(self.0.into(), 0).result(divisor, arena)
+        quotient(self.0.into(), divisor, arena)
     }
 }
 
-/// The total, and how many of its values have as many decimals as it has.
-struct DecimalTotal(types::Numeric, u64);
+fn quotient(total: types::Numeric, divisor: Option<u64>, arena: &Bump) -> Result<Datum<'_>> {
+    Ok(match divisor {
+        Some(divisor) => total.divided_by(&i128::from(divisor).into())?.to_datum(arena),
+        None => total.to_datum(arena),
+    })
+}
 
-impl Default for DecimalTotal {
-    fn default() -> Self {
-        Self(types::Numeric::ZERO, 0)
+/// The sum of its two parts.
+#[derive(Default)]
+struct DecimalTotal {
+    /// It has as many decimals as the total.
+    short: ShortNumeric,
+    /// What has not fitted there.
+    long: Option<Box<types::Numeric>>,
+    /// How many of the values have so many decimals.
+    widest: u64,
+}
+
+impl DecimalTotal {
+    fn total(&self) -> Result<types::Numeric> {
+        let short = self.short.into();
+        self.long.as_ref().map(|long| long.plus(&short)).unwrap_or(Ok(short))
+    }
+
+    #[inline(always)]
+    fn count_scale(&mut self, scale: u32) {
+        self.widest = match scale.cmp(&self.short.scale) {
+            Ordering::Greater => 1,
+            order => self.widest + u64::from(order.is_eq()),
+        };
+    }
+
+    #[cold]
+    fn add_long(&mut self, value: &types::Numeric) -> Result<()> {
+        let total = self.total()?.plus(value)?;
+        self.short = ShortNumeric { coefficient: 0, scale: total.scale().unwrap_or(0) };
+        self.long = Some(Box::new(total));
+        Ok(())
     }
 }
 
 impl Total for DecimalTotal {
+    const IS_EXACT: bool = true;
+
+    fn absorb(&mut self, other: Self) -> Result<()> {
+        match self.short.plus(other.short).filter(|_| other.long.is_none()) {
+            Some(sum) => self.short = sum,
+            None => self.add_long(&other.total()?)?,
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
     fn add(&mut self, column: &[Datum<'_>]) -> Result<u64> {
-        present(column).try_fold(0, |count, value| {
-            let value = types::Numeric::from_datum(value);
-            self.1 = match value.scale().cmp(&self.0.scale()) {
-                Ordering::Greater => 1,
-                order => self.1 + u64::from(order.is_eq()),
-            };
-            self.0 = self.0.plus(&value)?;
-            Ok(count + 1)
-        })
+        let mut count = 0;
+        for value in column {
+            let Datum::Bytes(packed) = *value else { continue };
+            count += 1;
+            if let Some(value) = ShortNumeric::unpack(packed)
+                && let Some(sum) = self.short.plus(value)
+            {
+                self.count_scale(value.scale);
+                self.short = sum;
+            } else {
+                let value = types::Numeric::from_datum(*value);
+                self.count_scale(value.scale().unwrap_or(0));
+                self.add_long(&value)?;
+            }
+        }
+        Ok(count)
     }
 
     fn subtract(&mut self, column: &[Datum<'_>]) -> Result<bool> {
-        for value in present(column).map(types::Numeric::from_datum) {
-            let is_widest = value.scale() == self.0.scale();
-            if value.scale().is_none() || is_widest && self.1 == 1 {
+        for packed in present(column) {
+            let value = types::Numeric::from_datum(packed);
+            let is_finite = self.long.as_ref().is_none_or(|long| long.scale().is_some());
+            let is_widest = is_finite && value.scale() == Some(self.short.scale);
+            if value.scale().is_none() || is_widest && self.widest == 1 {
                 return Ok(false);
             }
-            self.1 -= u64::from(is_widest);
-            self.0 = self.0.minus(&value)?;
+            self.widest -= u64::from(is_widest);
+            match ShortNumeric::unpack(packed.as_bytes()).and_then(|it| self.short.minus(it)) {
+                Some(difference) => self.short = difference,
+                None => self.add_long(&value.negated())?,
+            }
         }
         Ok(true)
     }
 
     fn result<'a>(&self, divisor: Option<u64>, arena: &'a Bump) -> Result<Datum<'a>> {
-        Ok(match divisor {
-            Some(divisor) => self.0.divided_by(&i128::from(divisor).into())?.to_datum(arena),
-            None => self.0.to_datum(arena),
-        })
+        match (&self.long, divisor) {
+            (None, None) => Ok(self.short.to_datum(arena)),
+            _ => quotient(self.total()?, divisor, arena),
+        }
     }
 }
 
@@ -213,7 +300,8 @@ impl<T> Default for FloatTotal<T> {
     }
 }
 
-impl<T: Value> Total for FloatTotal<T> {
+impl<T: Value + 'static> Total for FloatTotal<T> {
+    #[inline(always)]
     fn add(&mut self, column: &[Datum<'_>]) -> Result<u64> {
         present(column).map(Datum::as_float).try_fold(0, |count, value| {
             self.0 = float::checked::<T>(self.0 + value, [self.0, value], true)?;
@@ -235,7 +323,17 @@ struct Totalling<T, const IS_AVERAGE: bool> {
 type Sum<T> = Totalling<T, false>;
 type Average<T> = Totalling<T, true>;
 
+impl<T: Total, const IS_AVERAGE: bool> Compact for Totalling<T, IS_AVERAGE> {
+    const IS_COMBINABLE: bool = T::IS_EXACT;
+
+    fn absorb(&mut self, other: Self) -> Result<()> {
+        self.count += other.count;
+        self.total.absorb(other.total)
+    }
+}
+
 impl<T: Total, const IS_AVERAGE: bool> Accumulator for Totalling<T, IS_AVERAGE> {
+    #[inline(always)]
     fn update(&mut self, arguments: &[&[Datum<'_>]], _: usize, _: &dyn Environment) -> Result<()> {
         self.count += self.total.add(arguments[0])?;
         Ok(())
@@ -258,7 +356,14 @@ impl<T: Total, const IS_AVERAGE: bool> Accumulator for Totalling<T, IS_AVERAGE> 
 #[derive(Default)]
 struct NarrowSum(Sum<IntegerTotal>);
 
+impl Compact for NarrowSum {
+    fn absorb(&mut self, other: Self) -> Result<()> {
+        self.0.absorb(other.0)
+    }
+}
+
 impl Accumulator for NarrowSum {
+    #[inline(always)]
     fn update(
         &mut self,
         arguments: &[&[Datum<'_>]],
@@ -288,11 +393,11 @@ pub const fn extremes_of<T: Value + 'static>() -> [Declaration; 2] {
     [
         Declaration::Function(
             const { &[function("min")] },
-            Function::aggregate::<Least<T>>(types, T::TYPE),
+            Function::compact_aggregate::<Least<T>>(types, T::TYPE),
         ),
         Declaration::Function(
             const { &[function("max")] },
-            Function::aggregate::<Greatest<T>>(types, T::TYPE),
+            Function::compact_aggregate::<Greatest<T>>(types, T::TYPE),
         ),
     ]
 }
@@ -308,22 +413,37 @@ impl<T, const IS_GREATEST: bool> Default for Extreme<T, IS_GREATEST> {
 
 impl<T: Value, const IS_GREATEST: bool> Extreme<T, IS_GREATEST> {
     /// Of equal values that look different, PostgreSQL keeps the later, except for `char(n)`.
-    #[inline]
-    fn choose<'a>(earlier: Datum<'a>, later: Datum<'a>) -> Datum<'a> {
+    #[inline(always)]
+    fn beats(later: Datum<'_>, earlier: Datum<'_>) -> bool {
         let order = T::TYPE.compare(later, earlier);
-        let wins =
-            if order.is_eq() { T::TYPE != Type::Bpchar } else { order.is_gt() == IS_GREATEST };
-        if wins { later } else { earlier }
+        if order.is_eq() { T::TYPE != Type::Bpchar } else { order.is_gt() == IS_GREATEST }
+    }
+
+    #[inline(always)]
+    fn consider(&mut self, column: &[Datum<'_>]) {
+        let (mut best, mut winner) = (self.0.as_datum(), None);
+        for (at, &value) in column.iter().enumerate() {
+            if !value.is_null() && (best.is_null() || Self::beats(value, best)) {
+                (best, winner) = (value, Some(at));
+            }
+        }
+        if let Some(at) = winner.filter(|_| best != self.0.as_datum()) {
+            self.0 = column[at].into();
+        }
+    }
+}
+
+impl<T: Value + 'static, const IS_GREATEST: bool> Compact for Extreme<T, IS_GREATEST> {
+    fn absorb(&mut self, other: Self) -> Result<()> {
+        self.consider(&[other.0.as_datum()]);
+        Ok(())
     }
 }
 
 impl<T: Value, const IS_GREATEST: bool> Accumulator for Extreme<T, IS_GREATEST> {
+    #[inline(always)]
     fn update(&mut self, arguments: &[&[Datum<'_>]], _: usize, _: &dyn Environment) -> Result<()> {
-        let Some(best) = present(arguments[0]).reduce(Self::choose) else { return Ok(()) };
-        let so_far = self.0.as_datum();
-        if so_far.is_null() || Self::choose(so_far, best) != so_far {
-            self.0 = best.into();
-        }
+        self.consider(arguments[0]);
         Ok(())
     }
 

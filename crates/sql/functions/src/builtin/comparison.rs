@@ -1,12 +1,12 @@
 //! `=`, `<>`, `<`, `<=`, `>` and `>=`.
 
 use super::datetime::widening::widen;
-use crate::declare::{Declaration, Role, RowFunction, Topic};
+use crate::declare::{Binary, Declaration, Role, Topic};
 use crate::value::*;
 use crate::{Call, Comparison, Function, Volatility};
 use std::cmp::Ordering;
 use std::marker::PhantomData;
-use unlatch_types::{Datum, Result, Type};
+use unlatch_types::{Datum, Result, Type, key};
 
 /// All six operators for each pair of types, under the rule that orders them.
 macro_rules! comparisons {
@@ -39,6 +39,11 @@ trait Rule {
     const VOLATILITY: Volatility = Volatility::Immutable;
 
     fn compare(call: &Call<'_, '_>, left: Datum<'_>, right: Datum<'_>) -> Ordering;
+
+    #[inline(always)]
+    fn equals(call: &Call<'_, '_>, left: Datum<'_>, right: Datum<'_>) -> bool {
+        Self::compare(call, left, right).is_eq()
+    }
 }
 
 /// A type's own order serves for all types that are represented and ordered like it.
@@ -46,6 +51,15 @@ impl<T: Value> Rule for T {
     #[inline(always)]
     fn compare(_: &Call<'_, '_>, left: Datum<'_>, right: Datum<'_>) -> Ordering {
         T::TYPE.compare(left, right)
+    }
+
+    #[inline(always)]
+    fn equals(call: &Call<'_, '_>, left: Datum<'_>, right: Datum<'_>) -> bool {
+        if key::is_reversible(T::TYPE) {
+            left == right
+        } else {
+            Self::compare(call, left, right).is_eq()
+        }
     }
 }
 
@@ -87,19 +101,19 @@ impl<R: Rule, const INDEX: usize> Operator<R, INDEX> {
     const ROLES: &[Role] = &[Role::Comparison(COMPARISONS[INDEX])];
 
     const fn declare(arguments: &'static [Type]) -> Declaration {
-        let function = Function::scalar::<Self, 2>(arguments, Type::Bool);
+        let function = Function::binary::<Self>(arguments, Type::Bool);
         Declaration::Function(Self::ROLES, Function { volatility: R::VOLATILITY, ..function })
     }
 }
 
-impl<R: Rule, const INDEX: usize> RowFunction for Operator<R, INDEX> {
-    #[inline]
-    fn row<'a>(call: &mut Call<'_, 'a>, arguments: &[Datum<'a>]) -> Result<Datum<'a>> {
-        let (left, right) = (arguments[0], arguments[1]);
-        if left.is_null() || right.is_null() {
-            return Ok(Datum::Null);
-        }
-        Ok(Datum::Bool(COMPARISONS[INDEX].holds(R::compare(call, left, right))))
+impl<R: Rule, const INDEX: usize> Binary for Operator<R, INDEX> {
+    #[inline(always)]
+    fn apply<'a>(call: &Call<'_, 'a>, left: Datum<'a>, right: Datum<'a>) -> Result<Datum<'a>> {
+        Ok(Datum::Bool(match COMPARISONS[INDEX] {
+            Comparison::Equal => R::equals(call, left, right),
+            Comparison::NotEqual => !R::equals(call, left, right),
+            other => other.holds(R::compare(call, left, right)),
+        }))
     }
 }
 

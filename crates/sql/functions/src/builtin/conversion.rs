@@ -18,7 +18,9 @@ macro_rules! integer_casts {
     ($int:ty) => {
         declare! {
             #[cast(Implicit)]
-            Immutable fn(value: $int) -> Numeric { Ok(i128::from(value).into()) }
+            Immutable fn[call](value: $int) -> Untouched<Numeric> {
+                Ok(types::ShortNumeric { coefficient: value, scale: 0 }.to_datum(call.arena))
+            }
 
             #[cast(Implicit)]
             Immutable fn(value: $int) -> Float4 { Ok(f64::from(value as f32)) }

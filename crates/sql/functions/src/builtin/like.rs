@@ -61,6 +61,24 @@ impl Unit {
         text.get(bytes as usize..)
     }
 
+    /// The text from the first place where what follows a `%` could match.
+    #[inline]
+    fn seek<'t>(self, text: &'t [u8], pattern: &[u8]) -> Option<&'t [u8]> {
+        let found = match *pattern {
+            [] | [b'%' | b'_' | b'\\', ..] => return Some(text),
+            [byte, ..] if self == Self::Caseless => {
+                memchr::memchr2(byte.to_ascii_lowercase(), byte.to_ascii_uppercase(), text)
+            }
+            // Two bytes make far fewer false starts, but only a long text repays a cleverer search.
+            [first, second, ..] if !b"%_\\".contains(&second) => match text.len() {
+                ..64 => text.windows(2).position(|pair| pair == [first, second]),
+                _ => memchr::memmem::find(text, &[first, second]),
+            },
+            [byte, ..] => memchr::memchr(byte, text),
+        };
+        found.map(|at| &text[at..])
+    }
+
     fn equal(self, a: u8, b: u8) -> bool {
         a == b || self == Self::Caseless && a.eq_ignore_ascii_case(&b)
     }
@@ -91,7 +109,7 @@ fn matches_units(
         let next = match pattern {
             [b'%'] => return Ok(true),
             [b'%', tail @ ..] => {
-                after_percent = Some((text, tail));
+                after_percent = unit.seek(text, tail).zip(Some(tail));
                 after_percent
             }
             [b'_', tail @ ..] => unit.skip(text).zip(Some(tail)),
@@ -105,7 +123,8 @@ fn matches_units(
             [] => None,
         };
         let retry = || {
-            after_percent = after_percent.and_then(|(text, tail)| Some((unit.skip(text)?, tail)));
+            after_percent = after_percent
+                .and_then(|(text, tail)| Some((unit.seek(unit.skip(text)?, tail)?, tail)));
             after_percent
         };
         let Some(next) = next.or_else(retry) else { return Ok(false) };

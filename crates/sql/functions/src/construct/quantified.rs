@@ -2,14 +2,15 @@
 
 use crate::declare::value_at;
 use crate::{Body, Call, Comparison, Function, Scalar, all_operators};
-use unlatch_types::{Array, Datum, Result, Type};
+use smallvec::SmallVec;
+use unlatch_types::{Array, Datum, Result, Type, key};
 
 pub(super) const FUNCTION: Function = Function {
     strict: false,
     ..Function::new(&[Type::Any; 5], Type::Bool, Body::Scalar(Scalar::Native { row, batch }))
 };
 
-/// From this many rows and elements on, sorting the elements pays.
+/// From this many elements on, and as many rows, sorting the elements pays.
 const WORTH_SORTING: usize = 16;
 
 fn row<'a>(call: &mut Call<'_, 'a>, arguments: &[Datum<'a>]) -> Result<Datum<'a>> {
@@ -41,12 +42,21 @@ fn batch<'a>(
     let read = |array: Datum<'a>| (!array.is_null()).then(|| Array::read(array_type, array));
     if let [array] = *arrays
         && let Some(array) = read(array)
-        && array.len().min(out.len()) >= WORTH_SORTING
+        && !array.is_empty()
         && seeks_equal
         && types[0].shares_keys_with(types[1])
         && types[0] != Type::Record
     {
-        return search(array, values, decisive, out);
+        let ty = array.element_type();
+        if array.len().min(out.len()) >= WORTH_SORTING {
+            let mut sorted: Vec<_> = array.iter().filter(|element| !element.is_null()).collect();
+            sorted.sort_unstable_by(|&left, &right| ty.compare(left, right));
+            let has = |value| sorted.binary_search_by(|&each| ty.compare(each, value)).is_ok();
+            return search(array, has, values, decisive, out);
+        } else if key::is_reversible(ty) && key::is_reversible(types[0]) {
+            let elements: SmallVec<[_; WORTH_SORTING]> = array.iter().collect();
+            return search(array, |value| elements.contains(&value), values, decisive, out);
+        }
     }
     let (mut elements, mut results) = (Vec::new(), Vec::new());
     for (row, result) in out.iter_mut().enumerate() {
@@ -70,20 +80,16 @@ fn batch<'a>(
 
 fn search<'a>(
     array: Array<'a>,
+    has: impl Fn(Datum<'a>) -> bool,
     values: &[Datum<'a>],
     if_found: bool,
     out: &mut [Datum<'a>],
 ) -> Result<()> {
-    let ty = array.element_type();
-    let mut sorted: Vec<_> = array.iter().filter(|element| !element.is_null()).collect();
-    sorted.sort_unstable_by(|&left, &right| ty.compare(left, right));
     let if_missing = if array.has_nulls() { Datum::Null } else { Datum::Bool(!if_found) };
     for (row, result) in out.iter_mut().enumerate() {
         *result = match value_at(values, row) {
             Datum::Null => Datum::Null,
-            value if sorted.binary_search_by(|&each| ty.compare(each, value)).is_ok() => {
-                Datum::Bool(if_found)
-            }
+            value if has(value) => Datum::Bool(if_found),
             _ => if_missing,
         };
     }

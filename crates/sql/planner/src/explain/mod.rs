@@ -19,6 +19,8 @@ pub struct Measure {
     pub rows: u64,
     /// Includes its inputs'.
     pub time: Duration,
+    /// The most helpers that shared one run.
+    pub helpers: usize,
 }
 
 /// What a run of the plan showed.
@@ -90,6 +92,10 @@ impl Entry {
         8 * self.columns.len()
     }
 
+    fn helpers(&self) -> Option<usize> {
+        self.measure.map(|measure| measure.helpers).filter(|&helpers| helpers > 0)
+    }
+
     fn write_text(&self, options: ExplainOptions, mut indent: usize, lines: &mut Vec<String>) {
         if let Some(role) = self.role {
             lines.push(format!("{:indent$}{role}", ""));
@@ -108,6 +114,8 @@ impl Entry {
         }
         lines.push(line);
         indent += arrow.len() + 2;
+        lines
+            .extend(self.helpers().map(|count| format!("{:indent$}Workers Launched: {count}", "")));
         lines.extend(
             self.details.iter().map(|(name, text)| format!("{:indent$}{name}: {text}", "")),
         );
@@ -136,6 +144,7 @@ impl Entry {
                 ("Actual Loops", measure.loops.to_string()),
             ]);
         }
+        fields.extend(self.helpers().map(|count| ("Workers Launched", count.to_string())));
         for (at, (name, value)) in fields.iter().enumerate() {
             let _ = write!(
                 out,

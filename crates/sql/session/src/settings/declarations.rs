@@ -294,6 +294,14 @@ settings! {
         lock_timeout: i64 = TIMEOUT, "0";
         /// The memory that building an index may sort in.
         maintenance_work_mem: i64 = Integer(KILOBYTES, 64, MAX), "64MB";
+        /// How many idle workers may help to build an index.
+        max_parallel_maintenance_workers: i64 = Integer(COUNT, 0, 1024), "2";
+        /// How many idle workers may help with one scan.
+        max_parallel_workers_per_gather: i64 = Integer(COUNT, 0, 1024), "2";
+        /// Whether even a short scan is shared with other workers, for testing.
+        debug_parallel_query: Word = Choice(&["off", "on", "regress"]), "off";
+        /// How many times work_mem a hash table may use before it spills.
+        hash_mem_multiplier: f64 = Real(COUNT, 1.0, 1000.0), "2";
         /// How passwords are stored.
         password_encryption: Word = Choice(&["scram-sha-256"]), "scram-sha-256";
         /// How often a new password is hashed.
@@ -329,7 +337,7 @@ settings! {
         transaction_timeout: i64 = TIMEOUT, "0";
         /// Whether `= NULL` means IS NULL.
         transform_null_equals: bool = Only(Flag, &["off"]), "off";
-        /// The memory that one sort or hash table may use before it spills.
+        /// The memory that one sort may use before it spills.
         work_mem: i64 = Integer(KILOBYTES, 64, MAX), "4MB";
         /// What XML is taken to be.
         xmloption: Word = Choice(&["content", "document"]), "content";

@@ -181,6 +181,10 @@ pub struct Mark {
 }
 
 impl Settings {
+    pub fn copy_for_reading(&self) -> Self {
+        Self::new(self.current.clone())
+    }
+
     pub fn new(initial: Arc<Values>) -> Self {
         Self {
             current: initial.clone(),

@@ -214,7 +214,6 @@ tuning! {
         cpu_operator_cost = COST, "0.0025";
         cpu_tuple_cost = COST, "0.01";
         cursor_tuple_fraction = Real(COUNT, 0.0, 1.0), "0.1";
-        debug_parallel_query = Choice(&["off", "on", "regress"]), "off";
         debug_pretty_print = Flag, "on";
         debug_print_parse = Flag, "off";
         debug_print_plan = Flag, "off";
@@ -257,7 +256,6 @@ tuning! {
         geqo_threshold = Integer(COUNT, 2, MAX), "12";
         gin_fuzzy_search_limit = Integer(COUNT, 0, MAX), "0";
         gin_pending_list_limit = Integer(KILOBYTES, 64, MAX), "4MB";
-        hash_mem_multiplier = Real(COUNT, 1.0, 1000.0), "2";
         icu_validation_level = ANY_TEXT, "warning";
         io_combine_limit = Integer(PAGES, 1, 128), "128kB";
         jit_above_cost = Real(COUNT, -1.0, f64::MAX), "100000";
@@ -267,9 +265,7 @@ tuning! {
         log_parameter_max_length_on_error = Integer(BYTES, -1, MAX / 2), "0";
         logical_decoding_work_mem = Integer(KILOBYTES, 64, MAX), "64MB";
         maintenance_io_concurrency = Integer(COUNT, 0, 1000), "16";
-        max_parallel_maintenance_workers = Integer(COUNT, 0, 1024), "2";
         max_parallel_workers = Integer(COUNT, 0, 1024), "8";
-        max_parallel_workers_per_gather = Integer(COUNT, 0, 1024), "2";
         md5_password_warnings = Flag, "on";
         min_parallel_index_scan_size = Integer(PAGES, 0, MAX / 3), "512kB";
         min_parallel_table_scan_size = Integer(PAGES, 0, MAX / 3), "8MB";

@@ -27,7 +27,8 @@ pub(super) const WIDTH_SHIFT: u32 = 4;
 pub struct Jsonb<'a>(pub(super) &'a [u8]);
 
 pub(super) fn key_order(left: &[u8], right: &[u8]) -> Ordering {
-    (left.len(), left).cmp(&(right.len(), right))
+    // Most differ in length or at once, which spares a call.
+    (left.len(), left.first()).cmp(&(right.len(), right.first())).then_with(|| left.cmp(right))
 }
 
 impl<'a> Jsonb<'a> {
@@ -66,16 +67,20 @@ impl<'a> Jsonb<'a> {
         Datum::Bytes(self.0)
     }
 
+    #[inline]
     fn tag(self) -> u8 {
         self.0[self.0.len() - 1]
     }
 
+    #[inline]
     pub fn kind(self) -> Kind {
         use Kind::*;
-        [Null, String, Number, Boolean, Array, Object][usize::from(self.tag() % (1 << WIDTH_SHIFT))]
+        static KINDS: [Kind; 6] = [Null, String, Number, Boolean, Array, Object];
+        KINDS[usize::from(self.tag() % (1 << WIDTH_SHIFT))]
     }
 
     /// A scalar's content.
+    #[inline]
     pub fn payload(self) -> &'a [u8] {
         &self.0[..self.0.len() - 1]
     }
@@ -88,24 +93,29 @@ impl<'a> Jsonb<'a> {
     #[inline]
     fn number(self, from_end: usize) -> usize {
         let (payload, width) = (self.payload(), usize::from(self.tag() >> WIDTH_SHIFT));
+        if width == 1 {
+            return payload[payload.len() - 1 - from_end].into();
+        }
         let bytes = &payload[payload.len() - (from_end + 1) * width..][..width];
         bytes.iter().rfold(0, |number, &byte| number << 8 | usize::from(byte))
     }
 
     /// The number of members. A scalar has none.
+    #[inline]
     pub fn count(self) -> usize {
         self.number(0)
     }
 
     /// A key, which is empty in an array, and a value.
-    #[inline]
+    #[inline(always)]
     pub fn member(self, index: usize) -> (&'a [u8], Self) {
         let following = self.count() - index;
         if self.kind() == Kind::Array {
             let start = if index == 0 { 0 } else { self.number(following + 1) };
             return (&[], Self(&self.0[start..self.number(following)]));
         }
-        let [start, middle, end] = [0, 1, 2].map(|place| self.number(3 * following - place));
+        let at = 3 * following;
+        let (start, middle, end) = (self.number(at), self.number(at - 1), self.number(at - 2));
         (&self.0[start..middle], Self(&self.0[middle..end]))
     }
 

@@ -135,6 +135,7 @@ impl<'a> Json<'a> {
     }
 
     /// As SQL's text: a string without its quotes, and nothing for a null.
+    #[inline]
     pub fn unquoted(self) -> Result<Option<Cow<'a, [u8]>>> {
         Ok(Some(match (self.kind(), self) {
             (Kind::Null, _) => return Ok(None),

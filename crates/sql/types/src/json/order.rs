@@ -17,7 +17,7 @@ impl Jsonb<'_> {
     /// Without looking at members.
     fn compare_outside(self, other: Jsonb<'_>) -> Ordering {
         self.kind().cmp(&other.kind()).then_with(|| match self.kind() {
-            Kind::Number => self.as_numeric().cmp(&other.as_numeric()),
+            Kind::Number => crate::numeric::compare_packed(self.payload(), other.payload()),
             Kind::Array | Kind::Object => self.count().cmp(&other.count()),
             _ => self.payload().cmp(other.payload()),
         })
@@ -69,10 +69,16 @@ impl Jsonb<'_> {
             return Ok(self.compare_outside(part).is_eq());
         }
         SqlError::check_stack()?;
-        let mut verdicts = part.members().map(|(key, wanted)| match self.kind() {
-            Kind::Array => self.has_element(wanted),
-            _ => self.field(key).map_or(Ok(false), |value| value.covers(wanted)),
-        });
-        verdicts.find(|verdict| *verdict != Ok(true)).unwrap_or(Ok(true))
+        for index in 0..part.count() {
+            let (key, wanted) = part.member(index);
+            let is_covered = match self.kind() {
+                Kind::Array => self.has_element(wanted)?,
+                _ => self.field(key).map_or(Ok(false), |value| value.covers(wanted))?,
+            };
+            if !is_covered {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 }

@@ -10,9 +10,11 @@
 
 mod arithmetic;
 mod binary;
+mod short;
 mod text;
 mod transcendental;
 
+pub use short::ShortNumeric;
 pub use transcendental::{check_logarithm, check_power, check_root};
 
 use crate::{Bump, Datum, Result, SqlError, SqlState};
@@ -161,6 +163,9 @@ impl Numeric {
     }
 
     pub(crate) fn unpack(packed: &[u8]) -> Self {
+        if let Some(short) = ShortNumeric::unpack(packed) {
+            return short.into();
+        }
         let (header, digits) = packed.split_first_chunk().expect("a packed numeric has a header");
         match u16::from_le_bytes(*header) {
             PACKED_NEGATIVE_INFINITY => Self::NegativeInfinity,
@@ -201,7 +206,14 @@ impl Numeric {
     }
 }
 
+#[inline]
 pub(crate) fn compare_packed(left: &[u8], right: &[u8]) -> Ordering {
+    let short = || ShortNumeric::unpack(left)?.compare(ShortNumeric::unpack(right)?);
+    short().unwrap_or_else(|| compare_long(left, right))
+}
+
+#[cold]
+fn compare_long(left: &[u8], right: &[u8]) -> Ordering {
     Numeric::unpack(left).cmp(&Numeric::unpack(right))
 }
 

@@ -1,30 +1,21 @@
 //! The hash join.
 //!
 //! The build side's rows are put in a table, and the probe side's look up their matches. If the
-//! table outgrows `work_mem`, the join becomes a [`Merge`], which fills it a part at a time.
+//! table outgrows its memory, the join is [`Partitioned`]. Sides that come sorted are joined by a
+//! [`Merge`]. Both fill the table a part at a time.
 
 use super::merge::Merge;
-use super::stream::{Spill, encode_join_key};
+use super::partitioned::{Partitioned, Spill, Start};
+use super::stream::Stream;
+use super::table::{Keyed, Table, keeps, yields_pairs};
 use crate::execution::Scope;
-use crate::key_index::{KeyIndex, NO_ROW};
+use crate::key_index::NO_ROW;
 use crate::node::{self, State};
 use crate::rows::Rows;
 use crate::{Batch, Host};
-use unlatch_planner::{HashJoin, JoinKind, Keep};
-use unlatch_types::{Bump, Result};
-
-/// Rows of the build side.
-#[derive(Default)]
-pub struct Table {
-    pub rows: Rows,
-    pub index: KeyIndex,
-}
-
-impl Table {
-    pub fn held_bytes(&self) -> usize {
-        self.rows.held_bytes() + self.index.held_bytes()
-    }
-}
+use std::sync::Arc;
+use unlatch_planner::{HashJoin, Keep};
+use unlatch_types::{Bump, Result, SqlError};
 
 /// Rows of the probe side.
 #[derive(Default)]
@@ -41,84 +32,104 @@ type Pair = [u32; 2];
 
 #[derive(Default)]
 pub struct Hashing {
-    table: Table,
-    /// Which of the table's rows have had a match, if the join needs to know.
-    matched: Vec<bool>,
+    table: Arc<Table>,
     /// Once the table has met all its probes, how many of its rows have been looked at since.
     swept: Option<usize>,
-    input: State,
+    /// Whether the table has other probes too, so that sweeping it is left until later.
+    has_share: bool,
+    source: Source,
     merge: Option<Merge>,
     probes: Probes,
     /// The first probe that may have further matches, and whether it has had one.
     current: usize,
     has_match: bool,
     pairs: Vec<Pair>,
-    key: Vec<u8>,
+}
+
+/// Where the probes come from, unless there is a merge.
+#[derive(Default)]
+struct Source {
+    input: State,
+    parts: Option<Box<Partitioned>>,
+}
+
+impl Source {
+    /// `None` at the end, and then perhaps no rows this time.
+    fn next<'a>(
+        &'a mut self,
+        plan: &'a HashJoin,
+        wanted: usize,
+        scope: &Scope<'a>,
+        host: &mut dyn Host,
+    ) -> Result<Option<Option<Keyed<'a>>>> {
+        if let Some(parts) = &mut self.parts {
+            return Ok(parts.next_probes(plan, wanted, scope.arena)?.map(Some));
+        }
+        Ok(match node::next(&plan.probe.input, &mut self.input, wanted, scope, host)? {
+            Some(batch) if batch.rows > 0 => {
+                Some(Some(Keyed::of(plan, &plan.probe, batch, scope, host)?))
+            }
+            other => other.map(|_| None),
+        })
+    }
 }
 
 impl Hashing {
     pub fn open(plan: &HashJoin, scope: &Scope, host: &mut dyn Host) -> Result<State> {
-        let (mut join, mut spill) = (Box::<Self>::default(), None::<Spill>);
+        let mut join = Box::<Self>::default();
         if plan.is_sorted {
-            return join.merging(plan, None, scope, host);
-        }
-        let Self { table, key, .. } = &mut *join;
-        table.rows.reset(plan.build.width);
-        let budget_bytes = host.work_bytes();
-        node::drain_all(&plan.build.input, scope, host, |batch, scope, host| {
-            if let Some(spill) = &mut spill {
-                return spill.add(plan, &plan.build, batch, scope, host);
-            }
-            let keys = scope.project(&plan.build.keys, batch, host)?;
-            for row in 0..batch.rows {
-                let has_key = encode_join_key(plan, keys, row, key);
-                if has_key || plan.build.keep == Keep::Unmatched {
-                    table.rows.push(batch, row);
-                    table.index.push(has_key.then_some(key))?;
-                }
-            }
-            if table.held_bytes() > budget_bytes {
-                spill = Some(Spill::of_table(std::mem::take(table), plan.build.width, host)?);
-            }
-            Ok(())
-        })?;
-        if spill.is_some() {
-            return join.merging(plan, spill, scope, host);
-        } else if join.table.rows.len() == 0 && plan.probe.keep != Keep::Unmatched {
-            return Ok(State::Finished);
-        }
-        join.start_table(plan);
-        Ok(State::HashJoin(join))
-    }
-
-    fn merging(
-        mut self: Box<Self>,
-        plan: &HashJoin,
-        build: Option<Spill>,
-        scope: &Scope,
-        host: &mut dyn Host,
-    ) -> Result<State> {
-        self.merge = Some(Merge::start(plan, build, scope, host)?);
-        Ok(if self.next_table(plan, scope, host)? {
-            State::HashJoin(self)
+            join.merge =
+                Some(Merge::start(plan, Stream::default(), Stream::default(), scope, host)?);
+        } else if let Some(spill) = build(plan, unshared(&mut join.table)?, scope, host)? {
+            join.source.parts = Some(Box::new(Partitioned::new(plan, spill, scope, host)?));
         } else {
-            State::Finished
-        })
+            let may_yield = join.table.rows.len() > 0 || plan.probe.keep == Keep::Unmatched;
+            return Ok(if may_yield { State::HashJoin(join) } else { State::Finished });
+        }
+        let has_table = join.next_table(plan, scope, host)?;
+        Ok(if has_table { State::HashJoin(join) } else { State::Finished })
     }
 
-    fn start_table(&mut self, plan: &HashJoin) {
-        let rows = if plan.build.keep == Keep::None { 0 } else { self.table.rows.len() };
-        (self.matched, self.swept) = (vec![false; rows], None);
+    /// The table and the state of the probe side, if that has more rows and all meet this table.
+    pub fn shareable(&self) -> Option<(&Arc<Table>, &State)> {
+        let is_plain = self.merge.is_none() && self.source.parts.is_none() && self.swept.is_none();
+        is_plain.then_some((&self.table, &self.source.input))
+    }
+
+    /// Makes it one of several that probe its table, and gives the state of the probe side.
+    pub fn share(&mut self) -> &mut State {
+        self.has_share = true;
+        &mut self.source.input
+    }
+
+    /// Probes a shared table with the rows of `input`. The last to do so sweeps it too.
+    pub fn over(table: Arc<Table>, input: State, is_last: bool) -> State {
+        let source = Source { input, parts: None };
+        State::HashJoin(Box::new(Self { table, source, has_share: !is_last, ..Self::default() }))
     }
 
     /// False if there are no more rows to build on.
     fn next_table(&mut self, plan: &HashJoin, scope: &Scope, host: &mut dyn Host) -> Result<bool> {
-        let Some(merge) = &mut self.merge else { return Ok(false) };
-        let has_table = merge.fill_table(plan, &mut self.table, scope, host)?;
-        if has_table {
-            self.start_table(plan);
+        if self.merge.is_none() && self.source.parts.is_none() {
+            return Ok(false);
         }
-        Ok(has_table)
+        let table = unshared(&mut self.table)?;
+        loop {
+            if let Some(merge) = &mut self.merge
+                && merge.fill_table(plan, table, scope, host)?
+            {
+                break;
+            }
+            let Some(parts) = &mut self.source.parts else { return Ok(false) };
+            match parts.start_next(plan, table, scope, host)? {
+                Start::Merge(merge) => self.merge = Some(*merge),
+                Start::Table => break self.merge = None,
+                Start::Nothing => return Ok(false),
+            }
+        }
+        table.close(plan);
+        self.swept = None;
+        Ok(true)
     }
 
     pub fn next<'a>(
@@ -128,6 +139,12 @@ impl Hashing {
         scope: &Scope<'a>,
         host: &mut dyn Host,
     ) -> Result<Option<Batch<'a>>> {
+        if self.swept.is_none() && self.merge.is_none() && self.table.needs_one_try(plan) {
+            let probes = self.source.next(plan, wanted, scope, host)?;
+            self.swept = probes.is_none().then_some(0);
+            let Some(Some(probes)) = probes else { return Ok(Some(Batch::EMPTY)) };
+            return self.table.join(plan, probes, scope, host).map(Some);
+        }
         if self.swept.is_none()
             && self.current == self.probes.rows.len()
             && !self.next_probes(plan, wanted, scope, host)?
@@ -137,11 +154,11 @@ impl Hashing {
         self.pairs.clear();
         match self.swept {
             None => self.probe(plan, wanted, scope, host)?,
-            Some(swept) if swept < self.matched.len() => {
-                let rows = swept..self.matched.len().min(swept + wanted);
-                self.swept = Some(rows.end);
-                let kept = rows.filter(|&row| keeps(plan.build.keep, self.matched[row]));
-                self.pairs.extend(kept.map(|row| [NO_ROW, row as u32]));
+            Some(swept) if swept < self.table.rows_to_sweep() && !self.has_share => {
+                let rows = swept as u32..self.table.rows_to_sweep().min(swept + wanted) as u32;
+                self.swept = Some(rows.end as usize);
+                let kept = rows.filter(|&row| keeps(plan.build.keep, self.table.is_matched(row)));
+                self.pairs.extend(kept.map(|row| [NO_ROW, row]));
             }
             Some(_) => return Ok(self.next_table(plan, scope, host)?.then_some(Batch::EMPTY)),
         }
@@ -156,19 +173,16 @@ impl Hashing {
         scope: &Scope,
         host: &mut dyn Host,
     ) -> Result<bool> {
-        let Self { table, probes, key, .. } = self;
+        let Self { table, probes, .. } = self;
         probes.rows.reset(plan.probe.width);
         probes.candidates.clear();
         (self.current, probes.first_held) = (0, None);
         if let Some(merge) = &mut self.merge {
             return merge.fill_probes(plan, table, probes, wanted, scope, host);
         }
-        let batch = node::next(&plan.probe.input, &mut self.input, wanted, scope, host)?;
-        let Some(batch) = batch else { return Ok(false) };
-        let keys = scope.project(&plan.probe.keys, batch, host)?;
-        for row in 0..batch.rows {
-            let has_key = encode_join_key(plan, keys, row, key);
-            let first = if has_key { table.index.find(key) } else { NO_ROW };
+        let Some(rows) = self.source.next(plan, wanted, scope, host)? else { return Ok(false) };
+        let Some(Keyed { batch, keys }) = rows else { return Ok(true) };
+        for (row, &first) in table.look_up(keys, scope.arena).iter().enumerate() {
             if first != NO_ROW || plan.probe.keep == Keep::Unmatched {
                 probes.rows.push(batch, row);
                 probes.candidates.push(first);
@@ -185,7 +199,7 @@ impl Hashing {
         scope: &Scope,
         host: &mut dyn Host,
     ) -> Result<()> {
-        let yields_pairs = !matches!(plan.kind, JoinKind::Semi | JoinKind::Anti);
+        let yields_pairs = yields_pairs(plan);
         let needs_one = !yields_pairs && plan.build.keep == Keep::None;
         let is_decided = plan.conditions.values.is_empty();
         // `tried` has the pairs, and after a probe's last one a pair without a row of the table.
@@ -196,7 +210,7 @@ impl Hashing {
         {
             let is_done = needs_one && self.has_match && self.current == first
                 // Without conditions, the rows of a key are all matched together.
-                || !yields_pairs && is_decided && self.matched.get(*candidate as usize) == Some(&true);
+                || !yields_pairs && is_decided && self.table.is_matched(*candidate);
             let row = if is_done { NO_ROW } else { *candidate };
             tried.push([self.current as u32, row]);
             if row == NO_ROW {
@@ -222,9 +236,7 @@ impl Hashing {
                 }
             } else if passed.next() != Some(&false) {
                 self.has_match = true;
-                if let Some(matched) = self.matched.get_mut(row as usize) {
-                    *matched = true;
-                }
+                self.table.mark_matched(row);
                 self.pairs.extend(yields_pairs.then_some(pair));
             }
         }
@@ -266,6 +278,30 @@ impl Hashing {
     }
 }
 
-fn keeps(keep: Keep, has_match: bool) -> bool {
-    keep == if has_match { Keep::Matched } else { Keep::Unmatched }
+fn unshared(table: &mut Arc<Table>) -> Result<&mut Table> {
+    Arc::get_mut(table).ok_or_else(|| SqlError::internal("a shared hash table is to be changed"))
+}
+
+/// Fills the table. If the rows are too many, it returns them all instead.
+fn build(
+    plan: &HashJoin,
+    table: &mut Table,
+    scope: &Scope,
+    host: &mut dyn Host,
+) -> Result<Option<Spill>> {
+    let (mut spill, budget_bytes) = (None::<Spill>, host.hash_bytes());
+    table.reset(plan, plan.key_types.len());
+    node::drain_all(&plan.build.input, scope, host, |batch, scope, host| {
+        let rows = Keyed::of(plan, &plan.build, batch, scope, host)?;
+        if let Some(spill) = &mut spill {
+            return spill.add(&plan.build, rows, host);
+        }
+        table.add(plan, rows)?;
+        if table.held_bytes() > budget_bytes {
+            spill = Some(Spill::of_table(plan, std::mem::take(table), host)?);
+        }
+        Ok(())
+    })?;
+    table.close(plan);
+    Ok(spill)
 }

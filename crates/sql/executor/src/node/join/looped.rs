@@ -10,7 +10,7 @@ use unlatch_types::{Bump, Datum, Result};
 
 #[derive(Default)]
 pub struct Looping {
-    outer: State,
+    pub outer: State,
     rows: Rows,
     /// The outer row that the inner side is running for, and whether that has yielded anything.
     current: usize,

@@ -1,15 +1,15 @@
-//! The merge join. A hash join turns into one, by sorting both sides, when its table does not fit
-//! in memory.
+//! The merge join. A hash join uses it for a part of its rows that does not fit in memory.
 //!
 //! The table takes as many rows as fit, and meets the probes up to its last key. If the rows of
 //! that key go on, its probes are kept, and meet each further part of them too.
 
-use super::hash::{Probes, Table};
-use super::stream::{Spill, Stream};
+use super::hash::Probes;
+use super::stream::Stream;
+use super::table::Table;
 use crate::Host;
 use crate::execution::Scope;
 use crate::key_index::NO_ROW;
-use crate::node::drain_all;
+use crate::key_table::Key;
 use crate::row_store::RowStore;
 use unlatch_planner::{HashJoin, Keep};
 use unlatch_types::{Datum, Result};
@@ -35,23 +35,13 @@ struct Split {
 }
 
 impl Merge {
-    /// Without the rows of the build side, both sides must come sorted.
     pub fn start(
         plan: &HashJoin,
-        build: Option<Spill>,
+        mut build: Stream,
+        mut probe: Stream,
         scope: &Scope,
         host: &mut dyn Host,
     ) -> Result<Self> {
-        let (mut build, mut probe) = match build {
-            None => (Stream::default(), Stream::default()),
-            Some(build) => {
-                let (build, mut probe) = (build.finish(host)?, Spill::new(host));
-                drain_all(&plan.probe.input, scope, host, |batch, scope, host| {
-                    probe.add(plan, &plan.probe, batch, scope, host)
-                })?;
-                (build, probe.finish(host)?)
-            }
-        };
         build.advance(plan, &plan.build, scope, host)?;
         probe.advance(plan, &plan.probe, scope, host)?;
         Ok(Self { build, probe, split: None })
@@ -74,21 +64,22 @@ impl Merge {
         {
             return Ok(false);
         }
-        table.rows.reset(plan.build.width);
-        table.index.clear();
+        table.reset(plan, 1);
         let room = if plan.is_sorted { SORTED_TABLE_BYTES } else { host.work_bytes() };
         while build.has_row
             && table.held_bytes() <= room
             && split.as_ref().is_none_or(|it| it.key == build.key)
         {
             table.rows.push_packed(&build.payload)?;
-            table.index.push(Some(&build.key[..]).filter(|key| !key.is_empty()))?;
+            table
+                .index
+                .push(Some(&build.key[..]).filter(|key| !key.is_empty()).map(Key::of_bytes))?;
             build.advance(plan, &plan.build, scope, host)?;
             if table.rows.len().is_multiple_of(1024) {
                 host.check_interrupts()?;
             }
         }
-        let goes_on = build.has_row && table.index.find(&build.key) != NO_ROW;
+        let goes_on = build.has_row && table.index.find(Key::of_bytes(&build.key)) != NO_ROW;
         match split {
             Some(split) => (split.replayed, split.is_last_part) = (0, !goes_on),
             None if goes_on => {
@@ -129,7 +120,7 @@ impl Merge {
             let rows = split.replayed..held.len().min(split.replayed + wanted);
             if !rows.is_empty() {
                 (probes.first_held, split.replayed) = (Some(rows.start), rows.end);
-                probes.candidates.resize(rows.len(), table.index.find(&split.key));
+                probes.candidates.resize(rows.len(), table.index.find(Key::of_bytes(&split.key)));
                 return rows
                     .into_iter()
                     .try_for_each(|row| probes.rows.push_packed(held.value(row, 0)?.as_bytes()))
@@ -138,7 +129,7 @@ impl Merge {
         }
         while probes.rows.len() < wanted && is_due(probe) {
             probes.rows.push_packed(&probe.payload)?;
-            probes.candidates.push(table.index.find(&probe.key));
+            probes.candidates.push(table.index.find(Key::of_bytes(&probe.key)));
             probe.advance(plan, &plan.probe, scope, host)?;
         }
         Ok(probes.rows.len() > 0)

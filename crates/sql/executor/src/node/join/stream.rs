@@ -2,12 +2,11 @@
 //!
 //! A row whose key is NULL has the empty key, and is the only one of its kind.
 
-use super::hash::Table;
 use crate::execution::Scope;
-use crate::key_index::{NO_ROW, encode_key};
+use crate::key_index::encode_key;
 use crate::node::{self, State};
 use crate::rows::pack;
-use crate::sorter::{Sorted, Sorter};
+use crate::sorter::Sorted;
 use crate::{Batch, Host};
 use std::collections::VecDeque;
 use unlatch_planner::{HashJoin, HashSide, Keep};
@@ -17,7 +16,7 @@ const ROWS_AT_ONCE: u64 = 256;
 
 /// Like [`encode_key`], but never empty: in a join without keys, all rows have the same one.
 #[inline]
-pub fn encode_join_key(plan: &HashJoin, keys: Batch<'_>, row: usize, key: &mut Vec<u8>) -> bool {
+fn encode_join_key(plan: &HashJoin, keys: Batch<'_>, row: usize, key: &mut Vec<u8>) -> bool {
     let has_key = encode_key(&plan.key_types, keys, row, key);
     key.extend(plan.key_types.is_empty().then_some(0));
     has_key
@@ -45,49 +44,6 @@ fn records<'a>(
     Ok(())
 }
 
-/// The rows of one side, on their way to being sorted.
-pub struct Spill(Sorter);
-
-impl Spill {
-    pub fn new(host: &dyn Host) -> Self {
-        Self(Sorter::new(host.work_bytes()))
-    }
-
-    pub fn of_table(table: Table, width: usize, host: &mut dyn Host) -> Result<Self> {
-        let mut keys = vec![&[][..]; table.rows.len()];
-        for (key, mut row) in table.index.chains() {
-            while row != NO_ROW {
-                keys[row as usize] = key;
-                row = table.index.next(row);
-            }
-        }
-        let (mut spill, mut payload) = (Self::new(host), Vec::new());
-        for (row, key) in keys.into_iter().enumerate() {
-            payload.clear();
-            pack((0..width).map(|column| table.rows.value(row, column)), &mut payload);
-            spill.0.push(host.storage().engine(), key, &payload)?;
-        }
-        Ok(spill)
-    }
-
-    pub fn add<'a>(
-        &mut self,
-        plan: &HashJoin,
-        side: &'a HashSide,
-        batch: Batch<'a>,
-        scope: &Scope<'a>,
-        host: &mut dyn Host,
-    ) -> Result<()> {
-        records(plan, side, batch, scope, host, |key, payload, host| {
-            Ok(self.0.push(host.storage().engine(), key, payload)?)
-        })
-    }
-
-    pub fn finish(self, host: &mut dyn Host) -> Result<Stream> {
-        Ok(Stream { sorted: Some(self.0.finish(host.storage().engine())?), ..Stream::default() })
-    }
-}
-
 /// Has no row until it is first advanced.
 #[derive(Default)]
 pub struct Stream {
@@ -104,6 +60,10 @@ pub struct Stream {
 }
 
 impl Stream {
+    pub fn of(sorted: Sorted) -> Self {
+        Self { sorted: Some(sorted), ..Self::default() }
+    }
+
     pub fn advance(
         &mut self,
         plan: &HashJoin,

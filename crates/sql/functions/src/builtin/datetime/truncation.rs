@@ -64,12 +64,14 @@ fn truncate(value: dt::Timestamp, unit: Unit, zone: &TimeZone) -> Result<dt::Tim
     if let Some(size) = unit.micros().filter(|_| unit < Unit::Day) {
         return dt::Timestamp(value.0 - local.0.rem_euclid(size)).checked();
     }
+    if unit == Unit::Day {
+        return dt::Timestamp(local.0 - local.0.rem_euclid(dt::DAY)).to_utc(zone).checked();
+    }
     let date = local.calendar();
     let start_of_years = |size: i64, first: i64| {
         CalendarDate::new(date.year - (date.year - first).rem_euclid(size), 1, 1)
     };
     let start = match unit {
-        Unit::Day => date,
         Unit::Week => date.plus_days(1 - date.iso_weekday()),
         Unit::Month => CalendarDate { day: 1, ..date },
         Unit::Quarter => CalendarDate::new(date.year, date.month - (date.month - 1) % 3, 1),

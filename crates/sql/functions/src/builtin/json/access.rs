@@ -123,6 +123,7 @@ pub(super) fn texts(array: Datum<'_>) -> Array<'_> {
     Array::read(ArrayOf::<Text>::TYPE, array)
 }
 
+#[inline(always)]
 pub(super) fn unquoted<'a>(
     value: Option<json::Json<'a>>,
     arena: &'a Bump,
