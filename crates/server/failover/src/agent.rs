@@ -5,7 +5,7 @@
 
 use crate::Options;
 use crate::contact::{Contact, Sight};
-use crate::election::{Data, Step};
+use crate::election::{Data, Obstacle, Step};
 use crate::joining;
 use crate::records::{Roster, State};
 use crate::upkeep::{Duty, Progress, Upkeep};
@@ -61,8 +61,13 @@ impl Recruit {
             None if joining::copy_or_found(&mut contact, directory, config)? => {
                 create(config.clone())?
             }
-            Some((id, Role::Primary)) => joining::check_newcomer(&mut contact, &in_hex(id))?,
-            _ => {}
+            None => {}
+            Some((id, role)) => {
+                let founded = joining::forestall_founding(&mut contact);
+                // Data that has never been in a cluster must not lose its role by a mistaken name.
+                let is_welcome = role != Role::Primary || founded.is_none_or(|it| it == in_hex(id));
+                ensure!(is_welcome, Obstacle::OtherDatabase.explanation());
+            }
         }
         unlatch_node::open_as_replica(config)?;
         Ok(Self(contact))
@@ -151,7 +156,6 @@ impl Steward {
         let mut upkeep = Upkeep::new(own, self.node.describe().into(), roster, policy);
         self.node.require(upkeep.required());
         self.node.promote().context("could not promote")?;
-        self.node.admit_clients(false);
         let (mut is_serving, mut stepped) = (false, Instant::now());
         let mut deadline = stepped + policy.timeout;
         while !self.is_stopping.load(SeqCst) {

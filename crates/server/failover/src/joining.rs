@@ -1,9 +1,10 @@
 //! What a node does before its database is open: it gets one.
 
 use crate::contact::Contact;
-use crate::election::{Obstacle, Step};
+use crate::election::Step;
 use crate::etcd::LeaseId;
-use anyhow::{Result, ensure};
+use crate::records::State;
+use anyhow::Result;
 use std::path::Path;
 use std::thread::JoinHandle;
 use unlatch_session::Config;
@@ -41,13 +42,18 @@ pub fn copy_or_found(contact: &mut Contact, directory: &Path, config: &Config) -
     }
 }
 
-/// A primary's data that has never been in a cluster must not lose its role by a mistaken name.
-pub fn check_newcomer(contact: &mut Contact, database: &str) -> Result<()> {
+/// For a node with data, before its recovery, which may outlast the patience of empty nodes. Gives
+/// the cluster's database, or else shows the node as one that would found the cluster.
+pub fn forestall_founding(contact: &mut Contact) -> Option<String> {
     loop {
         if let Some(sight) = contact.look() {
-            let is_welcome = sight.view.founded().is_none_or(|roster| roster.database == database);
-            ensure!(is_welcome, Obstacle::OtherDatabase.explanation());
-            return Ok(());
+            if let Some(roster) = sight.view.founded() {
+                return Some(roster.database.clone());
+            }
+            if sight.view.nodes.get(&contact.own).is_some_and(|it| it.lease == sight.lease.id) {
+                return None;
+            }
+            contact.show(&sight, State::Standing(0));
         }
         contact.rest();
     }

@@ -133,13 +133,15 @@ impl Node {
             }
             wait = match poll.applied {
                 _ if !delivery.piece.is_empty() => SHORTEST_POLL,
-                Some(applied) if applied < received => {
+                Some(applied) if applied < received || !is_confirmed => {
                     (2 * wait).clamp(SHORTEST_POLL, LONGEST_POLL)
                 }
                 _ => LONGEST_POLL,
             };
-            // A replica that lags behind this one has yet to compare their histories.
-            if delivery.end >= received && !std::mem::replace(&mut is_confirmed, true) {
+            // A replica that lags behind this one has yet to compare their histories. And a start
+            // shows all the log that it finds, which the primary may have without its being settled.
+            let stands = delivery.end >= received && settled >= self.engine().log_visible();
+            if stands && !std::mem::replace(&mut is_confirmed, true) {
                 self.admit_clients(true);
             }
             let mut upstream = lock(&self.upstream);

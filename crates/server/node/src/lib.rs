@@ -27,7 +27,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use unlatch_base::sync::Daemon;
 use unlatch_client::Endpoint;
 use unlatch_engine::Engine;
@@ -37,6 +37,8 @@ use unlatch_types::{SqlError, SqlState};
 
 /// How long a stop waits for commits that wait for replicas.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// How long a failover waits for the replica's clients to go.
+const DISMISSAL: Duration = Duration::from_secs(3);
 
 /// Its methods may be called from any thread but a worker.
 pub struct Node {
@@ -166,16 +168,33 @@ impl Node {
 
     /// Stops following, applies all that was received, and makes the server a primary, durably.
     /// Set the lease and the required replicas first: no client is answered until those have all of
-    /// its log, and they can follow it as soon as this returns.
+    /// its log, and they can follow it as soon as this returns. Under a failover manager it first
+    /// ends its clients' connections, and admits none until it is told to.
     pub fn promote(&self) -> Result<()> {
         let _turn = self.next_turn();
         let mut applier = lock(&self.applier);
         let Some(applying) = applier.as_mut() else { return Ok(()) };
+        let is_managed = self.is_managed.load(SeqCst);
+        if is_managed {
+            self.dismiss_clients()?;
+        }
         while self.database.apply(applying, Lsn::LIMIT).map_err(explain)? {}
         self.database.promote().map_err(explain)?;
         *applier = None;
-        self.database.admit_clients(true);
+        self.database.admit_clients(!is_managed);
         tracing::info!("promoted to a primary at {}", self.engine().log_inserted());
+        Ok(())
+    }
+
+    /// They would see commits that another failover may take back (R3), and may hold locks that a
+    /// prepared transaction needs.
+    fn dismiss_clients(&self) -> Result<()> {
+        self.admit_clients(false);
+        let deadline = Instant::now() + DISMISSAL;
+        while self.database.has_clients() {
+            ensure!(Instant::now() < deadline, "a client's connection did not end");
+            std::thread::sleep(Duration::from_millis(1));
+        }
         Ok(())
     }
 
@@ -204,7 +223,7 @@ impl Node {
     }
 
     /// While it does not, logins fail with 57P03, except those of followers. Turning it off ends
-    /// the connections that there are. A promotion, or log from a primary, turns it on.
+    /// the connections that there are. `pg_promote`, or settled log from a primary, turns it on.
     pub fn admit_clients(&self, admits: bool) {
         self.database.admit_clients(admits);
     }

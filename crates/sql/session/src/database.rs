@@ -145,6 +145,11 @@ impl Database {
         interrupts.iter().for_each(|interrupt| interrupt.raise(Reason::Terminate));
     }
 
+    /// Whether any but followers are connected.
+    pub fn has_clients(&self) -> bool {
+        self.connections.lock().by_process_id.values().any(|it| !it.is_stream)
+    }
+
     pub fn count_connections(&self) -> usize {
         self.connections.lock().by_process_id.len()
     }

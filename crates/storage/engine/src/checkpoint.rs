@@ -154,10 +154,15 @@ impl Shared {
             let cut = self.log.inserted();
             (cut, open().filter_map(|open| open.first_chunk).fold(cut, Lsn::min))
         };
+        // A replica may lag by any length of time, and a backup is said to be complete up to this.
+        let time = match self.versions.forest.is_replica() {
+            true => self.replication.replay.time().max(previous.time),
+            false => clock::microseconds(),
+        };
         let control = Control {
             cut,
             needed,
-            time: clock::microseconds(),
+            time,
             pages: Manifest::default(),
             trees: self.versions.forest.save(),
             displaced: self.versions.forest.save_displaced(),

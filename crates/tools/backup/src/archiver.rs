@@ -1,7 +1,7 @@
 //! `unlatch backup --continuous`: the log, into the store, as it is written.
 
 use crate::base;
-use crate::contents::{Backup, Contents};
+use crate::contents::{Backup, Contents, backup_ids};
 use crate::records::{self, OBJECT_BYTES, Tip};
 use crate::server::Server;
 use crate::store::Store;
@@ -13,6 +13,8 @@ use unlatch_stream::{Break, Description};
 const ROUND: Duration = Duration::from_secs(1);
 /// How often an empty segment records that nothing has happened.
 const IDLE_ROUND: Duration = Duration::from_secs(10);
+/// How often it looks whether backups have come or gone.
+const REVIEW_ROUND: Duration = Duration::from_secs(60);
 
 /// Runs until a signal comes. Once it has started, it outlasts any failure of the server or the store.
 pub fn run(store: &Store, mut server: Server, address: &ServerArguments) -> Result<()> {
@@ -79,10 +81,15 @@ fn resume(store: &Store, server: &mut Server) -> Result<Tip> {
 fn archive(store: &Store, server: &mut Server, mut tip: Tip) -> Result<()> {
     eprintln!("Archiving the log to \"{store}\", until SIGINT or SIGTERM.");
     let mut record_idleness = Instant::now();
+    let (mut reviewed, mut backups) = (Instant::now(), Vec::new());
     loop {
         let (began, is_last) = (Instant::now(), interrupt::is_raised());
         let (before, number) = (tip.end(), tip.number);
         catch_up(store, server, &mut tip, is_last || began >= record_idleness)?;
+        if is_last || began >= reviewed + REVIEW_ROUND {
+            review(store, tip.line, &mut backups)?;
+            reviewed = began;
+        }
         if is_last {
             println!("The archive has every commit up to {}.", tip.complete_to);
             return Ok(());
@@ -93,6 +100,19 @@ fn archive(store: &Store, server: &mut Server, mut tip: Tip) -> Result<()> {
         }
         pause(began + ROUND);
     }
+}
+
+/// Fails if the line is of no use any more: after a gap in it, new backups begin another. It reads
+/// the store only if its backups are not the `known` ones.
+fn review(store: &Store, line: u64, known: &mut Vec<String>) -> Result<()> {
+    let ids = backup_ids(store)?;
+    if ids.is_empty() || ids != *known {
+        let leads_here = |it: &Backup| it.manifest.line == line && it.gap.is_none();
+        let is_of_use = Contents::read(store)?.backups.iter().any(leads_here);
+        ensure!(is_of_use, "no backup in the store leads to the end of the archive");
+    }
+    *known = ids;
+    Ok(())
 }
 
 /// Archives the log as far as it goes now.

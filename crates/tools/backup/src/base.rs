@@ -6,7 +6,7 @@ use crate::moment::Moment;
 use crate::records::{self, Manifest, OBJECT_BYTES, Tip};
 use crate::server::Server;
 use crate::store::Store;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use unlatch_client::{Progress, Unit, interrupt};
 use unlatch_engine::Lsn;
 use unlatch_engine::replication::{BaseCopy, random_id};
@@ -17,10 +17,12 @@ const PAGE_BYTES: u64 = 8192;
 ///
 /// Unless `slot` is zero, the server keeps the log after the backup under it.
 pub fn take(store: &Store, server: &mut Server, line: Option<Tip>, slot: u64) -> Result<Tip> {
-    let (copy, goal) = begin(server, slot)?;
+    let copy = server.source.begin_copy(slot)?;
     let id = format!("{}-{:04x}", Moment(copy.time()).format("%Y%m%dT%H%M%SZ"), random_id() as u16);
     let progress = Progress::start("Backing up", Unit::Bytes, Some(copy.pages() * PAGE_BYTES));
     let folder = records::parts_folder(&id);
+    // On a replica the checkpoint may be behind the line, and the backup's own log bridges that.
+    let goal = copy.cut().position.max(line.as_ref().map_or(Lsn(0), |tip| tip.end().position));
     let mut manifest =
         upload(store, server, id, copy, goal, slot, &progress).inspect_err(|_| {
             // They would do no harm, and pruning removes them too.
@@ -44,23 +46,6 @@ pub fn take(store: &Store, server: &mut Server, line: Option<Tip>, slot: u64) ->
         manifest.moment()
     );
     Ok(tip)
-}
-
-/// Also gives how far the backup's own log must go.
-fn begin(server: &mut Server, slot: u64) -> Result<(BaseCopy, Lsn)> {
-    let was_replica = server.source.describe()?.is_replica;
-    let mut copy = server.source.begin_copy(slot)?;
-    if !was_replica {
-        let cut = copy.cut().position;
-        return Ok((copy, cut));
-    }
-    // Its checkpoint may be behind that commit, and behind the archive. Its log is behind neither.
-    let Moment(last_commit) = server.complete_to()?.context(
-        "the replica has applied no commit since it started, so it cannot tell how recent it is; \
-        back up the primary",
-    )?;
-    copy.set_time(last_commit);
-    Ok((copy, server.source.describe()?.end.position))
 }
 
 /// Stores all parts, with the log up to `goal`. The manifest is not in a line yet.

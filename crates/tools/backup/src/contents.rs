@@ -54,15 +54,28 @@ pub fn require_parts(store: &Store, manifest: &Manifest) -> Result<()> {
     }
 }
 
+/// Of the manifests, whole or not, in order.
+pub fn backup_ids(store: &Store) -> Result<Vec<String>> {
+    let mut ids = Vec::new();
+    store.list(MANIFESTS, |it| ids.extend(it.name.rsplit('/').next().map(str::to_owned)))?;
+    ids.retain(|id| !id.contains('.'));
+    ids.sort();
+    Ok(ids)
+}
+
 /// Follows a line, which has these segments, as far as it is unbroken.
 fn follow(store: &Store, manifest: Manifest, numbers: &[u64]) -> Result<Backup> {
     let (line, first) = (manifest.line, manifest.first_segment);
-    let later = &numbers[numbers.partition_point(|number| *number < first)..];
-    let unbroken = later.iter().zip(first..).take_while(|(found, next)| *found == next).count();
-    let missing =
-        || format!("{} is missing", numbered(&line_folder(line), first + unbroken as u64));
-    let mut gap = (unbroken < later.len() || later.is_empty()).then(missing);
-    for &number in later[..unbroken].iter().rev() {
+    let last = numbers.last().map_or(first, |last| first.max(*last));
+    let (mut end, mut gap) = (last + 1, None);
+    // A listing may miss a segment that was written meanwhile, and still have the next.
+    for unlisted in (first..=last).filter(|number| numbers.binary_search(number).is_err()) {
+        if let Err(damage) = or_damage(Tip::read(store, line, unlisted))? {
+            (end, gap) = (unlisted, Some(damage));
+            break;
+        }
+    }
+    for number in (first..end).rev() {
         match or_damage(Tip::read(store, line, number))? {
             Ok((tip, _)) => return Ok(Backup { manifest, tip: Some(tip), gap }),
             Err(damage) => gap = Some(damage),
@@ -74,11 +87,9 @@ fn follow(store: &Store, manifest: Manifest, numbers: &[u64]) -> Result<Backup> 
 impl Contents {
     /// Reads the manifests and the end of each line. Only a restore reads everything.
     pub fn read(store: &Store) -> Result<Self> {
-        let mut ids = Vec::new();
-        store.list(MANIFESTS, |it| ids.extend(it.name.rsplit('/').next().map(str::to_owned)))?;
         let mut contents = Self { backups: Vec::new(), damaged: Vec::new() };
         let mut lines = HashMap::new();
-        for id in ids.into_iter().filter(|id| !id.contains('.')) {
+        for id in backup_ids(store)? {
             let whole =
                 Manifest::read(store, &id).and_then(|it| require_parts(store, &it).map(|()| it));
             match or_damage(whole).with_context(|| format!("could not read the backup {id}"))? {

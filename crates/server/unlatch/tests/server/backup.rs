@@ -353,3 +353,31 @@ fn a_killed_backup_is_none_and_pruning_keeps_what_is_needed() {
     keyless.env_remove("AWS_ACCESS_KEY_ID").env_remove("AWS_SECRET_ACCESS_KEY");
     assert_has(&tool::fail(&mut keyless), "needs AWS_ACCESS_KEY_ID");
 }
+
+#[test]
+fn a_backup_of_a_lagging_replica_displaces_no_better_one() {
+    let ((mut primary, mut client), store) = (with_table(), Store::new());
+    let mut replica = Server::start_with(|command| {
+        command.args(["--follow", &tool::url(primary.port)]);
+    });
+    replica.stop(Signal::TERM);
+    client.run("INSERT INTO t VALUES (2)");
+    store.back_up(&primary, &[]);
+    primary.stop(Signal::TERM);
+    replica.respawn();
+    replica.await_ready();
+    store.back_up(&replica, &["--keep", "1"]);
+    assert_eq!(numbers(&store.restore(&[])), "1,2");
+}
+
+#[test]
+fn an_archiver_notices_that_no_backup_leads_to_its_log() {
+    let ((server, mut client), store) = (with_table(), Store::new());
+    let archiver = store.archive(&server);
+    fs::remove_file(&store.files("log")[0]).unwrap();
+    store.back_up(&server, &["--keep", "1"]);
+    client.run("INSERT INTO t VALUES (2)");
+    assert_has(&archiver.stop(Signal::TERM).failure(), "no backup in the store leads to the end");
+    store.archive(&server).stop(Signal::TERM).success();
+    assert_eq!(numbers(&store.restore(&[])), "1,2");
+}

@@ -49,12 +49,6 @@ impl BaseCopy {
         self.control.time
     }
 
-    /// A replica's cut has the time of its own clock, however far behind it is. This puts that of
-    /// the last commit that it had applied in its place.
-    pub fn set_time(&mut self, time: i64) {
-        self.control.time = time;
-    }
-
     /// False if it may have commits from after the target.
     pub fn precedes(&self, target: Target) -> bool {
         self.control.precedes(target)

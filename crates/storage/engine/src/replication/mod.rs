@@ -142,6 +142,19 @@ impl Engine {
         Ok(())
     }
 
+    /// How far followers may show the log (R3). A start and a promotion make more than that visible.
+    fn settled(&self) -> Lsn {
+        // In this order: a promotion shows its log, raises the barrier, and then changes the role.
+        let (settled, is_replica) = (self.0.log.settled(), self.is_replica());
+        if is_replica {
+            settled.min(self.0.replication.replay.settled())
+        } else if settled < self.barrier() {
+            Lsn(0)
+        } else {
+            settled
+        }
+    }
+
     /// Whether this run began as a replica. It must not have served as a primary yet.
     pub(crate) fn was_just_promoted(&self) -> bool {
         self.barrier() > Lsn(0)

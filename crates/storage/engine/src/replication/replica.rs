@@ -29,6 +29,8 @@ pub struct Replay {
     applied: CachePadded<AtomicU64>,
     /// Of the last commit applied, in microseconds since 1970. Zero if there has been none.
     time: CachePadded<AtomicU64>,
+    /// The furthest that a server has called settled during this run.
+    settled: AtomicU64,
     /// Positions, the lowest first, each with how far back the commits after it need the log (3).
     needs: SpinLock<VecDeque<(Lsn, Lsn)>>,
 }
@@ -39,6 +41,7 @@ impl Replay {
         Self {
             applied: CachePadded::new(AtomicU64::new(recovered.end.0)),
             time: CachePadded::new(AtomicU64::new(time)),
+            settled: AtomicU64::new(0),
             needs: SpinLock::new([(control.cut, control.needed)].into()),
         }
     }
@@ -54,6 +57,19 @@ impl Replay {
 
     pub fn applied(&self) -> Lsn {
         Lsn(self.applied.load(SeqCst))
+    }
+
+    pub fn time(&self) -> i64 {
+        self.time.load(SeqCst) as i64
+    }
+
+    pub(super) fn settled(&self) -> Lsn {
+        Lsn(self.settled.load(SeqCst))
+    }
+
+    fn advance(&self, applied: Lsn, time: Option<i64>) {
+        self.applied.store(applied.0, SeqCst);
+        time.inspect(|&time| self.time.store(time as u64, SeqCst));
     }
 
     fn note_need(&self, (from, needed): (Lsn, Lsn)) {
@@ -84,7 +100,7 @@ impl Receiver {
     }
 
     /// Returns once the delivery is durable.
-    pub fn receive(&mut self, Delivery { piece, cut, kept, .. }: &Delivery) -> Result<()> {
+    pub fn receive(&mut self, Delivery { piece, settled, cut, kept, .. }: &Delivery) -> Result<()> {
         let shared = &*self.engine.0;
         let is_next = piece.start() == shared.point(shared.log.inserted());
         if !is_next || piece.bytes().len() as u64 > PIECE_BYTES || !self.engine.is_replica() {
@@ -93,6 +109,7 @@ impl Receiver {
         if !piece.is_empty() {
             shared.append_received(piece)?;
         }
+        shared.replication.replay.settled.fetch_max(settled.0.min(piece.end().position.0), SeqCst);
         let need = *self.need.get_or_insert((*cut, *kept));
         if need.0 <= piece.end().position {
             shared.replication.replay.note_need(need);
@@ -169,15 +186,12 @@ impl Applier {
                 time = Some(head.time);
             }
             if !notes.is_empty() || record.end == piece.end().position {
-                let applied =
-                    |shared: &Shared| shared.replication.replay.applied.store(record.end.0, SeqCst);
+                let applied = |shared: &Shared| shared.replication.replay.advance(record.end, time);
                 session.commit_as(record.end, applied)?;
                 if !notes.is_empty() {
                     publish(&std::mem::take(&mut notes), record.end);
                 }
-                let Shared { replication, log, .. } = session.shared();
-                time.inspect(|&time| replication.replay.time.store(time as u64, SeqCst));
-                log.show(record.end);
+                session.shared().log.show(record.end);
             }
         }
         Ok(())
@@ -223,7 +237,7 @@ impl Engine {
 
     /// The primary's time of the last commit that was applied, in microseconds since 1970.
     pub fn last_applied_time(&self) -> Option<i64> {
-        Some(self.0.replication.replay.time.load(SeqCst) as i64).filter(|&time| time != 0)
+        Some(self.0.replication.replay.time()).filter(|&time| time != 0)
     }
 
     /// Makes a replica a primary, durably. It must have applied all its log, and receive no more.
@@ -236,6 +250,8 @@ impl Engine {
         let incarnation = random_id();
         shared.continue_history(end, incarnation, Role::Promoted)?;
         shared.lanes.iter().for_each(|lane| lane.lock().appender.begin_incarnation(incarnation));
+        // Followers may be asking what is settled, and the barrier has no place yet.
+        shared.replication.barrier.store(Lsn::LIMIT.0, SeqCst);
         shared.versions.forest.set_replica(false);
         shared.replication.followers.apply_lease(None, self);
         // Other replicas may lack the last commits, which no client may have heard of.

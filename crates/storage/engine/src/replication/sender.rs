@@ -105,7 +105,7 @@ impl Sender {
         if position < kept {
             return Ok(Reply::Gone);
         }
-        let (piece, settled, end) = (piece?, shared.log.settled(), shared.log.durable());
+        let (piece, settled, end) = (piece?, self.engine.settled(), shared.log.durable());
         followers.note_sent(self.connection, piece.end().position, end);
         Ok(Reply::Log(Delivery { end, settled, cut, kept, piece }))
     }

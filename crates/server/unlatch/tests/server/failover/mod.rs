@@ -3,7 +3,7 @@
 mod chaos;
 mod cluster;
 
-use crate::process::serve;
+use crate::process::{Server, serve};
 use cluster::{Cluster, NODES, at_last};
 use rustix::process::Signal;
 use unlatch_harness::history::primary_at;
@@ -92,4 +92,31 @@ fn an_etcd_that_has_lost_its_data_waits_for_an_operator() {
     cluster.heal();
     cluster.await_everywhere("SELECT sum(n) FROM t", &[vec![Some("3".to_owned())]]);
     assert!(!cluster.nodes[last].log().contains("new copy"));
+}
+
+#[test]
+fn an_existing_database_founds_the_cluster_and_no_reader_holds_up_a_failover() {
+    let mut alone = Server::start(&[]);
+    alone.connect().run("CREATE TABLE t AS SELECT 1 AS n");
+    alone.stop(Signal::TERM);
+    let mut cluster =
+        Cluster::new(&["--failover-timeout", "4", "-c", "max_prepared_transactions=1"]);
+    std::fs::rename(alone.data(), cluster.nodes[0].data()).unwrap();
+    cluster.start(0);
+    // It stands before its recovery has told it its id, or where its log ends.
+    let first_write = at_last("the node shows itself", || {
+        cluster.etcd.control(&["get", "--rev=2", "--prefix", "/unlatch/test/nodes/"])
+    });
+    assert!(first_write.contains("node0/empty") && first_write.contains(r#"{"standing":0}"#));
+    cluster.heal();
+    cluster.await_roster(&NODES);
+
+    let mut readers = [1, 2].map(|it| Client::connect(cluster.nodes[it].port));
+    readers.iter_mut().for_each(|it| assert_eq!(it.run("BEGIN; TABLE t"), "1"));
+    cluster.primary().1.run("BEGIN; LOCK t; INSERT INTO t VALUES (2); PREPARE TRANSACTION 'x'");
+    cluster.nodes[0].stop(Signal::TERM);
+    let (successor, mut client) = cluster.primary();
+    client.run("COMMIT PREPARED 'x'");
+    assert_eq!(rows(&mut client), "1 2");
+    assert!(!matches!(readers[successor - 1].try_query("TABLE t"), Ok(Ok(_))));
 }

@@ -95,3 +95,33 @@ fn priorities_and_quorums_are_those_of_postgresql() {
     writer.outcome().unwrap().unwrap();
     assert_eq!(reader.run("SELECT count(*) FROM t"), "11");
 }
+
+#[test]
+fn a_crash_of_the_primary_shows_no_other_replica_what_the_required_one_lacks() {
+    let mut primary = primary(&["synchronous_standby_names=one"]);
+    let (mut required, other) = (replica(&primary, "one", &[]), replica(&primary, "other", &[]));
+    let (mut writer, mut reader) = (primary.connect(), other.connect());
+    writer.run("CREATE TABLE t (n int)");
+    catch_up(&other, &primary);
+    required.stop(Signal::KILL);
+    start_commit(&mut writer, &mut primary.connect(), "INSERT INTO t VALUES (1)");
+    let end = primary.connect().run("SELECT pg_current_wal_flush_lsn()");
+    primary.restart(Signal::KILL);
+    let has_new_log = format!("SELECT pg_last_wal_receive_lsn() > '{end}'");
+    eventually("it follows again", || reader.run(&has_new_log) == "t");
+    reader.run("SELECT pg_sleep(0.05)");
+    assert_eq!(reader.run("SELECT count(*) FROM t"), "0");
+    required.respawn();
+    eventually("the commit is settled", || reader.run("SELECT count(*) FROM t") == "1");
+}
+
+#[test]
+fn a_stop_does_not_wait_for_object_ids_that_wait_for_a_replica() {
+    let mut primary = primary(&[]);
+    let _other = replica(&primary, "other", &[]);
+    let (mut writer, mut admin) = (primary.connect(), primary.connect());
+    require(&mut admin, "absent");
+    start_commit(&mut writer, &mut admin, "CREATE TABLE t (n int)");
+    assert!(primary.stop(Signal::TERM).success());
+    assert!(writer.try_receive().is_err());
+}
