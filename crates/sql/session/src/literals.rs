@@ -98,19 +98,15 @@ impl Template {
     fn push(&mut self, literal: Literal) -> Option<()> {
         self.literals.push(literal);
         let number = self.literals.len();
-        (number <= MAX_LITERALS).then(|| {
-            let digit = |value: usize| char::from(b'0' + (value % 10) as u8);
-            // The spaces keep the parameter apart from its neighbours. See also `is_template`.
-            self.text.extend([
-                ' ',
-                '$',
-                digit(number / 100),
-                digit(number / 10),
-                digit(number),
-                ' ',
-            ]);
-        })
+        (number <= MAX_LITERALS).then(|| self.text.extend(parameter(number).map(char::from)))
     }
+}
+
+/// The spaces keep it apart from its neighbours.
+#[inline]
+fn parameter(number: usize) -> [u8; 6] {
+    let digit = |value: usize| b'0' + (value % 10) as u8;
+    [b' ', b'$', digit(number / 100), digit(number / 10), digit(number), b' ']
 }
 
 /// Follows the lists in which a number names a column.
@@ -154,7 +150,7 @@ pub fn is_word_part(byte: u8) -> bool {
 
 /// Whether a text is a template, whose parameters alone are written so.
 pub fn is_template(text: &str) -> bool {
-    text.contains(" $001 ")
+    memchr::memmem::find(text.as_bytes(), &parameter(1)).is_some()
 }
 
 fn skip(bytes: &[u8], from: usize, part: impl Fn(u8) -> bool) -> usize {

@@ -62,12 +62,15 @@ impl Binder<'_> {
         mut having: Option<Expr>,
         output: &mut Output,
     ) -> Result<Option<Grouping>> {
-        let summaries = std::mem::take(&mut self.scope().summaries);
+        let mut summaries = std::mem::take(&mut self.scope().summaries);
         if query.group_clause().is_empty() && summaries.is_empty() && having.is_none() {
             return Ok(None);
         }
         // A literal may then be a key, which a parameter in its place would not be.
         self.reads_literals_differently |= sets.len() > 1;
+        if !query.sort_clause().is_empty() || !query.distinct_clause().is_empty() {
+            summaries.iter_mut().flat_map(Summary::operands_mut).for_each(|it| self.note_key(it));
+        }
         let (masks, aggregates) = Default::default();
         let mut grouping = Grouping { keys, sets, masks, aggregates, having: None };
         let determine = |range| {

@@ -4,7 +4,7 @@ use super::scope::Clause;
 use crate::binder::Binder;
 use crate::error::{At, refuse, required};
 use crate::names::identifiers;
-use crate::{Distinct, Expr, Location, Output, SortKey};
+use crate::{Distinct, Expr, ExprKind, Location, Output, SortKey};
 use pg_raw_parse::Node;
 use pg_raw_parse::list::NodeList;
 use pg_raw_parse::nodes::SortBy;
@@ -63,7 +63,19 @@ impl Binder<'_> {
             let message = format!("could not identify {needed} operator for type {}", value.ty);
             return Err(SqlError::new(SqlState::UNDEFINED_FUNCTION, message).at(value.location));
         }
+        self.note_key(value);
         Ok(())
+    }
+
+    /// A volatile key has the value of an equal expression elsewhere in the query. The two stop
+    /// being equal when parameters take the place of their literals.
+    pub(super) fn note_key(&mut self, key: &Expr) {
+        if !self.reads_literals_differently && key.is_volatile() {
+            key.walk(0, &mut |part, _| {
+                self.reads_literals_differently |=
+                    matches!(part.kind, ExprKind::Constant(_) | ExprKind::Parameter(_));
+            });
+        }
     }
 
     pub(super) fn distinct(
