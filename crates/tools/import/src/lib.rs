@@ -121,6 +121,7 @@ fn copy(
     jobs: usize,
 ) -> Result<String> {
     let tables = tables::list(source, schema, jobs)?;
+    let connection_limit = source.connection_limit()?;
     let mut staging = Staging::create(server, name)?;
     staging.create_roles(schema)?;
     let target = staging.endpoint.clone();
@@ -133,7 +134,7 @@ fn copy(
     for stage in [Stage::Privileges, Stage::Refresh, Stage::Database] {
         schema.apply(stage, &target, 1)?;
     }
-    staging.publish()?;
+    staging.publish(connection_limit)?;
     let rows: u64 = expected.iter().map(|digests| digests.stored.rows).sum();
     Ok(format!("{} with {}", counted(tables.len() as u64, "table"), counted(rows, "row")))
 }

@@ -55,7 +55,7 @@ pub struct Object {
     pub name: String,
     pub tablespace: String,
     pub dependencies: Vec<i64>,
-    /// The roles that a statement of [`Stage::Roles`] is about.
+    /// The roles that a statement of [`Stage::Roles`] is about: one, or a group and its member.
     pub roles: Vec<String>,
     pub sql: String,
 }
@@ -234,7 +234,10 @@ fn database_objects(entry: &Entry, database: &str) -> Vec<Object> {
             let sql = std::mem::take(&mut sql);
             // Without the value, which may be a secret.
             let name = sql.split(" TO ").next().unwrap_or_default().trim().to_owned();
-            objects.push(Object::new(Stage::Database, "SETTING", &name, sql));
+            // This one would open the database before it has its privileges.
+            if !name.starts_with(&format!("ALTER DATABASE {database} CONNECTION LIMIT ")) {
+                objects.push(Object::new(Stage::Database, "SETTING", &name, sql));
+            }
         }
     }
     objects

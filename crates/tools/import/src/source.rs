@@ -52,6 +52,11 @@ impl Source {
         self.holder.query(sql, &[]).explained().context("could not read the source")
     }
 
+    pub fn connection_limit(&mut self) -> Result<i32> {
+        let sql = "SELECT datconnlimit FROM pg_database WHERE datname = current_database()";
+        Ok(self.query(sql)?.first().context("the source's database is gone")?.try_get(0)?)
+    }
+
     /// Makes further connections that see the same snapshot, from any thread.
     pub fn readers(&self) -> impl Fn() -> Result<Client> + Sync {
         let (endpoint, snapshot) = (&self.endpoint, &self.snapshot);

@@ -21,6 +21,10 @@ const HAS_OBJECTS: &str = "
         OR EXISTS (SELECT FROM pg_type WHERE typnamespace = n.oid)
         OR EXISTS (SELECT FROM pg_proc WHERE pronamespace = n.oid))";
 
+const IS_MEMBER: &str = "
+    SELECT FROM pg_auth_members
+    WHERE pg_get_userbyid(roleid) = $1::text AND pg_get_userbyid(member) = $2::text";
+
 /// Dropping it before [`Staging::publish`] removes the database, and the roles that it made.
 pub struct Staging {
     pub endpoint: Endpoint,
@@ -65,8 +69,9 @@ impl Staging {
             Self { endpoint, name, administrator, new_roles: Vec::new(), is_whole: false };
         // An import that was killed may have left one.
         staging.drop_database(&staged)?;
-        staging
-            .run(&format!("CREATE DATABASE {} TEMPLATE template0", escape_identifier(&staged)))?;
+        // Until its privileges are in place, only superusers may enter.
+        let staged = escape_identifier(&staged);
+        staging.run(&format!("CREATE DATABASE {staged} TEMPLATE template0 CONNECTION LIMIT 0"))?;
         Ok(staging)
     }
 
@@ -78,7 +83,8 @@ impl Staging {
         self.run(&format!("DROP DATABASE IF EXISTS {} (FORCE)", escape_identifier(name)))
     }
 
-    /// A role that the server has already stays as it is.
+    /// A role that the server has already stays as it is. It may be unrelated to the source's of
+    /// that name, so it gets no new members either.
     pub fn create_roles(&mut self, schema: &Schema) -> Result<()> {
         let rows =
             self.administrator.query("SELECT rolname::text FROM pg_roles", &[]).explained()?;
@@ -86,7 +92,19 @@ impl Staging {
             rows.iter().map(|row| row.try_get(0)).collect::<Result<HashSet<String>, _>>()?;
         let (mut transaction, mut created) = (self.administrator.transaction()?, Vec::new());
         for object in schema.objects.iter().filter(|object| object.stage == Stage::Roles) {
-            if object.roles.iter().any(|role| !present.contains(role)) {
+            let is_new = |role: &String| !present.contains(role);
+            if let [group, member] = &object.roles[..]
+                && !(is_new(group) || group.starts_with("pg_") && is_new(member))
+            {
+                if transaction.query(IS_MEMBER, &[group, member]).explained()?.is_empty() {
+                    eprintln!(
+                        "warning: the {} is left out, as it would change a role that exists. \
+                         To make it: {};",
+                        object.title(),
+                        object.sql
+                    );
+                }
+            } else if object.roles.iter().any(is_new) {
                 let failed = || format!("could not create {}", object.title());
                 transaction.batch_execute(&object.sql).explained().with_context(failed)?;
                 created.extend((object.kind == "ROLE").then(|| object.name.clone()));
@@ -105,8 +123,8 @@ impl Staging {
         Ok(())
     }
 
-    /// Gives the database its name, which an empty one may have had until now.
-    pub fn publish(mut self) -> Result<()> {
+    /// Opens the database, and gives it its name, which an empty one may have had until now.
+    pub fn publish(mut self, connection_limit: i32) -> Result<()> {
         let rename = |old: &str, new: &str| {
             format!(
                 "ALTER DATABASE {} RENAME TO {};",
@@ -118,6 +136,8 @@ impl Staging {
         let exists = require_empty(&mut self.administrator, &self.endpoint, &name)?;
         let mut sql = if exists { rename(&name, &replaced) } else { String::new() };
         sql += &rename(&self.endpoint.database(), &name);
+        let quoted = escape_identifier(&name);
+        sql += &format!("ALTER DATABASE {quoted} CONNECTION LIMIT {connection_limit}");
         for attempt in 0.. {
             match self.administrator.batch_execute(&sql) {
                 Err(error) if error.code() == Some(&SqlState::OBJECT_IN_USE) => {

@@ -32,6 +32,7 @@ fn databases_move_in() {
     everything_arrives(&source);
     obstacles_are_listed_together(&source);
     a_failure_leaves_nothing(&source);
+    existing_roles_get_no_members(&source);
     one_snapshot_is_copied_and_an_interruption_leaves_nothing(&source);
 }
 
@@ -117,6 +118,21 @@ fn a_failure_leaves_nothing(source: &Postgres) {
     assert_eq!(server.connect().run("SELECT count(*) FROM pg_roles WHERE rolname = 'clerk'"), "0");
 }
 
+fn existing_roles_get_no_members(source: &Postgres) {
+    let server = Server::start(&[]);
+    server.connect().run("CREATE ROLE admins; CREATE ROLE bob");
+    let mut owner = Client::connect(source.port);
+    owner.run("CREATE ROLE admins; CREATE ROLE bob IN ROLE admins; CREATE ROLE eve IN ROLE admins, pg_monitor");
+    owner.run("CREATE DATABASE teams OWNER admins CONNECTION LIMIT 7");
+    let report = tool::succeed(&mut import(server.home(), source, "teams"));
+    for member in ["bob", "eve"] {
+        assert!(report.contains(&format!("GRANT \"admins\" TO \"{member}\" WITH")), "{report}");
+    }
+    let facts = "SELECT pg_has_role('bob', 'admins', 'MEMBER'), pg_has_role('eve', 'admins', 'MEMBER'),
+        pg_has_role('eve', 'pg_monitor', 'MEMBER'), datconnlimit FROM pg_database WHERE datname = 'teams'";
+    assert_eq!(server.connect().run(facts), "f|f|t|7");
+}
+
 fn one_snapshot_is_copied_and_an_interruption_leaves_nothing(source: &Postgres) {
     let server = Server::start(&[]);
     Client::connect(source.port).run("CREATE DATABASE busy");
@@ -131,6 +147,8 @@ fn one_snapshot_is_copied_and_an_interruption_leaves_nothing(source: &Postgres) 
     // The import cannot end while the empty database that it replaces is in use.
     let running = start();
     eventually("the copy is begun", || occupant.run(DATABASES).contains("unfinished import"));
+    let limit = "SELECT datconnlimit FROM pg_database WHERE datname LIKE 'unfinished%'";
+    assert_eq!(occupant.run(limit), "0");
     let arguments = std::fs::read_to_string(format!("/proc/{}/cmdline", running.id())).unwrap();
     assert!(arguments.contains("postgres:***@") && !arguments.contains(PASSWORD), "{arguments}");
     kill_process(Pid::from_child(&running), Signal::INT).unwrap();
