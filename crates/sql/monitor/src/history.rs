@@ -1,5 +1,6 @@
 //! The latest samples of what connections were doing.
 
+use crate::StatementKey;
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -50,10 +51,17 @@ pub struct Sample {
     pub blocker: Option<u32>,
 }
 
+impl Sample {
+    /// Texts with one query id differ in their comments, which are not for other roles to see.
+    pub fn statement(&self) -> StatementKey {
+        StatementKey { query_id: self.query_id, database: self.database, role: self.role }
+    }
+}
+
 #[derive(Default)]
 struct Texts {
-    young: FxHashMap<i64, Arc<str>>,
-    old: FxHashMap<i64, Arc<str>>,
+    young: FxHashMap<StatementKey, Arc<str>>,
+    old: FxHashMap<StatementKey, Arc<str>>,
 }
 
 pub struct History {
@@ -85,21 +93,21 @@ impl History {
     }
 
     /// Keeps the text of a statement that is being sampled. `find` is asked if it is new.
-    pub fn keep_text(&self, query_id: i64, find: impl FnOnce() -> Option<Arc<str>>) {
+    pub fn keep_text(&self, key: StatementKey, find: impl FnOnce() -> Option<Arc<str>>) {
         let texts = &mut *self.texts.lock();
-        if !texts.young.contains_key(&query_id)
-            && let Some(text) = texts.old.remove(&query_id).or_else(find)
+        if !texts.young.contains_key(&key)
+            && let Some(text) = texts.old.remove(&key).or_else(find)
         {
             if texts.young.len() >= TEXTS_PER_GENERATION {
                 texts.old = std::mem::take(&mut texts.young);
             }
-            texts.young.insert(query_id, text);
+            texts.young.insert(key, text);
         }
     }
 
-    pub fn text(&self, query_id: i64) -> Option<Arc<str>> {
+    pub fn text(&self, key: StatementKey) -> Option<Arc<str>> {
         let texts = self.texts.lock();
-        texts.young.get(&query_id).or_else(|| texts.old.get(&query_id)).cloned()
+        texts.young.get(&key).or_else(|| texts.old.get(&key)).cloned()
     }
 
     /// From the oldest: all, or those after a time.

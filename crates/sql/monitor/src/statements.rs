@@ -14,7 +14,7 @@ use unlatch_types::{Oid, Timestamp};
 /// An eviction takes one in so many.
 const EVICTED_SHARE: usize = 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StatementKey {
     pub query_id: i64,
     pub database: Oid,
@@ -185,11 +185,8 @@ impl Statements {
         known.entries.entry(key).or_insert_with(make).tally.clone()
     }
 
-    pub fn text_of(&self, query_id: i64) -> Option<Arc<str>> {
-        let first = StatementKey { query_id, database: Oid::INVALID, role: Oid::INVALID };
-        let known = self.known.lock();
-        let (key, entry) = known.entries.range(first..).next()?;
-        (key.query_id == query_id).then(|| entry.tally.text.clone())
+    pub fn text_of(&self, key: StatementKey) -> Option<Arc<str>> {
+        Some(self.known.lock().entries.get(&key)?.tally.text.clone())
     }
 
     #[cold]

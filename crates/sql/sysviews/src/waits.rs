@@ -80,7 +80,7 @@ impl Row {
     }
 
     fn query(&self, scope: &Scope<'_>) -> Result<Value> {
-        let text = scope.ask(|host| host.monitor().history.text(self.sample.query_id))?;
+        let text = scope.ask(|host| host.monitor().history.text(self.sample.statement()))?;
         Ok(text.as_ref().map(|it| &it[..it.floor_char_boundary(MAX_TEXT_BYTES)]).into())
     }
 }

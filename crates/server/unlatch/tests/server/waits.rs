@@ -84,6 +84,27 @@ fn the_history_names_the_query_the_row_and_the_blocker() {
 }
 
 #[test]
+fn the_history_shows_each_role_its_own_text() {
+    let server = Server::start(&["wait_sample_interval=5ms"]);
+    let mut watcher = server.connect();
+    watcher.run("CREATE USER guest PASSWORD 'x'");
+    let guest = Client::login(server.port, &[("user", "guest"), ("database", "postgres")], "x");
+    let mut disguised = server.connect();
+    disguised.run("SET ROLE pg_monitor");
+    for (mut client, sql, text) in [
+        (server.connect(), "SELECT /* private */ 1", "SELECT /* private */ $1"),
+        (guest.unwrap().unwrap(), "SELECT /* mine */ 2", "SELECT /* mine */ $1"),
+        (disguised, "SELECT 3, 4", "SELECT $1, $2"),
+    ] {
+        client.run("BEGIN");
+        client.run(sql);
+        let pid = client.pid;
+        let shown = format!("SELECT query FROM pg_stat_wait_history WHERE pid = {pid}");
+        eventually(text, || watcher.run(&shown).lines().any(|line| line == text));
+    }
+}
+
+#[test]
 fn the_history_is_bounded() {
     let server = Server::start(&["wait_sample_interval=1ms", "wait_history_size=5"]);
     let mut client = server.connect();

@@ -127,13 +127,19 @@ impl Rounds {
     /// Gives its query id, and has the history keep its text.
     fn identify_statement(&self, board: &Board) -> i64 {
         let monitor = &self.database.monitor;
+        let (database, role) = (board.login.database, board.login.role);
+        let key = |query_id| unlatch_monitor::StatementKey { query_id, database, role };
+        let shown = || normal_form::of(&board.read().query, 0);
         if let Some(query_id) = board.query_id() {
-            monitor.history.keep_text(query_id, || monitor.statements.text_of(query_id));
+            // After SET ROLE, it is counted for another role than it is sampled for.
+            let own = || Some(shown()).filter(|it| it.0 == query_id).map(|it| it.1.into());
+            let find = || monitor.statements.text_of(key(query_id)).or_else(own);
+            monitor.history.keep_text(key(query_id), find);
             return query_id;
         }
         // It has no plan yet, as when it waits for a table's lock.
-        let (query_id, text) = normal_form::of(&board.read().query, 0);
-        monitor.history.keep_text(query_id, || Some(text.into()));
+        let (query_id, text) = shown();
+        monitor.history.keep_text(key(query_id), || Some(text.into()));
         query_id
     }
 
