@@ -85,7 +85,10 @@ fn has_telling_token(text: &str) -> bool {
         }
         match token.kind {
             Kind::Constant if last.is("password") => true,
-            Kind::Constant if last.is("=") && second_last.is("password") => true,
+            // Also the start of `=>`, and the end of `:=`.
+            Kind::Other if token.is("=") => {
+                first_mention(if last.is(":") { second_last.text } else { last.text }).is_some()
+            }
             Kind::Constant | Kind::Comment | Kind::Unterminated => {
                 first_mention(token.text).is_some()
             }

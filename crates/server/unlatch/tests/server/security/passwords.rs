@@ -31,6 +31,10 @@ fn no_password_reaches_a_view_or_the_log() {
         "SELECT 'host=a password=hush'::int",
         "SELECT 'postgres://ada:hush@host/db'",
         "CREATE USER MAPPING FOR ada SERVER s OPTIONS (password 'hush')",
+        "UPDATE \"users\" SET \"password\" = 'hush'",
+        "UPDATE users SET new_password = crypt('hush', salt)",
+        "SELECT f(password => 'hush')",
+        "SELECT f(Password:='hush')",
         "PREPARE p AS SELECT 'password = hush'",
     ] {
         client.try_query(statement).unwrap().ok();
