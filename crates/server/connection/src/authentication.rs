@@ -15,7 +15,7 @@ use unlatch_base::wait;
 use unlatch_hba::{Applicant, CertificateName, ClientCertificate, Identity, Method, Rule};
 use unlatch_runtime::machine;
 use unlatch_session::{Database, asks_for_stream};
-use unlatch_types::{Result, SqlError, SqlState};
+use unlatch_types::{Result, SqlError, SqlState, truncate_name};
 use unlatch_wire::reply::{self, Authentication};
 use unlatch_wire::{Parameters, Phase, SaslInitial};
 
@@ -23,8 +23,6 @@ pub struct Examiner<'a> {
     pub database: &'a Database,
     pub policy: &'a Policy,
     pub lobby: &'a Lobby,
-    /// From it come the salts of roles that do not exist.
-    pub decoy_secret: &'a str,
 }
 
 impl Examiner<'_> {
@@ -130,7 +128,7 @@ impl Examiner<'_> {
     }
 
     fn verifier(&self, user: &str) -> Verifier {
-        let decoy = Verifier::decoy(self.decoy_secret, user);
+        let decoy = Verifier::decoy(self.database.decoy_secret(), user);
         self.database.verifier(user).and_then(|text| Verifier::parse(&text)).unwrap_or(decoy)
     }
 }
@@ -178,10 +176,10 @@ fn ask<'i>(
     Ok(answer.body)
 }
 
-/// The last value given, as the session will take it too.
+/// The last name given, as the session will take it too.
 fn stated<'p>(parameters: Parameters<'p>, name: &str) -> Option<&'p str> {
     let last = parameters.settings().filter(|&(known, _)| known == name).last();
-    last.map(|(_, value)| value).filter(|value| !value.is_empty())
+    last.map(|(_, value)| truncate_name(value)).filter(|value| !value.is_empty())
 }
 
 fn describe(applicant: &Applicant<'_>) -> String {

@@ -42,25 +42,41 @@ pub fn too_many_clients() -> SqlError {
 /// How logs and messages name a client of the Unix socket.
 pub const LOCAL: &str = "[local]";
 
-pub fn log_end(error: &SqlError, peer: Option<SocketAddr>) {
+/// A message may quote whatever the client has sent.
+const MOST_LOGGED_BYTES: usize = 1024;
+
+pub fn log_end(error: &SqlError, peer: Option<SocketAddr>, is_logging_in: bool) {
     let (error, peer) = (redact_error(error, ""), peer.map_or(LOCAL.into(), |it| it.to_string()));
     // Health checks, and clients that ask their user for a password, hang up all the time.
     if [SqlState::CONNECTION_FAILURE, SqlState::ADMIN_SHUTDOWN].contains(&error.state) {
         tracing::debug!("{peer}: {error}");
-    } else if error.state == SqlState::TOO_MANY_CONNECTIONS && !is_first_refusal_this_second() {
+    } else if is_throttled(error.state, is_logging_in) {
         // A flood must not fill the disk with its lines.
     } else {
         // The message may quote the client, who must not be able to forge a line of the log.
         let parts = [Some(&error.message), error.context.as_ref()];
         let line = parts.into_iter().flatten().map(|it| it.replace(char::is_control, "?"));
-        tracing::warn!("{peer}: {}", line.collect::<Vec<_>>().join("; "));
+        let line = line.collect::<Vec<_>>().join("; ");
+        tracing::warn!("{peer}: {}", &line[..line.floor_char_boundary(MOST_LOGGED_BYTES)]);
     }
 }
 
-fn is_first_refusal_this_second() -> bool {
-    static LATEST: AtomicU64 = AtomicU64::new(0);
+/// Whether another of its kind has been logged this second. An audit needs every failed proof.
+fn is_throttled(state: SqlState, is_logging_in: bool) -> bool {
+    static CROWDED: AtomicU64 = AtomicU64::new(0);
+    static MALFORMED: AtomicU64 = AtomicU64::new(0);
+    let malformed = [
+        SqlState::PROTOCOL_VIOLATION,
+        SqlState::FEATURE_NOT_SUPPORTED,
+        SqlState::CHARACTER_NOT_IN_REPERTOIRE,
+    ];
+    let latest = match state {
+        _ if state == SqlState::TOO_MANY_CONNECTIONS => &CROWDED,
+        _ if is_logging_in && malformed.contains(&state) => &MALFORMED,
+        _ => return false,
+    };
     let second = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-    LATEST.swap(second, Ordering::SeqCst) != second
+    latest.swap(second, Ordering::SeqCst) == second
 }
 
 /// Appends an ErrorResponse or a NoticeResponse, as the severity says.

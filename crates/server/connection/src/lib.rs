@@ -119,7 +119,7 @@ impl Stage {
     /// Tells the client why its connection ends, if it still listens.
     #[cold]
     fn end_with(&mut self, error: SqlError, channel: &mut Channel<'_>, peer: Option<SocketAddr>) {
-        errors::log_end(&error, peer);
+        errors::log_end(&error, peer, matches!(self, Self::Login(_)));
         let encoding = match self {
             Self::Dialogue(dialogue) => dialogue.abandon(),
             Self::Login(_) => Encoding::Utf8,

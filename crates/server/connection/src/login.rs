@@ -26,8 +26,6 @@ pub struct Gate {
     database: Arc<Database>,
     policy: Arc<SpinLock<Arc<Policy>>>,
     lobby: Lobby,
-    /// From it come the salts of roles that do not exist.
-    decoy_secret: String,
 }
 
 impl Gate {
@@ -40,9 +38,7 @@ impl Gate {
             let next = Arc::new(Policy::load(config, Some(&before))?);
             Ok(move || *shared.lock() = next)
         });
-        // A real role's salt outlives a restart, so a decoy's should too.
-        let decoy_secret = database.oldest_verifier().map_or_else(scram::generate_password, Ok)?;
-        Ok(Self { database, policy, lobby: Lobby::new(config.workers()), decoy_secret })
+        Ok(Self { database, policy, lobby: Lobby::new(config.workers()) })
     }
 
     /// Returns `None` for a client that came only to cancel another's statement.
@@ -101,8 +97,8 @@ impl Gate {
                 let version = agree_on_version(version, parameters, channel);
                 // A client that stalls must not keep rules that have been replaced.
                 let policy = self.policy.lock().clone();
-                let Self { database, lobby, decoy_secret, .. } = self;
-                let examiner = Examiner { database, policy: &policy, lobby, decoy_secret };
+                let Self { database, lobby, .. } = self;
+                let examiner = Examiner { database, policy: &policy, lobby };
                 examiner.authenticate(parameters, address, channel, input)?;
                 Ok(Some((version, parameters)))
             }

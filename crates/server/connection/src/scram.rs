@@ -57,8 +57,8 @@ impl Verifier {
 
     /// Stands in for a role that does not exist, which then looks like a wrong password. No proof
     /// matches it, short of a key whose hash is zero.
-    pub fn decoy(secret: &str, role: &str) -> Self {
-        let salt = BASE64.encode(&hmac(secret.as_bytes(), role)[..SALT_BYTES]);
+    pub fn decoy(secret: &[u8], role: &str) -> Self {
+        let salt = BASE64.encode(&hmac(secret, role)[..SALT_BYTES]);
         Self { iterations: SCRAM_ITERATIONS, salt, stored_key: [0; 32], server_key: [0; 32] }
     }
 
@@ -236,9 +236,9 @@ mod tests {
     #[test]
     fn a_decoy_looks_real_and_stays_the_same() {
         let real = Verifier::parse(&unlatch_session::verifier_for(b"pencil").unwrap()).unwrap();
-        let decoy = Verifier::decoy("secret", "nobody");
+        let decoy = Verifier::decoy(b"secret", "nobody");
         assert_eq!((decoy.iterations, decoy.salt.len()), (real.iterations, real.salt.len()));
-        assert_eq!(decoy.salt, Verifier::decoy("secret", "nobody").salt);
-        assert_ne!(decoy.salt, Verifier::decoy("secret", "somebody").salt);
+        assert_eq!(decoy.salt, Verifier::decoy(b"secret", "nobody").salt);
+        assert_ne!(decoy.salt, Verifier::decoy(b"secret", "somebody").salt);
     }
 }

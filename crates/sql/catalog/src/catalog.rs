@@ -34,6 +34,8 @@ pub struct Catalog {
     pub(crate) children: RedBlackTreeMapSync<u32, Arc<crate::Children>>,
     pub(crate) members: RedBlackTreeMapSync<u32, (Oid, crate::Member)>,
     comments: RedBlackTreeMapSync<Object, Arc<str>>,
+    /// Includes every [`Index::built`].
+    pub(crate) last_build: unlatch_engine::Vintage,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -219,7 +221,10 @@ impl Catalog {
     pub fn apply(&mut self, change: &Change) {
         match change {
             Change::PutTable(table) => self.set_table(table.oid, Some(table)),
-            Change::PutIndex(index) => self.set_index(index.table, index.oid, Some(index)),
+            Change::PutIndex(index) => {
+                self.last_build = self.last_build.joined(index.built);
+                self.set_index(index.table, index.oid, Some(index));
+            }
             Change::PutSchema(schema) => self.set_schema(schema.oid, Some(schema)),
             Change::PutType(it) => self.set_type(it.definition.oid, Some(it)),
             Change::PutExtension(it) => self.set_extension(it.extension.oid(), Some(*it)),

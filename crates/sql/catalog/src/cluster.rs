@@ -36,7 +36,7 @@ pub struct Cluster {
     catalogs: RedBlackTreeMapSync<u32, Catalog>,
     /// What every database has without storing it.
     pub(crate) built_in: Catalog,
-    /// On a replica, the commit that made this state.
+    /// The commit that made this state. On a primary, it may be a later position.
     pub(crate) since: unlatch_engine::Lsn,
 }
 
@@ -101,11 +101,6 @@ impl Globals {
 }
 
 impl Cluster {
-    /// The first one, whatever its name has become.
-    pub fn superuser(&self) -> Option<&Role> {
-        self.globals.roles.get(Oid::SUPERUSER)
-    }
-
     pub fn role(&self, name: &str) -> Option<&Role> {
         self.globals.roles.named(name)
     }

@@ -1,8 +1,10 @@
 //! Indexes, and the constraints that they enforce.
 
-use crate::{IndexMethod, Object, OperatorClass, Part, StoredSql, Table, Timing};
+use crate::{
+    Catalog, IndexMethod, Object, OperatorClass, Part, Relation, StoredSql, Table, Timing,
+};
 use std::sync::Arc;
-use unlatch_engine::TreeId;
+use unlatch_engine::{TreeId, Vintage};
 use unlatch_types::{Collation, Oid, SortOrder, Type};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -31,6 +33,8 @@ pub struct Index {
     /// Whether CLUSTER orders the table by it.
     pub is_clustered: bool,
     pub is_replica_identity: bool,
+    /// A snapshot must include it to read the index. The catalog sets it, and does not store it.
+    pub built: Vintage,
 }
 
 /// Those from `Unique` on are unique.
@@ -95,7 +99,16 @@ impl Index {
             parent: None,
             is_clustered: false,
             is_replica_identity: false,
+            built: Vintage::default(),
         }
+    }
+
+    /// Its entries are those of `now`, unless the state that it is put into had them already.
+    pub(crate) fn date(&mut self, before: &Catalog, now: Vintage) {
+        self.built = match before.relation(self.oid) {
+            Some(Relation::Index(old, _)) if old.tree == self.tree && old.is_valid() => old.built,
+            _ => now,
+        };
     }
 
     #[inline]

@@ -63,6 +63,7 @@ impl Reader<'_> {
             state: self.one_of(&STATES)?,
             is_clustered: self.flag()?,
             is_replica_identity: self.flag()?,
+            built: Default::default(),
         })
     }
 

@@ -8,7 +8,7 @@ use crate::{
 };
 use std::sync::Arc;
 use unlatch_base::sync::{AtomicU64, CachePadded, Ordering, SpinLock, TaskGuard, TaskLock};
-use unlatch_engine::{Durability, Engine, Lsn, Session};
+use unlatch_engine::{Durability, Engine, Lsn, Session, Vintage};
 use unlatch_types::{Oid, Result, SqlError, SqlState};
 
 /// The two after an object's own are for its row type and its array type.
@@ -25,6 +25,8 @@ pub struct SharedCatalog {
     next_oid: AtomicU64,
     /// The logged high-water mark: no OID from here on has been used.
     oid_limit: AtomicU64,
+    secret: [u8; 32],
+    engine: Engine,
 }
 
 impl SharedCatalog {
@@ -45,6 +47,11 @@ impl SharedCatalog {
                 store::write(&mut storage, *database, change)?;
             }
         }
+        let secret = match store::secret(&mut storage)? {
+            Some(secret) => secret,
+            None if engine.is_replica() => return Err(store::damaged()),
+            None => store::create_secret(&mut storage)?,
+        };
         let mut cluster = Cluster::default();
         let schemas = BUILT_IN_SCHEMAS
             .map(|(oid, name)| Change::PutSchema(Schema { oid, name: name.into() }));
@@ -59,6 +66,8 @@ impl SharedCatalog {
             publication: TaskLock::new(()),
             next_oid: AtomicU64::new(0),
             oid_limit: AtomicU64::new(0),
+            secret,
+            engine: engine.clone(),
         };
         if !engine.is_replica() {
             catalog.take_over(pending)?;
@@ -87,6 +96,11 @@ impl SharedCatalog {
     /// The latest state. A statement uses its connection's [`crate::CatalogView`] instead.
     pub fn committed(&self) -> Arc<Cluster> {
         self.committed.lock().clone()
+    }
+
+    /// Random bytes that a cluster has from its creation, shares with its replicas, and never shows.
+    pub fn secret(&self) -> &[u8] {
+        &self.secret
     }
 
     pub(crate) fn counter_writer(&self) -> TaskGuard<'_, Session> {
@@ -143,7 +157,8 @@ impl SharedCatalog {
 
     /// The publication lock keeps the state from changing while the next is built from it.
     pub fn publish(&self, _turn: &TaskGuard<'_, ()>, changes: &[(Oid, Change)]) {
-        self.publish_applied(changes, Lsn(0));
+        // The commit is stamped, and so no later than this.
+        self.publish_applied(changes, self.engine.log_inserted());
     }
 
     /// For a replica, whose applier alone publishes. Its commit is stamped, but not yet visible.
@@ -152,7 +167,15 @@ impl SharedCatalog {
         let base = self.committed();
         let mut next = Cluster::clone(&base);
         next.since = commit;
-        changes.iter().for_each(|(database, change)| next.apply(*database, change));
+        for (database, change) in changes {
+            if let Change::PutIndex(index) = change {
+                let mut index = index.clone();
+                index.date(&next.catalog(*database), Vintage::of_commit(commit));
+                next.apply(*database, &Change::PutIndex(index));
+            } else {
+                next.apply(*database, change);
+            }
+        }
         let next = Arc::new(next);
         *self.committed.lock() = next;
         self.generation.fetch_add(1, Ordering::SeqCst);

@@ -7,6 +7,7 @@
 //! | `n`, database, schema, name, zero byte | nothing: the key makes the name unique             |
 //! | `o`, database, OID, slot, part         | one part of an object, as `encoding.rs` lays it out |
 //! | `p`, and more                          | the engine's images of prepared transactions       |
+//! | `s`                                    | the cluster's secret                               |
 //!
 //! Numbers are big-endian `u32`s. Slot 0 holds the object, slot 1 its comment, and the further
 //! ones its parts' comments, and from 2^31 on their protections.
@@ -22,6 +23,7 @@ const COUNTER: u8 = b'c';
 const MARK: &[u8] = b"m";
 const NAME: u8 = b'n';
 const OBJECT: u8 = b'o';
+const SECRET: &[u8] = b"s";
 const PART_BYTES: usize = 2000;
 
 fn key(kind: u8, numbers: &[u32]) -> Vec<u8> {
@@ -126,6 +128,20 @@ pub(crate) fn oid_mark(storage: &mut Session) -> Result<Option<u64>> {
 
 pub(crate) fn write_oid_mark(storage: &mut Session, mark: u64) -> Result<()> {
     Ok(storage.put(TreeId::ROOT, MARK, &mark.to_be_bytes())?)
+}
+
+pub(crate) fn secret(storage: &mut Session) -> Result<Option<[u8; 32]>> {
+    let (snapshot, mut cursor) = (storage.snapshot(), Cursor::default());
+    let entry = storage.get(TreeId::ROOT, SECRET, &snapshot, &mut cursor)?;
+    entry.map(|entry| entry.value.try_into().map_err(|_| damaged())).transpose()
+}
+
+pub(crate) fn create_secret(storage: &mut Session) -> Result<[u8; 32]> {
+    let mut secret = [0; 32];
+    getrandom::fill(&mut secret)
+        .map_err(|it| SqlError::internal(format!("no random secret: {it}")))?;
+    storage.put(TreeId::ROOT, SECRET, &secret)?;
+    Ok(secret)
 }
 
 /// Commits a counter's position, and returns that commit without waiting for it.

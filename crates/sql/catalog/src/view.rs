@@ -12,7 +12,7 @@ use crate::{
 use std::ops::Deref;
 use std::sync::Arc;
 use unlatch_base::sync::TaskGuard;
-use unlatch_engine::{Blocker, Lsn, Session, TreeId};
+use unlatch_engine::{Blocker, Lsn, Session, TreeId, Vintage};
 use unlatch_types::{Oid, Result};
 
 pub struct CatalogView {
@@ -34,6 +34,8 @@ pub struct CatalogView {
     keeps_snapshot: bool,
     /// The state when that snapshot was taken, once `current` has moved on.
     at_snapshot: Option<Arc<Catalog>>,
+    /// Of the snapshot that a routine's statements read with, which is older than their locks.
+    borrowed_snapshot: Option<Vintage>,
     /// On a replica it moves on only when told to. This is the commit that made its state.
     frozen_since: Option<Lsn>,
 }
@@ -61,6 +63,7 @@ impl CatalogView {
             borrowed_role: None,
             keeps_snapshot: false,
             at_snapshot: None,
+            borrowed_snapshot: None,
             frozen_since: None,
         };
         view.resolve_path();
@@ -227,6 +230,18 @@ impl CatalogView {
         (self.keeps_snapshot, self.at_snapshot) = (true, Some(state));
     }
 
+    /// From now on statements read with this snapshot, as a STABLE routine's do with their caller's.
+    /// Returns what to pass in again when that ends.
+    #[inline]
+    pub fn borrow_snapshot(&mut self, snapshot: Option<Vintage>) -> Option<Vintage> {
+        std::mem::replace(&mut self.borrowed_snapshot, snapshot)
+    }
+
+    #[inline]
+    fn has_borrowed_before(&self, build: &Vintage) -> bool {
+        self.borrowed_snapshot.is_some_and(|it| !it.includes(*build))
+    }
+
     /// A state without this transaction's changes, and no later than the snapshot that its next
     /// statement would have.
     pub fn snapshot_state(&self) -> Arc<Catalog> {
@@ -241,7 +256,7 @@ impl CatalogView {
     /// must not be used unchecked.
     #[inline]
     pub fn may_hide_indexes(&self) -> bool {
-        self.at_snapshot.is_some()
+        self.at_snapshot.is_some() || self.has_borrowed_before(&self.last_build)
     }
 
     /// Whether the transaction may find rows through this index. One that was built after its
@@ -253,7 +268,9 @@ impl CatalogView {
             Some(crate::Relation::Index(it, _)) => it.tree == index.tree && it.is_valid(),
             _ => false,
         };
-        index.is_valid() && self.at_snapshot.as_ref().is_none_or(was_there)
+        index.is_valid()
+            && !self.has_borrowed_before(&index.built)
+            && self.at_snapshot.as_ref().is_none_or(was_there)
     }
 
     fn remember_snapshot_state(&mut self) {
@@ -314,6 +331,9 @@ impl CatalogView {
     pub fn change(&mut self, storage: &mut Session, mut change: Change) -> Result<()> {
         self.check_types(&change)?;
         self.number_members(&mut change, || self.allocate_oid())?;
+        if let Change::PutIndex(index) = &mut change {
+            index.date(self, storage.snapshot().vintage());
+        }
         if let Change::Remove(oid) = change {
             self.forget(storage, oid)?;
         }

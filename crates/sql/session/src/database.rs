@@ -106,9 +106,9 @@ impl Database {
         Some(role.password.clone()?.0)
     }
 
-    /// The first superuser's, even if it has expired.
-    pub fn oldest_verifier(&self) -> Option<String> {
-        Some(self.catalog.committed().superuser()?.password.clone()?.0)
+    /// From it come the salts of roles that do not exist. Like real ones, they outlive a restart.
+    pub fn decoy_secret(&self) -> &[u8] {
+        self.catalog.secret()
     }
 
     /// A CancelRequest. Does nothing unless the secret is right.

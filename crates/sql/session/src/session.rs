@@ -18,7 +18,9 @@ use std::sync::Arc;
 use std::time::Duration;
 use unlatch_base::Interrupt;
 use unlatch_catalog::CatalogView;
-use unlatch_types::{Encoding, Result, Severity, SqlError, SqlState, Timestamp, parse_bool};
+use unlatch_types::{
+    Encoding, Result, Severity, SqlError, SqlState, Timestamp, parse_bool, truncate_name,
+};
 
 /// One connection. Dropping it rolls back.
 ///
@@ -348,8 +350,8 @@ pub(crate) fn read_startup<'a>(
     let mut stated = Stated::new();
     for parameter in parameters {
         match parameter {
-            ("user", value) => user = value,
-            ("database", value) => name = value,
+            ("user", value) => user = truncate_name(value),
+            ("database", value) => name = truncate_name(value),
             ("options", value) => stated.extend(settings::read_options(value)?),
             ("replication", value) if parse_bool(value) == Some(false) => {}
             ("replication", _) => return Err(SqlError::unsupported("replication")),

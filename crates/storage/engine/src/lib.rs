@@ -57,7 +57,7 @@ pub use row_id::RowId;
 pub use row_lock::RowLock;
 pub use sample::Sample;
 pub use session::Session;
-pub use snapshot::{SharedSnapshot, Snapshot};
+pub use snapshot::{SharedSnapshot, Snapshot, Vintage};
 pub use traffic::Traffic;
 pub use undo::Version;
 pub use unlatch_base::{Error, Result};

@@ -34,7 +34,36 @@ pub struct SharedSnapshot {
     _hold: Member<AtomicU64>,
 }
 
+/// How recent a snapshot is, or must be. Unlike the snapshot, it may be kept for ever.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Vintage {
+    commits_up_to: Lsn,
+    own_up_to: Position,
+}
+
+impl Vintage {
+    pub fn of_commit(commit: Lsn) -> Self {
+        Self { commits_up_to: commit, ..Self::default() }
+    }
+
+    /// The earliest that includes both.
+    pub fn joined(self, other: Self) -> Self {
+        Self {
+            commits_up_to: self.commits_up_to.max(other.commits_up_to),
+            own_up_to: self.own_up_to.max(other.own_up_to),
+        }
+    }
+
+    pub fn includes(self, other: Self) -> bool {
+        self.joined(other) == self
+    }
+}
+
 impl Snapshot {
+    pub fn vintage(self) -> Vintage {
+        Vintage { commits_up_to: self.commits_up_to, own_up_to: self.own_up_to }
+    }
+
     /// One that also sees the commits up to a position, all of which are stamped.
     pub fn including(self, commit: Lsn) -> Self {
         Self { commits_up_to: self.commits_up_to.max(commit), ..self }

@@ -11,6 +11,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+use unlatch_base::descriptors;
 use unlatch_session::Database;
 
 const MOST_REQUESTS: usize = 32;
@@ -41,7 +42,7 @@ pub fn serve(listener: Option<TcpListener>, database: &Arc<Database>) -> Result<
     let registry = Arc::new(registry);
     let accept = move || {
         for stream in listener.incoming() {
-            match stream {
+            match stream.and_then(descriptors::outside_reserve) {
                 // Each request that is being answered has a reference.
                 Ok(stream) if Arc::strong_count(&registry) <= MOST_REQUESTS => {
                     let registry = registry.clone();

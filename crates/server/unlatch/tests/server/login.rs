@@ -1,6 +1,7 @@
 //! From the first packet to the first ReadyForQuery.
 
 use crate::process::{Server, on_either_server};
+use rustix::process::Signal;
 use std::io::{Read, Write};
 use unlatch_harness::{Client, Message, PASSWORD, ServerError, eventually};
 
@@ -19,6 +20,53 @@ fn an_unknown_role_looks_like_a_wrong_password() {
             assert_eq!(refusal(port, &[("user", user)], password), Some(expected));
         }
     });
+}
+
+#[test]
+fn an_unknown_roles_salt_depends_on_the_cluster_alone() {
+    let salt = |server: &Server| {
+        let (mut client, first) = (Client::open(server.port).unwrap(), "n,,n=,r=nonce");
+        let sasl = Message::new(b'p').text("SCRAM-SHA-256").int32(first.len() as i32).bytes(first);
+        client.send(&[Message::startup(3 << 16, &[("user", "nobody")]), sasl]);
+        client.receive();
+        let challenge = client.receive().encode();
+        String::from_utf8_lossy(&challenge).split_once(",s=").unwrap().1.to_owned()
+    };
+    let mut server = Server::start(&[]);
+    let before = salt(&server);
+    server.connect().run(&format!("ALTER ROLE postgres PASSWORD '{PASSWORD}'"));
+    server.restart(Signal::KILL);
+    assert_eq!(salt(&server), before);
+    assert_ne!(salt(&Server::start(&[])), before);
+}
+
+#[test]
+fn long_names_are_cut() {
+    on_either_server(|port| {
+        let name = "n".repeat(70);
+        Client::connect(port).run(&format!("CREATE USER {name} PASSWORD '{PASSWORD}'"));
+        Client::connect(port).run(&format!("CREATE DATABASE {name}"));
+        let mut client = Client::login(port, &[("user", &name)], PASSWORD).unwrap().unwrap();
+        assert_eq!(client.run("SELECT length(user), length(current_database())"), "63|63");
+    });
+}
+
+#[test]
+fn refusals_take_little_of_the_log() {
+    let server = Server::start(&[]);
+    let (before, long) = (server.log().len(), "x".repeat(4000));
+    refusal(server.port, &[("user", &long)], "wrong").unwrap();
+    refusal(server.port, &[USER, (&long, "1")], PASSWORD).unwrap();
+    assert!(server.log().len() < before + 1600, "{}", server.log());
+
+    let (before, start) = (server.log().lines().count(), std::time::Instant::now());
+    for _ in 0..20 {
+        let mut client = Client::open(server.port).unwrap();
+        client.socket().write_all(b"\0\0\0\x04").unwrap();
+        assert_eq!(client.replies_until(b'Z'), "E(08P01) EOF");
+    }
+    let lines = (server.log().lines().count() - before) as u64;
+    assert!((1..=start.elapsed().as_secs() + 2).contains(&lines), "{}", server.log());
 }
 
 #[test]

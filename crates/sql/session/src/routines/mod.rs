@@ -52,6 +52,7 @@ impl Core {
         runtime.unwind();
         self.nesting = Nesting { runtime, unnamed_cursors, ..Nesting::default() };
         self.catalog.borrow_role(None);
+        self.catalog.borrow_snapshot(None);
     }
 }
 
@@ -73,10 +74,13 @@ impl Backend<'_> {
         nesting.is_read_only = routine.volatility != Volatility::Volatile;
         nesting.calling_snapshot.take_if(|_| routine.volatility == Volatility::Volatile);
         nesting.runtime.may_end_transaction &= routine.is_procedure && is_plain;
+        let lent =
+            self.core.catalog.borrow_snapshot(nesting.calling_snapshot.map(Snapshot::vintage));
         // Planning a foreign key's statement may call one.
         let was_trusted = self.core.catalog.trust(false);
         let outcome = if is_plain { work(self) } else { self.as_declared(routine, work) };
         self.core.catalog.trust(was_trusted);
+        self.core.catalog.borrow_snapshot(lent);
         let nesting = &mut self.core.nesting;
         (nesting.calling_snapshot, nesting.is_read_only, nesting.runtime.may_end_transaction) =
             before;

@@ -200,6 +200,7 @@ impl Host for Backend<'_> {
             let snapshot =
                 self.core.nesting.calling_snapshot.unwrap_or_else(|| self.core.snapshot());
             execution.ensure_snapshot(|| *self.core.nesting.calling_snapshot.insert(snapshot));
+            self.core.catalog.borrow_snapshot(Some(snapshot.vintage()));
         }
         self.open(prepared, execution)
     }
