@@ -6,10 +6,10 @@ use crate::codec::wrong_length;
 use crate::{Result, SqlError, SqlState};
 use dashu_int::IBig;
 
-const BASE: u16 = 10_000;
+pub(super) const BASE: u16 = 10_000;
 const HEADER_BYTES: usize = 8;
-const POSITIVE: u16 = 0;
-const NEGATIVE: u16 = 0x4000;
+pub(super) const POSITIVE: u16 = 0;
+pub(super) const NEGATIVE: u16 = 0x4000;
 const NAN: u16 = 0xC000;
 const INFINITY: u16 = 0xD000;
 const NEGATIVE_INFINITY: u16 = 0xF000;

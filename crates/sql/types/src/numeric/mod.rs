@@ -11,6 +11,7 @@
 mod arithmetic;
 mod binary;
 mod short;
+mod short_forms;
 mod text;
 mod transcendental;
 

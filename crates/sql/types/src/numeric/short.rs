@@ -5,7 +5,7 @@ use super::{MAX_SCALE, Numeric};
 use crate::{Bump, Datum};
 use std::cmp::Ordering;
 
-const POWERS_OF_TEN: [i64; 19] = {
+pub(super) const POWERS_OF_TEN: [i64; 19] = {
     let (mut powers, mut exponent) = ([1; 19], 1);
     while exponent < powers.len() {
         powers[exponent] = powers[exponent - 1] * 10;
