@@ -192,7 +192,9 @@ impl<J: Job> Leader<'_, J> {
     /// Waits for a helper to wake it or to end, or for a little while.
     pub fn wait(&mut self, host: &mut dyn Host) -> Result<()> {
         self.crew.check()?;
+        let shown = wait::show(unlatch_base::Event::Parallel);
         wait::park(Some(wait::now() + BETWEEN_CHECKS));
+        drop(shown);
         host.check_interrupts()
     }
 }
