@@ -74,7 +74,11 @@ impl Partitions {
             unwritten.extend_from_slice(part.last.bytes());
             let block = (start..start + part.last.bytes().len() as u64, part.last.len());
             part.blocks.extend(Some(block).filter(|&(_, rows)| rows > 0));
-            part.last.clear();
+            // A part that had more than its share must not keep the room.
+            match part.last.bytes().len() > 2 * MOST_HELD_BYTES / PARTS {
+                true => part.last = PackedRows::default(),
+                false => part.last.clear(),
+            }
             if unwritten.len() >= LEAST_HELD_BYTES || number + 1 == PARTS {
                 file.write_at(&unwritten, self.written_bytes)?;
                 self.written_bytes += unwritten.len() as u64;

@@ -77,8 +77,13 @@ impl Aggregate {
     pub fn start_groups(&self) -> Box<dyn Accumulators> {
         match self.compaction {
             Some(compaction) => (compaction.start)(),
-            None => Box::new(Boxed { function: *self, states: Vec::new() }),
+            None => Box::new(Boxed { function: *self, states: Vec::new(), taken_bytes: 0 }),
         }
+    }
+
+    /// Whether a state stays small, however many rows it takes in.
+    pub fn is_compact(&self) -> bool {
+        self.compaction.is_some()
     }
 
     /// Whether its rows may be taken in any order, and in parts.
@@ -139,6 +144,8 @@ impl<A: Compact> Accumulators for Vec<A> {
 struct Boxed {
     function: Aggregate,
     states: Vec<Accumulation>,
+    /// Of the strings, documents and arrays that it was given. Most that take those keep them.
+    taken_bytes: usize,
 }
 
 impl Accumulators for Boxed {
@@ -147,7 +154,7 @@ impl Accumulators for Boxed {
     }
 
     fn held_bytes(&self) -> usize {
-        self.states.len() * BOXED_BYTES
+        self.states.len() * BOXED_BYTES + self.taken_bytes
     }
 
     fn scatter(
@@ -162,6 +169,9 @@ impl Accumulators for Boxed {
                 for (part, column) in run.iter_mut().zip(arguments) {
                     *part = &column[start..start + same.len()];
                 }
+                let length =
+                    |it: &Datum| if let Datum::Bytes(bytes) = it { bytes.len() } else { 0 };
+                self.taken_bytes += run.iter().copied().flatten().map(length).sum::<usize>();
                 state.update(&run, same.len(), context)?;
             }
             start += same.len();

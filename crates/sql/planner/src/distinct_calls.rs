@@ -14,7 +14,8 @@ impl Aggregate {
     pub(crate) fn can_hash_distinct_values(&self) -> bool {
         let fits = |call: &AggregateCall| match &call.order {
             Some(order) => order.is_distinct && call.function.is_combinable(),
-            None => call.function.is_built_in(),
+            // Sorting holds one group at a time, which matters for states that grow.
+            None => call.function.is_compact(),
         };
         self.calls.iter().any(|call| call.order.is_some()) && self.calls.iter().all(fits)
     }

@@ -49,7 +49,7 @@ impl Session {
             for key in &keys[..added] {
                 // It sends a full buffer ahead, so that no chunk is larger than usual (trap 3).
                 self.begin_writing()?;
-                self.note(None, Operation::Put(tree, key, &[]));
+                self.note(None, Operation::Load(tree, key, &[]));
             }
             keys = &keys[added..];
         }

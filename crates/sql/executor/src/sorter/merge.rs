@@ -118,8 +118,9 @@ impl Merge {
         Ok(merge)
     }
 
+    /// The bytes from the start of the next record.
     #[inline]
-    pub fn next_record(&mut self) -> Result<Option<Record<'_>>> {
+    pub fn next_bytes(&mut self) -> Result<Option<&[u8]>> {
         let Self { runs, tree, has_started } = self;
         if std::mem::replace(has_started, true) && tree[0].head != ENDED {
             let run = tree[0].run;
@@ -134,7 +135,7 @@ impl Merge {
             }
             tree[0] = winner;
         }
-        Ok(runs[tree[0].run].current().map(Record::at))
+        Ok(runs[tree[0].run].current())
     }
 }
 

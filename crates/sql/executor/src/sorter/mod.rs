@@ -1,7 +1,8 @@
 //! An external sort of records by their keys' bytes. Equal keys keep their order.
 //!
 //! Records gather in memory. Past the budget they are sorted and written to a temporary file as a
-//! run. All runs are merged in one pass, with those of any other sorters that shared the work.
+//! run. All runs are merged in one pass, with those of any other sorters that shared the work. Only
+//! very long records take more passes.
 
 mod merge;
 mod records;
@@ -18,6 +19,7 @@ use unlatch_engine::Engine;
 
 const WRITE_BYTES: usize = 256 << 10;
 const LEAST_READ_BYTES: usize = 4 << 10;
+const LEAST_MERGED_RUNS: usize = 8;
 /// Sorting more than this many records would hold up the worker's other connections.
 const INLINE_RECORDS: usize = 12_000;
 
@@ -30,6 +32,7 @@ pub struct Sorter {
     cutoff: Option<Vec<u8>>,
     file: Option<Arc<dyn File>>,
     runs: Vec<Range<u64>>,
+    longest_stored_bytes: usize,
 }
 
 impl Sorter {
@@ -39,9 +42,17 @@ impl Sorter {
 
     /// A sorter that may drop all but the first `wanted` records.
     pub fn for_first(wanted: usize, budget_bytes: usize) -> Self {
-        let (records, cutoff, file, runs) = Default::default();
+        let (records, cutoff, file, runs, longest_stored_bytes) = Default::default();
         let budget_bytes = budget_bytes.min(Records::MAX_BYTES);
-        Self { budget_bytes, records, wanted: wanted.max(1), cutoff, file, runs }
+        Self {
+            budget_bytes,
+            records,
+            wanted: wanted.max(1),
+            cutoff,
+            file,
+            runs,
+            longest_stored_bytes,
+        }
     }
 
     pub fn lower_budget(&mut self, budget_bytes: usize) {
@@ -88,6 +99,7 @@ impl Sorter {
         let mut runs = Vec::new();
         for mut sorter in std::iter::once(self).chain(others) {
             sorter.sort();
+            sorter.join_runs()?;
             let read_bytes = (sorter.budget_bytes / 4 / sorter.runs.len().max(1))
                 .clamp(LEAST_READ_BYTES, WRITE_BYTES);
             if let Some(file) = &sorter.file {
@@ -117,20 +129,67 @@ impl Sorter {
             Some(file) => file,
             none => none.insert(engine.temporary_file()?.into()),
         };
-        let start = self.runs.last().map_or(0, |run| run.end);
-        let (mut end, mut block, mut place) = (start, Vec::new(), 0);
-        while let Some(bytes) = self.records.at_place(place) {
-            block.extend_from_slice(&bytes[..Record::size_at(bytes)]);
-            place += 1;
-            if block.len() >= WRITE_BYTES || place == self.records.len() {
-                file.write_at(&block, end)?;
-                end += block.len() as u64;
-                block.clear();
-            }
+        let mut run = NewRun::after(self.runs.last());
+        for bytes in (0..).map_while(|place| self.records.at_place(place)) {
+            self.longest_stored_bytes = self.longest_stored_bytes.max(Record::size_at(bytes));
+            run.push(bytes, &**file)?;
         }
-        self.runs.push(start..end);
+        self.runs.push(run.finish(&**file)?);
         self.records.clear();
         Ok(())
+    }
+
+    /// Merges neighbouring runs until there is room for a record of each.
+    fn join_runs(&mut self) -> Result<()> {
+        let Some(file) = &self.file else { return Ok(()) };
+        let most = (self.budget_bytes / self.longest_stored_bytes.max(1)).max(LEAST_MERGED_RUNS);
+        while self.runs.len() > most {
+            let earlier = std::mem::take(&mut self.runs);
+            for group in earlier.chunks(most) {
+                let stored =
+                    |place| Run::Stored(StoredRun::new(file.clone(), place, LEAST_READ_BYTES));
+                let mut merge = Merge::new(group.iter().cloned().map(stored).collect())?;
+                let mut run = NewRun::after(self.runs.last().or(earlier.last()));
+                self.runs.push(wait::offload(|| {
+                    while let Some(bytes) = merge.next_bytes()? {
+                        run.push(bytes, &**file)?;
+                    }
+                    run.finish(&**file)
+                })?);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A run that is being written.
+struct NewRun {
+    written: Range<u64>,
+    block: Vec<u8>,
+}
+
+impl NewRun {
+    fn after(last: Option<&Range<u64>>) -> Self {
+        let start = last.map_or(0, |run| run.end);
+        Self { written: start..start, block: Vec::new() }
+    }
+
+    /// Adds the record that `bytes` start with.
+    #[inline]
+    fn push(&mut self, bytes: &[u8], file: &dyn File) -> Result<()> {
+        self.block.extend_from_slice(&bytes[..Record::size_at(bytes)]);
+        if self.block.len() >= WRITE_BYTES { self.write_block(file) } else { Ok(()) }
+    }
+
+    fn write_block(&mut self, file: &dyn File) -> Result<()> {
+        file.write_at(&self.block, self.written.end)?;
+        self.written.end += self.block.len() as u64;
+        self.block.clear();
+        Ok(())
+    }
+
+    fn finish(mut self, file: &dyn File) -> Result<Range<u64>> {
+        self.write_block(file).map(|()| self.written)
     }
 }
 
@@ -150,7 +209,7 @@ impl Sorted {
                 *next += 1;
                 Ok(records.at_place(*next - 1).map(Record::at))
             }
-            Source::Merge(merge) => merge.next_record(),
+            Source::Merge(merge) => Ok(merge.next_bytes()?.map(Record::at)),
         }
     }
 }

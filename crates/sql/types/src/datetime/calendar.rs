@@ -69,7 +69,7 @@ impl CalendarDate {
         let days = days - days_before_month(2000, 3);
         let quarters = days.rem_euclid(DAYS_IN_CYCLE) as u32 * 4 + 3;
         let (century, quarters) =
-            (quarters / DAYS_IN_CYCLE as u32, quarters % DAYS_IN_CYCLE as u32 | 3);
+            (quarters / DAYS_IN_CYCLE as u32, (quarters % DAYS_IN_CYCLE as u32) | 3);
         let (year, fifths) = (century * 100 + quarters / 1461, quarters % 1461 / 4 * 5 + 2);
         let (months, day) = (fifths / 153 + 2, fifths % 153 / 5 + 1);
         Self {
