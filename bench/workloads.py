@@ -158,7 +158,10 @@ WORKLOADS = [
 
 
 LARGE = Setup("scale 500", "-s 500", cache="4GB")
-ON_DISK = Setup("scale 500, 1 GB of memory", "-s 500", cache="256MB", memory_cap_mb=1024)
+ON_DISK = Setup(
+    "scale 500, 1 GB of memory", "-s 500", cache="256MB", memory_cap_mb=1024,
+    postgres_only=(("wal_buffers", "16MB"),),
+)  # fmt: skip
 SCALED = [
     Workload("large/select", LARGE, pgbench=READ),
     banking(Workload("large/tpcb", LARGE, clients=64)),

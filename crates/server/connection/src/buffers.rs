@@ -84,7 +84,7 @@ impl Input {
 
     /// The buffer, with room to read into. It grows only when bytes have really filled it, never
     /// because a header announces them.
-    #[inline]
+    #[inline(always)]
     pub fn room(&mut self) -> Result<&mut Vec<u8>, Refusal> {
         if self.start != 0 || self.bytes.len() == self.bytes.capacity() {
             self.make_room()?;

@@ -126,7 +126,7 @@ impl<'a> Channel<'a> {
 
     /// Sends all output. The caller has awaited the floor (R3). After an error, such as a cancel,
     /// the output holds exactly what is still to be sent.
-    #[inline]
+    #[inline(always)]
     pub fn flush(&mut self) -> Result<()> {
         if !self.output.is_empty() {
             let sent = self.send_from(0).map_err(errors::lost)?.unwrap_or(0);

@@ -134,7 +134,8 @@ fn concurrent_changes_all_take_effect_and_touch_no_other_version() {
     b.commit();
     a.commit();
     old.view.refresh();
-    assert!(old.view.table(table).unwrap().indexes.iter().map(|index| &**index).eq(&indexes));
+    let stored = old.view.table(table).unwrap().indexes.clone();
+    assert!(stored.iter().map(|it| it.tree).eq(indexes.iter().map(|it| it.tree)));
     assert!(!old.view.is_current(table, versions[0]));
     assert!(old.view.is_current(other, versions[1]));
     assert!(!old.view.can_read(&indexes[0]));

@@ -26,8 +26,7 @@ pub fn split<'a>(
     let mut rest = line;
     loop {
         let bytes = rest.as_bytes();
-        let plain = memchr::memchr2(options.delimiter, special, bytes);
-        let mut length = plain.unwrap_or(bytes.len());
+        let mut length = plain_length(bytes, [options.delimiter, special]);
         let mut decoded = None;
         if bytes.get(length) == Some(&special) {
             let mut value = ArenaVec::new_in(arena);
@@ -55,6 +54,22 @@ pub fn split<'a>(
             None => return Ok(()),
         }
     }
+}
+
+/// How many bytes precede the first mark. Most fields end before `memchr` would have begun.
+#[inline(always)]
+fn plain_length(bytes: &[u8], marks: [u8; 2]) -> usize {
+    const ONES: u64 = u64::MAX / 255;
+    let (words, rest) = bytes.as_chunks();
+    for (index, &word) in words.iter().enumerate() {
+        // Subtracting one sets the top bit of the first byte that is zero, and of none before it.
+        let [first, second] = marks.map(|mark| u64::from_le_bytes(word) ^ (ONES * u64::from(mark)));
+        let zeros = |word: u64| word.wrapping_sub(ONES) & !word & (ONES << 7);
+        if let found @ 1.. = zeros(first) | zeros(second) {
+            return 8 * index + found.trailing_zeros() as usize / 8;
+        }
+    }
+    8 * words.len() + rest.iter().take_while(|byte| !marks.contains(byte)).count()
 }
 
 /// Decodes the first field of `bytes`, and gives its length there.

@@ -55,7 +55,9 @@ impl<'a> OldRow<'a> {
         for (value, &column) in values.iter_mut().zip(columns) {
             *value = self.value(table, column, arena, host)?;
         }
-        Ok(Batch { columns: arena.alloc_slice_fill_iter(values.chunks_exact(1)), rows: 1 })
+        let columns = arena.alloc_slice_fill_copy(values.len(), &[][..]);
+        columns.iter_mut().zip(&*values).for_each(|(it, value)| *it = std::slice::from_ref(value));
+        Ok(Batch { columns, rows: 1 })
     }
 }
 

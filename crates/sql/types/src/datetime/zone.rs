@@ -80,6 +80,15 @@ impl TimeZone {
 
     /// The zone that is always `seconds` east of Greenwich.
     pub fn fixed(seconds: i32) -> Self {
+        // A function that is given an abbreviation asks again for every row.
+        thread_local!(static LATEST: RefCell<Option<TimeZone>> = const { RefCell::new(None) });
+        LATEST.with_borrow_mut(|latest| {
+            latest.take_if(|zone| zone.only_offset() != Some(seconds));
+            latest.get_or_insert_with(|| Self::new_fixed(seconds)).clone()
+        })
+    }
+
+    fn new_fixed(seconds: i32) -> Self {
         let [east, west] = [seconds, -seconds].map(|seconds| {
             let mut text = Vec::new();
             write_offset(seconds, false, &mut text);

@@ -43,7 +43,7 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         name: "served-trap-12-due-replies",
         file: "crates/sql/session/src/waiting.rs",
-        old: "self.client.flush_due()?;",
+        old: "self.impatient_client().flush_due()?;",
         new: "",
         caught_by: test!("a_pipeline_that_waits"),
     },
