@@ -66,27 +66,17 @@ pub trait Scheduler {
 
     /// Starts a background task.
     fn spawn(&self, name: &str, task: Box<dyn FnOnce() + Send>) -> std::io::Result<()> {
-        let thread = std::thread::Builder::new().name(name.to_owned());
-        let task = || {
-            stop_preempting();
-            task();
-        };
-        thread.spawn(task).map(drop)
+        std::thread::Builder::new().name(name.to_owned()).spawn(task).map(drop)
     }
+
+    /// Lets the threads that are running go on whenever this background task is woken.
+    fn stop_preempting(&self) {}
 
     /// Stops the whole process at once, so that recovery runs (R5).
     fn halt(&self, reason: &str) -> ! {
         eprintln!("unlatch: stopping, to recover at the next start: {reason}");
         std::process::abort()
     }
-}
-
-/// Lets the threads that are running go on when this one is woken. On busy cores that makes for
-/// larger batches and fewer syncs.
-#[allow(unsafe_code)]
-fn stop_preempting() {
-    // SAFETY: the call only reads the parameter. If it fails, the thread is scheduled as before.
-    unsafe { libc::sched_setscheduler(0, libc::SCHED_BATCH, &std::mem::zeroed()) };
 }
 
 struct Threads;
@@ -104,6 +94,12 @@ impl Wake for Unpark {
 }
 
 impl Scheduler for Threads {
+    #[allow(unsafe_code)]
+    fn stop_preempting(&self) {
+        // SAFETY: the call only reads the parameter. If it fails, the thread is scheduled as before.
+        unsafe { libc::sched_setscheduler(0, libc::SCHED_BATCH, &std::mem::zeroed()) };
+    }
+
     fn waker(&self) -> Waker {
         thread_local!(static WAKER: Waker = Arc::new(Unpark(std::thread::current())).into());
         WAKER.with(Waker::clone)
@@ -181,6 +177,10 @@ impl Drop for Shown {
     fn drop(&mut self) {
         SCHEDULER.get().show(self.0);
     }
+}
+
+pub(crate) fn stop_preempting() {
+    SCHEDULER.get().stop_preempting();
 }
 
 pub fn yield_now() {

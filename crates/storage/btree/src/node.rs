@@ -393,10 +393,12 @@ impl Node<'_> {
         }
     }
 
-    /// The entry must have a value, for one that has none may be bare.
-    pub fn set_tag(self, index: usize, tag: u64) {
-        assert!(self.slot(index).value_bytes() > 0);
-        self.0.set(self.slot(index).cell(), tag);
+    /// There must be room for a bare entry to get a tag.
+    pub fn set_tag(self, index: usize, key: &Key, tag: u64) {
+        match self.slot(index) {
+            slot if slot.is_bare() => self.overwrite(index, key, tag, &[]),
+            slot => self.0.set(slot.cell(), tag),
+        }
     }
 
     /// There must be room.

@@ -199,10 +199,10 @@ impl LatchedSpot<'_> {
         }
     }
 
-    /// Changes the entry's tag, if there is an entry. It must have a value.
-    pub fn set_tag(self, tag: u64) {
+    /// Changes the entry's tag, if there is an entry. [`Tree::make_room`] comes first.
+    pub fn set_tag(self, key: &Key, tag: u64) {
         if let Ok(index) = self.index {
-            Node(self.leaf.page).set_tag(index, tag);
+            Node(self.leaf.page).set_tag(index, key, tag);
         }
     }
 

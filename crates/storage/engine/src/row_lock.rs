@@ -229,12 +229,13 @@ impl Session {
     fn flag(&mut self, row: Row, version: Version) -> Result<()> {
         let (writing, shared) = (self.begin_writing()?, self.shared());
         shared.in_lane(writing.lane, self.purpose, |lane| {
-            let tree = shared.versions.tree(row.tree)?;
-            let spot = tree.find(&Key::new(row.key))?;
+            let (tree, key) = (shared.versions.tree(row.tree)?, Key::new(row.key));
+            let spot = tree.find(&key)?;
             if spot.tag() != Some(version.0) {
                 return spot.leaf.validate();
             }
-            tree.latch(&mut lane.supplies, spot)?.set_tag(version.flagged(true).0);
+            tree.make_room(&mut lane.supplies, &spot, &key, spot.value_bytes())?;
+            tree.latch(&mut lane.supplies, spot)?.set_tag(&key, version.flagged(true).0);
             Ok(())
         })
     }

@@ -168,7 +168,7 @@ impl Log {
             durable: Progress::new(start, 1),
             flusher: TaskLock::new(Flusher::new(files, segment_bytes, sync, drain, start)),
             flushing_to: CachePadded::default(),
-            flush_task: Daemon::default(),
+            flush_task: Daemon::urgent(),
             allocated: CachePadded::new(AtomicU64::new(segments.end())),
             flushes: CachePadded::default(),
             traffic: CachePadded::default(),

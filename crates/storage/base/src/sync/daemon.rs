@@ -17,9 +17,16 @@ struct State {
     stopping: AtomicBool,
     waker: SpinLock<Option<Waker>>,
     ended: Progress,
+    is_urgent: bool,
 }
 
 impl Daemon {
+    /// One that clients wait for, and that therefore takes a busy core when it is woken. Any other
+    /// waits its turn, which makes for larger batches.
+    pub fn urgent() -> Self {
+        Self(Arc::new(State { is_urgent: true, ..State::default() }))
+    }
+
     /// Runs `round` until [`stop`](Self::stop). Each round says how long to sleep after it.
     pub fn start(
         &self,
@@ -28,6 +35,9 @@ impl Daemon {
     ) -> Result<()> {
         let state = Arc::clone(&self.0);
         let task = move || {
+            if !state.is_urgent {
+                wait::stop_preempting();
+            }
             *state.waker.lock() = Some(wait::waker());
             while !state.stopping.load(SeqCst) {
                 state.wanted.store(false, SeqCst);
