@@ -6,6 +6,7 @@ import argparse
 import csv
 import fnmatch
 import statistics
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -82,10 +83,13 @@ def run(works: list[Work], args: argparse.Namespace) -> Iterator[tuple[Work, Pai
             progress.set_description(setup.name)
             with loaded(setup, args.unlatch) as servers:
                 for work in (work for work in works if work.setup == setup):
-                    pair = compare(servers, work, args.seconds, args.rounds)
-                    progress.write(describe(work, pair))
+                    try:
+                        pair = compare(servers, work, args.seconds, args.rounds)
+                        progress.write(describe(work, pair))
+                        yield work, pair
+                    except RuntimeError as error:
+                        progress.write(f"{work.name} failed: {error}")
                     progress.update()
-                    yield work, pair
 
 
 def main() -> None:
@@ -115,6 +119,8 @@ def main() -> None:
             results[work] = pair
             if work in singles:
                 table.writerow([work.name, *(f"{value:.4g}" for side in pair for value in side)])
+    if failures := len({*singles, *swept}) - len(results):
+        sys.exit(f"{failures} failed")
     if swept:
         curves = {title: {w.clients: results[w] for w in works} for title, works in SWEEPS.items()}
         plot_sweeps(curves, args.out / "sweeps.png")
