@@ -162,6 +162,8 @@ WRITES = [
         "BEGIN;\nSELECT * FROM orders WHERE id = :order FOR UPDATE;\n"
         "UPDATE orders SET status = 'paid' WHERE id = :order;\nCOMMIT",
     ),
+    Shape("function", "SELECT place_order(:customer, :product)", counter=ORDERS, step=1),
+    # It leaves gaps among the ids, so no later shape can be counted by them.
     Shape(
         "savepoints",
         "BEGIN;\nSAVEPOINT a;\nUPDATE orders SET status = 'sent' WHERE id = :order;\nRELEASE a;\n"
@@ -176,7 +178,6 @@ WRITES = [
         "triggers", "UPDATE wallets SET balance = balance + 1.5 WHERE id = :customer",
         counter="SELECT count(*) FROM audit", step=1,
     ),
-    Shape("function", "SELECT place_order(:customer, :product)", counter=ORDERS, step=1),
     Shape(
         "delete",
         "DELETE FROM counters WHERE id = :key;\n"

@@ -173,17 +173,18 @@ impl Session {
     fn undo_to(&mut self, target: Position) {
         let shared = &*self.engine.0;
         let Some(writing) = &mut self.writing else { return };
+        let mut progress = writing.last_undo.into();
         for step in 1u64.. {
             if writing.last_undo <= target {
                 return;
             }
             let outcome = shared.in_lane(writing.lane, Purpose::Finishing, |lane| {
-                let previous = shared.versions.undo_one(&mut lane.supplies, writing.last_undo)?;
-                lane.open.own(writing.seat).last_undo = previous;
-                Ok(previous)
+                let next = shared.versions.undo_one(&mut lane.supplies, progress)?;
+                lane.open.own(writing.seat).last_undo = next.position;
+                Ok(next)
             });
             match outcome {
-                Ok(previous) => writing.last_undo = previous,
+                Ok(next) => (progress, writing.last_undo) = (next, next.position),
                 // A checkpoint is on its way, and frees slots.
                 Err(Error::DiskFull) => wait::sleep(Duration::from_millis(10)),
                 Err(error) => wait::halt(format_args!("could not roll back: {error}")),

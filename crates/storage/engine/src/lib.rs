@@ -4,7 +4,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `session`, `read`, `gather`, `write`, `conflict`, `row_lock`, `commit` | what one connection does |
+//! | `session`, `read`, `gather`, `write`, `append`, `conflict`, `row_lock`, `commit` | what one connection does |
 //! | `lane` | what one worker owns, under the lock that a checkpoint's cut takes |
 //! | `undo`, `snapshot`, `purge`, `side_tree` | old versions: keeping, judging and freeing them |
 //! | `serializable` | failing the transactions that could not have run one after another |
@@ -14,6 +14,7 @@
 //! | `redo`, `logging`, `control`, `checkpoint`, `recovery`, `replay` | surviving a crash |
 //! | [`replication`] | base copies, the stream of the log, and replicas |
 
+mod append;
 mod bulk;
 mod checkpoint;
 mod commit;

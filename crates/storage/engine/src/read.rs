@@ -6,7 +6,7 @@ use crate::{Direction, RowId, Session, Snapshot, TreeId, Version};
 use std::ops::Range;
 use unlatch_base::Result;
 use unlatch_btree::{Batch, First, Item, Key, Scan};
-use unlatch_pages::{Attempt, Optimistic, ScanRing};
+use unlatch_pages::{Attempt, Optimistic, Page, ScanRing};
 use unlatch_wal::Lsn;
 
 const LEAVES_PER_FETCH: usize = 8;
@@ -302,6 +302,7 @@ impl Session {
         versions.pool.retry(|_| {
             // Neighbours were often changed together, and then have their undo on one page.
             let mut last_page: Option<(u64, Optimistic)> = None;
+            let mut next_page: Option<Page> = None;
             while let Some(&item) = batch.items.get(index) {
                 let position = Version(item.tag).position();
                 if position < snapshot.horizon {
@@ -312,9 +313,17 @@ impl Session {
                 // page's growth can spoil this read.
                 let read = match last_page {
                     Some((number, read)) if number == position.number() => read,
+                    Some((number, _)) if number + 1 == position.number() => {
+                        next_page = versions.pool.prefetch(versions.undo.page(number + 2));
+                        versions.undo.read(&versions.pool, position)?.0
+                    }
                     _ => versions.undo.read(&versions.pool, position)?.0,
                 };
                 last_page = Some((position.number(), read));
+                if let Some(next) = next_page {
+                    // Records of a like size are at like places.
+                    [0, 7].into_iter().for_each(|at| next.prefetch_word(position.word() + at));
+                }
                 let record = Record::at(read.page, position);
                 let transaction = read.read(false, || record.transaction())?;
                 let visible = match own {

@@ -11,7 +11,7 @@ use crate::control::{self, Control, Lineage, Role};
 use crate::redo::Operation;
 use crate::replay::{self, Records};
 use crate::undo::Position;
-use crate::versions::Versions;
+use crate::versions::{Progress, Versions};
 use crate::{Options, TreeId, TreeKind, Version};
 use std::sync::Arc;
 use std::time::Duration;
@@ -90,16 +90,17 @@ fn check_pages(Versions { pool, forest, undo, .. }: &Versions) -> Result<()> {
     sound.then_some(()).ok_or_else(control::malformed)
 }
 
-fn roll_back(versions: &Versions, mut position: Position) -> Result<()> {
-    let mut above = Position::start_of(versions.undo.numbers().end);
-    while position != Position(0) {
-        if !(Position::start_of(versions.undo.numbers().start)..above).contains(&position) {
+fn roll_back(versions: &Versions, last: Position) -> Result<()> {
+    let (mut progress, numbers) = (Progress::from(last), versions.undo.numbers());
+    let mut left = Position::start_of(numbers.start)..Position::start_of(numbers.end);
+    while progress.position != Position(0) {
+        if progress.rows_done == 0 && !left.contains(&progress.position) {
             return Err(control::malformed());
         }
-        above = position;
-        position = match versions.in_background(|supplies| versions.undo_one(supplies, position)) {
+        left.end = progress.position;
+        progress = match versions.in_background(|supplies| versions.undo_one(supplies, progress)) {
             Err(Error::NoSuchTree) => return Err(control::malformed()),
-            previous => previous?,
+            next => next?,
         };
     }
     Ok(())

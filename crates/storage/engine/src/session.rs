@@ -1,5 +1,6 @@
 //! One connection's handle on the engine, and the transaction that it is in.
 
+use crate::append::Streak;
 use crate::engine::Shared;
 use crate::lane::Lane;
 use crate::read::Verdicts;
@@ -8,6 +9,7 @@ use crate::serializable::Serial;
 use crate::snapshot::Announcement;
 use crate::undo::Position;
 use crate::{Engine, LockMode, SharedSnapshot, Snapshot, TreeId, WaitLimits};
+use std::cell::Cell;
 use std::sync::Arc;
 use unlatch_base::sync::Ordering::SeqCst;
 use unlatch_base::{Error, Interrupt, Result};
@@ -42,6 +44,7 @@ pub struct Session {
     pub(crate) kept_rows: Vec<Resource>,
     /// Saves reading a counter that other workers write.
     pub(crate) last_appended: Option<TreeId>,
+    pub(crate) streak: Cell<Option<Streak>>,
     /// Only the applier writes on a replica.
     pub(crate) is_applier: bool,
 }
@@ -75,6 +78,7 @@ impl Engine {
             awaited_row: None,
             kept_rows: Vec::new(),
             last_appended: None,
+            streak: Cell::new(None),
             is_applier: false,
         }
     }
@@ -121,8 +125,10 @@ impl Session {
         self.announcement.withdraw();
     }
 
+    /// Every later change gets a greater position.
     #[inline]
     pub(crate) fn last_undo(&self) -> Position {
+        self.streak.set(None);
         self.writing.map_or(Position(0), |writing| writing.last_undo)
     }
 

@@ -253,6 +253,39 @@ fn try_lock(session: &mut Session, row: RowId, mode: RowLock) -> bool {
     matches!(newest, Newest::Committed(_) | Newest::Own(_))
 }
 
+#[test]
+fn rows_that_share_undo_are_seen_and_taken_back_as_if_they_did_not() {
+    let files = MemoryFileSystem::default();
+    let engine = open(&files);
+    let [mut one, mut other] = [1, 2].map(|id| engine.session(id, Arc::default()));
+    let add = |session: &mut Session, rows| {
+        (0..rows).for_each(|_| _ = session.append(TREE, &[7; 300]).unwrap())
+    };
+    add(&mut one, 100);
+    let (snapshot, undo) = (one.snapshot(), one.changes_so_far());
+    add(&mut one, 10);
+    assert!(one.changes_so_far() - undo < 20, "ten rows took more than two records");
+    add(&mut one, 10);
+    let savepoint = one.savepoint();
+    for _ in 0..70 {
+        add(&mut one, 3);
+        add(&mut other, 1);
+    }
+    commit(&mut other);
+    assert_eq!(read(&mut one, TREE, &snapshot).len(), 100);
+    one.rollback_to(&savepoint);
+    commit(&mut one);
+    assert_eq!(read_committed(&engine, TREE).len(), 190);
+
+    add(&mut one, 100);
+    engine.checkpoint().unwrap();
+    let recovered = open(&files.after_power_loss(1));
+    assert_eq!(read_committed(&recovered, TREE).len(), 190);
+    drop(one);
+    assert_eq!(read_committed(&engine, TREE).len(), 190);
+    [engine, recovered].iter().for_each(|engine| engine.close().unwrap());
+}
+
 fn try_write(session: &mut Session, row: RowId, value: Option<&[u8]>) -> bool {
     let (snapshot, mut cursor) = (session.snapshot(), Cursor::default());
     let seen = session.get(TREE, &row.to_key(), &snapshot, &mut cursor).unwrap().unwrap().version;

@@ -33,6 +33,9 @@ const END: usize = FIRST_WORD;
 const FIRST_RECORD: usize = END + 1;
 const FIXED_WORDS: usize = 5;
 
+/// How many row ids a record of [`Kind::Rows`] may stand for.
+pub const SHARING_ROWS: u64 = 64;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct Position(pub u64);
@@ -108,10 +111,12 @@ pub enum Kind {
     /// Purge dismantles the tree. Rollback turns this into `DropTreeUndone`.
     DropTree,
     DropTreeUndone,
+    /// Like `Put`, for the new rows that name it among the [`SHARING_ROWS`] ids from its key on.
+    Rows,
 }
 
 impl Kind {
-    const ALL: [Self; 7] = [
+    const ALL: [Self; 8] = [
         Self::Begin,
         Self::Put,
         Self::Delete,
@@ -119,6 +124,7 @@ impl Kind {
         Self::NewTreeUndone,
         Self::DropTree,
         Self::DropTreeUndone,
+        Self::Rows,
     ];
 }
 
@@ -264,7 +270,9 @@ impl Tail {
         let Change { transaction, previous, tree, replaced, .. } = change;
         let fields = [shape as u64, transaction.0, previous.0, tree.to_bits(), replaced.0];
         page.page.write_bytes(self.end + FIXED_WORDS, change.key);
-        if change.kind != Kind::Put && !std::mem::replace(&mut self.for_purge, true) {
+        if !matches!(change.kind, Kind::Put | Kind::Rows)
+            && !std::mem::replace(&mut self.for_purge, true)
+        {
             undo.mark_for_purge(self.number);
         }
         self.push_fields(page, fields, record_words(change.key.len(), change.value_bytes))
@@ -405,10 +413,16 @@ impl Undo {
         pool: &'a Pool,
         position: Position,
     ) -> Attempt<(Optimistic<'a>, Record<'a>)> {
+        let read = pool.read(self.page(position.number()))?;
+        Ok((read, Record::at(read.page, position)))
+    }
+
+    /// For a number that is not in use, it is some other page or none.
+    #[inline(always)]
+    pub fn page(&self, number: u64) -> PageId {
         // Acquire, both: pairs with `add`.
         let ring = self.ring(self.ring_in_use.load(Acquire));
-        let read = pool.read(PageId(Self::cell(ring, position.number()).load(Acquire)))?;
-        Ok((read, Record::at(read.page, position)))
+        PageId(Self::cell(ring, number).load(Acquire))
     }
 
     /// The tail, on a new page if the old one has no room for `words`.

@@ -4,8 +4,8 @@
 
 use crate::forest::Forest;
 use crate::side_tree::SideTree;
-use crate::undo::{Kind, Position, Record, Undo};
-use crate::{TreeId, Version};
+use crate::undo::{Kind, Position, Record, SHARING_ROWS, Undo};
+use crate::{RowId, TreeId, Version};
 use std::sync::Arc;
 use unlatch_base::sync::{CachePadded, SpinLock};
 use unlatch_base::{Error, Result};
@@ -19,6 +19,20 @@ pub struct Versions {
     pub side: SideTree,
     /// For purge and recovery, which belong to no lane.
     pub background: CachePadded<SpinLock<Supplies>>,
+}
+
+/// How far a rollback has come: to a record, or zero at the end.
+#[derive(Clone, Copy)]
+pub struct Progress {
+    pub position: Position,
+    /// Of those that share the record.
+    pub rows_done: u64,
+}
+
+impl From<Position> for Progress {
+    fn from(position: Position) -> Self {
+        Self { position, rows_done: 0 }
+    }
 }
 
 impl Versions {
@@ -49,8 +63,9 @@ impl Versions {
         })
     }
 
-    /// Takes back the change at `position`, and returns its transaction's previous record, or zero.
-    pub fn undo_one(&self, supplies: &mut Supplies, position: Position) -> Attempt<Position> {
+    /// Takes back one change, and returns what comes next.
+    pub fn undo_one(&self, supplies: &mut Supplies, progress: Progress) -> Attempt<Progress> {
+        let Progress { position, rows_done } = progress;
         let (read, record) = self.undo.read(&self.pool, position)?;
         let (kind, previous, tree) = (record.kind(), record.previous(), record.tree());
         let (replaced, key, value) = (record.replaced(), record.key(), record.value());
@@ -61,14 +76,21 @@ impl Versions {
             Kind::Put | Kind::Delete => {
                 let own = Version::new(position, kind == Kind::Delete);
                 self.restore(self.tree(tree)?, supplies, &Key::new(&key), own, replaced, &value)?;
-                return Ok(previous);
+                return Ok(previous.into());
             }
-            Kind::Begin => return Ok(Position(0)),
-            Kind::NewTreeUndone | Kind::DropTreeUndone => return Ok(previous),
+            Kind::Rows => {
+                let key = RowId(RowId::from_key(&key).0 + rows_done).to_key();
+                let own = Version::new(position, false);
+                self.restore(self.tree(tree)?, supplies, &Key::new(&key), own, replaced, &[])?;
+                let next = Progress { position, rows_done: rows_done + 1 };
+                return Ok(if next.rows_done < SHARING_ROWS { next } else { previous.into() });
+            }
+            Kind::Begin => return Ok(Position(0).into()),
+            Kind::NewTreeUndone | Kind::DropTreeUndone => return Ok(previous.into()),
         };
         let _latch = self.pool.latch(supplies, read)?;
         record.set_kind(undone);
-        Ok(previous)
+        Ok(previous.into())
     }
 
     fn restore(
@@ -160,7 +182,7 @@ impl Versions {
                     self.erase_aside(record.tree(), &key, position)?;
                 }
                 Kind::DropTree | Kind::NewTreeUndone => freed += self.dismantle(record.tree())?,
-                Kind::Begin | Kind::Put | Kind::NewTree | Kind::DropTreeUndone => {}
+                Kind::Begin | Kind::Put | Kind::Rows | Kind::NewTree | Kind::DropTreeUndone => {}
             }
             Ok(())
         })?;

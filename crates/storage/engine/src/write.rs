@@ -5,7 +5,7 @@ use crate::lane::Lane;
 use crate::redo::Operation;
 use crate::session::Writing;
 use crate::undo::{self, Change, Kind, Position};
-use crate::{MAX_ENTRY_BYTES, MAX_KEY_BYTES, RowId, Session, TreeId, TreeKind, Version};
+use crate::{MAX_ENTRY_BYTES, MAX_KEY_BYTES, Session, TreeId, TreeKind, Version};
 use unlatch_base::sync::Ordering::SeqCst;
 use unlatch_base::{Error, Result};
 use unlatch_btree::{Key, Tree};
@@ -53,18 +53,18 @@ pub fn check_size(key: &[u8], value: &[u8]) -> Result<()> {
 impl Shared {
     /// Returns the undo record's position, unless the condition failed.
     #[inline(always)]
-    fn write_entry(
+    pub(crate) fn write_entry(
         &self,
         lane: &mut Lane,
         writing: Writing,
         id: TreeId,
         key: &[u8],
-        value: Option<&[u8]>,
+        (kind, bytes): (Kind, &[u8]),
         condition: Condition,
     ) -> Attempt<Option<Position>> {
         let (pool, undo, tree) =
             (&*self.versions.pool, &self.versions.undo, self.versions.tree(id)?);
-        let (search_key, bytes) = (Key::new(key), value.unwrap_or_default());
+        let search_key = Key::new(key);
         let spot = tree.find(&search_key)?;
         let (replaced, value_bytes) =
             (spot.tag().map_or(Version::ABSENT, Version), spot.value_bytes());
@@ -88,39 +88,33 @@ impl Shared {
         {
             return Ok(None);
         }
-        let kind = if value.is_some() { Kind::Put } else { Kind::Delete };
         let (transaction, previous) = (writing.id, writing.last_undo);
         let change = Change { kind, transaction, previous, tree: id, replaced, key, value_bytes };
         let position = tail.push(undo, &page, &change);
         spot.copy_value_to(page.page, position.word() + undo::record_words(key.len(), 0));
         drop(page);
         let is_flagged = matches!(condition, Condition::Unlocked { stays_flagged: true, .. });
-        spot.put(&search_key, Version::new(position, value.is_none()).flagged(is_flagged).0, bytes);
+        let version = Version::new(position, kind == Kind::Delete);
+        spot.put(&search_key, version.flagged(is_flagged).0, bytes);
         lane.open.own(writing.seat).last_undo = position;
         Ok(Some(position))
     }
 
-    /// Gives the lane's next row id to an attempt, and as a rule the same again to its retries.
+    /// Writes no undo.
     #[inline]
-    fn row_id(&self, lane: &mut Lane, tree: TreeId, taken: &mut Option<RowId>) -> Result<RowId> {
-        self.versions.tree(tree)?;
-        let counter = self.versions.forest.next_row_id(tree);
-        let row = *taken.insert(match *taken {
-            None => lane.row_ids.take(tree, counter),
-            Some(row) => lane.row_ids.retake(tree, counter, row),
-        });
-        if row.0 < RowId::LIMIT { Ok(row) } else { Err(Error::DiskFull) }
+    pub(crate) fn put_as(
+        &self,
+        lane: &mut Lane,
+        tree: TreeId,
+        key: &[u8],
+        value: &[u8],
+        version: Version,
+    ) -> Attempt<()> {
+        self.versions.tree(tree)?.put(&mut lane.supplies, &Key::new(key), version.0, value)
     }
 }
 
 impl Session {
-    /// Adds a table's row.
-    pub fn append(&mut self, tree: TreeId, value: &[u8]) -> Result<RowId> {
-        self.add_row(tree, value, |shared, lane, writing, key| {
-            shared.write_entry(lane, writing, tree, key, Some(value), Condition::None)
-        })
-    }
-
     /// Writes a key that nobody else can be changing, as in an index of a row that one owns.
     pub fn put(&mut self, tree: TreeId, key: &[u8], value: &[u8]) -> Result<()> {
         self.write(tree, key, Some(value), Condition::None).map(drop)
@@ -157,6 +151,7 @@ impl Session {
     ) -> Result<bool> {
         check_size(key, value.unwrap_or_default())?;
         let (writing, shared) = (self.begin_writing()?, self.shared());
+        let change = value.map_or((Kind::Delete, &[][..]), |value| (Kind::Put, value));
         let mut restarts = 0;
         let written = shared.in_lane(writing.lane, self.purpose, |lane| {
             if restarts == CONTENDED_RESTARTS {
@@ -164,7 +159,7 @@ impl Session {
                 restarts = 0;
                 return Err(Stop::Reshaped);
             }
-            (shared.write_entry(lane, writing, tree, key, value, condition))
+            (shared.write_entry(lane, writing, tree, key, change, condition))
                 .inspect_err(|stop| restarts += u32::from(matches!(stop, Stop::Changed)))
         })?;
         if written.is_some() {
@@ -184,41 +179,10 @@ impl Session {
         check_size(key, value)?;
         let (writing, shared) = (self.begin_writing()?, self.shared());
         shared.in_lane(writing.lane, Purpose::NewWork, |lane| {
-            load_entry(shared, lane, tree, key, value)
+            shared.put_as(lane, tree, key, value, Version::FROZEN)
         })?;
         self.note(None, Operation::Load(tree, key, value));
         Ok(())
-    }
-
-    /// Like [`load`](Self::load), under a new row id.
-    pub fn load_row(&mut self, tree: TreeId, value: &[u8]) -> Result<RowId> {
-        self.add_row(tree, value, |shared, lane, _, key| {
-            load_entry(shared, lane, tree, key, value).map(|()| None)
-        })
-    }
-
-    #[inline(always)]
-    fn add_row(
-        &mut self,
-        tree: TreeId,
-        value: &[u8],
-        write: impl Fn(&Shared, &mut Lane, Writing, &[u8]) -> Attempt<Option<Position>>,
-    ) -> Result<RowId> {
-        check_size(&RowId(0).to_key(), value)?;
-        self.prepare_row_ids(tree)?;
-        let (writing, shared, mut taken) = (self.begin_writing()?, self.shared(), None);
-        let (row, position) = shared.in_lane(writing.lane, Purpose::NewWork, |lane| {
-            let row = shared.row_id(lane, tree, &mut taken)?;
-            Ok((row, write(shared, lane, writing, &row.to_key())?))
-        })?;
-        self.last_appended = Some(tree);
-        let key = row.to_key();
-        let operation = if position.is_some() { Operation::Put } else { Operation::Load };
-        self.note(position, operation(tree, &key, value));
-        if self.serial.is_some() {
-            self.follow_readers(tree, &row.to_key())?;
-        }
-        Ok(row)
     }
 
     pub fn create_tree(&mut self) -> Result<TreeId> {
@@ -329,15 +293,4 @@ impl Session {
             self.redo.has_unlogged = true;
         }
     }
-}
-
-#[inline]
-fn load_entry(
-    shared: &Shared,
-    lane: &mut Lane,
-    tree: TreeId,
-    key: &[u8],
-    value: &[u8],
-) -> Attempt<()> {
-    shared.versions.tree(tree)?.put(&mut lane.supplies, &Key::new(key), Version::FROZEN.0, value)
 }

@@ -78,6 +78,19 @@ fn changes_and_locks_outlast_restarts() {
 }
 
 #[test]
+fn a_load_outlasts_a_restart() {
+    let (mut server, mut client) = start();
+    client.run("CREATE TABLE numbers (n int); INSERT INTO numbers VALUES (-1)");
+    let load =
+        "INSERT INTO numbers SELECT generate_series(1, 200); DELETE FROM numbers WHERE n > 100";
+    prepare(&mut client, "load", load);
+    client.run("INSERT INTO numbers VALUES (-2)");
+    client = restarted(&mut server, Signal::KILL);
+    client.run("COMMIT PREPARED 'load'");
+    assert_eq!(client.run("SELECT count(*), sum(n) FROM numbers"), "102|5047");
+}
+
+#[test]
 fn definitions_outlast_restarts() {
     let (mut server, mut client) = start();
     client.run("CREATE TABLE old (); CREATE ROLE clerk; GRANT SELECT ON accounts TO clerk");

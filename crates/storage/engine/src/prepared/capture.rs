@@ -2,8 +2,8 @@
 
 use super::image::{Section, Stream};
 use crate::redo::Operation;
-use crate::undo::{Kind, Position};
-use crate::{Cursor, Direction, Session, TreeId, TreeKind, row_lock};
+use crate::undo::{Kind, Position, SHARING_ROWS};
+use crate::{Cursor, Direction, RowId, Session, TreeId, TreeKind, row_lock};
 use rustc_hash::FxHashSet;
 use unlatch_base::{Result, wait};
 use unlatch_locks::Owner;
@@ -108,9 +108,18 @@ impl Session {
                 let (read, record) = versions.undo.read(&versions.pool, position)?;
                 read.read(false, || (record.kind(), record.tree(), record.key(), record.previous()))
             })?;
-            visit(self, position, kind, tree, &key)?;
-            (position, count) = (previous, count + 1);
-            if count.is_multiple_of(RECORDS_PER_TURN) {
+            if kind == Kind::Rows {
+                for row in (RowId::from_key(&key).0..).take(SHARING_ROWS as usize).map(RowId) {
+                    visit(self, position, Kind::Put, tree, &row.to_key())?;
+                }
+                count += SHARING_ROWS;
+            } else {
+                visit(self, position, kind, tree, &key)?;
+                count += 1;
+            }
+            position = previous;
+            if count >= RECORDS_PER_TURN {
+                count = 0;
                 wait::yield_now();
             }
         }

@@ -110,6 +110,16 @@ pub const MUTATIONS: &[Mutation] = &[
         caught_by: scenario!("a_repeated_undo"),
     },
     Mutation {
+        name: "trap-2-savepoint-ends-shared-undo",
+        file: "crates/storage/engine/src/session.rs",
+        old: "self.streak.set(None);",
+        new: "",
+        caught_by: Test {
+            environment: &[],
+            arguments: "--package unlatch-engine rows_that_share_undo",
+        },
+    },
+    Mutation {
         name: "trap-3-ring-space-first",
         file: "crates/storage/wal/src/ring.rs",
         old: "let limit = limit.min(self.released() + self.capacity());",
