@@ -5,7 +5,8 @@ use super::{BYTE_ORDER_MARK, binary};
 use crate::{Batch, Execution, Host};
 use unlatch_binder::{CopyFormat, CopyOptions, Header, OutputColumn};
 use unlatch_planner::Plan;
-use unlatch_types::{Conversion, Datum, Result};
+use unlatch_types::datetime::DateFormat;
+use unlatch_types::{Conversion, Datum, Result, Type};
 
 /// Writes all the plan's rows, and counts them.
 pub fn copy_out(
@@ -16,7 +17,8 @@ pub fn copy_out(
     host: &mut dyn Host,
 ) -> Result<u64> {
     let mut stream = Stream::for_writing(options, host)?;
-    let (mut line, encoding) = (Line::new(options), super::encoding_of(options, host));
+    let (mut line, encoding) =
+        (Line::new(options, columns, host), super::encoding_of(options, host));
     if options.format == CopyFormat::Binary {
         line.bytes.extend_from_slice(binary::HEADER);
     } else if options.header != Header::None {
@@ -52,16 +54,25 @@ pub fn copy_out(
     stream.finish_writing(host).map(|()| rows)
 }
 
+/// Whether the type's text is never empty, and has only letters, digits, spaces and `+-.:/`.
+fn lacks_usual_marks(ty: Type, host: &dyn Host) -> bool {
+    use Type::*;
+    matches!(ty, Bool | Int2 | Int4 | Int8 | Float4 | Float8 | Numeric | Uuid | Date | Timestamp)
+        || ty == TimestampTz && host.date_style().format == DateFormat::Iso
+}
+
 struct Line<'a> {
     options: &'a CopyOptions,
     /// The bytes that a field cannot hold as they are.
     is_special: [bool; 256],
+    /// For each column, whether none of its values needs escapes or quotes.
+    is_plain: Vec<bool>,
     bytes: Vec<u8>,
     field: Vec<u8>,
 }
 
 impl<'a> Line<'a> {
-    fn new(options: &'a CopyOptions) -> Self {
+    fn new(options: &'a CopyOptions, columns: &[OutputColumn], host: &dyn Host) -> Self {
         let special = match options.format {
             CopyFormat::Csv { quote, .. } => &[quote, b'\n', b'\r'][..],
             _ => b"\\\x08\t\n\x0b\x0c\r",
@@ -71,7 +82,21 @@ impl<'a> Line<'a> {
             .iter()
             .chain([&options.delimiter])
             .for_each(|&byte| is_special[usize::from(byte)] = true);
-        Self { options, is_special, bytes: Vec::new(), field: Vec::new() }
+        let has_usual_marks = special
+            .iter()
+            .chain([&options.delimiter])
+            .all(|mark| mark.is_ascii_control() || b",;|\"\\".contains(mark))
+            && (options.format == CopyFormat::Text || options.null.is_empty());
+        let is_plain = columns.iter().zip(&options.forced).map(|(column, forced)| {
+            has_usual_marks && !forced.quote && lacks_usual_marks(column.ty, host)
+        });
+        Self {
+            options,
+            is_special,
+            is_plain: is_plain.collect(),
+            bytes: Vec::new(),
+            field: Vec::new(),
+        }
     }
 
     fn write_header(&mut self, columns: &[OutputColumn]) {
@@ -90,7 +115,9 @@ impl<'a> Line<'a> {
                 Datum::Null => self.bytes.extend_from_slice(self.options.null.as_bytes()),
                 value => {
                     column.ty.write_text(value, host, &mut self.bytes);
-                    self.protect(start, self.options.forced[position].quote);
+                    if !self.is_plain[position] {
+                        self.protect(start, self.options.forced[position].quote);
+                    }
                 }
             }
         }
@@ -117,7 +144,7 @@ impl<'a> Line<'a> {
 
     /// Escapes or quotes the field that begins at `start`, if it could be misread.
     fn protect(&mut self, start: usize, must_quote: bool) {
-        let Self { options, is_special, bytes, field } = self;
+        let Self { options, is_special, bytes, field, .. } = self;
         let text = &bytes[start..];
         let looks_like_mark = || {
             text == options.null.as_bytes()
