@@ -37,6 +37,7 @@ pub(crate) struct Binder<'a> {
     /// Where the name is of the table that SELECT INTO creates.
     pub into: Option<i32>,
     pub reads_literals_differently: bool,
+    pub parameters_are_literals: bool,
     /// `None` where there can be no parameters.
     parameters: Option<Vec<Type>>,
     pub variables: Option<&'a dyn crate::Variables>,
@@ -71,9 +72,10 @@ impl<'a> Binder<'a> {
             notes: None,
             into: None,
             reads_literals_differently: false,
+            parameters_are_literals: matches!(known, Parameters::Literals(_)),
             parameters: match known {
                 Parameters::None => None,
-                Parameters::Declared(types) => Some(types.to_vec()),
+                Parameters::Declared(types) | Parameters::Literals(types) => Some(types.to_vec()),
                 Parameters::Variables(_) => Some(Vec::new()),
             },
             untyped_uses: BTreeMap::new(),

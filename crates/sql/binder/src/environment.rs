@@ -32,6 +32,8 @@ pub enum Parameters<'a> {
     None,
     /// The leading ones' types. Those that are `unknown` or beyond the list are inferred.
     Declared(&'a [Type]),
+    /// Likewise, but they stand for literals, so one that a function takes as it is needs no type.
+    Literals(&'a [Type]),
     /// A routine's statement has one for each variable that it uses.
     Variables(&'a dyn crate::Variables),
 }

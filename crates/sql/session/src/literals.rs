@@ -1,9 +1,10 @@
 //! Turns the literals of a simple query into parameters, so that statements which differ only in
 //! their values share a plan, and skip the parser.
 //!
-//! The template is itself SQL, and is bound like any prepared statement. Where a parameter is not
-//! allowed (a type modifier, `timestamp '...'`), binding fails and the original text is used. That
-//! leaves the places where a parameter is allowed but means something else:
+//! The template is itself SQL, and is bound like any prepared statement. A type modifier, and the
+//! string in `interval '...'`, stay as they are after the usual types. Wherever else a parameter is
+//! not allowed, binding fails and the original text is used. That leaves the places where a
+//! parameter is allowed but means something else:
 //!
 //! 1. An integer after `ORDER BY`, `GROUP BY` or `DISTINCT ON` names a column. Nothing after `BY`
 //!    or `DISTINCT ON` is replaced, until a clause at the same depth shows that the list has ended.
@@ -78,6 +79,7 @@ impl Template {
                         return None;
                     }
                     lists.meet_word(&bytes[start..at], bytes[..start].trim_ascii_end());
+                    at = after_type_constants(bytes, start..at)?;
                 }
                 b'(' | b')' => {
                     lists.meet_parenthesis(byte == b'(');
@@ -137,6 +139,31 @@ impl ColumnLists {
         self.depth += if opens { 1 } else { -1 };
         self.open_at.take_if(|depth| *depth > self.depth);
     }
+}
+
+/// Passes over the modifier or the string that follows a word, if that names a type.
+#[inline(always)]
+fn after_type_constants(bytes: &[u8], word: Range<usize>) -> Option<usize> {
+    const MODIFIED: &[&str] = &[
+        "numeric",
+        "decimal",
+        "varchar",
+        "char",
+        "character",
+        "varying",
+        "timestamp",
+        "timestamptz",
+    ];
+    const WITH_STRINGS: &[&str] = &["interval", "date", "time", "timestamp", "timestamptz", "zone"];
+    let (name, end) = (&bytes[word.clone()], word.end);
+    Some(match bytes[end..] {
+        [b' ', b'\'', ..] if is_among(name, WITH_STRINGS) => after_quoted(bytes, end + 1)?,
+        [b'(', b'0'..=b'9', ..] if is_among(name, MODIFIED) => {
+            let last = skip(bytes, end + 1, |byte| matches!(byte, b'0'..=b'9' | b',' | b' '));
+            if bytes.get(last) == Some(&b')') { last + 1 } else { end }
+        }
+        _ => end,
+    })
 }
 
 #[inline(always)]
@@ -216,6 +243,12 @@ mod tests {
         assert_eq!(extract(sql).unwrap().1, [Int4(6), Int4(10)]);
         let sql = "select (select 1 order by 2), 3 from t join u on 4 group by 5 having 6";
         assert_eq!(extract(sql).unwrap().1, [Int4(1), Int4(3), Int4(4), Int4(6)]);
+    }
+
+    #[test]
+    fn the_constants_of_types_stay() {
+        let sql = "select 1::numeric(10, 2), now() - interval '2 days', date(3), char(4 + a)";
+        assert_eq!(extract(sql).unwrap().1, [Int4(1), Int4(3), Int4(4)]);
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! A statement that is ready to run, and how one is found, made and checked.
 
 use crate::backend::Backend;
+use crate::literals::is_template;
 use crate::plan_cache::Key;
 use crate::redirected::Redirected;
 use crate::{Format, utility};
@@ -140,7 +141,9 @@ impl Backend<'_> {
             let message = "cannot insert multiple commands into a prepared statement";
             return Err(SqlError::new(SqlState::SYNTAX_ERROR, message));
         }
-        self.compile_for_later(text, &parsed, 0, Parameters::Declared(declared))
+        let parameters =
+            if is_template(text) { Parameters::Literals } else { Parameters::Declared };
+        self.compile_for_later(text, &parsed, 0, parameters(declared))
     }
 
     /// The cached statement with this text, if there is one that still holds.
@@ -184,7 +187,7 @@ impl Backend<'_> {
             text: if is_alone { text.into() } else { parsed.text(index).into() },
             declared: match parameters {
                 Parameters::None => Box::default(),
-                Parameters::Declared(types) => types.into(),
+                Parameters::Declared(types) | Parameters::Literals(types) => types.into(),
                 Parameters::Variables(_) => ROUTINE_PARAMETERS.into(),
             },
             search_path: self.core.catalog.search_path().clone(),

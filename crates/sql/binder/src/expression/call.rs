@@ -5,7 +5,7 @@ use crate::binder::Binder;
 use crate::error::{At, required, syntax_error};
 use crate::names::identifiers;
 use crate::query::Clause;
-use crate::{Expr, Location};
+use crate::{Expr, ExprKind, Location};
 use pg_raw_parse::Node;
 use pg_raw_parse::list::NodeList;
 use pg_raw_parse::nodes::{FuncCall, SQLValueFunction};
@@ -211,6 +211,13 @@ impl Binder<'_> {
             let ty = match parameter_type(function, position) {
                 // Only the functions that describe a value's type care for domains and collations.
                 Type::Any if !matches!(function.name, "pg_typeof" | "pg_collation_for") => {
+                    if let (Type::Unknown, &ExprKind::Parameter(index), true) =
+                        (argument.ty, &argument.kind, self.parameters_are_literals)
+                    {
+                        return self
+                            .infer_parameter(index, Type::Text, argument.location)
+                            .map(|()| argument);
+                    }
                     argument.ty.base()
                 }
                 ty => ty,
