@@ -186,6 +186,8 @@ impl Planner<'_> {
                 best = (Some(route), estimate);
             }
         }
+        let further_members = statistics.members_read(&table.definition, conditions) - 1.0;
+        best.1.cost += further_members * cost::MEMBER;
         let taken = usize::from(best.0.as_ref().is_some_and(Route::is_safe));
         self.has_guessed |= estimator.has_guessed;
         self.depends_on_values |= estimator.has_guessed && narrowing > taken;

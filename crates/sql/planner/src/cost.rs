@@ -24,6 +24,8 @@ pub const MERGE: f64 = 2.0;
 pub const ENTRY: f64 = 2.0;
 /// Starting the inner side of a loop join.
 pub const LOOP: f64 = 8.0;
+/// Starting on one more partition.
+pub const MEMBER: f64 = LOOP + SEEK;
 pub const JOINED_ROW: f64 = 1.0;
 
 pub fn of_sort(rows: f64, kept: f64) -> f64 {

@@ -2,12 +2,15 @@
 
 use crate::{Planner, StoredTable};
 use std::sync::Arc;
-use unlatch_catalog::{Column, Table, TableVersion};
+use unlatch_catalog::{Column, Index, Table, TableVersion};
 use unlatch_engine::{Engine, TreeId};
 use unlatch_types::{Datum, Result, SortOrder, Timestamp, Type, key};
 
 const SAMPLE_ROWS: usize = 600;
 const QUANTILES: usize = 150;
+/// Of more distinct values, the sample has too few repeats to tell how many they are.
+const COUNTABLE_VALUES: f64 = 10_000.0;
+const INDEX_PROBES: usize = 32;
 /// Longer keys are cut, and told apart by a hash.
 const KEY_BYTES: usize = 32;
 /// Updates can change the values without changing the size.
@@ -19,6 +22,8 @@ pub struct Statistics {
     taken: Moment,
     extent: f64,
     pub(crate) rows: f64,
+    /// How many tables hold them.
+    pub(crate) members: f64,
     pub(crate) columns: Vec<Arc<Facts>>,
 }
 
@@ -50,13 +55,20 @@ impl Statistics {
         let (extent, sample) =
             (engine.extent(table.tree)?, engine.sample(table.tree, SAMPLE_ROWS)?);
         let rows = sample.entries.max(1.0);
-        let columns =
-            table.definition.own_columns().iter().enumerate().map(|(position, column)| {
-                let values = sample.values.iter().map(|row| table.layout.decode(row, position));
-                Ok(Arc::new(Facts::of(column.ty, &values.collect::<Result<Vec<_>>>()?, rows)))
-            });
+        let mut columns = Vec::new();
+        for (position, column) in table.definition.own_columns().iter().enumerate() {
+            let values = sample.values.iter().map(|row| table.layout.decode(row, position));
+            let values = values.collect::<Result<Vec<_>>>()?;
+            let mut facts = Facts::of(column.ty, &values, rows);
+            if facts.distinct > COUNTABLE_VALUES
+                && let Some(index) = index_with_repeats(&table.definition, position)
+            {
+                facts.count_in(index, &values, engine)?;
+            }
+            columns.push(Arc::new(facts));
+        }
         let (tree, version) = (table.tree, table.definition.version);
-        Ok(Self { tree, version, taken, extent, rows, columns: columns.collect::<Result<_>>()? })
+        Ok(Self { tree, version, taken, extent, rows, members: 1.0, columns })
     }
 
     /// For a table with its descendants, of which each of `parts` stands for `weight`. They expire
@@ -78,7 +90,8 @@ impl Statistics {
         let columns = root.definition.own_columns().iter().map(facts).collect();
         taken.time.0 -= (LIFETIME_MICROSECONDS - 1_000_000 - rows as i64 * 1000).max(0);
         let (tree, version) = (Self::subject(root), root.definition.version);
-        Ok(Self { tree, version, taken, extent: engine.extent(tree)?, rows, columns })
+        let members = (parts.len() as f64 * weight).max(1.0);
+        Ok(Self { tree, version, taken, extent: engine.extent(tree)?, rows, members, columns })
     }
 
     /// The tree that a table's statistics go by. A family's are not those of its root alone.
@@ -141,11 +154,30 @@ impl Facts {
         let once = counts.iter().filter(|&&count| count == 1).count() as f64;
         // The first-order jackknife estimator of Haas and Stokes.
         let distinct = counts.len() as f64 / (1.0 - (1.0 - (seen / all).min(1.0)) * once / seen);
+        // About one row in `seen` lies beyond each end of the sample.
+        let distinct = distinct.min(span(values) + 2.0 * (all / seen - 1.0).max(0.0));
         let (least, most) = (counts.iter().min(), counts.iter().max());
         let is_skewed = least.zip(most).is_some_and(|(&least, &most)| most >= 20 * least);
         let step = keys.len().div_ceil(QUANTILES);
         let quantiles = keys.into_iter().skip(step / 2).step_by(step).collect();
         Self { rows, distinct, nulls, width, is_skewed, ty, quantiles }
+    }
+
+    /// A row whose value n rows have stands for one nth of a distinct value.
+    fn count_in(&mut self, index: &Index, values: &[Datum<'_>], engine: &Engine) -> Result<()> {
+        let present = values.iter().filter(|it| !matches!(it, Datum::Null | Datum::OutOfLine(_)));
+        let step = present.clone().count().div_ceil(INDEX_PROBES).max(1);
+        let (mut probes, mut distinct) = (0.0, 0.0);
+        for &value in present.step_by(step) {
+            let mut key = Vec::new();
+            key::encode(self.ty, value, index.columns[0].order, &mut key);
+            distinct += 1.0 / engine.count_prefixed(index.tree, &key)?.max(1) as f64;
+            probes += 1.0;
+        }
+        if probes > 0.0 {
+            self.distinct = self.rows * (1.0 - self.nulls) * distinct / probes;
+        }
+        Ok(())
     }
 
     fn combine(parts: &[Arc<Self>], rows: f64) -> Self {
@@ -182,6 +214,24 @@ impl Facts {
         let equal = if equal > 1 { equal as f64 * step } else { step.min(1.0 / self.distinct) };
         Some((below as f64 * step, equal))
     }
+}
+
+/// An index that starts with the column, unless one says that its values do not repeat.
+fn index_with_repeats(table: &Table, column: usize) -> Option<&Index> {
+    let mut leading = table.indexes.iter().map(|index| &**index).filter(|index| {
+        let is_ordinary = index.is_valid() && !index.is_inverted() && !index.is_computed(table);
+        is_ordinary && index.columns[0].column == column
+    });
+    let is_unique = leading.clone().any(|index| index.is_unique() && index.columns.len() == 1);
+    leading.next().filter(|_| !is_unique)
+}
+
+/// How many values fit from the least to the greatest of these.
+fn span(values: &[Datum<'_>]) -> f64 {
+    let numbers =
+        values.iter().filter_map(|it| if let Datum::Int(n) = *it { Some(n) } else { None });
+    let ends = numbers.clone().min().zip(numbers.max());
+    ends.map_or(f64::INFINITY, |(least, greatest)| greatest.abs_diff(least) as f64 + 1.0)
 }
 
 fn stored_width(ty: Type, value: Datum<'_>) -> usize {

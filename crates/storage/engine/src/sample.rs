@@ -1,7 +1,7 @@
 //! Estimates of what a tree holds. They see the newest versions, committed or not, and write
 //! nothing that is shared.
 
-use crate::{Engine, TreeId, Version};
+use crate::{Cursor, Direction, Engine, TreeId, Version};
 use std::collections::BTreeMap;
 use unlatch_base::Result;
 use unlatch_btree::{Batch, Item};
@@ -35,6 +35,14 @@ impl Engine {
             sum += if batch.items.is_empty() { 0.0 } else { weight };
         }
         Ok((sum / DESCENTS as f64).round() as u64)
+    }
+
+    /// How many keys start with `prefix`, as far as a few leaves tell.
+    pub fn count_prefixed(&self, tree: TreeId, prefix: &[u8]) -> Result<usize> {
+        let mut cursor = Cursor::default();
+        cursor.seek_prefix(tree, prefix, Direction::Forward);
+        cursor.step(&self.0.versions, usize::MAX)?;
+        Ok(cursor.entries().filter(|entry| !entry.version.is_deleted()).count())
     }
 
     /// Picks about `wanted` entries, each as likely as any other, from half as many leaves at most.

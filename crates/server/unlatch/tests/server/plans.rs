@@ -83,6 +83,41 @@ fn choices_follow_the_data() {
 }
 
 #[test]
+fn repeats_that_are_too_rare_for_a_sample_are_counted() {
+    let server = Server::start(&["fsync=off"]);
+    let mut client = server.connect();
+    client.run(
+        "CREATE TABLE line AS SELECT n % 30000 AS number, (n % 30000)::text AS code
+             FROM generate_series(1, 60000) n;
+         CREATE INDEX ON line (code); ANALYZE line",
+    );
+    let sql = "SELECT n_distinct FROM pg_stats WHERE tablename = 'line' AND attname";
+    assert_eq!(client.run(&format!("{sql} = 'code'")), "-0.5");
+    let by_range: f64 = client.run(&format!("{sql} = 'number'")).parse().unwrap();
+    assert!((-0.51..-0.2).contains(&by_range), "{by_range}");
+}
+
+#[test]
+fn a_loop_pays_for_each_partition_that_it_cannot_rule_out() {
+    let server = Server::start(&["fsync=off"]);
+    let mut client = shop(&server);
+    client.run("CREATE TABLE visit (id int, person int) PARTITION BY HASH (id)");
+    for n in 0..32 {
+        let bound = format!("FOR VALUES WITH (MODULUS 32, REMAINDER {n})");
+        client.run(&format!("CREATE TABLE visit_{n} PARTITION OF visit {bound}"));
+    }
+    client.run(
+        "INSERT INTO visit SELECT n, n FROM generate_series(1, 10000) n;
+         CREATE INDEX ON visit (id); CREATE INDEX ON visit (person)",
+    );
+    for (column, method) in [("id", "Nested Loop"), ("person", "Hash Join")] {
+        let sql =
+            format!("SELECT * FROM person p JOIN visit v ON v.{column} = p.id AND name < 'p2'");
+        assert!(nodes(&mut client, &sql).starts_with(method), "{sql}");
+    }
+}
+
+#[test]
 fn a_cached_plan_notices_growth() {
     let server = Server::start(&["fsync=off"]);
     let mut client = shop(&server);
