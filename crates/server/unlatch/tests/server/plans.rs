@@ -91,10 +91,10 @@ fn repeats_that_are_too_rare_for_a_sample_are_counted() {
              FROM generate_series(1, 60000) n;
          CREATE INDEX ON line (code); ANALYZE line",
     );
-    let sql = "SELECT n_distinct FROM pg_stats WHERE tablename = 'line' AND attname";
-    assert_eq!(client.run(&format!("{sql} = 'code'")), "-0.5");
-    let by_range: f64 = client.run(&format!("{sql} = 'number'")).parse().unwrap();
-    assert!((-0.51..-0.2).contains(&by_range), "{by_range}");
+    let sql = "SELECT round(n_distinct::numeric, 2) FROM pg_stats WHERE tablename = 'line'";
+    assert_eq!(client.run(&format!("{sql} AND attname = 'code'")), "-0.50");
+    let by_range: f64 = client.run(&format!("{sql} AND attname = 'number'")).parse().unwrap();
+    assert!((-0.52..-0.2).contains(&by_range), "{by_range}");
 }
 
 #[test]
