@@ -175,7 +175,8 @@ impl Facts {
             probes += 1.0;
         }
         if probes > 0.0 {
-            self.distinct = self.rows * (1.0 - self.nulls) * distinct / probes;
+            // A probe stops after a few leaves, so this is only an upper bound.
+            self.distinct = self.distinct.min(self.rows * (1.0 - self.nulls) * distinct / probes);
         }
         Ok(())
     }
