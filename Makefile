@@ -27,10 +27,12 @@ build: compilers $(LIBCLANG)
 	cargo build --release --locked
 
 # The same program, laid out by a profile of bench/train.py. It compiles everything twice.
+# rustc keeps dead code when it instruments, but the parser's calls a function that older C libraries lack.
 PROFILES := $(abspath target/profiles)
 pgo: compilers $(LIBCLANG) $(POSTGRESQL) $(PYTHON) $(PROFDATA)
 	rm -rf "$(PROFILES)"
-	RUSTFLAGS=-Cprofile-generate="$(PROFILES)" cargo build --release --locked --target-dir target/instrumented
+	RUSTFLAGS=-Cprofile-generate="$(PROFILES)" cargo rustc --release --locked --package unlatch --bin unlatch \
+		--target-dir target/instrumented -- -Clink-arg=-Wl,--gc-sections
 	LLVM_PROFILE_FILE="$(PROFILES)/training.profraw" \
 		$(PYTHON) bench/train.py --unlatch target/instrumented/release/unlatch
 	$(PROFDATA) merge --output "$(PROFILES)/training.profdata" "$(PROFILES)/training.profraw"
