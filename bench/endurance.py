@@ -1,4 +1,4 @@
-"""Measure Unlatch alone: idle connections, long TPC-B, huge transactions and recovery."""
+"""Measure Unlatch alone: memory, stalls, recovery, scans beside short work, and a replica."""
 
 from __future__ import annotations
 
@@ -8,11 +8,13 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
-from measure import number
-from servers import Server, Unlatch, pg_tool
-from workloads import TRANSFER, pipelined
+from measure import drive, load, number
+from servers import Replica, Server, Unlatch, pg_tool
+from workloads import CACHED, READ, SUM, TRANSFER, Workload, pipelined
 
 
 def memory_kb(server: Server, field: str) -> float:
@@ -91,10 +93,50 @@ def recovery(binary: Path, scratch: Path) -> None:
         )
 
 
+def neighbours(binary: Path, seconds: int) -> None:
+    """A light, steady load of point selects, which leaves a worker idle for a scan to borrow."""
+    selects = Workload("selects", CACHED, clients=4, pgbench=f"{READ} --rate 2000")
+    with Unlatch(binary, {"shared_buffers": "2GB"}) as server, ThreadPoolExecutor() as threads:
+        load(server, CACHED)
+        print(f"selects alone: p99 {drive(server, selects, seconds).p99_ms:.2f} ms")
+        for helpers in (0, 2):
+            options = ("PGOPTIONS", f"-c max_parallel_workers_per_gather={helpers}")
+            scan = replace(selects, clients=1, pgbench="", script=SUM, environment=(options,))
+            scans = threads.submit(drive, server, scan, seconds)
+            p99_ms, rate = drive(server, selects, seconds).p99_ms, scans.result().per_second
+            print(f"beside {rate:.0f} scans/s with up to {helpers} helpers: p99 {p99_ms:.2f} ms")
+
+
+def replication(binary: Path, seconds: int) -> None:
+    """The lag is the log that the replica has yet to apply, as the time that it took to write."""
+    settings, transfers = {"shared_buffers": "2GB"}, Workload("tpcb", CACHED, clients=64)
+    written = "SELECT pg_wal_lsn_diff(pg_current_wal_lsn(), '0/0')"
+    behind = "SELECT pg_wal_lsn_diff(pg_current_wal_lsn(), replay_lsn) FROM pg_stat_replication"
+    with Unlatch(binary, settings) as primary, ThreadPoolExecutor() as threads:
+        load(primary, CACHED)
+        with Replica(primary) as replica:
+            for required in ("", "*"):
+                primary.sql(f"ALTER SYSTEM SET synchronous_standby_names = '{required}'")
+                primary.sql("SELECT pg_reload_conf()")
+                before, lags = int(primary.sql(written)), []
+                run = threads.submit(drive, primary, transfers, seconds)
+                while not run.done():
+                    time.sleep(0.5)
+                    lags.append(int(primary.sql(behind)))
+                lag_ms = max(lags) * seconds * 1000 / (int(primary.sql(written)) - before)
+                mode, rate = "synchronous" if required else "asynchronous", run.result().per_second
+                print(f"{mode} replica: {rate:.0f}/s, at most {lag_ms:.0f} ms behind", flush=True)
+            time.sleep(1)
+            books = "SELECT count(*), sum(delta) FROM pgbench_history"
+            if replica.sql(books) != primary.sql(books):
+                raise RuntimeError("the replica lacks commits")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--unlatch", type=Path, required=True, help="the release binary")
-    parser.add_argument("parts", nargs="*", help="any of: idle large recovery long; default: all")
+    names = "idle large recovery neighbours replica long"
+    parser.add_argument("parts", nargs="*", help=f"any of: {names}; default: all")
     parser.add_argument("--seconds", type=int, default=600, help="of the long run")
     args = parser.parse_args()
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -104,6 +146,8 @@ def main() -> None:
             "idle": lambda: idle_connections(args.unlatch, 10_000, Path(scratch)),
             "large": lambda: large_transactions(args.unlatch, 4),
             "recovery": lambda: recovery(args.unlatch, Path(scratch)),
+            "neighbours": lambda: neighbours(args.unlatch, 10),
+            "replica": lambda: replication(args.unlatch, 20),
             "long": lambda: long_run(args.unlatch, args.seconds, 1024, Path(scratch)),
         }
         for name in args.parts or parts:
