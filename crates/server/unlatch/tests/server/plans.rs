@@ -87,14 +87,20 @@ fn repeats_that_are_too_rare_for_a_sample_are_counted() {
     let server = Server::start(&["fsync=off"]);
     let mut client = server.connect();
     client.run(
-        "CREATE TABLE line AS SELECT n % 30000 AS number, (n % 30000)::text AS code
-             FROM generate_series(1, 60000) n;
-         CREATE INDEX ON line (code); ANALYZE line",
+        "CREATE TABLE line AS SELECT number, number::text AS indexed, number::text AS sampled
+             FROM generate_series(1, 60000) n, mod(n, 30000) number;
+         CREATE INDEX ON line (indexed); ANALYZE line",
     );
-    let sql = "SELECT round(n_distinct::numeric, 2) FROM pg_stats WHERE tablename = 'line'";
-    assert_eq!(client.run(&format!("{sql} AND attname = 'code'")), "-0.50");
-    let by_range: f64 = client.run(&format!("{sql} AND attname = 'number'")).parse().unwrap();
-    assert!((-0.52..-0.2).contains(&by_range), "{by_range}");
+    let mut distinct_share = |column: &str| -> f64 {
+        let sql = format!("SELECT -n_distinct FROM pg_stats WHERE attname = '{column}'");
+        client.run(&sql).parse().unwrap()
+    };
+    assert!(distinct_share("sampled") > 0.6, "the sample alone is no longer misled");
+    // A number's range bounds its count.
+    for column in ["indexed", "number"] {
+        let share = distinct_share(column);
+        assert!((0.45..0.55).contains(&share), "{column}: {share}");
+    }
 }
 
 #[test]
