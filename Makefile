@@ -21,7 +21,7 @@ MATURIN := $(TOOLS)/maturin/bin/maturin
 CLIENT_PYTHON := $(TOOLS)/clients-python
 CLIENTS := $(CLIENT_PYTHON)/installed
 
-.PHONY: build pgo run test clients suites bench cost endurance soak differential histories failover shards mutants census lint record facts wheel installs settings tools compilers
+.PHONY: build pgo run test clients suites bench report cost endurance soak differential histories failover shards mutants census lint record facts wheel installs settings tools compilers
 
 build: compilers $(LIBCLANG)
 	cargo build --release --locked
@@ -105,6 +105,10 @@ shards: build $(POSTGRESQL)
 # ARGS="tpcb 'shape/10k/*' --seconds 10" chooses workloads and options; ARGS=--help lists them.
 bench: build $(POSTGRESQL) $(PYTHON)
 	$(PYTHON) bench/compare.py --unlatch $(RELEASE) --out target/bench $(ARGS)
+
+# Rewrites the tables and plots of docs/performance.md from docs/results.csv, which `make bench` makes.
+report: $(PYTHON)
+	$(PYTHON) bench/report.py
 
 cost endurance: build $(POSTGRESQL) $(PYTHON)
 	$(PYTHON) bench/$@.py --unlatch $(RELEASE) $(ARGS)
