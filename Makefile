@@ -15,28 +15,15 @@ POSTGRESQL := $(if $(PG18),,$(TOOLS)/postgresql/bin/pgbench)
 RELEASE := $(or $(CARGO_TARGET_DIR),target)/release/unlatch
 PYTHON := $(TOOLS)/python/bin/python
 SHELLCHECK := $(TOOLS)/shellcheck/bin/shellcheck
-PROFDATA := $(TOOLS)/llvm/bin/llvm-profdata
 MATURIN := $(TOOLS)/maturin/bin/maturin
 # What the applications in tests/clients need. Each file is as new as the lock file it came from.
 CLIENT_PYTHON := $(TOOLS)/clients-python
 CLIENTS := $(CLIENT_PYTHON)/installed
 
-.PHONY: build pgo run test clients suites bench report cost endurance soak differential histories failover shards mutants census lint record facts wheel installs settings tools compilers
+.PHONY: build run test clients suites bench report cost endurance soak differential histories failover shards mutants census lint record facts wheel installs settings tools compilers
 
 build: compilers $(LIBCLANG)
 	cargo build --release --locked
-
-# The same program, laid out by a profile of bench/train.py. It compiles everything twice.
-# rustc keeps dead code when it instruments, but the parser's calls a function that older C libraries lack.
-PROFILES := $(abspath target/profiles)
-pgo: compilers $(LIBCLANG) $(POSTGRESQL) $(PYTHON) $(PROFDATA)
-	rm -rf "$(PROFILES)"
-	RUSTFLAGS=-Cprofile-generate="$(PROFILES)" cargo rustc --release --locked --package unlatch --bin unlatch \
-		--target-dir target/instrumented -- -Clink-arg=-Wl,--gc-sections
-	LLVM_PROFILE_FILE="$(PROFILES)/training.profraw" \
-		$(PYTHON) bench/train.py --unlatch target/instrumented/release/unlatch
-	$(PROFDATA) merge --output "$(PROFILES)/training.profdata" "$(PROFILES)/training.profraw"
-	RUSTFLAGS=-Cprofile-use="$(PROFILES)/training.profdata" cargo build --release --locked
 
 include tests/clients/clients.mk
 
@@ -172,10 +159,6 @@ $(SHELLCHECK): | $(MICROMAMBA)
 $(MATURIN): | $(MICROMAMBA)
 	@echo "Fetching maturin, which builds the wheel, into $(TOOLS)/maturin"
 	$(INSTALL) "$(CURDIR)/$(TOOLS)/maturin" maturin
-
-$(PROFDATA): | $(MICROMAMBA)
-	@echo "Fetching the tools of Rust's LLVM, which read profiles, into $(TOOLS)/llvm"
-	$(INSTALL) "$(CURDIR)/$(TOOLS)/llvm" llvm-tools=$$(rustc -vV | sed -n 's/^LLVM version: \([0-9]*\).*/\1/p')
 
 $(PYTHON): | $(MICROMAMBA)
 	@echo "Fetching Python, which runs and lints the benchmarks, into $(TOOLS)/python"
