@@ -52,10 +52,10 @@ def load(server: Server, setup: Setup) -> None:
     server.sql("VACUUM ANALYZE")
 
 
-def drive(server: Server, work: Workload, seconds: int = 0, transactions: int = 1) -> Run:
-    """Run the workload for so many seconds or, without those, so many transactions per client."""
+def drive(server: Server, work: Workload, seconds: int) -> Run:
+    """Run the workload for so many seconds or, if that is zero, once for each client."""
     if work.sysbench:
-        length = f"--time={seconds}" if seconds else f"--events={work.clients * transactions}"
+        length = f"--time={seconds}" if seconds else f"--events={work.clients}"
         options = f"--threads={work.clients} {length} {work.sysbench} run"
         report = sysbench(server, work.setup, *options.split())
         return Run(
@@ -64,7 +64,7 @@ def drive(server: Server, work: Workload, seconds: int = 0, transactions: int = 
             number(r"99th percentile: +([\d.]+)", report),
         )
     with tempfile.TemporaryDirectory() as scratch:
-        length = f"-T {seconds}" if seconds else f"-t {transactions}"
+        length = f"-T {seconds}" if seconds else "-t 1"
         options = f"-n -c {work.clients} -j {min(work.clients, 2)} {length} {work.pgbench}"
         sampled = 0.2 if seconds and work.clients > 4 else 1
         options += f" -l --sampling-rate={sampled} --log-prefix={scratch}/latency"
