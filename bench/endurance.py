@@ -94,14 +94,15 @@ def recovery(binary: Path, scratch: Path) -> None:
 
 
 def neighbours(binary: Path, seconds: int) -> None:
-    """A light, steady load of point selects, which leaves a worker idle for a scan to borrow."""
-    selects = Workload("selects", CACHED, clients=4, pgbench=f"{READ} --rate 2000")
+    """One client's point selects leave their worker idle often enough for a scan to borrow it."""
+    selects = Workload("selects", CACHED, clients=1, pgbench=READ)
     with Unlatch(binary, {"shared_buffers": "2GB"}) as server, ThreadPoolExecutor() as threads:
         load(server, CACHED)
+        server.sql("CHECKPOINT")
         print(f"selects alone: p99 {drive(server, selects, seconds).p99_ms:.2f} ms")
         for helpers in (0, 2):
             options = ("PGOPTIONS", f"-c max_parallel_workers_per_gather={helpers}")
-            scan = replace(selects, clients=1, pgbench="", script=SUM, environment=(options,))
+            scan = replace(selects, pgbench="", script=SUM, environment=(options,))
             scans = threads.submit(drive, server, scan, seconds)
             p99_ms, rate = drive(server, selects, seconds).p99_ms, scans.result().per_second
             print(f"beside {rate:.0f} scans/s with up to {helpers} helpers: p99 {p99_ms:.2f} ms")
