@@ -1,6 +1,6 @@
 //! A connection's buffers, which it borrows from its worker only while it has a request.
 
-use std::cell::RefCell;
+use unlatch_base::Spares;
 use unlatch_base::memory::{self, Refusal};
 use unlatch_wire::{self as wire, Frame, Phase};
 
@@ -11,8 +11,7 @@ const STREAM_BYTES: usize = 64 << 10;
 const POOLED_BUFFERS: usize = 64;
 
 thread_local! {
-    #[expect(clippy::vec_box, reason = "a request takes and returns one pointer")]
-    static POOL: RefCell<Vec<Box<Buffers>>> = const { RefCell::new(Vec::new()) };
+    static POOL: Spares<Buffers, POOLED_BUFFERS> = const { Spares::empty() };
 }
 
 #[derive(Default)]
@@ -24,7 +23,7 @@ pub struct Buffers {
 impl Buffers {
     #[inline]
     pub fn take() -> Box<Self> {
-        POOL.with_borrow_mut(Vec::pop).unwrap_or_default()
+        POOL.with(Spares::take)
     }
 
     #[inline]
@@ -32,12 +31,9 @@ impl Buffers {
         self.input.bytes.clear();
         self.input.start = 0;
         self.output.clear();
-        let is_small = self.input.bytes.capacity().max(self.output.capacity()) <= STREAM_BYTES;
-        POOL.with_borrow_mut(|pool| {
-            if is_small && pool.len() < POOLED_BUFFERS {
-                pool.push(self);
-            }
-        });
+        if self.input.bytes.capacity().max(self.output.capacity()) <= STREAM_BYTES {
+            POOL.with(|pool| pool.put(self));
+        }
     }
 }
 

@@ -32,6 +32,10 @@ impl<'a> Fields<'a> {
     /// A statement's or portal's name: short, and often empty.
     #[inline(always)]
     pub fn name(&mut self, is_utf8: impl Fn() -> bool) -> Result<&'a str> {
+        if let [0, rest @ ..] = self.0 {
+            self.0 = rest;
+            return Ok("");
+        }
         let plain = self.0.iter().take_while(|&&byte| byte.cast_signed() > 0).count();
         let (name, [0, rest @ ..]) = self.0.split_at(plain) else {
             return self.client_text(is_utf8);

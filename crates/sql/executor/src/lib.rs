@@ -43,7 +43,7 @@ pub use execution::{Execution, Progress};
 pub use formula::{Formula, Word, from_word, to_word};
 pub use host::Host;
 pub use parallel::{Assistant, Parallelism, Purpose};
-pub use pool::{Pooled, Reusable};
+pub use pool::{Pool, Pooled, Reusable};
 pub use row_spool::{RowSpool, SharedValues};
 pub use table::{Differences, Refresh, check_uniqueness, load_rows, settle_entry};
 pub use table::{build_index, fits_bounds, verify_index};

@@ -1,13 +1,13 @@
 //! Buffers that a worker keeps between statements, so that a warm statement allocates nothing and
 //! an idle connection holds none.
 
-use std::cell::RefCell;
 use std::ops::{Deref, DerefMut};
 use std::thread::LocalKey;
 use unlatch_engine::Cursor;
 use unlatch_types::Bump;
 
-const MAX_POOLED: usize = 128;
+pub type Pool<T> = unlatch_base::Spares<T, 128>;
+
 /// A buffer that one large statement grew beyond this is given back to the allocator.
 const MAX_KEPT_BYTES: usize = 512 << 10;
 
@@ -15,7 +15,7 @@ pub trait Reusable: Default + 'static {
     /// Makes it as good as new, but for its capacity.
     fn scrub(&mut self);
 
-    fn pool() -> &'static LocalKey<RefCell<Vec<Box<Self>>>>;
+    fn pool() -> &'static LocalKey<Pool<Self>>;
 }
 
 /// Implements [`Reusable`], given how to scrub a value.
@@ -30,9 +30,8 @@ macro_rules! reusable {
             }
 
             #[inline]
-            fn pool() -> &'static std::thread::LocalKey<std::cell::RefCell<Vec<Box<Self>>>> {
-                use std::cell::RefCell;
-                thread_local!(static POOL: RefCell<Vec<Box<$ty>>> = const { RefCell::new(Vec::new()) });
+            fn pool() -> &'static std::thread::LocalKey<$crate::Pool<Self>> {
+                thread_local!(static POOL: $crate::Pool<$ty> = const { $crate::Pool::empty() });
                 &POOL
             }
         }
@@ -45,7 +44,7 @@ pub struct Pooled<T: Reusable>(Option<Box<T>>);
 impl<T: Reusable> Default for Pooled<T> {
     #[inline(always)]
     fn default() -> Self {
-        Self(Some(T::pool().with_borrow_mut(Vec::pop).unwrap_or_default()))
+        Self(Some(T::pool().with(Pool::take)))
     }
 }
 
@@ -55,12 +54,7 @@ impl<T: Reusable> Drop for Pooled<T> {
         let Some(mut value) = self.0.take() else { return };
         value.scrub();
         // A thread that is ending has no pool left.
-        let _ = T::pool().try_with(|pool| {
-            let mut pool = pool.borrow_mut();
-            if pool.len() < MAX_POOLED {
-                pool.push(value);
-            }
-        });
+        let _ = T::pool().try_with(|pool| pool.put(value));
     }
 }
 

@@ -2,6 +2,7 @@
 
 use crate::SqlError;
 use bytemuck::TransparentWrapper;
+use std::alloc::Layout;
 use std::ops::{Deref, DerefMut};
 
 /// A bump allocator that takes nothing large for a query which may not have it.
@@ -47,7 +48,15 @@ impl Bump {
     #[inline(always)]
     pub fn alloc_slice_fill_copy<T: Copy>(&self, count: usize, value: T) -> &mut [T] {
         insist_on::<T>(count);
-        self.0.alloc_slice_fill_copy(count, value)
+        // The library's own makes a call to prepare for a panic, which a copy cannot cause.
+        let layout = Layout::array::<T>(count).expect("there is room for it");
+        let start = self.0.alloc_layout(layout).cast::<T>();
+        #[allow(unsafe_code)]
+        // SAFETY: the memory is new, fits `count` values, and is filled before it is borrowed.
+        unsafe {
+            (0..count).for_each(|index| start.add(index).write(value));
+            std::slice::from_raw_parts_mut(start.as_ptr(), count)
+        }
     }
 }
 

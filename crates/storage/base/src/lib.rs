@@ -10,6 +10,7 @@ pub mod fs;
 mod interrupt;
 pub mod memory;
 mod recruiter;
+mod spares;
 pub mod stack;
 pub mod sync;
 pub mod wait;
@@ -18,6 +19,7 @@ pub use error::{Cycle, Damage, Error, IoFailure, Refusal, Result};
 pub use event::{Event, Sign};
 pub use interrupt::{Interrupt, Reason};
 pub use recruiter::{Recruiter, with_recruits};
+pub use spares::Spares;
 
 /// CRC-32C, the checksum of everything on disk.
 #[inline]

@@ -51,13 +51,11 @@ impl<'a> OldRow<'a> {
         arena: &'a Bump,
         host: &mut dyn Host,
     ) -> Result<Batch<'a>> {
-        let values = arena.alloc_slice_fill_copy(columns.len(), Datum::Null);
-        for (value, &column) in values.iter_mut().zip(columns) {
-            *value = self.value(table, column, arena, host)?;
+        let decoded = arena.alloc_slice_fill_copy(columns.len(), &[][..]);
+        for (place, &column) in decoded.iter_mut().zip(columns) {
+            *place = arena.alloc([self.value(table, column, arena, host)?]);
         }
-        let columns = arena.alloc_slice_fill_copy(values.len(), &[][..]);
-        columns.iter_mut().zip(&*values).for_each(|(it, value)| *it = std::slice::from_ref(value));
-        Ok(Batch { columns, rows: 1 })
+        Ok(Batch { columns: decoded, rows: 1 })
     }
 }
 

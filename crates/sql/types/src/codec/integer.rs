@@ -48,7 +48,8 @@ pub(crate) fn write_integer(value: impl itoa::Integer, out: &mut Vec<u8>) {
 #[inline(always)]
 pub(crate) fn few_digits(bytes: &[u8]) -> Option<u32> {
     let append = |number: u32, &byte: &u8| {
-        byte.is_ascii_digit().then(|| number * 10 + u32::from(byte - b'0'))
+        let digit = u32::from(byte).wrapping_sub(b'0'.into());
+        (digit < 10).then(|| number * 10 + digit)
     };
     if (1..=9).contains(&bytes.len()) { bytes.iter().try_fold(0, append) } else { None }
 }
