@@ -10,7 +10,7 @@ use unlatch_runtime::Next;
 use unlatch_session::{Format, Session, TransactionStatus};
 use unlatch_types::{Encoding, Result, Severity, SqlError};
 use unlatch_wire::reply::{self, Signal, Status};
-use unlatch_wire::{self as wire, Bind, Formats, Frame, Phase, Request, Target};
+use unlatch_wire::{Bind, Formats, Frame, Phase, Request, Target};
 
 pub struct Dialogue {
     session: Session,
@@ -90,7 +90,10 @@ impl Dialogue {
             return Ok(());
         }
         self.session.await_floor();
-        channel.despite_cancel(Channel::flush)
+        channel.despite_cancel(
+            #[inline(always)]
+            |channel| channel.flush(),
+        )
     }
 
     /// Answers every whole message of the input. Breaks when the client says goodbye.
@@ -100,6 +103,7 @@ impl Dialogue {
         channel: &mut Channel<'_>,
         input: &mut Input,
     ) -> Result<ControlFlow<()>> {
+        let mut converted = Vec::new();
         while let Some((frame, following)) =
             input.next(Phase::Session).map_err(errors::from_wire)?
         {
@@ -110,7 +114,7 @@ impl Dialogue {
                 continue;
             }
             let mut exchange = Exchange::new(channel, following);
-            self.answer(frame, &mut exchange)?;
+            self.answer(frame, &mut converted, &mut exchange)?;
             if let Some(rest) = exchange.copy_input {
                 *input = rest;
             }
@@ -123,10 +127,15 @@ impl Dialogue {
 
     /// Fails only with an error that ends the connection.
     #[inline(always)]
-    fn answer(&mut self, frame: Frame<'_>, exchange: &mut Exchange<'_, '_>) -> Result<()> {
-        let outcome = match Request::decode(frame, || !self.session.client_encoding().converts()) {
+    fn answer(
+        &mut self,
+        frame: Frame<'_>,
+        converted: &mut Vec<u8>,
+        exchange: &mut Exchange<'_, '_>,
+    ) -> Result<()> {
+        let outcome = match decode(frame, self.session.client_encoding(), converted) {
             Ok(request) => self.perform(request, exchange),
-            Err(error) => self.convert_or_refuse(error, frame, exchange),
+            Err(error) => self.refuse(error),
         };
         if let Err(error) = outcome {
             self.report(error, exchange)?;
@@ -136,28 +145,6 @@ impl Dialogue {
             announce_ready(&mut self.session, exchange);
         }
         Ok(())
-    }
-
-    /// For a message that could not be decoded as it came.
-    #[cold]
-    fn convert_or_refuse(
-        &mut self,
-        error: wire::Error,
-        frame: Frame<'_>,
-        exchange: &mut Exchange<'_, '_>,
-    ) -> Result<()> {
-        if error != wire::Error::Unconverted {
-            return self.refuse(errors::from_wire(error));
-        }
-        let (encoding, mut body) = (self.session.client_encoding(), Vec::new());
-        let converted = Request::convert(frame, &mut body, |text, out| {
-            encoding.decode(text).map(|text| out.extend(text.as_bytes()))
-        });
-        let frame = Frame { body: &body, ..frame };
-        match converted.and_then(|()| Request::decode(frame, || true).map_err(errors::from_wire)) {
-            Ok(request) => self.perform(request, exchange),
-            Err(error) => self.refuse(error),
-        }
     }
 
     #[inline(always)]
@@ -223,6 +210,28 @@ impl Dialogue {
         self.skips_until_sync = true;
         Ok(())
     }
+}
+
+#[inline(always)]
+fn decode<'a>(
+    mut frame: Frame<'a>,
+    encoding: Encoding,
+    converted: &'a mut Vec<u8>,
+) -> Result<Request<'a>> {
+    if encoding.converts() {
+        convert(frame.tag, frame.body, encoding, converted)?;
+        frame.body = converted;
+    }
+    Request::decode(frame).map_err(errors::from_wire)
+}
+
+/// Makes `out` a message's body with its text in UTF-8.
+#[cold]
+fn convert(tag: u8, body: &[u8], encoding: Encoding, out: &mut Vec<u8>) -> Result<()> {
+    out.clear();
+    Request::convert(Frame { tag, body }, out, |text, out| {
+        encoding.decode(text).map(|text| out.extend(text.as_bytes()))
+    })
 }
 
 #[inline(always)]

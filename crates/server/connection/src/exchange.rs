@@ -105,7 +105,7 @@ impl Client for Exchange<'_, '_> {
         self.channel.deadline = None;
         awaited?;
         let frame = self.channel.next_message(input, Phase::Session)?;
-        match Request::decode(frame, || true).map_err(errors::from_wire)? {
+        match Request::decode(frame).map_err(errors::from_wire)? {
             Request::CopyData(data) => Ok(Some(data)),
             Request::CopyDone => Ok(None),
             Request::CopyFail(reason) => {

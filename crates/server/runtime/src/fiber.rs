@@ -58,7 +58,8 @@ impl Drop for Permit {
     }
 }
 
-pub struct Fiber(Coroutine<Input, Pause, ()>);
+/// Boxed, as it moves several times for each request.
+pub struct Fiber(Box<Coroutine<Input, Pause, ()>>);
 
 impl Fiber {
     fn new() -> io::Result<Self> {
@@ -68,14 +69,14 @@ impl Fiber {
         // A huge page would make each stack cost 2 MiB. Kernels without them refuse the advice.
         // SAFETY: the range is the stack's mapping, and this advice changes no contents.
         let _ = unsafe { madvise(limit as *mut _, base - limit, Advice::LinuxNoHugepage) };
-        Ok(Self(Coroutine::with_stack(memory, move |yielder, mut input: Input| {
+        Ok(Self(Box::new(Coroutine::with_stack(memory, move |yielder, mut input: Input| {
             let _permit = permit;
             while let Some(task) = input {
                 stack::enter();
                 YIELDER.set(Some(yielder.into()));
                 input = yielder.suspend(Pause::Done(task.serve()));
             }
-        })))
+        }))))
     }
 
     /// Starts the task, or lets it go on.

@@ -31,24 +31,19 @@ impl<'a> Fields<'a> {
 
     /// A statement's or portal's name: short, and often empty.
     #[inline(always)]
-    pub fn name(&mut self, is_utf8: impl Fn() -> bool) -> Result<&'a str> {
+    pub fn name(&mut self) -> Result<&'a str> {
         if let [0, rest @ ..] = self.0 {
             self.0 = rest;
             return Ok("");
         }
         let plain = self.0.iter().take_while(|&&byte| byte.cast_signed() > 0).count();
         let (name, [0, rest @ ..]) = self.0.split_at(plain) else {
-            return self.client_text(is_utf8);
+            return self.text();
         };
         self.0 = rest;
         #[allow(unsafe_code)]
         // SAFETY: every byte is ASCII.
         Ok(unsafe { str::from_utf8_unchecked(name) })
-    }
-
-    #[inline(always)]
-    pub fn client_text(&mut self, is_utf8: impl Fn() -> bool) -> Result<&'a str> {
-        if is_utf8() { self.text() } else { Err(Error::Unconverted) }
     }
 
     #[inline]
@@ -58,7 +53,15 @@ impl<'a> Fields<'a> {
         Ok(text.to_bytes())
     }
 
+    #[inline(always)]
     pub fn text(&mut self) -> Result<&'a str> {
+        // Lending itself to the call would keep it out of registers, for every message.
+        let text = self.clone().leading_text()?;
+        self.0 = &self.0[text.len() + 1..];
+        Ok(text)
+    }
+
+    fn leading_text(mut self) -> Result<&'a str> {
         let text = self.terminated()?;
         str::from_utf8(text).map_err(|error| BadSequence::starting(&text[error.valid_up_to()..]))
     }

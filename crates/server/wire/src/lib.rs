@@ -36,8 +36,6 @@ pub enum Error {
     UnknownFormat(u16),
     #[error("invalid byte sequence for encoding \"UTF8\":{0}")]
     Encoding(fields::BadSequence),
-    #[error("the message's text has yet to be converted to UTF-8")]
-    Unconverted,
     #[error("unsupported frontend protocol {}.{}: server supports 3.0 to 3.2", .0.major, .0.minor)]
     Version(Version),
 }

@@ -180,6 +180,11 @@ pub fn command_complete(out: &mut Vec<u8>, command: &str, rows: Option<u64>) {
         whole[12] += digit as u8;
         return out.extend_from_slice(&whole);
     }
+    any_command_complete(out, command, rows);
+}
+
+#[inline(never)]
+fn any_command_complete(out: &mut Vec<u8>, command: &str, rows: Option<u64>) {
     message(out, b'C', |out| {
         out.extend_from_slice(command.as_bytes());
         if let Some(rows) = rows {

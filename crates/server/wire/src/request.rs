@@ -46,37 +46,33 @@ pub enum Target<'a> {
 impl<'a> Request<'a> {
     /// An error concerns this message only: the next one can still be read.
     ///
-    /// `is_utf8` is asked only for SQL and for names beyond ASCII. If it says no, the message must
-    /// first go through [`Self::convert`].
+    /// A message whose text is not UTF-8 must first go through [`Self::convert`].
     #[inline(always)]
-    pub fn decode(frame: Frame<'a>, is_utf8: impl Fn() -> bool) -> Result<Self> {
+    pub fn decode(frame: Frame<'a>) -> Result<Self> {
         let mut fields = Fields(frame.body);
         let request = match frame.tag {
-            b'Q' => Self::Query(fields.client_text(&is_utf8)?),
+            b'Q' => Self::Query(fields.text()?),
             b'P' => Self::Parse {
-                statement: fields.name(&is_utf8)?,
-                text: fields.client_text(&is_utf8)?,
+                statement: fields.name()?,
+                text: fields.text()?,
                 types: fields.oids()?,
             },
             b'B' => Self::Bind(Bind {
-                portal: fields.name(&is_utf8)?,
-                statement: fields.name(&is_utf8)?,
+                portal: fields.name()?,
+                statement: fields.name()?,
                 formats: fields.formats()?,
                 values: fields.values()?,
                 result_formats: fields.formats()?,
             }),
-            b'D' => Self::Describe(Target::decode(&mut fields, &is_utf8)?),
-            b'E' => Self::Execute {
-                portal: fields.name(&is_utf8)?,
-                max_rows: fields.i32()?.max(0) as u32,
-            },
-            b'C' => Self::Close(Target::decode(&mut fields, &is_utf8)?),
+            b'D' => Self::Describe(Target::decode(&mut fields)?),
+            b'E' => Self::Execute { portal: fields.name()?, max_rows: fields.i32()?.max(0) as u32 },
+            b'C' => Self::Close(Target::decode(&mut fields)?),
             b'H' => Self::Flush,
             b'S' => Self::Sync,
             b'F' => return Ok(Self::FunctionCall),
             b'd' => return Ok(Self::CopyData(frame.body)),
             b'c' => Self::CopyDone,
-            b'f' => Self::CopyFail(fields.client_text(&is_utf8)?),
+            b'f' => Self::CopyFail(fields.text()?),
             b'X' => return Ok(Self::Terminate),
             tag => return Err(Error::UnknownType(tag)),
         };
@@ -94,7 +90,12 @@ impl<'a> Request<'a> {
         if let b'D' | b'C' = frame.tag {
             out.extend(fields.bytes(1).unwrap_or_default());
         }
-        for _ in 0..if matches!(frame.tag, b'P' | b'B') { 2 } else { 1 } {
+        let texts = match frame.tag {
+            b'P' | b'B' => 2,
+            b'Q' | b'D' | b'E' | b'C' | b'f' => 1,
+            _ => 0,
+        };
+        for _ in 0..texts {
             let Ok(text) = fields.terminated() else { break };
             convert(text, out)?;
             out.push(0);
@@ -106,10 +107,10 @@ impl<'a> Request<'a> {
 
 impl<'a> Target<'a> {
     #[inline(always)]
-    fn decode(fields: &mut Fields<'a>, is_utf8: impl Fn() -> bool) -> Result<Self> {
+    fn decode(fields: &mut Fields<'a>) -> Result<Self> {
         match fields.array()? {
-            [b'S'] => fields.name(&is_utf8).map(Self::Statement),
-            [b'P'] => fields.name(&is_utf8).map(Self::Portal),
+            [b'S'] => fields.name().map(Self::Statement),
+            [b'P'] => fields.name().map(Self::Portal),
             [other] => Err(Error::UnknownTarget(other)),
         }
     }
@@ -122,7 +123,7 @@ mod tests {
     const BIND: &[u8] = b"\0s1\0\0\x01\0\x01\0\x02\0\0\0\x02hi\xff\xff\xff\xff\0\0";
 
     fn decode(tag: u8, body: &[u8]) -> Result<Request<'_>> {
-        Request::decode(Frame { tag, body }, || true)
+        Request::decode(Frame { tag, body })
     }
 
     #[test]
@@ -145,6 +146,21 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn only_names_and_sql_are_converted() {
+        let convert = |tag, body| {
+            let (mut out, frame) = (Vec::new(), Frame { tag, body });
+            let shout = |text: &[u8], out: &mut Vec<u8>| {
+                out.extend(text.to_ascii_uppercase());
+                Result::<_>::Ok(())
+            };
+            Request::convert(frame, &mut out, shout).map(|()| out).unwrap()
+        };
+        assert_eq!(convert(b'B', b"p\0s\0value\0"), b"P\0S\0value\0");
+        assert_eq!(convert(b'D', b"sname\0"), b"sNAME\0");
+        assert_eq!(convert(b'd', b"data\0"), b"data\0");
     }
 
     #[test]

@@ -69,7 +69,7 @@ impl<'a> Parameters<'a> {
 }
 
 fn next_parameter<'a>(fields: &mut Fields<'a>) -> Result<Option<(&'a str, &'a str)>> {
-    match fields.name(|| true)? {
+    match fields.name()? {
         "" => Ok(None),
         name => Ok(Some((name, fields.text()?))),
     }

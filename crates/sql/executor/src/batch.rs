@@ -25,16 +25,12 @@ pub fn gather<'a>(column: Column<'a>, rows: &[u32], arena: &'a Bump) -> Column<'
 
 /// Collects into the arena, stopping at the first error.
 #[inline]
-pub fn collect<T: Copy + Default>(
+pub fn collect<T: Copy>(
     arena: &Bump,
     length: usize,
-    mut make: impl FnMut(usize) -> Result<T>,
+    make: impl FnMut(usize) -> Result<T>,
 ) -> Result<&[T]> {
-    let items = arena.alloc_slice_fill_copy(length, T::default());
-    for (index, item) in items.iter_mut().enumerate() {
-        *item = make(index)?;
-    }
-    Ok(items)
+    Ok(arena.alloc_slice_from(length, make)?)
 }
 
 #[derive(Clone, Copy)]

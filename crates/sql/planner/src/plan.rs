@@ -304,8 +304,9 @@ pub struct Limit {
 }
 
 impl Plan {
+    #[inline]
     pub fn change(&self) -> Option<&Change> {
-        if self.explain.is_some_and(|options| !options.analyze) {
+        if matches!(self.body, Body::Query(_)) || self.explain.is_some_and(|it| !it.analyze) {
             return None;
         }
         self.body.change()

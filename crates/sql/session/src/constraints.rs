@@ -111,7 +111,10 @@ impl Constraints {
 
     #[inline]
     pub fn end_transaction(&mut self) {
-        self.deferral = None;
+        // Saves a call that would find nothing to drop.
+        if self.has_deferred() {
+            self.deferral = None;
+        }
     }
 
     pub fn mark(&self) -> Mark {

@@ -46,13 +46,6 @@ pub const MODE_SETTINGS: [&str; 3] =
     ["transaction_isolation", "transaction_read_only", "transaction_deferrable"];
 pub const MODE_DESCRIPTION: &str = "A mode of the current transaction.";
 
-#[inline]
-fn isolation_named(name: &str) -> Isolation {
-    // The names differ in length, which is quicker to compare.
-    let level = ISOLATION.0.iter().zip(LEVELS).find(|&(known, _)| known.len() == name.len());
-    level.map_or(Isolation::ReadCommitted, |(_, level)| level)
-}
-
 /// The modes that are given, as texts for [`MODE_SETTINGS`].
 pub fn mode_texts(modes: TransactionModes) -> [Option<String>; 3] {
     let name = |level| ISOLATION.0.iter().zip(LEVELS).find(|&(_, known)| known == level);
@@ -67,7 +60,7 @@ impl Transaction {
         Self {
             block,
             started,
-            isolation: isolation_named(settings.default_transaction_isolation),
+            isolation: LEVELS[usize::from(settings.default_transaction_isolation)],
             is_read_only: settings.default_transaction_read_only,
             is_deferrable: settings.default_transaction_deferrable,
             first_snapshot: None,
@@ -205,7 +198,7 @@ impl Core {
         };
         let mut modes = TransactionModes::default();
         match mode {
-            0 => modes.isolation = Some(isolation_named(ISOLATION.parse(name, text)?)),
+            0 => modes.isolation = Some(LEVELS[usize::from(ISOLATION.parse(name, text)?)]),
             1 => modes.read_only = Some(Flag.parse(name, text)?),
             _ => modes.deferrable = Some(Flag.parse(name, text)?),
         }

@@ -3,6 +3,7 @@
 use crate::SqlError;
 use bytemuck::TransparentWrapper;
 use std::alloc::Layout;
+use std::convert::Infallible;
 use std::ops::{Deref, DerefMut};
 
 /// A bump allocator that takes nothing large for a query which may not have it.
@@ -47,15 +48,28 @@ impl Bump {
 
     #[inline(always)]
     pub fn alloc_slice_fill_copy<T: Copy>(&self, count: usize, value: T) -> &mut [T] {
+        let Ok(values) = self.alloc_slice_from(count, |_| Ok::<_, Infallible>(value));
+        values
+    }
+
+    /// Makes a value for each position, and stops at the first error.
+    #[inline(always)]
+    pub fn alloc_slice_from<T: Copy, E>(
+        &self,
+        count: usize,
+        mut make: impl FnMut(usize) -> Result<T, E>,
+    ) -> Result<&mut [T], E> {
         insist_on::<T>(count);
-        // The library's own makes a call to prepare for a panic, which a copy cannot cause.
+        // The library's own makes a call to prepare for a panic, after which these need no care.
         let layout = Layout::array::<T>(count).expect("there is room for it");
         let start = self.0.alloc_layout(layout).cast::<T>();
         #[allow(unsafe_code)]
         // SAFETY: the memory is new, fits `count` values, and is filled before it is borrowed.
         unsafe {
-            (0..count).for_each(|index| start.add(index).write(value));
-            std::slice::from_raw_parts_mut(start.as_ptr(), count)
+            for index in 0..count {
+                start.add(index).write(make(index)?);
+            }
+            Ok(std::slice::from_raw_parts_mut(start.as_ptr(), count))
         }
     }
 }

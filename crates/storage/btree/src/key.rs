@@ -23,7 +23,7 @@ fn leading_word(bytes: &[u8]) -> u64 {
 impl<'a> Key<'a> {
     #[inline(always)]
     pub fn new(bytes: &'a [u8]) -> Self {
-        let second = bytes.get(8..).map_or(0, leading_word);
+        let second = if bytes.len() > 8 { leading_word(&bytes[8..]) } else { 0 };
         Self { lead: u128::from(leading_word(bytes)) << 64 | u128::from(second), bytes }
     }
 

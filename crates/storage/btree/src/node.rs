@@ -329,14 +329,18 @@ impl Node<'_> {
             // Or it would miss the cache on one line after another.
             self.0.prefetch(8..33);
         }
-        let (mut first, mut length) = (0, count);
-        while length > 1 {
-            let half = length / 2;
-            let below = self.slot(first + half - 1).0 < head;
-            first = std::hint::select_unpredictable(below, first + half, first);
-            length -= half;
+        let advance = |first: usize, step: usize, to: usize| {
+            std::hint::select_unpredictable(self.slot(first + step - 1).0 < head, to, first)
+        };
+        // This leaves a power of two to search, so the other steps are constants, and unroll.
+        let span = 1 << (count | 1).ilog2();
+        let mut first = advance(0, span, count + 1 - span);
+        for step in (0..SLOT_LIMIT.ilog2() - 1).rev().map(|bits| 1 << bits) {
+            if step < span {
+                first = advance(first, step, first + step);
+            }
         }
-        first + usize::from(self.slot(first).0 < head)
+        first
     }
 
     /// Searches entries whose heads are `head` or more.

@@ -68,9 +68,12 @@ impl<'a> Tree<'a> {
         parent: Optimistic<'a>,
         index: usize,
     ) -> Attempt<Optimistic<'a>> {
-        let child = self.pool.read(Node(parent.page).child(index));
+        let child = match self.pool.read(Node(parent.page).child(index)) {
+            Ok(child) => child,
+            Err(stop) => return parent.validate().and(Err(stop)),
+        };
         parent.validate()?;
-        child
+        Ok(child)
     }
 
     #[inline(always)]

@@ -21,6 +21,13 @@ const MOST_SET_ASIDE: usize = 4096;
 
 const IDLE_ROUND: Duration = Duration::from_millis(200);
 
+/// An idle server goes round its frames once, and then rests until something changes.
+#[derive(Default)]
+struct Lap {
+    hand: usize,
+    left: usize,
+}
+
 #[derive(Default)]
 pub struct Backlog {
     victims: CachePadded<SpinLock<VecDeque<FrameId>>>,
@@ -158,15 +165,17 @@ impl Pool {
     }
 
     pub(crate) fn start_cleaner(self: &Arc<Self>) -> Result<()> {
-        let (pool, mut idle_hand, mut last_credit) = (Arc::clone(self), 0, 0);
+        let (pool, mut lap, mut last_credit) = (Arc::clone(self), Lap::default(), 0);
         self.backlog.task.start("page cleaner", move || {
             let mut store = pool.store.lock();
             // Undo is freed whenever anything is changed, so this is a fair sign of life.
             let active = pool.settle_freed(&mut store) || pool.credit.on_sale() != last_credit;
             pool.grow_ahead(&mut store);
             let more = pool.write_set_aside(&mut store) | pool.clean_victims(&mut store);
-            if !more && !active {
-                pool.clean_at_leisure(&mut store, &mut idle_hand);
+            if more || active {
+                lap.left = pool.frames.len();
+            } else if lap.left > 0 {
+                pool.clean_at_leisure(&mut store, &mut lap);
             }
             last_credit = pool.credit.on_sale();
             drop(store);
@@ -199,12 +208,14 @@ impl Pool {
         count > 0
     }
 
-    fn clean_at_leisure(&self, store: &mut Store, hand: &mut usize) {
-        let stretch = &self.frames[*hand..self.frames.len().min(*hand + 4096)];
-        let dirty = (*hand as FrameId..).zip(stretch).filter(|(_, frame)| frame.is_dirty());
+    fn clean_at_leisure(&self, store: &mut Store, lap: &mut Lap) {
+        let stretch = &self.frames[lap.hand..self.frames.len().min(lap.hand + 4096)];
+        let dirty = (lap.hand as FrameId..).zip(stretch).filter(|(_, frame)| frame.is_dirty());
         let dirty: Vec<_> = dirty.map(|(id, _)| id).take(BATCH_PAGES).collect();
-        let stopped_at = dirty.get(BATCH_PAGES - 1).map(|&id| id as usize + 1);
-        *hand = stopped_at.unwrap_or(*hand + stretch.len()) % self.frames.len();
+        let last = dirty.get(BATCH_PAGES - 1);
+        let passed = last.map_or(stretch.len(), |&id| id as usize + 1 - lap.hand);
+        lap.hand = (lap.hand + passed) % self.frames.len();
+        lap.left = lap.left.saturating_sub(passed);
         self.write_frames(store, &dirty, u64::MAX);
     }
 }

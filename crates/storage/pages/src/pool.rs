@@ -174,24 +174,38 @@ impl Pool {
     #[inline(always)]
     pub fn retry_scanning<T>(
         &self,
-        mut ring: Option<&mut ScanRing>,
+        ring: Option<&mut ScanRing>,
         mut attempt: impl FnMut(bool) -> Attempt<T>,
     ) -> Result<T> {
-        let mut history = History::default();
         wait::halt_on_panic(
             #[inline(always)]
-            || {
-                loop {
-                    match attempt(history.restarts > PATIENCE) {
-                        Ok(result) => return Ok(result),
-                        Err(stop) => self.overcome(stop, ring.as_deref_mut(), &mut history)?,
-                    }
-                }
+            || match attempt(false) {
+                Ok(result) => Ok(result),
+                Err(stop) => self.persist(stop, ring, attempt),
             },
         )
     }
 
+    /// Apart from the first attempt, which so pays nothing for the loop.
     #[cold]
+    #[inline(never)]
+    fn persist<T>(
+        &self,
+        mut stop: Stop,
+        mut ring: Option<&mut ScanRing>,
+        mut attempt: impl FnMut(bool) -> Attempt<T>,
+    ) -> Result<T> {
+        let mut history = History::default();
+        loop {
+            self.overcome(stop, ring.as_deref_mut(), &mut history)?;
+            stop = match attempt(history.restarts > PATIENCE) {
+                Ok(result) => return Ok(result),
+                Err(stop) => stop,
+            };
+        }
+    }
+
+    #[inline(never)]
     fn overcome(
         &self,
         stop: Stop,

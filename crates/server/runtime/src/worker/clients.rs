@@ -116,7 +116,7 @@ impl Worker {
         self.peer.load.can_spare_for(&self.shared.workers[home].load).then_some(home)
     }
 
-    #[inline]
+    #[inline(always)]
     fn await_input(&self, task: &'static Task) {
         if task.socket.borrow().as_ref().is_some_and(Socket::await_input) {
             self.rouse(task);

@@ -51,10 +51,11 @@ impl<'a> OldRow<'a> {
         arena: &'a Bump,
         host: &mut dyn Host,
     ) -> Result<Batch<'a>> {
-        let decoded = arena.alloc_slice_fill_copy(columns.len(), &[][..]);
-        for (place, &column) in decoded.iter_mut().zip(columns) {
-            *place = arena.alloc([self.value(table, column, arena, host)?]);
-        }
+        let decoded = arena.alloc_slice_from(
+            columns.len(),
+            #[inline(always)]
+            |at| self.value(table, columns[at], arena, host).map(|it| &arena.alloc([it])[..]),
+        )?;
         Ok(Batch { columns: decoded, rows: 1 })
     }
 }

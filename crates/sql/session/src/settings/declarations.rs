@@ -94,8 +94,8 @@ const LOCALE: Only<Text> = Only(
     &["", "C", "POSIX", "C.UTF-8", "C.utf8", "en_US", "en_US.UTF-8", "en_US.utf-8", "en_US.utf8"],
 );
 
-pub const ISOLATION: Choice =
-    Choice(&["serializable", "repeatable read", "read committed", "read uncommitted"]);
+pub const ISOLATION: Rank =
+    Rank(&["serializable", "repeatable read", "read committed", "read uncommitted"]);
 /// From the most talkative.
 pub const MESSAGE_LEVELS: Choice = Choice(&[
     "debug5", "debug4", "debug3", "debug2", "debug1", "log", "notice", "warning", "error",
@@ -267,7 +267,7 @@ settings! {
         /// Whether new transactions are deferrable.
         default_transaction_deferrable: bool = Flag, "off";
         /// The isolation level of new transactions.
-        default_transaction_isolation: Word = ISOLATION, "read committed";
+        default_transaction_isolation: u8 = ISOLATION, "read committed";
         /// Whether new transactions are read-only.
         default_transaction_read_only: bool = Flag, "off";
         /// Whether new tables have a column of OIDs.
