@@ -201,6 +201,7 @@ impl Dialogue {
 
     #[cold]
     fn report(&mut self, error: SqlError, exchange: &mut Exchange<'_, '_>) -> Result<()> {
+        exchange.drop_open_row();
         if error.severity == Severity::Fatal {
             return Err(error);
         }

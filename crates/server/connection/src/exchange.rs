@@ -6,7 +6,7 @@ use crate::errors;
 use std::sync::OnceLock;
 use std::time::Duration;
 use unlatch_runtime::Liveness;
-use unlatch_session::{Client, Deadline, Encryption, Fields, Format, Values, WriteValues};
+use unlatch_session::{Client, Deadline, Encryption, Fields, Format, Values};
 use unlatch_types::{Encoding, Result, SqlError, SqlState};
 use unlatch_wire::reply::{self, Column, Flow, Signal};
 use unlatch_wire::{Phase, Request};
@@ -18,17 +18,27 @@ pub struct Exchange<'a, 'c> {
     /// COPY reads on while its own message still borrows the input buffer. It does so here, and
     /// this then replaces that buffer.
     pub copy_input: Option<Input>,
+    /// Where in the output the DataRow starts that is being written.
+    open_row: Option<usize>,
 }
 
 impl<'a, 'c> Exchange<'a, 'c> {
     #[inline]
     pub fn new(channel: &'a mut Channel<'c>, following: &'a [u8]) -> Self {
-        Self { channel, following, copy_input: None }
+        Self { channel, following, copy_input: None, open_row: None }
     }
 
     #[inline]
     pub fn signal(&mut self, signal: Signal) {
         reply::signal(self.channel.output, signal);
+    }
+
+    /// Takes back a row that an error or a panic has cut short.
+    #[cold]
+    pub fn drop_open_row(&mut self) {
+        if let Some(start) = self.open_row.take() {
+            self.channel.output.truncate(start);
+        }
     }
 }
 
@@ -45,15 +55,21 @@ impl Client for Exchange<'_, '_> {
         self.signal(Signal::NoData);
     }
 
-    fn data_row(&mut self, columns: u16, write: WriteValues<'_>) -> Result<()> {
-        let start = self.channel.output.len();
-        reply::data_row(self.channel.output, columns, |output| {
-            write(output)?;
-            if output.len() - start > reply::MAX_BYTES {
-                return Err(too_big());
-            }
-            Ok(())
-        })
+    fn start_row(&mut self, columns: u16) -> &mut Vec<u8> {
+        self.open_row = Some(self.channel.output.len());
+        reply::start_data_row(self.channel.output, columns);
+        self.channel.output
+    }
+
+    fn end_row(&mut self, written: Result<()>) -> Result<()> {
+        let row = &mut self.channel.output[self.open_row.expect("a row is open")..];
+        if written.is_err() || row.len() > reply::MAX_BYTES {
+            self.drop_open_row();
+            return written.and(Err(too_big()));
+        }
+        reply::finish(row);
+        self.open_row = None;
+        Ok(())
     }
 
     fn command_complete(&mut self, command: &str, rows: Option<u64>) {

@@ -49,13 +49,18 @@ pub struct Column<'a> {
 
 /// Appends a message whose length is known only once `body` has written it.
 #[inline(always)]
-fn message<T>(out: &mut Vec<u8>, tag: u8, body: impl FnOnce(&mut Vec<u8>) -> T) -> T {
-    let start = out.len() + 1;
+fn message(out: &mut Vec<u8>, tag: u8, body: impl FnOnce(&mut Vec<u8>)) {
+    let start = out.len();
     out.extend_from_slice(&[tag, 0, 0, 0, 0]);
-    let result = body(out);
-    let length = (out.len() - start) as u32;
-    out[start..start + 4].copy_from_slice(&length.to_be_bytes());
-    result
+    body(out);
+    finish(&mut out[start..]);
+}
+
+/// Fills in the length of a message that is now whole.
+#[inline(always)]
+pub fn finish(message: &mut [u8]) {
+    let length = message.len() as u32 - 1;
+    message[1..5].copy_from_slice(&length.to_be_bytes());
 }
 
 #[inline]
@@ -156,19 +161,11 @@ pub fn row_description<'a>(out: &mut Vec<u8>, columns: impl ExactSizeIterator<It
 /// The longest message that clients can read: they take its length for signed.
 pub const MAX_BYTES: usize = i32::MAX as usize;
 
-/// `values` appends each value after its length. If it fails, nothing is appended.
+/// The caller appends each value after its length, and then calls [`finish`].
 #[inline(always)]
-pub fn data_row<E>(
-    out: &mut Vec<u8>,
-    columns: u16,
-    values: impl FnOnce(&mut Vec<u8>) -> Result<(), E>,
-) -> Result<(), E> {
-    let start = out.len();
-    let written = message(out, b'D', |out| {
-        put_count(out, columns.into());
-        values(out)
-    });
-    written.inspect_err(|_| out.truncate(start))
+pub fn start_data_row(out: &mut Vec<u8>, columns: u16) {
+    let [high, low] = columns.to_be_bytes();
+    out.extend_from_slice(&[b'D', 0, 0, 0, 0, high, low]);
 }
 
 #[inline(always)]
@@ -245,15 +242,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_row_that_fails_leaves_nothing() {
+    fn a_length_counts_itself_but_not_the_tag() {
         let mut out = Vec::new();
+        start_data_row(&mut out, 1);
+        out.extend(b"\0\0\0\x01a");
+        finish(&mut out);
         command_complete(&mut out, "INSERT 0", Some(12));
-        let failure = data_row(&mut out, 1, |out| {
-            out.push(1);
-            Err("overflow")
-        });
-        assert_eq!(failure, Err("overflow"));
-        assert_eq!(out, b"C\0\0\0\x10INSERT 0 12\0");
+        assert_eq!(out, b"D\0\0\0\x0b\0\x01\0\0\0\x01aC\0\0\0\x10INSERT 0 12\0");
     }
 
     #[test]

@@ -53,8 +53,7 @@ impl<T: Reusable> Drop for Pooled<T> {
     fn drop(&mut self) {
         let Some(mut value) = self.0.take() else { return };
         value.scrub();
-        // A thread that is ending has no pool left.
-        let _ = T::pool().try_with(|pool| pool.put(value));
+        T::pool().with(|pool| pool.put(value));
     }
 }
 

@@ -41,7 +41,12 @@ impl Core {
 impl Assistant for Core {
     fn act(&mut self, work: &mut dyn FnMut(&mut dyn Host)) {
         let handles = &Handles::default();
-        work(&mut Backend { core: self, client: &mut Absent, handles, shape: Shape::default() });
+        work(&mut Backend {
+            core: self,
+            client: &mut Absent::default(),
+            handles,
+            shape: Shape::default(),
+        });
     }
 
     fn take_notices(&mut self) -> Vec<SqlError> {

@@ -159,7 +159,10 @@ impl<'a> Backend<'a> {
             }
             execution.prepare(plan, self)?;
             if plan.change().is_none() {
-                execution.ensure_snapshot(|| self.core.snapshot());
+                execution.ensure_snapshot(
+                    #[inline(always)]
+                    || self.core.snapshot(),
+                );
             }
         }
         Ok(())

@@ -42,7 +42,8 @@ fn check_indexes(
     report: &mut dyn FnMut(Step),
 ) -> Result<()> {
     let parameters = [("user", SUPERUSER_NAME), ("database", database)];
-    let mut session = Session::connect(server, parameters, Arc::default(), &[], &mut Absent)?;
+    let mut session =
+        Session::connect(server, parameters, Arc::default(), &[], &mut Absent::default())?;
     session.core.begin_statement();
     session.core.refresh_catalog();
     let tables: Vec<_> = session.core.catalog.tables().cloned().collect();
@@ -51,7 +52,7 @@ fn check_indexes(
     let indexes = || indexes().filter(|(_, index)| index.state >= IndexState::Enforced);
     let (subject, total) = (format!("indexes of {database}"), indexes().count() as u64);
     let budget_bytes = session.core.settings.maintenance_work_mem as usize;
-    let mut client = Absent;
+    let mut client = Absent::default();
     for (done, (table, index)) in (1..).zip(indexes()) {
         let backend = &mut session.backend(&mut client);
         let table = unlatch_planner::writable(table, backend)?;

@@ -34,10 +34,6 @@ pub enum TransactionStatus {
     Failed,
 }
 
-/// Appends the values of one row: for each its length as a big-endian `i32`, or -1 for NULL,
-/// and then its bytes.
-pub type WriteValues<'a> = &'a mut dyn FnMut(&mut Vec<u8>) -> Result<(), SqlError>;
-
 /// When to stop waiting for a client, and the error to give then.
 pub type Deadline = (std::time::Instant, fn() -> SqlError);
 
@@ -51,8 +47,11 @@ pub trait Client {
     /// It may keep its encoding of the fields in `memo`, which comes again only with the same fields.
     fn row_description(&mut self, fields: Fields<'_, '_>, memo: &OnceLock<Box<[u8]>>);
     fn no_data(&mut self);
-    /// Buffers a DataRow, or nothing at all if `write` fails.
-    fn data_row(&mut self, columns: u16, write: WriteValues<'_>) -> Result<(), SqlError>;
+    /// Opens a DataRow. The caller appends its values to the buffer: for each its length as a
+    /// big-endian `i32`, or -1 for NULL, and then its bytes.
+    fn start_row(&mut self, columns: u16) -> &mut Vec<u8>;
+    /// Completes the open DataRow, or takes it back and fails if its values were not `written`.
+    fn end_row(&mut self, written: Result<(), SqlError>) -> Result<(), SqlError>;
     /// The tag is `command`, then a space and `rows` if there are any.
     fn command_complete(&mut self, command: &str, rows: Option<u64>);
     fn empty_query(&mut self);
@@ -97,7 +96,8 @@ pub trait Client {
 }
 
 /// Stands in for the client during work that has nothing to say to it.
-pub(crate) struct Absent;
+#[derive(Default)]
+pub(crate) struct Absent(Vec<u8>);
 
 impl Client for Absent {
     fn parameter_description(&mut self, _: &mut dyn ExactSizeIterator<Item = u32>) {}
@@ -116,8 +116,13 @@ impl Client for Absent {
         Ok(())
     }
 
-    fn data_row(&mut self, _: u16, _: WriteValues<'_>) -> Result<(), SqlError> {
-        Ok(())
+    fn start_row(&mut self, _: u16) -> &mut Vec<u8> {
+        self.0.clear();
+        &mut self.0
+    }
+
+    fn end_row(&mut self, written: Result<(), SqlError>) -> Result<(), SqlError> {
+        written
     }
 
     fn copy_data(&mut self) -> Result<Option<&[u8]>, SqlError> {

@@ -555,7 +555,10 @@ impl unlatch_executor::Host for Backend<'_> {
     }
 
     fn send(&mut self, rows: Batch<'_>) -> Result<()> {
-        (0..rows.rows()).try_for_each(|row| self.send_row(|column| rows.value(row, column)))
+        for row in 0..rows.rows() {
+            self.send_row(|column| rows.value(row, column))?;
+        }
+        Ok(())
     }
 
     fn start_copy(&mut self, columns: usize, is_binary: bool) -> Result<()> {

@@ -51,7 +51,7 @@ mod waiting;
 
 pub use admission::asks_for_stream;
 pub use check::{Step, check};
-pub use client::{Client, Deadline, Field, Fields, Format, TransactionStatus, WriteValues};
+pub use client::{Client, Deadline, Field, Fields, Format, TransactionStatus};
 pub use database::Database;
 pub use redaction::{holds_password, redact, redact_error};
 pub use replication::Feeder;

@@ -131,24 +131,24 @@ impl Backend<'_> {
             return self.capture_row(value);
         }
         let (shape @ &Shape { columns, formats, .. }, core) = (&self.shape, &*self.core);
-        self.client.data_row(columns.len() as u16, &mut |out| {
-            let row = out.len();
-            for (position, column) in columns.iter().enumerate() {
-                out.extend_from_slice(&(-1i32).to_be_bytes());
-                let start = out.len();
-                match (value(position), format_at(formats, position)) {
-                    (Datum::Null, _) => continue,
-                    (value, Format::Text) => column.ty.write_text(value, core, out),
-                    (value, Format::Binary) => column.ty.write_binary(value, out),
-                }
-                let length = (out.len() - start) as u32;
-                out[start - 4..start].copy_from_slice(&length.to_be_bytes());
+        let out = self.client.start_row(columns.len() as u16);
+        let row = out.len();
+        for (position, column) in columns.iter().enumerate() {
+            out.extend_from_slice(&(-1i32).to_be_bytes());
+            let start = out.len();
+            match (value(position), format_at(formats, position)) {
+                (Datum::Null, _) => continue,
+                (value, Format::Text) => column.ty.write_text(value, core, out),
+                (value, Format::Binary) => column.ty.write_binary(value, out),
             }
-            match core.settings.client_encoding {
-                Encoding::Utf8 => Ok(()),
-                _ => convert_row(shape, core, out, row),
-            }
-        })?;
+            let length = (out.len() - start) as u32;
+            out[start - 4..start].copy_from_slice(&length.to_be_bytes());
+        }
+        let written = match core.settings.client_encoding {
+            Encoding::Utf8 => Ok(()),
+            _ => convert_row(shape, core, out, row),
+        };
+        self.client.end_row(written)?;
         if self.client.is_full() { self.flush() } else { Ok(()) }
     }
 }

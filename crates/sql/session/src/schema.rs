@@ -34,7 +34,12 @@ impl Core {
     #[cold]
     pub fn unattended(&mut self, work: fn(&mut dyn unlatch_ddl::Host) -> Result<()>) -> Result<()> {
         let handles = &Handles::default();
-        work(&mut Backend { core: self, client: &mut Absent, handles, shape: Shape::default() })
+        work(&mut Backend {
+            core: self,
+            client: &mut Absent::default(),
+            handles,
+            shape: Shape::default(),
+        })
     }
 }
 

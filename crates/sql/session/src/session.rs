@@ -326,7 +326,7 @@ impl Drop for Session {
             let _ = self
                 .core
                 .unattended(unlatch_ddl::discard_temporary)
-                .and_then(|()| self.core.commit(&mut crate::client::Absent));
+                .and_then(|()| self.core.commit(&mut crate::client::Absent::default()));
         }
     }
 }

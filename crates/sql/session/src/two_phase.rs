@@ -213,6 +213,6 @@ impl Core {
         let unfinished = Some(transaction).filter(|_| outcome.is_err());
         self.database.prepared.settle(name, unfinished);
         outcome?;
-        self.commit(&mut Absent)
+        self.commit(&mut Absent::default())
     }
 }

@@ -1,17 +1,24 @@
 //! Values that a thread keeps for their next use.
 
 use std::cell::{Cell, RefCell};
+use std::mem::ManuallyDrop;
 
 /// A stack of at most `LIMIT` values below the latest, which has a place of its own because most
 /// often it is the only one that moves.
+///
+/// It never frees them: a worker lasts as long as the process, and a thread-local value with a
+/// destructor is checked at each use.
 pub struct Spares<T, const LIMIT: usize> {
-    latest: Cell<Option<Box<T>>>,
-    earlier: RefCell<Vec<Box<T>>>,
+    latest: ManuallyDrop<Cell<Option<Box<T>>>>,
+    earlier: ManuallyDrop<RefCell<Vec<Box<T>>>>,
 }
 
 impl<T: Default, const LIMIT: usize> Spares<T, LIMIT> {
     pub const fn empty() -> Self {
-        Self { latest: Cell::new(None), earlier: RefCell::new(Vec::new()) }
+        Self {
+            latest: ManuallyDrop::new(Cell::new(None)),
+            earlier: ManuallyDrop::new(RefCell::new(Vec::new())),
+        }
     }
 
     #[inline(always)]

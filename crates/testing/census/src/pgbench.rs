@@ -5,7 +5,7 @@ use std::io::Write;
 use std::sync::Arc;
 use unlatch_base::fs::MemoryFileSystem;
 use unlatch_base::wait;
-use unlatch_session::{Client, Config, Database, Fields, Format, Session, WriteValues};
+use unlatch_session::{Client, Config, Database, Fields, Format, Session};
 use unlatch_types::{Encoding, SqlError};
 
 /// The computing and system calls of one statement. Seven make a core's worth of TPC-B 20,000
@@ -164,9 +164,13 @@ impl Connection {
 struct Replies(Vec<u8>);
 
 impl Client for Replies {
-    fn data_row(&mut self, _: u16, write: WriteValues<'_>) -> Result<(), SqlError> {
+    fn start_row(&mut self, _: u16) -> &mut Vec<u8> {
         self.0.clear();
-        write(&mut self.0)
+        &mut self.0
+    }
+
+    fn end_row(&mut self, written: Result<(), SqlError>) -> Result<(), SqlError> {
+        written
     }
 
     fn command_complete(&mut self, command: &str, rows: Option<u64>) {

@@ -119,6 +119,19 @@ fn a_refusal_is_never_taken_for_an_answer() {
 }
 
 #[test]
+fn a_row_whose_text_does_not_fit_is_taken_back_whole() {
+    let server = Server::start(&["max_query_memory=4MB"]);
+    let mut client = server.connect();
+    // Each level doubles the quotes.
+    let nested = format!("{}'a b'{}", "ROW(".repeat(28), ")".repeat(28));
+    for sql in [format!("SELECT 1, {nested}"), format!("COPY (SELECT 1, {nested}) TO STDOUT")] {
+        let error = failure(&mut client, &sql);
+        assert!(error.starts_with("53200"), "{error}");
+        assert_eq!(client.run("SELECT 1"), "1");
+    }
+}
+
+#[test]
 fn temporary_files_keep_to_their_limit() {
     let server = Server::start(&[]);
     let mut client = server.connect();
