@@ -10,7 +10,7 @@ pub fn value_at<'a>(column: Column<'a>, row: usize) -> Datum<'a> {
     if let [only] = column { *only } else { column[row] }
 }
 
-#[inline]
+#[inline(always)]
 pub fn single<'a>(value: Datum<'a>, arena: &'a Bump) -> Column<'a> {
     std::slice::from_ref(arena.alloc(value))
 }
@@ -24,7 +24,7 @@ pub fn gather<'a>(column: Column<'a>, rows: &[u32], arena: &'a Bump) -> Column<'
 }
 
 /// Collects into the arena, stopping at the first error.
-#[inline]
+#[inline(always)]
 pub fn collect<T: Copy>(
     arena: &Bump,
     length: usize,

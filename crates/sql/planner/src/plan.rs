@@ -306,6 +306,7 @@ pub struct Limit {
 impl Plan {
     #[inline]
     pub fn change(&self) -> Option<&Change> {
+        // Settles the commonest case without the search through WITH clauses.
         if matches!(self.body, Body::Query(_)) || self.explain.is_some_and(|it| !it.analyze) {
             return None;
         }

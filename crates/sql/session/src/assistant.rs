@@ -1,9 +1,6 @@
 //! A copy of a connection's state, in which a helper does part of a statement's reading.
 
-use crate::backend::{Backend, Core};
-use crate::client::Absent;
-use crate::handles::Handles;
-use crate::results::Shape;
+use crate::backend::Core;
 use std::sync::Arc;
 use unlatch_base::Interrupt;
 use unlatch_executor::{Assistant, Host, Parallelism, Purpose};
@@ -40,13 +37,7 @@ impl Core {
 
 impl Assistant for Core {
     fn act(&mut self, work: &mut dyn FnMut(&mut dyn Host)) {
-        let handles = &Handles::default();
-        work(&mut Backend {
-            core: self,
-            client: &mut Absent::default(),
-            handles,
-            shape: Shape::default(),
-        });
+        self.without_client(|backend| work(backend));
     }
 
     fn take_notices(&mut self) -> Vec<SqlError> {

@@ -2,6 +2,7 @@
 
 use crate::activity::Board;
 use crate::advisory::AdvisoryLocks;
+use crate::client::Absent;
 use crate::constraints::Constraints;
 use crate::cursors::Cursors;
 use crate::handles::Handles;
@@ -66,6 +67,12 @@ impl Core {
         self.statement_started = Timestamp::now();
         unlatch_monitor::note_time(self.statement_started);
         self.resume_statement();
+    }
+
+    /// For work that no client's message has asked for.
+    pub fn without_client<T>(&mut self, work: impl FnOnce(&mut Backend<'_>) -> T) -> T {
+        let (client, handles) = (&mut Absent::default(), &Handles::default());
+        work(&mut Backend { core: self, client, handles, shape: Shape::default() })
     }
 
     /// Shows others that a prepared statement, or else a simple query, is running.

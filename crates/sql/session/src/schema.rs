@@ -1,9 +1,6 @@
 //! Running the statements that change the schema, and what they ask of the connection.
 
 use crate::backend::{Backend, Core, Outcome};
-use crate::client::Absent;
-use crate::handles::Handles;
-use crate::results::Shape;
 use crate::transaction::{Block, Transaction};
 use std::sync::Arc;
 use std::time::Duration;
@@ -33,13 +30,7 @@ impl Core {
     /// For the work on temporary tables that no statement asks for.
     #[cold]
     pub fn unattended(&mut self, work: fn(&mut dyn unlatch_ddl::Host) -> Result<()>) -> Result<()> {
-        let handles = &Handles::default();
-        work(&mut Backend {
-            core: self,
-            client: &mut Absent::default(),
-            handles,
-            shape: Shape::default(),
-        })
+        self.without_client(|backend| work(backend))
     }
 }
 

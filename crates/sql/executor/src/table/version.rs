@@ -1,6 +1,7 @@
 //! One version of one row: reading it, and moving on to a newer.
 
 use super::{RowVersion, overflow};
+use crate::batch::{collect, single};
 use crate::execution::Scope;
 use crate::{Batch, Host, Pooled};
 use unlatch_catalog::SystemColumn;
@@ -51,10 +52,11 @@ impl<'a> OldRow<'a> {
         arena: &'a Bump,
         host: &mut dyn Host,
     ) -> Result<Batch<'a>> {
-        let decoded = arena.alloc_slice_from(
+        let decoded = collect(
+            arena,
             columns.len(),
             #[inline(always)]
-            |at| self.value(table, columns[at], arena, host).map(|it| &arena.alloc([it])[..]),
+            |at| Ok(single(self.value(table, columns[at], arena, host)?, arena)),
         )?;
         Ok(Batch { columns: decoded, rows: 1 })
     }
